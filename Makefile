@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: build demo test test-slow lint bench clean
+
+.venv/.created:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/python -c 'import pathlib, site; pathlib.Path(site.getsitepackages()[0], "posterity.pth").write_text("$(CURDIR)/src")'
+	touch $@
+
+.venv/.group-%: pyproject.toml .venv/.created
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+build: .venv/.group-build
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+# Everything on the best build that this CPU runs, then the kernels' tests on the others.
+test: build .venv/.group-test
+	$(BIN)/pytest -q -n auto
+	for build in $$($(BIN)/python -c 'from posterity._kernels import RUNNABLE; print(*RUNNABLE[1:])'); do \
+		POSTERITY_KERNELS=$$build $(BIN)/pytest -q -n auto tests/kernels tests/distributions || exit; \
+	done
+
+test-slow: build .venv/.group-test
+	$(BIN)/pytest -q -n auto -m slow
+
+lint: .venv/.group-build .venv/.group-test .venv/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $$(git ls-files '*.pyx' '*.pxd')
+	$(BIN)/mypy
+
+bench: build .venv/.group-bench
+	$(BIN)/pytest -q benchmarks --benchmark-quiet
+
+clean:
+	rm -rf build dist src/*.egg-info
+	find src -name '*.so' -delete

@@ -1,0 +1,76 @@
+"""The `race` fixture, which times posterity beside its rivals, and the table of their ratios."""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["MKL_NUM_THREADS"] = os.environ["NUMBA_NUM_THREADS"] = "1"
+
+import timeit
+
+import pytest
+
+BURST_SECONDS = 0.01
+RACE_SECONDS = 0.5
+ROWS = pytest.StashKey[list]()
+
+
+class Contender:
+    """A call that is timed in bursts, long enough for the clock and for warm caches."""
+
+    def __init__(self, call):
+        self.result = call()
+        self.timer = timeit.Timer(call)
+        self.best = self.timer.timeit(1)
+        self.calls = max(1, int(BURST_SECONDS / self.best))
+
+    def burst(self):
+        self.best = min(self.best, self.timer.timeit(self.calls) / self.calls)
+
+
+@pytest.fixture
+def race(benchmark, request):
+    """race(work, ours, {"NumPy": (call, goal), ...}, agree)
+
+    `agree(our_result, their_result)` must be true for each rival. The contenders take turns, so
+    that a slow spell of the machine hits them all, and the best burst of each counts.
+    """
+
+    def run(work, ours, rivals, agree):
+        us = Contender(ours)
+        others = {name: Contender(call) for name, (call, _) in rivals.items()}
+        for name, other in others.items():
+            assert agree(us.result, other.result), f"{name} gives another answer"
+
+        def rivals_take_their_turn():
+            for other in others.values():
+                other.burst()
+
+        round_seconds = sum(each.best * each.calls for each in (us, *others.values()))
+        rounds = max(3, int(RACE_SECONDS / round_seconds))
+        benchmark.pedantic(us.burst, setup=rivals_take_their_turn, rounds=rounds)
+        benchmark.extra_info["seconds a call"] = {"posterity": us.best} | {
+            name: other.best for name, other in others.items()
+        }
+        request.config.stash.setdefault(ROWS, []).extend(
+            (work, us.best, name, other.best, rivals[name][1]) for name, other in others.items()
+        )
+
+    return run
+
+
+def duration(seconds):
+    unit, name = next(u for u in ((1, "s"), (1e-3, "ms"), (0, "µs")) if seconds >= u[0])
+    return f"{seconds / (unit or 1e-6):.3g} {name}"
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.section("ratios")
+    write = terminalreporter.write_line
+    write("| Work | posterity | Rival | Its time | Ratio | Goal |\n|---|--:|---|--:|--:|---|")
+    for work, ours, rival, theirs, goal in config.stash.get(ROWS, []):
+        ratio = theirs / ours
+        shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
+        verdict = f"{goal:g}×" + ("" if ratio >= goal else " **missed**")
+        write(
+            f"| {work} | {duration(ours)} | {rival} | {duration(theirs)} | {shown}× | {verdict} |"
+        )

@@ -1,0 +1,95 @@
+// The machine's vector of doubles and the few operations on it that Cython cannot spell.
+// Arithmetic and comparisons come with the GCC/Clang vector extensions.
+#pragma once
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#if defined(__x86_64__)
+// GCC 12 warns about its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
+namespace lanes {
+
+#if defined(__AVX512F__)
+constexpr int WIDTH = 8;
+#define POSTERITY_X86(operation) _mm512_##operation
+#elif defined(__AVX2__)
+constexpr int WIDTH = 4;
+#define POSTERITY_X86(operation) _mm256_##operation
+#else
+constexpr int WIDTH = 2;
+#if defined(__x86_64__)
+#define POSTERITY_X86(operation) _mm_##operation
+#endif
+#endif
+
+typedef double Lanes __attribute__((vector_size(8 * WIDTH)));
+typedef uint64_t Bits __attribute__((vector_size(8 * WIDTH)));
+typedef decltype(Lanes{} < Lanes{}) Mask;
+
+inline Lanes splat(Lanes x) { return x; }
+inline Lanes splat(double x) { return x - Lanes{}; }
+inline Bits splat_bits(uint64_t x) { return x + Bits{}; }
+inline Lanes load(const double* from) { Lanes x; std::memcpy(&x, from, sizeof x); return x; }
+inline Bits load_bits(const uint64_t* from) { Bits x; std::memcpy(&x, from, sizeof x); return x; }
+inline void store(double* to, Lanes x) { std::memcpy(to, &x, sizeof x); }
+inline void store_bits(uint64_t* to, Bits x) { std::memcpy(to, &x, sizeof x); }
+inline Bits as_bits(Lanes x) { return (Bits)x; }
+inline Lanes as_lanes(Bits x) { return (Lanes)x; }
+inline Lanes absolute(Lanes x) { return as_lanes(as_bits(x) & (~0ULL >> 1)); }
+
+#if defined(__x86_64__) && !defined(__AVX2__)
+// SSE2 has no blend; left to itself, GCC would branch on every lane.
+inline Lanes blend(Mask m, Lanes a, Lanes b) {
+    return _mm_or_pd(_mm_and_pd((Lanes)m, a), _mm_andnot_pd((Lanes)m, b));
+}
+#else
+inline Lanes blend(Mask m, Lanes a, Lanes b) { return m ? a : b; }
+#endif
+template <class A, class B> inline Lanes where(Mask m, A a, B b) { return blend(m, splat(a), splat(b)); }
+
+// minimum and maximum give their second argument when either is NaN.
+#if defined(__x86_64__)
+inline Lanes root(Lanes x) { return POSTERITY_X86(sqrt_pd)(x); }
+template <class A> inline Lanes minimum(A a, Lanes b) { return POSTERITY_X86(min_pd)(splat(a), b); }
+template <class A> inline Lanes maximum(A a, Lanes b) { return POSTERITY_X86(max_pd)(splat(a), b); }
+#else
+inline Lanes root(Lanes x) { return Lanes{std::sqrt(x[0]), std::sqrt(x[1])}; }
+template <class A> inline Lanes minimum(A a, Lanes b) { return where(a < b, a, b); }
+template <class A> inline Lanes maximum(A a, Lanes b) { return where(a > b, a, b); }
+#endif
+
+// Bit i of the result is lane i of the mask.
+#if defined(__AVX512F__)
+inline unsigned mask_bits(Mask m) { return _mm512_movepi64_mask((__m512i)m); }
+#elif defined(__x86_64__)
+inline unsigned mask_bits(Mask m) { return POSTERITY_X86(movemask_pd)((Lanes)m); }
+#else
+inline unsigned mask_bits(Mask m) { return (m[0] & 1) | (m[1] & 2); }
+#endif
+inline bool any_lane(Mask m) { return mask_bits(m) != 0; }
+inline bool all_lanes(Mask m) { return mask_bits(m) == (1u << WIDTH) - 1; }
+inline double lane_sum(Lanes x) {
+    double sum = 0;
+    for (int i = 0; i < WIDTH; i++) sum += x[i];
+    return sum;
+}
+
+// c0 + c1 x + c2 x^2 + ..., two terms a step to halve the chain of dependent operations.
+inline Lanes pairs(Lanes, Lanes, double c0) { return splat(c0); }
+inline Lanes pairs(Lanes x, Lanes, double c0, double c1) { return c0 + c1 * x; }
+template <class... Rest> inline Lanes pairs(Lanes x, Lanes square, double c0, double c1, Rest... rest) {
+    return (c0 + c1 * x) + square * pairs(x, square, rest...);
+}
+template <class... Rest> inline Lanes polynomial(Lanes x, double c0, Rest... rest) {
+    return c0 + x * pairs(x, x * x, rest...);
+}
+
+}  // namespace lanes

@@ -1,0 +1,54 @@
+"""Keys, which name random streams, and the seeding of a stream from a key."""
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport uint64_t
+from numpy.random cimport bitgen_t
+
+import numpy as np
+
+
+cdef extern from *:
+    const uint64_t GOLDEN "0x9E3779B97F4A7C15ULL"
+
+
+cdef inline uint64_t mix(uint64_t word) noexcept nogil:
+    # SplitMix64's output function: a bijection in which every bit reaches every bit.
+    word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9ULL
+    word = (word ^ (word >> 27)) * 0x94D049BB133111EBULL
+    return word ^ (word >> 31)
+
+
+cdef class Key:
+    """128 bits that name a family of random streams."""
+
+    def __cinit__(self, uint64_t low, uint64_t high):
+        self.low = low
+        self.high = high
+
+    def __reduce__(self):
+        return Key, (self.low, self.high)
+
+    cpdef Key child(self, uint64_t index):
+        """A key unrelated to this one and to its other children."""
+        cdef uint64_t low = mix(self.low + mix(self.high + (index + 1) * GOLDEN))
+        return Key.__new__(Key, low, mix(self.high ^ low))
+
+
+cpdef Key key_from(rng):
+    """Takes a key from anything that `numpy.random.default_rng` accepts."""
+    bit_generator = np.random.default_rng(rng).bit_generator
+    cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+    with bit_generator.lock:
+        return Key.__new__(Key, source.next_uint64(source.state), source.next_uint64(source.state))
+
+
+cdef void seed_stream(Stream* stream, uint64_t low, uint64_t high, uint64_t block) noexcept nogil:
+    # Every word is a hash of all the inputs, so the generators need no warming up.
+    cdef uint64_t position
+    cdef int lane
+    for lane in range(STREAM_LANES):
+        position = mix(high + (block * STREAM_LANES + lane + 1) * GOLDEN)
+        stream.a[lane] = mix(low ^ position)
+        stream.b[lane] = mix(stream.a[lane] + high)
+        stream.c[lane] = mix(stream.b[lane] + low)
+        stream.counter[lane] = 1

@@ -1,0 +1,109 @@
+"""Compiles every kernel module in csrc/ once for each instruction set.
+
+POSTERITY_BUILDS=avx2,baseline compiles only those builds, which is quicker while developing.
+POSTERITY_SANITIZE=1 adds AddressSanitizer, UBSan and Cython's bounds checks.
+"""
+
+import copy
+import os
+import platform
+import shutil
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
+BUILD_FLAGS = {"baseline": []}
+if platform.machine() == "x86_64":
+    BUILD_FLAGS["avx2"] = AVX2
+    BUILD_FLAGS["avx512"] = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
+BUILDS = os.environ.get("POSTERITY_BUILDS", ",".join(BUILD_FLAGS)).split(",")
+
+SANITIZE = os.environ.get("POSTERITY_SANITIZE") == "1"
+LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
+COMPILE_FLAGS = [
+    *(["-O1", "-g"] if SANITIZE else ["-O3", "-g0"]),
+    *("-std=c++17", "-fno-math-errno", "-ffp-contract=fast"),
+    *LINK_FLAGS,
+]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": SANITIZE,
+    "wraparound": False,
+    "cdivision": True,
+    "binding": False,
+    "auto_pickle": False,
+}
+
+# Cython derives module names from paths, so the sources are copied into a package-shaped tree.
+STAGE = Path("build", "sanitized" if SANITIZE else "cython")
+KERNELS = STAGE / "posterity" / "_kernels"
+
+
+def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
+    return Extension(
+        name,
+        [str(source)],
+        language="c++",
+        include_dirs=["csrc", np.get_include()],
+        depends=["csrc/lanes.h"],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        extra_compile_args=COMPILE_FLAGS + flags,
+        extra_link_args=LINK_FLAGS,
+    )
+
+
+def extensions() -> list[Extension]:
+    shutil.copytree("csrc", KERNELS, dirs_exist_ok=True)
+    for package in (KERNELS, KERNELS.parent):
+        if not (package / "__init__.py").exists():
+            (package / "__init__.py").touch()
+    modules = [
+        extension(f"posterity._kernels.{source.stem}", KERNELS / source.name, [])
+        for source in sorted(Path("csrc").glob("*.pyx"))
+    ]
+    translated = cythonize(
+        modules,
+        include_path=[str(STAGE)],
+        compiler_directives=DIRECTIVES,
+        nthreads=os.cpu_count(),
+    )
+    compiled = []
+    for module in translated:
+        package, _, name = module.name.rpartition(".")
+        if name == "cpu":  # runs before a build is chosen
+            compiled.append(module)
+        else:
+            compiled += [
+                extension(f"{package}.{build}.{name}", module.sources[0], BUILD_FLAGS[build])
+                for build in BUILDS
+            ]
+    return compiled
+
+
+class BuildEachInstructionSet(build_ext):
+    def finalize_options(self) -> None:
+        self.parallel = self.parallel or os.cpu_count()
+        super().finalize_options()
+
+    def build_extension(self, ext: Extension) -> None:
+        # The builds share their sources, so each needs its own folder for object files.
+        command = copy.copy(self)
+        command.build_temp = os.path.join(self.build_temp, ext.name)
+        build_ext.build_extension(command, ext)
+
+    def copy_extensions_to_source(self) -> None:
+        for build in BUILDS:
+            Path("src/posterity/_kernels", build).mkdir(exist_ok=True)
+        super().copy_extensions_to_source()
+
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=extensions(),
+        cmdclass={"build_ext": BuildEachInstructionSet},
+        options={"build": {"build_base": str(STAGE / "output")}},
+    )
