@@ -14,3 +14,7 @@ Rng: TypeAlias = (
     "int | Sequence[int] | np.random.SeedSequence | np.random.BitGenerator"
     " | np.random.Generator | None"
 )
+# What a user may pass for numbers: scalars, sequences, arrays, pandas and Polars columns.
+Numeric: TypeAlias = Any
+# Checked numbers. A scalar stays a Python float, which is far quicker to handle than an array.
+Numbers: TypeAlias = float | Floats

@@ -1,0 +1,199 @@
+"""The one conversion from numbers as users hold them to checked float64."""
+
+import math
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
+from .errors import subscript
+
+MAX_COUNT = 2.0**53  # past it, doubles skip whole numbers
+MAX_DRAWS = 10**13
+MAX_BATCH = 10**9
+MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A closed range of doubles, and how a message describes it."""
+
+    low: float
+    high: float
+    requirement: str
+    whole: bool = False
+
+    def holds(self, values: Numbers) -> bool:
+        if isinstance(values, float):
+            return self.low <= values <= self.high and (not self.whole or values.is_integer())
+        return not values.size or bool(
+            self.low <= values.min()
+            and values.max() <= self.high
+            and (not self.whole or (np.floor(values) == values).all())
+        )
+
+    def excludes(self, values: Numbers) -> Array:
+        inside = np.greater_equal(values, self.low) & np.less_equal(values, self.high)
+        return np.asarray(~(inside & (np.floor(values) == values) if self.whole else inside))
+
+
+LARGEST, TINIEST = sys.float_info.max, math.ulp(0.0)
+ANY = Domain(-math.inf, math.inf, "a number")
+FINITE = Domain(-LARGEST, LARGEST, "finite")
+POSITIVE = Domain(TINIEST, LARGEST, "positive and finite")
+NON_NEGATIVE = Domain(0.0, LARGEST, "finite and not negative")
+COUNT = Domain(0.0, MAX_COUNT, "a whole number from 0 to 2**53", whole=True)
+MEAN_COUNT = Domain(0.0, MAX_COUNT, "from 0 to 2**53")
+PROBABILITY = Domain(0.0, 1.0, "from 0 to 1")
+OPEN_PROBABILITY = Domain(TINIEST, 1 - 2.0**-53, "strictly between 0 and 1")
+
+
+def first_entry(name: str, values: Numbers, chosen: Array) -> str:
+    """`name[index] = value` for the first chosen entry; `values` broadcasts to `chosen`."""
+    own_shape = np.shape(values)
+    index = np.unravel_index(np.argmax(chosen), np.shape(chosen))
+    trailing = index[len(index) - len(own_shape) :]
+    own_index = tuple(min(int(i), n - 1) for i, n in zip(trailing, own_shape, strict=True))
+    value = float(np.asarray(values)[own_index])
+    return f"{name}{subscript(own_index)} = {repr(value).removesuffix('.0')}"
+
+
+def _from_objects(name: str, objects: Array) -> Floats:
+    values = np.empty(objects.shape)
+    for index, item in np.ndenumerate(objects):
+        if isinstance(item, Real | Decimal | np.bool_):
+            values[index] = item
+        elif item is None or item is np.ma.masked or type(item).__name__ == "NAType":
+            values[index] = math.nan
+        else:
+            raise TypeError(f"{name}{subscript(index)} = {item!r} is not a real number")
+    return values
+
+
+def _holds_masks(value: Numeric) -> bool:
+    # NumPy drops the masks of the rows of a list.
+    if isinstance(value, list | tuple):
+        return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, value)))
+    return isinstance(value, np.ma.MaskedArray)
+
+
+def _to_floats(name: str, value: Numeric) -> Floats:
+    """Missing and masked values become NaN. The result may share the caller's memory."""
+    if _holds_masks(value):
+        if isinstance(value, np.ma.MaskedArray):
+            return np.where(np.ma.getmaskarray(value), np.nan, _to_floats(name, value.data))
+        value = [_to_floats(name, row) for row in value]
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.dtype.kind in "fiub":
+        return array.astype(np.float64, copy=False)
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{name} holds dates or durations; convert them to numbers in some unit")
+    return _from_objects(name, np.asarray(value, dtype=object))
+
+
+def numbers(name: str, value: Numeric, domain: Domain = FINITE, *, keep: bool = False) -> Numbers:
+    """`value` as a float or a float64 array within `domain`; errors call it `name`.
+
+    With `keep`, an array is a read-only copy, safe to store.
+    """
+    checked: Numbers
+    if isinstance(value, float | int):
+        try:
+            checked = float(value)
+        except OverflowError:
+            raise ValueError(f"{name} is too large for a double") from None
+    else:
+        checked = _to_floats(name, value)
+        if checked.ndim == 0:
+            checked = float(checked)
+        elif keep:
+            checked = checked.copy()
+            checked.flags.writeable = False
+    if domain.holds(checked):
+        return checked
+    missing = np.asarray(np.isnan(checked))
+    if missing.any():
+        entry = first_entry(name, checked, missing).partition(" = ")[0]
+        raise ValueError(f"{entry} is missing (NaN, null or masked); remove it or fill it in")
+    entry = first_entry(name, checked, domain.excludes(checked))
+    raise ValueError(f"{entry} must be {domain.requirement}")
+
+
+def scalar(name: str, value: Numeric, domain: Domain = FINITE) -> float:
+    checked = numbers(name, value, domain)
+    if not isinstance(checked, float):
+        raise ValueError(f"{name} must be one number, not an array of shape {checked.shape}")
+    return checked
+
+
+def observations(
+    name: str, value: Numeric, domain: Domain = FINITE, *, keep: bool = True
+) -> Floats:
+    """Data: an array with at least one axis and one entry."""
+    checked = np.atleast_1d(numbers(name, value, domain, keep=keep))
+    if not checked.size:
+        raise ValueError(f"{name} is empty; it needs at least one value")
+    return checked
+
+
+def draw_count(name: str, value: Numeric, at_least: int = 1) -> int:
+    allowed = f"a whole number from {at_least} to {MAX_DRAWS:.0e}"
+    return int(scalar(name, value, Domain(at_least, MAX_DRAWS, allowed, whole=True)))
+
+
+def shape_of(value: Any) -> Shape:
+    """The shape of a float, an array or a Variable."""
+    return () if isinstance(value, float) else tuple(value.shape)
+
+
+def common_shape(named: Mapping[str, Any]) -> Shape:
+    """The shape to which the named floats, arrays and Variables broadcast."""
+    shapes = {shape_of(value) for value in named.values()} - {()}
+    if len(shapes) <= 1:
+        return shapes.pop() if shapes else ()
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = ", ".join(f"{name} has shape {shape_of(value)}" for name, value in named.items())
+        raise ValueError(f"the shapes do not broadcast together: {listed}") from None
+    if math.prod(shape) > MAX_BATCH:
+        raise ValueError(f"a batch of shape {shape} is past the limit of {MAX_BATCH:.0e} entries")
+    return shape
+
+
+def require_at_most(name: str, values: Numbers, limit_name: str, limits: Numbers) -> None:
+    exceeds = np.asarray(np.greater(values, limits))
+    if exceeds.any():
+        raise ValueError(
+            f"{first_entry(name, values, exceeds)} exceeds "
+            f"{first_entry(limit_name, limits, exceeds)}"
+        )
+
+
+def sample_shape(size: Size) -> Shape:
+    if type(size) is int and size >= 0:
+        return (size,)
+    lengths: Any = size if np.iterable(size) else (size,)
+    if not all(isinstance(length, Integral) for length in lengths):
+        raise TypeError(f"size must be a whole number or a tuple of them, not {size!r}")
+    if any(length < 0 for length in lengths):
+        raise ValueError(f"size = {size} must not be negative")
+    return tuple(map(int, lengths))
+
+
+def require_memory(values: int, purpose: str) -> None:
+    """Refuses to start what needs more 8-byte values at once than the machine can hold."""
+    if 8 * values > MEMORY_BYTES:
+        raise ValueError(
+            f"{purpose} would take {8 * values / 2**30:,.0f} GiB, more than this machine's "
+            f"{MEMORY_BYTES / 2**30:.0f} GiB of memory; ask for fewer"
+        )

@@ -1,0 +1,41 @@
+"""How posterity says that there is no answer."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+from ._typing import Array
+
+ENTRIES_NAMED = 5
+
+
+class ComputationError(ArithmeticError):
+    """The input is valid, but the answer does not exist or could not be computed."""
+
+
+class ComputationWarning(RuntimeWarning):
+    """Some entries of a batch or a table could not be computed, and are NaN."""
+
+
+def subscript(index: Iterable[int]) -> str:
+    """An index as it is written, such as `[3, 1]`; nothing for a scalar."""
+    listed = ", ".join(str(position) for position in index)
+    return f"[{listed}]" if listed else ""
+
+
+def name_entries(chosen: Array) -> str:
+    indices = np.argwhere(chosen)
+    named = ", ".join(subscript(index) for index in indices[:ENTRIES_NAMED])
+    more = len(indices) - ENTRIES_NAMED
+    return f"{named} and {more} more" if more > 0 else named
+
+
+def warn(message: str) -> None:
+    """Gives a ComputationWarning that points at the caller's own line."""
+    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ComputationWarning, stacklevel=level)

@@ -1,0 +1,147 @@
+"""A number with its error."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ._inputs import OPEN_PROBABILITY, scalar
+from ._typing import Array, Floats, Numbers, Numeric
+from .errors import ComputationError, name_entries, warn
+
+MOST_DIGITS = 12
+APPROXIMATE_DIGITS = 4
+
+
+def format_value(value: float, error: float) -> str:
+    """`value` to the digits that `error` supports."""
+    if math.isnan(error) or not math.isfinite(value):
+        return f"{value:.{APPROXIMATE_DIGITS}g}"
+    if error <= abs(value) * 10.0**-MOST_DIGITS or math.isinf(error):
+        return f"{value:.{MOST_DIGITS if math.isfinite(error) else 1}g}"
+    last_place = int(f"{error:.1e}".partition("e")[2]) - 1
+    value = round(value, -last_place) + 0.0  # adding 0 turns -0 into 0
+    first_place = math.floor(math.log10(abs(value))) if value else last_place
+    if first_place >= -6 and first_place < 9 and last_place <= 2:
+        return f"{value:.{max(0, -last_place)}f}"
+    return f"{value:.{max(0, first_place - last_place)}e}" if value else "0"
+
+
+def format_with_error(value: float, error: float) -> str:
+    text = format_value(value, error)
+    return f"{text} ± {float(f'{error:.2g}'):g}" if error > 0 else text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A number, or an array of them, with its error.
+
+    It converts by ``float()`` and ``np.asarray()``, indexes and unpacks like its value, and prints
+    only the digits that its error supports.
+
+    Attributes
+    ----------
+    value : float or ndarray
+    error : float or ndarray
+        The standard error for Monte Carlo, a cautious estimate for quadrature, 0 for a closed
+        form, and NaN for a Laplace approximation.
+    method : str
+        ``"exact"``, ``"quadrature"``, ``"monte-carlo"``, ``"importance"`` or ``"laplace"``.
+    evaluations : int
+        The draws or nodes that it took.
+
+    Examples
+    --------
+    >>> Estimate(0.972561, 0.00052, "monte-carlo", 100_000)
+    0.97256 ± 0.00052 (monte-carlo)
+    """
+
+    value: Any
+    error: Any
+    method: str
+    evaluations: int = 0
+    _possible: tuple[float, float] = field(default=(-math.inf, math.inf), kw_only=True)
+
+    def __post_init__(self) -> None:
+        value: Numbers
+        error: Numbers
+        if np.ndim(self.value):
+            value = np.array(self.value, dtype=float)
+            error = np.array(np.broadcast_to(self.error, value.shape), dtype=float)
+        else:
+            value, error = float(self.value), float(self.error)
+        self.__dict__.update(value=value, error=error)
+
+    def confidence_interval(self, prob: float = 0.95) -> Floats:
+        """Where the true value lies, given the error; the ends are on the last axis.
+
+        This describes the computation, not the quantity: for that, use `posterity.interval`.
+        A quadrature error is already a bound, so there `prob` has no effect.
+        """
+        tail = (1 - scalar("prob", prob, OPEN_PROBABILITY)) / 2
+        reach = self.error * (1.0 if self.method == "quadrature" else -ndtri(tail))
+        return np.clip(np.stack([self.value - reach, self.value + reach], -1), *self._possible)
+
+    def _refusing(self, failures: Mapping[str, Any]) -> "Estimate":
+        """Raises the cause of a failure; in a batch, warns once and makes those entries NaN.
+
+        `failures` maps each cause to the entries that it affects, with the batch's shape.
+        """
+        causes = {cause: np.asarray(chosen) for cause, chosen in failures.items() if np.any(chosen)}
+        if not causes:
+            return self
+        value, error = np.array(self.value), np.array(self.error)
+        for cause, chosen in causes.items():
+            if chosen.ndim == 0:
+                raise ComputationError(cause)
+            value[chosen] = error[chosen] = np.nan
+        warn("; ".join(f"NaN at {name_entries(at)}: {cause}" for cause, at in causes.items()))
+        return replace(self, value=value, error=error)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.shape(self.value)
+
+    def __float__(self) -> float:
+        if self.shape:
+            raise TypeError(f"this Estimate has shape {self.shape}; index it, or use .value")
+        return float(self.value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.value, dtype=dtype, copy=copy or None)
+
+    def __getitem__(self, key: Any) -> "Estimate":
+        return replace(self, value=np.asarray(self.value)[key], error=np.asarray(self.error)[key])
+
+    def __iter__(self) -> Iterator["Estimate"]:
+        return (self[index] for index in range(len(self.value)))
+
+    def __lt__(self, other: Numeric) -> Any:
+        return self.value < np.asarray(other)
+
+    def __le__(self, other: Numeric) -> Any:
+        return self.value <= np.asarray(other)
+
+    def __gt__(self, other: Numeric) -> Any:
+        return self.value > np.asarray(other)
+
+    def __ge__(self, other: Numeric) -> Any:
+        return self.value >= np.asarray(other)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        pairs = np.asarray(self.value, dtype=complex)
+        pairs.imag = self.error
+        text = np.array2string(
+            pairs,
+            separator=", ",
+            threshold=200,
+            max_line_width=100,
+            formatter={"complexfloat": lambda pair: format_with_error(pair.real, pair.imag)},
+        )
+        return f"{text} ({'Laplace approximation' if self.method == 'laplace' else self.method})"

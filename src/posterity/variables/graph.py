@@ -1,0 +1,110 @@
+"""Questions about how Variables depend on one another. No walk here recurses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from .._typing import Array
+from .expressions import Constant, Elementwise, Indexed
+
+if TYPE_CHECKING:
+    from .base import Variable
+
+    # Each random ancestor, with the flat position in it that each entry depends on;
+    # None if an entry may depend on several.
+    Sources = dict[Variable, Array | None]
+
+STRICTLY_MONOTONE = {
+    *(np.negative, np.reciprocal, np.exp, np.expm1, np.log, np.log1p, np.log2, np.log10, np.sqrt),
+    *(np.square, np.absolute),  # in two pieces, which is enough here
+    *(special.expit, special.logit, special.log_expit),
+}
+
+
+def ancestry(
+    outputs: Iterable[Variable],
+    given: Container[Variable] = frozenset(),
+    parents_of: Callable[[Variable], tuple[Variable, ...]] = lambda node: node._parents,
+) -> list[Variable]:
+    """The outputs and their ancestors, parents first. The walk stops at those `given` (a set)."""
+    order, seen = [], set()
+    pending = [(output, False) for output in outputs][::-1]
+    while pending:
+        node, parents_done = pending.pop()
+        if parents_done:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending.append((node, True))
+            if node not in given:
+                pending += [(parent, False) for parent in reversed(parents_of(node))]
+    return order
+
+
+def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
+    found: dict[Variable, Sources] = {}
+    for node in order:
+        merged: Sources = {}
+        for parent in node._parents:
+            for source, used in found[parent].items():
+                if used is not None and isinstance(node, Indexed):
+                    used = np.broadcast_to(used, parent.shape).flat[node.positions]
+                elif not (isinstance(node, Elementwise) or node._independent_entries):
+                    used = None
+                earlier = merged.get(source, used)
+                same = earlier is not None and used is not None and np.all(earlier == used)
+                merged[source] = used if same else None
+        if node._random:
+            separable = node._independent_entries and node.shape
+            merged[node] = np.arange(node.size).reshape(node.shape) if separable else None
+        found[node] = merged
+    return found
+
+
+def _untouched(source: Variable, ours: Sources, theirs: Sources) -> bool:
+    if source not in theirs:
+        return True
+    used, also_used = ours[source], theirs[source]
+    return used is not None and also_used is not None and bool(np.all(used != also_used))
+
+
+def independent(x: Variable, y: Variable) -> bool:
+    """Whether each entry of x is independent of the entry of y that it broadcasts against."""
+    found = _sources_of_each(ancestry((x, y)))
+    ours, theirs = found[x], found[y]
+    paired_by_row = all(any(source._stored for source in side) for side in (ours, theirs))
+    return not paired_by_row and all(_untouched(source, ours, theirs) for source in ours)
+
+
+def ties_are_impossible(comparison: Elementwise) -> bool:
+    """Whether the two sides are equal with probability 0, so that a tie comes from rounding."""
+    order = ancestry((comparison,))
+    sources = _sources_of_each(order)
+    # The continuous sources in which a node is strictly monotone, whatever the others are.
+    movers: dict[Variable, set[Variable]] = {}
+
+    def never_zero(node: Variable) -> bool:
+        return bool(np.all(node.value)) if isinstance(node, Constant) else bool(movers[node])
+
+    for node in order:
+        function = node.function if isinstance(node, Elementwise) else None
+        if node._random:
+            movers[node] = {node} if node._continuous else set()
+        elif isinstance(node, Indexed) or function in STRICTLY_MONOTONE:
+            movers[node] = movers[node._parents[0]]
+        elif (node is comparison or function in (np.add, np.subtract)) or (
+            function in (np.multiply, np.divide, np.power) and all(map(never_zero, node._parents))
+        ):
+            movers[node] = {
+                source
+                for one, other in (node._parents, node._parents[::-1])
+                for source in movers[one]
+                if _untouched(source, sources[one], sources[other])
+            }
+        else:
+            movers[node] = set()
+    return bool(movers[comparison])

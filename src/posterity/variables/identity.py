@@ -1,0 +1,58 @@
+"""Copies and pickles, which decide what counts as the same random quantity."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakValueDictionary
+
+from .graph import ancestry
+
+if TYPE_CHECKING:
+    from .base import Variable
+
+    Record = tuple[type[Variable], dict[str, Any], list[int]]
+
+V = TypeVar("V", bound="Variable")
+
+# A Variable gets a token when it is first pickled. Unpickling a token that this process knows
+# gives that very Variable, so sameness survives even separate pickles.
+_BY_TOKEN: WeakValueDictionary[bytes, Variable] = WeakValueDictionary()
+
+
+def _build(kind: type[Variable], state: dict[str, Any], parents: list[Variable]) -> Variable:
+    node = object.__new__(kind)
+    node.__dict__.update(state, _parents=tuple(parents))
+    return node
+
+
+def independent_copy(variable: V) -> V:
+    copies: dict[Variable, Any] = {}
+    for node in ancestry((variable,)):
+        if node._stored:
+            raise ValueError(
+                "stored draws have no independent copy; give each half of them its own po.Draws"
+            )
+        state = {name: value for name, value in vars(node).items() if name != "_token"}
+        copies[node] = _build(type(node), state, [copies[parent] for parent in node._parents])
+    copy: V = copies[variable]
+    return copy
+
+
+def reduce(variable: Variable) -> tuple[Any, ...]:
+    """A flat list of the whole ancestry, so that depth does not exhaust the stack."""
+    places = {node: place for place, node in enumerate(ancestry((variable,)))}
+    records = []
+    for node in places:
+        _BY_TOKEN[vars(node).setdefault("_token", os.urandom(16))] = node
+        state = {name: value for name, value in vars(node).items() if name != "_parents"}
+        records.append((type(node), state, [places[parent] for parent in node._parents]))
+    return restore, (records,)
+
+
+def restore(records: list[Record]) -> Variable:
+    nodes: list[Variable] = []
+    for kind, state, parents in records:
+        node = _build(kind, state, [nodes[place] for place in parents])
+        nodes.append(_BY_TOKEN.setdefault(state["_token"], node))
+    return nodes[-1]
