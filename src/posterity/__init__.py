@@ -1,6 +1,26 @@
 """Bayesian answers for small models, in milliseconds, each with its error."""
 
 from . import datasets
+from .distributions import (
+    Beta,
+    BetaBinomial,
+    Binomial,
+    Dirichlet,
+    Distribution,
+    Exponential,
+    Gamma,
+    InverseGamma,
+    LogNormal,
+    Mixture,
+    MultivariateNormal,
+    NegativeBinomial,
+    Normal,
+    NormalInverseGamma,
+    Poisson,
+    StudentT,
+    Uniform,
+    Weibull,
+)
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
 from .variables import Draws, Variable, apply, sample, stack
@@ -8,11 +28,29 @@ from .variables import Draws, Variable, apply, sample, stack
 __version__ = "0.1.0"
 
 __all__ = [
+    "Beta",
+    "BetaBinomial",
+    "Binomial",
     "ComputationError",
     "ComputationWarning",
+    "Dirichlet",
+    "Distribution",
     "Draws",
     "Estimate",
+    "Exponential",
+    "Gamma",
+    "InverseGamma",
+    "LogNormal",
+    "Mixture",
+    "MultivariateNormal",
+    "NegativeBinomial",
+    "Normal",
+    "NormalInverseGamma",
+    "Poisson",
+    "StudentT",
+    "Uniform",
     "Variable",
+    "Weibull",
     "apply",
     "datasets",
     "sample",

@@ -106,6 +106,10 @@ def call_ufunc(ufunc: np.ufunc, *inputs: Any) -> Variable:
     if isinstance(inner, Elementwise) and (ufunc, inner.function) in COMPOSITIONS:
         direct = COMPOSITIONS[ufunc, inner.function]
         return call_ufunc(direct, *inner._parents) if direct else inner._parents[0]
+    last = operands[-1]
+    from_one = ufunc is np.subtract and isinstance(inputs[0], int | float) and inputs[0] == 1
+    if from_one and isinstance(last, Elementwise) and last.function is special.expit:
+        return call_ufunc(special.expit, -last._parents[0])  # keeps its digits near 1
     kind = Kind.DISCRETE if ufunc in ROUNDINGS else kind_of_function_of(*operands)
     return Elementwise(ufunc, operands, kind)
 

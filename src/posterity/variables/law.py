@@ -4,11 +4,17 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._typing import Array, Shape
+from .inversion import invert
 
 # A float or a float64 array. Laws only combine these by ufuncs, which take either.
 Values = Any
+
+
+def normal_quantile(q: Values, upper: bool) -> Values:
+    return -ndtri(q) if upper else ndtri(q)
 
 
 class Law(ABC):
@@ -19,7 +25,7 @@ class Law(ABC):
     """
 
     shape: Shape
-    discrete = False  # if so, logpdf is the log mass
+    discrete = False  # if so, its values are whole numbers and logpdf is the log mass
     method = "exact"  # or "quadrature": the route that an answer from this law counts as
     evaluations = 0
 
@@ -30,16 +36,8 @@ class Law(ABC):
     def logpdf(self, x: Values) -> Values: ...
 
     @abstractmethod
-    def cdf(self, x: Values) -> Values: ...
-
-    @abstractmethod
-    def sf(self, x: Values) -> Values: ...
-
-    @abstractmethod
-    def ppf(self, q: Values) -> Values: ...
-
-    @abstractmethod
-    def isf(self, q: Values) -> Values: ...
+    def tail(self, x: Values, upper: bool) -> Values:
+        """P(X > x) if `upper`, otherwise P(X <= x); each is accurate where it is small."""
 
     @abstractmethod
     def take(self, positions: Array) -> "Law":
@@ -48,11 +46,17 @@ class Law(ABC):
     def pdf(self, x: Values) -> Values:
         return np.exp(self.logpdf(x))
 
-    def logcdf(self, x: Values) -> Values:
-        return np.log(self.cdf(x))
+    def log_tail(self, x: Values, upper: bool) -> Values:
+        return np.log(self.tail(x, upper))
 
-    def logsf(self, x: Values) -> Values:
-        return np.log(self.sf(x))
+    def quantile(self, q: Values, upper: bool) -> Values:
+        """The inverse of `tail`; for a discrete law, the least value that reaches `q`."""
+        return invert(self, q, upper, self.rough_quantile(q, upper))
+
+    def rough_quantile(self, q: Values, upper: bool) -> Values:
+        """Where the search for a quantile starts. Any value works, NaN too; a close one is quick."""
+        mean, sd = self.mean(), self.std()
+        return np.nan if mean is None or sd is None else mean + sd * normal_quantile(q, upper)
 
     def mean(self) -> Values | None:
         """None where the law has no formula for it; inf where it is known to be infinite."""
@@ -66,7 +70,7 @@ class Law(ABC):
         return None if variance is None else np.sqrt(variance)
 
     def probability_error(self, x: Values) -> Values:
-        """A cautious estimate of the absolute error of cdf(x) and sf(x)."""
+        """A cautious estimate of the absolute error of tail(x)."""
         return 0.0
 
     def moment_error(self, order: int) -> Values:

@@ -1,0 +1,15 @@
+import numpy as np
+
+uniform: np.ufunc
+normal: np.ufunc
+lognormal: np.ufunc
+student_t: np.ufunc
+exponential: np.ufunc
+weibull: np.ufunc
+gamma: np.ufunc
+inverse_gamma: np.ufunc
+beta: np.ufunc
+poisson: np.ufunc
+binomial: np.ufunc
+negative_binomial: np.ufunc
+beta_binomial: np.ufunc

@@ -1,0 +1,260 @@
+"""The Distribution class: a Family as a Variable, with parameters that may be Variables too."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._inputs import ANY, PROBABILITY, require_memory, sample_shape, shape_of
+from .._typing import Array, Numeric, Rng, Shape, Size
+from ..errors import ComputationError
+from ..estimate import Estimate
+from ..variables.base import Block, Kind, Recipe, Variable
+from ..variables.expressions import Constant
+from ..variables.law import Law
+from .conditional import Conditional
+from .family import Family
+from .form import Form, as_parents, batch_shape, checked, draws_last, has_nan
+
+
+class Distribution(Variable):
+    """A Variable from a named family, whose parameters are numbers, arrays or other Variables.
+
+    The methods have SciPy's names. With numeric parameters and arguments they return numbers;
+    otherwise they return Variables, conditional on the parameters.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> po.Exponential(rate=2).mean()
+    0.5
+    >>> po.Exponential(rate=po.Gamma(3, rate=1)).mean()
+    <real Variable>
+    """
+
+    _random = True
+    _family: ClassVar[type[Family]] = Family  # type: ignore[type-abstract]
+    _event: Shape = ()  # the trailing axes that belong to one value, as for a Dirichlet
+    _entry_names: tuple[str, ...] = ()
+    _law: Family | None = None  # set if no parameter is a Variable; then there are no parents
+
+    def __init__(self, form: Form, *given: Any) -> None:
+        self._form = form
+        named = [
+            (name, checked(name, value, domain), rank)
+            for (name, domain, rank), value in zip(form.parameters, given, strict=True)
+        ]
+        values = [value for _, value, _ in named]
+        self._batch = batch_shape(named)
+        self._event = self._event_shape(*values)
+        self.shape = self._batch + self._event
+        if any(isinstance(value, Variable) for value in values):
+            self._parents = as_parents(values)
+        else:
+            if form.check:
+                form.check(*values)
+            self._numbers, self._law = tuple(values), form.build(*values)
+
+    def _event_shape(self, *values: Any) -> Shape:
+        return ()
+
+    @property
+    def _kind(self) -> Kind:  # type: ignore[override]
+        return Kind.DISCRETE if self._family.discrete else Kind.REAL
+
+    @property
+    def _continuous(self) -> bool:  # type: ignore[override]
+        return self._kind is Kind.REAL
+
+    @property
+    def _independent_entries(self) -> bool:  # type: ignore[override]
+        return not self._event
+
+    @property
+    def _values(self) -> tuple[Any, ...]:
+        """The parameters in the order of the form: floats, arrays and Variables."""
+        if self._law is not None:
+            return self._numbers
+        return tuple(each.value if isinstance(each, Constant) else each for each in self._parents)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The parameters by name, as they were given."""
+        return {p.name: value for p, value in zip(self._form.parameters, self._values, strict=True)}
+
+    @property
+    def support(self) -> tuple[Any, Any]:
+        """The least and the greatest possible value."""
+        return (self._law or self._form.build(*self._values)).support()
+
+    def __getitem__(self, key: Any) -> Variable:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if key not in self._entry_names:
+            raise KeyError(f"{key!r} is not among the named entries, {self._entry_names}")
+        return self[..., self._entry_names.index(key)]
+
+    def _broadcast_to(self, shape: Shape) -> Self:
+        """A new Variable with more entries, independent given the same parameters."""
+        wider = object.__new__(type(self))
+        vars(wider).update(vars(self), shape=shape, _batch=shape[: len(shape) - len(self._event)])
+        vars(wider).pop("_token", None)
+        return wider
+
+    def _given(self, parents: tuple[Any, ...]) -> Family:
+        if parents:
+            return self._form.given_draws(parents)
+        if self._law is not None and not self._batch:
+            return self._law
+        ranks = [parameter.rank for parameter in self._form.parameters]
+        return self._form.build(
+            *(
+                value if isinstance(value, float) else np.expand_dims(value, -1 - rank)
+                for value, rank in zip(self._numbers, ranks, strict=True)
+            )
+        )
+
+    def _draw(self, block: Block, *parents: Any) -> Array:
+        draws = self._given(parents).draw(block.key, (*self._batch, block.size), block.workers)
+        return draws_last(draws, len(self._event))
+
+    def _draw_transformed(self, function: Any, block: Block, *parents: Any) -> Array:
+        batch = (*self._batch, block.size)
+        draws = self._given(parents).draw_transformed(function, block.key, batch, block.workers)
+        return draws_last(draws, len(self._event))
+
+    def _transformed_recipe(self, function: Any) -> Recipe | None:
+        if function not in self._family.transformed_samplers:
+            return None
+        return Recipe(partial(self._draw_transformed, function), self._parents, self)
+
+    def _marginal(self) -> Law | None:
+        return None if self._law is None else self._law.marginal(None)
+
+    def _marginal_at(self, positions: Array) -> Law | None:
+        if self._law is None:
+            return super()._marginal_at(positions)
+        return self._law.marginal(positions)
+
+    def sample(self, size: Size = (), *, rng: Rng = None, workers: int | None = None) -> Array:
+        if self._law is None:
+            return super().sample(size, rng=rng, workers=workers)
+        batch = sample_shape(size) + self._batch
+        require_memory(math.prod(batch + self._event), "these draws")
+        draws = self._law.draw(rng, batch, workers)
+        return draws if batch else draws[()]
+
+    def _call(self, method: str, *x: Any, **options: bool) -> Any:
+        """A method of the Family at a checked argument, if it takes one."""
+        rank, shape = len(self._event), self.shape
+        if rank and "upper" in options:
+            raise TypeError(
+                f"{type(self).__name__} has several entries; use po.prob or po.quantile"
+            )
+        if x:
+            if rank and shape_of(x[0])[-1:] != self._event:
+                raise ValueError(f"x must have {self._event[0]} entries on its last axis")
+            shape = batch_shape([("the argument", x[0], rank), ("the distribution", self, rank)])
+        if self._law is None or (x and isinstance(x[0], Variable)):
+            steps = method == "quantile" and self._kind is Kind.DISCRETE
+            return Conditional(self._form, method, options, (*self._values, *x), shape, rank, steps)
+        with np.errstate(all="ignore"):
+            result = getattr(self._law, method)(*x, **options)
+        if x and has_nan(result):
+            raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
+        if not shape:
+            return float(result)
+        return result if x and result.shape == shape else np.broadcast_to(result, shape).copy()
+
+    def _point(self, x: Numeric) -> Any:
+        return checked("x", x, ANY, keep=self._law is None)
+
+    def _level(self, q: Numeric) -> Any:
+        return checked("q", q, PROBABILITY, keep=self._law is None)
+
+    def _density(self, method: str, x: Numeric, *, mass: bool) -> Any:
+        if mass != (self._kind is Kind.DISCRETE):
+            kind, has = ("continuous", "pdf") if mass else ("discrete", "pmf")
+            raise TypeError(f"{type(self).__name__} is {kind}; use {has} or log{has}")
+        return self._call(method, self._point(x))
+
+    def pdf(self, x: Numeric) -> Any:
+        """The density at `x`."""
+        return self._density("pdf", x, mass=False)
+
+    def logpdf(self, x: Numeric) -> Any:
+        """The log of the density at `x`."""
+        return self._density("logpdf", x, mass=False)
+
+    def pmf(self, x: Numeric) -> Any:
+        """The probability of the count `x`."""
+        return self._density("pdf", x, mass=True)
+
+    def logpmf(self, x: Numeric) -> Any:
+        """The log of the probability of the count `x`."""
+        return self._density("logpdf", x, mass=True)
+
+    def cdf(self, x: Numeric) -> Any:
+        """The probability of `x` or less."""
+        return self._call("tail", self._point(x), upper=False)
+
+    def sf(self, x: Numeric) -> Any:
+        """The probability of more than `x`."""
+        return self._call("tail", self._point(x), upper=True)
+
+    def logcdf(self, x: Numeric) -> Any:
+        """The log of `cdf`, accurate far beyond where that underflows."""
+        return self._call("log_tail", self._point(x), upper=False)
+
+    def logsf(self, x: Numeric) -> Any:
+        """The log of `sf`, accurate far beyond where that underflows."""
+        return self._call("log_tail", self._point(x), upper=True)
+
+    def ppf(self, q: Numeric) -> Any:
+        """The least value whose `cdf` is at least `q`."""
+        return self._call("quantile", self._level(q), upper=False)
+
+    def isf(self, q: Numeric) -> Any:
+        """The least value whose `sf` is at most `q`."""
+        return self._call("quantile", self._level(q), upper=True)
+
+    def _moment(self, method: str) -> Any:
+        result = self._call(method)
+        if isinstance(result, Variable):
+            return result
+        if not has_nan(result):
+            return result
+        cause = f"{self!r} has no mean or variance: both of its tails are too heavy"
+        return Estimate(result, 0.0, "exact")._refusing({cause: np.isnan(result)}).value
+
+    def mean(self) -> Any:
+        """The mean, which may be infinite."""
+        return self._moment("mean")
+
+    def var(self) -> Any:
+        """The variance of each entry, which may be infinite."""
+        return self._moment("var")
+
+    def std(self) -> Any:
+        """The standard deviation of each entry, which may be infinite."""
+        return self._moment("std")
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
+        return f"{type(self).__name__}({listed})"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    if isinstance(value, np.ndarray):
+        formatter: Any = {"float": _brief}
+        return " ".join(
+            np.array2string(value, threshold=8, separator=", ", formatter=formatter).split()
+        )
+    if isinstance(value, Distribution) and value._parents:  # whose own repr may nest without end
+        return f"{type(value).__name__}(...)"
+    return repr(value)

@@ -1,0 +1,110 @@
+"""The beta-binomial distribution."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._inputs import (
+    COUNT,
+    OPEN_PROBABILITY,
+    POSITIVE,
+)
+from .._kernels import densities, samplers
+from .._typing import Array, Numeric
+from ..variables.law import Law, Values
+from .base import Distribution
+from .beta import BetaLaw
+from .counts import CountFamily
+from .form import form
+
+MAX_SUMMED = 10**7  # tails are sums over every count
+SUMMED_AT_ONCE = 2**20
+
+
+@dataclass(eq=False)
+class BetaBinomialLaw(CountFamily):
+    n: Values
+    a: Values
+    b: Values
+
+    sampler = samplers.beta_binomial
+    log_density = densities.beta_binomial
+
+    def support(self) -> tuple[Values, Values]:
+        return 0.0, self.n
+
+    @cached_property
+    def _log_tails(self) -> tuple[Array, Array]:
+        """Both tails of each entry (a row) at every count (a column)."""
+        columns = (np.broadcast_to(each, self.shape).reshape(-1, 1) for each in self.parameters)
+        masses = self.log_density(np.arange(np.max(self.n, initial=0) + 2), *columns)
+        lower = np.logaddexp.accumulate(masses[:, :-1], axis=1)
+        upper = np.logaddexp.accumulate(masses[:, :0:-1], axis=1)[:, ::-1]
+        total = np.logaddexp(lower, upper)  # 0 but for rounding, which this keeps out of the tails
+        return lower - total, upper - total
+
+    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
+        longest, entries = np.max(self.n, initial=0), math.prod(self.shape)
+        if longest > MAX_SUMMED:
+            raise ValueError(f"a beta-binomial's tails are summed only up to n = {MAX_SUMMED:,}")
+        rows, k = np.broadcast_arrays(np.arange(entries).reshape(self.shape), k.astype(np.intp))
+        stride = max(1, int(SUMMED_AT_ONCE // (longest + 1)))
+        result = np.empty(k.shape)
+        for first in range(0, entries, stride):
+            last = min(first + stride, entries)
+            part = self if entries <= stride else self.take(np.arange(first, last))
+            here = (first <= rows) & (rows < last)
+            result[here] = part._log_tails[upper][rows[here] - first, k[here]]
+        return result if log else np.exp(result)
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        return super().marginal(positions) if np.all(self.n <= MAX_SUMMED) else None
+
+    def mean(self) -> Values:
+        return self.n * BetaLaw(self.a, self.b).mean()
+
+    def var(self) -> Values:
+        return self.n * BetaLaw(self.a, self.b).var() * (self.a + self.b + self.n)
+
+
+def _from_mean(n: Values, mean: Values, precision: Values) -> BetaBinomialLaw:
+    return BetaBinomialLaw(n, mean * precision, (1 - mean) * precision)
+
+
+BY_SHAPES = form(BetaBinomialLaw, n=COUNT, a=POSITIVE, b=POSITIVE)
+BY_MEAN = form(_from_mean, n=COUNT, mean=OPEN_PROBABILITY, precision=POSITIVE)
+
+
+class BetaBinomial(Distribution):
+    """The successes in `n` trials that share one Beta(`a`, `b`) probability.
+
+    Give either `a` and `b`, or that probability's `mean` and its `precision` a + b.
+
+    Examples
+    --------
+    >>> round(BetaBinomial(4, 1, 1).pmf(3), 9)
+    0.2
+    """
+
+    _family = BetaBinomialLaw
+
+    def __init__(
+        self,
+        n: Numeric,
+        a: Numeric = None,
+        b: Numeric = None,
+        *,
+        mean: Numeric = None,
+        precision: Numeric = None,
+    ) -> None:
+        given = [each is not None for each in (a, b, mean, precision)]
+        if given == [True, True, False, False]:
+            super().__init__(BY_SHAPES, n, a, b)
+        elif given == [False, False, True, True]:
+            super().__init__(BY_MEAN, n, mean, precision)
+        else:
+            raise TypeError("BetaBinomial needs either a and b, or mean= and precision=")

@@ -1,0 +1,41 @@
+"""A distribution's method as a Variable."""
+
+from typing import Any
+
+import numpy as np
+
+from .._inputs import PROBABILITY, numbers
+from .._typing import Array, Shape
+from ..variables.base import Block, Kind, Variable
+from ..variables.expressions import kind_of_function_of
+from .form import Form, as_parents, draws_inside, draws_last
+
+
+class Conditional(Variable):
+    """A Family's `method` as a function of `values`: the parameters, then any argument."""
+
+    def __init__(
+        self,
+        form: Form,
+        method: str,
+        options: dict[str, bool],
+        values: tuple[Any, ...],
+        shape: Shape,
+        event_rank: int,
+        steps: bool,
+    ) -> None:
+        self.form, self.method, self.options = form, method, options
+        self.shape, self._event_rank = shape, event_rank
+        self._parents = as_parents(values)
+        self._kind = Kind.DISCRETE if steps else kind_of_function_of(*self._parents)
+
+    def _draw(self, block: Block, *parents: Any) -> Array:
+        count = len(self.form.parameters)
+        arguments = [draws_inside(x, self._event_rank) for x in parents[count:]]
+        if self.method == "quantile":
+            numbers("q", arguments[0], PROBABILITY)
+        law = self.form.given_draws(parents[:count])
+        result = getattr(law, self.method)(*arguments, **self.options)
+        if not arguments:
+            result = draws_last(result, self._event_rank)
+        return np.broadcast_to(result, (*self.shape, block.size))

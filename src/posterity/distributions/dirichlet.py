@@ -1,0 +1,114 @@
+"""The Dirichlet distribution."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._inputs import (
+    COUNT,
+    POSITIVE,
+    common_shape,
+    numbers,
+    shape_of,
+)
+from .._kernels import densities, samplers
+from .._kernels.stream import Key
+from .._typing import Array, Numeric, Rng, Shape
+from ..variables.law import Law, Values
+from .base import Distribution
+from .beta import BetaLaw
+from .family import Family
+from .form import Form, Parameter
+
+SUM_TOLERANCE = 1e-6  # lets in proportions that were held as float32
+
+
+@dataclass(eq=False)
+class DirichletLaw(Family):
+    alpha: Array
+
+    transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        return np.exp(self.draw_transformed(np.log, rng, batch, workers))
+
+    def draw_transformed(
+        self, function: Any, key: Key | Rng, batch: Shape, workers: int | None
+    ) -> Array:
+        logs = samplers.log_gamma.draw(
+            key, batch + self.alpha.shape[-1:], (self.alpha, 1.0), workers
+        )
+        logs -= logs.max(axis=-1, keepdims=True)
+        logs -= np.log(np.exp(logs).sum(axis=-1, keepdims=True))
+        return logs
+
+    def support(self) -> tuple[Values, Values]:
+        return 0.0, 1.0
+
+    def logpdf(self, x: Values) -> Values:
+        # Independent gammas, given that their sum is 1. At this rate no term is large.
+        total = self.alpha.sum(axis=-1)
+        result, sums = -densities.gamma(1.0, total, total), 0.0
+        for entry in range(self.alpha.shape[-1]):
+            result = result + densities.gamma(x[..., entry], self.alpha[..., entry], total)
+            sums = sums + x[..., entry]
+        result += total * (sums - 1)  # undoes the rounding of the sum
+        return np.where((np.abs(sums - 1) <= SUM_TOLERANCE) & ~np.isnan(result), result, -np.inf)
+
+    @cached_property
+    def _entries(self) -> BetaLaw:
+        # Summed from both sides, since total - alpha would lose the small entries.
+        others = np.zeros_like(self.alpha)
+        others[..., 1:] += np.cumsum(self.alpha[..., :-1], axis=-1)
+        others[..., -2::-1] += np.cumsum(self.alpha[..., :0:-1], axis=-1)
+        return BetaLaw(self.alpha, others)
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        return self._entries.marginal(positions)
+
+    def mean(self) -> Values:
+        return self._entries.mean()
+
+    def var(self) -> Values:
+        return self._entries.var()
+
+
+FORM = Form(DirichletLaw, (Parameter("alpha", POSITIVE, rank=1),))
+
+
+class Dirichlet(Distribution):
+    """Proportions that sum to 1 along the last axis, with concentrations `alpha`.
+
+    Examples
+    --------
+    >>> Dirichlet([1, 1, 2]).mean().tolist()
+    [0.25, 0.25, 0.5]
+    """
+
+    _family = DirichletLaw
+
+    def __init__(self, alpha: Numeric) -> None:
+        super().__init__(FORM, alpha)
+
+    def _event_shape(self, *values: Any) -> Shape:
+        if values[0].shape[-1] < 2:
+            raise ValueError("alpha needs at least two categories on its last axis")
+        return tuple(values[0].shape[-1:])
+
+    def update(self, *, counts: Numeric) -> Dirichlet:
+        """The posterior after these `counts` of the categories, on the last axis.
+
+        Examples
+        --------
+        >>> Dirichlet([1, 1, 1]).update(counts=[5, 0, 2])
+        Dirichlet(alpha=[6, 1, 3])
+        """
+        counts = numbers("counts", counts, COUNT)
+        if shape_of(counts)[-1:] != self._event:
+            raise ValueError(f"counts must have {self._event[0]} categories on its last axis")
+        common_shape({"counts": counts, "the prior": self})
+        return Dirichlet(self._values[0] + counts)

@@ -1,0 +1,124 @@
+"""The mathematics of a distribution at numeric parameters, apart from its life as a Variable."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._kernels.samplers import Sampler
+from .._kernels.stream import Key
+from .._typing import Array, Rng, Shape
+from ..variables.law import Law, Values
+
+# Smaller tail probabilities have lost digits to underflow, or soon will.
+FAR_TAIL = 1e-280
+
+
+class Family(ABC):
+    """Subclasses are dataclasses of their parameters. Values have any event axis last."""
+
+    discrete = False
+    # Samplers of a function of the variable that give the same draws without underflow.
+    transformed_samplers: ClassVar[dict[Any, Sampler]] = {}
+
+    @cached_property
+    def parameters(self) -> tuple[Values, ...]:
+        return tuple(getattr(self, name) for name in self.__match_args__)  # type: ignore[attr-defined]
+
+    @abstractmethod
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array: ...
+
+    @abstractmethod
+    def support(self) -> tuple[Values, Values]: ...
+
+    @abstractmethod
+    def logpdf(self, x: Values) -> Values: ...
+
+    @abstractmethod
+    def mean(self) -> Values: ...
+
+    @abstractmethod
+    def var(self) -> Values: ...
+
+    @abstractmethod
+    def marginal(self, positions: Array | None) -> Law | None:
+        """The law of the entries at these flat positions, or of them all."""
+
+    def pdf(self, x: Values) -> Values:
+        return np.exp(self.logpdf(x))
+
+    def std(self) -> Values:
+        return np.sqrt(self.var())
+
+    def draw_transformed(self, function: Any, key: Key, batch: Shape, workers: int | None) -> Array:
+        return self.transformed_samplers[function].draw(key, batch, self.parameters, workers)
+
+
+class ScalarFamily(Family, Law):
+    """A family of single numbers, with a compiled sampler and log density."""
+
+    sampler: ClassVar[Sampler]
+    log_density: ClassVar[np.ufunc]
+
+    @cached_property
+    def shape(self) -> Shape:  # type: ignore[override]
+        return np.broadcast(*self.parameters).shape
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        return self.sampler.draw(rng, batch, self.parameters, workers)
+
+    def logpdf(self, x: Values) -> Values:
+        return self.log_density(x, *self.parameters)
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        return self if positions is None else self.take(positions)
+
+    def take(self, positions: Array) -> Self:
+        return type(self)(*(take(each, self.shape, positions) for each in self.parameters))
+
+    def patch(
+        self, result: Values, chosen: Values, x: Values, better: Callable[[Self, Values], Values]
+    ) -> Values:
+        """`result` with `better(law, x)` at the chosen entries, computed at those alone."""
+        if not np.any(chosen):
+            return result
+        result = np.array(result)
+        chosen = np.broadcast_to(chosen, result.shape)
+
+        def pick(values: Values) -> Values:
+            return np.broadcast_to(values, result.shape)[chosen] if np.ndim(values) else values
+
+        there = type(self)(*map(pick, self.parameters))
+        result[chosen] = better(there, np.broadcast_to(x, result.shape)[chosen])
+        return result
+
+    def log_tail(self, x: Values, upper: bool) -> Values:
+        tail = self.tail(x, upper)
+        result = self.patch(
+            np.log(tail), tail > 0.999, x, lambda law, x: np.log1p(-law.tail(x, not upper))
+        )
+        low, high = self.support()
+        far = (tail < FAR_TAIL) & (x < high if upper else x > low)
+        return self.patch(result, far, x, lambda law, x: law.log_far_tail(x, upper))
+
+    def log_far_tail(self, x: Values, upper: bool) -> Values:
+        """`log_tail` where the tail itself underflows."""
+        return np.log(self.tail(x, upper))
+
+
+def take(values: Values, shape: Shape, positions: Array) -> Array:
+    """The entries at flat `positions` of `values` broadcast to `shape`."""
+    return np.asarray(np.broadcast_to(values, shape).flat[positions])
+
+
+def continued_fraction(terms: Callable[[int], tuple[Values, Values]], depth: int) -> Values:
+    """a1 / (b1 + a2 / (b2 + ...)), where `terms(i)` is (ai, bi)."""
+    value = 0.0
+    for level in range(depth, 0, -1):
+        numerator, denominator = terms(level)
+        value = numerator / (denominator + value)
+    return value

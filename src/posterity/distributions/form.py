@@ -1,0 +1,111 @@
+"""How a distribution's parameters are named, checked and turned into its Family."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs import OPEN_PROBABILITY, TINIEST, Domain, common_shape, numbers, shape_of
+from .._typing import Array, Shape
+from ..variables.base import Variable
+from ..variables.combine import stack
+from ..variables.expressions import Constant
+from ..variables.law import Values
+from .family import Family
+
+
+class Parameter(NamedTuple):
+    name: str
+    domain: Domain
+    rank: int = 0  # 1 for a vector, 2 for a matrix
+
+
+class Form(NamedTuple):
+    """One way to write a distribution. It holds no Variable."""
+
+    build: Callable[..., Family]
+    parameters: tuple[Parameter, ...]
+    # Raises if parameters that are each valid do not go together.
+    check: Callable[..., None] | None = None
+
+    def given_draws(self, draws: tuple[Values, ...]) -> Family:
+        """The Family at parameters that have their draws last, which join its batch axes."""
+        values = [
+            draws_inside(d, each.rank) for d, each in zip(draws, self.parameters, strict=True)
+        ]
+        for value, parameter in zip(values, self.parameters, strict=True):
+            domain = _closed(parameter.domain)
+            if not domain.holds(value):
+                bad = np.asarray(value)[domain.excludes(value)][0]
+                raise ValueError(
+                    f"{parameter.name} must be {domain.requirement}, but the Variable given for it "
+                    f"takes the value {bad:.6g}"
+                )
+        if self.check:
+            self.check(*values)
+        return self.build(*values)
+
+
+@cache
+def _closed(domain: Domain) -> Domain:
+    """A draw can round to an open end of its range, where the kernels give the limit."""
+    low = 0.0 if domain.low == TINIEST else domain.low
+    return replace(domain, low=low, high=1.0 if domain == OPEN_PROBABILITY else domain.high)
+
+
+def form(build: Callable[..., Family], **domains: Domain) -> Form:
+    return Form(build, tuple(Parameter(*named) for named in domains.items()))
+
+
+def checked(name: str, value: Any, domain: Domain, *, keep: bool = True) -> Any:
+    """A Variable as it is, a list that holds Variables stacked, and numbers checked."""
+    if isinstance(value, Variable):
+        return value
+    is_list = isinstance(value, list | tuple)
+    if is_list and any(issubclass(kind, Variable) for kind in set(map(type, value))):
+        return stack(value)
+    return numbers(name, value, domain, keep=keep)
+
+
+def batch_shape(named: Iterable[tuple[str, Any, int]]) -> Shape:
+    """The common shape of each (name, value, rank) without its last `rank` axes."""
+    batches = {}
+    for name, value, rank in named:
+        shape = shape_of(value)
+        if len(shape) < rank:
+            raise ValueError(f"{name} must be a {('vector', 'matrix')[rank - 1]}, but has {shape=}")
+        if len(shape) > rank:
+            batches[name] = SimpleNamespace(shape=shape[: len(shape) - rank])
+    return common_shape(batches) if batches else ()
+
+
+def as_parents(values: Iterable[Any]) -> tuple[Variable, ...]:
+    return tuple(value if isinstance(value, Variable) else Constant(value) for value in values)
+
+
+def draws_inside(draws: Any, rank: int) -> Values:
+    """(*batch, *event, draws) as floats of shape (*batch, draws, *event)."""
+    if isinstance(draws, float):
+        return draws
+    return (np.moveaxis(draws, -1, -1 - rank) if rank else draws).astype(float, copy=False)
+
+
+def draws_last(values: Array, rank: int) -> Array:
+    return np.moveaxis(values, -1 - rank, -1) if rank else values
+
+
+def has_nan(values: Values) -> bool:
+    return bool(np.size(values)) and math.isnan(np.min(values))
+
+
+def rate_or_scale(family: str, bare: tuple[Any, ...], rate: Any, scale: Any) -> None:
+    if bare:
+        raise TypeError(f"{family} needs rate= or scale=; a bare argument for it is ambiguous")
+    if (rate is None) == (scale is None):
+        raise TypeError(f"{family} needs exactly one of rate= and scale=")

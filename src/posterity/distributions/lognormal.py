@@ -1,0 +1,90 @@
+"""The lognormal distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from .._inputs import (
+    FINITE,
+    POSITIVE,
+)
+from .._kernels import densities, samplers
+from .._typing import Numeric
+from ..variables.law import Values
+from .base import Distribution
+from .elicitation import normal_through, two_quantiles
+from .family import ScalarFamily
+from .form import form
+from .normal import NormalLaw
+
+
+@dataclass(eq=False)
+class LogNormalLaw(ScalarFamily):
+    mean_log: Values
+    sd_log: Values
+
+    sampler = samplers.lognormal
+    log_density = densities.lognormal
+    transformed_samplers: ClassVar = {np.log: samplers.normal}
+
+    @property
+    def of_log(self) -> NormalLaw:
+        return NormalLaw(self.mean_log, self.sd_log)
+
+    def support(self) -> tuple[Values, Values]:
+        return 0.0, np.inf
+
+    def tail(self, x: Values, upper: bool) -> Values:
+        return self.of_log.tail(np.log(np.maximum(x, 0.0)), upper)
+
+    def log_tail(self, x: Values, upper: bool) -> Values:
+        return self.of_log.log_tail(np.log(np.maximum(x, 0.0)), upper)
+
+    def quantile(self, q: Values, upper: bool) -> Values:
+        return np.exp(self.of_log.quantile(q, upper))
+
+    def mean(self) -> Values:
+        return np.exp(self.mean_log + np.square(self.sd_log) / 2)
+
+    def std(self) -> Values:
+        variance = np.square(self.sd_log)
+        spread = np.where(variance < 1e-30, self.sd_log, np.sqrt(-np.expm1(-variance)))
+        return np.exp(self.mean_log + variance) * spread
+
+    def var(self) -> Values:
+        return np.square(self.std())
+
+
+FORM = form(LogNormalLaw, mean_log=FINITE, sd_log=POSITIVE)
+
+
+class LogNormal(Distribution):
+    """The distribution whose log is normal, with mean `mean_log` and standard deviation `sd_log`.
+
+    Examples
+    --------
+    >>> LogNormal(0, 2).ppf(0.5)
+    1.0
+    """
+
+    _family = LogNormalLaw
+
+    def __init__(self, mean_log: Numeric, sd_log: Numeric) -> None:
+        super().__init__(FORM, mean_log, sd_log)
+
+    @classmethod
+    def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:
+        """The lognormal distribution with two given quantiles.
+
+        Examples
+        --------
+        >>> round(LogNormal.from_quantiles({0.05: 1, 0.95: 100}).ppf(0.5), 9)
+        10.0
+        """
+        return cls(
+            *normal_through(*((p, np.log(x)) for p, x in two_quantiles(quantiles, POSITIVE)))
+        )

@@ -1,0 +1,244 @@
+"""Finite mixtures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._inputs import (
+    LARGEST,
+    PROBABILITY,
+    first_entry,
+    shape_of,
+)
+from .._kernels import samplers
+from .._kernels.stream import Key, key_from
+from .._typing import Array, Numeric, Rng, Shape
+from ..variables.base import Kind
+from ..variables.law import Law, Values
+from .base import Distribution
+from .dirichlet import SUM_TOLERANCE
+from .family import Family, take
+from .form import Form, Parameter, checked
+
+
+class MixtureFamily(Family):
+    """Each of `weights` is one component's; `rank` counts the event axes of one value."""
+
+    def __init__(self, weights: Sequence[Values], components: Sequence[Any], rank: int = 0) -> None:
+        total = sum(weights)
+        self.weights, self.components = [weight / total for weight in weights], components
+        self.rank, self.discrete = rank, components[0].discrete
+
+    def _lined_up(self, values: Values) -> Values:
+        return np.asarray(values)[..., np.newaxis] if self.rank else values
+
+    def _average(self, values: Sequence[Values]) -> Values:
+        # A component without weight takes no part, even with an infinite value.
+        weights = map(self._lined_up, self.weights)
+        return sum(np.where(w > 0, w * v, 0.0) for w, v in zip(weights, values, strict=True))
+
+    def _log_average(self, logs: Sequence[Values]) -> Values:
+        terms = [np.fmax(np.log(w) + v, -np.inf) for w, v in zip(self.weights, logs, strict=True)]
+        peak = np.clip(reduce(np.maximum, terms), -LARGEST, LARGEST)
+        return peak + np.log(sum(np.exp(term - peak) for term in terms))
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        key = key_from(rng)
+        ticket = samplers.uniform.draw(key.child(len(self.weights)), batch, (0.0, 1.0), workers)
+        draws: Array = self.components[0].draw(key.child(0), batch, workers)
+        for number in range(1, len(self.weights)):
+            chosen = self._lined_up(ticket < sum(self.weights[number:]))
+            draws = np.where(
+                chosen, self.components[number].draw(key.child(number), batch, workers), draws
+            )
+        return draws
+
+    def support(self) -> tuple[Values, Values]:
+        lows, highs = zip(*(each.support() for each in self.components), strict=True)
+        return reduce(np.minimum, lows), reduce(np.maximum, highs)
+
+    def logpdf(self, x: Values) -> Values:
+        return self._log_average([each.logpdf(x) for each in self.components])
+
+    def mean(self) -> Values:
+        return self._average([each.mean() for each in self.components])
+
+    def var(self) -> Values:
+        mean = self.mean()
+        spread = self._average(
+            [each.var() + np.square(each.mean() - mean) for each in self.components]
+        )
+        return np.where(np.isinf(mean), np.inf, spread)
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        shape = np.shape(self.mean())
+        if positions is None:
+            positions = np.arange(math.prod(shape)).reshape(shape)
+        laws = []
+        for each in self.components:
+            own = np.shape(each.mean())
+            laws.append(
+                each.marginal(take(np.arange(math.prod(own)).reshape(own), shape, positions))
+            )
+        weights = [take(self._lined_up(weight), shape, positions) for weight in self.weights]
+        return None if any(law is None for law in laws) else MixtureLaw(weights, laws)
+
+
+class MixtureLaw(MixtureFamily, Law):
+    """A mixture of single numbers."""
+
+    @cached_property
+    def shape(self) -> Shape:  # type: ignore[override]
+        shapes = [*map(np.shape, self.weights), *(each.shape for each in self.components)]
+        return np.broadcast_shapes(*shapes)
+
+    def tail(self, x: Values, upper: bool) -> Values:
+        return np.minimum(self._average([each.tail(x, upper) for each in self.components]), 1.0)
+
+    def log_tail(self, x: Values, upper: bool) -> Values:
+        result = self._log_average([each.log_tail(x, upper) for each in self.components])
+        near_one = result > -1e-3
+        return (
+            np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
+            if near_one.any()
+            else result
+        )
+
+    def take(self, positions: Array) -> Law:
+        def own(law: Law) -> Law:
+            return law.take(
+                take(np.arange(math.prod(law.shape)).reshape(law.shape), self.shape, positions)
+            )
+
+        weights = [take(weight, self.shape, positions) for weight in self.weights]
+        return MixtureLaw(weights, [own(each) for each in self.components])
+
+
+def _split(forms: Sequence[Form], values: Sequence[Values]) -> list[Sequence[Values]]:
+    ends = np.cumsum([len(each.parameters) for each in forms])
+    return [values[end - len(each.parameters) : end] for each, end in zip(forms, ends, strict=True)]
+
+
+def _build(forms: Sequence[Form], rank: int, weights: Values, *values: Values) -> MixtureFamily:
+    components = [each.build(*own) for each, own in zip(forms, _split(forms, values), strict=True)]
+    columns = [weights[..., number] for number in range(len(forms))]
+    return (MixtureFamily if rank else MixtureLaw)(columns, components, rank)
+
+
+def _check(forms: Sequence[Form], weights: Array, *values: Values) -> None:
+    totals = weights.sum(axis=-1)
+    wrong = np.asarray(np.abs(totals - 1) > SUM_TOLERANCE)
+    if wrong.any():
+        raise ValueError(f"{first_entry('the sum of weights', totals, wrong)}; it must be 1")
+    for each, own in zip(forms, _split(forms, values), strict=True):
+        if each.check:
+            each.check(*own)
+
+
+class Mixture(Distribution):
+    """A value from one of the `components`, picked with these `weights`.
+
+    This is not a weighted sum. The mixture shares the components' parameters and is otherwise
+    independent of them.
+
+    Parameters
+    ----------
+    components : sequence of distributions
+        All continuous or all discrete.
+    weights : array_like or Variable
+        One for each component on the last axis; they sum to 1.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> Mixture([po.Normal(0, 1), po.Normal(4, 1)], [0.75, 0.25]).mean()
+    1.0
+    """
+
+    def __init__(self, components: Sequence[Distribution], weights: Numeric) -> None:
+        components = list(components)
+        if not components or not all(isinstance(each, Distribution) for each in components):
+            raise TypeError("components must be a list of distributions, such as po.Normal(0, 1)")
+        if len({(each._kind, each._event) for each in components}) > 1:
+            raise ValueError("components must be all continuous or all discrete, and of one length")
+        weights = checked("weights", weights, PROBABILITY)
+        if shape_of(weights)[-1:] != (len(components),):
+            raise ValueError(
+                f"weights needs {len(components)} entries on its last axis, one a component"
+            )
+        # Each component without its Variables, which belong among the parents alone.
+        self._shells = [
+            (
+                type(each),
+                {
+                    name: value
+                    for name, value in vars(each).items()
+                    if name not in ("_parents", "_token")
+                },
+            )
+            for each in components
+        ]
+        self._discrete, self._event = components[0]._kind is Kind.DISCRETE, components[0]._event
+        self._entry_names = components[0]._entry_names
+        forms = [each._form for each in components]
+        parameters = [
+            parameter._replace(name=f"components[{number}].{parameter.name}")
+            for number, each in enumerate(forms)
+            for parameter in each.parameters
+        ]
+        mixed = Form(
+            partial(_build, forms, len(self._event)),
+            (Parameter("weights", PROBABILITY, rank=1), *parameters),
+            partial(_check, forms),
+        )
+        super().__init__(mixed, weights, *(value for each in components for value in each._values))
+
+    def _event_shape(self, *values: Any) -> Shape:
+        return self._event
+
+    @property
+    def _kind(self) -> Kind:  # type: ignore[override]
+        return Kind.DISCRETE if self._discrete else Kind.REAL
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The `components` and the `weights`."""
+        components = []
+        own_parents = _split([state["_form"] for _, state in self._shells], self._parents[1:])
+        for (kind, state), parents in zip(self._shells, own_parents, strict=True):
+            component = object.__new__(kind)
+            vars(component).update(state, _parents=() if "_law" in state else parents)
+            components.append(component)
+        return {"components": components, "weights": self._values[0]}
+
+    def update(self, **data: Numeric) -> Mixture:
+        """The posterior after the data that each component's `update` takes.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> prior = Mixture([po.Beta(1, 2), po.Beta(2, 1)], [0.5, 0.5])
+        >>> prior.update(successes=1, trials=1).parameters["weights"].round(3).tolist()
+        [0.333, 0.667]
+        """
+        priors, weights = self.parameters.values()
+        if self._law is None or not all(hasattr(prior, "update") for prior in priors):
+            raise TypeError("Mixture.update needs conjugate components with numeric parameters")
+        posteriors = [prior.update(**data) for prior in priors]
+        # At any point, a component's evidence is likelihood times prior over posterior, and the
+        # likelihood is common to all. Near the posteriors, none of those terms is large.
+        with np.errstate(all="ignore"):
+            first = posteriors[0]._law
+            point = np.nan_to_num(first.mean(), nan=1.0, posinf=1.0)
+            gains = [
+                a._law.logpdf(point) - b._law.logpdf(point)
+                for a, b in zip(priors, posteriors, strict=True)
+            ]
+            logs = np.log(weights) + np.stack(np.broadcast_arrays(*gains), -1)
+        return Mixture(posteriors, special.softmax(logs, axis=-1))

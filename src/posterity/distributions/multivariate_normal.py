@@ -1,0 +1,106 @@
+"""The multivariate normal distribution."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._inputs import (
+    FINITE,
+    first_entry,
+)
+from .._kernels import samplers
+from .._kernels.stream import Key
+from .._typing import Array, Numeric, Rng, Shape
+from ..variables.law import Law, Values
+from .base import Distribution
+from .family import Family
+from .form import Form, Parameter
+from .normal import NormalLaw
+
+SYMMETRY_TOLERANCE = 1e-6  # in correlation; lets in a matrix that was held as float32
+
+
+def _times(matrix: Array, vectors: Array) -> Array:
+    if matrix.size == matrix.shape[-1] ** 2:  # one matrix for all, so one product does it
+        product: Array = vectors @ matrix.reshape(matrix.shape[-2:]).T
+        return product
+    return np.asarray(np.einsum("...ij,...j->...i", matrix, vectors))
+
+
+@dataclass(eq=False)
+class MultivariateNormalLaw(Family):
+    loc: Array
+    cov: Array
+
+    @cached_property
+    def _factor(self) -> Array:
+        return np.linalg.cholesky(self.cov)
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        standard = samplers.normal.draw(rng, batch + self.loc.shape[-1:], (0.0, 1.0), workers)
+        draws = _times(self._factor, standard)
+        draws += self.loc
+        return draws
+
+    def support(self) -> tuple[Values, Values]:
+        return -np.inf, np.inf
+
+    def logpdf(self, x: Values) -> Values:
+        standard = _times(np.linalg.inv(self._factor), x - self.loc)
+        distance = np.einsum("...i,...i", standard, standard)
+        scales = np.diagonal(self._factor, axis1=-2, axis2=-1)
+        result = -0.5 * distance - np.log(scales * math.sqrt(2 * math.pi)).sum(axis=-1)
+        return np.fmax(result, -np.inf)  # an infinite x gives NaN above
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        return NormalLaw(self.loc, self.std()).marginal(positions)
+
+    def mean(self) -> Values:
+        return self.loc
+
+    def var(self) -> Values:
+        return np.diagonal(self.cov, axis1=-2, axis2=-1)
+
+
+def _check_covariance(mean: Array, cov: Array) -> None:
+    try:
+        np.linalg.cholesky(cov)
+    except np.linalg.LinAlgError:
+        raise ValueError("cov must be positive definite") from None
+    sd = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+    asymmetric = np.abs(cov - cov.mT) > SYMMETRY_TOLERANCE * sd[..., None] * sd[..., None, :]
+    if asymmetric.any():
+        raise ValueError(f"cov must be symmetric, unlike {first_entry('cov', cov, asymmetric)}")
+
+
+FORM = Form(
+    MultivariateNormalLaw,
+    (Parameter("mean", FINITE, rank=1), Parameter("cov", FINITE, rank=2)),
+    _check_covariance,
+)
+
+
+class MultivariateNormal(Distribution):
+    """Jointly normal entries on the last axis, with this `mean` and covariance matrix `cov`.
+
+    Examples
+    --------
+    >>> MultivariateNormal([0, 1], [[4, 1], [1, 9]]).std().tolist()
+    [2.0, 3.0]
+    """
+
+    _family = MultivariateNormalLaw
+
+    def __init__(self, mean: Numeric, cov: Numeric) -> None:
+        super().__init__(FORM, mean, cov)
+
+    def _event_shape(self, *values: Any) -> Shape:
+        event, matrix = tuple(values[0].shape[-1:]), values[1].shape[-2:]
+        if event == (0,) or matrix != event * 2:
+            raise ValueError(f"mean has {event[0]} entries, but cov has shape {matrix}")
+        return event

@@ -1,0 +1,131 @@
+"""The normal distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from .._inputs import (
+    FINITE,
+    POSITIVE,
+    common_shape,
+    numbers,
+)
+from .._kernels import densities, samplers
+from .._typing import Array, Numeric, Rng, Size
+from ..variables.base import Variable
+from ..variables.law import Law, Values, normal_quantile
+from .base import Distribution
+from .elicitation import normal_through, two_quantiles
+from .family import ScalarFamily
+from .form import form
+
+
+@dataclass(eq=False)
+class NormalLaw(ScalarFamily):
+    loc: Values
+    sd: Values
+
+    sampler = samplers.normal
+    log_density = densities.normal
+
+    def support(self) -> tuple[Values, Values]:
+        return -np.inf, np.inf
+
+    def _score(self, x: Values, upper: bool) -> Values:
+        return np.divide(self.loc - x if upper else x - self.loc, self.sd)
+
+    def tail(self, x: Values, upper: bool) -> Values:
+        return special.ndtr(self._score(x, upper))
+
+    def log_tail(self, x: Values, upper: bool) -> Values:
+        return special.log_ndtr(self._score(x, upper))
+
+    def quantile(self, q: Values, upper: bool) -> Values:
+        return self.loc + self.sd * normal_quantile(q, upper)
+
+    def mean(self) -> Values:
+        return self.loc
+
+    def var(self) -> Values:
+        return np.square(self.sd)
+
+    def std(self) -> Values:
+        return self.sd
+
+
+class BoxMullerLaw(NormalLaw):
+    sampler = samplers.box_muller
+
+
+FORM = form(NormalLaw, mean=FINITE, sd=POSITIVE)
+
+
+class Normal(Distribution):
+    """The normal distribution with this `mean` and standard deviation `sd`.
+
+    Examples
+    --------
+    >>> round(Normal(100, 15).cdf(130), 4)
+    0.9772
+    """
+
+    _family = NormalLaw
+
+    def __init__(self, mean: Numeric, sd: Numeric) -> None:
+        super().__init__(FORM, mean, sd)
+
+    @classmethod
+    def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:
+        """The normal distribution with two given quantiles.
+
+        Examples
+        --------
+        >>> round(Normal.from_quantiles({0.05: 10, 0.95: 20}).mean(), 9)
+        15.0
+        """
+        return cls(*normal_through(*two_quantiles(quantiles, FINITE)))
+
+    def update(self, *, estimate: Numeric, se: Numeric) -> Normal:
+        """The posterior after a normal `estimate` with the known standard error `se`.
+
+        Examples
+        --------
+        >>> Normal(0, 3).update(estimate=5, se=4)
+        Normal(mean=1.8, sd=2.4)
+        """
+        estimate, se = numbers("estimate", estimate), numbers("se", se, POSITIVE)
+        common_shape({"estimate": estimate, "se": se, "the prior": self})
+        mean, sd = self._values
+        spread = np.hypot(sd, se)  # no variance is formed, since it could overflow
+        narrower, wider = np.minimum(sd, se), np.maximum(sd, se)
+        return Normal(
+            mean * (se / spread) ** 2 + estimate * (sd / spread) ** 2, narrower * (wider / spread)
+        )
+
+    def sample(
+        self,
+        size: Size = (),
+        *,
+        rng: Rng = None,
+        workers: int | None = None,
+        method: str = "auto",
+    ) -> Array:
+        """Random draws; see `Variable.sample`. `method` is ``"auto"`` or ``"box-muller"``."""
+        if method == "auto":
+            return Distribution.sample(self, size, rng=rng, workers=workers)
+        if method != "box-muller":
+            raise ValueError(f"method = {method!r} must be 'auto' or 'box-muller'")
+        chosen = Distribution(FORM._replace(build=BoxMullerLaw), *self._values)
+        return chosen.sample(size, rng=rng, workers=workers)
+
+    def _marginal(self) -> Law | None:
+        mean, sd = self._values
+        prior = mean._law if isinstance(mean, Normal) else None
+        if isinstance(prior, NormalLaw) and not isinstance(sd, Variable):
+            return NormalLaw(prior.loc, np.hypot(prior.sd, sd))
+        return super()._marginal()

@@ -1,0 +1,117 @@
+"""The normal-inverse-gamma distribution."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._inputs import (
+    COUNT,
+    FINITE,
+    NON_NEGATIVE,
+    POSITIVE,
+    common_shape,
+    numbers,
+)
+from .._kernels import densities, samplers
+from .._kernels.stream import Key, key_from
+from .._typing import Array, Numeric, Rng, Shape
+from ..variables.law import Law, Values
+from .base import Distribution
+from .family import Family
+from .form import form
+from .inverse_gamma import InverseGammaLaw
+from .student_t import StudentTLaw
+
+
+@dataclass(eq=False)
+class NormalInverseGammaLaw(Family):
+    loc: Values
+    n: Values
+    a: Values
+    scale: Values
+
+    def _entries(self) -> tuple[StudentTLaw, InverseGammaLaw]:
+        loc, n, a, scale = np.broadcast_arrays(*self.parameters)
+        return StudentTLaw(2 * a, loc, np.sqrt(scale / a / n)), InverseGammaLaw(a, scale)
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        key = key_from(rng)
+        variance = InverseGammaLaw(self.a, self.scale).draw(key.child(0), batch, workers)
+        sd = np.sqrt(variance / self.n)
+        return np.stack(
+            [samplers.normal.draw(key.child(1), batch, (self.loc, sd), workers), variance], -1
+        )
+
+    def support(self) -> tuple[Values, Values]:
+        return np.array([-np.inf, 0.0]), np.inf
+
+    def logpdf(self, x: Values) -> Values:
+        mean, variance = x[..., 0], x[..., 1]
+        result = densities.inverse_gamma(variance, self.a, self.scale)
+        return np.fmax(
+            result + densities.normal(mean, self.loc, np.sqrt(variance / self.n)), -np.inf
+        )
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        if positions is None or len(entries := np.unique(positions % 2)) != 1:
+            return None
+        return self._entries()[int(entries[0])].take(np.asarray(positions // 2))
+
+    def mean(self) -> Values:
+        return np.stack([entry.mean() for entry in self._entries()], -1)
+
+    def var(self) -> Values:
+        return np.stack([entry.var() for entry in self._entries()], -1)
+
+
+FORM = form(NormalInverseGammaLaw, mean=FINITE, n=POSITIVE, shape=POSITIVE, scale=POSITIVE)
+
+
+class NormalInverseGamma(Distribution):
+    """The conjugate prior of a normal sample's ``["mean"]`` and ``["variance"]``.
+
+    The variance is InverseGamma(`shape`, `scale`). Given that, the mean is normal about `mean`,
+    as precise as `n` observations. The two lie on the last axis, in that order.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> po.mean(NormalInverseGamma(0, 1, 3, 4)["variance"])
+    2 (exact)
+    """
+
+    _family = NormalInverseGammaLaw
+    _entry_names = ("mean", "variance")
+
+    def __init__(self, mean: Numeric, n: Numeric, shape: Numeric, scale: Numeric) -> None:
+        super().__init__(FORM, mean, n, shape, scale)
+
+    def _event_shape(self, *values: Any) -> Shape:
+        return (2,)
+
+    def update(self, *, n: Numeric, mean: Numeric, sd: Numeric) -> NormalInverseGamma:
+        """The posterior after `n` observations with this `mean` and `sd` (n - 1 in its divisor).
+
+        Examples
+        --------
+        >>> NormalInverseGamma(0, 1, 1, 1).update(n=3, mean=4, sd=1)
+        NormalInverseGamma(mean=3, n=4, shape=2.5, scale=8)
+        """
+        n, mean, sd = numbers("n", n, COUNT), numbers("mean", mean), numbers("sd", sd, NON_NEGATIVE)
+        common_shape(
+            {
+                "n": n,
+                "mean": mean,
+                "sd": sd,
+                **{f"the prior's {k}": v for k, v in self.parameters.items()},
+            }
+        )
+        prior_mean, prior_n, shape, scale = self._values
+        share, shift = n / (prior_n + n), mean - prior_mean
+        squares = np.maximum(n - 1, 0) * sd * sd + prior_n * share * shift * shift
+        return NormalInverseGamma(
+            prior_mean + share * shift, prior_n + n, shape + n / 2, scale + squares / 2
+        )

@@ -1,0 +1,78 @@
+"""The uniform distribution."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._inputs import (
+    FINITE,
+    POSITIVE,
+    first_entry,
+)
+from .._kernels import densities, samplers
+from .._typing import Numeric
+from ..variables.law import Values
+from .base import Distribution
+from .family import ScalarFamily
+from .form import form
+
+
+@dataclass(eq=False)
+class UniformLaw(ScalarFamily):
+    low: Values
+    high: Values
+
+    sampler = samplers.uniform
+    log_density = densities.uniform
+
+    def support(self) -> tuple[Values, Values]:
+        return self.low, self.high
+
+    def tail(self, x: Values, upper: bool) -> Values:
+        length = self.high - x if upper else x - self.low
+        return np.clip(np.divide(length, self.high - self.low), 0.0, 1.0)
+
+    def quantile(self, q: Values, upper: bool) -> Values:
+        start, end = (self.high, self.low) if upper else (self.low, self.high)
+        return np.clip(start * (1 - q) + end * q, self.low, self.high)
+
+    def mean(self) -> Values:
+        return self.low / 2 + self.high / 2
+
+    def std(self) -> Values:
+        return (self.high - self.low) / math.sqrt(12)
+
+    def var(self) -> Values:
+        return np.square(self.std())
+
+
+def _check_order(low: Values, high: Values) -> None:
+    with np.errstate(over="ignore"):
+        width = high - low
+    if not POSITIVE.holds(width):
+        bad = POSITIVE.excludes(width)
+        raise ValueError(
+            f"{first_entry('low', low, bad)} must be below {first_entry('high', high, bad)}, "
+            "by a finite amount"
+        )
+
+
+FORM = form(UniformLaw, low=FINITE, high=FINITE)._replace(check=_check_order)
+
+
+class Uniform(Distribution):
+    """The uniform distribution from `low` to `high`.
+
+    Examples
+    --------
+    >>> Uniform(2, 6).cdf(3)
+    0.25
+    """
+
+    _family = UniformLaw
+
+    def __init__(self, low: Numeric, high: Numeric) -> None:
+        super().__init__(FORM, low, high)
