@@ -83,7 +83,8 @@ class Estimate:
         """
         tail = (1 - scalar("prob", prob, OPEN_PROBABILITY)) / 2
         reach = self.error * (1.0 if self.method == "quadrature" else -ndtri(tail))
-        return np.clip(np.stack([self.value - reach, self.value + reach], -1), *self._possible)
+        ends: Floats = np.stack([self.value - reach, self.value + reach], -1)
+        return ends.clip(*self._possible)
 
     def _refusing(self, failures: Mapping[str, Any]) -> "Estimate":
         """Raises the cause of a failure; in a batch, warns once and makes those entries NaN.
@@ -103,7 +104,7 @@ class Estimate:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
+        return tuple(np.shape(self.value))
 
     def __float__(self) -> float:
         if self.shape:
@@ -142,6 +143,6 @@ class Estimate:
             separator=", ",
             threshold=200,
             max_line_width=100,
-            formatter={"complexfloat": lambda pair: format_with_error(pair.real, pair.imag)},
+            formatter={"all": lambda pair: format_with_error(pair.real, pair.imag)},
         )
         return f"{text} ({'Laplace approximation' if self.method == 'laplace' else self.method})"

@@ -138,12 +138,14 @@ class Beta(Distribution):
         (p_low, low), (p_high, high) = two_quantiles(quantiles, OPEN_PROBABILITY)
 
         def solve(low: float, high: float) -> tuple[float, float]:
-            def b_for(a: float) -> float:
+            def b_for(a: Values) -> Values:
                 return solve_for_shape(
-                    lambda b: special.betainc(a, b, high) - p_high, 1e-100, 1e100
+                    lambda b: float(special.betainc(a, b, high)) - p_high, 1e-100, 1e100
                 )
 
-            a = solve_for_shape(lambda a: special.betainc(a, b_for(a), low) - p_low, *SHAPE_RANGE)
+            a = solve_for_shape(
+                lambda a: float(special.betainc(a, b_for(a), low)) - p_low, *SHAPE_RANGE
+            )
             return a, b_for(a)
 
         with np.errstate(all="ignore"):

@@ -62,7 +62,7 @@ def _normalized(weights: Numeric, rows: int) -> Floats:
     return scaled
 
 
-def shared_rows(tables: list[Draws]) -> tuple[int, Floats | None]:
+def shared_rows(tables: list[Draws]) -> tuple[int | None, Floats | None]:
     """The number of rows and the weights that tables in one expression have in common."""
     lengths = sorted({len(table.values) for table in tables})
     if len(lengths) > 1:
@@ -73,4 +73,4 @@ def shared_rows(tables: list[Draws]) -> tuple[int, Floats | None]:
             "stored draws pair row by row, but these have different weights; if they are "
             "independent, give them the product of their weights, or draw from each with .sample"
         )
-    return lengths[0], weights[0] if weights else None
+    return lengths[0] if lengths else None, weights[0] if weights else None

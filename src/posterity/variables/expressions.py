@@ -114,7 +114,7 @@ def call_ufunc(ufunc: np.ufunc, *inputs: Any) -> Variable:
     return Elementwise(ufunc, operands, kind)
 
 
-def _choose(condition: Any, if_true: Any, if_false: Any) -> Array:
+def _choose(condition: Any, if_true: Any, if_false: Any) -> Any:
     if np.result_type(if_true, if_false) == np.bool_:
         return np.where(condition, if_true, if_false)
     return np.where(condition, as_floats(if_true), as_floats(if_false))

@@ -54,7 +54,7 @@ class Law(ABC):
         return invert(self, q, upper, self.rough_quantile(q, upper))
 
     def rough_quantile(self, q: Values, upper: bool) -> Values:
-        """Where the search for a quantile starts. Any value works, NaN too; a close one is quick."""
+        """Where the search for a quantile starts. Any value works, even NaN."""
         mean, sd = self.mean(), self.std()
         return np.nan if mean is None or sd is None else mean + sd * normal_quantile(q, upper)
 

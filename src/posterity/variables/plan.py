@@ -85,7 +85,7 @@ class Plan:
         nodes = ancestry(outputs)
         self._steps, self._places = _compile({node: node._recipe() for node in nodes}, outputs, ())
         self.tables = [node for node in nodes if isinstance(node, Draws)]
-        self.rows, self.weights = shared_rows(self.tables) if self.tables else (None, None)
+        self.rows, self.weights = shared_rows(self.tables)
         widest = max(1, *(node.size for node in nodes))
         self.block_size = max(
             BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
