@@ -82,6 +82,41 @@ inline double lane_sum(Lanes x) {
     return sum;
 }
 
+// Lanes in an array that may be unaligned or hold integers, such as NumPy's.
+typedef Lanes Slot __attribute__((aligned(8), may_alias));
+
+inline Bits as_integers(Lanes x) { return (Bits)__builtin_convertvector(x, Mask); }
+inline Mask signed_less(Bits a, Bits b) { return (Mask)a < (Mask)b; }
+
+// Lane i is the element of `from` at index[i].
+template <class Index> inline Lanes gather(const void* from, Index index) {
+    typedef double Word __attribute__((may_alias));
+    Lanes x = {};
+    for (int i = 0; i < WIDTH; i++) x[i] = static_cast<const Word*>(from)[index[i]];
+    return x;
+}
+
+struct SetLanes {
+    uint16_t lanes[1 << WIDTH][WIDTH] = {};
+    uint8_t count[1 << WIDTH] = {};
+    constexpr SetLanes() {
+        for (int mask = 0; mask < 1 << WIDTH; mask++)
+            for (int i = 0; i < WIDTH; i++)
+                if (mask >> i & 1) lanes[mask][count[mask]++] = i;
+    }
+};
+
+// Lists first + i for each set lane i, without a branch, and returns how many there are.
+// It may write WIDTH entries.
+inline int list_lanes(uint16_t* to, Mask m, uint16_t first) {
+    static constexpr SetLanes table;
+    uint16_t __attribute__((vector_size(2 * WIDTH))) listed;
+    std::memcpy(&listed, table.lanes[mask_bits(m)], sizeof listed);
+    listed += first;
+    std::memcpy(to, &listed, sizeof listed);
+    return table.count[mask_bits(m)];
+}
+
 // c0 + c1 x + c2 x^2 + ..., two terms a step to halve the chain of dependent operations.
 inline Lanes pairs(Lanes, Lanes, double c0) { return splat(c0); }
 inline Lanes pairs(Lanes x, Lanes, double c0, double c1) { return c0 + c1 * x; }

@@ -1,6 +1,6 @@
 # The lane types of lanes.h. A kernel written on them compiles for every instruction set.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint16_t, uint64_t
 
 
 cdef extern from "lanes.h" namespace "lanes" nogil:
@@ -72,6 +72,12 @@ cdef extern from "lanes.h" namespace "lanes" nogil:
     bint any_lane(Mask)
     bint all_lanes(Mask)
     double lane_sum(Lanes)
+
+    ctypedef Lanes Slot
+    Bits as_integers(Lanes)
+    Mask signed_less(Bits, Bits)
+    Lanes gather(const void*, ...)  # the indices are Bits or an array
+    int list_lanes(uint16_t*, Mask, uint16_t)
 
 
 cdef inline Lanes load_strided(const char* first, Py_ssize_t step, Py_ssize_t count) noexcept nogil:

@@ -4,7 +4,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport uint64_t
 from numpy.random cimport bitgen_t
 
-import numpy as np
+from numpy.random import Generator, default_rng
 
 
 cdef extern from *:
@@ -35,11 +35,16 @@ cdef class Key:
 
 
 cpdef Key key_from(rng):
-    """Takes a key from anything that `numpy.random.default_rng` accepts."""
-    bit_generator = np.random.default_rng(rng).bit_generator
+    """A Key itself, or one taken from anything that `numpy.random.default_rng` accepts."""
+    if isinstance(rng, Key):
+        return rng
+    bit_generator = (rng if type(rng) is Generator else default_rng(rng)).bit_generator
     cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+    cdef uint64_t low, high
     with bit_generator.lock:
-        return Key.__new__(Key, source.next_uint64(source.state), source.next_uint64(source.state))
+        low = source.next_uint64(source.state)
+        high = source.next_uint64(source.state)
+    return Key.__new__(Key, low, high)
 
 
 cdef void seed_stream(Stream* stream, uint64_t low, uint64_t high, uint64_t block) noexcept nogil:

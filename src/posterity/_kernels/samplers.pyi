@@ -1,14 +1,4 @@
-from posterity._kernels.stream import Key
-from posterity._typing import Array, Floats, Rng, Shape
-
-class Sampler:
-    def draw(
-        self,
-        rng: Key | Rng,
-        shape: Shape,
-        parameters: tuple[float | Floats, ...],
-        workers: int | None,
-    ) -> Array: ...
+from posterity._kernels.sampler import Sampler as Sampler
 
 uniform: Sampler  # (low, high)
 normal: Sampler  # (mean, sd)

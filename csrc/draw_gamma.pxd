@@ -1,0 +1,183 @@
+# Marsaglia and Tsang's gamma sampler, and the samplers made from it.
+
+from libc.math cimport NAN
+
+from .chunks cimport (
+    VECTORS, Parameter, Positions, at, close, close_subset, distinct_vectors, draw_all,
+    draw_words, mark, open_uniform, picked, picked_words, vectors_in, view,
+)
+from .draw_inverse cimport add_log, log_uniforms, scaled_exp
+from .draw_normal cimport standard_normals
+from .elementary cimport exp, log, log_of_normal, log_ratio
+from .lanes cimport (
+    WIDTH, Bits, Lanes, Mask, Slot, absolute, any_lane, gather, minimum, root, splat,
+    where,
+)
+from .stream cimport Stream
+
+
+cdef struct Gammas:
+    # A draw is body * exp(boost). Below shape 1, the boost carries what would underflow.
+    Lanes[VECTORS] body, boost
+    bint boosted  # if not, every boost is 0 and none is stored
+
+
+cdef inline Mask fails_squeeze(Lanes t, Lanes u, Lanes d) noexcept nogil:
+    # The log acceptance ratio is -3 d times the integral of s**3 / (1 + s) from 0 to t. This
+    # bound on it tightens as the shape grows, so few candidates need a logarithm.
+    return (0.75 * d) * (t * t) * (t * t) >= u * minimum(1.0, 1.0 + t)
+
+
+cdef inline Mask fails_exact_test(Lanes t, Lanes u, Lanes d) noexcept nogil:
+    return (t <= -1.0) | (
+        log_of_normal(1.0 - u)
+        > d * (3.0 * log_of_normal(1.0 + t) - t * (3.0 - t * (1.5 - t)))
+    )
+
+
+cdef inline void attempt_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p, Positions* rejected
+) noexcept nogil:
+    cdef Parameter d = p[0]  # the shape less 1/3
+    cdef Lanes[VECTORS] normals, spreads
+    cdef Bits[VECTORS] words
+    cdef Positions doubtful
+    cdef Lanes t
+    cdef int v, listed = 0
+    for v in range(distinct_vectors(d.varies, count)):
+        spreads[v] = (1.0 / 3.0) / root(d.values[v])
+    standard_normals(stream, normals, count)
+    draw_words(stream, words, count)
+    for v in range(vectors_in(count)):
+        t = normals[v] * spreads[v & d.varies]
+        out[v] = at(d, v) * (1.0 + t) * ((1.0 + t) * (1.0 + t))
+        listed = mark(&doubtful, listed, fails_squeeze(t, open_uniform(words[v]), at(d, v)), v)
+    close(&doubtful, listed, count)
+
+    listed = 0
+    for v in range((doubtful.count + WIDTH - 1) // WIDTH):
+        t = gather(normals, &doubtful.index[v * WIDTH]) * picked(
+            view(spreads, d.varies), &doubtful, v
+        )
+        listed = mark(rejected, listed, fails_exact_test(
+            t, open_uniform(picked_words(words, &doubtful, v)), picked(d, &doubtful, v)
+        ), v)
+    close_subset(rejected, listed, &doubtful)
+
+
+cdef inline void draw_gammas(
+    Stream* stream, Gammas* gammas, int count, Parameter shape
+) noexcept nogil:
+    cdef Lanes[VECTORS] terms
+    cdef Parameter d = view(terms, shape.varies)
+    cdef Lanes a
+    cdef bint boosted = False
+    cdef int v
+    for v in range(distinct_vectors(shape.varies, count)):
+        a = shape.values[v]
+        boosted |= any_lane(a < 1.0)
+        terms[v] = where(a < 0.0, NAN, a + where(a < 1.0, 2.0 / 3.0, -1.0 / 3.0))
+    draw_all(attempt_gamma, stream, gammas.body, count, &d, 1)
+    gammas.boosted = boosted
+    if boosted:  # Gamma(a) = Gamma(a + 1) * U**(1 / a)
+        for v in range(distinct_vectors(shape.varies, count)):
+            terms[v] = where(shape.values[v] < 1.0, 1.0 / absolute(shape.values[v]), 0.0)
+        log_uniforms(stream, gammas.boost, count)
+        for v in range(vectors_in(count)):
+            gammas.boost[v] = gammas.boost[v] * terms[v & shape.varies]
+
+
+cdef inline Lanes boost_at(const Gammas* gammas, int v) noexcept nogil:
+    if gammas.boosted:
+        return gammas.boost[v]
+    return splat(0.0)
+
+
+cdef inline void gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+    cdef Parameter rate = p[1]
+    cdef Lanes[VECTORS] scales
+    cdef Gammas gammas
+    cdef int v
+    for v in range(distinct_vectors(rate.varies, count)):
+        scales[v] = 1.0 / rate.values[v]
+    draw_gammas(stream, &gammas, count, p[0])
+    for v in range(vectors_in(count)):
+        out[v] = gammas.body[v] * scales[v & rate.varies]
+    if gammas.boosted:
+        for v in range(vectors_in(count)):
+            out[v] = scaled_exp(out[v], gammas.boost[v])
+
+
+cdef inline void inverse_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Parameter scale = p[1]
+    cdef Gammas gammas
+    cdef int v
+    draw_gammas(stream, &gammas, count, p[0])
+    for v in range(vectors_in(count)):
+        out[v] = at(scale, v) / gammas.body[v]
+    if gammas.boosted:
+        for v in range(vectors_in(count)):
+            out[v] = scaled_exp(out[v], -gammas.boost[v])
+
+
+cdef inline void log_gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+    cdef Gammas gammas
+    cdef int v
+    draw_gammas(stream, &gammas, count, p[0])
+    for v in range(vectors_in(count)):
+        out[v] = log(gammas.body[v]) + boost_at(&gammas, v)
+    add_log(out, count, p[1], -1.0)
+
+
+cdef inline void log_inverse_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef int v
+    log_gamma(stream, out, count, p)
+    for v in range(vectors_in(count)):
+        out[v] = -out[v]
+
+
+cdef inline void draw_odds(
+    Stream* stream, Gammas* first, Gammas* second, int count, const Parameter* p
+) noexcept nogil:
+    # Leaves two bodies whose ratio is the odds of a beta draw. The boosts' difference goes to the
+    # side that it shrinks, so one body is always far from 0.
+    cdef Lanes lead, factor
+    cdef int v
+    draw_gammas(stream, first, count, p[0])
+    draw_gammas(stream, second, count, p[1])
+    if first.boosted or second.boosted:
+        for v in range(vectors_in(count)):
+            lead = boost_at(first, v) - boost_at(second, v)
+            factor = exp(-absolute(lead))
+            first.body[v] = first.body[v] * where(lead < 0.0, factor, 1.0)
+            second.body[v] = second.body[v] * where(lead < 0.0, 1.0, factor)
+
+
+cdef inline Lanes share(Lanes part, Lanes rest) noexcept nogil:
+    # In halves, as the sum may overflow.
+    return (0.5 * part) / (0.5 * part + 0.5 * rest)
+
+
+cdef inline void beta(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+    cdef Gammas first, second
+    cdef int v
+    draw_odds(stream, &first, &second, count, p)
+    for v in range(vectors_in(count)):
+        out[v] = share(first.body[v], second.body[v])
+
+
+cdef inline void logit_beta(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Gammas first, second
+    cdef int v
+    draw_gammas(stream, &first, count, p[0])
+    draw_gammas(stream, &second, count, p[1])
+    for v in range(vectors_in(count)):
+        out[v] = log_ratio(first.body[v], second.body[v]) + (
+            boost_at(&first, v) - boost_at(&second, v)
+        )

@@ -1,0 +1,23 @@
+from .broadcast cimport Broadcast
+from .chunks cimport Fill
+from .draw_alias cimport FillRun
+from .stream cimport Stream
+
+
+cdef struct Method:
+    Fill fill
+    FillRun fill_run  # or NULL
+    int arity
+    bint counts
+
+
+cdef class Sampler:
+    cdef Method method
+
+
+cdef Sampler make_sampler(Method method)
+
+cdef bint fill_range(
+    const Method* method, Stream* stream, double* out, Py_ssize_t start, Py_ssize_t stop,
+    const Broadcast* sources,
+) noexcept nogil
