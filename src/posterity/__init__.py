@@ -23,6 +23,7 @@ from .distributions import (
 )
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
+from .inference.model import Model
 from .variables import Draws, Variable, apply, sample, stack
 
 __version__ = "0.1.0"
@@ -42,6 +43,7 @@ __all__ = [
     "InverseGamma",
     "LogNormal",
     "Mixture",
+    "Model",
     "MultivariateNormal",
     "NegativeBinomial",
     "Normal",

@@ -1,0 +1,358 @@
+"""Newton's method on finite differences, with every step measured in the density's own widths."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, hypot, isfinite, sqrt
+from libc.string cimport memcpy
+
+from .target cimport MAX_DIMENSION, Target
+
+import numpy as np
+
+cdef enum:
+    REACH = 4  # points each way in the stencil of order 8
+    MAX_POINTS = REACH * MAX_DIMENSION * (MAX_DIMENSION + 1)
+    RUNGS = 8
+    MAX_STEPS = 400
+    MAX_RESCALINGS = 40
+    MAX_REFINEMENTS = 16
+    NOISE_POINTS = 24
+
+ctypedef double[MAX_DIMENSION] Vector
+ctypedef double[MAX_DIMENSION][MAX_DIMENSION] Matrix
+
+cnp.import_array()
+
+cdef double[RUNGS] LADDER = [0.0625, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5]
+# Central differences of order 8, and what they add to those of order 6.
+cdef double[REACH] SLOPE = [4.0 / 5, -1.0 / 5, 4.0 / 105, -1.0 / 280]
+cdef double[REACH] BEND = [8.0 / 5, -1.0 / 5, 8.0 / 315, -1.0 / 560]
+cdef double[REACH] SLOPE_GAIN = [14.0 / 280, -14.0 / 280, 6.0 / 280, -1.0 / 280]
+cdef double[REACH] BEND_GAIN = [56.0 / 560, -28.0 / 560, 8.0 / 560, -1.0 / 560]
+# A log or a logit moves this far at most before the density is looked at again: far out, a
+# user's formula is often all rounding error, and may be higher there than at the mode.
+cdef double LONGEST_LOG_STEP = 2.0
+cdef double LONGEST_STEP = 1e290
+
+
+cdef void diagonalize(int d, Matrix a, Matrix vectors) noexcept nogil:
+    # Jacobi's method. The eigenvalues end on the diagonal of `a`, their vectors in rows.
+    cdef int i, j, k, _
+    cdef double t, c, s
+    cdef bint rotated
+    for i in range(d):
+        for j in range(d):
+            vectors[i][j] = i == j
+    for _ in range(30):
+        rotated = False
+        for i in range(d):
+            for j in range(i):
+                if not fabs(a[i][j]) > DBL_EPSILON * (fabs(a[i][i]) + fabs(a[j][j])):
+                    continue
+                rotated = True
+                t = (a[j][j] - a[i][i]) / (2 * a[i][j])
+                t = copysign(1.0, t) / (fabs(t) + sqrt(t * t + 1))
+                c = 1 / sqrt(t * t + 1)
+                s = t * c
+                for k in range(d):
+                    a[k][i], a[k][j] = c * a[k][i] - s * a[k][j], s * a[k][i] + c * a[k][j]
+                for k in range(d):
+                    a[i][k], a[j][k] = c * a[i][k] - s * a[j][k], s * a[i][k] + c * a[j][k]
+                    vectors[i][k], vectors[j][k] = (
+                        c * vectors[i][k] - s * vectors[j][k], s * vectors[i][k] + c * vectors[j][k]
+                    )
+        if not rotated:
+            return
+
+
+@cython.final
+cdef class Climber:
+    """Climbs a target from one start after another."""
+
+    cdef Target target
+    cdef int d
+    cdef Vector x
+    cdef Matrix axes  # a row is one step of the stencil
+    cdef Vector slope  # these two are in units of those steps
+    cdef Matrix bend  # minus the Hessian
+    cdef readonly double log_density, rounding
+    cdef double drop  # the second difference that the steps are scaled to
+    cdef double[MAX_POINTS * MAX_DIMENSION] points
+    cdef double[MAX_POINTS] values
+
+    def __init__(self, Target target):
+        self.target, self.d = target, target.dimension
+
+    @property
+    def point(self):
+        cdef cnp.npy_intp size = self.d
+        cdef cnp.ndarray point = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+        memcpy(point.data, self.x, 8 * self.d)
+        return point
+
+    @property
+    def scale(self):
+        """A matrix whose columns are the axes of the normal approximation, one sd long."""
+        cdef cnp.npy_intp[2] shape = [self.d, self.d]
+        cdef cnp.ndarray scale = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+        cdef int i, j
+        for i in range(self.d):
+            for j in range(self.d):
+                (<double*>scale.data)[i * self.d + j] = self.axes[j][i] / sqrt(self.drop)
+        return scale
+
+    def start(self, point, double log_density, widths):
+        cdef int i, j
+        self.log_density, self.drop = log_density, 1.0
+        for i in range(self.d):
+            self.x[i] = point[i]
+            for j in range(self.d):
+                self.axes[i][j] = 0.0
+            self.axes[i][i] = fmax(widths[i], 1e-8 * fabs(self.x[i]))
+
+    def climb(self, double drop):
+        """Goes to within about sqrt(drop) sd of a summit; false if it is still rising."""
+        cdef int k, _, stalls = 0
+        cdef double before, promised, wanted
+        cdef bint settled
+        cdef Vector step
+        for _ in range(MAX_STEPS):
+            PyErr_CheckSignals()
+            before = self.log_density
+            wanted = fmax(drop, 1e-10 * fabs(before))  # stays well above the rounding
+            for k in range(self.d):
+                self.stretch(k, sqrt(wanted / self.drop))
+            self.drop = wanted
+            with nogil:
+                settled = self.differentiate()
+            if not settled:
+                return True
+            with nogil:
+                settled = self.newton_step(step, &promised, 1e-4 * wanted)
+                self.search_line(step)
+            if settled and promised < wanted:
+                return True
+            stalls = 0 if self.log_density - before > 1e-6 * wanted else stalls + 1
+            if stalls == 3:
+                return True
+        return False
+
+    cdef void stretch(self, int k, double factor) noexcept nogil:
+        cdef int i
+        for i in range(self.d):
+            self.axes[k][i] *= factor
+
+    cdef double headroom(self, const double* step) noexcept nogil:
+        # The most that this step may be multiplied by.
+        cdef double most = INFINITY
+        cdef bint bounded
+        cdef int i
+        for i in range(self.d):
+            bounded = self.target.low[i] > -INFINITY or self.target.high[i] < INFINITY
+            most = fmin(most, (LONGEST_LOG_STEP if bounded else LONGEST_STEP) / fabs(step[i]))
+        return most
+
+    cdef int evaluate_stencil(self, int reach, bint strict) except -1 nogil:
+        # Points go 1 to `reach` steps each way along each axis and each sum of two axes.
+        cdef int i, j, k, r, at, count = reach * self.d * (self.d + 1)
+        cdef double step
+        for i in range(self.d):
+            at = i * count
+            for j in range(self.d):
+                for k in range(j + 1):
+                    step = self.axes[j][i] + (self.axes[k][i] if k < j else 0.0)
+                    for r in range(1, reach + 1):
+                        self.points[at] = self.x[i] + r * step
+                        self.points[at + 1] = self.x[i] - r * step
+                        at += 2
+        return self.target.run(self.points, count, self.values, strict)
+
+    cdef double difference(
+        self, int j, int k, int reach, const double* weights, double sign
+    ) noexcept nogil:
+        # Even (sign 1) or odd (sign -1) differences along axis j, or along axes j and k < j.
+        cdef const double* pairs = &self.values[reach * (j * (j + 1) + 2 * k)]
+        cdef double total = 0.0, centre = self.log_density
+        cdef int r
+        for r in range(reach):
+            total += weights[r] * ((pairs[2 * r] - centre) + sign * (pairs[2 * r + 1] - centre))
+        return total
+
+    cdef void read_stencil(self, int reach, const double* odd, const double* even) noexcept nogil:
+        cdef int j, k
+        for j in range(self.d):
+            self.slope[j] = self.difference(j, j, reach, odd, -1.0)
+            self.bend[j][j] = -self.difference(j, j, reach, even, 1.0)
+            for k in range(j):
+                self.bend[j][k] = self.bend[k][j] = -0.5 * (
+                    self.difference(j, k, reach, even, 1.0) + self.bend[j][j] + self.bend[k][k]
+                )
+
+    cdef int differentiate(self) except -1 nogil:
+        # Rescales the axes until their second differences are near `drop`; false at a wall.
+        cdef double half = 0.5, one = 1.0, size, factor
+        cdef Vector hardest  # the strongest shrinking allowed; it grows with each use
+        cdef bint done
+        cdef int j, k, _
+        for j in range(self.d):
+            hardest[j] = 0.125
+            self.stretch(j, fmin(1.0, self.headroom(self.axes[j])))
+        for _ in range(MAX_RESCALINGS):
+            self.evaluate_stencil(1, False)
+            self.read_stencil(1, &half, &one)
+            done = True
+            for j in range(self.d):
+                size = fabs(self.bend[j][j])
+                for k in range(self.d):
+                    if isfinite(self.bend[k][k]) and not fabs(self.bend[j][k]) < 1e4 * self.drop:
+                        size = fmax(size, fmin(fabs(self.bend[j][k]), INFINITY))
+                factor = sqrt(self.drop / size)
+                if not size < 100 * self.drop:
+                    factor = fmax(factor, hardest[j])
+                    hardest[j] = fmax(1e-30, hardest[j] * sqrt(hardest[j]))
+                else:
+                    factor = fmin(fmin(factor, 1e3), self.headroom(self.axes[j]))
+                    if factor < 30 or hardest[j] < 0.125:
+                        continue
+                self.stretch(j, factor)
+                done = False
+            if done:
+                return True
+        return False
+
+    cdef bint newton_step(self, Vector step, double* promised, double floor) noexcept nogil:
+        # Also turns the axes to the Hessian's and scales them to `drop`. True if they were nearly
+        # so already. The step goes uphill even where the density is not concave.
+        cdef Matrix vectors, old
+        cdef double slope, bend, length
+        cdef bint settled = True
+        cdef int i, j, k
+        memcpy(old, self.axes, self.d * sizeof(Vector))
+        diagonalize(self.d, self.bend, vectors)
+        promised[0] = 0.0
+        for i in range(self.d):
+            step[i] = 0.0
+        for k in range(self.d):
+            slope = 0.0
+            for i in range(self.d):
+                slope += vectors[k][i] * self.slope[i]
+                self.axes[k][i] = 0.0
+                for j in range(self.d):
+                    self.axes[k][i] += vectors[k][j] * old[j][i]
+            bend = fmax(fabs(self.bend[k][k]), floor)
+            length = fabs(slope) / bend
+            if self.bend[k][k] < -floor:  # a saddle or a trough has no slope to follow
+                length = fmax(length, 1 / sqrt(bend))
+            promised[0] += length * fabs(slope)
+            settled &= 0.1 * self.drop < self.bend[k][k] < 10 * self.drop or (
+                self.bend[k][k] > floor and self.headroom(self.axes[k]) < 2
+            )
+            length = copysign(fmin(length, self.headroom(self.axes[k])), slope)
+            for i in range(self.d):
+                step[i] += length * self.axes[k][i]
+            self.stretch(k, sqrt(self.drop / bend))
+        return settled
+
+    cdef int search_line(self, const double* step) except -1 nogil:
+        # Moves to the first summit along the step, trying shorter or longer rungs as needed.
+        cdef double[RUNGS] rungs = LADDER
+        cdef double best = 0.0
+        cdef int i, r, _
+        for _ in range(6):
+            for i in range(self.d):
+                for r in range(RUNGS):
+                    self.points[i * RUNGS + r] = self.x[i] + rungs[r] * step[i]
+            self.target.probe(self.points, RUNGS, self.values)
+            for r in range(RUNGS):
+                if self.values[r] > self.log_density:
+                    best, self.log_density = rungs[r], self.values[r]
+                elif self.values[r] < self.log_density - 0.1 * self.drop:
+                    break
+            if best == rungs[RUNGS - 1]:
+                for r in range(RUNGS):
+                    rungs[r] = 1.5 * (rungs[r - 1] if r else best)
+            elif best == 0.0 and self.values[0] < self.log_density - 1e-6 * self.drop:
+                for r in range(RUNGS):
+                    rungs[r] /= 128
+            else:
+                break
+        for i in range(self.d):
+            self.x[i] += best * step[i]
+        return 0
+
+    def measure_rounding(self):
+        """Sets `rounding` from eighth differences too fine for anything else to show in them."""
+        cdef double along, total = 0.0, span = 1 / sqrt(self.drop * self.d)
+        cdef int i, j, k, _
+        for i in range(self.d):
+            along = 0.0
+            for j in range(self.d):
+                along += span * self.axes[j][i]
+            for k in range(NOISE_POINTS):
+                self.points[i * NOISE_POINTS + k] = self.x[i] + (0.5 + 1.37e-4 * k) * along
+        self.target.probe(self.points, NOISE_POINTS, self.values)
+        for _ in range(8):
+            for k in range(NOISE_POINTS - 1):
+                self.values[k] = self.values[k + 1] - self.values[k]
+        for k in range(NOISE_POINTS - 8):
+            total = hypot(total, self.values[k])
+        total /= sqrt(12870.0 * (NOISE_POINTS - 8))  # 16 choose 8: the gain in variance
+        self.rounding = fmax(
+            total if isfinite(total) else 0.0, DBL_EPSILON * (1 + 0.5 * fabs(self.log_density))
+        )
+
+    def refine(self):
+        """Finishes a climb with differences of order 8, and returns the Hessian's relative error.
+
+        That is infinite unless the summit is smooth and concave; then nothing has moved.
+        """
+        cdef Vector origin, step
+        cdef Matrix coarse
+        cdef double height = self.log_density, drop = self.drop
+        cdef double error = INFINITY, promised, truncation, noise, wanted, floor, flattest
+        cdef int i, j, k, _
+        memcpy(origin, self.x, sizeof(Vector))
+        memcpy(coarse, self.axes, self.d * sizeof(Vector))
+        wanted = fmin(fmax(3e-3, 1e7 * self.rounding), 0.1)
+        for _ in range(MAX_REFINEMENTS):
+            for j in range(self.d):
+                self.stretch(j, sqrt(wanted / self.drop))
+                for i in range(self.d):  # so that the stencil's points are not rounded
+                    self.axes[j][i] = (2 * self.x[i] + self.axes[j][i]) - 2 * self.x[i]
+            self.drop = wanted
+            with nogil:
+                self.evaluate_stencil(REACH, False)
+            truncation = 0.0
+            for j in range(self.d):
+                for k in range(j + 1):
+                    truncation += fabs(self.difference(j, k, REACH, BEND_GAIN, 1.0))
+                    truncation += fabs(self.difference(j, k, REACH, SLOPE_GAIN, -1.0))
+            noise = 2 * self.d * self.d * self.rounding
+            if not truncation < fmax(1e-8 * wanted * self.d, noise):
+                wanted /= 8
+                if wanted < 1e3 * noise:
+                    break
+                continue
+            self.read_stencil(REACH, SLOPE, BEND)
+            floor = 1e-6 * wanted
+            self.newton_step(step, &promised, floor)
+            flattest = INFINITY
+            for k in range(self.d):
+                flattest = fmin(flattest, self.bend[k][k])
+            if not (flattest > floor and promised < 1):
+                break
+            for i in range(self.d):
+                self.x[i] += step[i]
+            self.target.evaluate(self.x, 1, &self.log_density)
+            if not self.log_density > height - 1e-3 - noise:
+                break
+            if flattest > 0.9 * wanted and promised < fmax(1e-13, noise * noise / wanted):
+                error = (truncation + noise) / wanted
+                break
+        if error == INFINITY:
+            memcpy(self.x, origin, sizeof(Vector))
+            memcpy(self.axes, coarse, self.d * sizeof(Vector))
+            self.log_density, self.drop = height, drop
+        return error

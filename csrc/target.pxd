@@ -1,0 +1,43 @@
+# A log posterior on R^d, as the searches and the quadrature see it.
+
+cdef enum:
+    MAX_DIMENSION = 20
+
+
+# Some points, a row for each parameter. The rows are `stride` apart, and padded to whole lanes.
+cdef struct Batch:
+    const double* free  # the unconstrained coordinates
+    const double* natural
+    const double* room  # the upper bound less the natural value, with all its digits
+    Py_ssize_t count, stride
+    int dimension
+    bint strict  # if not, a point that raises an arithmetic error may be given NaN
+
+
+cdef class Term:
+    # Adds one part of the log density, without any Jacobian, to `total` (padded like a row).
+    cdef int add(self, const Batch* batch, double* total) except -1 nogil
+
+
+cdef class Target:
+    cdef readonly int dimension
+    cdef readonly bint jacobian
+    cdef readonly long long evaluations  # may fall short if threads share the target
+    cdef readonly tuple coordinates, terms
+    cdef double[MAX_DIMENSION] low, high  # the bounds of the natural values
+    # The range of each coordinate in which the density can be trusted; `trusted` in Python.
+    # Beyond it the natural value would round onto a bound or leave the doubles. There no term is
+    # called and the result is -inf, so a caller must bound the mass past an end that it reaches.
+    cdef double[MAX_DIMENSION] least, most
+
+    # `points` has the shape (dimension, count). -inf is a legal result; NaN, +inf and exceptions
+    # raise an error that names the parameter values. Any number of threads may call it at once.
+    cdef int evaluate(self, const double* points, Py_ssize_t count, double* out) except -1 nogil
+    # The same for guesses far from the mass, where a formula may overflow: NaN gives -inf.
+    cdef int probe(self, const double* points, Py_ssize_t count, double* out) except -1 nogil
+
+    cdef int run(
+        self, const double* points, Py_ssize_t count, double* out, bint strict
+    ) except -1 nogil
+    cdef void constrain(self, const Batch* batch, double* log_jacobian) noexcept nogil
+    cdef int add_terms(self, const Batch* batch, double* total) except -1 nogil

@@ -1,0 +1,255 @@
+"""A log posterior as a sum of terms, with the map from R^d to the parameters' own ranges."""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
+from libc.math cimport INFINITY, isnan, log as scalar_log
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
+
+from .elementary cimport exp, expm1, log1p
+from .lanes cimport WIDTH, Lanes, absolute, any_lane, load, splat, store, where
+
+import numpy as np
+
+from ..errors import ComputationError
+
+
+cdef extern from "Python.h":
+    PyObject* borrow_item "PyTuple_GET_ITEM"(PyObject*, Py_ssize_t) nogil
+    Py_ssize_t tuple_size "PyTuple_GET_SIZE"(PyObject*) nogil
+
+cdef enum:
+    CHUNK = 2048  # enough points to repay a call into Python, and few enough to stay in cache
+
+ctypedef double (*Function)(int, double*, void*) noexcept nogil
+
+cnp.import_array()
+
+MAX_PARAMETERS = MAX_DIMENSION
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + WIDTH - 1) // WIDTH * WIDTH
+
+
+cdef class Term:
+    """One part of a log density."""
+
+    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
+        return 0
+
+
+cdef cnp.ndarray copy_rows(const Batch* batch, const double* rows):
+    cdef cnp.npy_intp[2] shape = [batch.dimension, batch.count]
+    cdef cnp.ndarray copy = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+    cdef int i
+    for i in range(batch.dimension):
+        memcpy(cnp.PyArray_GETPTR2(copy, i, 0), rows + i * batch.stride, 8 * batch.count)
+    return copy
+
+
+cdef class Callback(Term):
+    """`function(free, natural, strict)` of two (d, n) arrays, which returns n values."""
+
+    cdef object function
+
+    def __init__(self, function):
+        self.function = function
+
+    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
+        cdef const double* values
+        cdef Py_ssize_t k
+        with gil:
+            with np.errstate(all="ignore"):
+                result = self.function(
+                    copy_rows(batch, batch.free), copy_rows(batch, batch.natural), batch.strict
+                )
+            result = np.ascontiguousarray(result, float).reshape(batch.count)
+            values = <const double*>cnp.PyArray_DATA(result)
+            for k in range(batch.count):
+                total[k] += values[k]
+        return 0
+
+
+cdef class LowLevel(Term):
+    """The `double (int, double *, void *)` in a scipy.LowLevelCallable."""
+
+    cdef object owner
+    cdef Function function
+    cdef void* user_data
+
+    def __init__(self, low_level_callable):
+        self.owner = low_level_callable
+        capsule = tuple.__getitem__(low_level_callable, 0)
+        self.function = <Function>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+        self.user_data = PyCapsule_GetContext(capsule)
+
+    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
+        cdef double[MAX_DIMENSION] point
+        cdef Py_ssize_t i, k
+        for k in range(batch.count):
+            for i in range(batch.dimension):
+                point[i] = batch.natural[i * batch.stride + k]
+            total[k] += self.function(batch.dimension, point, self.user_data)
+        return 0
+
+
+cdef class Target:
+    """The sum of `terms` over `coordinates`, with the log Jacobian unless `jacobian` is false."""
+
+    def __init__(self, tuple coordinates, tuple terms, bint jacobian=True):
+        cdef int i
+        if not 1 <= len(coordinates) <= MAX_DIMENSION:
+            raise ValueError(
+                f"a model has 1 to {MAX_DIMENSION} parameters, but this has {len(coordinates)}"
+            )
+        self.dimension = len(coordinates)
+        self.coordinates, self.jacobian = coordinates, jacobian
+        self.terms = tuple([<Term?>term for term in terms])
+        for i, coordinate in enumerate(coordinates):
+            self.low[i], self.high[i] = coordinate.low, coordinate.high
+            self.least[i], self.most[i] = coordinate.trusted
+
+    @property
+    def trusted(self):
+        """The ends of each coordinate's trusted range, of shape (d, 2)."""
+        return np.array([coordinate.trusted for coordinate in self.coordinates])
+
+    def __call__(self, points, bint strict=True):
+        """`evaluate`, or `probe` if not `strict`, on an array of shape (d, n)."""
+        cdef cnp.ndarray given = np.ascontiguousarray(points, float)
+        if given.ndim != 2 or given.shape[0] != self.dimension:
+            raise ValueError(f"points must have the shape ({self.dimension}, n)")
+        cdef Py_ssize_t count = given.shape[1]
+        cdef cnp.ndarray out = np.empty(count)
+        with nogil:
+            self.run(<double*>given.data, count, <double*>out.data, strict)
+        return out
+
+    def at_natural(self, natural):
+        """The terms alone at (d, n) natural values within their bounds, which may be on them."""
+        cdef Py_ssize_t count = natural.shape[1]
+        cdef cnp.ndarray rows = np.empty((3, self.dimension, padded(count)))
+        cdef cnp.ndarray total = np.zeros(padded(count))
+        rows[1, :, :count] = natural
+        rows[1, :, count:] = natural[:, count - 1:]
+        for i, coordinate in enumerate(self.coordinates):
+            rows[0, i] = coordinate.unconstrain(rows[1, i])
+            rows[2, i] = coordinate.high - rows[1, i]
+        cdef Py_ssize_t block = self.dimension * padded(count)
+        cdef double* first = <double*>rows.data
+        cdef Batch batch = Batch(
+            first, first + block, first + 2 * block, count, padded(count), self.dimension, True
+        )
+        with nogil:
+            self.add_terms(&batch, <double*>total.data)
+        return total[:count]
+
+    def refuse(self, double value, natural):
+        """Raises the error for a log density of NaN or +inf at these natural values."""
+        place = ", ".join([f"{c.name} = {x:.17g}" for c, x in zip(self.coordinates, natural)])
+        if not isnan(value):
+            raise ComputationError(f"the log density is infinite at {place}")
+        raise ComputationError(
+            f"the log density is NaN at {place}; the bounds or the priors must keep every "
+            "parameter where the formula or the likelihood is defined"
+        )
+
+    cdef int evaluate(self, const double* points, Py_ssize_t count, double* out) except -1 nogil:
+        return self.run(points, count, out, True)
+
+    cdef int probe(self, const double* points, Py_ssize_t count, double* out) except -1 nogil:
+        return self.run(points, count, out, False)
+
+    cdef int run(
+        self, const double* points, Py_ssize_t count, double* out, bint strict
+    ) except -1 nogil:
+        cdef int i, d = self.dimension
+        cdef Py_ssize_t k, kept, first = 0, stride = padded(min(count, <Py_ssize_t>CHUNK))
+        cdef Py_ssize_t[CHUNK] places
+        cdef double* rows = <double*>malloc(8 * ((3 * d + 1) * stride + 1))
+        cdef double* total = rows + 3 * d * stride
+        cdef Batch batch = Batch(
+            rows, rows + d * stride, rows + 2 * d * stride, 0, stride, d, strict
+        )
+        cdef bint inside
+        if not rows:
+            raise MemoryError
+        self.evaluations += count
+        try:
+            while first < count:
+                kept = 0
+                for k in range(first, min(first + CHUNK, count)):
+                    inside = True
+                    for i in range(d):
+                        rows[i * stride + kept] = points[i * count + k]
+                        inside &= self.least[i] <= points[i * count + k] <= self.most[i]
+                    out[k] = -INFINITY
+                    places[kept] = k
+                    kept += inside
+                first += CHUNK
+                if not kept:
+                    continue
+                for i in range(d):
+                    for k in range(kept, padded(kept)):
+                        rows[i * stride + k] = rows[i * stride + kept - 1]
+                batch.count = kept
+                self.constrain(&batch, total)
+                self.add_terms(&batch, total)
+                for k in range(kept):
+                    if total[k] < INFINITY:
+                        out[places[k]] = total[k]
+                    elif strict:
+                        with gil:
+                            self.refuse(total[k], copy_rows(&batch, batch.natural)[:, k])
+                if first < count and first % (32 * CHUNK) == 0:
+                    with gil:
+                        PyErr_CheckSignals()
+        finally:
+            free(rows)
+        return 0
+
+    cdef void constrain(self, const Batch* batch, double* log_jacobian) noexcept nogil:
+        # Fills in the natural values and their room; these are the maps of Coordinate.constrain.
+        cdef Lanes u, x, room, change, odds, near
+        cdef double low, high, log_width
+        cdef Py_ssize_t i, block, k, at
+        for i in range(self.dimension):
+            low, high = self.low[i], self.high[i]
+            log_width = scalar_log(high - low)
+            for block in range(padded(batch.count) // WIDTH):
+                k = block * WIDTH
+                at = i * batch.stride + k
+                u = x = change = load(batch.free + at)
+                room = splat(INFINITY)
+                if low == -INFINITY and high == INFINITY:
+                    change = splat(0.0)
+                elif high == INFINITY:
+                    x = low + exp(u)
+                elif low == -INFINITY:
+                    room = exp(u)
+                    x = high - room
+                else:
+                    odds = exp(-absolute(u))
+                    near = (high - low) * (odds / (1.0 + odds))
+                    x = where(u < 0.0, low + near, high - near)
+                    room = where(u < 0.0, (high - low) - near, near)
+                    change = log_width - absolute(u) - 2.0 * log1p(odds)
+                    # Between wide bounds either side of 0, only the middle has the digits.
+                    if low < 0.0 < high and any_lane(absolute(u) < 1.0):
+                        odds = expm1(u)
+                        near = 0.5 * (low + high) + 0.5 * (high - low) * (odds / (odds + 2.0))
+                        x = where(absolute(u) < 1.0, near, x)
+                store(<double*>batch.natural + at, x)
+                store(<double*>batch.room + at, room)
+                if not self.jacobian:
+                    change = splat(0.0)
+                store(log_jacobian + k, change + load(log_jacobian + k) if i else change)
+
+    cdef int add_terms(self, const Batch* batch, double* total) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(tuple_size(<PyObject*>self.terms)):
+            (<Term>borrow_item(<PyObject*>self.terms, i)).add(batch, total)
+        return 0

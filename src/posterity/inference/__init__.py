@@ -1,0 +1,1 @@
+"""Models, and the methods that turn them into Variables."""

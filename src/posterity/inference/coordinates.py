@@ -1,0 +1,99 @@
+"""The map between a parameter's own range and the whole real line."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._inputs import ANY, scalar
+from .._typing import Numeric
+
+LOG_LIMIT = 690.0  # exp stays between 1e-300 and 1e300
+LIMIT = 1e300
+
+
+class Coordinate(NamedTuple):
+    """A parameter x as a function of an unconstrained u.
+
+    u is x without bounds, the log of the distance from a single bound, and a logit between two.
+    So x falls as u rises only if it has just an upper bound.
+    """
+
+    name: str
+    low: float
+    high: float
+    exact: bool = False  # whether the density stays right where x rounds onto a bound
+
+    @property
+    def bounded(self) -> bool:
+        return self.low > -math.inf or self.high < math.inf
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The limits of x as u goes to -inf and to inf."""
+        if self.low == -math.inf and self.high < math.inf:
+            return self.high, self.low
+        return self.low, self.high
+
+    @property
+    def trusted(self) -> tuple[float, float]:
+        """The range of u in which the density can be evaluated."""
+        if not self.bounded:
+            return -LIMIT, LIMIT
+        width = self.high - self.low
+        log_width = math.log(width) if width < math.inf else 0.0
+
+        def reach(end: float) -> float:
+            if self.exact or math.isinf(end):
+                return LOG_LIMIT
+            return min(LOG_LIMIT, log_width - math.log(math.ulp(end)))
+
+        return -reach(self.ends[0]), reach(self.ends[1])
+
+    def constrain(self, u: Any) -> Any:
+        """x, for numbers or a Variable."""
+        if not self.bounded:
+            return u
+        if self.low == -math.inf:
+            return self.high - np.exp(u)
+        width = self.high - self.low
+        x = np.exp(u) if width == math.inf else special.expit(u)
+        if width not in (1, math.inf):
+            x = width * x
+        return self.low + x if self.low else x
+
+    def unconstrain(self, x: Any) -> Any:
+        """u, for numbers; it is infinite on a bound."""
+        if not self.bounded:
+            return x
+        with np.errstate(divide="ignore"):
+            if self.high - self.low == math.inf:
+                return np.log(np.abs(x - self.ends[0]))
+            return np.log(x - self.low) - np.log(self.high - x)
+
+    def log_jacobian(self, u: Any) -> Any:
+        """log |dx / du|, for numbers."""
+        if not self.bounded:
+            return np.zeros_like(u)
+        if self.high - self.low == math.inf:
+            return u
+        return math.log(self.high - self.low) + special.log_expit(u) + special.log_expit(-u)
+
+    def approaching(self, upwards: bool) -> str:
+        """In words, what x does as u goes to one end."""
+        return f"{self.name} approaches {self.ends[upwards]:g}"
+
+
+def checked_bounds(label: str, low: Numeric, high: Numeric) -> tuple[float, float]:
+    low, high = scalar(f"low of {label}", low, ANY), scalar(f"high of {label}", high, ANY)
+    if not math.nextafter(low, math.inf) < high:
+        raise ValueError(f"{label}: low = {low:g} must be below high = {high:g}")
+    if math.isfinite(low) and math.isfinite(high) and high - low == math.inf:
+        raise ValueError(f"{label}: high - low overflows; use infinite bounds")
+    return low, high
+
+
+def name_values(names: Sequence[str], values: Iterable[float]) -> str:
+    return ", ".join(f"{name} = {x:.17g}" for name, x in zip(names, values, strict=True))
