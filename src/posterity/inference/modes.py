@@ -85,7 +85,9 @@ def find_modes(model: Model) -> list[Mode]:
         if height > -math.inf:
             climber.start(start, height, spread)
             climber.climb(COARSE)
-            if all(np.abs(np.linalg.solve(m.scale, climber.point - m.point)).max() > 1 for m in modes):
+            if all(
+                np.abs(np.linalg.solve(m.scale, climber.point - m.point)).max() > 1 for m in modes
+            ):
                 modes.append(finish(climber))
     if not modes:
         target(starts)
