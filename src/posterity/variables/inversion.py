@@ -41,7 +41,7 @@ def invert(law: Law, q: Any, upper: bool, start: Any) -> Floats:
     return result.reshape(shape)
 
 
-def _midpoint(low: Floats, high: Floats) -> Floats:
+def midpoint(low: Floats, high: Floats) -> Floats:
     """The double with as many doubles between it and either end."""
 
     def flip(bits: Array) -> Array:  # between the bits of doubles and integers in the same order
@@ -64,7 +64,7 @@ def _search_reals(
         while len(searches):
             law = restrict(searches)
             x = np.where(
-                (left < x) & (x < right) & (steps < NEWTON_STEPS), x, _midpoint(left, right)
+                (left < x) & (x < right) & (steps < NEWTON_STEPS), x, midpoint(left, right)
             )
             log_tail = law.log_tail(x, from_above)
             excess = sign * (log_tail - log_q)

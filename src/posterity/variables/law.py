@@ -1,7 +1,7 @@
 """What the summaries need in order to answer without draws."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,6 +11,14 @@ from .inversion import invert
 
 # A float or a float64 array. Laws only combine these by ufuncs, which take either.
 Values = Any
+
+
+class Measured(NamedTuple):
+    """Values, cautious estimates of their absolute errors, and the nodes that they took."""
+
+    value: Values
+    error: Values = 0.0
+    evaluations: int = 0
 
 
 def normal_quantile(q: Values, upper: bool) -> Values:
@@ -28,6 +36,11 @@ class Law(ABC):
     discrete = False  # if so, its values are whole numbers and logpdf is the log mass
     method = "exact"  # or "quadrature": the route that an answer from this law counts as
     evaluations = 0
+
+    @property
+    def has_atoms(self) -> bool:
+        """Whether any single value has positive probability."""
+        return self.discrete
 
     @abstractmethod
     def support(self) -> tuple[Values, Values]: ...
@@ -76,3 +89,12 @@ class Law(ABC):
     def moment_error(self, order: int) -> Values:
         """A cautious estimate of the absolute error of mean() (order 1) or var() (order 2)."""
         return 0.0
+
+    def measure_tail(self, x: Values, upper: bool) -> Measured:
+        return Measured(self.tail(x, upper), self.probability_error(x), self.evaluations)
+
+    def measure_quantile(self, q: Values, upper: bool) -> Measured:
+        x = self.quantile(q, upper)
+        if self.method == "exact" or self.discrete:
+            return Measured(x, 0.0, self.evaluations)
+        return Measured(x, self.probability_error(x) / self.pdf(x), self.evaluations)

@@ -1,0 +1,126 @@
+"""The probability of an event that cuts one quantity in one or more places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...estimate import Estimate
+from ...variables.base import Kind, Variable
+from ...variables.expressions import COMPARISONS, LOGIC, Constant, Elementwise
+from ...variables.law import Law, Measured, Values
+from . import steps
+from .reading import indices_inside, peel, read_law, same
+from .verdict import allowed, verdict
+
+MIRRORED: dict[Any, Any] = {np.less: np.greater, np.less_equal: np.greater_equal}
+MIRRORED |= {greater: less for less, greater in MIRRORED.items()}
+
+
+class Cut(NamedTuple):
+    """The event `quantity > at`, or `quantity >= at` if it is `closed`."""
+
+    quantity: Variable
+    at: Values
+    closed: bool
+
+    def tail(self, law: Law, upper: bool) -> Measured:
+        step_down = self.closed and law.has_atoms
+        return law.measure_tail(np.nextafter(self.at, -np.inf) if step_down else self.at, upper)
+
+
+# An event's truth, given that of each cut.
+Formula = Callable[[Any], Any]
+
+
+def _comparison(function: Any, left: Variable, right: Variable, cuts: list[Cut]) -> Formula:
+    def cut(closed: bool) -> Formula:
+        number = len(cuts)
+        if isinstance(left, Elementwise) and left.function is np.absolute:
+            cuts.extend([Cut(left._parents[0], at, closed), Cut(left._parents[0], -at, not closed)])
+            return lambda truths: truths[number] | np.logical_not(truths[number + 1])
+        cuts.append(Cut(left, at, closed))
+        return lambda truths: truths[number]
+
+    if isinstance(left, Constant):
+        function, left, right = MIRRORED.get(function, function), right, left
+    if isinstance(right, Constant):
+        at = right.value
+    else:
+        left, at = Elementwise(np.subtract, (left, right), Kind.REAL), 0.0
+    if function in (np.equal, np.not_equal):
+        reaches, passes = cut(True), cut(False)
+        return lambda truths: function(reaches(truths) & np.logical_not(passes(truths)), True)
+    above = cut(function in (np.greater_equal, np.less))
+    if function in (np.greater, np.greater_equal):
+        return above
+    return lambda truths: np.logical_not(above(truths))
+
+
+def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
+    """Also appends the cuts that the formula refers to."""
+    if not isinstance(event, Elementwise):
+        return None
+    if event.function in COMPARISONS:
+        return _comparison(event.function, event._parents[0], event._parents[1], cuts)
+    if event.function not in LOGIC:
+        return None
+    operands = [each for parent in event._parents if (each := _formula(parent, cuts))]
+    if len(operands) < len(event._parents):
+        return None
+    return lambda truths: event.function(*(operand(truths) for operand in operands))
+
+
+def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law], ndim: int) -> Measured:
+    """Adds up the stretches between neighbouring cuts on which the formula holds."""
+    rising, tails = [], []
+    for cut, law in zip(cuts, laws, strict=True):
+        chain = [step for operation in peel(cut.quantity)[1] for step in operation.steps() or ()]
+        rising.append(steps.rising(tuple(chain)))
+        tails.append([cut.tail(law, upper) for upper in (False, True)])
+    # Each cut's probabilities below and above it, on the axis of the quantity that they share.
+    sides = [
+        np.where(up, *(each.value for each in pair[::order]))
+        for order in (1, -1)
+        for up, pair in zip(rising, tails, strict=True)
+    ]
+    below, above = np.split(np.stack(np.broadcast_arrays(*sides, np.empty((1,) * ndim))[:-1]), 2)
+    order = np.argsort(np.log(below) - np.log(above), axis=0)
+    ranks = np.argsort(order, axis=0)
+    zero = np.zeros_like(below[:1])
+    below = np.concatenate([zero, np.take_along_axis(below, order, 0), zero + 1])
+    above = np.concatenate([zero + 1, np.take_along_axis(above, order, 0), zero])
+    masses = np.where(below[1:] < above[:-1], np.diff(below, axis=0), -np.diff(above, axis=0))
+    total = sum(
+        mass * formula([(rank < place) == up for rank, up in zip(ranks, rising, strict=True)])
+        for place, mass in enumerate(masses)
+    )
+    # A stretch takes its mass from the smaller tails, unless it spans the middle.
+    error = sum(
+        np.where(total < 0.01, np.where(low.value < high.value, low.error, high.error), worse)
+        for low, high in tails
+        for worse in [np.maximum(low.error, high.error)]
+    )
+    evaluations = sum(each.evaluations for pair in tails for each in pair)
+    return Measured(np.clip(total, 0.0, 1.0), error, evaluations)
+
+
+def probability(event: Variable, method: str, tol: float | None) -> Estimate | None:
+    cuts: list[Cut] = []
+    rewritten = indices_inside(event)
+    formula = None if rewritten is None else _formula(rewritten, cuts)
+    if formula is None:
+        return None
+    if not all(same(peel(cuts[0].quantity)[0], peel(cut.quantity)[0]) for cut in cuts[1:]):
+        return None
+    with np.errstate(all="ignore"):
+        laws = [law for cut in cuts if (law := allowed(read_law(cut.quantity), method))]
+        if len(laws) < len(cuts):
+            return None
+        if len(cuts) == 1:
+            measured = cuts[0].tail(laws[0], bool(formula([True])))
+        else:
+            measured = _between_cuts(formula, cuts, laws, event.ndim)
+    return verdict(measured, laws[0].method, event.shape, method, tol, possible=(0.0, 1.0))

@@ -1,0 +1,118 @@
+"""The shortest interval that holds a given probability."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ..._typing import Array, Floats
+from ...distributions.family import ScalarFamily
+from ...distributions.mixture import MixtureLaw
+from ...estimate import Estimate
+from ...variables.base import Variable
+from ...variables.law import Law, Measured
+from .mapped import MappedCount, parts, take_law
+from .quantiles import law_for
+from .roots import find_roots
+from .verdict import verdict
+
+VALUES_AT_ONCE = 2**17
+FURTHEST_SPLIT = 36.0  # beyond it, one tail is below the rounding of the other
+# An end is where two densities agree, and a density is known less well than a probability.
+DENSITY_ERROR_FACTOR = 100.0
+
+
+def _trials(law: Law) -> int:
+    """How many placements to try, so that each local minimum of the width has its own gap."""
+    base = parts(law)[0]
+    if isinstance(base, MixtureLaw):
+        return 255
+    return 1 if isinstance(law, ScalarFamily) else 7
+
+
+def _ends(law: Law, prob: float, split: Floats) -> tuple[Measured, Measured]:
+    """`split` is the log of the ratio of the lower tail to the upper."""
+    return (
+        law.measure_quantile((1 - prob) * expit(split), False),
+        law.measure_quantile((1 - prob) * expit(-split), True),
+    )
+
+
+def _continuous(law: Law, rows: Array, prob: float) -> Measured:
+    def at(rows: Array) -> Law:
+        return take_law(law, law.shape, rows)
+
+    def widening(law: Law, split: Floats) -> Floats:
+        """Has the sign of the slope of the width."""
+        low, high = (law.logpdf(end.value) for end in _ends(law, prob, split))
+        return np.nan_to_num(low - high, nan=0.0, posinf=np.inf, neginf=-np.inf)
+
+    splits = logit(np.linspace(0, 1, _trials(law) + 2)).clip(-FURTHEST_SPLIT, FURTHEST_SPLIT)
+    signs = np.broadcast_to(widening(at(rows), splits[:, None]), (len(splits), len(rows)))
+    gap, owner = np.nonzero((signs[:-1] < 0) & (signs[1:] >= 0))
+    low, high = splits[gap], splits[gap + 1]
+    start = np.where(np.abs(low) < np.abs(high), low, high)
+    start += np.sign(low + high - 2 * start) * np.minimum(0.1, (high - low) / 2)
+    minima, _, _ = find_roots(
+        lambda split, searches: widening(at(rows[owner[searches]]), split),
+        *(start, 1.5, low - 1e-6, high + 1e-6, 1e-10),
+    )
+    # The interval may also lie against either end of the support.
+    owner = np.concatenate([owner, np.tile(np.arange(len(rows)), 2)])
+    candidates = np.concatenate([minima, np.repeat([-np.inf, np.inf], len(rows))])
+    ends = _ends(at(rows[owner]), prob, candidates)
+    order = np.lexsort((ends[1].value - ends[0].value, owner))
+    best = order[np.searchsorted(owner[order], np.arange(len(rows)))]
+    value, error = (
+        np.stack([np.broadcast_to(end[field], owner.shape)[best] for end in ends], -1)
+        for field in (0, 1)
+    )
+    error = DENSITY_ERROR_FACTOR * error.max(axis=-1, keepdims=True)
+    return Measured(value, error, sum(end.evaluations for end in ends))
+
+
+def _discrete(law: Law, rows: Array, prob: float) -> Measured:
+    """Tries lower ends on a grid, which closes in on the best until it has every whole number."""
+    law = take_law(law, law.shape, rows)
+    counts = parts(law)[0]
+    value_of = law.forward if isinstance(law, MappedCount) else np.positive
+    grid = np.linspace(0, 1, 32 + 4 * _trials(law))[:, None] + np.zeros(len(rows))
+    first, last = counts.quantile(1e-17, False), counts.quantile(1 - prob, False)
+    while True:
+        low = np.round(first + grid * (last - first))
+        spare = np.maximum((1 - prob) - counts.tail(low - 1, False), 0.0)
+        high = np.maximum(counts.quantile(spare, True), low)
+        spare -= counts.tail(high, True)
+        if np.all(last - first < len(grid)) or not np.all(np.isfinite(last - first)):
+            break
+        # With the spare probability taken off its top, the width is smooth in the lower end.
+        width = np.abs(value_of(high - spare / counts.pdf(high)) - value_of(low))
+        best = np.take_along_axis(low, np.argmin(np.fmin(width, np.inf), axis=0)[None], 0)[0]
+        reach = np.maximum(np.ceil(2 * (last - first) / len(grid)), len(grid) // 2 - 1)
+        first, last = np.maximum(first, best - reach), np.minimum(last, best + reach)
+    ends = np.sort(np.stack([value_of(low), value_of(high)], -1), axis=-1)
+    width = np.abs(np.diff(ends)[..., 0])
+    shortest = width <= np.fmin.reduce(width, axis=0) * (1 + 1e-12)
+    return Measured(ends[np.argmax(np.where(shortest, spare, -1), axis=0), np.arange(len(rows))])
+
+
+def shortest_of(law: Law, prob: float) -> Measured:
+    size = math.prod(law.shape)
+    value, error, evaluations = np.empty((size, 2)), np.empty((size, 2)), 0
+    stride = VALUES_AT_ONCE // (32 + 4 * _trials(law))
+    for first in range(0, size, stride):
+        rows = np.arange(first, min(first + stride, size))
+        value[rows], error[rows], used = (_discrete if law.discrete else _continuous)(
+            law, rows, prob
+        )
+        evaluations += used
+    return Measured(value.reshape(*law.shape, 2), error.reshape(*law.shape, 2), evaluations)
+
+
+def shortest_interval(x: Variable, prob: float, method: str) -> Estimate | None:
+    law = law_for(x, method)
+    if law is None or law.has_atoms != law.discrete:
+        return None
+    with np.errstate(all="ignore"):
+        measured = shortest_of(law, prob)
+    return verdict(measured, law.method, x.shape, method, None, trailing=(2,))

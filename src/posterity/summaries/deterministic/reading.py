@@ -1,0 +1,121 @@
+"""Reads an expression as simple maps of one quantity, or of a pair of them."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+
+from ..._typing import Array
+from ...distributions.conditional import Conditional
+from ...distributions.family import take
+from ...variables.base import Variable
+from ...variables.combine import Stacked
+from ...variables.expressions import Constant, Elementwise, Indexed
+from ...variables.law import Law
+from . import mapped
+from .steps import Operation
+
+# Larger expressions go to Monte Carlo, which keeps the recursions here shallow.
+MOST_NODES = 200
+
+
+class TooLargeError(Exception):
+    pass
+
+
+def is_entrywise(node: Variable) -> bool:
+    return isinstance(node, Elementwise) or (isinstance(node, Conditional) and not node._event_rank)
+
+
+def indices_inside(x: Variable) -> Variable | None:
+    """The same quantity with `(b / a)[3]` written as `b[3] / a[3]`; None if it is too large."""
+    visits = 0
+
+    def rewrite(node: Variable, positions: Array | None) -> Variable:
+        nonlocal visits
+        if (visits := visits + 1) > MOST_NODES:
+            raise TooLargeError
+        if is_entrywise(node):
+            parents = tuple(entries(parent, node, positions) for parent in node._parents)
+            if positions is None and all(map(operator.is_, parents, node._parents)):
+                return node
+            rewritten = object.__new__(type(node))
+            shape = node.shape if positions is None else positions.shape
+            vars(rewritten).update(vars(node), _parents=parents, shape=shape)
+            return rewritten
+        if isinstance(node, Indexed):
+            within = node.positions if positions is None else node.positions.flat[positions]
+            return rewrite(node._parents[0], np.asarray(within))
+        if positions is None:
+            return node
+        if isinstance(node, Constant):
+            values = take(node.value, node.shape, positions)
+            return Constant(values if values.ndim else float(values))
+        if isinstance(node, Stacked) and positions.size:
+            index = list(np.unravel_index(positions, node.shape))
+            if np.ptp(chosen := index.pop(node.axis)) == 0:
+                part = node._parents[int(np.max(chosen))]
+                places = np.broadcast_to(_numbered(part), node._part_shape)[tuple(index)]
+                return rewrite(part, np.asarray(places) if part.shape else None)
+        return Indexed(node, positions)
+
+    def entries(parent: Variable, node: Variable, positions: Array | None) -> Variable:
+        if positions is None or not parent.shape:
+            return rewrite(parent, None)
+        return rewrite(parent, take(_numbered(parent), node.shape, positions))
+
+    try:
+        return rewrite(x, None)
+    except TooLargeError:
+        return None
+
+
+def _numbered(x: Variable) -> Array:
+    return np.arange(x.size).reshape(x.shape)
+
+
+def same(x: Variable, y: Variable) -> bool:
+    """Whether these are one quantity, though perhaps written out twice."""
+    if x is y:
+        return True
+    if isinstance(x, Constant) and isinstance(y, Constant):
+        return np.array_equal(x.value, y.value)
+    if isinstance(x, Indexed) and isinstance(y, Indexed):
+        return x._parents[0] is y._parents[0] and np.array_equal(x.positions, y.positions)
+    if isinstance(x, Elementwise) and isinstance(y, Elementwise):
+        return x.function is y.function and all(map(same, x._parents, y._parents))
+    return False
+
+
+def peel(x: Variable) -> tuple[Variable, list[Operation]]:
+    """The quantity under the ufuncs that have no other random operand, and those, inmost first."""
+    operations: list[Operation] = []
+    while isinstance(x, Elementwise) and len(x._parents) <= 2:
+        first, last = x._parents[0], x._parents[-1]
+        if len(x._parents) == 1:
+            operation, x = Operation(x.function), first
+        elif isinstance(last, Constant):
+            operation, x = Operation(x.function, last.value), first
+        elif isinstance(first, Constant):
+            operation, x = Operation(x.function, first.value, True), last
+        else:
+            break
+        operations.insert(0, operation)
+    return x, operations
+
+
+def through(law: Law | None, operations: list[Operation]) -> Law | None:
+    for operation in operations:
+        law = law and mapped.apply(law, operation)
+    return law
+
+
+def single_law(x: Variable) -> Law | None:
+    """The law of a simple map of one quantity."""
+    inner, operations = peel(x)
+    return through(inner._marginal(), operations)
+
+
+def read_law(x: Variable) -> Law | None:
+    return single_law(x)

@@ -1,0 +1,111 @@
+"""The highest-density region of one quantity, in as many pieces as it has."""
+
+import numpy as np
+from scipy.special import expit
+
+from ..._typing import Array, Floats
+from ...distributions.mixture import MixtureLaw
+from ...estimate import Estimate
+from ...variables.base import Variable
+from ...variables.law import Law, Measured
+from .intervals import DENSITY_ERROR_FACTOR, shortest_of
+from .mapped import MappedCount, parts
+from .quantiles import law_for
+from .roots import find_roots
+from .verdict import verdict
+
+MOST_COUNTS = 2**22
+TAILS = expit(-np.concatenate([np.arange(0.02, 4, 0.08), np.arange(4.0, 30, 1)]))
+ZOOMS = 6  # each brings a peak or a trough eight times closer
+
+
+def _runs(inside: Array) -> Array:
+    """The first and last index of each run of True, of shape (runs, 2)."""
+    changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
+    return changes.reshape(-1, 2) - [0, 1]
+
+
+def _discrete(law: Law, prob: float) -> Measured | None:
+    counts = parts(law)[0]
+    first, last = (counts.quantile(1e-6 * (1 - prob), upper) for upper in (False, True))
+    if not last - first < MOST_COUNTS:
+        return None if isinstance(counts, MixtureLaw) else shortest_of(law, prob)
+    values = np.arange(first, last + 1)
+    masses = counts.pdf(values)
+    order = np.argsort(-masses, kind="stable")
+    inside = np.zeros(len(values), bool)
+    inside[order[: np.searchsorted(np.cumsum(masses[order]), prob * (1 - 1e-13)) + 1]] = True
+    ends = values[_runs(inside)]
+    return Measured(np.sort(law.forward(ends), axis=None) if isinstance(law, MappedCount) else ends)
+
+
+def _landmarks(law: Law) -> Floats:
+    if isinstance(law, MixtureLaw):
+        return np.concatenate([_landmarks(each) for each in law.components])
+    return np.concatenate([law.quantile(TAILS, upper) for upper in (False, True)])
+
+
+def _profile(law: Law) -> tuple[Floats, Floats]:
+    """Points between which the log density is monotone, and its values there."""
+    low, high = law.support()
+    x = np.unique(_landmarks(law))
+    x = x[(low < x) & (x < high)]
+    heights = law.logpdf(x)
+    for _ in range(ZOOMS):
+        turns = np.flatnonzero(np.diff(heights[:-1]) * np.diff(heights[1:]) < 0)
+        closer = np.linspace(x[turns], x[turns + 2], 17)[1:-1].ravel()
+        x, kept = np.unique(np.concatenate([x, closer]), return_index=True)
+        heights = np.concatenate([heights, law.logpdf(closer)])[kept]
+    return x, heights
+
+
+def _continuous(law: Law, prob: float) -> Measured | None:
+    x, heights = _profile(law)
+    slopes = np.diff(heights)
+    slopes = np.sign(slopes[np.abs(slopes) > 1e-9])
+    if np.all(np.diff(slopes) <= 0):  # it never rises again after falling
+        return shortest_of(law, prob)
+
+    def region(level: float) -> Floats:
+        runs = _runs(heights >= level).ravel()
+        outward = np.resize([-1, 1], len(runs))
+        ends = np.resize(np.array(law.support(), float), len(runs))
+        cut = np.flatnonzero((runs + outward >= 0) & (runs + outward < len(x)))
+        inner, outer, sign = runs[cut], (runs + outward)[cut], -outward[cut]
+        slope = (heights[inner] - heights[outer]) / (x[inner] - x[outer])
+        ends[cut], _, _ = find_roots(
+            lambda at, searches: sign[searches] * (law.logpdf(at) - level),
+            x[inner] + (level - heights[inner]) / slope,
+            np.abs(slope),
+            np.minimum(x[inner], x[outer]),
+            np.maximum(x[inner], x[outer]),
+            1e-10,
+        )
+        return ends.reshape(-1, 2)
+
+    def shortfall(level: Floats, _: Array | None = None) -> Floats:
+        return np.atleast_1d(prob - np.diff(law.tail(region(level[0]), False)).sum())
+
+    order = np.argsort(-heights)
+    shares = np.cumsum(np.gradient(law.tail(x, False))[order])
+    start = heights[order][[min(int(np.searchsorted(shares, prob)), len(x) - 1)]]
+    lowest = heights[np.isfinite(heights)].min()
+    level, _, _ = find_roots(shortfall, start, min(prob, 1 - prob), lowest, heights.max(), 1e-12)
+    if not abs(shortfall(level)[0]) < 1e-9:  # the density is flat at this level
+        return None
+    ends = region(level[0])
+    _, error, evaluations = law.measure_tail(ends, False)
+    return Measured(ends, DENSITY_ERROR_FACTOR * np.max(error) / np.exp(level[0]), evaluations)
+
+
+def densest_region(x: Variable, prob: float, method: str) -> Estimate | None:
+    law = law_for(x, method)
+    if law is None or law.has_atoms != law.discrete:
+        return None
+    with np.errstate(all="ignore"):
+        measured = (_discrete if law.discrete else _continuous)(law, prob)
+    if measured is None:
+        return None
+    ends = measured.value.reshape(-1, 2)
+    measured = Measured(ends, np.max(measured.error), measured.evaluations)
+    return verdict(measured, law.method, (), method, None, trailing=ends.shape)

@@ -1,0 +1,53 @@
+"""Turns what a route measured into an Estimate, a refusal, or a pass to Monte Carlo."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Shape
+from ...estimate import Estimate
+from ...variables.law import Law, Measured
+from .steps import every
+
+UNSETTLED = 'the quadrature did not converge; try method="monte-carlo"'
+TOO_EXTREME = "the parameters are too extreme to evaluate in double precision"
+
+
+def allowed(law: Law | None, method: str) -> Law | None:
+    return None if law is None or (method == "exact" and law.method != "exact") else law
+
+
+def verdict(
+    measured: Measured,
+    route: str,
+    shape: Shape,
+    method: str,
+    tol: float | None,
+    *,
+    refusals: Mapping[str, Any] | None = None,
+    trailing: Shape = (),
+    possible: tuple[float, float] = (-np.inf, np.inf),
+) -> Estimate | None:
+    """An infinite error marks a quadrature that did not converge.
+
+    `shape` is the batch's, which `refusals` broadcast to, and `trailing` that of one answer.
+    """
+    value, error, evaluations = measured
+    if shape or trailing:
+        value, error = (np.broadcast_to(each, shape + trailing) for each in (value, error))
+    estimate = Estimate(value, error, route, int(evaluations), _possible=possible)
+    limit = np.finfo(float).max if tol is None else tol
+    if not refusals and every((estimate.error <= limit) & (estimate.value == estimate.value)):
+        return estimate
+    failures = {cause: np.broadcast_to(at, shape) for cause, at in (refusals or {}).items()}
+    for cause, at in (
+        (UNSETTLED, ~np.isfinite(error)),
+        (TOO_EXTREME, np.isnan(value)),
+        (f"the quadrature cannot reach tol = {limit:g}; ask for less", np.greater(error, limit)),
+    ):
+        at = np.reshape(at, (*shape, -1)).any(axis=-1) if trailing else np.asarray(at)
+        failures[cause] = at & np.logical_not(sum(failures.values()))
+    if method == "auto" and failures[UNSETTLED].any():
+        return None
+    return estimate._refusing(failures)
