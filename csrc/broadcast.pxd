@@ -63,15 +63,18 @@ cdef inline double value_at(const Broadcast* source, Py_ssize_t position) noexce
     return (<const double*>locate(source, position, index))[0]
 
 
-cdef inline void read_values(
-    const Broadcast* source, Py_ssize_t position, Py_ssize_t count, double* out
+cdef inline const double* read_values(
+    const Broadcast* source, Py_ssize_t position, int count, int padded, double* out
 ) noexcept nogil:
-    # For a source with at least one axis.
+    # Returns `count` values and copies of the last up to `padded`: in place if they lie so, and
+    # otherwise in `out`. The source has at least one axis.
     cdef Py_ssize_t[MAX_AXES] index
     cdef const char* address = locate(source, position, index)
     cdef Py_ssize_t i, row, done = 0, distinct = min(count, source.period)
     cdef Py_ssize_t stride = source.strides[0]
     cdef int axis
+    if stride == sizeof(double) and count == padded and index[0] + count <= source.lengths[0]:
+        return <const double*>address
     while done < distinct:
         row = min(source.lengths[0] - index[0], distinct - done)
         if stride == sizeof(double) and row >= 16:
@@ -93,3 +96,6 @@ cdef inline void read_values(
         row = min(done, count - done)
         memcpy(out + done, out, row * sizeof(double))
         done += row
+    for i in range(count, padded):
+        out[i] = out[count - 1]
+    return out

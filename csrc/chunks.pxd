@@ -16,7 +16,7 @@ cdef enum:
 
 
 cdef struct Parameter:
-    const Lanes* values
+    const Slot* values
     int varies  # all ones if each draw has its own value; 0 if values[0] serves them all
 
 
@@ -35,7 +35,7 @@ cdef inline int vectors_in(int count) noexcept nogil:
     return (count + (GRAIN - 1)) // GRAIN * (GRAIN // WIDTH)
 
 
-cdef inline Parameter view(const Lanes* values, int varies) noexcept nogil:
+cdef inline Parameter view(const Slot* values, int varies) noexcept nogil:
     cdef Parameter parameter
     parameter.values = values
     parameter.varies = varies

@@ -1,9 +1,9 @@
 # Walker's alias method, for long runs of counts with one parameter set.
 
-from libc.math cimport floor, sqrt
+from libc.math cimport INFINITY, floor, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
-from .chunks cimport CHUNK, VECTORS, draw_words
+from .chunks cimport CHUNK, VECTORS, draw_words, vectors_in
 from .elementary cimport TWO_52
 from .lanes cimport WIDTH, Bits, as_bits, as_lanes, gather, signed_less, store_up_to, where
 from .stream cimport Stream
@@ -50,18 +50,19 @@ cdef inline void draw_from_table(
     uint64_t first,
 ) noexcept nogil:
     # `columns` is a power of two, and column 0 stands for the value `first`.
-    cdef Bits[VECTORS] words
-    cdef Bits column, entry
+    cdef Bits[VECTORS] words, picks
+    cdef Bits entry
     cdef int v, size
     while count > 0:
         size = min(count, <Py_ssize_t>CHUNK)
         draw_words(stream, words, size)
+        for v in range(vectors_in(size)):
+            picks[v] = words[v] & <uint64_t>(columns - 1)
         for v in range((size + WIDTH - 1) // WIDTH):
-            column = words[v] & <uint64_t>(columns - 1)
-            entry = as_bits(gather(table, column))
+            entry = as_bits(gather(table, <uint64_t*>&picks[v]))
             store_up_to(out + v * WIDTH, size - v * WIDTH, where(
                 signed_less(words[v] | 0xFFFULL, entry),
-                as_lanes(column + first),
+                as_lanes(picks[v] + first),
                 as_lanes((entry & 0xFFFULL) + first),
             ))
         out += size
@@ -69,17 +70,19 @@ cdef inline void draw_from_table(
 
 
 cdef inline bint draw_tabulated(
-    Stream* stream, double* out, Py_ssize_t count, double mean, double sd, double largest,
-    double base, double slope,
+    Stream* stream, double* out, Py_ssize_t count, double base, double slope, double largest
 ) noexcept nogil:
-    # For mass(k + 1) / mass(k) = (base - slope k) / (k + 1). Less than 1e-18 lies beyond the reach.
+    # For mass(k + 1) / mass(k) = (base - slope k) / (k + 1). By Bernstein's inequality, under
+    # 1e-18 lies beyond either end of the table.
     cdef double[MAX_COLUMNS] weights
     cdef uint64_t[MAX_COLUMNS] table
-    cdef double reach = 9.0 * sd + 15.0
+    cdef double mean = base / (1.0 + slope), dispersion = 1.0 / (1.0 + slope)
+    cdef double reach = 9.2 * sqrt(mean * dispersion) + 15.0
     cdef double first = floor(max(0.0, mean - reach))
-    cdef double span = min(largest, floor(mean + reach)) - first + 1.0
+    cdef double last = floor(mean + reach + (42.0 * dispersion if slope < 0.0 else 0.0))
+    cdef double span = min(largest, last) - first + 1.0
     cdef int i, centre, columns = 1
-    if not (sd > 0.0 and span <= MAX_COLUMNS and 8.0 * span <= count):
+    if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 8.0 * span <= count):
         return False
     while columns < span:
         columns *= 2
@@ -99,14 +102,18 @@ cdef inline bint draw_tabulated(
 cdef inline bint poisson_run(
     Stream* stream, double* out, Py_ssize_t count, const double* p
 ) noexcept nogil:
-    cdef double rate = p[0]
-    return rate < 1e6 and draw_tabulated(stream, out, count, rate, sqrt(rate), 1e7, rate, 0.0)
+    return draw_tabulated(stream, out, count, p[0], 0.0, INFINITY)
 
 
 cdef inline bint binomial_run(
     Stream* stream, double* out, Py_ssize_t count, const double* p
 ) noexcept nogil:
-    cdef double n = p[0], chance = p[1], odds = chance / (1.0 - chance)
-    return 0.0 < chance < 1.0 and n < 1e9 and n == floor(n) and draw_tabulated(
-        stream, out, count, n * chance, sqrt(n * chance * (1.0 - chance)), n, n * odds, odds
-    )
+    cdef double n = p[0], odds = p[1] / (1.0 - p[1])
+    return n == floor(n) and odds > 0.0 and draw_tabulated(stream, out, count, n * odds, odds, n)
+
+
+cdef inline bint negative_binomial_run(
+    Stream* stream, double* out, Py_ssize_t count, const double* p
+) noexcept nogil:
+    cdef double mean = p[0], shape = p[1], chance = mean / (mean + shape)
+    return shape > 0.0 and draw_tabulated(stream, out, count, shape * chance, -chance, INFINITY)

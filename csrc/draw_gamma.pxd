@@ -7,11 +7,11 @@ from .chunks cimport (
     draw_words, mark, open_uniform, picked, picked_words, vectors_in, view,
 )
 from .draw_inverse cimport add_log, log_uniforms, scaled_exp
-from .draw_normal cimport standard_normals
+from .draw_normal cimport draw_normals
 from .elementary cimport exp, log, log_of_normal, log_ratio
 from .lanes cimport (
-    WIDTH, Bits, Lanes, Mask, Slot, absolute, any_lane, gather, minimum, root, splat,
-    where,
+    WIDTH, Bits, Lanes, Mask, Slot, absolute, any_lane, minimum, reciprocal_root,
+    splat, where,
 )
 from .stream cimport Stream
 
@@ -39,26 +39,24 @@ cdef inline void attempt_gamma(
     Stream* stream, Slot* out, int count, const Parameter* p, Positions* rejected
 ) noexcept nogil:
     cdef Parameter d = p[0]  # the shape less 1/3
-    cdef Lanes[VECTORS] normals, spreads
+    cdef Lanes[VECTORS] ts, spreads
     cdef Bits[VECTORS] words
     cdef Positions doubtful
-    cdef Lanes t
+    cdef Lanes t, zero = splat(0.0)
     cdef int v, listed = 0
     for v in range(distinct_vectors(d.varies, count)):
-        spreads[v] = (1.0 / 3.0) / root(d.values[v])
-    standard_normals(stream, normals, count)
+        spreads[v] = (1.0 / 3.0) * reciprocal_root(minimum(1e300, d.values[v]))
+    draw_normals(stream, ts, count, view(&zero, 0), view(spreads, d.varies))
     draw_words(stream, words, count)
     for v in range(vectors_in(count)):
-        t = normals[v] * spreads[v & d.varies]
+        t = ts[v]
         out[v] = at(d, v) * (1.0 + t) * ((1.0 + t) * (1.0 + t))
         listed = mark(&doubtful, listed, fails_squeeze(t, open_uniform(words[v]), at(d, v)), v)
     close(&doubtful, listed, count)
 
     listed = 0
     for v in range((doubtful.count + WIDTH - 1) // WIDTH):
-        t = gather(normals, &doubtful.index[v * WIDTH]) * picked(
-            view(spreads, d.varies), &doubtful, v
-        )
+        t = picked(view(ts, -1), &doubtful, v)
         listed = mark(rejected, listed, fails_exact_test(
             t, open_uniform(picked_words(words, &doubtful, v)), picked(d, &doubtful, v)
         ), v)
@@ -80,9 +78,9 @@ cdef inline void draw_gammas(
     draw_all(attempt_gamma, stream, gammas.body, count, &d, 1)
     gammas.boosted = boosted
     if boosted:  # Gamma(a) = Gamma(a + 1) * U**(1 / a)
+        log_uniforms(stream, gammas.boost, count)
         for v in range(distinct_vectors(shape.varies, count)):
             terms[v] = where(shape.values[v] < 1.0, 1.0 / absolute(shape.values[v]), 0.0)
-        log_uniforms(stream, gammas.boost, count)
         for v in range(vectors_in(count)):
             gammas.boost[v] = gammas.boost[v] * terms[v & shape.varies]
 
@@ -91,6 +89,15 @@ cdef inline Lanes boost_at(const Gammas* gammas, int v) noexcept nogil:
     if gammas.boosted:
         return gammas.boost[v]
     return splat(0.0)
+
+
+cdef inline void apply_boosts(
+    const Gammas* gammas, Slot* out, int count, double power
+) noexcept nogil:
+    cdef int v
+    if gammas.boosted:
+        for v in range(vectors_in(count)):
+            out[v] = scaled_exp(out[v], power * gammas.boost[v])
 
 
 cdef inline void gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
@@ -103,9 +110,7 @@ cdef inline void gamma(Stream* stream, Slot* out, int count, const Parameter* p)
     draw_gammas(stream, &gammas, count, p[0])
     for v in range(vectors_in(count)):
         out[v] = gammas.body[v] * scales[v & rate.varies]
-    if gammas.boosted:
-        for v in range(vectors_in(count)):
-            out[v] = scaled_exp(out[v], gammas.boost[v])
+    apply_boosts(&gammas, out, count, 1.0)
 
 
 cdef inline void inverse_gamma(
@@ -117,9 +122,7 @@ cdef inline void inverse_gamma(
     draw_gammas(stream, &gammas, count, p[0])
     for v in range(vectors_in(count)):
         out[v] = at(scale, v) / gammas.body[v]
-    if gammas.boosted:
-        for v in range(vectors_in(count)):
-            out[v] = scaled_exp(out[v], -gammas.boost[v])
+    apply_boosts(&gammas, out, count, -1.0)
 
 
 cdef inline void log_gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:

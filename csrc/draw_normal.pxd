@@ -13,7 +13,7 @@ from .stream cimport Stream
 cdef inline void turn(Lanes radius, Bits word, Lanes* x, Lanes* y) noexcept nogil:
     # A uniform point of the circle. The upper bits pick an angle within 45 degrees of an axis,
     # where short polynomials serve, and the two lowest pick the half-axis.
-    cdef Lanes quarters = one_to_two(word) - 1.5 + 1.1102230246251565e-16
+    cdef Lanes quarters = one_to_two(word | 0x1000ULL) - 1.5  # symmetric about 0, and never 0
     cdef Lanes square = quarters * quarters
     cdef Lanes signed_radius = as_lanes(as_bits(radius) ^ (word << 63))
     cdef Lanes sine = quarters * polynomial(
@@ -30,27 +30,25 @@ cdef inline void turn(Lanes radius, Bits word, Lanes* x, Lanes* y) noexcept nogi
     y[0] = signed_radius * where(swapped, cosine, sine)
 
 
-cdef inline void standard_normals(Stream* stream, Slot* out, int count) noexcept nogil:
+cdef inline void draw_normals(
+    Stream* stream, Slot* out, int count, Parameter mean, Parameter sd
+) noexcept nogil:
     # The two normals of a pair land half a chunk apart.
     cdef int v, pairs = vectors_in(count) // 2
     cdef Bits[VECTORS] words
-    cdef Lanes[VECTORS] logs
+    cdef Lanes[VECTORS] squares
     cdef Lanes x, y
     draw_words(stream, words, count)
     for v in range(pairs):
-        logs[v] = log_of_normal(open_uniform(words[v]))
+        squares[v] = -2.0 * log_of_normal(open_uniform(words[v]))
     for v in range(pairs):
-        turn(root(-2.0 * logs[v]), words[pairs + v], &x, &y)
-        out[v] = x
-        out[pairs + v] = y
+        turn(root(squares[v]), words[pairs + v], &x, &y)
+        out[v] = at(mean, v) + at(sd, v) * x
+        out[pairs + v] = at(mean, pairs + v) + at(sd, pairs + v) * y
 
 
 cdef inline void normal(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
-    cdef Parameter mean = p[0], sd = p[1]
-    cdef int v
-    standard_normals(stream, out, count)
-    for v in range(vectors_in(count)):
-        out[v] = at(mean, v) + at(sd, v) * out[v]
+    draw_normals(stream, out, count, p[0], p[1])
 
 
 cdef inline void lognormal(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:

@@ -82,6 +82,29 @@ inline double lane_sum(Lanes x) {
     return sum;
 }
 
+#if defined(__AVX512F__)
+inline Lanes floor(Lanes x) { return _mm512_floor_pd(x); }
+#elif defined(__AVX2__)
+inline Lanes floor(Lanes x) { return _mm256_floor_pd(x); }
+#else
+inline Lanes floor(Lanes x) {
+    Lanes shift = where(x < 0.0, -0x1p52, 0x1p52);
+    Lanes nearest = where(absolute(x) < 0x1p52, (x + shift) - shift, x);
+    return where(nearest > x, nearest - 1.0, nearest);
+}
+#endif
+
+// For positive finite x, to a few ulps. Newton's steps are quicker than a root and a division.
+#if defined(__AVX512F__)
+inline Lanes reciprocal_root(Lanes x) {
+    Lanes y = _mm512_rsqrt14_pd(x);
+    y += 0.5 * y * (1.0 - x * y * y);
+    return y + 0.5 * y * (1.0 - x * y * y);
+}
+#else
+inline Lanes reciprocal_root(Lanes x) { return 1.0 / root(x); }
+#endif
+
 // Lanes in an array that may be unaligned or hold integers, such as NumPy's.
 typedef Lanes Slot __attribute__((aligned(8), may_alias));
 

@@ -64,6 +64,8 @@ cdef extern from "lanes.h" namespace "lanes" nogil:
     Lanes as_lanes(Bits)
     Lanes absolute(Lanes)
     Lanes root(Lanes)
+    Lanes reciprocal_root(Lanes)
+    Lanes floor(Lanes)
     Lanes where(Mask, ...)  # each of the two choices is Lanes or a double
     Lanes minimum(...)  # (Lanes or a double, Lanes)
     Lanes maximum(...)

@@ -54,9 +54,8 @@ cdef bint fill_range(
     cdef double[MAX_PARAMETERS] constants
     cdef Parameter[MAX_PARAMETERS] parameters
     cdef Py_ssize_t run_end, steady
-    cdef double* read
     cdef bint drawn = True
-    cdef int i, j, count, varies
+    cdef int i, count, varies
     while start < stop:
         run_end, varies = stop, 0
         for i in range(method.arity):
@@ -74,21 +73,21 @@ cdef bint fill_range(
             count = min(run_end - start, <Py_ssize_t>CHUNK)
             for i in range(method.arity):
                 if parameters[i].varies:
-                    read = <double*>values[i]
-                    read_values(sources + i, start, count, read)
-                    for j in range(count, vectors_in(count) * WIDTH):
-                        read[j] = read[count - 1]
+                    parameters[i].values = <const Slot*>read_values(
+                        sources + i, start, count, vectors_in(count) * WIDTH, <double*>values[i]
+                    )
             drawn &= fill_chunk(method, stream, out + start, count, parameters)
             start += count
     return drawn
 
 
 @cython.final
+@cython.no_gc
 cdef class Job:
     cdef const Method* method
     cdef Key key
     cdef cnp.ndarray out
-    cdef list arrays  # keeps the sources' data alive
+    cdef tuple arrays  # keeps the sources' data alive
     cdef double[MAX_PARAMETERS] scalars
     cdef Broadcast[MAX_PARAMETERS] sources
     cdef Py_ssize_t size
@@ -108,7 +107,7 @@ cdef class Job:
         cdef Py_ssize_t length
         if missing < 0:
             raise ValueError("a parameter has more axes than the draws")
-        self.arrays.append(array)
+        self.arrays += (array,)
         start_broadcast(source, cnp.PyArray_DATA(array))
         for axis in reversed(range(self.out.ndim)):
             length = self.out.shape[axis]
@@ -179,7 +178,7 @@ cdef class Sampler:
         job.key = key_from(rng)
         if job.size == 0:
             return job.out
-        job.arrays = []
+        job.arrays = ()
         for i in range(self.method.arity):
             job.bind(i, parameters[i])
         if job.size < 2 * SEGMENT:

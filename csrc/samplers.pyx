@@ -34,5 +34,5 @@ logit_beta = continuous(draw_gamma.logit_beta, 2)
 
 poisson = discrete(draw_counts.poisson, 1, draw_alias.poisson_run)
 binomial = discrete(draw_counts.binomial, 2, draw_alias.binomial_run)
-negative_binomial = discrete(draw_counts.negative_binomial, 2, NULL)
+negative_binomial = discrete(draw_counts.negative_binomial, 2, draw_alias.negative_binomial_run)
 beta_binomial = discrete(draw_counts.beta_binomial, 3, NULL)

@@ -21,7 +21,7 @@ cdef inline uint64_t mix(uint64_t word) noexcept nogil:
 cdef class Key:
     """128 bits that name a family of random streams."""
 
-    def __cinit__(self, uint64_t low, uint64_t high):
+    def __init__(self, uint64_t low, uint64_t high):
         self.low = low
         self.high = high
 
@@ -30,8 +30,10 @@ cdef class Key:
 
     cpdef Key child(self, uint64_t index):
         """A key unrelated to this one and to its other children."""
-        cdef uint64_t low = mix(self.low + mix(self.high + (index + 1) * GOLDEN))
-        return Key.__new__(Key, low, mix(self.high ^ low))
+        cdef Key child = Key.__new__(Key)
+        child.low = mix(self.low + mix(self.high + (index + 1) * GOLDEN))
+        child.high = mix(self.high ^ child.low)
+        return child
 
 
 cpdef Key key_from(rng):
@@ -40,11 +42,13 @@ cpdef Key key_from(rng):
         return rng
     bit_generator = (rng if type(rng) is Generator else default_rng(rng)).bit_generator
     cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
-    cdef uint64_t low, high
-    with bit_generator.lock:
-        low = source.next_uint64(source.state)
-        high = source.next_uint64(source.state)
-    return Key.__new__(Key, low, high)
+    cdef Key key = Key.__new__(Key)
+    lock = bit_generator.lock
+    lock.acquire()  # `with` would take longer than all the rest, and nothing here can raise
+    key.low = source.next_uint64(source.state)
+    key.high = source.next_uint64(source.state)
+    lock.release()
+    return key
 
 
 cdef void seed_stream(Stream* stream, uint64_t low, uint64_t high, uint64_t block) noexcept nogil:
