@@ -114,7 +114,7 @@ cdef inline void negative_binomial(
     draw_gammas(stream, &gammas, count, shape)
     for v in range(vectors_in(count)):
         gammas.body[v] = gammas.body[v] * (at(mean, v) / at(shape, v))
-    apply_boosts(&gammas, gammas.body, count, 1.0)
+    apply_boosts(&gammas, gammas.body, 1.0)
     poisson(stream, out, count, &rate)
 
 

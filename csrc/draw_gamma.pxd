@@ -6,7 +6,7 @@ from .chunks cimport (
     VECTORS, Parameter, Positions, at, close, close_subset, distinct_vectors, draw_all,
     draw_words, mark, open_uniform, picked, picked_words, vectors_in, view,
 )
-from .draw_inverse cimport add_log, log_uniforms, scaled_exp
+from .draw_inverse cimport add_log, scaled_exp
 from .draw_normal cimport draw_normals
 from .elementary cimport exp, log, log_of_normal, log_ratio
 from .lanes cimport (
@@ -19,7 +19,9 @@ from .stream cimport Stream
 cdef struct Gammas:
     # A draw is body * exp(boost). Below shape 1, the boost carries what would underflow.
     Lanes[VECTORS] body, boost
-    bint boosted  # if not, every boost is 0 and none is stored
+    # The vectors that have a shape below 1. If there are none, no boost is stored.
+    int n_boosted
+    int[VECTORS] boosted
 
 
 cdef inline Mask fails_squeeze(Lanes t, Lanes u, Lanes d) noexcept nogil:
@@ -63,41 +65,51 @@ cdef inline void attempt_gamma(
     close_subset(rejected, listed, &doubtful)
 
 
+cdef inline void draw_boosts(
+    Stream* stream, Gammas* gammas, int count, Parameter shape
+) noexcept nogil:
+    # Gamma(a) = Gamma(a + 1) * U**(1 / a)
+    cdef Bits[VECTORS] words
+    cdef int v, listed = 0
+    draw_words(stream, words, count)
+    for v in range(vectors_in(count)):
+        gammas.boost[v] = splat(0.0)
+        gammas.boosted[listed] = v
+        listed += any_lane(at(shape, v) < 1.0)
+    gammas.n_boosted = listed
+    for v in gammas.boosted[:listed]:
+        gammas.boost[v] = log_of_normal(open_uniform(words[v]))
+    for v in gammas.boosted[:listed]:
+        gammas.boost[v] = where(at(shape, v) < 1.0, gammas.boost[v] / absolute(at(shape, v)), 0.0)
+
+
 cdef inline void draw_gammas(
     Stream* stream, Gammas* gammas, int count, Parameter shape
 ) noexcept nogil:
     cdef Lanes[VECTORS] terms
     cdef Parameter d = view(terms, shape.varies)
-    cdef Lanes a
-    cdef bint boosted = False
+    cdef Lanes a, least = splat(1.0)
     cdef int v
     for v in range(distinct_vectors(shape.varies, count)):
         a = shape.values[v]
-        boosted |= any_lane(a < 1.0)
+        least = minimum(a, least)
         terms[v] = where(a < 0.0, NAN, a + where(a < 1.0, 2.0 / 3.0, -1.0 / 3.0))
     draw_all(attempt_gamma, stream, gammas.body, count, &d, 1)
-    gammas.boosted = boosted
-    if boosted:  # Gamma(a) = Gamma(a + 1) * U**(1 / a)
-        log_uniforms(stream, gammas.boost, count)
-        for v in range(distinct_vectors(shape.varies, count)):
-            terms[v] = where(shape.values[v] < 1.0, 1.0 / absolute(shape.values[v]), 0.0)
-        for v in range(vectors_in(count)):
-            gammas.boost[v] = gammas.boost[v] * terms[v & shape.varies]
+    gammas.n_boosted = 0
+    if any_lane(least < 1.0):
+        draw_boosts(stream, gammas, count, shape)
 
 
 cdef inline Lanes boost_at(const Gammas* gammas, int v) noexcept nogil:
-    if gammas.boosted:
+    if gammas.n_boosted:
         return gammas.boost[v]
     return splat(0.0)
 
 
-cdef inline void apply_boosts(
-    const Gammas* gammas, Slot* out, int count, double power
-) noexcept nogil:
+cdef inline void apply_boosts(const Gammas* gammas, Slot* out, double power) noexcept nogil:
     cdef int v
-    if gammas.boosted:
-        for v in range(vectors_in(count)):
-            out[v] = scaled_exp(out[v], power * gammas.boost[v])
+    for v in gammas.boosted[:gammas.n_boosted]:
+        out[v] = scaled_exp(out[v], power * gammas.boost[v])
 
 
 cdef inline void gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
@@ -110,7 +122,7 @@ cdef inline void gamma(Stream* stream, Slot* out, int count, const Parameter* p)
     draw_gammas(stream, &gammas, count, p[0])
     for v in range(vectors_in(count)):
         out[v] = gammas.body[v] * scales[v & rate.varies]
-    apply_boosts(&gammas, out, count, 1.0)
+    apply_boosts(&gammas, out, 1.0)
 
 
 cdef inline void inverse_gamma(
@@ -122,7 +134,7 @@ cdef inline void inverse_gamma(
     draw_gammas(stream, &gammas, count, p[0])
     for v in range(vectors_in(count)):
         out[v] = at(scale, v) / gammas.body[v]
-    apply_boosts(&gammas, out, count, -1.0)
+    apply_boosts(&gammas, out, -1.0)
 
 
 cdef inline void log_gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
@@ -152,7 +164,7 @@ cdef inline void draw_odds(
     cdef int v
     draw_gammas(stream, first, count, p[0])
     draw_gammas(stream, second, count, p[1])
-    if first.boosted or second.boosted:
+    if first.n_boosted or second.n_boosted:
         for v in range(vectors_in(count)):
             lead = boost_at(first, v) - boost_at(second, v)
             factor = exp(-absolute(lead))
