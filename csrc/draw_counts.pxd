@@ -60,7 +60,9 @@ cdef inline void draw_counts(
         draw_at(attempt_transformed, stream, out, &large, p, 3)
 
 
-cdef inline void poisson(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_poisson(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     cdef Lanes zero = splat(0.0), infinity = splat(INFINITY)
     cdef Parameter[3] terms = [p[0], view(&zero, 0), view(&infinity, 0)]
     draw_counts(stream, out, count, terms)
@@ -90,7 +92,9 @@ cdef inline void draw_binomials(
         )
 
 
-cdef inline void binomial(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_binomial(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     cdef Lanes[VECTORS] failure
     cdef int v
     for v in range(distinct_vectors(p[1].varies, count)):
@@ -98,7 +102,7 @@ cdef inline void binomial(Stream* stream, Slot* out, int count, const Parameter*
     draw_binomials(stream, out, count, p[0], p[1], view(failure, p[1].varies))
 
 
-cdef inline void negative_binomial(
+cdef inline void fill_negative_binomial(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     cdef Lanes[VECTORS] shapes
@@ -115,10 +119,10 @@ cdef inline void negative_binomial(
     for v in range(vectors_in(count)):
         gammas.body[v] = gammas.body[v] * (at(mean, v) / at(shape, v))
     apply_boosts(&gammas, gammas.body, 1.0)
-    poisson(stream, out, count, &rate)
+    fill_poisson(stream, out, count, &rate)
 
 
-cdef inline void beta_binomial(
+cdef inline void fill_beta_binomial(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     cdef Gammas success, failure

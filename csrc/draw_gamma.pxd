@@ -106,13 +106,15 @@ cdef inline Lanes boost_at(const Gammas* gammas, int v) noexcept nogil:
     return splat(0.0)
 
 
-cdef inline void apply_boosts(const Gammas* gammas, Slot* out, double power) noexcept nogil:
+cdef inline void apply_boosts(Gammas* gammas, Slot* out, double power) noexcept nogil:
     cdef int v
     for v in gammas.boosted[:gammas.n_boosted]:
         out[v] = scaled_exp(out[v], power * gammas.boost[v])
 
 
-cdef inline void gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     cdef Parameter rate = p[1]
     cdef Lanes[VECTORS] scales
     cdef Gammas gammas
@@ -125,7 +127,7 @@ cdef inline void gamma(Stream* stream, Slot* out, int count, const Parameter* p)
     apply_boosts(&gammas, out, 1.0)
 
 
-cdef inline void inverse_gamma(
+cdef inline void fill_inverse_gamma(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     cdef Parameter scale = p[1]
@@ -137,7 +139,9 @@ cdef inline void inverse_gamma(
     apply_boosts(&gammas, out, -1.0)
 
 
-cdef inline void log_gamma(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_log_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     cdef Gammas gammas
     cdef int v
     draw_gammas(stream, &gammas, count, p[0])
@@ -146,11 +150,11 @@ cdef inline void log_gamma(Stream* stream, Slot* out, int count, const Parameter
     add_log(out, count, p[1], -1.0)
 
 
-cdef inline void log_inverse_gamma(
+cdef inline void fill_log_inverse_gamma(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     cdef int v
-    log_gamma(stream, out, count, p)
+    fill_log_gamma(stream, out, count, p)
     for v in range(vectors_in(count)):
         out[v] = -out[v]
 
@@ -177,7 +181,7 @@ cdef inline Lanes share(Lanes part, Lanes rest) noexcept nogil:
     return (0.5 * part) / (0.5 * part + 0.5 * rest)
 
 
-cdef inline void beta(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_beta(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
     cdef Gammas first, second
     cdef int v
     draw_odds(stream, &first, &second, count, p)
@@ -185,7 +189,7 @@ cdef inline void beta(Stream* stream, Slot* out, int count, const Parameter* p) 
         out[v] = share(first.body[v], second.body[v])
 
 
-cdef inline void logit_beta(
+cdef inline void fill_logit_beta(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     cdef Gammas first, second

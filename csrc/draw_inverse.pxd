@@ -32,7 +32,9 @@ cdef inline void add_log(Slot* out, int count, Parameter factor, double sign) no
         out[v] = out[v] + logs[v & factor.varies]
 
 
-cdef inline void uniform(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_uniform(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     cdef Parameter low = p[0], high = p[1]
     cdef Bits[VECTORS] words
     cdef Lanes half
@@ -44,7 +46,7 @@ cdef inline void uniform(Stream* stream, Slot* out, int count, const Parameter* 
         out[v] = minimum(at(high, v), at(low, v) + half + half)
 
 
-cdef inline void exponential(
+cdef inline void fill_exponential(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     cdef Parameter rate = p[0]
@@ -69,7 +71,9 @@ cdef inline void unit_log_weibull(
         out[v] = log_of_normal(-out[v]) * powers[v & shape.varies]
 
 
-cdef inline void weibull(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_weibull(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     cdef Parameter scale = p[1]
     cdef int v
     unit_log_weibull(stream, out, count, p[0])
@@ -77,7 +81,7 @@ cdef inline void weibull(Stream* stream, Slot* out, int count, const Parameter* 
         out[v] = scaled_exp(at(scale, v), out[v])
 
 
-cdef inline void log_weibull(
+cdef inline void fill_log_weibull(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     unit_log_weibull(stream, out, count, p[0])

@@ -47,18 +47,24 @@ cdef inline void draw_normals(
         out[pairs + v] = at(mean, pairs + v) + at(sd, pairs + v) * y
 
 
-cdef inline void normal(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_normal(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     draw_normals(stream, out, count, p[0], p[1])
 
 
-cdef inline void lognormal(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_lognormal(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     cdef int v
-    normal(stream, out, count, p)
+    fill_normal(stream, out, count, p)
     for v in range(vectors_in(count)):
         out[v] = exp(out[v])
 
 
-cdef inline void student_t(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+cdef inline void fill_student_t(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
     # One coordinate of a bivariate t, whose squared radius is df (u**(-2 / df) - 1).
     cdef Parameter loc = p[1], scale = p[2]
     cdef Lanes[VECTORS] radii
