@@ -24,6 +24,23 @@ from .distributions import (
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
 from .inference.model import Model
+from .summaries import (
+    PredictiveCheck,
+    Summary,
+    Trace,
+    draws_needed,
+    hdi,
+    hdr,
+    interval,
+    mean,
+    predictive_check,
+    prob,
+    quantile,
+    std,
+    summary,
+    trace,
+    var,
+)
 from .variables import Draws, Variable, apply, sample, stack
 
 __version__ = "0.1.0"
@@ -49,12 +66,27 @@ __all__ = [
     "Normal",
     "NormalInverseGamma",
     "Poisson",
+    "PredictiveCheck",
     "StudentT",
+    "Summary",
+    "Trace",
     "Uniform",
     "Variable",
     "Weibull",
     "apply",
     "datasets",
+    "draws_needed",
+    "hdi",
+    "hdr",
+    "interval",
+    "mean",
+    "predictive_check",
+    "prob",
+    "quantile",
     "sample",
     "stack",
+    "std",
+    "summary",
+    "trace",
+    "var",
 ]

@@ -3,13 +3,16 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
 from ._typing import Array
 
 ENTRIES_NAMED = 5
+_HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
 
 
 class ComputationError(ArithmeticError):
@@ -33,8 +36,22 @@ def name_entries(chosen: Array) -> str:
     return f"{named} and {more} more" if more > 0 else named
 
 
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Collects what `warn` is given, so that the caller can give one warning for it all."""
+    held: list[str] = []
+    token = _HELD.set(held)
+    try:
+        yield held
+    finally:
+        _HELD.reset(token)
+
+
 def warn(message: str) -> None:
     """Gives a ComputationWarning that points at the caller's own line."""
+    if (held := _HELD.get()) is not None:
+        held.append(message)
+        return
     package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

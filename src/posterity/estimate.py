@@ -18,10 +18,10 @@ APPROXIMATE_DIGITS = 4
 
 def format_value(value: float, error: float) -> str:
     """`value` to the digits that `error` supports."""
-    if math.isnan(error) or not math.isfinite(value):
+    if not (math.isfinite(error) and math.isfinite(value)):
         return f"{value:.{APPROXIMATE_DIGITS}g}"
-    if error <= abs(value) * 10.0**-MOST_DIGITS or math.isinf(error):
-        return f"{value:.{MOST_DIGITS if math.isfinite(error) else 1}g}"
+    if error <= abs(value) * 10.0**-MOST_DIGITS:
+        return f"{value:.{MOST_DIGITS}g}"
     last_place = int(f"{error:.1e}".partition("e")[2]) - 1
     value = round(value, -last_place) + 0.0  # adding 0 turns -0 into 0
     first_place = math.floor(math.log10(abs(value))) if value else last_place

@@ -2,13 +2,18 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from numbers import Integral
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-Piece = TypeVar("Piece")
+Piece = TypeVar("Piece", covariant=True)
 Result = TypeVar("Result")
+
+
+class Pieces(Protocol[Piece]):
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Piece]: ...
 
 
 def worker_count(workers: int | None) -> int:
@@ -25,7 +30,7 @@ def worker_count(workers: int | None) -> int:
 
 
 def map_on_executor(
-    work: Callable[[Piece], Result], pieces: Sequence[Piece], executor: Executor, ahead: int
+    work: Callable[[Piece], Result], pieces: Iterable[Piece], executor: Executor, ahead: int
 ) -> Iterator[Result]:
     """Results in order. Only `ahead` pieces wait at a time, which bounds memory and Ctrl-C."""
     pending: deque[Future[Result]] = deque()
@@ -42,7 +47,7 @@ def map_on_executor(
 
 
 def map_on_threads(
-    work: Callable[[Piece], Result], pieces: Sequence[Piece], workers: int | None
+    work: Callable[[Piece], Result], pieces: Pieces[Piece], workers: int | None
 ) -> Iterator[Result]:
     """Results in order. One piece starts no thread, and none outlives the call, so fork is safe."""
     threads = min(worker_count(workers), len(pieces))

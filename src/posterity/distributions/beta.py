@@ -21,12 +21,14 @@ from .base import Distribution
 from .elicitation import SHAPE_RANGE, solve_for_shape, two_quantiles
 from .family import ScalarFamily, continued_fraction
 from .form import form
+from .gamma import GammaLaw
 from .updates import successes_and_trials
 
 DEPTH = 60  # ample where a tail is small enough to underflow
 # Outside these bounds SciPy's inverse can stop short or fail, so its answer is only a start.
 TRUSTED_SHAPES = (1e-2, 1e7)
 TRUSTED_TAIL = 1e-10
+GAMMA_FROM = 1e50  # with b this many times a, the law is a gamma, and SciPy can overflow
 
 
 def beta_fraction(a: Values, b: Values, x: Values, y: Values) -> Values:
@@ -69,7 +71,21 @@ class BetaLaw(ScalarFamily):
 
     def tail(self, x: Values, upper: bool) -> Values:
         x = np.clip(x, 0.0, 1.0)
-        return (special.betaincc if upper else special.betainc)(self.a, self.b, x)
+        if upper:
+            # SciPy's own upper tail is several times slower than the lower one of the mirror image.
+            # The density makes up for the rounding of 1 - x, unless that is coarse for this law.
+            rounding = (1 - (1 - x)) - x
+            tail = special.betainc(self.b, self.a, 1 - x) + self.pdf(x) * rounding
+            coarse = ~(np.abs(rounding) * (self.a / x + self.b) < 1e-8) | np.isnan(tail)
+            tail = self.patch(tail, coarse, x, lambda law, x: special.betaincc(law.a, law.b, x))
+        else:
+            tail = special.betainc(self.a, self.b, x)
+        return self.patch(
+            tail,
+            self.b > GAMMA_FROM * (1 + self.a),
+            x,
+            lambda law, x: GammaLaw(law.a, law.b).tail(-np.log1p(-x), upper),
+        )
 
     def log_far_tail(self, x: Values, upper: bool) -> Values:
         a, b, near, far = (self.b, self.a, 1 - x, x) if upper else (self.a, self.b, x, 1 - x)

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import ANY, NON_NEGATIVE, observations
+from .._inputs import ANY, NON_NEGATIVE, Domain, observations
 from .._typing import Array, Floats, Numeric
 from .base import Block, Kind, Variable
+
+WHOLE = Domain(-np.inf, np.inf, "a whole number", whole=True)
 
 
 class Draws(Variable):
@@ -18,7 +20,7 @@ class Draws(Variable):
     Parameters
     ----------
     values : array_like
-        One draw for each entry of the first axis. Integers count as discrete, booleans as events.
+        The draws lie on the first axis. Whole numbers count as discrete, and booleans as events.
     weights : array_like, optional
         One importance weight for each draw, on any scale.
 
@@ -35,10 +37,10 @@ class Draws(Variable):
     def __init__(self, values: Numeric, weights: Numeric = None, *, _borrow: bool = False) -> None:
         self.values = observations("values", values, ANY, keep=not _borrow)
         self.shape = self.values.shape[1:]
-        held_as = np.asarray(values).dtype.kind
-        self._kind = {"b": Kind.EVENT, "i": Kind.DISCRETE, "u": Kind.DISCRETE}.get(
-            held_as, Kind.REAL
-        )
+        if isinstance(np.asarray(values).flat[0], bool | np.bool_):
+            self._kind = Kind.EVENT
+        elif all(WHOLE.holds(part) for part in (self.values[:1], self.values)):
+            self._kind = Kind.DISCRETE
         self.weights = None if weights is None else _normalized(weights, len(self.values))
 
     def _draw(self, block: Block, *parents: Any) -> Array:

@@ -86,6 +86,11 @@ class Plan:
         self._steps, self._places = _compile({node: node._recipe() for node in nodes}, outputs, ())
         self.tables = [node for node in nodes if isinstance(node, Draws)]
         self.rows, self.weights = shared_rows(self.tables)
+        # Rows without weight take no part, so what they hold cannot spoil a result.
+        self._used_rows = None
+        if self.weights is not None and not self.weights.all():
+            self._used_rows = np.flatnonzero(self.weights)
+            self.rows, self.weights = len(self._used_rows), self.weights[self._used_rows]
         widest = max(1, *(node.size for node in nodes))
         self.block_size = max(
             BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
@@ -108,6 +113,8 @@ class Plan:
         """Each output's draws, and the most ties from rounding that any comparison met."""
         results: list[Any] = []
         ties = 0
+        if self._used_rows is not None:
+            block = block._replace(rows=self._used_rows[block.rows])
         with np.errstate(all="ignore"):
             for node, draw, inputs, stream, last_used in self._steps:
                 arguments = [results[place] for place in inputs]

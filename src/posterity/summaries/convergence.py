@@ -1,0 +1,101 @@
+"""How a Monte Carlo estimate settles, and how many draws it needs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._inputs import POSITIVE, scalar
+from .._typing import Array, Floats, Rng
+from ..estimate import Estimate
+from .monte_carlo import moments
+from .monte_carlo.simulation import Simulation
+from .routes import DEFAULT_DRAWS, as_quantity, settings
+
+TRACE_POINTS = 200
+TRACE_START = 10  # with fewer draws, a standard error says little
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """A running Monte Carlo estimate.
+
+    Attributes
+    ----------
+    draws : ndarray
+        The numbers of draws, rising geometrically.
+    estimate : Estimate
+        The mean after each of them, on the last axis; `value` and `error` are its own.
+    """
+
+    draws: Array
+    estimate: Estimate
+
+    @property
+    def value(self) -> Any:
+        return self.estimate.value
+
+    @property
+    def error(self) -> Any:
+        return self.estimate.error
+
+    def band(self, prob: float = 0.95) -> Floats:
+        """The confidence interval after each number of draws, with its ends on the last axis."""
+        return self.estimate.confidence_interval(prob)
+
+    def __repr__(self) -> str:
+        return f"<Trace over {self.draws[-1]:,} draws, ending at {self.estimate[..., -1]}>"
+
+
+def trace(
+    x: Any,
+    *,
+    draws: int = DEFAULT_DRAWS,
+    rng: Rng = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Trace:
+    """The running mean of `x`, or the running probability of an event, with its error.
+
+    It ends where `mean` by Monte Carlo does with the same `rng`. Unlike `mean`, it does not refuse
+    a heavy tail, whose jumps it is there to show.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> running = po.trace(po.Normal(0, 1) > 1, draws=1000, rng=1)
+    >>> int(running.draws[-1]), running.band().shape[-1]
+    (1000, 2)
+    """
+    run = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
+    spaced = np.geomspace(min(TRACE_START, run.draws), run.draws, TRACE_POINTS)
+    counts = np.unique(spaced.round().astype(np.int64))
+    return Trace(counts, moments.running_mean(run, counts))
+
+
+def draws_needed(
+    x: Any,
+    tol: float,
+    *,
+    draws: int = DEFAULT_DRAWS,
+    rng: Rng = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> int:
+    """How many draws bring the standard error of a mean or a probability down to `tol`.
+
+    The answer comes from a pilot run of `draws` draws. For a batch, it serves every entry.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> round(po.draws_needed(po.Normal(0, 2), 0.001, rng=1), -6)
+    4000000
+    """
+    tol = scalar("tol", tol, POSITIVE)
+    pilot = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
+    needed = moments.draws_for(pilot, "mean", moments.moment(pilot, "mean").error, tol)
+    if math.isinf(needed):
+        raise ValueError(f"no number of draws that a double can hold reaches tol = {tol:g}")
+    return max(2, math.ceil(needed))

@@ -1,0 +1,65 @@
+"""Whether draws have too heavy a tail for their average to have a standard error."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ..._pareto import fit_pareto
+from ..._typing import Array, Floats
+from .simulation import Batch, Simulation
+
+# A tail with Pareto shape k has moments of order below 1 / k. A mean's standard error needs the
+# second; a variance's needs the fourth, and its limit has room for the lognormal's slow approach.
+MEAN_LIMIT, VARIANCE_LIMIT = 0.5, 0.3
+MOST_EXTREMES = 20_000
+FEWEST_EXTREMES = 20
+
+
+def _largest(values: Floats, count: int) -> Floats:
+    if values.shape[1] <= count:
+        return values
+    return np.partition(values, -count, axis=1)[:, -count:]
+
+
+def _extremes(
+    chosen: Array, centre: Floats, squares: bool, count: int, batches: Iterator[Batch]
+) -> Floats:
+    sizes = []
+    for draws, weights, _ in batches:
+        size = np.abs(draws[chosen] - centre[:, np.newaxis])
+        if weights is not None:
+            size *= np.sqrt(weights) if squares else weights
+        sizes.append(size)
+    return _largest(np.concatenate(sizes, axis=1), count)
+
+
+def _margin(extremes: Floats, limit: float) -> float:
+    """By how many standard errors the shape of the tail exceeds `limit`."""
+    excesses = extremes[extremes > extremes[0]] - extremes[0]
+    if len(np.unique(excesses)) < FEWEST_EXTREMES:
+        return -math.inf
+    return (fit_pareto(excesses)[0] - limit) * math.sqrt(len(excesses)) / (1 + limit)
+
+
+def too_heavy(simulation: Simulation, chosen: Array, centre: Floats, squares: bool) -> Array:
+    """For each chosen entry. It replays the draws, which spares light tails the bookkeeping."""
+    count = 1 + min(simulation.draws // 5, int(6 * math.sqrt(simulation.draws)), MOST_EXTREMES)
+    if count < FEWEST_EXTREMES:
+        return np.zeros(len(centre), bool)
+    extremes, ties = np.empty((len(centre), 0)), simulation.ties
+    for more in simulation.run(
+        partial(_extremes, chosen, centre, squares, count), range(simulation.draws)
+    ):
+        extremes = _largest(np.concatenate([extremes, more], axis=1), count)
+    simulation.ties = ties
+    limit = VARIANCE_LIMIT if squares else MEAN_LIMIT
+    # A rare, wide component of a mixture also looks heavy, but not among the very largest draws.
+    very_largest = max(count // 20, min(count, 2 * FEWEST_EXTREMES))
+    return np.array(
+        [
+            _margin(row, limit) > 2 and _margin(row[-very_largest:], limit) > -1.5
+            for row in np.sort(extremes, axis=1)
+        ]
+    )

@@ -1,0 +1,78 @@
+"""What every summary does first: check its arguments, and take the first route that applies."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+from .._inputs import POSITIVE, draw_count, scalar
+from .._kernels.threads import worker_count
+from .._typing import Rng
+from ..estimate import Estimate
+from ..variables import Draws, Variable, stack
+from ..variables.graph import ancestry
+from .monte_carlo.simulation import Settings, Simulation
+
+Method = Literal["auto", "exact", "quadrature", "monte-carlo"]
+METHODS = get_args(Method)
+DEFAULT_DRAWS = 100_000
+
+
+def as_quantity(x: Any) -> Variable:
+    """A Variable as it is, a list of them stacked, and an array as draws."""
+    if isinstance(x, Variable):
+        return x
+    if isinstance(x, list | tuple) and x and isinstance(x[0], Variable):
+        return stack(x)
+    if hasattr(type(x), "predictive"):
+        raise TypeError("a fit has several parameters; pick one with fit[name], or use po.summary")
+    return Draws(x, _borrow=True)
+
+
+def settings(
+    draws: int,
+    rng: Rng,
+    workers: int | None,
+    progress: bool,
+    tol: float | None = None,
+    executor: Executor | None = None,
+) -> Settings:
+    if workers is not None:
+        worker_count(workers)
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}; "
+            "for a Dask client, pass client.get_executor()"
+        )
+    tol = None if tol is None else scalar("tol", tol, POSITIVE)
+    return Settings(draw_count("draws", draws, at_least=2), rng, workers, progress, tol, executor)
+
+
+def labelled(estimate: Estimate, x: Variable) -> Estimate:
+    """An answer about a Laplace fit is off by an unknown amount, however well it was computed."""
+    if any(node._approximate for node in ancestry((x,))):
+        return replace(estimate, error=math.nan, method="laplace")
+    return estimate
+
+
+def answer(
+    x: Variable,
+    method: Method,
+    chosen: Settings,
+    deterministic: Callable[[], Estimate | None],
+    from_draws: Callable[[Simulation], Estimate],
+) -> Estimate:
+    if method not in METHODS:
+        raise ValueError(f"method = {method!r} must be one of {', '.join(map(repr, METHODS))}")
+    estimate = None if method == "monte-carlo" or x._stored else deterministic()
+    if estimate is None:
+        if method in ("exact", "quadrature"):
+            raise ValueError(
+                f"method = {method!r} does not serve this question about {x!r}; use 'auto', which "
+                "goes on to Monte Carlo"
+            )
+        estimate = from_draws(Simulation(x, chosen))
+    return labelled(estimate, x)

@@ -1,0 +1,184 @@
+"""A table of summaries."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._kernels.stream import key_from
+from .._typing import Rng
+from ..errors import ComputationError, holding_warnings, subscript, warn
+from ..estimate import Estimate, format_with_error
+from ..variables import Variable
+from .averages import mean, std
+from .intervals import equal_tails, quantile
+from .routes import DEFAULT_DRAWS, Method, as_quantity
+
+DIGITS = 5
+MOST_ROWS = 40
+
+
+def _cell(value: float, error: float, spread: float) -> str:
+    """Enough digits to resolve the row's spread, and the error if it would show in them."""
+    digits = DIGITS
+    if 0 < spread < abs(value) < math.inf:
+        digits = min(max(DIGITS, 3 + math.ceil(math.log10(abs(value)) - math.log10(spread))), 15)
+    if error > max(abs(value), np.nan_to_num(spread, posinf=0)) * 10.0 ** -(digits + 1):
+        return format_with_error(value, error)
+    return f"{0.0 if abs(value) <= error else value:.{digits}g}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Means, standard deviations and quantiles, one row for each quantity.
+
+    ``summary["mean"]`` is a column, as an Estimate. A printed number shows its error where that
+    affects the digits shown.
+
+    Attributes
+    ----------
+    names : tuple of str
+    columns : dict of Estimate
+    methods : tuple of str
+        How each row was computed.
+    """
+
+    names: tuple[str, ...]
+    columns: dict[str, Estimate]
+    methods: tuple[str, ...]
+
+    def __getitem__(self, column: str) -> Estimate:
+        return self.columns[column]
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of the values, their errors (as ``"mean error"`` and so on) and methods."""
+        import pandas as pd  # optional
+
+        values = {name: column.value for name, column in self.columns.items()}
+        errors = {f"{name} error": column.error for name, column in self.columns.items()}
+        return pd.DataFrame({**values, **errors, "method": self.methods}, index=list(self.names))
+
+    def _rows(self) -> list[list[str]]:
+        *_, low, _, high = self.columns.values()
+
+        def row(place: int) -> list[str]:
+            spread = (float(high.value[place]) - float(low.value[place])) / 4
+            cells = [_cell(c.value[place], c.error[place], spread) for c in self.columns.values()]
+            method = self.methods[place].replace("laplace", "Laplace approximation")
+            return [self.names[place], *cells, method]
+
+        header, count = ["", *self.columns, "method"], len(self.names)
+        if count <= MOST_ROWS:
+            return [header, *map(row, range(count))]
+        return [
+            header,
+            *map(row, range(5)),
+            ["..."] * len(header),
+            *map(row, range(count - 5, count)),
+        ]
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+        return "\n".join(
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths), method])
+            for name, *cells, method in rows
+        )
+
+    def _repr_html_(self) -> str:
+        header, *rows = ([html.escape(cell) for cell in row] for row in self._rows())
+        head = "".join(f"<th>{cell}</th>" for cell in header)
+        body = "".join(
+            f"<tr><th>{name}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+            for name, *cells in rows
+        )
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _named(quantities: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Variable]:
+    found: dict[str, Any] = {}
+    for number, each in enumerate(quantities, 1):
+        if isinstance(each, Mapping):
+            found |= {str(name): value for name, value in each.items()}
+        elif hasattr(type(each), "predictive"):  # a fit
+            found |= {name: each[name] for name in each.names}
+        else:
+            found[f"x{number if len(quantities) > 1 else ''}"] = each
+    if not found and not named:
+        raise TypeError("po.summary needs at least one Variable, dict of them or fit")
+    return {name: as_quantity(value) for name, value in (found | named).items()}
+
+
+def summary(
+    *quantities: Any,
+    prob: float = 0.95,
+    method: Method = "auto",
+    draws: int = DEFAULT_DRAWS,
+    tol: float | None = None,
+    rng: Rng = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **named: Any,
+) -> Summary:
+    """A table of the mean, the standard deviation, the median and an equal-tailed interval.
+
+    What cannot be computed is NaN, and one warning says why.
+
+    Parameters
+    ----------
+    *quantities, **named
+        Variables, arrays of draws, dicts of them by name, or fits. A batch gives a row an entry.
+    prob : float
+        What the interval holds.
+    method, draws, tol, rng, workers, progress
+        As for `mean`.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> po.summary(rate=po.Beta(14, 4))
+             mean        sd     2.5%      50%    97.5%  method
+    rate  0.77778  0.095377  0.56568  0.78822  0.93189  exact
+    """
+    low, high = equal_tails(prob)
+    levels = [low, 0.5, high]
+    # One key for all, so that a row's columns describe the same draws.
+    options: dict[str, Any] = {"method": method, "draws": draws, "tol": tol, "rng": key_from(rng)}
+    options |= {"workers": workers, "progress": progress}
+    questions: dict[str, Callable[..., Estimate]] = {
+        "mean": mean,
+        "sd": std,
+        "quantiles": partial(quantile, q=levels),
+    }
+    names, methods, tables, problems, evaluations = [], [], [], [], 0
+    for name, x in _named(quantities, named).items():
+        table, used = np.full((2, x.size, 5), np.nan), {}
+        for (label, question), place in zip(questions.items(), np.s_[:1, 1:2, 2:], strict=True):
+            with holding_warnings() as causes:
+                try:
+                    found = question(x, **options)
+                except ComputationError as error:
+                    causes.append(str(error))
+                else:
+                    cells = table[..., place]
+                    cells[:] = np.reshape([found.value, found.error], cells.shape)
+                    used[found.method], evaluations = None, evaluations + found.evaluations
+            problems += [f"{label} of {name}: {cause}" for cause in causes]
+        names += [name + subscript(index) for index in np.ndindex(x.shape)]
+        methods += [", ".join(used)] * x.size
+        tables.append(table)
+    if problems:
+        warn("NaN in the table. " + ". ".join(problems))
+    values, errors = np.concatenate(tables, axis=1)
+    overall = ", ".join(dict.fromkeys(", ".join(methods).split(", ")))
+    columns = {
+        label: Estimate(values[:, place], errors[:, place], overall, evaluations)
+        for place, label in enumerate(["mean", "sd", *(f"{100 * level:.10g}%" for level in levels)])
+    }
+    return Summary(tuple(names), columns, tuple(methods))

@@ -1,0 +1,261 @@
+"""The tests that every scalar family passes."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import posterity as po
+from tests.distributions.families import FAMILIES
+
+LEVELS = np.array([1e-9, 1e-4, 0.03, 0.31, 0.52, 0.77, 0.99])
+
+
+def cases(*kinds):
+    return pytest.mark.parametrize(
+        ("row", "parameters"),
+        [
+            pytest.param(row, parameters, id=f"{name}{parameters}")
+            for name, row in FAMILIES.items()
+            for kind in kinds
+            for parameters in getattr(row, kind)
+        ],
+    )
+
+
+every_family = pytest.mark.parametrize("row", FAMILIES.values(), ids=FAMILIES)
+
+
+def is_discrete(x):
+    return x.sample(rng=0).dtype == np.int64
+
+
+def log_density(x):
+    return x.logpmf if is_discrete(x) else x.logpdf
+
+
+def spread_out(x):
+    points = np.concatenate([x.ppf(LEVELS), x.isf(LEVELS)])
+    low, high = x.support
+    return points if is_discrete(x) else points[(low + 1e-307 < points) & (points < high)]
+
+
+@cases("ordinary", "extreme")
+def test_log_density_against_mpmath(row, parameters):
+    x = row.build(*parameters)
+    points = spread_out(x)
+    with mp.workdps(340):
+        expected = [float(row.log_density(*map(mp.mpf, (point, *parameters)))) for point in points]
+    assert_allclose(log_density(x)(points), expected, rtol=2e-12, atol=2e-13)
+
+
+@cases("ordinary")
+def test_methods_against_scipy(row, parameters):
+    x, reference = row.build(*parameters), row.scipy(*parameters)
+    inside = reference.ppf(LEVELS[1:])
+    points = np.concatenate([inside, inside + 0.25, [-np.inf, -7.5, -1, 0, 1, np.inf]])
+    for method in ("cdf", "sf", "logcdf", "logsf"):
+        with np.errstate(all="ignore"):
+            expected = getattr(reference, method)(points)
+        found = getattr(x, method)(points)
+        sound = (expected > -np.inf) | (found > -700)  # SciPy's logs of tails underflow
+        assert_allclose(found[sound], expected[sound], rtol=1e-9, atol=1e-12, err_msg=method)
+    density = "pmf" if is_discrete(x) else "pdf"
+    with np.errstate(all="ignore"):
+        assert_allclose(
+            getattr(x, density)(points[:-1]), getattr(reference, density)(points[:-1]), rtol=1e-10
+        )
+    assert getattr(x, density)(np.inf) == 0
+    for method in ("ppf", "isf"):
+        assert_allclose(
+            getattr(x, method)(LEVELS[1:]), getattr(reference, method)(LEVELS[1:]), rtol=1e-9
+        )
+    for method in ("mean", "var", "std"):
+        assert_allclose(getattr(x, method)(), getattr(reference, method)(), rtol=1e-11)
+    assert x.support == reference.support()
+    assert (x.ppf(0), x.ppf(1)) == (x.isf(1), x.isf(0)) == x.support
+
+
+@cases("ordinary", "extreme")
+def test_quantiles_invert_the_tails(row, parameters):
+    x = row.build(*parameters)
+    levels = np.concatenate([[1e-300, 1e-40], LEVELS])
+    for inverse, tail, sign in ((x.ppf, x.cdf, 1), (x.isf, x.sf, -1)):
+        found = inverse(levels)
+        if is_discrete(x):
+            before, after, slack = found - 1, found, 0
+        else:
+            with np.errstate(all="ignore"):
+                step = np.nan_to_num(4 * np.spacing(np.abs(found)))
+                before, after, slack = (
+                    np.minimum(found - step, 1e308),
+                    np.maximum(found + step, -1e308),
+                    1e-9,
+                )
+        assert np.all(sign * tail(after) >= sign * levels - slack * levels)
+        assert np.all(sign * tail(before) < sign * levels + slack * levels)
+
+
+def exact_log_tail(row, parameters, x, point, upper):
+    """Sums or integrates the mpmath density outwards from `point`, on the scale of its decay."""
+    parameters, point, sign = list(map(mp.mpf, parameters)), mp.mpf(point), 1 if upper else -1
+    end = x.support[upper]
+    if is_discrete(x):
+        terms, k = [], point + upper
+        while sign * k <= sign * end and (not terms or terms[-1] > terms[0] - 40):
+            terms.append(row.log_density(k, *parameters))
+            k += sign
+        return mp.log(mp.fsum(map(mp.exp, terms)))
+    # Towards a finite end the distance to it shrinks geometrically; otherwise it grows so.
+    origin = mp.mpf(end if np.isfinite(end) else x.ppf(0.5))
+    growth = -1 if np.isfinite(end) else 1
+
+    def log_integrand(t):
+        offset = (point - origin) * mp.exp(growth * t)
+        return row.log_density(origin + offset, *parameters) + mp.log(abs(offset))
+
+    start = log_integrand(0)
+    rate = (start - log_integrand(mp.mpf(1e-15))) / 1e-15
+    integral = mp.quad(
+        lambda s: mp.exp(log_integrand(s / rate) - start),
+        [0, 4, 15, 45],
+        method="gauss-legendre",
+        maxdegree=3,
+    )
+    return start + mp.log(integral / rate)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "point", "upper"),
+    [
+        ("Normal", (1, 2), -500, False),
+        ("Gamma", (3, 2), 1e4, True),
+        ("Gamma", (0.3, 1), 800, True),
+        ("Gamma", (219, 112), 1e-3, False),
+        ("Gamma", (0.5, 1e-300), 1e-300, False),
+        *(
+            ("Gamma", (a, 1), a + z * a**0.5, z > 0)
+            for a in (2e4, 1e8, 1e14)
+            for z in (-60, -6, -4.1, -3.9, 6, 60)
+        ),
+        ("Exponential", (1e-200,), 1e-200, False),
+        ("InverseGamma", (10, 2.5), 1e-3, False),
+        ("InverseGamma", (10, 2.5), 1e50, True),
+        ("Beta", (442, 420), 0.01, False),
+        ("Beta", (442, 420), 0.99, True),
+        ("Beta", (2, 3), 1e-200, False),
+        ("Beta", (0.5, 1e15), 1e-11, True),
+        *(("Beta", (1e8, 3e8), 0.25 + z * 2.2e-5, z > 0) for z in (-60, -6, 6, 60)),
+        ("LogNormal", (0, 1), 1e100, True),
+        ("StudentT", (4, 0, 1), -1e200, False),
+        ("StudentT", (0.1, 0, 1), 1e200, True),
+        ("StudentT", (1e6, 0, 1), 50, True),
+        ("Weibull", (3, 1), 1e-200, False),
+        ("Weibull", (0.01, 1e300), 1e-300, False),
+        ("Poisson", (12,), 600, True),
+        ("Poisson", (5000,), 40, False),
+        ("Poisson", (1e6,), 1_006_000, True),
+        ("Binomial", (5000, 0.51), 30, False),
+        ("Binomial", (5000, 1e-3), 900, True),
+        ("NegativeBinomial", (4, 0.5), 20_000, True),
+        ("NegativeBinomial", (2000, 6e16), 30, False),
+        ("NegativeBinomial", (1e6, 300), 10, False),
+        ("BetaBinomial", (3000, 900, 1000), 5, False),
+        ("BetaBinomial", (3000, 900, 1000), 2990, True),
+    ],
+)
+def test_far_tails_against_mpmath(name, parameters, point, upper):
+    row = FAMILIES[name]
+    x = row.build(*parameters)
+    with mp.workdps(60):
+        expected = exact_log_tail(row, parameters, x, point, upper)
+        rest = float(mp.log1p(-mp.exp(expected)))
+    small, large = (x.logsf, x.logcdf) if upper else (x.logcdf, x.logsf)
+    assert_allclose(small(point), float(expected), rtol=1e-11)
+    assert_allclose(large(point), rest, rtol=1e-9, atol=1e-300)
+
+
+def assert_follows(draws, reference):
+    edges = np.unique(reference.ppf(np.linspace(0.002, 0.998, 30)))
+    edges = edges[reference.cdf(edges) < 1]
+    expected = np.diff(reference.cdf(edges), prepend=0, append=1) * draws.size
+    observed = np.bincount(np.searchsorted(edges, draws), minlength=len(expected))
+    assert stats.chisquare(observed, expected).pvalue > 1e-6
+
+
+@cases("ordinary")
+def test_draws_with_scalar_array_and_variable_parameters(row, parameters):
+    reference, count = row.scipy(*parameters), 40_000
+    assert_follows(row.build(*parameters).sample(count, rng=1), reference)
+    arrays = [np.full(count, value) for value in parameters]
+    assert_follows(row.build(*arrays).sample(rng=2), reference)
+    variables = [0 * po.Normal(0, 1) + value for value in parameters]
+    assert_follows(row.build(*variables).sample(count, rng=3), reference)
+
+
+@every_family
+def test_a_batch_answers_as_its_entries_do(row):
+    sets = row.ordinary + row.extreme
+    batch = row.build(*np.array(sets, dtype=float).T)
+    singles = [row.build(*parameters) for parameters in sets]
+    assert batch.shape == (len(sets),)
+    assert batch.sample((4, 3), rng=0).shape == (4, 3, len(sets))
+    points = batch.ppf(LEVELS[:, None])
+    assert_allclose(points.T, [single.ppf(LEVELS) for single in singles], rtol=1e-13)
+    for method in ("logcdf", "sf"):
+        each = [getattr(single, method)(own) for single, own in zip(singles, points.T, strict=True)]
+        assert_allclose(getattr(batch, method)(points).T, each, rtol=1e-11)
+
+
+@every_family
+def test_many_arguments_answer_as_few_do(row):
+    x, levels = row.build(*row.ordinary[-1]), np.linspace(0.001, 0.999, 400)
+    for method, arguments in ((x.ppf, levels), (x.isf, levels), (x.logsf, x.ppf(levels))):
+        assert_allclose(
+            method(arguments),
+            np.concatenate([method(few) for few in arguments.reshape(-1, 20)]),
+            rtol=1e-13,
+        )
+
+
+@every_family
+def test_methods_are_conditional_on_variable_parameters(row):
+    *fixed, last = row.ordinary[0]
+    varying = po.Uniform(0.9 * last, last)
+    x = row.build(*fixed, varying)
+    for ask in (
+        lambda d: d.cdf(1),
+        lambda d: d.ppf(0.3),
+        lambda d: d.mean(),
+        lambda d: log_density(d)(1),
+    ):
+        values, answers = po.sample(varying, ask(x), size=5, rng=0)
+        assert_allclose(answers, ask(row.build(*fixed, values)), rtol=1e-13)
+
+
+@every_family
+def test_bad_parameters_are_named(row):
+    good = row.ordinary[0]
+    for place, name in enumerate(row.build(*good).parameters):
+        for bad, message in (
+            ([good[place], np.nan], r"\[1\] is missing"),
+            (-np.inf, " = -inf must be"),
+        ):
+            with pytest.raises(ValueError, match=name + message):
+                row.build(*good[:place], bad, *good[place + 1 :])
+    with pytest.raises(ValueError, match=r"q = 1\.5 must be from 0 to 1"):
+        row.build(*good).ppf(1.5)
+    with pytest.raises(ValueError, match="x is missing"):
+        row.build(*good).cdf(np.nan)
+
+
+@every_family
+def test_a_distribution_keeps_its_own_copy_of_arrays(row):
+    arrays = [np.full(3, float(value)) for value in row.ordinary[0]]
+    x = row.build(*arrays)
+    before = x.cdf(1)
+    for array in arrays:
+        array[:] = -1
+    x.mean()[:] = -1
+    assert_array_equal(x.cdf(1), before)

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import posterity as po
+
+
+def test_rows_columns_and_the_data_frame():
+    table = po.summary({"rate": po.Gamma([2, 3], rate=4)}, prob=0.9, noise=po.Normal(1e9, 2))
+    frame = table.to_pandas()
+    assert list(frame.index) == ["rate[0]", "rate[1]", "noise"]
+    assert_allclose(frame["mean"], [0.5, 0.75, 1e9])
+    assert_allclose(table["95%"].value[:2], stats.gamma([2, 3], scale=0.25).ppf(0.95))
+    assert "999999996.7" in repr(table)
+
+
+def test_what_cannot_be_computed_is_nan_with_one_warning():
+    with pytest.warns(po.ComputationWarning, match="mean of ratio.*sd of ratio") as caught:
+        table = po.summary(ratio=po.Normal(0, 1) / po.Normal(0, 1), method="monte-carlo", rng=0)
+    assert len(caught) == 1
+    assert np.isnan(table["mean"].value[0])
+    assert abs(table["50%"].value[0]) < 0.02
+    assert "±" in repr(table)
+
+
+def test_names_are_escaped_in_html_and_long_tables_are_cut():
+    table = po.summary({"<b>&": po.Normal(np.zeros(500), 1)})
+    assert "&lt;b&gt;&amp;[499]" in table._repr_html_()
+    assert len(repr(table).splitlines()) == 12
