@@ -24,6 +24,7 @@ from .distributions import (
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
 from .inference.model import Model
+from .inference.quadrature import quadrature
 from .summaries import (
     PredictiveCheck,
     Summary,
@@ -82,6 +83,7 @@ __all__ = [
     "mean",
     "predictive_check",
     "prob",
+    "quadrature",
     "quantile",
     "sample",
     "stack",

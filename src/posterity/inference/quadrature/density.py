@@ -1,0 +1,92 @@
+"""A model's log density, continued to where its parameters are too near a bound for doubles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Floats
+from ..coordinates import LOG_LIMIT, Coordinate
+from ..model import Model
+
+# This far inside the trusted range, rounding moves the distance to a bound by 1e-8 of itself.
+COARSE_ZONE = 18.0
+
+
+class End(NamedTuple):
+    """One end of a coordinate u, in terms of sign * u."""
+
+    axis: int
+    sign: float
+    plain: float  # up to here the density is taken as it comes
+    trusted: float
+    rounded: bool  # whether the parameter's doubles are coarse there, as they are next to 1
+
+
+def ends_of(axis: int, coordinate: Coordinate) -> list[End]:
+    ends = []
+    for sign, limit in zip((-1.0, 1.0), coordinate.trusted, strict=True):
+        trusted = sign * limit
+        rounded = trusted < LOG_LIMIT
+        ends.append(End(axis, sign, trusted - COARSE_ZONE * rounded, trusted, rounded))
+    return ends
+
+
+class Density:
+    """A power law at a bound is a straight line in the unconstrained log density.
+
+    So a point near a bound is reached along a line from points that doubles hold exactly, and
+    the curvature there is the doubt about it.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.ends = [
+            end
+            for axis, coordinate in enumerate(model._coordinates)
+            if coordinate.bounded
+            for end in ends_of(axis, coordinate)
+        ]
+        self.plain = min((end.plain for end in self.ends), default=np.inf)
+
+    def __call__(self, points: Floats, strict: bool = True) -> tuple[Floats, Floats | None]:
+        """The log density at (d, n) points, and its doubt unless there is none."""
+        if not self.ends or np.abs(points).max(initial=0.0) <= self.plain:
+            return self.model._target()(points, strict), None
+        with np.errstate(all="ignore"):
+            values, doubts = self._continued(points, self.ends, strict)
+        return values, doubts if doubts.any() else None
+
+    def _continued(self, points: Floats, ends: list[End], strict: bool) -> tuple[Floats, Floats]:
+        if not ends:
+            return self.model._target()(points, strict), np.zeros(points.shape[1])
+        end, *others = ends
+        beyond = end.sign * points[end.axis] > end.plain
+        if not beyond.any():
+            return self._continued(points, others, strict)
+        values, doubts = np.empty((2, len(beyond)))
+        values[~beyond], doubts[~beyond] = self._continued(points[:, ~beyond], others, strict)
+        u = points[end.axis, beyond]
+        anchors = self._anchors(end, u)
+        moved = np.tile(points[:, beyond], 3)
+        moved[end.axis] = anchors.ravel()
+        others = [other for other in others if other.axis != end.axis]
+        heights, inherited = (
+            each.reshape(3, -1) for each in self._continued(moved, others, strict)
+        )
+        slopes = np.diff(heights, axis=0) / np.diff(anchors, axis=0)
+        bend = (slopes[1] - slopes[0]) / (anchors[2] - anchors[0])
+        line = heights[0] + slopes[0] * (u - anchors[0])
+        values[beyond] = np.where(np.isfinite(line), line, -np.inf)
+        doubt = np.abs(bend * (u - anchors[0]) * (u - anchors[1])) + inherited[0]
+        doubts[beyond] = np.fmin(doubt, 1.0)
+        return values, doubts
+
+    def _anchors(self, end: End, u: Floats) -> Floats:
+        """Three values near each u, going inwards, at which the parameter is not rounded."""
+        first = np.minimum(end.sign * u, end.trusted - 1)
+        gap = np.maximum(1e-3, 2 * np.exp(first - end.trusted)) if end.rounded else 50.0
+        anchors: Floats = end.sign * (first - gap * np.arange(3.0)[:, None])
+        if end.rounded:
+            coordinate = self.model._coordinates[end.axis]
+            anchors = coordinate.unconstrain(coordinate.constrain(anchors))
+        return anchors

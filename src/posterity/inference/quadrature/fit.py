@@ -1,0 +1,91 @@
+"""Fitting a model by quadrature."""
+
+import math
+
+from ..._inputs import Domain, scalar
+from ...errors import ComputationError
+from ...estimate import Estimate
+from ..fit import Fit
+from ..model import Model
+from ..modes import find_modes
+from .density import Density
+from .grid import Unbounded, Unsettled, settle, weights_in_units_of
+from .layout import first_grid
+from .posterior import GridPosterior
+
+MAX_DIMENSION = 3
+DEFAULT_RTOL = 1e-8
+TOLERANCE = Domain(1e-14, 0.1, "from 1e-14 to 0.1")
+LOOSEST = 1e-3  # a coarser grid would cost little less, and could miss a part of the posterior
+NEGLIGIBLE_MODE = 1e-8  # of the tolerance
+
+
+class QuadratureFit(Fit):
+    """A posterior held on a grid, whose summaries are deterministic wherever they can be."""
+
+    method = "quadrature"
+
+
+def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
+    """The posterior of a model with 1 to 3 parameters, by adaptive numerical integration.
+
+    It needs no start, box or scale, and follows skew, long tails, curved ridges, singularities at
+    the bounds, and every mode that a search from spread-out starts finds.
+
+    Parameters
+    ----------
+    model : Model
+    rtol : float, optional
+        The relative error wanted in the evidence and in moments, and the absolute error in
+        probabilities. The default is 1e-8, or what the log density's rounding allows.
+
+    Raises
+    ------
+    ComputationError
+        If the posterior is improper, or 4,194,304 nodes do not reach the tolerance.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), [13])
+    >>> round(po.quadrature(model).log_evidence.value, 7)  # log(1 / 17)
+    -2.8332133
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a po.Model, not {type(model).__name__}")
+    if len(model.names) > MAX_DIMENSION:
+        raise ValueError(
+            f"quadrature takes 1 to {MAX_DIMENSION} parameters, but this model has "
+            f"{len(model.names)}; use po.importance"
+        )
+    if rtol is not None:
+        rtol = min(scalar("rtol", rtol, TOLERANCE), LOOSEST)
+    modes = find_modes(model)
+    if len(modes) > 1:
+        modes = sorted(modes, key=lambda mode: -mode.log_mass)
+        least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))
+        modes = [mode for mode in modes if mode.log_mass > least]
+    # Rounding in a constant term does not average out, so count several times the typical error.
+    rounding = 4 * max(mode.rounding for mode in modes)
+    if rtol is None:
+        rtol = max(DEFAULT_RTOL, 4 * rounding)
+    if not 2 * rounding <= rtol <= TOLERANCE.high:
+        raise ComputationError(
+            f"the log density's own rounding, about {rounding:.1g}, is too large for "
+            f"rtol = {min(rtol, TOLERANCE.high):g}"
+        )
+    tolerance = rtol - rounding
+    try:
+        grid, errors = settle(first_grid(Density(model), modes), weights_in_units_of(tolerance))
+    except Unbounded as direction:
+        raise ComputationError(
+            f"the posterior is improper, or nearly so: its mass does not run out as {direction}"
+        ) from None
+    except Unsettled as limit:
+        raise ComputationError(
+            f"quadrature did not reach rtol = {rtol:g}: {limit}. The posterior may be improper, "
+            "or have a jump, a kink or a thin curved ridge; loosen rtol or use po.importance"
+        ) from None
+    error = errors[0] * tolerance + rounding
+    log_evidence = Estimate(grid.log_integral, error, "quadrature", grid.lattice.size)
+    return QuadratureFit(model, GridPosterior(grid, modes, rtol, rounding), log_evidence)

@@ -1,0 +1,90 @@
+"""The first grid: where its nodes crowd, and how far they reach."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels.frame import Stretch
+from ..._kernels.lattice import Lattice, ellipsoids
+from ..._typing import Floats
+from ..modes import Mode
+from .density import Density
+from .grid import Frame, Grid
+
+FIRST_STEP = 0.55  # in widths; enough for 1e-8 if the posterior is normal
+NORMAL_SPAN = 4.0  # the span at which a normal density needs the fewest nodes
+RUNGS = (2.0, 6.0)  # the distances at which the density is probed, in sds
+NEAR_DROP, FAR_DROP = 2.0, 21.0  # of the log density
+NORMAL_REACH = math.sqrt(2 * FAR_DROP)
+
+
+class Profile(NamedTuple):
+    """How one mode lies along one axis."""
+
+    centre: float
+    width: float
+    span: float
+    below: float  # the distances to FAR_DROP
+    above: float
+
+
+def first_grid(density: Density, modes: list[Mode], first: int = 0) -> Grid:
+    """A grid over all the modes, whose first index fixes parameter number `first`."""
+    main = modes[0]
+    order = [first, *(i for i in range(len(main.point)) if i != first)]
+    triangle = np.linalg.qr(main.scale[order].T, mode="r").T
+    axes = np.empty_like(triangle)
+    axes[order] = triangle * np.sign(triangle.diagonal())
+    profiles = [profile(density, mode, main, axes) for mode in modes]
+    stretches = tuple(stretch_for(along) for along in zip(*profiles, strict=True))
+    extents = [
+        [extent(along, stretch) for along, stretch in zip(each, stretches, strict=True)]
+        for each in profiles
+    ]
+    frame = Frame(density, main.point, axes, stretches, (FIRST_STEP,) * len(order))
+    keys = ellipsoids(extents)
+    log_weights, in_doubt, _ = frame.weigh(keys)
+    return Grid(frame, Lattice(len(order), keys, log_weights), in_doubt)
+
+
+def profile(density: Density, mode: Mode, main: Mode, axes: Floats) -> list[Profile]:
+    dimension = len(axes)
+    centres, sds = np.zeros(dimension), np.ones(dimension)
+    if mode is not main:
+        centres = np.linalg.solve(axes, mode.point - main.point)
+        sds = 1 / np.linalg.norm(np.linalg.solve(mode.scale, axes), axis=0)
+    offsets = (axes * sds)[:, :, None] * [sign * rung for sign in (-1, 1) for rung in RUNGS]
+    heights = density(mode.point[:, None] + offsets.reshape(dimension, -1), False)[0]
+    drops = (mode.log_density - heights).reshape(dimension, 2, len(RUNGS)).tolist()
+    profiles = []
+    for centre, sd, sides in zip(centres.tolist(), sds.tolist(), drops, strict=True):
+        width = min(1.0, *(distance_to(NEAR_DROP, *side) / 2 for side in sides))
+        below, above = (distance_to(FAR_DROP, *side) for side in sides)
+        span = max(1.0, NORMAL_SPAN * min(1.0, NORMAL_REACH * width / max(below, above)) ** 0.5)
+        profiles.append(Profile(centre, sd * width, span, sd * below, sd * above))
+    return profiles
+
+
+def distance_to(drop: float, near: float, far: float) -> float:
+    """Where the log density has fallen by `drop`, if it falls as a power between the rungs."""
+    near = min(max(near, 0.1), 1e3)
+    power = math.log(min(max(far, 1.5 * near), 1e3 * near) / near) / math.log(RUNGS[1] / RUNGS[0])
+    return float(min(max(RUNGS[0] * (drop / near) ** (1 / power), 0.2), 200.0))
+
+
+def stretch_for(profiles: tuple[Profile, ...]) -> Stretch:
+    """A focus on each mode that the narrower ones do not resolve already."""
+    stretch = Stretch(())
+    for each in sorted(profiles, key=lambda each: each.width):
+        if stretch.slope(each.centre) * each.width < 0.7:
+            stretch = Stretch((*stretch.foci, (each.centre, each.width, each.span)))
+    return stretch
+
+
+def extent(profile: Profile, stretch: Stretch) -> tuple[int, int, int]:
+    low, centre, high = (
+        stretch.coordinate(profile.centre + offset) / FIRST_STEP
+        for offset in (-profile.below, 0.0, profile.above)
+    )
+    return math.floor(low), round(centre), math.ceil(high)

@@ -1,0 +1,54 @@
+"""The Variable behind a quadrature fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from ..._typing import Array, Floats
+from ...estimate import Estimate
+from ...variables import Block, Law, Variable
+from ..modes import Mode
+from .draws import JointSampler
+from .expectation import expectation
+from .grid import Grid
+from .layout import first_grid
+from .marginal import marginal
+
+
+class GridPosterior(Variable):
+    """The unconstrained parameters, jointly.
+
+    Marginals and the sampler are built on first use, each from the fit's own grid, so no answer
+    depends on what was asked before it, or on which thread builds it.
+    """
+
+    _random = True
+    _continuous = True
+
+    def __init__(self, grid: Grid, modes: list[Mode], rtol: float, rounding: float) -> None:
+        self.grid, self.modes, self.rtol, self.rounding = grid, modes, rtol, rounding
+        self.shape = (grid.lattice.dimension,)
+        self._marginals: dict[int, Law] = {}
+
+    @cached_property
+    def _sampler(self) -> JointSampler:
+        return JointSampler(self.grid)
+
+    def _draw(self, block: Block, *parents: Any) -> Array:
+        return self._sampler.draw(block)
+
+    def _marginal_at(self, positions: Array) -> Law | None:
+        if positions.size != 1:
+            return None
+        index = int(positions.item())
+        if index not in self._marginals:
+            grid = first_grid(self.grid.frame.density, self.modes, index) if index else self.grid
+            self._marginals[index] = marginal(grid, index, self.rtol, self.rounding)
+        return self._marginals[index].take(positions)
+
+    def _expectation(
+        self, function: Callable[[Floats], Floats], tol: float | None
+    ) -> Estimate | None:
+        return expectation(self.grid, function, self.rtol, self.rounding, tol)
