@@ -69,33 +69,41 @@ cdef inline void draw_from_table(
         count -= size
 
 
+cdef inline void draw_weighted(
+    Stream* stream, double* out, Py_ssize_t count, double* weights, int span, uint64_t first
+) noexcept nogil:
+    # Draws first + i in proportion to weights[i], which has room for MAX_COLUMNS and is used up.
+    cdef uint64_t[MAX_COLUMNS] table
+    cdef int i, columns = 1
+    while columns < span:
+        columns *= 2
+    for i in range(columns):
+        weights[i] = weights[i] if i < span else 0.0
+    build_table(weights, columns, table)
+    draw_from_table(stream, out, count, table, columns, first)
+
+
 cdef inline bint draw_tabulated(
     Stream* stream, double* out, Py_ssize_t count, double base, double slope, double largest
 ) noexcept nogil:
     # For mass(k + 1) / mass(k) = (base - slope k) / (k + 1). By Bernstein's inequality, under
     # 1e-18 lies beyond either end of the table.
     cdef double[MAX_COLUMNS] weights
-    cdef uint64_t[MAX_COLUMNS] table
     cdef double mean = base / (1.0 + slope), dispersion = 1.0 / (1.0 + slope)
     cdef double reach = 9.2 * sqrt(mean * dispersion) + 15.0
     cdef double first = floor(max(0.0, mean - reach))
     cdef double last = floor(mean + reach + (42.0 * dispersion if slope < 0.0 else 0.0))
     cdef double span = min(largest, last) - first + 1.0
-    cdef int i, centre, columns = 1
+    cdef int i, centre
     if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 8.0 * span <= count):
         return False
-    while columns < span:
-        columns *= 2
     centre = <int>(mean - first)
     weights[centre] = 1.0
     for i in range(centre, <int>span - 1):
         weights[i + 1] = weights[i] * ((base - slope * (first + i)) / (first + i + 1.0))
     for i in reversed(range(centre)):
         weights[i] = weights[i + 1] * ((first + i + 1.0) / (base - slope * (first + i)))
-    for i in range(<int>span, columns):
-        weights[i] = 0.0
-    build_table(weights, columns, table)
-    draw_from_table(stream, out, count, table, columns, <uint64_t>first)
+    draw_weighted(stream, out, count, weights, <int>span, <uint64_t>first)
     return True
 
 

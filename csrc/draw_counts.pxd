@@ -77,11 +77,13 @@ cdef inline void draw_binomials(
     cdef Lanes[VECTORS] means, chances
     cdef Parameter[3] terms = [view(means, varies), view(chances, success.varies), trials]
     cdef Lanes n, chance
+    cdef Mask whole
     for v in range(distinct_vectors(varies, count)):
         n = at(trials, v)
         chance = minimum(at(success, v), at(failure, v))
         chances[v] = chance
-        means[v] = where((chance >= 0.0) & (n <= 2.0 * TWO_52) & (n == floor(n)), n * chance, -1.0)
+        whole = (n >= 0.0) & (n <= 2.0 * TWO_52) & (n == floor(n))
+        means[v] = where(whole & (chance >= 0.0), n * chance, -1.0)
     draw_counts(stream, out, count, terms)
     for v in range(vectors_in(count)):
         n = where(means[v & varies] >= 0.0, at(trials, v), 0.0)

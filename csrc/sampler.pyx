@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -151,7 +152,7 @@ cdef class Job:
         step = SEGMENT * min(max(self.size // (4 * SEGMENT * threads), 1), MAX_PIECE)
         pieces = [slice(start, min(start + step, self.size)) for start in range(0, self.size, step)]
         for _ in map_on_threads(self.run_piece, pieces, threads):
-            pass
+            PyErr_CheckSignals()
 
 
 cdef class Sampler:

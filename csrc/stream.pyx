@@ -1,10 +1,14 @@
 """Keys, which name random streams, and the seeding of a stream from a key."""
 
+cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport uint64_t
 from numpy.random cimport bitgen_t
 
+import numpy as np
 from numpy.random import Generator, default_rng
+
+cnp.import_array()
 
 
 cdef extern from *:
@@ -27,6 +31,14 @@ cdef class Key:
 
     def __reduce__(self):
         return Key, (self.low, self.high)
+
+    def words(self, uint64_t block, Py_ssize_t count):
+        """The first raw words of one stream, as the samplers get them."""
+        cdef cnp.ndarray out = np.empty(count + STREAM_LANES, np.uint64)
+        cdef Stream stream
+        seed_stream(&stream, self.low, self.high, block)
+        fill_bits(&stream, <uint64_t*>out.data, count)
+        return out[:count]
 
     cpdef Key child(self, uint64_t index):
         """A key unrelated to this one and to its other children."""

@@ -11,7 +11,7 @@ gamma: Sampler  # (shape, rate)
 inverse_gamma: Sampler  # (shape, scale)
 beta: Sampler  # (a, b)
 
-# With one key, these give the transforms of the same draws as the samplers above, without underflow.
+# With one key, these give transforms of the same draws as the samplers above, without underflow.
 log_gamma: Sampler
 log_inverse_gamma: Sampler
 log_weibull: Sampler

@@ -142,6 +142,8 @@ class Distribution(Variable):
     def sample(self, size: Size = (), *, rng: Rng = None, workers: int | None = None) -> Array:
         if self._law is None:
             return super().sample(size, rng=rng, workers=workers)
+        if type(size) is int and 0 <= size < 10_000 and not self.shape:
+            return self._law.draw(rng, (size,), workers)  # the checks would outlast the draws
         batch = sample_shape(size) + self._batch
         require_memory(math.prod(batch + self._event), "these draws")
         draws = self._law.draw(rng, batch, workers)

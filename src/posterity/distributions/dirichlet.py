@@ -21,7 +21,7 @@ from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
 from .base import Distribution
 from .beta import BetaLaw
-from .family import Family
+from .family import Family, entries_first, entries_last
 from .form import Form, Parameter
 
 SUM_TOLERANCE = 1e-6  # lets in proportions that were held as float32
@@ -33,18 +33,30 @@ class DirichletLaw(Family):
 
     transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
 
+    @cached_property
+    def _may_underflow(self) -> bool:
+        return bool((self.alpha < 0.1).any())  # at 0.1, one gamma draw in 1e30 does
+
+    def _gammas(
+        self, sampler: samplers.Sampler, rng: Key | Rng, batch: Shape, workers: int | None
+    ) -> Array:
+        shape = self.alpha.shape[-1:] + batch
+        return sampler.draw(rng, shape, (entries_first(self.alpha, batch), 1.0), workers)
+
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        return np.exp(self.draw_transformed(np.log, rng, batch, workers))
+        if self._may_underflow:
+            return np.exp(self.draw_transformed(np.log, rng, batch, workers))
+        gammas = self._gammas(samplers.gamma, rng, batch, workers)
+        gammas /= np.add.reduce(gammas)
+        return entries_last(gammas)
 
     def draw_transformed(
         self, function: Any, key: Key | Rng, batch: Shape, workers: int | None
     ) -> Array:
-        logs = samplers.log_gamma.draw(
-            key, batch + self.alpha.shape[-1:], (self.alpha, 1.0), workers
-        )
-        logs -= logs.max(axis=-1, keepdims=True)
-        logs -= np.log(np.exp(logs).sum(axis=-1, keepdims=True))
-        return logs
+        logs = self._gammas(samplers.log_gamma, key, batch, workers)
+        logs -= logs.max(axis=0)
+        logs -= np.log(np.exp(logs).sum(axis=0))
+        return entries_last(logs)
 
     def support(self) -> tuple[Values, Values]:
         return 0.0, 1.0

@@ -115,6 +115,19 @@ def take(values: Values, shape: Shape, positions: Array) -> Array:
     return np.asarray(np.broadcast_to(values, shape).flat[positions])
 
 
+def entries_first(vectors: Array, batch: Shape) -> Array:
+    """A view of `vectors` that broadcasts to `(entries, *batch)`.
+
+    Vectors are drawn in that layout, since loops along a short last axis are slow.
+    """
+    rank = len(batch)
+    return vectors[(np.newaxis,) * (rank + 1 - vectors.ndim)].transpose(rank, *range(rank))
+
+
+def entries_last(draws: Array) -> Array:
+    return draws.transpose(*range(1, draws.ndim), 0)
+
+
 def continued_fraction(terms: Callable[[int], tuple[Values, Values]], depth: int) -> Values:
     """a1 / (b1 + a2 / (b2 + ...)), where `terms(i)` is (ai, bi)."""
     value = 0.0

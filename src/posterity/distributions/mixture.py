@@ -16,14 +16,14 @@ from .._inputs import (
     first_entry,
     shape_of,
 )
-from .._kernels import samplers
+from .._kernels import choice, samplers
 from .._kernels.stream import Key, key_from
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.base import Kind
 from ..variables.law import Law, Values
 from .base import Distribution
 from .dirichlet import SUM_TOLERANCE
-from .family import Family, take
+from .family import Family, ScalarFamily, take
 from .form import Form, Parameter, checked
 
 
@@ -48,15 +48,33 @@ class MixtureFamily(Family):
         peak = np.clip(reduce(np.maximum, terms), -LARGEST, LARGEST)
         return peak + np.log(sum(np.exp(term - peak) for term in terms))
 
+    @cached_property
+    def _columns(self) -> list[Array] | None:
+        """Each parameter across the components, if they are single numbers of one family."""
+        first = self.components[0]
+        if not isinstance(first, ScalarFamily) or len(self.components) > choice.MAX_CATEGORIES:
+            return None
+        if any(type(each) is not type(first) or each.shape for each in self.components):
+            return None
+        if any(map(np.ndim, self.weights)):
+            return None
+        return list(np.array([each.parameters for each in self.components]).T.copy())
+
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
         key = key_from(rng)
-        ticket = samplers.uniform.draw(key.child(len(self.weights)), batch, (0.0, 1.0), workers)
+        choosing = key.child(len(self.weights))
+        if self._columns is not None:  # one draw each, however many components there are
+            chosen = choice.categorical(choosing, batch, self.weights)
+            parameters = tuple([column.take(chosen) for column in self._columns])
+            sampler: samplers.Sampler = self.components[0].sampler
+            return sampler.draw(key, batch, parameters, workers)
+        ticket = self._lined_up(samplers.uniform.draw(choosing, batch, (0.0, 1.0), workers))
         draws: Array = self.components[0].draw(key.child(0), batch, workers)
+        bits = draws.view(np.float64)  # counts pass through unchanged
         for number in range(1, len(self.weights)):
-            chosen = self._lined_up(ticket < sum(self.weights[number:]))
-            draws = np.where(
-                chosen, self.components[number].draw(key.child(number), batch, workers), draws
-            )
+            others = self.components[number].draw(key.child(number), batch, workers)
+            limit = self._lined_up(sum(self.weights[number:]))
+            choice.if_below(ticket, limit, others.view(np.float64), bits, out=bits)
         return draws
 
     def support(self) -> tuple[Values, Values]:

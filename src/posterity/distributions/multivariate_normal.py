@@ -18,7 +18,7 @@ from .._kernels.stream import Key
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
 from .base import Distribution
-from .family import Family
+from .family import Family, entries_first, entries_last
 from .form import Form, Parameter
 from .normal import NormalLaw
 
@@ -42,10 +42,14 @@ class MultivariateNormalLaw(Family):
         return np.linalg.cholesky(self.cov)
 
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        standard = samplers.normal.draw(rng, batch + self.loc.shape[-1:], (0.0, 1.0), workers)
-        draws = _times(self._factor, standard)
-        draws += self.loc
-        return draws
+        length = self.loc.shape[-1]
+        standard = samplers.normal.draw(rng, (length, *batch), (0.0, 1.0), workers)
+        if self._factor.size > length**2:
+            return np.add(_times(self._factor, entries_last(standard)), self.loc)
+        product = self._factor.reshape(length, length) @ standard.reshape(length, -1)
+        draws = product.reshape(standard.shape)
+        draws += entries_first(self.loc, batch)
+        return entries_last(draws)
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf

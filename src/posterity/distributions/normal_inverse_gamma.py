@@ -20,7 +20,7 @@ from .._kernels.stream import Key, key_from
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
 from .base import Distribution
-from .family import Family
+from .family import Family, entries_last
 from .form import form
 from .inverse_gamma import InverseGammaLaw
 from .student_t import StudentTLaw
@@ -39,11 +39,9 @@ class NormalInverseGammaLaw(Family):
 
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
         key = key_from(rng)
-        variance = InverseGammaLaw(self.a, self.scale).draw(key.child(0), batch, workers)
-        sd = np.sqrt(variance / self.n)
-        return np.stack(
-            [samplers.normal.draw(key.child(1), batch, (self.loc, sd), workers), variance], -1
-        )
+        variance = samplers.inverse_gamma.draw(key.child(0), batch, (self.a, self.scale), workers)
+        mean = samplers.normal.draw(key, batch, (self.loc, np.sqrt(variance / self.n)), workers)
+        return entries_last(np.array([mean, variance]))
 
     def support(self) -> tuple[Values, Values]:
         return np.array([-np.inf, 0.0]), np.inf
