@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 # The suite makes a few thousand checks, so a right sampler fails one of them for about one seed
-# in a thousand. The wrong ones in test_goodness.py fall far below.
+# in a thousand. The wrong ones in test_sampler_checks.py fall far below.
 ALPHA = 3e-7
 LEAST_EXPECTED = 25
 
