@@ -7,13 +7,13 @@ import numpy as np
 
 from ..._kernels.frame import Stretch
 from ..._kernels.lattice import Lattice, ellipsoids
-from ..._typing import Floats
+from ..._typing import Array, Floats
 from ..modes import Mode
 from .density import Density
 from .grid import Frame, Grid
 
-FIRST_STEP = 0.55  # in widths; enough for 1e-8 if the posterior is normal
-NORMAL_SPAN = 4.0  # the span at which a normal density needs the fewest nodes
+FIRST_STEP = 0.6  # in widths; enough for 1e-8 if the posterior is normal
+NORMAL_SPAN = 6.0  # the span at which a normal density needs the fewest nodes
 RUNGS = (2.0, 6.0)  # the distances at which the density is probed, in sds
 NEAR_DROP, FAR_DROP = 2.0, 21.0  # of the log density
 NORMAL_REACH = math.sqrt(2 * FAR_DROP)
@@ -33,7 +33,7 @@ def first_grid(density: Density, modes: list[Mode], first: int = 0) -> Grid:
     """A grid over all the modes, whose first index fixes parameter number `first`."""
     main = modes[0]
     order = [first, *(i for i in range(len(main.point)) if i != first)]
-    triangle = np.linalg.qr(main.scale[order].T, mode="r").T
+    triangle = np.transpose(np.linalg.qr(main.scale[order].T, mode="r"))
     axes = np.empty_like(triangle)
     axes[order] = triangle * np.sign(triangle.diagonal())
     profiles = [profile(density, mode, main, axes) for mode in modes]
@@ -50,7 +50,8 @@ def first_grid(density: Density, modes: list[Mode], first: int = 0) -> Grid:
 
 def profile(density: Density, mode: Mode, main: Mode, axes: Floats) -> list[Profile]:
     dimension = len(axes)
-    centres, sds = np.zeros(dimension), np.ones(dimension)
+    centres: Array = np.zeros(dimension)
+    sds: Array = np.ones(dimension)
     if mode is not main:
         centres = np.linalg.solve(axes, mode.point - main.point)
         sds = 1 / np.linalg.norm(np.linalg.solve(mode.scale, axes), axis=0)

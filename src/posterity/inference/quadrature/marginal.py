@@ -33,9 +33,9 @@ def lagrange(size: int) -> Floats:
     return np.swapaxes(table, 1, 2)
 
 
-def interpolate(logs: Floats, cells: Array, first: Array, last: Array, size: int) -> Floats:
-    """Coefficients [power, cell], from the rows nearest each cell within `first` to `last`."""
-    start = np.clip(cells - (size // 2 - 1), first, last - (size - 1))
+def interpolate(logs: Floats, cells: Array, limits: Array, size: int) -> Floats:
+    """Coefficients [power, cell], from the rows nearest each cell within its two `limits`."""
+    start = np.clip(cells - (size // 2 - 1), limits[0], limits[1] - (size - 1))
     rises = logs[start[:, None] + np.arange(size)] - logs[cells, None]
     coefficients: Floats = np.einsum("cpn,cn->pc", lagrange(size)[cells - start], rises)
     coefficients[0] = logs[cells]
@@ -68,15 +68,16 @@ class Marginal(Law):
         self.first_row = rows[0] - 1  # an empty row at each end
         sums = np.append(np.bincount(rows - self.first_row, grid.shares), 0.0)
         counts = sums > LAST_ROW * tolerance * self.step
-        first, last = np.flatnonzero(np.diff(counts)).reshape(-1, 2).T + [[1], [0]]
+        changes = np.flatnonzero(np.diff(counts))
+        first, last = changes[::2] + 1, changes[1::2]
         long = last - first >= STENCIL - 1
         first, last = first[long], last[long]
         cells = np.flatnonzero(np.cumsum(np.isin(np.arange(len(sums)), [first, last])) % 2)
-        stretches = np.repeat([first, last], last - first, axis=1)
+        limits = np.repeat([first, last], last - first, axis=1)
         logs = np.log(sums)
-        fine = interpolate(logs, cells, *stretches, STENCIL)
+        fine = interpolate(logs, cells, limits, STENCIL)
         masses = integrate(fine, 0.0, 1.0)
-        check = integrate(interpolate(logs, cells, *stretches, CHECKING_STENCIL), 0.0, 1.0)
+        check = integrate(interpolate(logs, cells, limits, CHECKING_STENCIL), 0.0, 1.0)
         left_out = np.delete(sums, cells).sum() + sums[first].sum()
         self.own_error = 2 * np.abs(masses - check).sum() + left_out + abs(masses.sum() - 1)
         self.error = error + self.own_error
@@ -85,9 +86,9 @@ class Marginal(Law):
         self.coefficients[0] = -np.inf
         self.coefficients[:, cells] = fine
         self.coefficients[0] -= np.log(masses.sum()) if len(cells) else 0.0
-        masses = np.bincount(cells, masses / masses.sum(), len(sums))
-        self.below = np.append(0.0, np.cumsum(masses))
-        self.above = np.append(np.cumsum(masses[::-1])[::-1], 0.0)
+        shares = np.bincount(cells, masses / masses.sum(), len(sums))
+        self.below = np.append(0.0, np.cumsum(shares))
+        self.above = np.append(np.cumsum(shares[::-1])[::-1], 0.0)
 
     def _locate(self, x: Values) -> tuple[Array, Floats, Floats]:
         """The cell, the position within it, and the cells per unit of x."""
