@@ -20,7 +20,7 @@ X, Y, K = po.Normal([[0], [5]], 1), po.Gamma([1, 2, 3], rate=1), po.Poisson(4)
     [
         lambda x, y, k: (x + y) * 2 - 1 / y + abs(-x) ** 1.5,
         lambda x, y, k: np.array([1, 2, 3]) - k // 2 + 2**y % 3,
-        lambda x, y, k: ((x > y) & (k <= 3)) | ~(k != 2) ^ (1 < x),
+        lambda x, y, k: ((x > y) & (k <= 3)) | ~(k != 2) ^ (x > 1),
         lambda x, y, k: np.where(x > 0, y, -1) + np.where(k > 3, k, k > 1),
         lambda x, y, k: special.expit(np.hypot(x, np.log(y))),
         lambda x, y, k: (x * y)[1, ::-1] + y[[0, 0, 2]] + y[None, -1] + x[..., 0][1],

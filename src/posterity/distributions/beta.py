@@ -156,7 +156,7 @@ class Beta(Distribution):
         def solve(low: float, high: float) -> tuple[float, float]:
             def b_for(a: Values) -> Values:
                 return solve_for_shape(
-                    lambda b: float(special.betainc(a, b, high)) - p_high, 1e-100, 1e100
+                    lambda b: p_high - float(special.betainc(a, b, high)), 1e-100, 1e100
                 )
 
             a = solve_for_shape(

@@ -41,18 +41,19 @@ def normal_through(lower: Quantile, upper: Quantile) -> tuple[Numbers, Numbers]:
 
 
 def solve_for_shape(excess: Callable[[float], float], low: float, high: float) -> float:
-    """The root of a monotone function of a shape, searched for outwards from 1."""
+    """The root of a falling function of a shape, searched for outwards from 1."""
     from scipy.optimize import brentq  # slow to import
 
     def in_logs(log_shape: float) -> float:
         return excess(math.exp(log_shape))
 
-    at_one, reach = in_logs(0.0), 1.0
-    while reach < 2 * max(-math.log(low), math.log(high)):
-        for end in (min(reach, math.log(high)), max(-reach, math.log(low))):
-            if at_one * np.sign(in_logs(end)) <= 0:
-                return math.exp(brentq(in_logs, 0.0, end, xtol=1e-15))
-        reach *= 2
+    upwards, reach = in_logs(0.0) > 0, 0.0
+    limit = math.log(high if upwards else 1 / low)
+    while reach < limit:
+        reach = min(2 * reach + 1, limit)
+        end = reach if upwards else -reach
+        if in_logs(end) <= 0 if upwards else in_logs(end) >= 0:
+            return math.exp(brentq(in_logs, 0.0, end, xtol=1e-15))
     raise ComputationError(
         f"no shape from {low:g} to {high:g} gives these quantiles; they are too close together "
         "or too far apart"

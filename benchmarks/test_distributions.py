@@ -1,0 +1,74 @@
+"""Log densities, tails and quantiles against scipy.stats."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import posterity as po
+from tests.distributions.families import FAMILIES
+
+COV = [[4, -1.8, 0], [-1.8, 1, 0.1], [0, 0.1, 2]]
+PAIRS = {
+    name: (row.build(*row.ordinary[-1]), row.scipy(*row.ordinary[-1]))
+    for name, row in FAMILIES.items()
+    if " by " not in name
+}
+
+
+def close(ours, theirs):
+    return np.allclose(ours, theirs, rtol=1e-8, atol=1e-11)
+
+
+def race_scipy(race, work, ours, theirs, size, goal):
+    race(f"{work}, {size:,} values", ours, {"scipy.stats": (theirs, goal)}, close)
+
+
+@pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**6, 4)])
+@pytest.mark.parametrize("name", PAIRS)
+def test_log_density(race, name, size, goal):
+    x, reference = PAIRS[name]
+    values = x.sample(size, rng=0)
+    method = "logpmf" if values.dtype == np.int64 else "logpdf"
+    ours, theirs = getattr(x, method), getattr(reference, method)
+    race_scipy(race, f"{name} {method}", lambda: ours(values), lambda: theirs(values), size, goal)
+
+
+@pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**6, 4)])
+@pytest.mark.parametrize(
+    "name", ["MultivariateNormal", "Dirichlet", "NormalInverseGamma", "Mixture"]
+)
+def test_log_density_of_vectors_and_mixtures(race, name, size, goal):
+    dirichlet, conjugate = (
+        stats.dirichlet([0.5, 2, 30]),
+        stats.normal_inverse_gamma(4.1, 20, 10, 2.5),
+    )
+    parts = [stats.Normal(mu=-5, sigma=1), stats.Normal(mu=5, sigma=2)]
+    x, theirs = {
+        "MultivariateNormal": (
+            po.MultivariateNormal([1, 2, 3], COV),
+            stats.multivariate_normal([1, 2, 3], COV).logpdf,
+        ),
+        "Dirichlet": (po.Dirichlet([0.5, 2, 30]), lambda x: dirichlet.logpdf(x.T)),
+        "NormalInverseGamma": (
+            po.NormalInverseGamma(4.1, 20, 10, 2.5),
+            lambda x: conjugate.logpdf(*x.T),
+        ),
+        "Mixture": (
+            po.Mixture([po.Normal(-5, 1), po.Normal(5, 2)], [0.3, 0.7]),
+            stats.Mixture(parts, weights=[0.3, 0.7]).logpdf,
+        ),
+    }[name]
+    values = x.sample(size, rng=0)
+    race_scipy(race, f"{name} logpdf", lambda: x.logpdf(values), lambda: theirs(values), size, goal)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [100, 10**4])
+@pytest.mark.parametrize("method", ["cdf", "sf", "logcdf", "logsf", "ppf", "isf"])
+@pytest.mark.parametrize("name", PAIRS)
+def test_tails_and_quantiles(race, name, method, size):
+    x, reference = PAIRS[name]
+    size = 100 if name == "BetaBinomial" else size  # SciPy loops in Python
+    values = (po.Uniform(0, 1) if method in ("ppf", "isf") else x).sample(size, rng=0)
+    ours, theirs = getattr(x, method), getattr(reference, method)
+    race_scipy(race, f"{name} {method}", lambda: ours(values), lambda: theirs(values), size, 1)
