@@ -1,18 +1,14 @@
-"""Passes over draws: mergeable power sums, and the draws within a window of values."""
+"""Mergeable sums of powers of draws, and the means and variances that follow from them."""
 
 cimport numpy as cnp
-from libc.math cimport NAN, fabs, fmax, frexp, isfinite, ldexp
-from libc.stdint cimport uint16_t
-from libc.string cimport memcpy
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, fabs, fmax, hypot, isfinite, sqrt
 
 from .lanes cimport (
-    WIDTH, Lanes, lane_sum, list_lanes, load, load_up_to, maximum, minimum, splat, where,
+    WIDTH, Lanes, lane_sum, load, load_up_to, maximum, minimum, splat, where,
 )
 
 cnp.import_array()
-
-cdef enum:
-    CHUNK = 1024
 
 
 cdef struct PowerSums:
@@ -78,7 +74,7 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
     cdef Lanes[3] weighted = [zero, zero, zero]
     cdef Lanes[5] squared_weighted = [zero, zero, zero, zero, zero]
     cdef Py_ssize_t step, at
-    cdef int k, exponent
+    cdef int k
     for step in range((n + WIDTH - 1) // WIDTH):
         at = step * WIDTH
         value, w = load_up_to(x + at, n - at), weights_at(weights, at, n)
@@ -91,10 +87,9 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
     for k in range(WIDTH):
         sums.unit = fmax(sums.unit, fmax(most[k] - sums.centre, sums.centre - least[k]))
     cdef double scale = 0.0
-    if sums.unit > 0.0 and isfinite(sums.unit):
-        frexp(sums.unit, &exponent)
-        scale = ldexp(1.0, -max(-1022, min(1023, exponent)))
-        sums.unit = 1.0 / scale
+    if sums.unit > 0.0:
+        sums.unit = fmax(sums.unit, DBL_MIN)
+        scale = 1.0 / sums.unit
     for step in range((n + WIDTH - 1) // WIDTH):
         at = step * WIDTH
         w = weights_at(weights, at, n)
@@ -142,35 +137,74 @@ def add_sums(cnp.ndarray sums, cnp.ndarray more):
             merge_sums(totals + entry, parts[entry])
 
 
-def window(cnp.ndarray values, double low, double high, cnp.ndarray out):
-    """Copies the contiguous `values` in [low, high] to `out`.
+def add_events(cnp.ndarray sums, cnp.ndarray events):
+    """Adds unweighted boolean draws of shape (entries, n) to `sums` in place."""
+    cdef cnp.ndarray rows = cnp.PyArray_GETCONTIGUOUS(events)
+    cdef const unsigned char* happened = <unsigned char*>cnp.PyArray_DATA(rows)
+    cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
+    cdef Py_ssize_t entry, at, n = cnp.PyArray_DIM(rows, 1)
+    cdef unsigned hits
+    cdef PowerSums part
+    cdef int k
+    for entry in range(cnp.PyArray_DIM(rows, 0) if n else 0):
+        hits = 0
+        for at in range(n):
+            hits += happened[entry * n + at]
+        part.centre, part.unit = 0.0, 1.0
+        for k in range(5):
+            part.squared_weighted[k] = hits if k else n
+        for k in range(3):
+            part.weighted[k] = part.squared_weighted[k]
+        recentre(&part, <double>hits / n, 1.0)
+        merge_sums(totals + entry, part)
 
-    Returns how many lie below the window and how many within it, or None if `out` is too short.
+
+cdef void describe(PowerSums sums, int order, bint root, double* value, double* error) noexcept:
+    cdef double weight = sums.weighted[0], unit = sums.unit
+    cdef double* squared = sums.squared_weighted
+    cdef double effective = weight * weight / squared[0]
+    cdef double unbiased = effective / (effective - 1.0), offset = sums.weighted[1] / weight
+    cdef double variance = fmax(sums.weighted[2] / weight - offset * offset, 0.0)
+    cdef double spread = squared[4] + variance * (variance * squared[0] - 2.0 * squared[2])
+    # The second term is all there is for a fair coin, whose squared deviations are equal.
+    cdef double variance_error = unbiased * hypot(
+        sqrt(fmax(spread, 0.0)) / weight, sqrt(2.0) * variance / effective
+    )
+    variance *= unbiased
+    if order == 1:
+        value[0] = sums.centre + unit * offset
+        error[0] = unit * sqrt(fmax(squared[2], 0.0) * unbiased) / weight
+    elif root:
+        value[0] = unit * sqrt(variance)
+        error[0] = unit * variance_error / (2.0 * sqrt(variance)) if variance else 0.0
+    else:
+        value[0], error[0] = unit * (unit * variance), unit * (unit * variance_error)
+    if not effective > 1.0:
+        error[0] = INFINITY
+
+
+def statistics(cnp.ndarray sums, str which, double unseen, bint always_unseen, double largest_share):
+    """Each entry's "mean", "var" or "std" and its standard error, as two rows, and the suspects.
+
+    `unseen` values of size 1 are taken to have been missed: always, or else where all draws are
+    equal. A suspect is an entry whose sums are not finite, or in which a single draw can carry more
+    than `largest_share` of the variance.
     """
-    cdef const double* x = <double*>cnp.PyArray_DATA(values)
-    cdef double* kept = <double*>cnp.PyArray_DATA(out)
-    cdef Py_ssize_t n = cnp.PyArray_SIZE(values), room = cnp.PyArray_SIZE(out)
-    cdef Py_ssize_t start = 0, count = 0, size, step, at, hits
-    cdef double[CHUNK + 8] padded
-    cdef uint16_t[CHUNK + 8] places
-    cdef const double* chunk
-    cdef Lanes value, below = splat(0.0)
-    with nogil:
-        while start < n:
-            chunk, size, hits = x + start, min(n - start, <Py_ssize_t>CHUNK), 0
-            if size < CHUNK:  # padded with NaN, which is neither below nor within
-                for at in range(size, size + WIDTH):
-                    padded[at] = NAN
-                chunk = <double*>memcpy(padded, chunk, size * sizeof(double))
-            for step in range((size + WIDTH - 1) // WIDTH):
-                at = step * WIDTH
-                value = load(chunk + at)
-                below += where(value < low, 1.0, 0.0)
-                hits += list_lanes(places + hits, (value >= low) & (value <= high), at)
-            if count + hits > room:
-                break
-            for at in range(hits):
-                kept[count + at] = chunk[places[at]]
-            count += hits
-            start += size
-    return (<Py_ssize_t>lane_sum(below), count) if start == n else None
+    cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
+    cdef cnp.npy_intp entry, entries = cnp.PyArray_DIM(sums, 0)
+    cdef cnp.ndarray found = cnp.PyArray_EMPTY(2, [2, entries], cnp.NPY_DOUBLE, False)
+    cdef double* value = <double*>cnp.PyArray_DATA(found)
+    cdef double* error = value + entries
+    cdef int order = 1 if which == "mean" else 2
+    cdef bint root = which == "std"
+    cdef double floor, variance_sum
+    suspects = []
+    for entry in range(entries):
+        describe(totals[entry], order, root, value + entry, error + entry)
+        if always_unseen or error[entry] == 0.0:
+            floor = sqrt(unseen) * totals[entry].squared_weighted[0] / totals[entry].weighted[0] ** 2
+            error[entry] = hypot(error[entry], sqrt(floor) if root else floor)
+        variance_sum = totals[entry].squared_weighted[2]
+        if not isfinite(totals[entry].centre + variance_sum) or 0.0 < variance_sum < 1.0 / largest_share:
+            suspects.append(entry)
+    return found, suspects

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from ._kernels.scans import all_within
 from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
 from .errors import subscript
 
 MAX_COUNT = 2.0**53  # past it, doubles skip whole numbers
 MAX_DRAWS = 10**13
 MAX_BATCH = 10**9
+FLOAT64 = np.dtype(np.float64)
 MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
@@ -32,11 +34,7 @@ class Domain:
     def holds(self, values: Numbers) -> bool:
         if isinstance(values, float):
             return self.low <= values <= self.high and (not self.whole or values.is_integer())
-        return not values.size or bool(
-            self.low <= values.min()
-            and values.max() <= self.high
-            and (not self.whole or (np.floor(values) == values).all())
-        )
+        return all_within(np.asarray(values, float), self.low, self.high, self.whole)
 
     def excludes(self, values: Numbers) -> Array:
         inside = np.greater_equal(values, self.low) & np.less_equal(values, self.high)
@@ -85,6 +83,8 @@ def _holds_masks(value: Numeric) -> bool:
 
 def _to_floats(name: str, value: Numeric) -> Floats:
     """Missing and masked values become NaN. The result may share the caller's memory."""
+    if type(value) is np.ndarray and value.dtype == FLOAT64:
+        return value
     if _holds_masks(value):
         if isinstance(value, np.ma.MaskedArray):
             return np.where(np.ma.getmaskarray(value), np.nan, _to_floats(name, value.data))
@@ -139,13 +139,17 @@ def observations(
     name: str, value: Numeric, domain: Domain = FINITE, *, keep: bool = True
 ) -> Floats:
     """Data: an array with at least one axis and one entry."""
-    checked = np.atleast_1d(numbers(name, value, domain, keep=keep))
+    checked = numbers(name, value, domain, keep=keep)
+    if isinstance(checked, float):
+        return np.array([checked])
     if not checked.size:
         raise ValueError(f"{name} is empty; it needs at least one value")
     return checked
 
 
 def draw_count(name: str, value: Numeric, at_least: int = 1) -> int:
+    if type(value) is int and at_least <= value <= MAX_DRAWS:
+        return value
     allowed = f"a whole number from {at_least} to {MAX_DRAWS:.0e}"
     return int(scalar(name, value, Domain(at_least, MAX_DRAWS, allowed, whole=True)))
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ._inputs import OPEN_PROBABILITY, scalar
-from ._typing import Array, Floats, Numbers, Numeric
+from ._typing import Array, Floats, Numeric
 from .errors import ComputationError, name_entries, warn
 
 MOST_DIGITS = 12
@@ -66,13 +66,14 @@ class Estimate:
     _possible: tuple[float, float] = field(default=(-math.inf, math.inf), kw_only=True)
 
     def __post_init__(self) -> None:
-        value: Numbers
-        error: Numbers
-        if np.ndim(self.value):
-            value = np.array(self.value, dtype=float)
-            error = np.array(np.broadcast_to(self.error, value.shape), dtype=float)
-        else:
-            value, error = float(self.value), float(self.error)
+        value, error = self.value, self.error
+        if type(value) is float and type(error) is float:
+            return
+        value, error = np.array(value, dtype=float), np.array(error, dtype=float)
+        if value.ndim == 0:
+            value, error = float(value), float(error)
+        elif error.shape != value.shape:
+            error = np.broadcast_to(error, value.shape).copy()
         self.__dict__.update(value=value, error=error)
 
     def confidence_interval(self, prob: float = 0.95) -> Floats:
@@ -138,11 +139,12 @@ class Estimate:
     def __repr__(self) -> str:
         pairs = np.asarray(self.value, dtype=complex)
         pairs.imag = self.error
+        formatter: Any = {"all": lambda pair: format_with_error(pair.real, pair.imag)}
         text = np.array2string(
             pairs,
             separator=", ",
             threshold=200,
             max_line_width=100,
-            formatter={"all": lambda pair: format_with_error(pair.real, pair.imag)},
+            formatter=formatter,
         )
         return f"{text} ({'Laplace approximation' if self.method == 'laplace' else self.method})"

@@ -245,7 +245,8 @@ def test_streaming_takes_constant_memory(draws):
 import resource, posterity as po
 peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 before, x = peak(), po.Uniform(0, 1)
-for found, truth in (po.var(x, method="monte-carlo", draws={draws}, rng=0), 1 / 12), (po.prob(x > 1e-9, method="monte-carlo", draws={draws}, rng=0), 1 - 1e-9):
+for summary, of, truth in (po.var, x, 1 / 12), (po.prob, x > 1e-9, 1 - 1e-9):
+    found = summary(of, method="monte-carlo", draws={draws}, rng=0)
     assert abs(found.value - truth) < 5 * found.error and found.evaluations == {draws}
 print(peak() - before)
 """

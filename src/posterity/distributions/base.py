@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -15,9 +16,10 @@ from ..estimate import Estimate
 from ..variables.base import Block, Kind, Recipe, Variable
 from ..variables.expressions import Constant
 from ..variables.law import Law
+from ..variables.plan import BLOCK_VALUES
 from .conditional import Conditional
 from .family import Family
-from .form import Form, as_parents, batch_shape, checked, draws_last, has_nan
+from .form import Form, as_parents, batch_shape, checked, draws_last
 
 
 class Distribution(Variable):
@@ -164,8 +166,10 @@ class Distribution(Variable):
             steps = method == "quantile" and self._kind is Kind.DISCRETE
             return Conditional(self._form, method, options, (*self._values, *x), shape, rank, steps)
         with np.errstate(all="ignore"):
-            result = getattr(self._law, method)(*x, **options)
-        if x and has_nan(result):
+            function = partial(getattr(self._law, method), **options)
+            large = x and not self._batch and math.prod(shape) > BLOCK_VALUES
+            result = _in_blocks(function, x[0], shape, self._event) if large else function(*x)
+        if x and not ANY.holds(result):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
         if not shape:
             return float(result)
@@ -227,7 +231,7 @@ class Distribution(Variable):
         result = self._call(method)
         if isinstance(result, Variable):
             return result
-        if not has_nan(result):
+        if ANY.holds(result):
             return result
         cause = f"{self!r} has no mean or variance: both of its tails are too heavy"
         return Estimate(result, 0.0, "exact")._refusing({cause: np.isnan(result)}).value
@@ -247,6 +251,15 @@ class Distribution(Variable):
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
         return f"{type(self).__name__}({listed})"
+
+
+def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:
+    """Keeps a method's temporary arrays in the cache."""
+    points, result = x.reshape(-1, *event), np.empty(math.prod(shape))
+    length = BLOCK_VALUES // math.prod(event) + 1
+    for start in range(0, len(points), length):
+        result[start : start + length] = function(points[start : start + length])
+    return result.reshape(shape)
 
 
 def _brief(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
@@ -98,10 +97,6 @@ def draws_inside(draws: Any, rank: int) -> Values:
 
 def draws_last(values: Array, rank: int) -> Array:
     return np.moveaxis(values, -1 - rank, -1) if rank else values
-
-
-def has_nan(values: Values) -> bool:
-    return bool(np.size(values)) and math.isnan(np.min(values))
 
 
 def rate_or_scale(family: str, bare: tuple[Any, ...], rate: Any, scale: Any) -> None:

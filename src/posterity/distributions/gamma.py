@@ -10,9 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
-from .._inputs import (
-    POSITIVE,
-)
+from .._inputs import POSITIVE, TINIEST
 from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.law import Law, Values
@@ -134,7 +132,7 @@ class Gamma(Distribution):
 
         def solve(ratio: float) -> tuple[float, float]:
             def top(shape: float) -> float:
-                return float(GammaLaw(shape, 1.0).quantile(p_high, False))
+                return max(float(GammaLaw(shape, 1.0).quantile(p_high, False)), TINIEST)
 
             def excess(shape: float) -> float:
                 return float(GammaLaw(shape, top(shape)).tail(ratio, False) - p_low)

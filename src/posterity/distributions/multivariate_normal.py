@@ -54,11 +54,22 @@ class MultivariateNormalLaw(Family):
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf
 
-    def logpdf(self, x: Values) -> Values:
-        standard = _times(np.linalg.inv(self._factor), x - self.loc)
-        distance = np.einsum("...i,...i", standard, standard)
+    @cached_property
+    def _whitening(self) -> tuple[Array, Array]:
+        """The matrix that makes the entries standard normal, and the log density at the mean."""
         scales = np.diagonal(self._factor, axis1=-2, axis2=-1)
-        result = -0.5 * distance - np.log(scales * math.sqrt(2 * math.pi)).sum(axis=-1)
+        return np.linalg.inv(self._factor), -np.log(scales * math.sqrt(2 * math.pi)).sum(axis=-1)
+
+    def logpdf(self, x: Values) -> Values:
+        matrix, peak = self._whitening
+        # With each entry contiguous, the loops run along the points rather than the few entries.
+        deviations = np.subtract(x, self.loc, order="F")
+        standard = (
+            (matrix @ deviations.T).T
+            if deviations.ndim == matrix.ndim == 2
+            else _times(matrix, deviations)
+        )
+        result = peak - 0.5 * np.einsum("...i,...i", standard, standard)
         return np.fmax(result, -np.inf)  # an infinite x gives NaN above
 
     def marginal(self, positions: Array | None) -> Law | None:

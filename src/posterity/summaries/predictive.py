@@ -152,7 +152,7 @@ def predictive_check(
     each = Statistic(statistic, replicates, values.astype(np.int64) if counts else values)
     run = Simulation(each, chosen)
     replicated = run.collect().T.reshape(run.draws, *each.shape)
-    observed, weights = each.observed, run.plan.weights
+    observed, weights = each.observed, run.weights
     tied = np.isclose(replicated, observed, rtol=TIE, atol=0)
 
     def probability(beyond: Array) -> Estimate:

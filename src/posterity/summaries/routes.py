@@ -53,7 +53,7 @@ def settings(
 
 def labelled(estimate: Estimate, x: Variable) -> Estimate:
     """An answer about a Laplace fit is off by an unknown amount, however well it was computed."""
-    if any(node._approximate for node in ancestry((x,))):
+    if x._approximate or (x._parents and any(node._approximate for node in ancestry((x,)))):
         return replace(estimate, error=math.nan, method="laplace")
     return estimate
 

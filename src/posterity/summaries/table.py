@@ -158,7 +158,7 @@ def summary(
     }
     names, methods, tables, problems, evaluations = [], [], [], [], 0
     for name, x in _named(quantities, named).items():
-        table, used = np.full((2, x.size, 5), np.nan), {}
+        table, used = np.full((2, x.size, 5), np.nan), dict[str, None]()
         for (label, question), place in zip(questions.items(), np.s_[:1, 1:2, 2:], strict=True):
             with holding_warnings() as causes:
                 try:

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import ANY, NON_NEGATIVE, Domain, observations
+from .._inputs import ANY, MAX_COUNT, NON_NEGATIVE, Domain, observations
 from .._typing import Array, Floats, Numeric
 from .base import Block, Kind, Variable
 
-WHOLE = Domain(-np.inf, np.inf, "a whole number", whole=True)
+WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "a whole number", whole=True)
 
 
 class Draws(Variable):
@@ -37,14 +37,13 @@ class Draws(Variable):
     def __init__(self, values: Numeric, weights: Numeric = None, *, _borrow: bool = False) -> None:
         self.values = observations("values", values, ANY, keep=not _borrow)
         self.shape = self.values.shape[1:]
-        if isinstance(np.asarray(values).flat[0], bool | np.bool_):
-            self._kind = Kind.EVENT
-        elif all(WHOLE.holds(part) for part in (self.values[:1], self.values)):
-            self._kind = Kind.DISCRETE
+        if WHOLE.holds(self.values):
+            booleans = isinstance(np.asarray(values).flat[0], bool | np.bool_)
+            self._kind = Kind.EVENT if booleans else Kind.DISCRETE
         self.weights = None if weights is None else _normalized(weights, len(self.values))
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        draws = np.moveaxis(self.values[block.rows], 0, -1)
+        draws = self.values[block.rows].transpose(*range(1, self.values.ndim), 0)
         return draws != 0 if self._kind is Kind.EVENT else draws
 
     def __repr__(self) -> str:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs import require_memory, sample_shape
+from .._inputs import ANY, require_memory, sample_shape
 from .._kernels import samplers
 from .._kernels.stream import Key, key_from
 from .._kernels.threads import map_on_threads
@@ -96,7 +95,7 @@ class Plan:
             BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
         )
         self.piece_size = self.block_size * BLOCKS_A_PIECE
-        self._ties_are_impossible = cache(ties_are_impossible)
+        self._tie_free: dict[Variable, bool] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.outputs,)
@@ -108,6 +107,11 @@ class Plan:
             for first in range(start, stop, self.block_size)
             for last in [min(first + self.block_size, stop)]
         ]
+
+    def _is_tie_free(self, comparison: Elementwise) -> bool:
+        if comparison not in self._tie_free:
+            self._tie_free[comparison] = ties_are_impossible(comparison)
+        return self._tie_free[comparison]
 
     def draw(self, block: Block) -> tuple[list[Array], int]:
         """Each output's draws, and the most ties from rounding that any comparison met."""
@@ -122,7 +126,7 @@ class Plan:
                 results.append(draw(own, *arguments))
                 if isinstance(node, Elementwise) and node.function in COMPARISONS:
                     tied = np.equal(*arguments)
-                    if tied.any() and self._ties_are_impossible(node):
+                    if np.count_nonzero(tied) and self._is_tie_free(node):
                         ties = max(ties, tied.sum(axis=-1).max())
                 elif inputs:
                     _refuse_nan(node, results[-1])
@@ -136,7 +140,7 @@ class Plan:
 
 
 def _refuse_nan(node: Variable, draws: Array) -> None:
-    if draws.dtype == np.float64 and draws.size and math.isnan(draws.min()):
+    if draws.dtype == np.float64 and not ANY.holds(draws):
         step = getattr(getattr(node, "function", type(node)), "__name__", "a function")
         raise ComputationError(
             f"{step} gave NaN for some draws, as from the log of a negative number, 0 / 0 or "

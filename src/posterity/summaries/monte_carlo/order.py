@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._kernels import reductions
+from ..._kernels import scans
 from ..._typing import Array, Floats
 
-SELECT_FROM = 20_000  # with fewer draws, a full sort is as quick
-SURVEY = 8192
-SURVEY_SDS = 4.5
+SELECT_FROM = 3000  # with fewer draws, a full sort is as quick
+SURVEY_SDS = 3.0  # a window that misses costs only the full sort
 MOST_WINDOWS = 8
 
 
@@ -53,7 +52,7 @@ class Ordered:
 
     @cached_property
     def _survey(self) -> Floats:
-        return np.sort(self._values[:: self.count // SURVEY])
+        return np.sort(self._values[:: round(self.count ** (1 / 3))])
 
     def between(self, first: int, stop: int) -> Floats:
         """`values[first:stop]`. A survey of the draws brackets those, and one pass finds them."""
@@ -62,7 +61,7 @@ class Ordered:
             survey = self._survey
             low, high = self._bracket(first, -1), self._bracket(stop, +1)
             room = np.empty(2 * (high - low + 1) * self.count // len(survey))
-            found = reductions.window(
+            found = scans.window(
                 self._values,
                 survey[low] if low >= 0 else -math.inf,
                 survey[high] if high < len(survey) else math.inf,

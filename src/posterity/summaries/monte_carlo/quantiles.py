@@ -10,7 +10,9 @@ from ...variables import Kind
 from .order import Ordered
 from .simulation import Simulation
 
-Z = 1.96  # errors are read off a 95% distribution-free interval
+# Errors are read off a 95% distribution-free interval. Rounded down, so that the interval that
+# an error implies still reaches a discrete end.
+Z = 1.9599
 ROUNDING = 1e-12  # a cumulative weight this close to q has reached it
 
 
@@ -38,8 +40,7 @@ def _by_rank(draws: Ordered, q: float, discrete: bool) -> tuple[float, float, fl
     def at(rank: float) -> float:
         if not 0 <= rank <= n - 1:
             return math.copysign(math.inf, rank)
-        low, high = near[math.floor(rank) - first], near[math.ceil(rank) - first]
-        return _blend(float(low), float(high), rank % 1)
+        return _blend(near.item(int(rank) - first), near.item(math.ceil(rank) - first), rank % 1)
 
     return at(ranks[0]), at(ranks[1]), at(ranks[2])
 
@@ -75,11 +76,11 @@ def quantiles(simulation: Simulation, levels: Floats) -> Estimate:
     discrete, kept = simulation.x._kind is not Kind.REAL, None
     while True:
         kept = simulation.collect(kept)
-        found = np.empty((len(kept), len(levels), 2))
-        for entry, row in enumerate(kept):
-            draws = Ordered(row, simulation.plan.weights)
+        found = np.empty((2, len(kept), len(levels)))
+        for entry in range(len(kept)):
+            draws = Ordered(kept[entry], simulation.weights)
             for place, q in enumerate(levels.tolist()):
-                found[entry, place] = quantile(draws, q, discrete)
-        estimate = simulation.estimate(found[..., 0], found[..., 1])
+                found[0, entry, place], found[1, entry, place] = quantile(draws, q, discrete)
+        estimate = simulation.estimate(found)
         if not simulation.extend(estimate):
             return estimate

@@ -5,10 +5,12 @@ noise could explain are levelled out, so that each piece of the region stands fo
 """
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..._typing import Array, Floats
 from ...estimate import Estimate
@@ -18,8 +20,9 @@ from .quantiles import ROUNDING, Z
 from .shortest import shortest_of
 from .simulation import Simulation
 
-CELLS_A_BANDWIDTH = 8
-MOST_CELLS = 20_000
+DRAWS_A_CELL = 8
+MOST_CELLS = 8000
+SEARCH_RADII = (0.08, 0.02, 0.005)  # in mass: wide for shallow valleys, narrow for small modes
 VALLEY_SDS = 3.5  # each of a peak and a valley is given this much benefit of the doubt
 CONTOUR_SDS = 2.5
 
@@ -32,23 +35,38 @@ class Cells(NamedTuple):
     noise: Floats  # the standard error of log_density
 
 
-def _continuous_cells(draws: Ordered, prob: float) -> Cells:
+def _smoothed(raw: Cells, radius: Callable[[Array], Any], valleys: list[int]) -> Cells:
+    """Averages `radius(room)` cells either way, where there is room up to a valley or an end."""
+    cell, walls = np.arange(len(raw.mass)), np.array([-1, *valleys, len(raw.mass)])
+    next_wall = np.searchsorted(walls, cell)
+    room = np.minimum(walls[next_wall] - cell, cell - walls[next_wall - 1])
+    half = np.minimum(radius(room), room - 1).clip(0).astype(np.intp) // 2
+    sums = np.concatenate([[0.0], np.cumsum(raw.log_density)])
+    near, far = ((sums[cell + r + 1] - sums[cell - r]) / (2 * r + 1) for r in (half, 2 * half))
+    # This blend of the two widths cancels the bias from curvature.
+    noise = raw.noise * np.sqrt(np.minimum(1.39 / (2 * half + 1), 1.0))
+    return raw._replace(log_density=(4 * near - far) / 3, noise=noise)
+
+
+def _continuous_cells(draws: Ordered) -> tuple[Cells, list[int]]:
     n = draws.effective_count
-    bandwidth = max(0.5 * min(prob, 1 - prob) * n**-0.2, 2 / n)  # in mass
-    count = max(1, min(int(CELLS_A_BANDWIDTH / bandwidth), int(n / 2), MOST_CELLS))
-    edges = np.interp(
-        np.linspace(0, 1, count + 1), draws.cumulative - draws.weights / 2, draws.values
-    )
+    count = max(1, min(int(n / DRAWS_A_CELL), MOST_CELLS))
+    middles = draws.cumulative - draws.weights / 2
+    edges = np.interp(np.linspace(0, 1, count + 1), middles, draws.values)
     log_widths = np.log(np.nan_to_num(np.diff(edges), nan=np.inf)).clip(-745, 745)
-    spread = max(bandwidth * count, 0.5)
-    reach = math.ceil(4 * spread)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / spread) ** 2)
-    kernel /= kernel.sum()
-    smooth = np.convolve(np.pad(log_widths, reach, "symmetric"), kernel, "valid")
-    # Within the kernel's reach of an end, the reflection counts draws twice.
-    to_end = np.minimum(np.arange(count), np.arange(count)[::-1])
-    noise = np.sqrt((kernel @ kernel) * count / n * (1 + np.exp(-((to_end / spread) ** 2))))
-    return Cells(edges[:-1], edges[1:], np.full(count, 1 / count), -smooth, noise)
+    noise = math.sqrt(special.polygamma(1, n / count))
+    raw = Cells(
+        edges[:-1], edges[1:], np.full(count, 1 / count), -log_widths, np.full(count, noise)
+    )
+
+    def valleys_at(radius: int) -> list[int]:
+        found = _valleys(_smoothed(raw, lambda _: radius, []))
+        starts = [max(valley - radius // 2, 1) for valley in found]
+        return sorted({at + int(np.argmax(log_widths[at : at + radius + 1])) for at in starts})
+
+    valleys = max((valleys_at(math.ceil(share * count)) for share in SEARCH_RADII), key=len)
+    reach = min(2.5 * n ** (-1 / 9), 0.9)  # the rate that suits a fourth-order average
+    return _smoothed(raw, lambda room: reach * room, valleys), valleys
 
 
 def _valleys(cells: Cells) -> list[int]:
@@ -68,15 +86,16 @@ def _valleys(cells: Cells) -> list[int]:
     return valleys
 
 
-def _single_peaked(scores: Floats) -> Floats:
-    """`scores`, made to fall strictly on both sides of their peak."""
+def _single_peaked(scores: Floats, noise: Floats) -> Floats:
+    """The closest scores that fall strictly on both sides of a peak."""
+    from scipy.optimize import isotonic_regression  # slow to import
 
-    def falling(side: Floats) -> Floats:
-        between = np.minimum.accumulate(side) + np.maximum.accumulate(side[::-1])[::-1]
-        return between / 2 - 1e-9 * np.arange(len(side))
+    def falling(side: slice) -> Array:
+        fitted = isotonic_regression(scores[side], weights=noise[side] ** -2, increasing=False).x
+        return np.asarray(fitted - 1e-9 * np.arange(len(fitted)))
 
-    peak = int(np.argmax(scores))
-    return np.concatenate([falling(scores[peak::-1])[:0:-1], falling(scores[peak:])])
+    peak = int(np.argmax(scores - VALLEY_SDS * noise))
+    return np.concatenate([falling(np.s_[peak::-1])[:0:-1], falling(np.s_[peak:])])
 
 
 def _runs(inside: Array) -> Array:
@@ -87,14 +106,14 @@ def _runs(inside: Array) -> Array:
 
 def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Floats, Floats]:
     bounds = [0, *valleys, len(cells.mass)]
-    scores = np.concatenate([_single_peaked(cells.log_density[a:b]) for a, b in pairwise(bounds)])
+    scores = np.concatenate(
+        [_single_peaked(cells.log_density[a:b], cells.noise[a:b]) for a, b in pairwise(bounds)]
+    )
     order = np.argsort(-scores, kind="stable")
     held = np.cumsum(cells.mass[order])
 
     def level(mass: float) -> float:
-        return float(
-            scores[order[min(np.searchsorted(held, mass * (1 - ROUNDING)), len(held) - 1)]]
-        )
+        return float(scores[order[np.searchsorted(held[:-1], mass * (1 - ROUNDING))]])
 
     def ends(runs: Array) -> Floats:
         return np.stack([cells.left[runs[:, 0]], cells.right[runs[:, 1]]], axis=1)
@@ -116,25 +135,26 @@ def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Fl
 
 
 def densest_region(simulation: Simulation, prob: float) -> Estimate:
-    draws = Ordered(simulation.collect()[0], simulation.plan.weights)
+    draws = Ordered(simulation.collect()[0], simulation.weights)
     discrete = simulation.x._kind is not Kind.REAL
     with np.errstate(all="ignore"):
-        if discrete:
-            values, masses, squares = draws.tallies()
-            cells = _discrete_cells(values, masses, squares, draws.effective_count)
-        if not discrete or len(values) > MOST_CELLS:
-            cells = _continuous_cells(draws, prob)
-        if valleys := _valleys(cells):
-            region, error = _region(cells, valleys, prob, draws.effective_count)
+        tallies = draws.tallies() if discrete else None
+        if tallies and len(tallies[0]) <= MOST_CELLS:
+            cells = _discrete_cells(*tallies, draws.effective_count)
+            valleys = _valleys(cells)
         else:
-            region, error = shortest_of(draws, prob, discrete)
-    return simulation.estimate(region.reshape(1, -1, 2), error.reshape(1, -1, 2))
+            cells, valleys = _continuous_cells(draws)
+        if valleys:
+            found = np.array(_region(cells, valleys, prob, draws.effective_count))
+        else:
+            found = shortest_of(draws, prob, discrete)
+    return simulation.estimate(found.reshape(2, 1, -1, 2))
 
 
 def _discrete_cells(values: Floats, masses: Floats, squares: Floats, n: float) -> Cells:
     cells = Cells(values, values, masses, np.log(masses), np.sqrt(squares) / masses)
     # A stretch of values that were never drawn is a valley too.
     steps = np.diff(values)
-    holes = np.flatnonzero(steps > 1.5 * np.median(steps)) + 1 if len(steps) else []
-    empty = (values[holes], values[holes], 0.0, -math.log(n) - VALLEY_SDS, 1.0)
+    holes = np.flatnonzero(steps > 1.5 * np.median(steps if len(steps) else 0)) + 1
+    empty: tuple[Any, ...] = (values[holes], values[holes], 0.0, -math.log(n) - VALLEY_SDS, 1.0)
     return Cells(*(np.insert(old, holes, new) for old, new in zip(cells, empty, strict=True)))

@@ -5,9 +5,11 @@ how far apart the intervals lie that the draws cannot tell from the shortest.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from ..._kernels import scans
 from ..._typing import Floats
 from ...estimate import Estimate
 from ...variables import Kind
@@ -30,35 +32,31 @@ def _candidates(draws: Ordered, prob: float) -> tuple[Floats, Floats]:
     return draws.values[: len(ends)], draws.values[np.minimum(ends, draws.count - 1)]
 
 
-def _continuous(draws: Ordered, prob: float) -> tuple[Floats, Floats]:
+def _continuous(draws: Ordered, prob: float) -> tuple[Sequence[float], Sequence[float]]:
     lows, highs = _candidates(draws, prob)
-    widths = highs - lows
-    best = int(np.argmin(widths))
-    ends = np.array([lows[best], highs[best]])
-    if len(widths) < 2 or not 0 < widths[best] < np.inf:
-        return ends, np.full(2, 0.0 if widths[best] == 0 and len(widths) > 1 else np.inf)
+    inflation = draws.count / draws.effective_count
     # Spacings are about exponential, so half the square of each is an estimate of its variance.
-    steps = np.square(np.diff(lows) / widths[best]) + np.square(np.diff(highs) / widths[best])
-    steps *= RIVAL_SDS**2 / 2 * draws.count / draws.effective_count
-    excess = np.square(widths / widths[best] - 1)
-    first = best - _furthest_rival(excess[:best][::-1], steps[:best][::-1])
-    last = best + _furthest_rival(excess[best + 1 :], steps[best:])
-    drift = [max(side[best] - side[first], side[last] - side[best]) for side in (lows, highs)]
-    # Besides, the mass between two fixed ends is itself uncertain.
-    reach = Z * math.sqrt(prob * (1 - prob) / draws.effective_count) * draws.count
-    around = slice(max(best - math.ceil(reach), 0), best + math.ceil(reach) + 1)
-    slack = [np.ptp(side[around]) / (len(side[around]) - 1) * reach for side in (lows, highs)]
-    return ends, np.hypot(drift, slack) / Z
+    first, best, last = scans.shortest(lows, highs, RIVAL_SDS**2 / 2 * inflation)
+    # Besides, the mass between two fixed ends is itself uncertain, by this many draws.
+    reach = Z * math.sqrt(prob * (1 - prob) * draws.count * inflation)
+    before, after = max(best - math.ceil(reach), 0), min(best + math.ceil(reach), len(lows) - 1)
+
+    def error(side: Floats, room: int) -> float:
+        if before == after:
+            return math.inf
+        at = side.item
+        drift = max(at(best) - at(first), at(last) - at(best))
+        # An end at a boundary of the support has no room to move.
+        slack = (at(after) - at(before)) / (after - before) * min(reach, room + 1)
+        return math.hypot(drift, slack) / Z if math.isfinite(slack) else math.inf
+
+    return (lows.item(best), highs.item(best)), (
+        error(lows, best + 1),
+        error(highs, len(lows) - best),
+    )
 
 
-def _furthest_rival(squared_excess: Floats, steps: Floats) -> int:
-    """How many places from the shortest interval, on one side, its furthest rival lies."""
-    # The longest step does not count as noise, or a leap to an outlier would excuse itself.
-    noise = np.cumsum(steps) - np.maximum.accumulate(steps)
-    rivals = np.flatnonzero(squared_excess <= noise)
-    return int(rivals[-1]) + 1 if len(rivals) else 0
-
-
+@np.errstate(invalid="ignore")
 def _discrete(draws: Ordered, prob: float) -> tuple[Floats, Floats]:
     values, masses, _ = draws.tallies()
     cumulative = np.concatenate([[0.0], np.cumsum(masses)])
@@ -82,16 +80,14 @@ def _discrete(draws: Ordered, prob: float) -> tuple[Floats, Floats]:
     return ends, np.abs(gap(rivals, ends)).max(axis=0) / Z
 
 
-def shortest_of(draws: Ordered, prob: float, discrete: bool) -> tuple[Floats, Floats]:
-    """The two ends, and their errors."""
-    with np.errstate(all="ignore"):
-        return (_discrete if discrete else _continuous)(draws, prob)
+def shortest_of(draws: Ordered, prob: float, discrete: bool) -> Floats:
+    """The two ends, and below them their errors."""
+    return np.array((_discrete if discrete else _continuous)(draws, prob))
 
 
 def shortest_interval(simulation: Simulation, prob: float) -> Estimate:
-    discrete, weights = simulation.x._kind is not Kind.REAL, simulation.plan.weights
-    found = np.reshape(
-        [shortest_of(Ordered(row, weights), prob, discrete) for row in simulation.collect()],
-        (-1, 2, 2),
-    )
-    return simulation.estimate(found[:, 0], found[:, 1])
+    discrete, kept = simulation.x._kind is not Kind.REAL, simulation.collect()
+    found = np.empty((2, len(kept), 2))
+    for entry in range(len(kept)):
+        found[:, entry] = shortest_of(Ordered(kept[entry], simulation.weights), prob, discrete)
+    return simulation.estimate(found)

@@ -17,10 +17,11 @@ from ..._kernels.threads import map_on_executor, map_on_threads
 from ..._typing import Array, Floats, Rng
 from ...errors import ComputationError
 from ...estimate import Estimate
-from ...variables import Kind, Variable
-from ...variables.plan import Plan
+from ...variables import Draws, Kind, Variable
+from ...variables.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
 
 Result = TypeVar("Result")
+ANYTHING = (-math.inf, math.inf)
 
 # An executor gets a few pieces a task, to repay the journey, and many tasks at once, since its
 # number of workers is unknown.
@@ -48,7 +49,7 @@ class Batch(NamedTuple):
     rows: slice
 
 
-Consumer = Callable[[Iterator[Batch]], Result]
+Consumer = Callable[[Iterable[Batch]], Result]
 
 
 def _run_piece(plan: Plan, key: Key, consume: Consumer[Result], span: range) -> tuple[Result, int]:
@@ -86,15 +87,30 @@ class Parts:
 
 
 class Simulation:
+    ties = 0
+
     def __init__(self, x: Variable, settings: Settings) -> None:
         self.x, self.settings = x, settings
-        self.plan, self.key = Plan((x,)), key_from(settings.rng)
-        self.draws = self.plan.rows or settings.draws
-        self.method = self.plan.tables[0]._method if self.plan.tables else "monte-carlo"
-        self.ties = 0
+        self.table: Floats | None = None  # the draws, if they are at hand as they are
+        self.weights: Floats | None = None
+        if isinstance(x, Draws) and x.weights is None:
+            self.draws, self.stored, self.method = len(x.values), True, x._method
+            self.table = x.values.reshape(self.draws, -1).T
+        else:
+            self.plan, self.key = Plan((x,)), key_from(settings.rng)
+            self.draws, self.weights = self.plan.rows or settings.draws, self.plan.weights
+            self.stored = bool(self.plan.tables)
+            self.method = self.plan.tables[0]._method if self.stored else "monte-carlo"
 
-    def run(self, consume: Consumer[Result], span: range) -> Iterator[Result]:
+    def run(self, consume: Consumer[Result], span: range) -> Iterable[Result]:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
+        if self.table is None:
+            return self._simulate(consume, span)
+        length = max(WIDE_BLOCK_DRAWS, BLOCK_VALUES // len(self.table))
+        rows = [slice(at, min(at + length, span.stop)) for at in span[::length]]
+        return [consume([Batch(self.table[:, each], None, each) for each in rows])]
+
+    def _simulate(self, consume: Consumer[Result], span: range) -> Iterator[Result]:
         _, _, workers, progress, _, executor = self.settings
         length = self.plan.piece_size
         pieces = Parts(span, length)
@@ -119,9 +135,8 @@ class Simulation:
 
     def collect(self, earlier: Floats | None = None) -> Floats:
         """Every draw, as (entries, draws), carrying on from the `earlier` ones."""
-        if self.x._stored and self.plan.weights is None:
-            stored = self.plan.tables[0].values
-            return np.ascontiguousarray(stored.reshape(self.draws, -1).T)
+        if self.table is not None:
+            return np.ascontiguousarray(self.table)
         # Sorting needs a second copy.
         require_memory(2 * self.draws * self.x.size, "keeping these draws")
         kept, done = np.empty((self.x.size, self.draws)), 0
@@ -129,7 +144,7 @@ class Simulation:
             done = earlier.shape[1]
             kept[:, :done] = earlier
 
-        def keep(batches: Iterator[Batch]) -> None:
+        def keep(batches: Iterable[Batch]) -> None:
             for batch in batches:
                 kept[:, batch.rows] = batch.draws
 
@@ -149,7 +164,7 @@ class Simulation:
         tol = self.settings.tol
         if tol is None or not np.any(estimate.error > tol):
             return False
-        if self.plan.rows is not None:
+        if self.stored:
             raise ComputationError(
                 f"{self.draws:,} stored draws give an error of {np.nanmax(estimate.error):.2g}, "
                 f"above tol = {tol:g}; only more draws can lower it"
@@ -162,17 +177,17 @@ class Simulation:
         self.draws = math.ceil(min(OVERSHOOT * needed, MOST_GROWTH * self.draws, MAX_DRAWS))
         return True
 
-    def estimate(self, value: Any, error: Any, **options: Any) -> Estimate:
-        """An Estimate from values with the entries on their first axis."""
-        is_event = self.x._kind is Kind.EVENT and np.ndim(value) == 1
-        tolerable = np.min(error, initial=1.0) if is_event else 0.5 / math.sqrt(self.draws)
-        if self.ties / self.draws > tolerable:
-            raise ComputationError(
-                f"{self.ties / self.draws:.2%} of the draws tie in a comparison of continuous "
-                "quantities, as both sides underflow or round to one value; compare their logs "
-                "(np.log) or logits (scipy.special.logit) instead"
-            )
-        shape = self.x.shape + np.shape(value)[1:]
-        return Estimate(
-            np.reshape(value, shape), np.reshape(error, shape), self.method, self.draws, **options
-        )
+    def estimate(self, found: Floats, possible: tuple[float, float] = ANYTHING) -> Estimate:
+        """An Estimate from values and errors stacked as (2, entries, ...)."""
+        if self.ties:
+            is_probability = self.x._kind is Kind.EVENT and found.ndim == 2
+            tolerable = found[1].min() if is_probability else 0.5 / math.sqrt(self.draws)
+            if self.ties / self.draws > tolerable:
+                raise ComputationError(
+                    f"{self.ties / self.draws:.2%} of the draws tie in a comparison of continuous "
+                    "quantities, as both sides underflow or round to one value; compare their logs "
+                    "(np.log) or logits (scipy.special.logit) instead"
+                )
+        shape = self.x.shape + found.shape[2:]
+        value, error = found.reshape(2, *shape) if shape else (found.item(0), found.item(1))
+        return Estimate(value, error, self.method, self.draws, _possible=possible)

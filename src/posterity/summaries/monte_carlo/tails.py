@@ -1,7 +1,7 @@
 """Whether draws have too heavy a tail for their average to have a standard error."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,7 @@ def _largest(values: Floats, count: int) -> Floats:
 
 
 def _extremes(
-    chosen: Array, centre: Floats, squares: bool, count: int, batches: Iterator[Batch]
+    chosen: Array, centre: Floats, squares: bool, count: int, batches: Iterable[Batch]
 ) -> Floats:
     sizes = []
     for draws, weights, _ in batches:
@@ -35,12 +35,22 @@ def _extremes(
     return _largest(np.concatenate(sizes, axis=1), count)
 
 
-def _margin(extremes: Floats, limit: float) -> float:
-    """By how many standard errors the shape of the tail exceeds `limit`."""
+def _shape(extremes: Floats) -> tuple[float, float]:
+    """The Pareto shape of sorted extremes, and its standard error over 1 + shape."""
     excesses = extremes[extremes > extremes[0]] - extremes[0]
     if len(np.unique(excesses)) < FEWEST_EXTREMES:
-        return -math.inf
-    return (fit_pareto(excesses)[0] - limit) * math.sqrt(len(excesses)) / (1 + limit)
+        return -math.inf, 0.0
+    return fit_pareto(excesses)[0], 1 / math.sqrt(len(excesses))
+
+
+def _is_heavy(extremes: Floats, limit: float) -> bool:
+    shape, noise = _shape(extremes)
+    top_shape, top_noise = _shape(extremes[-max(len(extremes) // 20, 2 * FEWEST_EXTREMES) :])
+    # A power tail keeps its shape among the very largest draws. A rare, wide component of a
+    # mixture looks heavy too, but only from further back.
+    if top_shape < shape - 3.5 * (1 + shape) * top_noise:
+        shape, noise = top_shape, top_noise
+    return shape > limit + 2 * (1 + limit) * noise
 
 
 def too_heavy(simulation: Simulation, chosen: Array, centre: Floats, squares: bool) -> Array:
@@ -55,11 +65,4 @@ def too_heavy(simulation: Simulation, chosen: Array, centre: Floats, squares: bo
         extremes = _largest(np.concatenate([extremes, more], axis=1), count)
     simulation.ties = ties
     limit = VARIANCE_LIMIT if squares else MEAN_LIMIT
-    # A rare, wide component of a mixture also looks heavy, but not among the very largest draws.
-    very_largest = max(count // 20, min(count, 2 * FEWEST_EXTREMES))
-    return np.array(
-        [
-            _margin(row, limit) > 2 and _margin(row[-very_largest:], limit) > -1.5
-            for row in np.sort(extremes, axis=1)
-        ]
-    )
+    return np.array([_is_heavy(row, limit) for row in np.sort(extremes, axis=1)])
