@@ -6,9 +6,9 @@ depend on x.
 
 from libc.math cimport INFINITY, M_PI
 
-from .elementary cimport TWO_52, exp, log, log1p, log_ratio
+from .elementary cimport TWO_52, exp, is_normal, log, log1p, log_of_normal, log_ratio
 from .lanes cimport Lanes, Mask, absolute, all_lanes, any_lane, minimum, splat, where
-from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, log_rising_factorial
+from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, lgamma, log_rising_factorial
 from .saddle_point cimport (
     beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus,
 )
@@ -95,6 +95,13 @@ cdef Lanes weibull_kernel(Lanes x, const Lanes* terms) noexcept nogil:  # shape,
 
 cdef void gamma_terms(Lanes* terms) noexcept nogil:  # shape, and rate or scale
     terms[2] = gamma_peak(terms[0])
+    terms[3] = log(terms[1])
+    terms[4] = lgamma(terms[0])
+
+
+cdef inline bint is_plain_gamma(Lanes scaled, Lanes shape) noexcept nogil:
+    # Up to this shape the textbook formula, with its one logarithm, loses under 1e-13.
+    return all_lanes(is_normal(scaled) & (shape <= 50.0))
 
 
 cdef inline Lanes log_gamma_density(Lanes x, const Lanes* terms) noexcept nogil:
@@ -104,13 +111,19 @@ cdef inline Lanes log_gamma_density(Lanes x, const Lanes* terms) noexcept nogil:
 
 
 cdef Lanes gamma_kernel(Lanes x, const Lanes* terms) noexcept nogil:
+    cdef Lanes scaled = terms[1] * x
+    if is_plain_gamma(scaled, terms[0]):
+        return ((terms[0] - 1.0) * log_of_normal(scaled) - scaled - terms[4]) + terms[3]
     cdef Lanes result = log_gamma_density(x, terms) - log(x)
     if all_lanes(is_positive(x)):
         return result
-    return where(x == 0.0, at_edge(terms[0], log(terms[1])), within(is_positive(x), result))
+    return where(x == 0.0, at_edge(terms[0], terms[3]), within(is_positive(x), result))
 
 
 cdef Lanes inverse_gamma_kernel(Lanes x, const Lanes* terms) noexcept nogil:
+    cdef Lanes scaled = terms[1] / x
+    if is_plain_gamma(scaled, terms[0]):
+        return ((terms[0] + 1.0) * log_of_normal(scaled) - scaled - terms[4]) - terms[3]
     return within(is_positive(x), log_gamma_density(1.0 / x, terms) - log(x))
 
 

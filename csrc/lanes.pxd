@@ -84,15 +84,15 @@ cdef extern from "lanes.h" namespace "lanes" nogil:
 
 cdef inline Lanes load_strided(const char* first, Py_ssize_t step, Py_ssize_t count) noexcept nogil:
     # Lanes past `count` repeat the last value, so they take no branch that the real ones do not.
-    cdef double[WIDTH] values
-    cdef Py_ssize_t lane
+    cdef Py_ssize_t[WIDTH] places
+    cdef Py_ssize_t lane, stride = step // <Py_ssize_t>sizeof(double)
     if step == sizeof(double) and count >= WIDTH:
         return load(<const double*>first)
     if step == 0:
         return splat((<const double*>first)[0])
     for lane in range(WIDTH):
-        values[lane] = (<const double*>(first + min(lane, count - 1) * step))[0]
-    return load(values)
+        places[lane] = min(lane, count - 1) * stride
+    return gather(first, places)
 
 
 cdef inline void store_strided(

@@ -1,6 +1,6 @@
 """Bayesian answers for small models, in milliseconds, each with its error."""
 
-from . import datasets
+from . import datasets, special
 from .distributions import (
     Beta,
     BetaBinomial,
@@ -86,6 +86,7 @@ __all__ = [
     "quadrature",
     "quantile",
     "sample",
+    "special",
     "stack",
     "std",
     "summary",

@@ -56,7 +56,7 @@ FAMILIES = {
         lambda shape, rate: po.Gamma(shape, rate=rate),
         lambda shape, rate: stats.gamma(shape, scale=1 / rate),
         gamma,
-        [(0.3, 2), (1, 0.5), (9.5, 1), (219, 112)],
+        [(0.3, 2), (1, 0.5), (9.5, 1), (50, 3), (50.00000000000001, 3), (219, 112)],
         [(1e15, 3e7), (1e8, 1e-290), (0.02, 1e-300), (1e5, 1e300)],
     ),
     "Gamma by scale": Row(

@@ -210,11 +210,16 @@ def test_a_batch_answers_as_its_entries_do(row):
 
 @every_family
 def test_many_arguments_answer_as_few_do(row):
-    x, levels = row.build(*row.ordinary[-1]), np.linspace(0.001, 0.999, 400)
-    for method, arguments in ((x.ppf, levels), (x.isf, levels), (x.logsf, x.ppf(levels))):
+    x, levels = row.build(*row.ordinary[-1]), np.linspace(0.001, 0.999, 2400)
+    for method, arguments in (
+        (x.ppf, levels),
+        (x.isf, levels),
+        (x.logsf, x.ppf(levels)),
+        (log_density(x), x.ppf(levels)),
+    ):
         assert_allclose(
             method(arguments),
-            np.concatenate([method(few) for few in arguments.reshape(-1, 20)]),
+            np.concatenate([method(few) for few in arguments.reshape(-1, 30)]),
             rtol=1e-13,
         )
 

@@ -1,5 +1,6 @@
 import numpy as np
 
+log_add_exp: np.ufunc
 log: np.ufunc
 log1p: np.ufunc
 exp: np.ufunc

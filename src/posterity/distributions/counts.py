@@ -1,14 +1,17 @@
 """What the families of counts share."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
+from .._inputs import COUNT
 from ..variables.law import Values
 from .family import ScalarFamily
 
 # With this many probabilities at once, one table of the tails is quicker than searching for each.
 TABULATE_FROM = 32
+TABULATE_MASSES_FROM = 2000  # these are compiled, so the table takes longer to repay
 
 
 class CountFamily(ScalarFamily):
@@ -21,17 +24,29 @@ class CountFamily(ScalarFamily):
     def support(self) -> tuple[Values, Values]:
         return 0.0, np.inf
 
+    def _by_table(self, function: Callable[[Values], Values], k: Values) -> Values:
+        """`function(k)`, computed once for each whole number where many of them repeat."""
+        if self.shape or np.size(k) < TABULATE_FROM or not COUNT.holds(k):
+            return function(k)
+        least, most = k.min(), k.max()
+        if most - least > k.size / 2:
+            return function(k)
+        return function(np.arange(least, most + 1)).take((k - least).astype(np.intp))
+
+    def logpdf(self, x: Values) -> Values:
+        return (
+            self._by_table(super().logpdf, x)
+            if np.size(x) >= TABULATE_MASSES_FROM
+            else super().logpdf(x)
+        )
+
     def tail(self, x: Values, upper: bool) -> Values:
-        return self._tail(x, upper, log=False)
+        return self._by_table(lambda k: self._tail(k, upper, log=False), np.floor(x))
 
     def log_tail(self, x: Values, upper: bool) -> Values:
-        return self._tail(x, upper, log=True)
+        return self._by_table(lambda k: self._tail(k, upper, log=True), np.floor(x))
 
-    def _tail(self, x: Values, upper: bool, log: bool) -> Values:
-        k = np.floor(x)
-        if not self.shape and k.size >= TABULATE_FROM and (span := np.ptp(k)) < k.size / 2:
-            least = k.min()
-            return self._tail(least + np.arange(span + 1), upper, log)[(k - least).astype(np.intp)]
+    def _tail(self, k: Values, upper: bool, log: bool) -> Values:
         inside = (k >= 0) & (k < self.support()[1])
         outside = 1.0 * ((k < 0) == upper)
         interior = self.interior_tail(np.where(inside, k, 0.0), upper, log)

@@ -11,12 +11,12 @@ import numpy as np
 from scipy import special
 
 from .._inputs import (
-    LARGEST,
     PROBABILITY,
     first_entry,
     shape_of,
 )
 from .._kernels import choice, samplers
+from .._kernels.special import log_add_exp
 from .._kernels.stream import Key, key_from
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.base import Kind
@@ -44,9 +44,10 @@ class MixtureFamily(Family):
         return sum(np.where(w > 0, w * v, 0.0) for w, v in zip(weights, values, strict=True))
 
     def _log_average(self, logs: Sequence[Values]) -> Values:
-        terms = [np.fmax(np.log(w) + v, -np.inf) for w, v in zip(self.weights, logs, strict=True)]
-        peak = np.clip(reduce(np.maximum, terms), -LARGEST, LARGEST)
-        return peak + np.log(sum(np.exp(term - peak) for term in terms))
+        terms = [np.log(w) + v for w, v in zip(self.weights, logs, strict=True)]
+        if not all(map(np.all, self.weights)):  # no weight times an infinite density is NaN
+            terms = [np.fmax(term, -np.inf) for term in terms]
+        return reduce(log_add_exp, terms)
 
     @cached_property
     def _columns(self) -> list[Array] | None:

@@ -46,8 +46,8 @@ def _continuous(draws: Ordered, prob: float) -> tuple[Sequence[float], Sequence[
             return math.inf
         at = side.item
         drift = max(at(best) - at(first), at(last) - at(best))
-        # An end at a boundary of the support has no room to move.
-        slack = (at(after) - at(before)) / (after - before) * min(reach, room + 1)
+        # An end at a boundary of the support can move only by a few spacings.
+        slack = (at(after) - at(before)) / (after - before) * min(reach, room + 3)
         return math.hypot(drift, slack) / Z if math.isfinite(slack) else math.inf
 
     return (lows.item(best), highs.item(best)), (
