@@ -4,13 +4,13 @@ Parameters are not checked. Each `*_terms` function appends to the parameters wh
 depend on x.
 """
 
-from libc.math cimport INFINITY, M_PI
+from libc.math cimport INFINITY
 
 from .elementary cimport TWO_52, exp, is_normal, log, log1p, log_of_normal, log_ratio
-from .lanes cimport Lanes, Mask, absolute, all_lanes, any_lane, minimum, splat, where
-from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, lgamma, log_rising_factorial
+from .lanes cimport Lanes, Mask, absolute, all_lanes, any_lane, minimum, where
+from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, lgamma
 from .saddle_point cimport (
-    beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus,
+    beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus, student_t_peak,
 )
 from .ufuncs cimport make_ufunc
 
@@ -58,11 +58,7 @@ cdef Lanes lognormal_kernel(Lanes x, const Lanes* terms) noexcept nogil:
 cdef void student_t_terms(Lanes* terms) noexcept nogil:  # df, loc, scale
     cdef Lanes df = terms[0]
     terms[3] = 1.0 / df
-    terms[4] = where(
-        df < INFINITY,
-        log_rising_factorial(0.5 * df, splat(0.5)) - 0.5 * log(M_PI * df),
-        -HALF_LOG_2PI,
-    ) - log(terms[2])
+    terms[4] = student_t_peak(df) - log(terms[2])
 
 
 cdef Lanes student_t_kernel(Lanes x, const Lanes* terms) noexcept nogil:

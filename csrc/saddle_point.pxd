@@ -1,10 +1,11 @@
 # The pieces of Loader's saddle-point form that several log densities share.
 
 from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, M_PI
 
 from .elementary cimport log, log_ratio
-from .lanes cimport Lanes, Mask, any_lane, as_bits, as_lanes, maximum, minimum, where
-from .log_gamma cimport deviance, factorial_remainder
+from .lanes cimport Lanes, Mask, any_lane, as_bits, as_lanes, maximum, minimum, splat, where
+from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, log_rising_factorial
 
 
 cdef inline Lanes product_minus(Lanes a, Lanes b, Lanes c) noexcept nogil:
@@ -49,4 +50,13 @@ cdef inline Lanes beta_peak(Lanes a, Lanes b) noexcept nogil:
     return (
         (factorial_remainder(total) - factorial_remainder(maximum(a, b)))
         - factorial_remainder(minimum(a, b)) + log(minimum(a, b) * (maximum(a, b) / total))
+    )
+
+
+cdef inline Lanes student_t_peak(Lanes df) noexcept nogil:
+    # The log density of a standard Student t variable at 0.
+    return where(
+        df < INFINITY,
+        log_rising_factorial(0.5 * df, splat(0.5)) - 0.5 * log(M_PI * df),
+        -HALF_LOG_2PI,
     )

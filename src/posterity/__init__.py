@@ -1,6 +1,7 @@
 """Bayesian answers for small models, in milliseconds, each with its error."""
 
 from . import datasets, special
+from .decisions import Comparison, compare
 from .distributions import (
     Beta,
     BetaBinomial,
@@ -50,6 +51,7 @@ __all__ = [
     "Beta",
     "BetaBinomial",
     "Binomial",
+    "Comparison",
     "ComputationError",
     "ComputationWarning",
     "Dirichlet",
@@ -75,6 +77,7 @@ __all__ = [
     "Variable",
     "Weibull",
     "apply",
+    "compare",
     "datasets",
     "draws_needed",
     "hdi",

@@ -174,3 +174,9 @@ def peak_of(core: Law) -> tuple[Values, Values]:
         return 0.0, np.sqrt(np.minimum(getattr(core, "df", 1.0), 1.0))
     low, high = core.quantile(0.25, False), core.quantile(0.25, True)
     return (low + high) / 2, (high - low) / 2
+
+
+def rounding_of(core: Law) -> Values:
+    """How far rounding on the core's axis can move a probability."""
+    middle, width = peak_of(core)
+    return 1e-13 + 1e-15 * (1 + np.abs(middle)) / width

@@ -109,8 +109,7 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law], ndim: int)
 
 def probability(event: Variable, method: str, tol: float | None) -> Estimate | None:
     cuts: list[Cut] = []
-    rewritten = indices_inside(event)
-    formula = None if rewritten is None else _formula(rewritten, cuts)
+    formula = _formula(indices_inside(event), cuts)
     if formula is None:
         return None
     if not all(same(peel(cuts[0].quantity)[0], peel(cut.quantity)[0]) for cut in cuts[1:]):

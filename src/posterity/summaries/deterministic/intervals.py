@@ -19,7 +19,7 @@ from .verdict import verdict
 VALUES_AT_ONCE = 2**17
 FURTHEST_SPLIT = 36.0  # beyond it, one tail is below the rounding of the other
 # An end is where two densities agree, and a density is known less well than a probability.
-DENSITY_ERROR_FACTOR = 100.0
+DENSITY_ERROR_FACTOR = 1e3
 
 
 def _trials(law: Law) -> int:
@@ -45,7 +45,7 @@ def _continuous(law: Law, rows: Array, prob: float) -> Measured:
     def widening(law: Law, split: Floats) -> Floats:
         """Has the sign of the slope of the width."""
         low, high = (law.logpdf(end.value) for end in _ends(law, prob, split))
-        return np.nan_to_num(low - high, nan=0.0, posinf=np.inf, neginf=-np.inf)
+        return np.where(np.isnan(low - high), 0.0, low - high)
 
     splits = logit(np.linspace(0, 1, _trials(law) + 2)).clip(-FURTHEST_SPLIT, FURTHEST_SPLIT)
     signs = np.broadcast_to(widening(at(rows), splits[:, None]), (len(splits), len(rows)))
@@ -55,7 +55,7 @@ def _continuous(law: Law, rows: Array, prob: float) -> Measured:
     start += np.sign(low + high - 2 * start) * np.minimum(0.1, (high - low) / 2)
     minima, _, _ = find_roots(
         lambda split, searches: widening(at(rows[owner[searches]]), split),
-        *(start, 1.5, low - 1e-6, high + 1e-6, 1e-10),
+        *(start, 1.5, low - 1e-6, high + 1e-6, 1e-12),
     )
     # The interval may also lie against either end of the support.
     owner = np.concatenate([owner, np.tile(np.arange(len(rows)), 2)])

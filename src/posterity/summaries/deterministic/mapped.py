@@ -33,6 +33,15 @@ def take_values(values: Values, shape: Shape, positions: Array) -> Values:
     return take(values, shape, positions) if np.ndim(values) else values
 
 
+def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:
+    return tuple(
+        Affine(*(take_values(each, shape, positions) for each in step))
+        if isinstance(step, Affine)
+        else step
+        for step in chain
+    )
+
+
 def either_side(measure: Callable[[bool], Measured], upper: Any) -> Measured:
     """`measure(upper)`, where `upper` may differ between entries."""
     if every(upper) or not np.any(upper):
@@ -99,17 +108,9 @@ class Mapped(Derived):
     def quantile(self, q: Values, upper: bool) -> Values:
         return self.measure_quantile(q, upper).value
 
-    def _take_parts(self, positions: Array) -> tuple[Law, Chain]:
-        chain = tuple(
-            Affine(*(take_values(each, self.shape, positions) for each in step))
-            if isinstance(step, Affine)
-            else step
-            for step in self.chain
-        )
-        return take_law(self.base, self.shape, positions), chain
-
     def take(self, positions: Array) -> Law:
-        return Mapped(*self._take_parts(positions))
+        base = take_law(self.base, self.shape, positions)
+        return Mapped(base, take_chain(self.chain, self.shape, positions))
 
 
 class MappedCount(Mapped):
@@ -150,7 +151,7 @@ class MappedCount(Mapped):
             each._replace(constant=take_values(each.constant, self.shape, positions))
             for each in self.operations
         )
-        return MappedCount(*self._take_parts(positions), operations)
+        return MappedCount(*parts(super().take(positions)), operations)
 
 
 class Blend(Derived, MixtureLaw):
@@ -220,7 +221,7 @@ def apply(law: Law, operation: Operation) -> Law | None:
     if isinstance(law, MixtureLaw) and not law.discrete:
         return blend(law, lambda component: apply(component, operation))
     added = _chain_on(law, operation)
-    if added is None:
+    if added is None or law.has_atoms != law.discrete:
         return None
     if law.discrete:
         base, chain = parts(law)

@@ -1,35 +1,176 @@
-"""Means, variances and standard deviations."""
+"""Means, variances and standard deviations: by formula where there is one, else on nodes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...estimate import Estimate
 from ...variables.base import Variable
+from ...variables.expressions import Constant, Elementwise
+from ...variables.graph import ancestry, independent
 from ...variables.law import Measured
-from .mapped import parts
-from .quantiles import law_for
-from .steps import split_affine
-from .verdict import verdict
+from . import steps
+from .formulas import affine_moment, closed_moments
+from .grids import Moments, grid_moments
+from .reading import indices_inside, operands, peel, read_law, single_law
+from .smooth import NoRouteError, is_smooth, smooth_function
+from .steps import Affine, Operation, every
+from .verdict import allowed, beyond, verdict
 
-NO_MOMENT = "the moment does not exist: the tails are too heavy"
+TOO_HEAVY = "the tails are too heavy for this moment to exist or be computed; use po.quantile"
+POLE = "the moment does not exist, since a denominator can come close to 0; use po.quantile"
+ROUNDING = 2e-14
+
+
+def single_moments(x: Variable, order: int) -> Moments | None:
+    """Those of a simple map of one distribution, or failing that, of any smooth function."""
+    law = single_law(x)
+    closed = law and closed_moments(law)
+    if closed and (order == 1 or every(closed.sd_error < np.inf)):
+        return closed
+    found = grid_moments(x, order)
+    if not (closed and found):
+        return found
+    known = closed.sd_error < np.inf
+    sd, sd_error = np.where(known, closed.sd, found.sd), np.where(known, 0.0, found.sd_error)
+    return closed._replace(sd=sd, sd_error=sd_error, evaluations=found.evaluations)
+
+
+def _as_affine(operations: list[Operation]) -> Affine | None:
+    chain: steps.Chain = ()
+    for operation in operations:
+        added = operation.steps()
+        if added is None or not all(isinstance(step, Affine) for step in added):
+            return None
+        chain = steps.extend(chain, added)
+    return steps.split_affine(chain)[1]
+
+
+def _of_pair(x: Variable, order: int) -> Moments | None:
+    """Of arithmetic on two independent quantities, from the moments of each."""
+    inner, operations = peel(x)
+    outer, pair = _as_affine(operations), operands(inner)
+    if outer is None or pair is None:
+        return None
+    function, (first, second) = pair[0], inner._parents
+    if function is np.divide:
+        if pair[2].discrete:
+            return None
+        second = 1 / second
+    a, b = single_moments(first, order), single_moments(second, order)
+    if a is None or b is None:
+        return None
+    a_error, b_error = (each.mean_error + ROUNDING * np.abs(each.mean) for each in (a, b))
+    if function in (np.add, np.subtract):
+        mean, mean_error = function(a.mean, b.mean), a_error + b_error
+        sd, sd_error = np.hypot(a.sd, b.sd), a.sd_error + b.sd_error
+    else:
+        mean, mean_error = a.mean * b.mean, a_error * np.abs(b.mean) + b_error * np.abs(a.mean)
+        for law, other in ((pair[1], b), (pair[2], a)):  # an infinite mean needs a definite sign
+            low, high = law.support()
+            mean = np.where(np.isinf(other.mean) & (low < 0) & (high > 0), np.nan, mean)
+        a_size, b_size = np.hypot(a.mean, a.sd), np.hypot(b.mean, b.sd)
+        sd = np.hypot(a.sd * b_size, b.sd * a.mean)
+        sd_error = a.sd_error * b_size + b.sd_error * a_size + a_error * b.sd + b_error * a.sd
+    sd, size = np.where(np.isnan(mean), np.nan, sd), np.abs(outer.scale)
+    return Moments(
+        outer(mean),
+        size * sd,
+        np.where(np.isfinite(mean), size * mean_error + ROUNDING * np.abs(outer(mean)), 0.0),
+        np.where(np.isfinite(sd), size * (sd_error + 1e-11 * sd), 0.0),
+        a.evaluations + b.evaluations,
+    )
+
+
+def _poles(x: Variable) -> Any:
+    """The entries in which a term divides by a quantity whose density does not vanish at 0.
+
+    No nodes or draws need come near that pole, so it is found from the expression itself.
+    """
+    if not isinstance(x, Elementwise):
+        return False
+    first, last = x._parents[0], x._parents[-1]
+    by_constant = isinstance(last, Constant)
+    if x.function in (np.add, np.subtract, np.negative, np.multiply) or (
+        x.function is np.divide and by_constant
+    ):
+        if x.function is np.multiply and not independent(first, last):
+            return False
+        return np.logical_or(_poles(first), _poles(last))
+    if x.function is np.power and isinstance(last, Constant):
+        divisor, singular = first, last.value <= -1
+    elif x.function in (np.divide, np.reciprocal):
+        # A numerator with no randomness of its own may vanish there too, as in sin(x) / x.
+        ours, theirs = (
+            {node for node in ancestry([each]) if not is_smooth(node)} for each in (first, last)
+        )
+        entries = single_law(first) is not None and peel(first)[0] is not peel(last)[0]
+        divisor, singular = last, first is last or not ours or ours != theirs or entries
+    else:
+        return False
+    law = read_law(divisor)
+    if law is None or law.has_atoms:
+        return False
+    low, high = law.support()
+    return singular & (low < 0) & (high > 0)
+
+
+def _on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None:
+    """Of a smooth function of one fit."""
+    nodes = ancestry([x])
+    sources = [node for node in nodes if node._random]
+    between = [node for node in nodes if not node._random]
+    if len(sources) != 1 or not all(map(is_smooth, between)):
+        return None
+    expectation, function = sources[0]._expectation, smooth_function(x, between, sources)
+    try:
+        mean = expectation(lambda values: function(values)[0], tol if which == "mean" else None)
+        if mean is None or which == "mean":
+            return mean
+        centre = np.asarray(mean.value)[..., np.newaxis]
+        variance = expectation(lambda values: (function(values)[0] - centre) ** 2, None)
+    except NoRouteError:
+        return None
+    if variance is None or which == "var":
+        return variance
+    sd = np.sqrt(variance.value)
+    return replace(variance, value=sd, error=np.fmin(variance.error / sd, np.sqrt(variance.error)))
+
+
+def _measured(moments: Moments, which: str) -> Measured:
+    mean, sd, mean_error, sd_error, evaluations = moments
+    if which == "mean":
+        return Measured(mean, mean_error, evaluations)
+    if which == "std":
+        return Measured(sd, sd_error, evaluations)
+    settled = np.isfinite(sd * sd) & (sd_error < np.inf)
+    error = np.where(settled, sd_error * (2 * sd + sd_error), sd_error)
+    return Measured(sd * sd, error, evaluations)
 
 
 def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate | None:
-    law = law_for(x, method)
-    if law is None:
-        return None
-    base, chain = parts(law)
-    curves, (scale, shift) = split_affine(chain)
-    if curves or type(base).__name__ == "Blend":
-        return None
+    def answer(measured: Measured, route: str, cause: str = TOO_HEAVY) -> Estimate | None:
+        missing = (measured.value != measured.value) & (measured.error != np.inf)
+        refusals = None if every(np.logical_not(missing)) else {cause: missing}
+        return verdict(measured, route, x.shape, method, tol, refusals=refusals)
+
+    rewritten, order = indices_inside(x), 1 if which == "mean" else 2
     with np.errstate(all="ignore"):
-        value = getattr(base, which)()
-        if value is None:
+        if law := allowed(single_law(rewritten), method):
+            if measured := affine_moment(law, which):
+                return answer(measured, law.method)
+            closed = closed_moments(law)
+            if closed and every(_measured(closed, which).error < np.inf):
+                return answer(_measured(closed, which), law.method)
+        if method == "exact":
             return None
-        error = base.moment_error(1 if which == "mean" else 2)
-        factor = {"mean": scale, "std": abs(scale), "var": scale * scale}[which]
-        error = abs(factor) * (error / value if which == "std" and np.any(error) else error)
-        value = value * factor + (shift if which == "mean" else 0.0)
-    measured = Measured(value, error, base.evaluations)
-    return verdict(
-        measured, law.method, x.shape, method, tol, refusals={NO_MOMENT: np.isnan(value)}
-    )
+        if every(_poles(rewritten)):
+            return answer(Measured(np.nan), "quadrature", POLE)
+        if (own := _on_own_nodes(rewritten, which, tol)) is not None:
+            too_large = {} if tol is None else {beyond(tol): own.error > tol}
+            return own._refusing(too_large)
+        moments = _of_pair(rewritten, order) or single_moments(rewritten, order)
+        return moments and answer(_measured(moments, which), "quadrature")

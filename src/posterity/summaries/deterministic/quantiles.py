@@ -13,9 +13,8 @@ from .verdict import allowed, verdict
 
 def law_for(x: Variable, method: str) -> Law | None:
     """A law that has quantiles. Its shape broadcasts to that of x."""
-    rewritten = indices_inside(x)
     with np.errstate(all="ignore"):
-        return None if rewritten is None else allowed(read_law(rewritten), method)
+        return allowed(read_law(indices_inside(x)), method)
 
 
 def law_of(x: Variable) -> Law | None:

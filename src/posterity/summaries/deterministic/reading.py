@@ -3,33 +3,44 @@
 from __future__ import annotations
 
 import operator
+from typing import Any
 
 import numpy as np
 
 from ..._typing import Array
 from ...distributions.conditional import Conditional
 from ...distributions.family import take
-from ...variables.base import Variable
+from ...variables.base import Kind, Variable
 from ...variables.combine import Stacked
 from ...variables.expressions import Constant, Elementwise, Indexed
+from ...variables.graph import independent
 from ...variables.law import Law
 from . import mapped
+from .pairs import combine
 from .steps import Operation
 
 # Larger expressions go to Monte Carlo, which keeps the recursions here shallow.
 MOST_NODES = 200
+ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide)
 
 
 class TooLargeError(Exception):
     pass
 
 
+class Opaque(Variable):
+    """Stands for an expression that is too large to read, and matches no route."""
+
+    def __init__(self, x: Variable) -> None:
+        self.shape, self._parents = x.shape, (x,)
+
+
 def is_entrywise(node: Variable) -> bool:
     return isinstance(node, Elementwise) or (isinstance(node, Conditional) and not node._event_rank)
 
 
-def indices_inside(x: Variable) -> Variable | None:
-    """The same quantity with `(b / a)[3]` written as `b[3] / a[3]`; None if it is too large."""
+def indices_inside(x: Variable) -> Variable:
+    """The same quantity with `(b / a)[3]` written as `b[3] / a[3]`."""
     visits = 0
 
     def rewrite(node: Variable, positions: Array | None) -> Variable:
@@ -38,6 +49,8 @@ def indices_inside(x: Variable) -> Variable | None:
             raise TooLargeError
         if is_entrywise(node):
             parents = tuple(entries(parent, node, positions) for parent in node._parents)
+            if (lift := _as_lift(node, *parents)) is not None:
+                return lift
             if positions is None and all(map(operator.is_, parents, node._parents)):
                 return node
             rewritten = object.__new__(type(node))
@@ -68,7 +81,20 @@ def indices_inside(x: Variable) -> Variable | None:
     try:
         return rewrite(x, None)
     except TooLargeError:
+        return Opaque(x)
+
+
+def _as_lift(node: Variable, *parents: Variable) -> Variable | None:
+    """`(b - a) / a` as `b / a - 1`, in which each quantity appears once."""
+    if getattr(node, "function", None) is not np.divide:
         return None
+    top, bottom = parents
+    if getattr(top, "function", None) is not np.subtract or bottom._kind is not Kind.REAL:
+        return None
+    first, second = top._parents
+    if same(second, bottom):
+        return first / bottom - 1
+    return 1 - second / bottom if same(first, bottom) else None
 
 
 def _numbered(x: Variable) -> Array:
@@ -117,5 +143,16 @@ def single_law(x: Variable) -> Law | None:
     return through(inner._marginal(), operations)
 
 
+def operands(x: Variable) -> tuple[Any, Law, Law] | None:
+    """The ufunc and the laws of its operands, if x is arithmetic on two independent quantities."""
+    if not isinstance(x, Elementwise) or x.function not in ARITHMETIC:
+        return None
+    first, second = map(single_law, x._parents)
+    return (x.function, first, second) if first and second and independent(*x._parents) else None
+
+
 def read_law(x: Variable) -> Law | None:
-    return single_law(x)
+    """The law of a simple map of one quantity or of a pair."""
+    inner, operations = peel(x)
+    pair = operands(inner)
+    return through(combine(*pair) if pair else inner._marginal(), operations)

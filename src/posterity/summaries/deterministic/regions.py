@@ -79,7 +79,7 @@ def _continuous(law: Law, prob: float) -> Measured | None:
             np.abs(slope),
             np.minimum(x[inner], x[outer]),
             np.maximum(x[inner], x[outer]),
-            1e-10,
+            1e-13,
         )
         return ends.reshape(-1, 2)
 

@@ -22,7 +22,7 @@ def find_roots(
     """Where `excess(x, searches)` rises through 0, the slope there, and how far off that may be.
 
     `searches` numbers those still running, and `slope` is a guess for the first step. A search
-    ends with one more secant step once its excess is `close_enough` to 0.
+    ends with a secant step that is expected to leave an excess below `close_enough`.
     """
     roots, slopes, doubts = (np.empty(len(start)) for _ in range(3))
     searches = np.arange(len(start))
@@ -40,14 +40,16 @@ def find_roots(
         secant = (value - last) / (x - last_x)
         trusted = (secant > 0) & (secant < np.inf)
         slope = np.where(trusted, secant, slope / 4 if steps else slope)
-        step = value / slope
-        settled = (value == 0) | ((np.abs(value) < close_enough) & trusted)
+        step = np.nan_to_num(value / slope)
+        # A secant step multiplies the excess by about the one before.
+        shrinking = np.where(trusted, np.minimum(10 * np.abs(last), 1.0), 1.0)
+        settled = (np.abs(value) * shrinking <= close_enough) & (np.abs(value) < 1e-6)
         done = settled | np.isnan(value) | (np.nextafter(low, high) >= high)
         finished = searches[done]
-        root = np.where(settled, np.clip(x - np.nan_to_num(step), low, high), high)
+        root = np.where(settled, np.clip(x - step, low, high), high)
         roots[finished] = np.where(np.isnan(value), np.nan, root)[done]
         slopes[finished] = slope[done]
-        doubts[finished] = np.where(settled, np.abs(np.nan_to_num(step)), high - low)[done]
+        doubts[finished] = np.where(settled, np.abs(step) * shrinking, high - low)[done]
         searches, last_x, last, x, slope, low, high = (
             each[~done] for each in (searches, x, value, x - step, slope, low, high)
         )

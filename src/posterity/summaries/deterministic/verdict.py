@@ -14,6 +14,10 @@ UNSETTLED = 'the quadrature did not converge; try method="monte-carlo"'
 TOO_EXTREME = "the parameters are too extreme to evaluate in double precision"
 
 
+def beyond(tol: float) -> str:
+    return f"the quadrature cannot reach tol = {tol:g}; allow a larger error"
+
+
 def allowed(law: Law | None, method: str) -> Law | None:
     return None if law is None or (method == "exact" and law.method != "exact") else law
 
@@ -44,7 +48,7 @@ def verdict(
     for cause, at in (
         (UNSETTLED, ~np.isfinite(error)),
         (TOO_EXTREME, np.isnan(value)),
-        (f"the quadrature cannot reach tol = {limit:g}; ask for less", np.greater(error, limit)),
+        (beyond(limit), np.greater(error, limit)),
     ):
         at = np.reshape(at, (*shape, -1)).any(axis=-1) if trailing else np.asarray(at)
         failures[cause] = at & np.logical_not(sum(failures.values()))

@@ -1,0 +1,128 @@
+"""The law of the sum, difference, product or ratio of two independent quantities."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...distributions.mixture import MixtureLaw
+from ...variables.law import Law, Measured, Values
+from . import crossing, steps
+from .combined import Combined, has_core, joint_shape
+from .mapped import Mapped, blend, on_core, take_law
+from .panels import NEGLIGIBLE
+from .steps import NEGATE, Affine, Chain, Curve, every
+from .sums import summed
+
+GOOD_ENOUGH = 1e-9  # the relative error up to which the compiled quadrature's answer stands
+
+
+def _then(law: Mapped, *added: steps.Step) -> Mapped:
+    return Mapped(law.base, steps.extend(law.chain, added))
+
+
+class Integrated(Combined):
+    """Both operands are continuous, and on their cores."""
+
+    first: Mapped
+    second: Mapped
+
+    def measure_tail(self, x: Values, upper: bool) -> Measured:
+        shape = joint_shape(self.shape, getattr(x, "shape", ()))
+        low, high = self.support()
+        # Chains simplify only by what holds for all their entries, so each sign of x goes alone.
+        groups = [(low < x) & (x < high) & each for each in (x < 0, x == 0, x > 0)]
+        if any(map(every, groups)):
+            return self._inner_tail(x, upper, shape)
+        x = np.broadcast_to(x, shape)
+        value = np.where(np.isnan(x), np.nan, 1.0 * ((x <= low) == upper))
+        error, evaluations = np.zeros(shape), 0
+        for group in groups:
+            if len(rows := np.flatnonzero(np.broadcast_to(group, shape))):
+                measured = take_law(self, shape, rows).measure_tail(x.flat[rows], upper)
+                value.flat[rows], error.flat[rows] = measured[:2]
+                evaluations += measured.evaluations
+        return Measured(value, error, evaluations)
+
+    def _threshold(self, x: Values) -> Chain:
+        """From a second operand, positive unless it is added, to the first that gives x."""
+        if self.function is np.multiply:
+            return *steps.power(-1.0), Affine(x)
+        if self.function is np.divide:
+            return (Affine(x),)
+        return (Affine(-1.0 if self.function is np.add else 1.0, x),)
+
+    def _crossing(
+        self, first: Mapped, second: Mapped, x: Values, upper: bool
+    ) -> tuple[Law, Mapped, Any]:
+        """The first operand's core, the bound on it, and on which side of that it must lie."""
+        bound = _then(second, *self._threshold(x), *steps.inverse(first.chain))
+        return first.base, bound, steps.rising(first.chain) == upper
+
+    def _inner_tail(self, x: Values, upper: bool, shape: tuple[int, ...]) -> Measured:
+        first, second = self.first, self.second
+        signed = self.function in (np.multiply, np.divide)
+        if signed and every(x == 0):
+            value = sum(first.tail(x, up == upper) * second.tail(x, up) for up in (False, True))
+            return Measured(value, 1e-13 * value)
+        core, bound, side = self._crossing(first, second, x, upper)
+        quick = None if np.ndim(side) else crossing.compiled(core, bound, bool(side), shape)
+        value, error, evaluations = quick or Measured(np.zeros(shape), np.full(shape, np.inf))
+        if signed:  # the compiled quadrature takes the second operand to be positive
+            error = error + second.tail(0.0, False)
+        good = error <= GOOD_ENOUGH * value + NEGLIGIBLE
+        if every(good):
+            return Measured(value, error, evaluations)
+        rows = np.flatnonzero(~good)
+        if not signed:
+            pieces = [crossing.integrated(core, bound, side, (-np.inf, np.inf), shape, rows)]
+        else:
+            pieces = []
+            for a, b in ((first, second), (_then(first, NEGATE), _then(second, NEGATE))):
+                zero, up = steps.backward(b.chain, 0.0), steps.rising(b.chain)
+                positive = np.where(up, zero, -np.inf), np.where(up, np.inf, zero)
+                crossed = self._crossing(a, b, x, upper)
+                pieces.append(crossing.integrated(*crossed, positive, shape, rows))
+        value, error = np.array(value), np.array(error)
+        value.flat[rows], error.flat[rows], used = map(sum, zip(*pieces, strict=True))
+        return Measured(np.minimum(value, 1.0), error, evaluations + used)
+
+
+def _sign(law: Law) -> float:
+    """1 or -1 if every value has that sign, and otherwise 0."""
+    low, high = law.support()
+    return 1.0 if every(low >= 0) else -1.0 if every(high <= 0) else 0.0
+
+
+def _shifted_sum(function: Any, first: Mapped, second: Mapped) -> Mapped:
+    """Keeps the shifts apart, since they may be far larger than the spreads."""
+    centred, shifts = [], []
+    for law in (first, second):
+        inner, (scale, shift) = steps.split_affine(law.chain)
+        centred.append(law if every(shift == 0) else _then(Mapped(law.base, inner), Affine(scale)))
+        shifts.append(shift)
+    total = shifts[0] + shifts[1] if function is np.add else shifts[0] - shifts[1]
+    return Mapped(Integrated(function, *centred), steps.extend((), [Affine(1.0, total)]))
+
+
+def combine(function: Any, first: Law, second: Law) -> Law | None:
+    if first.has_atoms or second.has_atoms:
+        return summed(function, first, second)
+    if isinstance(first, MixtureLaw):
+        return blend(first, lambda component: combine(function, component, second))
+    if isinstance(second, MixtureLaw):
+        return blend(second, lambda component: combine(function, first, component))
+    a, b = on_core(first), on_core(second)
+    if not (has_core(a) and has_core(b)):
+        return None
+    if function in (np.add, np.subtract):
+        return _shifted_sum(function, a, b)
+    signs = _sign(a), _sign(b)
+    if not all(signs):
+        # A product is integrated over an operand of one sign, if it has one.
+        return Integrated(function, *((b, a) if signs[0] and function is np.multiply else (a, b)))
+    a, b = (_then(law, Affine(sign), Curve.LOG) for law, sign in zip((a, b), signs, strict=True))
+    logs = _shifted_sum(np.add if function is np.multiply else np.subtract, a, b)
+    return _then(logs, Curve.EXP, Affine(math.prod(signs)))

@@ -1,0 +1,131 @@
+"""Arithmetic on a count and another quantity, by summing over the values of the count."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Array, Floats
+from ...variables.law import Law, Measured, Values
+from .combined import Combined, joint_shape
+from .mapped import MappedCount, apply, parts, take_law
+from .panels import NEGLIGIBLE
+from .steps import Affine, Operation, every
+
+MOST_TERMS = 2**21
+TERMS_AT_ONCE = 2**17
+ROUNDING = 1e-13
+
+
+def _is_whole(law: Law) -> bool:
+    chain = parts(law)[1]
+    return law.discrete and all(
+        isinstance(step, Affine) and every((step.scale % 1 == 0) & (step.shift % 1 == 0))
+        for step in chain
+    )
+
+
+def _count_moments(law: Law) -> tuple[Values, Values]:
+    """The mean and standard deviation of the count itself, before any map."""
+    count = parts(law)[0]
+    return count.mean(), count.std()
+
+
+class Summed(Combined):
+    """At least one operand is a count, or a simple map of one."""
+
+    @cached_property
+    def discrete(self) -> bool:  # type: ignore[override]
+        return _is_whole(self.first) and _is_whole(self.second) and self.function is not np.divide
+
+    @property
+    def has_atoms(self) -> bool:
+        if self.function in (np.add, np.subtract):
+            return self.first.discrete and self.second.discrete
+        return True
+
+    @cached_property
+    def over_first(self) -> bool:
+        """Whether the sum runs over the first operand. It takes the narrower of two counts."""
+        if self.first.discrete != self.second.discrete or self.function is np.divide:
+            return not self.second.discrete
+        one, other = (np.sum(_count_moments(law)[1]) for law in (self.first, self.second))
+        return bool(one < other)
+
+    def _given(self, other: Law, count: Values) -> Law | None:
+        return apply(other, Operation(self.function, count, self.over_first))
+
+    def measure_tail(self, x: Values, upper: bool) -> Measured:
+        value, error, evaluations = self._sum(
+            x, lambda law, x: law.tail(x, upper), lambda x: (x < 0) == upper
+        )
+        other = self.second if self.over_first else self.first
+        if other.method != "exact":
+            error = error + other.probability_error(other.quantile(0.5, False))
+        return Measured(np.minimum(value, 1.0), error, evaluations)
+
+    def logpdf(self, x: Values) -> Values:
+        return np.log(self._sum(x, lambda law, x: law.pdf(x), lambda x: x == 0).value)
+
+    def _sum(
+        self, x: Values, term: Callable[[Law, Floats], Floats], at_zero: Callable[[Floats], Array]
+    ) -> Measured:
+        """The mean over the count of `term(law given the count, x)`.
+
+        A count of 0 can make the result 0 for certain; the term is then `at_zero(x)`.
+        """
+        shape = joint_shape(self.shape, np.shape(x))
+        mapped, other = (self.first, self.second)[:: 1 if self.over_first else -1]
+        x = np.broadcast_to(x, shape).ravel()
+
+        def block(rows: Array, k: Floats) -> Floats:
+            law = take_law(mapped, shape, rows)
+            masses = parts(law)[0].pdf(k)
+            k = np.minimum(k, parts(law)[0].support()[1])
+            count = law.forward(k) if isinstance(law, MappedCount) else k
+            zero = (count == 0) & (self.function in (np.multiply, np.divide))
+            given = self._given(take_law(other, shape, rows), np.where(zero, 1.0, count))
+            terms = np.nan if given is None else term(given, x[rows])
+            return np.asarray((masses * np.where(zero, at_zero(x[rows]), terms)).sum(axis=0))
+
+        size = math.prod(shape)
+        value, error, evaluations = np.zeros(size), np.full(size, np.inf), 0
+        rows, reach = np.arange(size), 10.0
+        while len(rows):  # widens each range until what lies outside cannot matter
+            counts = take_law(parts(mapped)[0], shape, rows)
+            mean, sd = _count_moments(counts)
+            spread = reach * (sd + np.ones(len(rows)))
+            first = np.maximum(np.floor(mean - spread), counts.support()[0])
+            last = np.minimum(np.ceil(mean + spread), counts.support()[1])
+            outside = counts.tail(first - 1, False) + counts.tail(last, True)
+            possible = last - first < MOST_TERMS
+            order = np.flatnonzero(possible)[np.argsort((first - last)[possible])]
+            while len(order):
+                terms = np.arange((last - first)[order[0]] + 1)[:, np.newaxis]
+                part, order = np.split(order, [max(1, TERMS_AT_ONCE // len(terms))])
+                value[rows[part]] = block(rows[part], first[part] + terms)
+                evaluations += len(terms) * len(part)
+            settled = possible & ~(outside > ROUNDING * value[rows] + NEGLIGIBLE)
+            rounding = ROUNDING * value[rows] * (1 + np.sqrt(last - first) / 10)
+            error[rows[settled]] = (outside + rounding)[settled]
+            rows, reach = rows[possible & ~settled], 3 * reach
+        return Measured(value.reshape(shape), error.reshape(shape), evaluations)
+
+
+def summed(function: Any, first: Law, second: Law) -> Law | None:
+    for law in (first, second):
+        if law.discrete:
+            least = parts(law)[0].support()[0]
+            at_least = law.forward(least) if isinstance(law, MappedCount) else least
+            if parts(law)[0].method != "exact" or not np.all(np.isfinite(at_least)):
+                return None
+    low, high = second.support()
+    if function is np.divide and second.discrete and not every((low > 0) | (high < 0)):
+        return None
+    law = Summed(function, first, second)
+    too_wide = np.any(_count_moments(first if law.over_first else second)[1] > MOST_TERMS / 200)
+    return None if too_wide or not law._given(second if law.over_first else first, 1.0) else law
