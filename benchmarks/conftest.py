@@ -10,7 +10,7 @@ import timeit
 import pytest
 
 BURST_SECONDS = 0.01
-RACE_SECONDS = 0.5
+RACE_SECONDS = 0.3
 ROWS = pytest.StashKey[list]()
 
 
