@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from .target cimport MAX_DIMENSION, Target
 
-import numpy as np
+from ..errors import ComputationError
 
 cdef enum:
     REACH = 4  # points each way in the stencil of order 8
@@ -19,6 +19,7 @@ cdef enum:
     MAX_RESCALINGS = 40
     MAX_REFINEMENTS = 16
     NOISE_POINTS = 24
+    MAX_SUMMITS = 32
 
 ctypedef double[MAX_DIMENSION] Vector
 ctypedef double[MAX_DIMENSION][MAX_DIMENSION] Matrix
@@ -81,6 +82,8 @@ cdef class Climber:
     cdef double drop  # the second difference that the steps are scaled to
     cdef double[MAX_POINTS * MAX_DIMENSION] points
     cdef double[MAX_POINTS] values
+    cdef int summits
+    cdef double[MAX_SUMMITS][MAX_DIMENSION] summit_points, summit_widths
 
     def __init__(self, Target target):
         self.target, self.d = target, target.dimension
@@ -112,8 +115,45 @@ cdef class Climber:
                 self.axes[i][j] = 0.0
             self.axes[i][i] = fmax(widths[i], 1e-8 * fabs(self.x[i]))
 
+    def remember(self, point, scale):
+        """Later climbs stop when they are plainly bound for this summit."""
+        cdef cnp.ndarray columns = cnp.PyArray_FROM_OTF(scale, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_CARRAY)
+        cdef double width
+        cdef int i, j
+        if self.summits == MAX_SUMMITS:
+            raise ComputationError(f"the density has more than {MAX_SUMMITS} modes")
+        for i in range(self.d):
+            width = 0.0
+            for j in range(self.d):
+                width = hypot(width, (<double*>columns.data)[i * self.d + j])
+            self.summit_points[self.summits][i] = point[i]
+            self.summit_widths[self.summits][i] = width
+        self.summits += 1
+
+    cdef int nears_a_summit(self) except -1:
+        # Within 3 sd of a remembered one, with no valley on the way.
+        cdef int i, r, s
+        cdef bint rising
+        for s in range(self.summits):
+            rising = True
+            for i in range(self.d):
+                rising &= fabs(self.summit_points[s][i] - self.x[i]) <= 3 * self.summit_widths[s][i]
+                for r in range(RUNGS):
+                    self.points[i * RUNGS + r] = self.x[i] + (r + 1.0) / <int>RUNGS * (
+                        self.summit_points[s][i] - self.x[i]
+                    )
+            if rising:
+                self.target.probe(self.points, RUNGS, self.values)
+                for r in range(RUNGS):
+                    rising &= self.values[r] >= (
+                        self.values[r - 1] if r else self.log_density
+                    ) - 0.1 * self.drop
+                if rising:
+                    return True
+        return False
+
     def climb(self, double drop):
-        """Goes to within about sqrt(drop) sd of a summit; false if it is still rising."""
+        """Goes to within about sqrt(drop) sd of a summit; false if that is a remembered one."""
         cdef int k, _, stalls = 0
         cdef double before, promised, wanted
         cdef bint settled
@@ -128,16 +168,18 @@ cdef class Climber:
             with nogil:
                 settled = self.differentiate()
             if not settled:
-                return True
+                break
             with nogil:
                 settled = self.newton_step(step, &promised, 1e-4 * wanted)
                 self.search_line(step)
+            if self.nears_a_summit():
+                return False
             if settled and promised < wanted:
-                return True
+                break
             stalls = 0 if self.log_density - before > 1e-6 * wanted else stalls + 1
-            if stalls == 3:
-                return True
-        return False
+            if stalls == 4:
+                break
+        return True
 
     cdef void stretch(self, int k, double factor) noexcept nogil:
         cdef int i
@@ -154,7 +196,7 @@ cdef class Climber:
             most = fmin(most, (LONGEST_LOG_STEP if bounded else LONGEST_STEP) / fabs(step[i]))
         return most
 
-    cdef int evaluate_stencil(self, int reach, bint strict) except -1 nogil:
+    cdef int evaluate_stencil(self, int reach) except -1 nogil:
         # Points go 1 to `reach` steps each way along each axis and each sum of two axes.
         cdef int i, j, k, r, at, count = reach * self.d * (self.d + 1)
         cdef double step
@@ -167,7 +209,7 @@ cdef class Climber:
                         self.points[at] = self.x[i] + r * step
                         self.points[at + 1] = self.x[i] - r * step
                         at += 2
-        return self.target.run(self.points, count, self.values, strict)
+        return self.target.probe(self.points, count, self.values)
 
     cdef double difference(
         self, int j, int k, int reach, const double* weights, double sign
@@ -200,7 +242,7 @@ cdef class Climber:
             hardest[j] = 0.125
             self.stretch(j, fmin(1.0, self.headroom(self.axes[j])))
         for _ in range(MAX_RESCALINGS):
-            self.evaluate_stencil(1, False)
+            self.evaluate_stencil(1)
             self.read_stencil(1, &half, &one)
             done = True
             for j in range(self.d):
@@ -323,7 +365,7 @@ cdef class Climber:
                     self.axes[j][i] = (2 * self.x[i] + self.axes[j][i]) - 2 * self.x[i]
             self.drop = wanted
             with nogil:
-                self.evaluate_stencil(REACH, False)
+                self.evaluate_stencil(REACH)
             truncation = 0.0
             for j in range(self.d):
                 for k in range(j + 1):

@@ -4,6 +4,12 @@ cdef enum:
     MAX_DIMENSION = 20
 
 
+cdef enum Reading:
+    STRICT
+    LENIENT
+    NATURAL  # strict, of natural values, and without the Jacobian
+
+
 # Some points, a row for each parameter. The rows are `stride` apart, and padded to whole lanes.
 cdef struct Batch:
     const double* free  # the unconstrained coordinates
@@ -25,6 +31,7 @@ cdef class Target:
     cdef readonly long long evaluations  # may fall short if threads share the target
     cdef readonly tuple coordinates, terms
     cdef double[MAX_DIMENSION] low, high  # the bounds of the natural values
+    cdef double[MAX_DIMENSION] lowest, highest  # the same, within the finite doubles
     # The range of each coordinate in which the density can be trusted; `trusted` in Python.
     # Beyond it the natural value would round onto a bound or leave the doubles. There no term is
     # called and the result is -inf, so a caller must bound the mass past an end that it reaches.
@@ -37,7 +44,9 @@ cdef class Target:
     cdef int probe(self, const double* points, Py_ssize_t count, double* out) except -1 nogil
 
     cdef int run(
-        self, const double* points, Py_ssize_t count, double* out, bint strict
+        self, const double* points, Py_ssize_t count, double* out, Reading reading
     ) except -1 nogil
     cdef void constrain(self, const Batch* batch, double* log_jacobian) noexcept nogil
-    cdef int add_terms(self, const Batch* batch, double* total) except -1 nogil
+    cdef void unconstrain(self, const Batch* batch, double* zeros) noexcept nogil
+    cdef bint on_bound(self, const Batch* batch, Py_ssize_t k) noexcept nogil
+    cdef refuse(self, double value, natural)

@@ -4,11 +4,12 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
-from libc.math cimport INFINITY, isnan, log as scalar_log
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, isinf, isnan, log as scalar_log
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from .elementary cimport exp, expm1, log1p
+from .elementary cimport exp, expm1, log, log1p
 from .lanes cimport WIDTH, Lanes, absolute, any_lane, load, splat, store, where
 
 import numpy as np
@@ -26,8 +27,6 @@ cdef enum:
 ctypedef double (*Function)(int, double*, void*) noexcept nogil
 
 cnp.import_array()
-
-MAX_PARAMETERS = MAX_DIMENSION
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
@@ -111,6 +110,7 @@ cdef class Target:
         for i, coordinate in enumerate(coordinates):
             self.low[i], self.high[i] = coordinate.low, coordinate.high
             self.least[i], self.most[i] = coordinate.trusted
+            self.lowest[i], self.highest[i] = max(self.low[i], -DBL_MAX), min(self.high[i], DBL_MAX)
 
     @property
     def trusted(self):
@@ -125,30 +125,19 @@ cdef class Target:
         cdef Py_ssize_t count = given.shape[1]
         cdef cnp.ndarray out = np.empty(count)
         with nogil:
-            self.run(<double*>given.data, count, <double*>out.data, strict)
+            self.run(<double*>given.data, count, <double*>out.data, STRICT if strict else LENIENT)
         return out
 
     def at_natural(self, natural):
-        """The terms alone at (d, n) natural values within their bounds, which may be on them."""
-        cdef Py_ssize_t count = natural.shape[1]
-        cdef cnp.ndarray rows = np.empty((3, self.dimension, padded(count)))
-        cdef cnp.ndarray total = np.zeros(padded(count))
-        rows[1, :, :count] = natural
-        rows[1, :, count:] = natural[:, count - 1:]
-        for i, coordinate in enumerate(self.coordinates):
-            rows[0, i] = coordinate.unconstrain(rows[1, i])
-            rows[2, i] = coordinate.high - rows[1, i]
-        cdef Py_ssize_t block = self.dimension * padded(count)
-        cdef double* first = <double*>rows.data
-        cdef Batch batch = Batch(
-            first, first + block, first + 2 * block, count, padded(count), self.dimension, True
-        )
+        """The terms alone at (d, n) natural values; see Model.log_density."""
+        cdef cnp.ndarray given = np.ascontiguousarray(natural, float)
+        cdef Py_ssize_t count = given.shape[1]
+        cdef cnp.ndarray out = np.empty(count)
         with nogil:
-            self.add_terms(&batch, <double*>total.data)
-        return total[:count]
+            self.run(<double*>given.data, count, <double*>out.data, NATURAL)
+        return out
 
-    def refuse(self, double value, natural):
-        """Raises the error for a log density of NaN or +inf at these natural values."""
+    cdef refuse(self, double value, natural):
         place = ", ".join([f"{c.name} = {x:.17g}" for c, x in zip(self.coordinates, natural)])
         if not isnan(value):
             raise ComputationError(f"the log density is infinite at {place}")
@@ -158,13 +147,13 @@ cdef class Target:
         )
 
     cdef int evaluate(self, const double* points, Py_ssize_t count, double* out) except -1 nogil:
-        return self.run(points, count, out, True)
+        return self.run(points, count, out, STRICT)
 
     cdef int probe(self, const double* points, Py_ssize_t count, double* out) except -1 nogil:
-        return self.run(points, count, out, False)
+        return self.run(points, count, out, LENIENT)
 
     cdef int run(
-        self, const double* points, Py_ssize_t count, double* out, bint strict
+        self, const double* points, Py_ssize_t count, double* out, Reading reading
     ) except -1 nogil:
         cdef int i, d = self.dimension
         cdef Py_ssize_t k, kept, first = 0, stride = padded(min(count, <Py_ssize_t>CHUNK))
@@ -172,9 +161,14 @@ cdef class Target:
         cdef double* rows = <double*>malloc(8 * ((3 * d + 1) * stride + 1))
         cdef double* total = rows + 3 * d * stride
         cdef Batch batch = Batch(
-            rows, rows + d * stride, rows + 2 * d * stride, 0, stride, d, strict
+            rows, rows + d * stride, rows + 2 * d * stride, 0, stride, d, reading != LENIENT
         )
-        cdef bint inside
+        cdef bint inside, natural = reading == NATURAL
+        cdef double* given = rows + natural * d * stride
+        cdef const double* least = self.least
+        cdef const double* most = self.most
+        if natural:
+            least, most = self.lowest, self.highest
         if not rows:
             raise MemoryError
         self.evaluations += count
@@ -184,8 +178,8 @@ cdef class Target:
                 for k in range(first, min(first + CHUNK, count)):
                     inside = True
                     for i in range(d):
-                        rows[i * stride + kept] = points[i * count + k]
-                        inside &= self.least[i] <= points[i * count + k] <= self.most[i]
+                        given[i * stride + kept] = points[i * count + k]
+                        inside &= least[i] <= points[i * count + k] <= most[i]
                     out[k] = -INFINITY
                     places[kept] = k
                     kept += inside
@@ -194,14 +188,18 @@ cdef class Target:
                     continue
                 for i in range(d):
                     for k in range(kept, padded(kept)):
-                        rows[i * stride + k] = rows[i * stride + kept - 1]
+                        given[i * stride + k] = given[i * stride + kept - 1]
                 batch.count = kept
-                self.constrain(&batch, total)
-                self.add_terms(&batch, total)
+                if natural:
+                    self.unconstrain(&batch, total)
+                else:
+                    self.constrain(&batch, total)
+                for i in range(tuple_size(<PyObject*>self.terms)):
+                    (<Term>borrow_item(<PyObject*>self.terms, i)).add(&batch, total)
                 for k in range(kept):
-                    if total[k] < INFINITY:
+                    if total[k] < INFINITY or (natural and total[k] == INFINITY):
                         out[places[k]] = total[k]
-                    elif strict:
+                    elif batch.strict and not self.on_bound(&batch, k):
                         with gil:
                             self.refuse(total[k], copy_rows(&batch, batch.natural)[:, k])
                 if first < count and first % (32 * CHUNK) == 0:
@@ -210,6 +208,32 @@ cdef class Target:
         finally:
             free(rows)
         return 0
+
+    cdef bint on_bound(self, const Batch* batch, Py_ssize_t k) noexcept nogil:
+        cdef int i
+        for i in range(self.dimension):
+            if isinf(batch.free[i * batch.stride + k]):
+                return True
+        return False
+
+    cdef void unconstrain(self, const Batch* batch, double* zeros) noexcept nogil:
+        # Fills in the free coordinates and the room.
+        cdef Lanes x, u, room
+        cdef Py_ssize_t i, block, at
+        for i in range(self.dimension):
+            for block in range(padded(batch.count) // WIDTH):
+                at = i * batch.stride + block * WIDTH
+                x = u = load(batch.natural + at)
+                room = self.high[i] - x
+                if self.low[i] > -INFINITY:
+                    u = log(x - self.low[i])
+                    if self.high[i] < INFINITY:
+                        u -= log(room)
+                elif self.high[i] < INFINITY:
+                    u = log(room)
+                store(<double*>batch.free + at, u)
+                store(<double*>batch.room + at, room)
+                store(zeros + block * WIDTH, splat(0.0))
 
     cdef void constrain(self, const Batch* batch, double* log_jacobian) noexcept nogil:
         # Fills in the natural values and their room; these are the maps of Coordinate.constrain.
@@ -247,9 +271,3 @@ cdef class Target:
                 if not self.jacobian:
                     change = splat(0.0)
                 store(log_jacobian + k, change + load(log_jacobian + k) if i else change)
-
-    cdef int add_terms(self, const Batch* batch, double* total) except -1 nogil:
-        cdef Py_ssize_t i
-        for i in range(tuple_size(<PyObject*>self.terms)):
-            (<Term>borrow_item(<PyObject*>self.terms, i)).add(batch, total)
-        return 0

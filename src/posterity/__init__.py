@@ -1,6 +1,6 @@
 """Bayesian answers for small models, in milliseconds, each with its error."""
 
-from . import datasets, special
+from . import datasets, models, special
 from .decisions import Comparison, compare
 from .distributions import (
     Beta,
@@ -24,7 +24,14 @@ from .distributions import (
 )
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
+from .inference.censored import Censored
+from .inference.choice import bayes_factor, fit
+from .inference.fit import Fit
+from .inference.importance import importance
+from .inference.laplace import laplace
+from .inference.maximum import map_estimate
 from .inference.model import Model
+from .inference.priors import Density
 from .inference.quadrature import quadrature
 from .summaries import (
     PredictiveCheck,
@@ -51,14 +58,17 @@ __all__ = [
     "Beta",
     "BetaBinomial",
     "Binomial",
+    "Censored",
     "Comparison",
     "ComputationError",
     "ComputationWarning",
+    "Density",
     "Dirichlet",
     "Distribution",
     "Draws",
     "Estimate",
     "Exponential",
+    "Fit",
     "Gamma",
     "InverseGamma",
     "LogNormal",
@@ -77,13 +87,19 @@ __all__ = [
     "Variable",
     "Weibull",
     "apply",
+    "bayes_factor",
     "compare",
     "datasets",
     "draws_needed",
+    "fit",
     "hdi",
     "hdr",
+    "importance",
     "interval",
+    "laplace",
+    "map_estimate",
     "mean",
+    "models",
     "predictive_check",
     "prob",
     "quadrature",

@@ -1,9 +1,7 @@
-from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any
 
 from .._typing import Floats
-
-MAX_PARAMETERS: int
 
 class Term: ...
 
@@ -26,4 +24,3 @@ class Target:
     def trusted(self) -> Floats: ...
     def __call__(self, points: Any, strict: bool = True) -> Floats: ...
     def at_natural(self, natural: Floats) -> Floats: ...
-    def refuse(self, value: float, natural: Iterable[float]) -> NoReturn: ...

@@ -81,6 +81,17 @@ class Coordinate(NamedTuple):
             return u
         return math.log(self.high - self.low) + special.log_expit(u) + special.log_expit(-u)
 
+    def guess(self, x: float, spread: float) -> tuple[float, float]:
+        """Roughly the centre and the spread of u, given those of x."""
+        if not self.bounded:
+            return x, spread
+        below, above = x - self.low, self.high - x
+        if not (below > 0 and above > 0):
+            return 0.0, 1.0
+        u = math.log(min(below, above)) if below + above == math.inf else math.log(below / above)
+        least, most = self.trusted
+        return min(max(u, least), most), min(spread / below + spread / above, 2.0)
+
     def approaching(self, upwards: bool) -> str:
         """In words, what x does as u goes to one end."""
         return f"{self.name} approaches {self.ends[upwards]:g}"

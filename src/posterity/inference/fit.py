@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import html
+from functools import cached_property
 from typing import Any
 
 from ..distributions import Distribution
+from ..errors import holding_warnings
 from ..estimate import Estimate
+from ..summaries import Summary, summary
 from ..variables import Variable
 from .model import Model
 
@@ -26,11 +30,15 @@ class Fit:
     def __init__(self, model: Model, joint: Variable, log_evidence: Estimate) -> None:
         """`joint` holds the unconstrained coordinates, and has the shape (d,)."""
         self.model, self.log_evidence, self._joint = model, log_evidence, joint
-        self._free = tuple(joint)
-        self._parameters = {
-            coordinate.name: coordinate.constrain(free)
-            for coordinate, free in zip(model._coordinates, self._free, strict=True)
-        }
+
+    @cached_property
+    def _free(self) -> tuple[Variable, ...]:
+        return tuple(self._joint)
+
+    @cached_property
+    def _parameters(self) -> dict[str, Variable]:
+        pairs = zip(self.model._coordinates, self._free, strict=True)
+        return {coordinate.name: coordinate.constrain(free) for coordinate, free in pairs}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -40,23 +48,43 @@ class Fit:
     def __getitem__(self, name: str) -> Variable:
         if name not in self._parameters:
             raise KeyError(f"{name!r} is not among the parameters, {list(self.names)}")
-        parameter: Variable = self._parameters[name]
-        return parameter
+        return self._parameters[name]
 
     def predictive(self) -> Distribution:
         """The distribution of new data: the likelihood, with this fit's parameters."""
+        self._require_support()
         return self.model._predictive(self)
 
     def groups(self) -> Variable:
         """Each group's own rate or effect, for the models of `posterity.models`."""
+        self._require_support()
         return self.model._groups(self)
 
     def population(self) -> Variable:
         """The rate or effect of a new group, for the models of `posterity.models`."""
+        self._require_support()
         return self.model._population(self)
 
-    def summary(self, **options: Any) -> Any:
+    def summary(self, **options: Any) -> Summary:
         """A table of the parameters; the keywords are those of `posterity.summary`."""
-        from ..summaries import summary
-
         return summary(self._parameters, **options)
+
+    def _require_support(self) -> None:
+        """Raises if the parameters can leave their bounds."""
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def _report(self) -> tuple[Summary, list[str]]:
+        """The table, and the lines below it. Printing warns of nothing, but explains each NaN."""
+        with holding_warnings() as causes:
+            table = self.summary(rng=0)
+        return table, ["; ".join([f"log evidence {self.log_evidence}", *self._notes()]), *causes]
+
+    def __repr__(self) -> str:
+        table, lines = self._report()
+        return "\n".join([repr(table), *lines])
+
+    def _repr_html_(self) -> str:
+        table, lines = self._report()
+        return table._repr_html_() + "".join(f"<p>{html.escape(line)}</p>" for line in lines)

@@ -29,17 +29,17 @@ class UserFunction:
         if not self.vectorized:
             return np.array([self._at(point, strict) for point in points.T.tolist()])
         try:
-            result = self.function(*points.copy())
+            result = self._on_arrays(free, points)
         except Exception as error:
-            if points.shape[1] == 1:
+            count = points.shape[1]
+            if count == 1:
                 return np.array([self._failed(error, points[:, 0], strict)])
-            halves = [self(free, half, strict) for half in np.array_split(natural, 2, axis=1)]
-            if strict:  # no point is to blame, so the function does not take arrays
-                raise TypeError(
-                    f"the log density raised {error!r} on arrays; use vectorized=False"
-                ) from error
-            return np.concatenate(halves)
+            halves = np.s_[: count // 2, count // 2 :]  # to find the points that are to blame
+            return np.concatenate([self(free[:, h], natural[:, h], strict) for h in halves])
         return self._checked(result, points[0].shape, points[:, 0])
+
+    def _on_arrays(self, free: Floats, points: Floats) -> Any:
+        return self.function(*points.copy())
 
     def _at(self, point: list[float], strict: bool) -> float:
         try:

@@ -2,29 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._inputs import ANY, common_shape, numbers
+from .._inputs import ANY, common_shape, numbers, observations, require_memory
 from .._kernels.target import Target, Term
 from .._typing import Numbers, Numeric
 from ..distributions import Distribution
 from ..variables import Variable
+from ..variables.graph import ancestry
+from ..variables.identity import substitute
+from .censored import Censored
 from .coordinates import Coordinate, checked_bounds
 from .functions import function_term
+from .likelihood import Likelihood
+from .priors import Density, Prior, log_prior, numeric_term, read_prior
+from .terms import Unknowns
 
 if TYPE_CHECKING:
     from .fit import Fit
 
 
 class Model:
-    """Priors, a likelihood and data."""
+    """Priors, a likelihood and data. Bounds, transforms and starting points follow from the priors.
 
-    _coordinates: tuple[Coordinate, ...]
-    _normalized: bool  # whether the evidence is a probability of the data
+    Parameters
+    ----------
+    priors : dict
+        A scalar distribution or a `Density` for each parameter, by name. They are independent.
+    likelihood : callable
+        Called once, with each parameter as a Variable under its name. It returns the distribution
+        of the data, whose shape broadcasts to theirs; entries are independent given the parameters.
+    data : array_like or Censored
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)
+    >>> round(model.log_density(p=0.8), 4)
+    -1.4019
+    """
+
+    data: Any = None
+
+    def __init__(
+        self, priors: Mapping[str, Prior], likelihood: Callable[..., Distribution], data: Any
+    ) -> None:
+        self._read_priors(priors)
+        self.data = data if isinstance(data, Censored) else observations("data", data)
+        self._observed = _call(likelihood, self._unknowns)
+        own, wanted = self._observed.shape, self.data.shape
+        event = self._observed._event
+        lengths = zip(own[::-1], wanted[::-1], strict=False)
+        if (
+            len(own) > len(wanted)
+            or any(n not in (1, m) for n, m in lengths)
+            or (event and event != wanted[-1:])
+        ):
+            raise ValueError(
+                f"the likelihood has shape {own}, which does not broadcast to the data's, {wanted}"
+            )
+        self._summands = Likelihood(self._observed, self._unknowns).summands(self.data)
+        self._target()
+
+    def _read_priors(self, priors: Mapping[str, Prior]) -> None:
+        given = _by_name("priors", priors)
+        coordinates, guesses = zip(*(read_prior(*entry) for entry in given.items()), strict=True)
+        self._coordinates: tuple[Coordinate, ...] = coordinates
+        # Roughly where each unconstrained coordinate lies, and how far from there it may be.
+        self._guesses: list[tuple[float, float]] = list(guesses)
+        # Whether the evidence is a probability of the data.
+        self._normalized = all(getattr(prior, "normalized", True) for prior in given.values())
+        self._unknowns = Unknowns(coordinates, [centre for centre, _ in guesses])
+        self._log_priors = [log_prior(p, self._unknowns, i) for i, p in enumerate(given.values())]
 
     @staticmethod
     def from_log_density(
@@ -38,15 +92,16 @@ class Model:
         Parameters
         ----------
         f : callable or scipy.LowLevelCallable
-            Takes the parameters in the order of `bounds`, on their own scales, and is only called
-            strictly within the bounds. It may return ``-inf``. A LowLevelCallable has the
+            Takes the parameters in the order of `bounds`, on their own scales, and may return
+            ``-inf``. Fits call it only strictly within the bounds. A LowLevelCallable has the
             signature ``double (int, double *, void *)``, and runs without Python.
         bounds : dict
             Each parameter's name and its ``(low, high)``, which may be infinite.
         vectorized : bool
             Whether `f` takes an array of values for each parameter, and returns one for each point.
         normalized : bool
-            Whether `f` is a normalized log prior plus the full log likelihood, as Bayes factors need.
+            Whether `f` is a normalized log prior plus the whole log likelihood, as Bayes factors
+            need.
 
         Examples
         --------
@@ -64,14 +119,19 @@ class Model:
     def log_density(self, /, **parameters: Numeric) -> Numbers:
         """The log prior plus the log likelihood, with their constants and without any Jacobian.
 
-        Arrays of points broadcast. Outside the parameters' bounds it is ``-inf``.
+        Arrays of points broadcast. It is ``-inf`` outside the parameters' bounds, and on a bound
+        where the formula has no value.
         """
-        if set(parameters) != set(self.names):
+        if parameters.keys() != set(self.names):
             raise TypeError(f"log_density needs {list(self.names)}, but got {list(parameters)}")
         given = {name: numbers(name, parameters[name], ANY) for name in self.names}
         shape = common_shape(given)
-        result = np.full(shape, -np.inf)
-        return result
+        require_memory(math.prod(shape) * (len(given) + 1), "the log density at these points")
+        points = np.empty((len(given), *shape))
+        for row, values in enumerate(given.values()):
+            points[row] = values
+        result = self._target().at_natural(points.reshape(len(given), -1))
+        return result.reshape(shape) if shape else float(result[0])
 
     def _target(self) -> Target:
         """The log posterior in the unconstrained space, with the Jacobian."""
@@ -82,14 +142,21 @@ class Model:
         return Target(self._coordinates, self._terms())
 
     def _terms(self) -> tuple[Term, ...]:
-        raise NotImplementedError
+        priors = [
+            numeric_term(prior, self._coordinates[row], row)
+            if isinstance(prior, Density)
+            else self._unknowns.term(prior)
+            for row, prior in enumerate(self._log_priors)
+        ]
+        return (*priors, *self._likelihood_terms())
 
-    def _guess(self) -> list[tuple[float, float]]:
-        """Where each unconstrained coordinate may lie, and how far from there."""
-        return [(0.0, 1.0)] * len(self._coordinates)
+    def _likelihood_terms(self) -> list[Term]:
+        return [self._unknowns.term(summand) for summand in self._summands]
 
     def _predictive(self, fit: Fit) -> Distribution:
-        raise TypeError("a model from a log density has no likelihood to predict with")
+        unknown = self._unknowns.free + self._unknowns.natural
+        fitted = fit._free + tuple(fit[name] for name in self.names)
+        return substitute(self._observed, dict(zip(unknown, fitted, strict=True)))
 
     def _groups(self, fit: Fit) -> Variable:
         raise TypeError("only the models of po.models have groups")
@@ -107,19 +174,58 @@ class Model:
 class FunctionModel(Model):
     def __init__(self, f: Any, bounds: Mapping[str, Any], vectorized: bool, normalized: bool):
         coordinates = []
-        for name, pair in by_name("bounds", bounds).items():
+        for name, pair in _by_name("bounds", bounds).items():
             if np.shape(pair) != (2,):
                 raise ValueError(f"bounds[{name!r}] must be a pair (low, high), not {pair!r}")
             coordinates.append(Coordinate(name, *checked_bounds(f"bounds[{name!r}]", *pair)))
         self._coordinates = tuple(coordinates)
-        self._function, self._vectorized, self._normalized = f, vectorized, normalized
+        self._guesses = [(0.0, 1.0)] * len(coordinates)
+        self._function, self._vectorized, self._normalized = f, vectorized, bool(normalized)
         self._target()
 
     def _terms(self) -> tuple[Term, ...]:
         return (function_term(self._function, self.names, self._vectorized),)
 
+    def _predictive(self, fit: Fit) -> Distribution:
+        raise TypeError("a model from a log density has no likelihood to predict with")
 
-def by_name(label: str, given: Any) -> dict[str, Any]:
+
+def require_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a po.Model, not {model!r:.60}")
+
+
+def _by_name(label: str, given: Any) -> dict[str, Any]:
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise TypeError(f"{label} must be a dict with an entry for each parameter's name")
+    if not given:
+        raise ValueError(f"{label} is empty; a model needs at least one parameter")
     return dict(given)
+
+
+def _call(likelihood: Callable[..., Distribution], unknowns: Unknowns) -> Distribution:
+    if not callable(likelihood):
+        raise TypeError(
+            f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not {likelihood!r}"
+        )
+    named = {c.name: x for c, x in zip(unknowns.coordinates, unknowns.natural, strict=True)}
+    try:
+        observed = likelihood(**named)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:  # it came from within the function
+            raise
+        raise TypeError(f"likelihood must take the priors' names, {list(named)}: {error}") from None
+    if not isinstance(observed, Distribution):
+        raise TypeError(
+            f"likelihood must return a distribution, such as po.Normal(mu, 1), not {observed!r:.60}"
+        )
+    if observed._law is not None:
+        raise ValueError(f"the likelihood, {observed!r}, depends on none of the parameters")
+    own = {observed, *unknowns.free}
+    for node in ancestry((observed,)):
+        if node._random and node not in own:
+            raise ValueError(
+                f"the likelihood depends on {node!r}, which is random but not a parameter; give it "
+                "a prior, or use a family that integrates it out, such as po.NegativeBinomial"
+            )
+    return observed

@@ -1,95 +1,141 @@
-"""The search for a posterior's modes."""
+"""The search for a posterior's modes, from spread-out starts."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .._kernels.climb import Climber
 from .._kernels.target import Target
-from .._typing import Floats
+from .._typing import Array, Floats
 from ..errors import ComputationError
 from .model import Model
+from .summit import Mode, finish, require_proper
 
-# The second differences at which a climb looks; the finer one follows a narrow curved ridge.
-COARSE, FINE = 1e-2, 1e-6
-WORST_HESSIAN = 1e-2  # relative error
-LADDER = 2.0 ** np.arange(-30, 60)
-NEGLIGIBLE = 100.0  # a mode this far below the best, in log mass, is dropped
+COARSE = 1e-2  # the second difference at which a climb looks
+NEGLIGIBLE = 100.0  # a summit this far below the best takes no part
+RADII = 2.0 * 1.7 ** np.arange(12)  # along a ray from a mode, in sd
+FAR_LOG = 12.0  # how far a ray goes in a log or a logit, where users' formulas soon lose all digits
+MOST_RISES = 4
+PRIMES = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71]
 
 
-class Mode(NamedTuple):
-    """A local maximum in the unconstrained space."""
-
-    point: Floats
-    log_density: float
-    scale: Floats  # covariance = scale @ scale.T; the columns are conjugate axes, one sd long
-    rounding: float  # the typical absolute rounding error of the log density within one sd
-    # If not, the Hessian is singular or absent (a kink, a wall, a flat top), and the columns of
-    # `scale` are only about as long as it takes the log density to fall by a half.
-    smooth: bool
-
-    @property
-    def covariance(self) -> Floats:
-        return self.scale @ self.scale.T
-
-    @property
-    def log_mass(self) -> float:
-        """Laplace's approximation to the log of the integral around it."""
-        log_volume = float(np.linalg.slogdet(self.scale)[1])
-        return self.log_density + log_volume + len(self.point) * math.log(2 * math.pi) / 2
+def _scatter(dimension: int, count: int) -> Array:
+    """Points that fill the unit cube evenly, in columns."""
+    return np.outer(np.sqrt(PRIMES[:dimension]), np.arange(1, count + 1)) % 1
 
 
 @cache
-def directions(dimension: int, count: int) -> Floats:
+def _directions(dimension: int, pairs: int) -> Floats:
     """Evenly spread unit vectors in columns, in opposite pairs."""
-    ratios = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71])
-    spread = special.ndtri(np.outer(ratios[:dimension], np.arange(1, count // 2 + 1)) % 1)
-    units = np.linalg.qr(spread.T)[0].T
-    units /= np.linalg.norm(units, axis=0)
+    if dimension <= 2:
+        angles = math.pi * (np.arange(pairs) + 0.5) / pairs
+        units = np.array([np.sin(angles), np.cos(angles)])[:dimension]
+    else:
+        units = special.ndtri(_scatter(dimension, pairs))
+        units /= np.linalg.norm(units, axis=0)
     return np.stack([units, -units], axis=-1).reshape(dimension, -1)
 
 
-def finish(climber: Climber) -> Mode:
-    climber.measure_rounding()
-    smooth = climber.refine() < WORST_HESSIAN
-    if not smooth:
-        climber.climb(max(FINE, 1e3 * climber.rounding))
-        smooth = climber.refine() < WORST_HESSIAN
-    return Mode(climber.point, climber.log_density, climber.scale, climber.rounding, smooth)
+@cache
+def _starts(dimension: int) -> Floats:
+    """In units of the guessed spread."""
+    ring = 2 * math.sqrt(dimension) * _directions(dimension, min(dimension, 3))
+    return np.column_stack([np.zeros(dimension), ring])
 
 
-def find_mode(target: Target, start: Floats) -> Mode:
-    """The mode that a climb from `start` reaches."""
+@cache
+def _rays(dimension: int) -> tuple[Floats, Floats]:
+    """Directions along a mode's own axes, and along the coordinates."""
+    identity = np.eye(dimension)
+    own = _directions(dimension, {1: 1, 2: 6}.get(dimension, 16))
+    return own, np.c_[identity, -identity]
+
+
+def _anywhere(target: Target, centre: Floats, spread: Floats) -> Floats:
+    """Points at every distance from the centre, for a density that is 0 near it."""
+    signed = 2 * _scatter(target.dimension, 8192) - 1
+    reach = np.array([[4.0 if c.bounded else 30.0] for c in target.coordinates])
+    scales = np.array([[0.05], [0.2], [1.0], [1.0]])[np.arange(8192) % 4].T
+    return np.asarray(centre[:, None] + spread[:, None] * np.sinh(reach * scales * signed))
+
+
+def _rises(target: Target, mode: Mode) -> list[tuple[Floats, float]]:
+    """The highest points on rays from a mode at which the density stops falling."""
+    own, along = _rays(target.dimension)
+    widths = np.abs(mode.scale).sum(axis=1)
+    steps = np.concatenate([mode.scale @ own, widths[:, None] * along], axis=1)
+    offsets = steps[:, :, None] * RADII
+    for row, coordinate in enumerate(target.coordinates):
+        if coordinate.bounded:
+            offsets[row][np.abs(offsets[row]) > max(FAR_LOG, 4 * widths[row])] = math.inf
+    offsets += mode.point[:, None, None]
+    heights = target(offsets.reshape(target.dimension, -1), strict=False).reshape(-1, len(RADII))
+    rising = heights[:, 1:] > heights[:, :-1] - 0.01
+    if not rising.any():
+        return []
+    # Of each run of rising points, the last.
+    rising[:, :-1] &= ~rising[:, 1:]
+    points, heights = offsets[:, :, 1:][:, rising], heights[:, 1:][rising]
+    return [(points[:, i], heights[i]) for i in np.argsort(-heights)[:MOST_RISES]]
+
+
+def climb_from(target: Target, start: Floats, spread: Sequence[float]) -> Mode:
+    """The summit that a climb from `start` reaches."""
+    (height,) = target(start[:, None])
+    if height == -math.inf:
+        raise ValueError("the density is 0 at start; choose another, or leave it out")
     climber = Climber(target)
-    climber.start(start, target(np.reshape(start, (-1, 1)))[0], np.ones(len(start)))
+    climber.start(start, height, spread)
     climber.climb(COARSE)
-    return finish(climber)
+    return finish(target, climber)
+
+
+def search(target: Target, guesses: Sequence[tuple[float, float]]) -> list[Mode]:
+    """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
+    centre, spread = np.array(guesses).T
+    starts = centre[:, None] + spread[:, None] * _starts(target.dimension)
+    heights = target(starts, strict=False)
+    if heights.max() == -math.inf:
+        wider = _anywhere(target, centre, spread)
+        heights = target(wider, strict=False)
+        if heights.max() == -math.inf:
+            target(starts)  # names a NaN or an exception, if that is the cause
+            raise ComputationError(
+                "the density is 0 at every point that was tried; check that the priors allow the "
+                "data, or give bounds that say where it is positive"
+            )
+        best = np.argsort(-heights)[: starts.shape[1]]
+        starts, heights = wider[:, best], heights[best]
+    pending = sorted(zip(starts.T, heights.tolist(), strict=True), key=lambda each: each[1])
+    climber, widths, top = Climber(target), spread.tolist(), -math.inf
+    modes: list[Mode] = []
+    while pending:
+        start, height = pending.pop()
+        if height == -math.inf:
+            continue
+        climber.start(start, height, widths)
+        if not climber.climb(COARSE) or climber.log_density < top - 2 * NEGLIGIBLE:
+            continue
+        mode = finish(target, climber)
+        if any(mode.repeats(known) for known in modes):
+            continue
+        modes.append(mode)
+        top = max(top, mode.log_density)
+        if mode.escape is None:
+            climber.remember(mode.point, mode.scale)
+            pending += _rises(target, mode)
+    modes.sort(key=lambda mode: -mode.log_density)
+    return [mode for mode in modes if mode.log_density > top - NEGLIGIBLE]
 
 
 def find_modes(model: Model) -> list[Mode]:
-    """The modes that climbs from spread-out starts reach, the highest first.
-
-    Raises ComputationError if the density rises, or stays level, without end.
-    """
-    target = model._target()
-    centre, spread = np.array(model._guess()).T
-    d = target.dimension
-    starts = centre[:, None] + 3 * spread[:, None] * np.c_[np.zeros(d), directions(d, 2 * d + 2)]
-    climber, modes = Climber(target), []
-    for start, height in zip(starts.T, target(starts, strict=False), strict=True):
-        if height > -math.inf:
-            climber.start(start, height, spread)
-            climber.climb(COARSE)
-            if all(
-                np.abs(np.linalg.solve(m.scale, climber.point - m.point)).max() > 1 for m in modes
-            ):
-                modes.append(finish(climber))
-    if not modes:
-        target(starts)
-        raise ComputationError("the density is 0 at every point that was tried")
-    return sorted(modes, key=lambda mode: -mode.log_density)
+    """The modes in the unconstrained space, the highest first; an improper posterior raises."""
+    modes = search(model._target(), model._guesses)
+    for mode in modes:
+        require_proper(mode, model._coordinates, model._guesses)
+    return modes

@@ -27,14 +27,20 @@ def _build(kind: type[Variable], state: dict[str, Any], parents: list[Variable])
 
 
 def independent_copy(variable: V) -> V:
-    copies: dict[Variable, Any] = {}
-    for node in ancestry((variable,)):
-        if node._stored:
-            raise ValueError(
-                "stored draws have no independent copy; give each half of them its own po.Draws"
-            )
-        state = {name: value for name, value in vars(node).items() if name != "_token"}
-        copies[node] = _build(type(node), state, [copies[parent] for parent in node._parents])
+    if any(node._stored for node in ancestry((variable,))):
+        raise ValueError(
+            "stored draws have no independent copy; give each half of them its own po.Draws"
+        )
+    return substitute(variable, {})
+
+
+def substitute(variable: V, replacements: dict[Variable, Variable]) -> V:
+    """A copy in which these ancestors are replaced, and all the others are fresh."""
+    copies: dict[Variable, Any] = dict(replacements)
+    for node in ancestry((variable,), replacements):
+        if node not in copies:
+            state = {name: value for name, value in vars(node).items() if name != "_token"}
+            copies[node] = _build(type(node), state, [copies[parent] for parent in node._parents])
     copy: V = copies[variable]
     return copy
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..._kernels.frame import Stretch
 from ..._kernels.lattice import Lattice, ellipsoids
 from ..._typing import Array, Floats
-from ..modes import Mode
+from ..summit import Mode
 from .density import Density
 from .grid import Frame, Grid
 

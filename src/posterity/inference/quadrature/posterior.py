@@ -9,7 +9,7 @@ from typing import Any
 from ..._typing import Array, Floats
 from ...estimate import Estimate
 from ...variables import Block, Law, Variable
-from ..modes import Mode
+from ..summit import Mode
 from .draws import JointSampler
 from .expectation import expectation
 from .grid import Grid

@@ -1,0 +1,169 @@
+"""Ufuncs for log posteriors: links in log space, whole samples, censoring. Nothing is checked."""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, NAN
+
+from .elementary cimport exp, expm1, log, log1p, log1p_exp
+from .lanes cimport (
+    WIDTH, Lanes, Mask, absolute, all_lanes, lane_sum, load, load_up_to, maximum, minimum, splat,
+    store_up_to, where,
+)
+from .log_gamma cimport HALF_LOG_2PI, deviance
+from .saddle_point cimport (
+    beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus,
+)
+from .ufuncs cimport make_ufunc
+
+cnp.import_array()
+
+cdef double LINEAR_FROM = 690.0  # past it a link's inverse underflows, and its log is linear
+cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
+
+
+cdef inline Lanes times(Lanes count, Lanes x) noexcept nogil:
+    # A count of 0 takes no part, even if x is infinite.
+    return where(count == 0.0, 0.0, count * x)
+
+
+cdef Lanes expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
+    cdef Lanes odds = exp(-absolute(x))
+    return where(x < 0.0, odds, 1.0) / (1.0 + odds)
+
+
+cdef Lanes log_expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
+    return -log1p_exp(-x)
+
+
+cdef Lanes logit_binomial_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
+    # The log mass of (successes, failures), less its greatest value.
+    cdef Lanes held = minimum(LINEAR_FROM, maximum(-LINEAR_FROM, logit))
+    cdef Lanes odds = exp(-absolute(held))
+    cdef Lanes greater = 1.0 / (1.0 + odds)
+    cdef Mask low = held < 0.0
+    cdef Lanes result = -binomial_deviance(
+        counts[0], counts[1], where(low, odds * greater, greater),
+        where(low, greater, odds * greater),
+    )
+    if all_lanes(held == logit):
+        return result
+    return result - times(where(low, counts[0], counts[1]), absolute(logit - held))
+
+
+cdef Lanes log_poisson_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
+    # The log mass of a count, less its greatest value.
+    cdef Lanes held = maximum(-LINEAR_FROM, log_rate)
+    cdef Lanes rate = exp(held)
+    return times(count[0], minimum(0.0, log_rate + LINEAR_FROM)) - deviance(
+        count[0], rate, rate - count[0]
+    )
+
+
+cdef void beta_terms(Lanes* terms) noexcept nogil:  # a, b
+    terms[2] = beta_peak(terms[0], terms[1])
+
+
+cdef Lanes logit_beta_kernel(Lanes logit, const Lanes* terms) noexcept nogil:
+    # The log density of a beta variable, not of its logit.
+    cdef Lanes distance = absolute(logit)
+    cdef Mask inside = distance < INFINITY
+    cdef Lanes result = terms[2] + logit_binomial_kernel(logit, terms) + (
+        distance + 2.0 * log1p(exp(-distance))
+    )
+    if all_lanes(inside):
+        return result
+    cdef Lanes power = where(logit < 0.0, terms[0], terms[1]) - 1.0
+    cdef Lanes other = where(logit < 0.0, terms[1], terms[0])
+    return where(inside, result, log(other) - times(power, distance))
+
+
+cdef Lanes normal_sample_kernel(Lanes mean, const Lanes* terms) noexcept nogil:
+    # The average log density under (mean, sd) of a sample with this (mean, rms deviation).
+    cdef Lanes shift = (terms[1] - mean) / terms[0], spread = terms[2] / terms[0]
+    return -HALF_LOG_2PI - log(terms[0]) - 0.5 * (shift * shift + spread * spread)
+
+
+cdef Lanes gamma_sample_kernel(Lanes shape, const Lanes* terms) noexcept nogil:
+    # The average log density under (shape, rate) of a sample with this (mean, spread).
+    cdef Lanes rate = terms[0], mean = terms[1], spread = terms[2]
+    cdef Lanes gap = product_minus(rate, mean, shape)
+    cdef Lanes result = (gamma_peak(shape) - log(mean)) - (shape - 1.0) * spread - (
+        deviance_from_product(shape, rate, mean, gap)
+    )
+    return where(rate * mean == INFINITY, -INFINITY, result)
+
+
+cdef double weighted_average(
+    const double* values, const double* weights, Py_ssize_t size, double mean
+) noexcept nogil:
+    # Of the values if `mean` is 0, and otherwise of their deviances from it. `weights` sum to 1,
+    # or are NULL. Short runs are totalled apart, so rounding does not build up.
+    cdef Lanes x, run = splat(0.0), one = splat(1.0)
+    cdef long double total = 0.0
+    cdef Py_ssize_t i = 0
+    while i < size:
+        x = load_up_to(values + i, size - i)
+        if mean:
+            x = deviance(splat(mean), x, x - mean) * (1 / mean)
+        x *= load_up_to(weights + i, size - i) if weights else one * (1.0 / size)
+        run += where(load(LANE_NUMBERS) < <double>(size - i), x, 0.0)
+        i += WIDTH
+        if i % 256 == 0:
+            total += lane_sum(run)
+            run = splat(0.0)
+    return total + lane_sum(run)
+
+
+def gamma_statistics(cnp.ndarray values, cnp.ndarray weights):
+    """The mean, and the log of its ratio to the geometric mean. `weights` sum to 1, or are None."""
+    cdef const double* shares = NULL
+    if weights is not None:
+        shares = <double*>weights.data
+    cdef double mean = weighted_average(<double*>values.data, shares, len(values), 0.0)
+    return mean, weighted_average(<double*>values.data, shares, len(values), mean)
+
+
+cdef void gamma_sum(
+    const double* values, Py_ssize_t size,
+    const double* shape, const double* rate, Py_ssize_t count, double* out,
+) noexcept nogil:
+    cdef Lanes[3] terms
+    cdef Py_ssize_t k = 0
+    cdef double mean = weighted_average(values, NULL, size, 0.0) if size else 1.0
+    terms[1], terms[2] = splat(mean), splat(weighted_average(values, NULL, size, mean))
+    while k < count:
+        terms[0] = load_up_to(rate + k, count - k)
+        store_up_to(out + k, count - k, times(
+            splat(size), gamma_sample_kernel(load_up_to(shape + k, count - k), terms)
+        ))
+        k += WIDTH
+
+
+cdef Lanes log_hazard_cdf_kernel(Lanes log_hazard, const Lanes* _) noexcept nogil:
+    # log(1 - exp(-H)), given the log of the cumulative hazard H.
+    return where(log_hazard < -40.0, log_hazard, log(-expm1(-exp(log_hazard))))
+
+
+cdef Lanes log_between_kernel(Lanes below_lower, const Lanes* tails) noexcept nogil:
+    # log P(lower < x <= upper) from the log tails below lower, below upper, above lower and above
+    # upper. The smaller pair has the digits.
+    cdef Mask from_below = tails[0] < tails[1]
+    cdef Lanes wide = where(from_below, tails[0], tails[1])
+    cdef Lanes narrow = where(from_below, below_lower, tails[2])
+    return where(wide == -INFINITY, wide, wide + log(-expm1(minimum(0.0, narrow - wide))))
+
+
+cdef Lanes guard_kernel(Lanes x, const Lanes* limits) noexcept nogil:
+    # NaN outside 0 to limits[1]. What underflowed or overflowed comes back to limits[0] or 1e300.
+    return where((x >= 0.0) & (x <= limits[1]), minimum(1e300, maximum(limits[0], x)), NAN)
+
+
+expit = make_ufunc("expit", 1, NULL, expit_kernel)
+log_expit = make_ufunc("log_expit", 1, NULL, log_expit_kernel)
+logit_binomial = make_ufunc("logit_binomial", 3, NULL, logit_binomial_kernel)
+log_poisson = make_ufunc("log_poisson", 2, NULL, log_poisson_kernel)
+logit_beta = make_ufunc("logit_beta", 3, beta_terms, logit_beta_kernel)
+normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
+gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)
+log_hazard_cdf = make_ufunc("log_hazard_cdf", 1, NULL, log_hazard_cdf_kernel)
+log_between = make_ufunc("log_between", 4, NULL, log_between_kernel)
+guard = make_ufunc("guard", 3, NULL, guard_kernel)

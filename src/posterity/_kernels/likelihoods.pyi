@@ -1,0 +1,16 @@
+import numpy as np
+
+from .._typing import Floats
+
+expit: np.ufunc
+log_expit: np.ufunc
+logit_binomial: np.ufunc  # (logit, successes, failures)
+log_poisson: np.ufunc  # (log of the rate, count)
+logit_beta: np.ufunc  # (logit, a, b)
+normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
+gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)
+log_hazard_cdf: np.ufunc
+log_between: np.ufunc  # (logcdf(lower), logcdf(upper), logsf(lower), logsf(upper))
+guard: np.ufunc  # (x, floor, the greatest valid value)
+
+def gamma_statistics(values: Floats, weights: Floats | None) -> tuple[float, float]: ...

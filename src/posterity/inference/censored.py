@@ -1,0 +1,57 @@
+"""Data that are known only to lie in an interval."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._inputs import ANY, COUNT, common_shape, first_entry, observations, require_at_most
+from .._typing import Numeric
+
+
+class Censored:
+    """Values that are each known to lie in ``(lower, upper]``, as the data of a `Model`.
+
+    A value is exact if its ends are equal. For a unit that is still running, `upper` is ``inf``;
+    for one that had failed by its first inspection, `lower` is 0 (or ``-inf``).
+
+    Parameters
+    ----------
+    lower, upper : array_like
+    counts : array_like, optional
+        How many units share each interval; 1 by default.
+
+    Examples
+    --------
+    Three failures, and 497 units that have lasted 1,000 hours:
+
+    >>> import numpy as np
+    >>> Censored([310, 650, 940, 1000], [310, 650, 940, np.inf], counts=[1, 1, 1, 497])
+    <500 values, 497 of them censored>
+    """
+
+    def __init__(self, lower: Numeric, upper: Numeric, counts: Numeric = None) -> None:
+        given = {
+            "lower": observations("lower", lower, ANY),
+            "upper": observations("upper", upper, ANY),
+            "counts": observations("counts", 1 if counts is None else counts, COUNT),
+        }
+        self.shape = common_shape(given)
+        require_at_most("lower", given["lower"], "upper", given["upper"])
+        for name, end in (("lower", np.inf), ("upper", -np.inf)):
+            if (bad := given[name] == end).any():
+                raise ValueError(f"{first_entry(name, given[name], bad)} leaves no possible value")
+        if not given["counts"].any():
+            raise ValueError("counts are all 0; at least one must be positive")
+        self.lower, self.upper, self.counts = (
+            np.broadcast_to(values, self.shape) for values in given.values()
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError(
+            "censored data are not an array of values, so they have no statistic and no predictive "
+            "check; compare the counts in each interval with the fitted probabilities instead"
+        )
+
+    def __repr__(self) -> str:
+        censored = self.counts[self.lower < self.upper].sum()
+        return f"<{self.counts.sum():,.0f} values, {censored:,.0f} of them censored>"

@@ -1,0 +1,65 @@
+"""Choosing a method, and choosing between models."""
+
+import math
+
+from .._typing import Rng
+from ..errors import ComputationError
+from ..estimate import Estimate
+from .fit import Fit
+from .importance import importance
+from .model import Model, require_model
+from .quadrature import quadrature
+
+MOST_FOR_QUADRATURE = 3
+LOG_RANGE = 708.0
+
+
+def fit(model: Model, rng: Rng = None) -> Fit:
+    """The posterior: by `quadrature` for up to three parameters, and otherwise by `importance`.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> po.fit(po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)).method
+    'quadrature'
+    """
+    require_model(model)
+    if len(model.names) <= MOST_FOR_QUADRATURE:
+        return quadrature(model)
+    return importance(model, rng=rng)
+
+
+def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
+    """How many times more probable the data are under the first model than under the second.
+
+    Every prior must be normalized, since an improper one leaves its evidence arbitrary.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> def fit(prior):
+    ...     return po.fit(po.Model({"p": prior}, lambda p: po.Binomial(16, p), data=13))
+    >>> round(po.bayes_factor(fit(po.Beta(2, 1)), fit(po.Beta(1, 1))).value, 6)
+    1.555556
+    """
+    for label, each in (("fit_a", fit_a), ("fit_b", fit_b)):
+        if not isinstance(each, Fit):
+            raise TypeError(f"{label} must be a fit, such as po.fit(model), not {each!r:.60}")
+        if not each.model._normalized:
+            raise ValueError(
+                f"{label} has a prior that is not known to be normalized, so its evidence has an "
+                "arbitrary factor; give it proper priors, or say normalized=True if it has them"
+            )
+    a, b = fit_a.log_evidence, fit_b.log_evidence
+    difference = a.value - b.value
+    if abs(difference) > LOG_RANGE:
+        raise ComputationError(
+            f"the Bayes factor, exp({difference:.6g}), is beyond the range of doubles; use the "
+            "difference of the fits' log_evidence"
+        )
+    method = next(m for m in ("laplace", "importance", a.method) if m in (a.method, b.method))
+    error = math.hypot(a.error, b.error) if method == "importance" else a.error + b.error
+    factor = math.exp(difference)
+    return Estimate(
+        factor, factor * error, method, a.evaluations + b.evaluations, _possible=(0.0, math.inf)
+    )

@@ -1,0 +1,178 @@
+"""Importance sampling from a proposal that adapts until its weights can be trusted."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs import draw_count, require_memory
+from .._kernels.stream import Key, key_from
+from .._kernels.target import Target
+from .._typing import Floats, Rng
+from ..errors import ComputationError
+from ..estimate import Estimate
+from ..summaries.routes import DEFAULT_DRAWS
+from ..variables import Draws
+from .fit import Fit
+from .model import Model, require_model
+from .modes import find_modes
+from .proposal import Proposal
+from .smoothing import pareto_smooth
+from .summit import Mode
+
+LEAST_DRAWS = 1000
+PIECE = 8192  # draws at once, so that the work on them stays in the cache
+# The degrees of freedom in each round. Tails start light, since in the log of a parameter a
+# polynomial tail reaches values at which users' formulas are all rounding error.
+ROUNDS = (7.0,) * 4 + (4.0,) * 6 + (2.0,) * 5 + (1.0,) * 5
+GOOD_K, WORST_K = 0.4, 0.7
+GOOD_SHARE = 0.5  # of the draws that are effective
+FULL_TRIES = 3
+NEAR = 36.0  # the squared distance from a component within which a NaN is an error
+
+
+class Weighted(NamedTuple):
+    points: Floats  # in the frame of the main mode
+    weights: Floats  # smoothed; they sum to 1
+    pareto_k: float
+    log_mean: float  # of the ratios
+
+    @property
+    def ess(self) -> float:
+        return float(1 / (self.weights @ self.weights))
+
+
+class ImportanceFit(Fit):
+    """Weighted draws from a posterior.
+
+    Attributes
+    ----------
+    pareto_k : float
+        How heavy the tail of the weights is. Below 0.5 their variance is finite.
+    ess : float
+        The effective number of draws.
+    """
+
+    method = "importance"
+
+    def __init__(self, model: Model, free: Floats, sample: Weighted, log_evidence: float) -> None:
+        self.pareto_k, self.ess = sample.pareto_k, sample.ess
+        count = len(sample.weights)
+        joint = Draws(free.T, sample.weights, _borrow=True)
+        joint._method = self.method
+        error = math.sqrt(max(1 / self.ess - 1 / count, 0.0))
+        super().__init__(model, joint, Estimate(log_evidence, error, self.method, count))
+
+    def _notes(self) -> list[str]:
+        return [f"{self.ess:,.0f} effective draws", f"Pareto k {self.pareto_k:.2f}"]
+
+
+def _weigh(target: Target, frame: Mode, proposal: Proposal, key: Key, count: int) -> Weighted:
+    points, log_ratios = np.empty((target.dimension, count)), np.empty(count)
+    for first in range(0, count, PIECE):
+        part = slice(first, min(first + PIECE, count))
+        points[:, part] = drawn = proposal.draw(key.child(first), part.stop - first)
+        distances = proposal.distances(drawn)
+        free = frame.point[:, None] + frame.scale @ drawn
+        heights = target(free, strict=False)
+        if heights.min() == -math.inf:
+            target(free[:, (heights == -math.inf) & (distances.min(axis=0) < NEAR)])
+        log_ratios[part] = heights - proposal.log_density(distances)[0]
+    weights, k = pareto_smooth(log_ratios)
+    total = weights.sum()
+    if not total:
+        raise ComputationError("the density is 0 at every draw around its mode")
+    return Weighted(points, weights / total, k, log_ratios.max() + math.log(total / count))
+
+
+def _around(modes: list[Mode], frame: Mode) -> Proposal:
+    masses = np.array([mode.log_mass for mode in modes])
+    shares = np.exp(masses - masses.max())
+    kept = [mode for mode, share in zip(modes, shares, strict=True) if share > 1e-12]
+    shares = np.maximum(shares[shares > 1e-12], 0.02)
+    return Proposal(
+        shares / shares.sum(),
+        np.linalg.solve(frame.scale, [(mode.point - frame.point)[:, None] for mode in kept]),
+        np.linalg.solve(frame.scale, [mode.scale for mode in kept]),
+        ROUNDS[0],
+    )
+
+
+def _adapted(target: Target, modes: list[Mode], key: Key, draws: int) -> Weighted:
+    """A sample of `draws`, from the first proposal that is good or else from the best."""
+    frame, pilot = modes[0], 2000 + 1000 * target.dimension
+    proposal = best = _around(modes, frame)
+    best_score, tries = -math.inf, 0
+    for number, df in enumerate(ROUNDS):
+        proposal = replace(proposal, df=df)
+        sample = _weigh(target, frame, proposal, key.child(number), pilot)
+        share = sample.ess / pilot
+        score = math.log(share) - 5 * max(min(sample.pareto_k, 100) - GOOD_K, 0)
+        if score > best_score:
+            best, best_score = proposal, score
+        # Each round settles for fewer effective draws.
+        if sample.pareto_k < GOOD_K and share > GOOD_SHARE * 0.85**number and tries < FULL_TRIES:
+            tries += 1
+            sample = _weigh(target, frame, proposal, key.child(number).child(1), draws)
+            if sample.pareto_k < 0.5:
+                return sample
+        if number:
+            proposal = proposal.extended(sample.points[:, [sample.weights.argmax()]])
+        for _ in range(3):
+            proposal = proposal.refitted(sample.points, sample.weights)
+    return _weigh(target, frame, best, key.child(len(ROUNDS)), draws)
+
+
+def _require_within_reach(target: Target, free: Floats, weights: Floats) -> None:
+    """No draw counts beyond a coordinate's trusted range, so next to no mass may lie near it."""
+    for coordinate, row in zip(target.coordinates, free, strict=True):
+        least, most = coordinate.trusted
+        for upper, near in enumerate((row < least + 3, row > most - 3)):
+            if near.any() and weights[near].sum() > 1e-4:
+                raise ComputationError(
+                    "the posterior is improper, or has mass that doubles cannot reach, as "
+                    f"{coordinate.approaching(bool(upper))}"
+                )
+
+
+def importance(model: Model, *, draws: int = DEFAULT_DRAWS, rng: Rng = None) -> ImportanceFit:
+    """The posterior by Pareto-smoothed importance sampling, for up to about 10 parameters.
+
+    The proposal starts as a multivariate t at each mode. It is refitted, extended and given heavier
+    tails until the weights are well behaved; if they never are, ComputationError is raised.
+
+    Parameters
+    ----------
+    model : Model
+    draws : int
+        At least 1,000. Summaries use these draws and no others.
+    rng : int, numpy.random.Generator or None
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)
+    >>> round(po.mean(po.importance(model, rng=1)["p"]).value, 2)
+    0.78
+    """
+    require_model(model)
+    draws, key = draw_count("draws", draws, LEAST_DRAWS), key_from(rng)
+    require_memory(draws * (3 * len(model.names) + 5), "these draws")
+    target, modes = model._target(), find_modes(model)
+    modes.sort(key=lambda mode: -mode.log_mass)
+    sample, frame = _adapted(target, modes, key, draws), modes[0]
+    free = frame.point[:, None] + frame.scale @ sample.points
+    _require_within_reach(target, free, sample.weights)
+    worst = min(WORST_K, 1 - 1 / math.log10(draws))
+    if not sample.pareto_k <= worst:
+        raise ComputationError(
+            f"the importance weights cannot be trusted: after {len(ROUNDS)} rounds of adaptation "
+            f"their Pareto k is {sample.pareto_k:.2f}, above {worst:.2f}. The posterior is "
+            "improper, or too heavy-tailed or curved for this method; try other parameters or "
+            "firmer priors"
+        )
+    log_volume = float(np.linalg.slogdet(frame.scale)[1])
+    return ImportanceFit(model, free, sample, sample.log_mean + log_volume)

@@ -1,0 +1,123 @@
+"""Sufficient statistics, for observations that share their parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._kernels import densities, likelihoods
+from .._typing import Floats, Numbers
+from ..distributions.binomial import BinomialLaw
+from ..distributions.exponential import ExponentialLaw
+from ..distributions.family import ScalarFamily
+from ..distributions.gamma import GammaLaw
+from ..distributions.lognormal import LogNormalLaw
+from ..distributions.normal import NormalLaw
+from ..distributions.poisson import PoissonLaw
+from ..variables import Variable
+from ..variables.expressions import Constant, Elementwise
+from ..variables.plan import BLOCK_VALUES
+from .terms import Summand, argument_of, kernel
+
+TALLY_FROM = 64  # fewer values are not worth counting
+
+
+class Sample:
+    """Flat `values`, each seen `counts` times (once, if that is None)."""
+
+    def __init__(self, values: Floats, counts: Floats | None) -> None:
+        self.values, self.counts = values, counts
+        self.size = float(len(values) if counts is None else counts.sum())
+
+    @property
+    def weights(self) -> Numbers:
+        return 1.0 if self.counts is None else self.counts
+
+    def total(self, values: Any) -> float:
+        """The sum over the sample of one number, or of one for each value."""
+        if isinstance(values, float):
+            return values * self.size
+        return float((values if self.counts is None else values * self.counts).sum())
+
+    def average(self, function: Callable[[Floats], Floats]) -> float:
+        """The mean of `function(values)`, in pieces that stay in the cache."""
+        if self.counts is not None or len(self.values) <= BLOCK_VALUES:
+            return self.total(function(self.values)) / self.size
+        starts = range(0, len(self.values), BLOCK_VALUES)
+        parts = (function(self.values[first : first + BLOCK_VALUES]).sum() for first in starts)
+        return math.fsum(parts) / self.size
+
+    def distinct(self, whole: bool) -> Sample:
+        if self.counts is not None or len(self.values) < TALLY_FROM:
+            return self
+        if whole and self.values.max() < len(self.values):
+            counts = np.bincount(self.values.astype(np.intp))
+            return Sample(np.flatnonzero(counts).astype(float), counts[counts > 0].astype(float))
+        values, counts = np.unique(self.values, return_counts=True)
+        return Sample(values, counts.astype(float))
+
+
+def known_factor(value: Any) -> tuple[Numbers, Any]:
+    """(c, x), where `value` is c times x and c is not negative."""
+    if isinstance(value, Elementwise) and value.function is np.multiply:
+        for factor, rest in (value._parents, value._parents[::-1]):
+            if isinstance(factor, Constant) and np.all(factor.value >= 0):
+                return factor.value, rest
+    return 1.0, value
+
+
+def _normal(mean: Any, sd: Any, sample: Sample, offset: float = 0.0) -> Summand:
+    centre = sample.total(sample.values) / sample.size
+    # Squares are taken in the unit of some deviation, so that they stay in range.
+    unit = float(np.abs(sample.values[:TALLY_FROM] - centre).max()) or abs(centre) or 1.0
+    spread = unit * math.sqrt(sample.average(lambda y: np.square((y - centre) / unit)))
+    return Summand(kernel(likelihoods.normal_sample, mean, sd, centre, spread), sample.size, offset)
+
+
+def pooled(law: ScalarFamily, sample: Sample) -> Summand:
+    """The log likelihood of a sample from a law whose parameters are all scalars."""
+    if isinstance(law, NormalLaw):
+        return _normal(law.loc, law.sd, sample)
+    if isinstance(law, LogNormalLaw):
+        logs = Sample(np.log(sample.values), sample.counts)
+        return _normal(law.mean_log, law.sd_log, logs, -logs.total(logs.values))
+    if isinstance(law, GammaLaw):
+        shares = None if sample.counts is None else sample.counts / sample.size
+        statistics = likelihoods.gamma_statistics(sample.values, shares)
+        return Summand(kernel(likelihoods.gamma_sample, law.a, law.rate, *statistics), sample.size)
+    if isinstance(law, ExponentialLaw):
+        mean = sample.total(sample.values) / sample.size
+        return Summand(kernel(law.log_density, mean, law.rate), sample.size)
+    sample = sample.distinct(law.discrete)
+    return Summand(kernel(law.log_density, sample.values, *law.parameters), sample.weights)
+
+
+def pooled_binomial(trials: Numbers, p: Variable, sample: Sample) -> Summand:
+    """The log likelihood of successes that share `p`; `trials` is flat, like them."""
+    if isinstance(trials, float):
+        sample = sample.distinct(whole=True)
+    successes, failures = sample.total(sample.values), sample.total(trials - sample.values)
+    total = successes + failures
+    # The rarer outcome's proportion has the digits.
+    rarer = sample.values if successes <= failures else trials - sample.values
+    peak = sample.total(densities.binomial(rarer, trials, min(successes, failures) / max(total, 1)))
+    if (logit := argument_of(special.expit, p)) is not None:
+        return Summand(kernel(likelihoods.logit_binomial, logit, successes, failures), 1.0, peak)
+    own_peak = densities.binomial(
+        min(successes, failures), total, min(successes, failures) / max(total, 1)
+    )
+    return Summand(kernel(BinomialLaw.log_density, successes, total, p), 1.0, peak - own_peak)
+
+
+def pooled_poisson(exposure: Numbers, rate: Variable, sample: Sample) -> Summand:
+    """The log likelihood of counts whose means are `exposure` (flat, like them) times `rate`."""
+    if isinstance(exposure, float):
+        sample = sample.distinct(whole=True)
+    events, total = sample.total(sample.values), sample.total(exposure)
+    peak = sample.total(densities.poisson(sample.values, events * (exposure / (total or 1.0))))
+    expression = kernel(PoissonLaw.log_density, events, kernel(np.multiply, total, rate))
+    return Summand(expression, 1.0, peak - densities.poisson(events, events))

@@ -1,0 +1,124 @@
+"""What a prior brings to a model: a range, a place to start from, and a term."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._kernels import likelihoods
+from .._kernels.target import Callback, Term
+from .._typing import Numeric
+from ..distributions import Distribution
+from ..distributions.beta import BetaLaw
+from ..distributions.family import ScalarFamily
+from ..variables import Kind, Variable
+from ..variables.expressions import Constant
+from ..variables.graph import ancestry
+from .coordinates import Coordinate, checked_bounds
+from .functions import UserFunction
+from .terms import Summand, Unknowns, kernel
+
+
+class Density:
+    """A prior of one's own, for `Model`. It cannot be drawn from.
+
+    Parameters
+    ----------
+    log_density : callable
+        Of one value on the parameter's own scale. If it is written with NumPy's elementwise
+        functions, it is compiled into the model.
+    low, high : float
+        The parameter's bounds.
+    normalized : bool
+        Whether the density integrates to 1, as Bayes factors need.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> Density(lambda sigma: -np.log(sigma), low=0)
+    Density(<lambda>, low=0, high=inf)
+    """
+
+    def __init__(
+        self,
+        log_density: Callable[[Any], Any],
+        low: Numeric = -math.inf,
+        high: Numeric = math.inf,
+        normalized: bool = False,
+    ) -> None:
+        if not callable(log_density):
+            raise TypeError(f"log_density must be a function, not {log_density!r}")
+        self.log_density, self.normalized = log_density, bool(normalized)
+        self.support = checked_bounds("Density", low, high)
+
+    def __repr__(self) -> str:
+        name = getattr(self.log_density, "__name__", "function")
+        return f"Density({name}, low={self.support[0]:g}, high={self.support[1]:g})"
+
+
+Prior: TypeAlias = Distribution | Density
+
+
+def read_prior(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
+    """The parameter's Coordinate, and the rough centre and spread of the prior along it."""
+    if isinstance(prior, Density):
+        return Coordinate(name, *prior.support), (0.0, 1.0)
+    label = f"priors[{name!r}]"
+    if not isinstance(prior, Distribution):
+        raise TypeError(f"{label} must be a distribution or a po.Density, not {prior!r}")
+    if prior.shape:
+        raise ValueError(f"{label} has shape {prior.shape}; give each parameter its own prior")
+    if prior._kind is not Kind.REAL:
+        raise ValueError(f"{label} is discrete, but parameters must be continuous")
+    law: Any = prior._law
+    if law is None:
+        raise ValueError(f"{label} has Variables as parameters, but priors must be independent")
+    low, high = law.support()
+    coordinate = Coordinate(name, float(low), float(high), isinstance(law, ScalarFamily))
+    with np.errstate(all="ignore"):
+        centre, spread = float(law.mean()), float(law.std())
+        if not spread < 30 * (centre - low):  # then the mean is far out in a tail, or infinite
+            lower, centre, upper = law.quantile(np.array([0.16, 0.5, 0.84]), False).tolist()
+            spread = (upper - lower) / 2
+            if centre - low < 1e-10:  # a vague prior, which says nothing of where to start
+                return coordinate, (0.0, 2.0)
+    return coordinate, coordinate.guess(centre, spread)
+
+
+def log_prior(prior: Prior, unknowns: Unknowns, row: int) -> Summand | Density:
+    """The log density as an expression, or else the Density, if its function needs numbers."""
+    x = unknowns.natural[row]
+    if isinstance(prior, Distribution):
+        law = prior._law
+        if isinstance(law, BetaLaw):
+            return Summand(kernel(likelihoods.logit_beta, unknowns.free[row], *law.parameters))
+        if isinstance(law, ScalarFamily):
+            return Summand(kernel(law.log_density, x, *map(float, law.parameters)))
+        return Summand(prior.logpdf(x))
+    try:
+        traced = prior.log_density(x)
+    except Exception:
+        return prior
+    if isinstance(traced, Real):
+        return Summand(Constant(float(traced)))
+    if not isinstance(traced, Variable) or traced.shape:
+        return prior
+    if any(node._random and node is not unknowns.free[row] for node in ancestry((traced,))):
+        raise ValueError(f"{prior!r} is random; a log density must be an ordinary function")
+    return Summand(traced)
+
+
+def numeric_term(prior: Density, coordinate: Coordinate, row: int) -> Term:
+    """The term for a function that needs numbers; it gets arrays if it takes them."""
+    try:
+        with np.errstate(all="ignore"):
+            vectorized = np.shape(prior.log_density(coordinate.constrain(np.zeros(2)))) == (2,)
+    except Exception:
+        vectorized = False
+    return Callback(
+        UserFunction(prior.log_density, [coordinate.name], slice(row, row + 1), vectorized)
+    )

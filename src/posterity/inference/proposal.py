@@ -1,0 +1,92 @@
+"""A mixture of multivariate t distributions that learns from weighted draws."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._kernels import samplers
+from .._kernels.stream import Key
+from .._typing import Array, Floats
+
+NEW_SHARE = 0.1
+LEAST_SHARE = 0.002  # a component in a thin tail earns little, but bounds the weights there
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Points are columns. A component is `centre + scale @ t` for a standard multivariate t."""
+
+    shares: Floats  # (components,)
+    centres: Array  # (components, d, 1)
+    scales: Array  # (components, d, d)
+    df: float
+
+    def draw(self, key: Key, count: int) -> Floats:
+        shape = (self.centres.shape[1], count)
+        points: Floats = samplers.normal.draw(key.child(0), shape, (0.0, 1.0), 1)
+        points /= np.sqrt(samplers.gamma.draw(key.child(1), (count,), (self.df / 2,) * 2, 1))
+        if len(self.shares) == 1:
+            return np.asarray(self.scales[0] @ points + self.centres[0])
+        tickets = samplers.uniform.draw(key.child(2), (count,), (0.0, 1.0), 1)
+        owners = np.searchsorted(np.cumsum(self.shares[:-1]), tickets)
+        for number, (centre, scale) in enumerate(zip(self.centres, self.scales, strict=True)):
+            own = np.flatnonzero(owners == number)
+            points[:, own] = scale @ points[:, own] + centre
+        return points
+
+    def distances(self, points: Floats) -> Floats:
+        """The squared distance of each point from each component, in its own metric."""
+        result = np.empty((len(self.shares), points.shape[1]))
+        for row, centre, inverse in zip(
+            result, self.centres, np.linalg.inv(self.scales), strict=True
+        ):
+            standard = inverse @ (points - centre)
+            np.einsum("ij,ij->j", standard, standard, out=row)
+        return result
+
+    def log_density(self, distances: Floats) -> tuple[Floats, Floats]:
+        """At each point, and each component's part of the density there."""
+        df, d = self.df, self.centres.shape[1]
+        constant = math.lgamma((df + d) / 2) - math.lgamma(df / 2) - d / 2 * math.log(df * math.pi)
+        peaks = constant + np.log(self.shares) - np.linalg.slogdet(self.scales)[1]
+        logs = peaks[:, None] - (df + d) / 2 * np.log(1 + distances / df)
+        if len(logs) == 1:
+            return logs[0], np.ones_like(logs)
+        top = logs.max(axis=0)
+        parts = np.exp(logs - top)
+        total = parts.sum(axis=0)
+        return top + np.log(total), parts / total
+
+    def refitted(self, points: Floats, weights: Floats) -> Proposal:
+        """One step of weighted EM (Cappé, Douc, Guillin, Marin and Robert, 2008)."""
+        distances, d = self.distances(points), len(points)
+        claims = self.log_density(distances)[1] * weights
+        centres, scales = self.centres.copy(), self.scales.copy()
+        for centre, scale, claim, distance in zip(centres, scales, claims, distances, strict=True):
+            if not claim.max() > 1e-100:
+                continue
+            share = claim / claim.sum()
+            pull = share * ((self.df + d) / (self.df + distance))
+            # The old values count as 2 d draws, so a few heavy weights cannot collapse it.
+            trust = 1 / (1 + 2 * d * (share @ share))
+            standard = np.linalg.solve(scale, points - centre)
+            shift = trust * (standard @ pull / pull.sum())[:, None]
+            standard -= shift
+            spread = trust * (standard * pull) @ standard.T + (1 - trust) * np.eye(d)
+            centre += scale @ shift
+            scale[:] = scale @ np.linalg.cholesky(spread)
+        shares = np.maximum(claims.sum(axis=1) / claims.sum(), LEAST_SHARE)
+        return Proposal(shares / shares.sum(), centres, scales, self.df)
+
+    def extended(self, point: Floats) -> Proposal:
+        """With one more component, at a point (a column) that it covers too thinly."""
+        nearest = self.distances(point).argmin()
+        return replace(
+            self,
+            shares=np.append(self.shares * (1 - NEW_SHARE), NEW_SHARE),
+            centres=np.concatenate([self.centres, point[None]]),
+            scales=np.concatenate([self.scales, self.scales[nearest, None]]),
+        )

@@ -1,0 +1,141 @@
+"""Expressions in a model's parameters, and how they become the terms of a Target."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._kernels import likelihoods
+from .._kernels import special as vector
+from .._kernels.program import Program
+from .._kernels.target import Callback, Term
+from .._typing import Array, Floats, Numbers
+from ..distributions.form import as_parents
+from ..variables import Block, Kind, Variable
+from ..variables.combine import PILOT_DRAWS
+from ..variables.expressions import Constant, Elementwise
+from ..variables.graph import ancestry
+from ..variables.plan import BLOCK_VALUES, Function
+from .coordinates import Coordinate
+from .functions import UserFunction
+
+QUICKER: dict[Any, np.ufunc] = {
+    np.exp: vector.exp,
+    np.log: vector.log,
+    np.log1p: vector.log1p,
+    special.expit: likelihoods.expit,
+    special.log_expit: likelihoods.log_expit,
+}
+
+
+class Unknown(Variable):
+    """The unconstrained coordinate of a parameter, before there is a fit."""
+
+    _random = _continuous = True
+
+    def __init__(self, name: str, typical: float) -> None:
+        self.name, self.typical = name, typical
+
+    def _draw(self, block: Block, *parents: Any) -> Array:
+        if block.size != PILOT_DRAWS:  # with which po.apply learns a function's shape
+            raise TypeError(f"{self.name} has no distribution until the model is fitted")
+        return np.full(block.size, self.typical)
+
+
+class Summand(NamedTuple):
+    """`offset` plus the weighted sum of an expression's entries, or of those `chosen`."""
+
+    expression: Variable
+    weights: Numbers = 1.0  # an array has one for each entry that is summed
+    offset: float = 0.0
+    chosen: Array | None = None  # a mask, to whose shape the expression broadcasts
+
+
+def kernel(ufunc: np.ufunc, *arguments: Any) -> Variable:
+    """`ufunc` of Variables and checked numbers, which are not copied."""
+    return Elementwise(ufunc, as_parents(arguments), Kind.REAL)
+
+
+def argument_of(function: Any, value: Any) -> Variable | None:
+    """x, if `value` is `function(x)`."""
+    is_call = isinstance(value, Elementwise) and value.function is function
+    return value._parents[0] if is_call else None
+
+
+@cache
+def _loop_on_doubles(function: Any) -> int | None:
+    if not isinstance(function, np.ufunc):
+        return None
+    signature = "d" * function.nin + "->d"
+    return function.types.index(signature) if signature in function.types else None
+
+
+def _flat(values: Array, summand: Summand) -> Array:
+    """The summed entries of an array that broadcasts to the expression."""
+    if summand.chosen is not None:
+        return np.asarray(np.broadcast_to(values, summand.chosen.shape)[summand.chosen])
+    shape = summand.expression.shape
+    return (values if values.shape == shape else np.broadcast_to(values, shape)).reshape(-1)
+
+
+class Unknowns:
+    """A model's parameters as Variables: `natural`, each a simple map of one that is `free`."""
+
+    def __init__(self, coordinates: Sequence[Coordinate], typical: Sequence[float]) -> None:
+        self.coordinates = tuple(coordinates)
+        self.free = tuple(Unknown(c.name, u) for c, u in zip(coordinates, typical, strict=True))
+        self.natural = tuple(c.constrain(u) for c, u in zip(coordinates, self.free, strict=True))
+
+    def bounds(self, value: Variable) -> tuple[float, float]:
+        """The range of a Variable, as far as is plain."""
+        for coordinate, natural in zip(self.coordinates, self.natural, strict=True):
+            if natural is value:
+                return coordinate.low, coordinate.high
+        return -math.inf, math.inf
+
+    def term(self, summand: Summand) -> Term:
+        """A compiled term if the expression holds only ufuncs; otherwise one that calls Python."""
+        rows = {given: row for row, given in enumerate(self.free + self.natural)}
+        places: dict[Variable, int] = {}
+        slots: list[Any] = []
+        for node in ancestry((summand.expression,), rows):
+            places[node] = len(slots)
+            if node in rows:
+                slots.append(rows[node])
+            elif isinstance(node, Constant):
+                slots.append(_flat(node.value, summand) if node.shape else float(node.value))  # type: ignore[arg-type]
+            else:
+                function = node.function if isinstance(node, Elementwise) else None
+                ufunc = QUICKER.get(function, function)
+                if (loop := _loop_on_doubles(ufunc)) is None:
+                    return Callback(Interpreted(summand, self))
+                slots.append((ufunc, loop, [places[parent] for parent in node._parents]))
+        count = summand.expression.size if summand.chosen is None else int(summand.chosen.sum())
+        return Program(slots, count, summand.weights, summand.offset)
+
+
+class Interpreted(UserFunction):
+    """A Summand by NumPy calls, on as many points at once as fit in the cache."""
+
+    def __init__(self, summand: Summand, unknowns: Unknowns) -> None:
+        function = Function([summand.expression], unknowns.free + unknowns.natural)
+        super().__init__(function, [c.name for c in unknowns.coordinates], slice(None), True)
+        self.summand = summand
+
+    def _on_arrays(self, free: Floats, points: Floats) -> Floats:
+        expression, weights, offset, chosen = self.summand
+        shape = expression.shape if chosen is None else chosen.shape
+        step = max(1, BLOCK_VALUES // math.prod(shape))
+        result = np.empty(points.shape[1])
+        for first in range(0, len(result), step):
+            part = slice(first, first + step)
+            (values,) = self.function(*free[:, part], *points[:, part])
+            values = np.broadcast_to(values, (*shape, len(result[part])))
+            values = values.reshape(-1, values.shape[-1]) if chosen is None else values[chosen]
+            result[part] = (values.T * weights).sum(axis=1)
+        return result + offset
