@@ -12,6 +12,7 @@ from scipy import special
 from .._inputs import (
     OPEN_PROBABILITY,
     POSITIVE,
+    Domain,
 )
 from .._kernels import densities, samplers
 from .._kernels.stream import Key
@@ -26,8 +27,8 @@ from .updates import successes_and_trials
 
 DEPTH = 60  # ample where a tail is small enough to underflow
 # Outside these bounds SciPy's inverse can stop short or fail, so its answer is only a start.
-TRUSTED_SHAPES = (1e-2, 1e7)
-TRUSTED_TAIL = 1e-10
+TRUSTED_SHAPES = Domain(1e-2, 1e7, "moderate")
+TRUSTED_LEVELS = Domain(1e-10, 1 - 1e-10, "moderate")
 GAMMA_FROM = 1e50  # with b this many times a, the law is a gamma, and SciPy can overflow
 
 
@@ -97,11 +98,10 @@ class BetaLaw(ScalarFamily):
         return (special.betainccinv if upper else special.betaincinv)(self.a, self.b, q)
 
     def quantile(self, q: Values, upper: bool) -> Values:
-        doubtful = (
-            (np.minimum(self.a, self.b) < TRUSTED_SHAPES[0])
-            | (np.maximum(self.a, self.b) > TRUSTED_SHAPES[1])
-            | (np.abs(q - 0.5) > 0.5 - TRUSTED_TAIL)
-        )
+        if all(map(TRUSTED_SHAPES.holds, self.parameters)) and TRUSTED_LEVELS.holds(q):
+            return self.rough_quantile(q, upper)
+        doubtful = TRUSTED_SHAPES.excludes(self.a) | TRUSTED_SHAPES.excludes(self.b)
+        doubtful = doubtful | TRUSTED_LEVELS.excludes(q)
         if np.all(doubtful):
             return super().quantile(q, upper)
         return self.patch(

@@ -1,16 +1,19 @@
 """What the families of counts share."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtri
 
-from .._inputs import COUNT
+from .._inputs import COUNT, OPEN_PROBABILITY
 from ..variables.law import Values
 from .family import ScalarFamily
 
-# With this many probabilities at once, one table of the tails is quicker than searching for each.
+# With this many arguments, a table of the distinct ones can repay itself.
 TABULATE_FROM = 32
+SHORT_TABLE = 200  # costs less than the fixed work of a search
 TABULATE_MASSES_FROM = 2000  # these are compiled, so the table takes longer to repay
 
 
@@ -48,16 +51,24 @@ class CountFamily(ScalarFamily):
 
     def _tail(self, k: Values, upper: bool, log: bool) -> Values:
         inside = (k >= 0) & (k < self.support()[1])
+        if inside.all():
+            return self.interior_tail(k, upper, log)
         outside = 1.0 * ((k < 0) == upper)
         interior = self.interior_tail(np.where(inside, k, 0.0), upper, log)
         return np.where(inside, interior, np.log(outside) if log else outside)
 
     def quantile(self, q: Values, upper: bool) -> Values:
-        if not self.shape and np.size(q) >= TABULATE_FROM:
-            least, most = np.sort(super().quantile(np.array([q.min(), q.max()]), upper))
-            if most - least < q.size and q.min() > 0 and q.max() < 1:
-                tails = self.tail(np.arange(least, most), upper)
-                return least + np.searchsorted(*((-tails, -q) if upper else (tails, q)))
+        if self.shape or not OPEN_PROBABILITY.holds(q):
+            return super().quantile(q, upper)
+        # A table of the tails from well below the answers to well above them, if that is short.
+        extreme = min(np.min(q, initial=0.5), 1 - np.max(q, initial=0.5))
+        centre, reach = self.mean(), (self.std() + 2) * (1 - 1.3 * ndtri(extreme))
+        if reach < max(np.size(q), SHORT_TABLE):
+            counts = np.arange(max(math.floor(centre - reach), -1), centre + reach, dtype=float)
+            tails = self._tail(counts, upper, log=False)
+            places = np.searchsorted(*((-tails, -q) if upper else (tails, q)))
+            if np.all((places > 0) & (places < len(counts))):
+                return counts[places]
         return super().quantile(q, upper)
 
 

@@ -84,7 +84,7 @@ class ScalarFamily(Family, Law):
         self, result: Values, chosen: Values, x: Values, better: Callable[[Self, Values], Values]
     ) -> Values:
         """`result` with `better(law, x)` at the chosen entries, computed at those alone."""
-        if not np.any(chosen):
+        if not np.count_nonzero(chosen):
             return result
         result = np.array(result)
         chosen = np.broadcast_to(chosen, result.shape)

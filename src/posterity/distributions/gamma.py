@@ -42,7 +42,7 @@ class GammaLaw(ScalarFamily):
         scaled = np.maximum(x, 0.0) * self.rate
         tail = (special.gammaincc if upper else special.gammainc)(self.a, scaled)
         doubtful = scaled < FAR_TAIL
-        if np.any(self.a > SERIES_FAILS_FROM):
+        if np.count_nonzero(self.a > SERIES_FAILS_FROM):
             doubtful = doubtful | (scaled < self.a - TAIL_SDS * np.sqrt(self.a))
 
         def from_lower(law: GammaLaw, x: Values) -> Values:
@@ -73,7 +73,7 @@ class GammaLaw(ScalarFamily):
     def quantile(self, q: Values, upper: bool) -> Values:
         scaled = (special.gammainccinv if upper else special.gammaincinv)(self.a, q)
         doubtful = ~(scaled > FAR_TAIL)
-        if np.any(self.a > SERIES_FAILS_FROM):
+        if np.count_nonzero(self.a > SERIES_FAILS_FROM):
             doubtful |= scaled < self.a - TAIL_SDS * np.sqrt(self.a)
         return self.patch(
             scaled / self.rate, doubtful, q, lambda law, q: Law.quantile(law, q, upper)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Literal, get_args
@@ -21,15 +21,41 @@ METHODS = get_args(Method)
 DEFAULT_DRAWS = 100_000
 
 
+def is_fit(x: Any) -> bool:
+    return hasattr(type(x), "predictive")  # fits live in a layer above this one
+
+
 def as_quantity(x: Any) -> Variable:
     """A Variable as it is, a list of them stacked, and an array as draws."""
     if isinstance(x, Variable):
         return x
     if isinstance(x, list | tuple) and x and isinstance(x[0], Variable):
         return stack(x)
-    if hasattr(type(x), "predictive"):
+    if is_fit(x):
         raise TypeError("a fit has several parameters; pick one with fit[name], or use po.summary")
     return Draws(x, _borrow=True)
+
+
+def named_quantities(
+    caller: str, unnamed: tuple[Any, ...], named: dict[str, Any]
+) -> dict[str, Variable]:
+    """Variables by name, from any mix of Variables, draws, dicts of them and fits."""
+    pairs: list[tuple[str, Any]] = []
+    for number, each in enumerate(unnamed, 1):
+        if isinstance(each, Mapping):
+            pairs += [(str(name), value) for name, value in each.items()]
+        elif is_fit(each):
+            pairs += [(name, each[name]) for name in each.names]
+        else:
+            pairs.append((f"x{number if len(unnamed) > 1 else ''}", each))
+    found = {}
+    for name, value in [*pairs, *named.items()]:
+        if name in found:
+            raise ValueError(f"{caller} was given two quantities named {name!r}")
+        found[name] = as_quantity(value)
+    if not found:
+        raise TypeError(f"{caller} needs at least one Variable, dict of them or fit")
+    return found
 
 
 def settings(

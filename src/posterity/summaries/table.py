@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,10 +15,9 @@ from .._kernels.stream import key_from
 from .._typing import Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error
-from ..variables import Variable
 from .averages import mean, std
 from .intervals import equal_tails, quantile
-from .routes import DEFAULT_DRAWS, Method, as_quantity
+from .routes import DEFAULT_DRAWS, Method, named_quantities
 
 DIGITS = 5
 MOST_ROWS = 40
@@ -101,20 +100,6 @@ class Summary:
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
-def _named(quantities: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Variable]:
-    found: dict[str, Any] = {}
-    for number, each in enumerate(quantities, 1):
-        if isinstance(each, Mapping):
-            found |= {str(name): value for name, value in each.items()}
-        elif hasattr(type(each), "predictive"):  # a fit
-            found |= {name: each[name] for name in each.names}
-        else:
-            found[f"x{number if len(quantities) > 1 else ''}"] = each
-    if not found and not named:
-        raise TypeError("po.summary needs at least one Variable, dict of them or fit")
-    return {name: as_quantity(value) for name, value in (found | named).items()}
-
-
 def summary(
     *quantities: Any,
     prob: float = 0.95,
@@ -157,7 +142,7 @@ def summary(
         "quantiles": partial(quantile, q=levels),
     }
     names, methods, tables, problems, evaluations = [], [], [], [], 0
-    for name, x in _named(quantities, named).items():
+    for name, x in named_quantities("po.summary", quantities, named).items():
         table, used = np.full((2, x.size, 5), np.nan), dict[str, None]()
         for (label, question), place in zip(questions.items(), np.s_[:1, 1:2, 2:], strict=True):
             with holding_warnings() as causes:
