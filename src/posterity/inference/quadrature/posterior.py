@@ -12,7 +12,7 @@ from ...variables import Block, Law, Variable
 from ..summit import Mode
 from .draws import JointSampler
 from .expectation import expectation
-from .grid import Grid
+from .grid import Grid, Unsettled
 from .layout import first_grid
 from .marginal import marginal
 
@@ -30,7 +30,7 @@ class GridPosterior(Variable):
     def __init__(self, grid: Grid, modes: list[Mode], rtol: float, rounding: float) -> None:
         self.grid, self.modes, self.rtol, self.rounding = grid, modes, rtol, rounding
         self.shape = (grid.lattice.dimension,)
-        self._marginals: dict[int, Law] = {}
+        self._marginals: dict[int, Law | None] = {}
 
     @cached_property
     def _sampler(self) -> JointSampler:
@@ -45,8 +45,12 @@ class GridPosterior(Variable):
         index = int(positions.item())
         if index not in self._marginals:
             grid = first_grid(self.grid.frame.density, self.modes, index) if index else self.grid
-            self._marginals[index] = marginal(grid, index, self.rtol, self.rounding)
-        return self._marginals[index].take(positions)
+            try:
+                self._marginals[index] = marginal(grid, index, self.rtol, self.rounding)
+            except Unsettled:  # draws will serve
+                self._marginals[index] = None
+        law = self._marginals[index]
+        return None if law is None else law.take(positions)
 
     def _expectation(
         self, function: Callable[[Floats], Floats], tol: float | None
