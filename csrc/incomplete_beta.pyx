@@ -18,7 +18,7 @@ cdef Lanes fraction_kernel(Lanes x, const Lanes* terms) noexcept nogil:
     cdef Lanes over_width = 1.0 / (a + 1.0)
     cdef Lanes ratio = 1.0 / (gap * (a * over_width))
     cdef Lanes change = ratio, value = ratio, shared, numerator, denominator
-    cdef Mask moving = change == change
+    cdef Mask converges = x * (b + 1.0) <= y * (a + 1.0), moving = converges
     cdef double m = 0
     while any_lane(moving) and m < MOST_TERMS:
         m += 1
@@ -30,9 +30,9 @@ cdef Lanes fraction_kernel(Lanes x, const Lanes* terms) noexcept nogil:
         change = where(moving, -(numerator * ratio) * change, splat(0.0))
         value = value + change
         moving = absolute(change) > DBL_EPSILON * absolute(value)
-    return where(moving, NAN, value)
+    return where(converges & ~moving, value, NAN)
 
 
 # fraction(x, y, a, b) is the lower tail at x = 1 - y over x**a y**b / B(a, b).
-# It converges for x (b + 1) <= y (a + 1), and quickly away from the mean.
+# It is NaN unless x (b + 1) <= y (a + 1), and quickest far from the mean.
 fraction = make_ufunc("fraction", 4, NULL, fraction_kernel)

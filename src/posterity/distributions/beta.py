@@ -15,40 +15,21 @@ from .._inputs import (
     Domain,
 )
 from .._kernels import densities, samplers
+from .._kernels.incomplete_beta import fraction
 from .._kernels.stream import Key
 from .._typing import Array, Numeric, Shape
 from ..variables.law import Law, Values
 from .base import Distribution
 from .elicitation import SHAPE_RANGE, solve_for_shape, two_quantiles
-from .family import ScalarFamily, continued_fraction
+from .family import ScalarFamily
 from .form import form
 from .gamma import GammaLaw
 from .updates import successes_and_trials
 
-DEPTH = 60  # ample where a tail is small enough to underflow
 # Outside these bounds SciPy's inverse can stop short or fail, so its answer is only a start.
 TRUSTED_SHAPES = Domain(1e-2, 1e7, "moderate")
 TRUSTED_LEVELS = Domain(1e-10, 1 - 1e-10, "moderate")
 GAMMA_FROM = 1e50  # with b this many times a, the law is a gamma, and SciPy can overflow
-
-
-def beta_fraction(a: Values, b: Values, x: Values, y: Values) -> Values:
-    """The lower tail at x = 1 - y over x**a y**b / B(a, b), for x well below the mean.
-
-    This is Didonato and Morris's fraction, in which nothing cancels at large shapes.
-    """
-    gap = a * y - b * x + 1
-
-    def terms(i: int) -> tuple[Values, Values]:
-        m = i - 1
-        if m == 0:
-            return 1.0, gap * (a / (a + 1))
-        width = a + (2 * m - 1)
-        shared = m * ((b - m) * x / width)
-        numerator = shared * ((a + (m - 1)) / width) * ((a + b + (m - 1)) * x)
-        return numerator, m + shared + (a + m) / (width + 2) * (gap + m * (1 + y))
-
-    return continued_fraction(terms, DEPTH)
 
 
 @dataclass(eq=False)
@@ -90,7 +71,7 @@ class BetaLaw(ScalarFamily):
 
     def log_far_tail(self, x: Values, upper: bool) -> Values:
         a, b, near, far = (self.b, self.a, 1 - x, x) if upper else (self.a, self.b, x, 1 - x)
-        result = self.logpdf(x) + np.log(x * (1 - x)) + np.log(beta_fraction(a, b, near, far))
+        result = self.logpdf(x) + np.log(x * (1 - x)) + np.log(fraction(near, far, a, b))
         # A tiny b makes the tail tiny before the fraction converges.
         return np.where(near * (b + 1) < far * (a + 1), result, np.log(self.tail(x, upper)))
 

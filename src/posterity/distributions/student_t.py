@@ -14,11 +14,10 @@ from .._inputs import (
     TINIEST,
     Domain,
 )
-from .._kernels import densities, samplers
+from .._kernels import densities, incomplete_beta, samplers
 from .._typing import Numeric
 from ..variables.law import Law, Values
 from .base import Distribution
-from .beta import beta_fraction
 from .family import ScalarFamily
 from .form import form
 
@@ -51,7 +50,9 @@ class StudentTLaw(ScalarFamily):
     def log_far_tail(self, x: Values, upper: bool) -> Values:
         distance = np.abs(x - self.loc)
         df, z = np.minimum(self.df, NORMAL_FROM), distance / self.scale
-        fraction = beta_fraction(df / 2, 0.5, 1 / (1 + z * z / df), 1 / (1 + df / (z * z)))
+        fraction = incomplete_beta.fraction(
+            1 / (1 + z * z / df), 1 / (1 + df / (z * z)), df / 2, 0.5
+        )
         result = self.logpdf(x) + np.log(distance) + np.log(fraction / 2)
         return np.where(self.df == np.inf, special.log_ndtr(-z), result)
 
