@@ -58,6 +58,7 @@ def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
 
 def extensions() -> list[Extension]:
     shutil.copytree("csrc", KERNELS, dirs_exist_ok=True)
+    shutil.copy2("src/posterity/capi.pxd", KERNELS)  # the public declarations of csrc/capi.pyx
     for package in (KERNELS, KERNELS.parent):
         if not (package / "__init__.py").exists():
             (package / "__init__.py").touch()

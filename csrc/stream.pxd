@@ -15,7 +15,7 @@ cdef struct Stream:
 
 
 cdef class Key:
-    cdef uint64_t low, high
+    cdef readonly uint64_t low, high
     cpdef Key child(self, uint64_t index)
 
 
