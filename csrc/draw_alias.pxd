@@ -2,10 +2,11 @@
 
 from libc.math cimport INFINITY, floor, sqrt
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from .chunks cimport CHUNK, VECTORS, draw_words, vectors_in
 from .elementary cimport TWO_52
-from .lanes cimport WIDTH, Bits, as_bits, as_lanes, gather, signed_less, store_up_to, where
+from .lanes cimport Bits, Lanes, Mask, Slot, as_bits, as_lanes, gather, signed_less, where
 from .stream cimport Stream
 
 
@@ -25,9 +26,9 @@ cdef inline void build_table(double* weights, int columns, uint64_t* table) noex
     cdef double total = 0.0
     for i in range(columns):
         total += weights[i]
-    total /= columns
+    cdef double scale = columns / total
     for i in range(columns):
-        weights[i] /= total
+        weights[i] *= scale
         table[i] = i
         if weights[i] < 1.0:
             order[n_short] = i
@@ -46,27 +47,21 @@ cdef inline void build_table(double* weights, int columns, uint64_t* table) noex
 
 
 cdef inline void draw_from_table(
-    Stream* stream, double* out, Py_ssize_t count, const uint64_t* table, int columns,
-    uint64_t first,
+    Stream* stream, Slot* out, int count, const uint64_t* table, int columns, uint64_t first
 ) noexcept nogil:
     # `columns` is a power of two, and column 0 stands for the value `first`.
     cdef Bits[VECTORS] words, picks
     cdef Bits entry
-    cdef int v, size
-    while count > 0:
-        size = min(count, <Py_ssize_t>CHUNK)
-        draw_words(stream, words, size)
-        for v in range(vectors_in(size)):
-            picks[v] = words[v] & <uint64_t>(columns - 1)
-        for v in range((size + WIDTH - 1) // WIDTH):
-            entry = as_bits(gather(table, <uint64_t*>&picks[v]))
-            store_up_to(out + v * WIDTH, size - v * WIDTH, where(
-                signed_less(words[v] | 0xFFFULL, entry),
-                as_lanes(picks[v] + first),
-                as_lanes((entry & 0xFFFULL) + first),
-            ))
-        out += size
-        count -= size
+    cdef Mask own
+    cdef int v
+    draw_words(stream, words, count)
+    for v in range(vectors_in(count)):
+        picks[v] = words[v] & <uint64_t>(columns - 1)
+    for v in range(vectors_in(count)):
+        entry = as_bits(gather(table, <uint64_t*>&picks[v]))
+        own = signed_less(words[v] | 0xFFFULL, entry)
+        entry = as_bits(where(own, as_lanes(picks[v]), as_lanes(entry & 0xFFFULL)))
+        out[v] = as_lanes(entry + first)
 
 
 cdef inline void draw_weighted(
@@ -74,13 +69,18 @@ cdef inline void draw_weighted(
 ) noexcept nogil:
     # Draws first + i in proportion to weights[i], which has room for MAX_COLUMNS and is used up.
     cdef uint64_t[MAX_COLUMNS] table
+    cdef Lanes[VECTORS] padded
     cdef int i, columns = 1
     while columns < span:
         columns *= 2
     for i in range(columns):
         weights[i] = weights[i] if i < span else 0.0
     build_table(weights, columns, table)
-    draw_from_table(stream, out, count, table, columns, first)
+    while count > CHUNK:
+        draw_from_table(stream, <Slot*>out, CHUNK, table, columns, first)
+        out, count = out + CHUNK, count - CHUNK
+    draw_from_table(stream, padded, count, table, columns, first)
+    memcpy(out, padded, count * sizeof(double))
 
 
 cdef inline bint draw_tabulated(

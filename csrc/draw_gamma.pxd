@@ -70,6 +70,7 @@ cdef inline void draw_boosts(
 ) noexcept nogil:
     # Gamma(a) = Gamma(a + 1) * U**(1 / a)
     cdef Bits[VECTORS] words
+    cdef Lanes power = splat(0.0)
     cdef int v, listed = 0
     draw_words(stream, words, count)
     for v in range(vectors_in(count)):
@@ -80,7 +81,9 @@ cdef inline void draw_boosts(
     for v in gammas.boosted[:listed]:
         gammas.boost[v] = log_of_normal(open_uniform(words[v]))
     for v in gammas.boosted[:listed]:
-        gammas.boost[v] = where(at(shape, v) < 1.0, gammas.boost[v] / absolute(at(shape, v)), 0.0)
+        if shape.varies or v == 0:
+            power = where(at(shape, v) < 1.0, 1.0 / absolute(at(shape, v)), 0.0)
+        gammas.boost[v] = gammas.boost[v] * power
 
 
 cdef inline void draw_gammas(
