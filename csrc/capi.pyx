@@ -6,7 +6,9 @@ from libc.stdlib cimport free, malloc
 
 from .broadcast cimport Broadcast, add_outer_axis, finish_broadcast, start_broadcast
 from .chunks cimport MAX_PARAMETERS
+from .group_sums cimport beta_binomial_sum as beta_binomial_kernel
 from .lanes cimport WIDTH, Lanes, load_up_to, splat, store_up_to, where
+from .likelihoods cimport gamma_sum as gamma_kernel
 from .log_gamma cimport (
     lbeta as lbeta_kernel, lgamma as lgamma_kernel, log_rising_factorial as rising_kernel,
 )
@@ -193,7 +195,9 @@ cdef inline void apply(
     Kernel kernel, const double* first, const double* second, Py_ssize_t count, double* out
 ) noexcept nogil:
     while count > 0:
-        store_up_to(out, count, guarded(kernel, load_up_to(first, count), load_up_to(second, count)))
+        store_up_to(
+            out, count, guarded(kernel, load_up_to(first, count), load_up_to(second, count))
+        )
         first, second, out, count = first + WIDTH, second + WIDTH, out + WIDTH, count - WIDTH
 
 
@@ -223,3 +227,17 @@ cdef void log_rising_factorial_array(
     const double* x, const double* n, Py_ssize_t count, double* out
 ) noexcept nogil:
     apply(rising_kernel, x, n, count, out)
+
+
+cdef int beta_binomial_sum(
+    const double* successes, const double* trials, Py_ssize_t groups,
+    const double* eta, const double* precision, Py_ssize_t count, double* out,
+) noexcept nogil:
+    return beta_binomial_kernel(successes, trials, groups, eta, precision, count, out)
+
+
+cdef void gamma_sum(
+    const double* values, Py_ssize_t size,
+    const double* shape, const double* rate, Py_ssize_t count, double* out,
+) noexcept nogil:
+    gamma_kernel(values, size, shape, rate, count, out)

@@ -130,9 +130,11 @@ def test_the_downstream_log_posterior(reliability):
 
 def test_the_numba_example():
     results = runpy.run_path(str(EXAMPLES / "capi_from_numba.py"))
-    moment = stats.beta(14, 4).moment
-    assert results["exact"] == pytest.approx(moment(5), rel=1e-12)
-    assert results["simulated"] == pytest.approx(moment(5), abs=5 * np.sqrt(moment(10) / 1e6))
+    chance = 14 * 15 * 16 * 17 / (19 * 20 * 21 * 22)
+    assert results["exact"] == pytest.approx(chance, rel=1e-12)
+    assert results["simulated"] == pytest.approx(
+        chance, abs=5 * np.sqrt(chance * (1 - chance) / 1e6)
+    )
 
 
 def test_the_scipy_example():

@@ -89,3 +89,14 @@ cdef void lbeta_array(
 cdef void log_rising_factorial_array(
     const double* x, const double* n, Py_ssize_t count, double* out
 ) noexcept nogil
+
+# The log likelihood of all the data, with its constants, at each of `count` points. The first
+# returns 0, or -1 if there is no memory.
+cdef int beta_binomial_sum(
+    const double* successes, const double* trials, Py_ssize_t groups,
+    const double* eta, const double* precision, Py_ssize_t count, double* out,
+) noexcept nogil
+cdef void gamma_sum(
+    const double* values, Py_ssize_t size,
+    const double* shape, const double* rate, Py_ssize_t count, double* out,
+) noexcept nogil
