@@ -1,6 +1,6 @@
 """Bayesian answers for small models, in milliseconds, each with its error."""
 
-from . import datasets, models, special
+from . import datasets, models, plot, special
 from .decisions import Comparison, compare
 from .distributions import (
     Beta,
@@ -24,6 +24,7 @@ from .distributions import (
 )
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
+from .export import to_arviz
 from .inference.censored import Censored
 from .inference.choice import bayes_factor, fit
 from .inference.fit import Fit
@@ -100,6 +101,7 @@ __all__ = [
     "map_estimate",
     "mean",
     "models",
+    "plot",
     "predictive_check",
     "prob",
     "quadrature",
@@ -109,6 +111,7 @@ __all__ = [
     "stack",
     "std",
     "summary",
+    "to_arviz",
     "trace",
     "var",
 ]

@@ -1,0 +1,116 @@
+"""A posterior of two parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from .._inputs import OPEN_PROBABILITY, observations
+from .._typing import Floats
+from ..inference.coordinates import Coordinate
+from ..inference.fit import Fit
+from ..inference.laplace import LaplaceFit
+from ..inference.laplace import laplace as fit_laplace
+from ..inference.model import Model
+from ..inference.quadrature import quadrature
+from ..variables import sample
+from ._axes import axes_or_new, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GRID = 300
+DRAWS = 20_000
+TAIL_REACH = 2.0  # a tail is shown for at most this many times the width of the central 80%
+
+
+def _label(coordinate: Coordinate) -> str:
+    name, low, high, _ = coordinate
+    if not coordinate.bounded:
+        return name
+    if (low, high) == (0, 1):
+        return f"logit {name}"
+    above, below = f"({name} − {low:g})" if low else name, f"({high:g} − {name})"
+    if high - low < np.inf:
+        return f"log({above} / {below})"
+    return f"log {above if high == np.inf else below}"
+
+
+def _limits(draws: Floats, inside: Floats) -> tuple[float, float]:
+    low, high = np.quantile(draws, [0.1, 0.9])
+    reach, margin = TAIL_REACH * (high - low), (high - low) / 5
+    return max(inside.min() - margin, low - reach), min(inside.max() + margin, high + reach)
+
+
+def contour(
+    posterior: Model | Fit,
+    *,
+    space: Literal["unconstrained", "natural"] | None = None,
+    probs: Sequence[float] = (0.5, 0.8, 0.95),
+    laplace: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """The highest-density regions of a posterior of two parameters, and its Laplace ellipses.
+
+    Parameters
+    ----------
+    posterior : Model or fit
+    space : {"unconstrained", "natural"}
+        The axes, and the space of the Laplace fit. The default is a Laplace fit's own space, and
+        otherwise the unconstrained one.
+    probs : sequence of float
+        What each region and each ellipse holds.
+    laplace : bool
+        Whether to draw the ellipses.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> cities = po.datasets.cancer_mortality()
+    >>> ax = po.plot.contour(po.models.beta_binomial(cities["deaths"], cities["at_risk"]))
+    """
+    model = posterior.model if isinstance(posterior, Fit) else posterior
+    if not isinstance(model, Model):
+        raise TypeError(f"posterior must be a Model or a fit, not {posterior!r}")
+    if len(model.names) != 2:
+        raise ValueError(f"a contour plot needs two parameters, not {list(model.names)}")
+    given = posterior if isinstance(posterior, LaplaceFit) else None
+    chosen: Any = space or (given.space if given else "unconstrained")
+    if chosen not in ("unconstrained", "natural"):
+        raise ValueError(f"space = {chosen!r} must be 'unconstrained' or 'natural'")
+    natural, masses = chosen == "natural", np.unique(observations("probs", probs, OPEN_PROBABILITY))
+
+    # Draws tell the heights that enclose each probability, which no bounded grid can.
+    fit = posterior if isinstance(posterior, Fit) and not given else quadrature(model, rtol=1e-4)
+    draws = np.array(
+        sample(*(map(fit.__getitem__, fit.names) if natural else fit._free), size=DRAWS, rng=0)
+    )
+    log_density = model._target().at_natural if natural else model._target()
+    heights = log_density(draws)
+    levels = np.quantile(heights, 1 - masses[::-1], method="inverted_cdf")
+    limits = [_limits(row, row[heights >= levels[0]]) for row in draws]
+    grid = np.array(np.meshgrid(*(np.linspace(*ends, GRID) for ends in limits)))
+    surface = (
+        log_density(grid.reshape(2, -1)).reshape(GRID, GRID).clip(levels[0] - 50, levels[-1] + 50)
+    )
+
+    ax = axes_or_new(ax)
+    # Nested fills, so that a flat top, whose levels coincide, still shows.
+    for level in levels:
+        ax.contourf(*grid, surface, [level - 1e-9, levels[-1] + 51], colors="C0", alpha=0.25)
+    ax.fill([], [], color="C0", alpha=0.4, label=f"posterior: {', '.join(map(percent, masses))}")
+    if laplace:
+        normal = given if given and given.space == chosen else fit_laplace(model, chosen)
+        angles = np.linspace(0, 2 * np.pi, 200)
+        circle = np.linalg.cholesky(normal.cov) @ [np.cos(angles), np.sin(angles)]
+        for radius in np.sqrt(-2 * np.log1p(-masses)):
+            (line,) = ax.plot(*(normal.mode[:, None] + radius * circle), color="C1", linewidth=1.2)
+        line.set_label("Laplace")
+        ax.plot(*normal.mode, "+", color="C1")
+    first, second = model.names if natural else map(_label, model._coordinates)
+    ax.set(xlabel=first, ylabel=second)
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,203 @@
+"""Densities and bar charts of scalar Variables."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from .._typing import Floats, Numeric, Rng
+from ..summaries import hdi, hdr, interval
+from ..summaries.deterministic import law_of
+from ..summaries.monte_carlo.simulation import Simulation
+from ..summaries.routes import DEFAULT_DRAWS, named_quantities, settings
+from ..variables import Draws, Kind, Variable
+from ._axes import SHADE, axes_or_new, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+REGIONS = {"interval": interval, "hdi": hdi, "hdr": hdr}
+LEVELS = np.array([0.001, 0.1, 0.9, 0.999])
+TAIL_REACH = 1.5  # a tail is shown for at most this many times the width of the central 80%
+MOST_WIDTHS = 8  # a vague prior is shown for at most this many widths of the narrowest curve
+MOST_BARS = 80
+CURVE_POINTS = 600
+
+
+class Shape:
+    """The look of one Variable: from its law if it has one, otherwise from draws."""
+
+    def __init__(self, name: str, x: Variable, draws: int, rng: Rng) -> None:
+        if x.shape:
+            raise ValueError(f"{name} has shape {x.shape}; plot an entry, or use po.plot.intervals")
+        self.name, self.x, self.law = name, x, law_of(x)
+        self.discrete = x._kind is not Kind.REAL
+        if self.law is None or self.discrete != self.law.discrete:
+            run = Simulation(x, settings(draws, rng, None, False))
+            self.law, self.values, self.weights = None, run.collect()[0], run.weights
+            self.x = Draws(self.values, self.weights)
+            self.levels = np.quantile(
+                self.values, LEVELS, weights=self.weights, method="inverted_cdf"
+            )
+        else:
+            self.levels = self.law.quantile(LEVELS, False)
+
+    def limits(self) -> Floats:
+        lowest, low, high, highest = self.levels
+        reach = TAIL_REACH * (high - low) + 5 * self.discrete
+        return np.array([max(lowest, low - reach), min(highest, high + reach)])
+
+    def bars(self, low: float, high: float) -> tuple[Floats, Floats]:
+        if self.law is not None:
+            values = np.arange(np.ceil(low), np.floor(high) + 1)
+            return values, self.law.pdf(values)
+        values, places = np.unique(self.values, return_inverse=True)
+        masses = np.bincount(places, self.weights)
+        shown = (low <= values) & (values <= high)
+        return values[shown], masses[shown] / masses.sum()
+
+    def histogram(self, low: float, high: float, bins: int) -> tuple[Floats, Floats]:
+        """The density in bins that span the part of the limits in which there are draws."""
+        low, high = max(low, self.values.min()), min(high, self.values.max())
+        edges = np.linspace(low, high, bins + 1)
+        if self.discrete:  # each bin must hold the same number of whole numbers
+            step = np.ceil((high - low + 1) / bins)
+            edges = np.arange(np.floor(low) - 0.5, high + step, step)
+        masses = np.histogram(self.values, edges, weights=self.weights)[0]
+        return masses / np.diff(edges) / (len(self.values) if self.weights is None else 1), edges
+
+    def curve(self, low: float, high: float) -> tuple[Floats, Floats]:
+        own_low, own_high = np.clip(self.limits(), low, high)
+        if self.law is None:
+            margin = (own_high - own_low) / 4
+            bins = int(np.clip(2 * len(self.values) ** (1 / 3), 8, 100))
+            heights, edges = self.histogram(
+                max(own_low - margin, low), min(own_high + margin, high), bins
+            )
+            return np.repeat(edges, 2), np.concatenate([[0], np.repeat(heights, 2), [0]])
+        points = np.union1d(*np.linspace([low, own_low], [high, own_high], CURVE_POINTS).T)
+        if self.discrete:
+            points = np.unique(points.round())
+        return points, self.law.pdf(points)
+
+
+def _common_limits(shapes: list[Shape]) -> tuple[float, float]:
+    limits = np.array([shape.limits() for shape in shapes])
+    widths = limits[:, 1] - limits[:, 0]
+    widest = MOST_WIDTHS * max(widths.min(), 10.0 * shapes[0].discrete)
+    sharp = limits[widths <= widest]
+    low = max(limits.min(), sharp.min() - widest / 4)
+    high = min(limits.max(), sharp.max() + widest / 4)
+    margin = (high - low) / 25 or 1.0
+    return low - margin, high + margin
+
+
+def density(
+    *quantities: Any,
+    prob: float | None = None,
+    region: Literal["interval", "hdi", "hdr"] = "interval",
+    data: Numeric = None,
+    ax: Axes | None = None,
+    draws: int = DEFAULT_DRAWS,
+    rng: Rng = None,
+    **named: Any,
+) -> Axes:
+    """The densities of scalar Variables, together; bars if they are counts.
+
+    Parameters
+    ----------
+    *quantities, **named
+        Variables, arrays of draws, or dicts of them; the names label the legend. One without a
+        known density shows as a histogram of its draws.
+    prob : float, optional
+        Shade a region with this probability under the last of them.
+    region : {"interval", "hdi", "hdr"}
+        Which summary finds that region.
+    data : array_like, optional
+        Observations to show beside them.
+    ax : matplotlib.axes.Axes, optional
+    draws, rng
+        As for `posterity.mean`.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> ax = po.plot.density(prior=po.Beta(1, 1), posterior=po.Beta(14, 4), prob=0.95)
+    """
+    if region not in REGIONS:
+        raise ValueError(f"region = {region!r} must be one of {', '.join(map(repr, REGIONS))}")
+    variables = named_quantities("po.plot.density", quantities, named)
+    with np.errstate(all="ignore"):
+        shapes = [Shape(name, x, draws, rng) for name, x in variables.items()]
+        shaded = shapes[-1]
+        if data is not None:
+            shapes.append(Shape("data", Draws(data), draws, rng))
+        pieces = np.empty((0, 2))
+        if prob is not None:
+            pieces = REGIONS[region](shaded.x, prob, draws=draws, rng=rng).value.reshape(-1, 2)
+        low, high = _common_limits(shapes)
+        low, high = pieces.min(initial=low), pieces.max(initial=high)
+        ax = axes_or_new(ax)
+        label = f"{percent(prob)} {region}" if prob else None
+        bars = (
+            [shape.bars(low, high) for shape in shapes]
+            if all(shape.discrete for shape in shapes) and high - low < 10**4
+            else []
+        )
+        if bars and max(len(values) for values, _ in bars) <= MOST_BARS:
+            _draw_bars(ax, shapes, bars, pieces, label)
+        else:
+            _draw_curves(ax, shapes, (low, high), shaded, pieces, label)
+    if len(ax.get_legend_handles_labels()[1]) > 1:
+        ax.legend(frameon=False)
+    if len(variables) == 1:
+        ax.set_xlabel(shaded.name)
+    return ax
+
+
+def _draw_bars(
+    ax: Axes,
+    shapes: list[Shape],
+    bars: list[tuple[Floats, Floats]],
+    pieces: Floats,
+    label: str | None,
+) -> None:
+    spacings = np.diff(np.unique(np.concatenate([values for values, _ in bars])))
+    spacing = spacings.min() if len(spacings) else 1.0
+    width = 0.8 * spacing / len(shapes)
+    for place, (shape, (values, masses)) in enumerate(zip(shapes, bars, strict=True)):
+        ax.bar(values + (place - (len(shapes) - 1) / 2) * width, masses, width, label=shape.name)
+    for first, last in pieces:
+        ax.axvspan(first - spacing / 2, last + spacing / 2, color="0.9", zorder=0, label=label)
+        label = None
+    ax.locator_params(axis="x", integer=bool(spacing >= 1))
+    ax.set_ylabel("probability")
+
+
+def _draw_curves(
+    ax: Axes,
+    shapes: list[Shape],
+    limits: tuple[float, float],
+    shaded: Shape,
+    pieces: Floats,
+    label: str | None,
+) -> None:
+    tallest = 0.0
+    for shape in shapes:
+        points, heights = shape.curve(*limits)
+        # A density that rises without bound at an end must not flatten the rest.
+        central = heights[(shape.levels[1] <= points) & (points <= shape.levels[2])]
+        cap = 2.5 * np.quantile(central, 0.95) if len(central) else np.inf
+        tallest = max(tallest, min(cap, heights[np.isfinite(heights)].max()))
+        (line,) = ax.plot(
+            points, heights, label=shape.name, linewidth=1 if shape.law is None else 2
+        )
+        for first, last in pieces if shape is shaded else ():
+            under = np.clip(points, first, last)
+            outline = np.where(under == points, heights, np.interp(under, points, heights))
+            ax.fill_between(
+                under, outline, color=line.get_color(), alpha=SHADE, linewidth=0, label=label
+            )
+            label = None
+    ax.set(xlim=limits, ylim=(0, 1.08 * tallest), ylabel="density")

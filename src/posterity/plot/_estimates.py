@@ -1,0 +1,165 @@
+"""Pictures of results: convergence, predictive checks and batches of intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import summaries
+from .._inputs import OPEN_PROBABILITY, observations, scalar
+from .._typing import Numeric
+from ..estimate import Estimate, format_value
+from ..summaries import PredictiveCheck, Trace
+from ..summaries.intervals import equal_tails
+from ..summaries.routes import as_quantity
+from ..variables import Draws, Kind
+from ._axes import SHADE, axes_or_new, percent
+from ._density import density
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_POINTS = 5000
+MOST_LABELS = 50
+
+
+def trace(x: Any, *, prob: float = 0.95, ax: Axes | None = None, **options: Any) -> Axes:
+    """A running Monte Carlo estimate within its confidence band.
+
+    `x` is a scalar Variable, which `posterity.trace` is given with the `options`, or its result.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> ax = po.plot.trace(po.Normal(0, 1) > 1, rng=1)
+    """
+    running = x if isinstance(x, Trace) else summaries.trace(x, **options)
+    if running.value.ndim > 1:
+        raise ValueError(f"x has shape {running.value.shape[:-1]}; plot one entry of it")
+    ax = axes_or_new(ax)
+    (line,) = ax.plot(running.draws, running.value, label="estimate")
+    band = f"{percent(prob)} band"
+    ax.fill_between(
+        running.draws,
+        *running.band(prob).T,
+        color=line.get_color(),
+        alpha=SHADE,
+        linewidth=0,
+        label=band,
+    )
+    ax.set(xscale="log", xlabel="draws", ylabel="running mean", xlim=running.draws[[0, -1]])
+    ax.legend(frameon=False)
+    return ax
+
+
+def check(
+    result: PredictiveCheck, *, names: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """The replicates of a predictive check and the observed value.
+
+    One statistic gives a histogram, and two give a scatter plot. `names` label them.
+
+    Examples
+    --------
+    >>> import numpy as np, posterity as po
+    >>> ax = po.plot.check(po.predictive_check(po.Poisson(3), [1, 9, 2], np.max, rng=1))
+    """
+    if not isinstance(result, PredictiveCheck):
+        raise TypeError(f"result must come from po.predictive_check, not be {result!r}")
+    observed = np.ravel(result.observed)
+    if len(observed) > 2:
+        raise ValueError(f"the statistic has {len(observed)} values; a picture shows one or two")
+    replicated = result.replicated.reshape(-1, len(observed))
+    ax = axes_or_new(ax)
+    if len(observed) == 1:
+        density(replicated=Draws(replicated[:, 0], result.weights), ax=ax)
+        ax.axvline(observed[0], color="black", label="observed")
+        low, high = ax.get_xlim()
+        margin = (high - low) / 25
+        upper, lower = (
+            format_value(*np.ravel([p.value, p.error])) for p in (result.p_upper, result.p_lower)
+        )
+        ax.set_xlim(min(low, observed[0] - margin), max(high, observed[0] + margin))
+        ax.set(
+            xlabel=names[0] if names else "statistic",
+            title=f"P(≥ observed) = {upper}, P(≤ observed) = {lower}",
+        )
+    else:
+        # Whole numbers would hide each other without a little jitter.
+        rng, pairs = np.random.default_rng(0), replicated[:MOST_POINTS]
+        if result.weights is not None:
+            pairs = rng.choice(replicated, MOST_POINTS, p=result.weights)
+        pairs = pairs + (pairs == pairs.round()).all(axis=0) * rng.uniform(-0.4, 0.4, pairs.shape)
+        ax.scatter(*pairs.T, s=6, alpha=SHADE, linewidths=0, label="replicated")
+        ax.scatter(*observed, s=80, color="black", marker="X", label="observed")
+        first, second = names or ("first statistic", "second statistic")
+        ax.set(xlabel=first, ylabel=second)
+    ax.legend(frameon=False)
+    return ax
+
+
+def intervals(
+    x: Any,
+    *,
+    prob: float = 0.95,
+    at: Numeric = None,
+    names: Sequence[Any] | None = None,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """The median and the equal-tailed interval of each entry of a batch.
+
+    Parameters
+    ----------
+    x : Variable or Estimate
+        With one axis. An event shows its probability, and that or any Estimate shows its
+        confidence interval.
+    prob : float
+    at : array_like, optional
+        What the batch varies, such as the strength of a prior. With it the picture is a curve
+        within a band; without it, a forest plot.
+    names : sequence, optional
+        The rows of a forest plot.
+    ax : matplotlib.axes.Axes, optional
+    **options
+        As for `posterity.mean`.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> ax = po.plot.intervals(po.Beta([3, 30], [7, 70]), names=["small", "large"])
+    """
+    prob = scalar("prob", prob, OPEN_PROBABILITY)
+    x = x if isinstance(x, Estimate) else as_quantity(x)
+    if len(x.shape) != 1:
+        raise ValueError(f"x must be a batch with one axis, not of shape {x.shape}")
+    for name, given in (("at", at), ("names", names)):
+        if given is not None and len(given) != x.shape[0]:
+            raise ValueError(f"{name} has {len(given)} entries, but x has {x.shape[0]}")
+    if not isinstance(x, Estimate) and x._kind is not Kind.EVENT:
+        below, above = equal_tails(prob)
+        low, middle, high = summaries.quantile(x, [below, 0.5, above], **options).value.T
+        label = f"median and {percent(prob)} interval"
+    else:
+        label = "estimate" if isinstance(x, Estimate) else "probability"
+        found = x if isinstance(x, Estimate) else summaries.prob(x, **options)
+        middle, (low, high) = found.value, found.confidence_interval(prob).T
+    ax = axes_or_new(ax)
+    if at is not None:
+        places = observations("at", at)
+        order = np.argsort(places)
+        (line,) = ax.plot(places[order], middle[order])
+        ax.fill_between(
+            places[order], low[order], high[order], color=line.get_color(), alpha=SHADE, linewidth=0
+        )
+        ax.set_ylabel(label)
+        return ax
+    rows, few = np.arange(len(middle)), len(middle) <= MOST_LABELS
+    (dots,) = ax.plot(middle, rows, "o", markersize=5 if few else 1)
+    ax.hlines(rows, low, high, color=dots.get_color(), alpha=1 if few else SHADE)
+    if few:
+        ax.set_yticks(rows, [str(name) for name in (rows if names is None else names)])
+    ax.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+    return ax
