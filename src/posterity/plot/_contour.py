@@ -112,5 +112,5 @@ def contour(
         ax.plot(*normal.mode, "+", color="C1")
     first, second = model.names if natural else map(_label, model._coordinates)
     ax.set(xlabel=first, ylabel=second)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper left" if np.corrcoef(draws)[0, 1] > 0 else "upper right")
     return ax

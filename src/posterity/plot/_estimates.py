@@ -82,10 +82,8 @@ def check(
             format_value(*np.ravel([p.value, p.error])) for p in (result.p_upper, result.p_lower)
         )
         ax.set_xlim(min(low, observed[0] - margin), max(high, observed[0] + margin))
-        ax.set(
-            xlabel=names[0] if names else "statistic",
-            title=f"P(≥ observed) = {upper}, P(≤ observed) = {lower}",
-        )
+        ax.set_xlabel(names[0] if names else "statistic")
+        ax.set_title(f"P(≥ observed) = {upper}, P(≤ observed) = {lower}", fontsize="medium")
     else:
         # Whole numbers would hide each other without a little jitter.
         rng, pairs = np.random.default_rng(0), replicated[:MOST_POINTS]
@@ -96,7 +94,7 @@ def check(
         ax.scatter(*observed, s=80, color="black", marker="X", label="observed")
         first, second = names or ("first statistic", "second statistic")
         ax.set(xlabel=first, ylabel=second)
-    ax.legend(frameon=False)
+    ax.legend(frameon=len(observed) == 2)  # a frame keeps its markers apart from the points
     return ax
 
 

@@ -1,0 +1,120 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import posterity as po
+
+COV = np.array([[4, 1.5], [1.5, 1]])
+NORMAL = po.Model.from_log_density(
+    lambda a, b: (
+        stats.multivariate_normal([1, 2], COV).logpdf(np.stack([a, b], -1)).reshape(np.shape(a))
+    ),
+    {"a": (-np.inf, np.inf), "b": (-np.inf, np.inf)},
+    vectorized=True,
+)
+
+
+def span(collection):
+    x = np.concatenate([path.vertices[:, 0] for path in collection.get_paths()])
+    return x.min(), x.max()
+
+
+def test_a_density_is_its_curve_with_the_interval_shaded():
+    given = plt.subplots()[1]
+    ax = po.plot.density(prior=po.Beta(1, 1), posterior=po.Beta(14, 4), prob=0.9, ax=given)
+    assert ax is given
+    x, y = ax.lines[1].get_data()
+    assert_allclose(y, stats.beta(14, 4).pdf(x), atol=1e-12)
+    assert_allclose(span(ax.collections[0]), stats.beta(14, 4).interval(0.9))
+    assert ax.get_legend_handles_labels()[1] == ["prior", "posterior", "90% interval"]
+
+
+def test_a_region_is_shaded_piece_by_piece():
+    twins = po.Mixture([po.Normal(-5, 1), po.Normal(5, 1)], [0.5, 0.5])
+    ax = po.plot.density(twins, prob=0.5, region="hdr")
+    assert_allclose(
+        [span(piece) for piece in ax.collections], np.array([[-5], [5]]) + stats.norm.interval(0.5)
+    )
+
+
+@pytest.mark.parametrize(
+    "x", [po.StudentT(1), po.StudentT(1).sample(10_000, rng=0)], ids=["law", "draws"]
+)
+def test_heavy_tails_do_not_set_the_limits(x):
+    ax = po.plot.density(x)
+    assert 4 < ax.get_xlim()[1] < 20
+    assert_allclose(ax.lines[0].get_ydata().max(), 1 / np.pi, rtol=0.2)
+
+
+def test_an_infinite_density_does_not_set_the_height():
+    assert po.plot.density(po.Beta(0.5, 0.5)).get_ylim()[1] < 4
+
+
+def test_counts_are_bars_beside_the_data():
+    model, data = po.plot.density(po.Poisson(1.5), data=[0, 0, 1, 3]).containers
+    assert_allclose(model.datavalues[:4], stats.poisson(1.5).pmf(range(4)))
+    assert_allclose(data.datavalues, [0.5, 0.25, 0.25])
+
+
+@pytest.mark.parametrize(
+    "x", [po.Poisson(1e6), po.Poisson(1e6).sample(10**5, rng=0)], ids=["law", "draws"]
+)
+def test_counts_with_a_wide_range_are_a_curve(x):
+    assert_allclose(
+        po.plot.density(x).lines[0].get_ydata().max(), stats.poisson(1e6).pmf(1e6), rtol=0.1
+    )
+
+
+def test_contours_and_ellipses_coincide_for_a_normal_posterior():
+    ax = po.plot.contour(NORMAL, probs=[0.9])
+    for outline in (ax.lines[0].get_xydata(), ax.collections[0].get_paths()[0].vertices):
+        offsets = outline - [1, 2]
+        distances = np.einsum("ij,jk,ik->i", offsets, np.linalg.inv(COV), offsets)
+        assert_allclose(distances, stats.chi2(2).ppf(0.9), rtol=0.04)
+
+
+def test_a_trace_shows_the_running_mean_in_its_band():
+    running = po.trace(po.Normal(3, 1), rng=0)
+    ax = po.plot.trace(running)
+    assert_allclose(ax.lines[0].get_ydata(), running.value)
+    assert span(ax.collections[0]) == (10, 100_000)
+
+
+def test_checks_show_the_observed_value_even_far_out():
+    def check(statistic):
+        return po.plot.check(
+            po.predictive_check(po.Poisson(3), [1, 40, 2], statistic, draws=500, rng=0)
+        )
+
+    assert check(np.max).get_xlim()[1] > 40
+    assert check(lambda y: (y.min(), y.max())).collections[1].get_offsets().tolist() == [[1, 40]]
+
+
+def test_intervals_as_a_forest_and_as_a_curve():
+    x, reference = po.Gamma([2, 9], rate=1), stats.gamma([2, 9])
+    forest = po.plot.intervals(x, names=["few", "many"])
+    assert_allclose(
+        [segment[:, 0] for segment in forest.collections[0].get_segments()],
+        np.transpose(reference.interval(0.95)),
+    )
+    assert_allclose(po.plot.intervals(x > 3, at=[2, 9]).lines[0].get_ydata(), reference.sf(3))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: po.plot.density(po.Normal([0, 1], 1)), "po.plot.intervals"),
+        (lambda: po.plot.density(po.Normal(0, 1), region="box"), "region"),
+        (lambda: po.plot.intervals(po.Normal(0, 1)), "one axis"),
+        (lambda: po.plot.intervals(po.Normal([0, 1], 1), names=["a"]), "names has 1 entries"),
+        (
+            lambda: po.plot.contour(po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(3, p), 1)),
+            "two parameters",
+        ),
+    ],
+)
+def test_bad_input_names_its_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
