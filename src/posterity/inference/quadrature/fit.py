@@ -12,7 +12,6 @@ from .density import Density
 from .grid import Unbounded, Unsettled, settle, weights_in_units_of
 from .layout import first_grid
 from .posterior import GridPosterior
-from .scouts import with_neighbours
 
 MAX_DIMENSION = 3
 DEFAULT_RTOL = 1e-8
@@ -61,7 +60,7 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
         )
     if rtol is not None:
         rtol = min(scalar("rtol", rtol, TOLERANCE), LOOSEST)
-    modes = with_neighbours(model._target(), find_modes(model))
+    modes = find_modes(model)
     if len(modes) > 1:
         modes = sorted(modes, key=lambda mode: -mode.log_mass)
         least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))
