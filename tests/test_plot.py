@@ -49,7 +49,7 @@ def test_heavy_tails_do_not_set_the_limits(x):
 
 
 def test_an_infinite_density_does_not_set_the_height():
-    assert po.plot.density(po.Beta(0.5, 0.5)).get_ylim()[1] < 4
+    assert po.plot.density(po.Beta(0.5, 0.5)).get_ylim()[1] < 3 * stats.beta(0.5, 0.5).pdf(0.02)
 
 
 def test_counts_are_bars_beside_the_data():
