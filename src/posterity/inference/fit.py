@@ -40,6 +40,10 @@ class Fit:
         pairs = zip(self.model._coordinates, self._free, strict=True)
         return {coordinate.name: coordinate.constrain(free) for coordinate, free in pairs}
 
+    @cached_property
+    def _groups(self) -> Variable:
+        return self.model._groups(self)
+
     @property
     def names(self) -> tuple[str, ...]:
         """The names of the parameters."""
@@ -58,10 +62,10 @@ class Fit:
     def groups(self) -> Variable:
         """Each group's own rate or effect, for the models of `posterity.models`."""
         self._require_support()
-        return self.model._groups(self)
+        return self._groups
 
     def population(self) -> Variable:
-        """The rate or effect of a new group, for the models of `posterity.models`."""
+        """The rate or effect of a new group, another at each call; see `groups`."""
         self._require_support()
         return self.model._population(self)
 

@@ -18,6 +18,8 @@ from ..distributions.updates import events_and_exposure, successes_and_trials
 from ..inference.fit import Fit
 from ..inference.model import Model
 from ..inference.priors import Density, Prior
+from ..variables import Variable
+from .groups import BetaGroups, GammaGroups, NormalGroups
 
 Priors = Mapping[str, Prior] | None
 
@@ -101,6 +103,12 @@ class BetaBinomialModel(GroupModel):
     def _predictive(self, fit: Fit) -> Distribution:
         return BetaBinomial(self.trials, mean=fit["eta"], precision=fit["K"])
 
+    def _groups(self, fit: Fit) -> Variable:
+        return BetaGroups.of(fit, self.successes, self.trials)
+
+    def _population(self, fit: Fit) -> Variable:
+        return BetaGroups.of(fit, 0.0, 0.0)
+
 
 class GammaPoissonModel(GroupModel):
     """Group i has the rate Gamma(shape, rate=shape / mean), and events[i] in exposure[i]."""
@@ -124,6 +132,12 @@ class GammaPoissonModel(GroupModel):
 
     def _predictive(self, fit: Fit) -> Distribution:
         return NegativeBinomial(mean=fit["mean"] * self.exposure, shape=fit["shape"])
+
+    def _groups(self, fit: Fit) -> Variable:
+        return GammaGroups.of(fit, self.events, self.exposure)
+
+    def _population(self, fit: Fit) -> Variable:
+        return GammaGroups.of(fit, 0.0, 0.0)
 
 
 class NormalNormalModel(GroupModel):
@@ -149,6 +163,12 @@ class NormalNormalModel(GroupModel):
 
     def _predictive(self, fit: Fit) -> Distribution:
         return Normal(fit["mu"], np.hypot(fit["tau"], self.se))
+
+    def _groups(self, fit: Fit) -> Variable:
+        return NormalGroups.of(fit, self.estimates, 1 / self.se)
+
+    def _population(self, fit: Fit) -> Variable:
+        return NormalGroups.of(fit, 0.0, 0.0)
 
 
 def beta_binomial(successes: Numeric, trials: Numeric, *, priors: Priors = None) -> Model:

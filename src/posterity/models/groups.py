@@ -1,0 +1,118 @@
+"""Each group's own rate or effect, as a Variable that is drawn jointly with a fit."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._kernels.incomplete_beta import fraction
+from .._typing import Array, Numbers
+from ..distributions import Beta, Distribution, Gamma, Normal
+from ..distributions.beta import BetaLaw
+from ..distributions.family import ScalarFamily
+from ..distributions.gamma import GammaLaw
+from ..distributions.normal import NormalLaw
+from ..inference.fit import Fit
+from ..inference.quadrature.posterior import GridPosterior
+from ..variables.law import Law, Values
+from .groups_law import GroupsLaw
+from .groups_mixture import Conjugate, Mixtures
+
+
+class Groups(Distribution):
+    """A conjugate posterior given the fit's two parameters, whose marginal law may be known."""
+
+    conjugate: ClassVar[Conjugate]
+    _integrated: GroupsLaw | None = None
+
+    @classmethod
+    def of(cls, fit: Fit, observed: Numbers, size: Numbers) -> Groups:
+        """A `size` of 0 means no data: the population itself."""
+        location, spread = (fit[name] for name in fit.names)
+        groups = cls._build(*cls.conjugate.update(location, spread, observed, size))
+        if isinstance(fit._joint, GridPosterior):
+            mixtures = Mixtures(cls.conjugate, fit._joint, np.ravel(observed), np.ravel(size))
+            groups._integrated = GroupsLaw(mixtures, np.arange(groups.size).reshape(groups.shape))
+        return groups
+
+    @classmethod
+    def _build(cls, *parameters: Any) -> Groups:
+        return cls(*parameters)
+
+    def _marginal(self) -> Law | None:
+        return self._integrated
+
+    def _marginal_at(self, positions: Array) -> Law | None:
+        return None if self._integrated is None else self._integrated.take(positions)
+
+
+class QuickBetaLaw(BetaLaw):
+    """With tails that are ten times as quick, but only good to 1e-13 above a tiny shape's mean."""
+
+    def tail(self, x: Values, upper: bool) -> Values:
+        x = np.clip(x, 0.0, 1.0)
+        y, a, b = 1 - x, self.a, self.b
+        above = x * (b + 1) > y * (a + 1)
+        ordered = (np.where(above, *pair) for pair in ((y, x), (x, y), (b, a), (a, b)))
+        outer = np.exp(self.logpdf(x) + np.log(x * y)) * fraction(*ordered)
+        outer = np.where(x * y == 0, 0.0, np.minimum(outer, 1.0))
+        return np.where(above == upper, outer, 1 - outer)
+
+
+class BetaConjugate(Conjugate):
+    law = QuickBetaLaw
+
+    def update(self, eta: Any, precision: Any, successes: Any, trials: Any) -> tuple[Any, Any]:
+        return precision * eta + successes, precision * (1 - eta) + (trials - successes)
+
+    def variance_function(self, mean: Values) -> Values:
+        return np.maximum(mean * (1 - mean), 1e-300)
+
+    def matching(self, mean: Values, sd: Values) -> ScalarFamily:
+        precision = np.fmax(mean / sd * ((1 - mean) / sd) - 1, 1e-17)
+        return self.law(np.fmax(precision * mean, 1e-300), np.fmax(precision * (1 - mean), 1e-300))
+
+
+class GammaConjugate(Conjugate):
+    law = GammaLaw
+
+    def update(self, mean: Any, shape: Any, events: Any, exposure: Any) -> tuple[Any, Any]:
+        return shape + events, shape / mean + exposure
+
+    def variance_function(self, mean: Values) -> Values:
+        return mean
+
+    def matching(self, mean: Values, sd: Values) -> ScalarFamily:
+        return self.law(np.square(mean / sd), mean / sd / sd)
+
+
+class NormalConjugate(Conjugate):
+    law = NormalLaw
+
+    def update(self, mu: Any, tau: Any, estimate: Any, over_se: Any) -> tuple[Any, Any]:
+        ratio = tau * over_se
+        gain = np.hypot(1.0, ratio)
+        return mu / gain / gain + (ratio / gain) ** 2 * estimate, tau / gain
+
+    def variance_function(self, mean: Values) -> Values:
+        return np.ones_like(mean)
+
+    def matching(self, mean: Values, sd: Values) -> ScalarFamily:
+        return self.law(mean, sd)
+
+
+class BetaGroups(Groups, Beta):
+    conjugate = BetaConjugate()
+
+
+class GammaGroups(Groups, Gamma):
+    conjugate = GammaConjugate()
+
+    @classmethod
+    def _build(cls, *parameters: Any) -> Groups:
+        return cls(parameters[0], rate=parameters[1])
+
+
+class NormalGroups(Groups, Normal):
+    conjugate = NormalConjugate()
