@@ -264,3 +264,12 @@ def test_a_distribution_keeps_its_own_copy_of_arrays(row):
         array[:] = -1
     x.mean()[:] = -1
     assert_array_equal(x.cdf(1), before)
+
+
+def test_tails_at_tiny_shapes():
+    # To first order in a, the upper tail of Beta(a, 2) is a (x - 1 - log x).
+    assert_allclose(
+        po.Beta(1e-90, 2).sf([1e-70, 0.3]),
+        1e-90 * (np.array([1e-70, 0.3]) - 1 - np.log([1e-70, 0.3])),
+    )
+    assert_allclose(po.StudentT(1e-270).cdf([-1e80, 1, 1e80]), 0.5)

@@ -225,3 +225,11 @@ def test_box_muller_is_selectable():
     assert_follows(
         po.Normal(po.Normal(3, 3), 4).sample(40_000, rng=0, method="box-muller"), stats.norm(3, 5)
     )
+
+
+def test_a_spike_and_slab_prior_updates():
+    prior = po.Mixture([po.Normal(0, 1), po.Normal(0, 1e-12)], [0.5, 0.5])
+    evidence = stats.norm.pdf(1, 0, [np.sqrt(1.25), 0.5])
+    assert_allclose(
+        prior.update(estimate=1, se=0.5).parameters["weights"], evidence / evidence.sum()
+    )

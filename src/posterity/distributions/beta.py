@@ -58,7 +58,7 @@ class BetaLaw(ScalarFamily):
             # The density makes up for the rounding of 1 - x, unless that is coarse for this law.
             rounding = (1 - (1 - x)) - x
             tail = special.betainc(self.b, self.a, 1 - x) + self.pdf(x) * rounding
-            coarse = ~(np.abs(rounding) * (self.a / x + self.b) < 1e-8) | np.isnan(tail)
+            coarse = ~(np.abs(rounding) * ((self.a + 1) / x + self.b) < 1e-8) | np.isnan(tail)
             tail = self.patch(tail, coarse, x, lambda law, x: special.betaincc(law.a, law.b, x))
         else:
             tail = special.betainc(self.a, self.b, x)
@@ -161,3 +161,6 @@ class Beta(Distribution):
         successes, trials = successes_and_trials(successes, trials, prior=self)
         a, b = self._values
         return Beta(a + successes, b + (trials - successes))
+
+    def _log_evidence(self, successes: Values, trials: Values) -> Values:
+        return densities.beta_binomial(successes, trials, *self._values)

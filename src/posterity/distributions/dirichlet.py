@@ -124,3 +124,12 @@ class Dirichlet(Distribution):
             raise ValueError(f"counts must have {self._event[0]} categories on its last axis")
         common_shape({"counts": counts, "the prior": self})
         return Dirichlet(self._values[0] + counts)
+
+    def _log_evidence(self, counts: Values) -> Values:
+        """Each count is beta-binomial, given those before it."""
+        (alpha,) = self._values
+        alpha_from, counts_from = (np.cumsum(x[..., ::-1], -1)[..., ::-1] for x in (alpha, counts))
+        logs = densities.beta_binomial(
+            counts[..., :-1], counts_from[..., :-1], alpha[..., :-1], alpha_from[..., 1:]
+        )
+        return logs.sum(axis=-1)

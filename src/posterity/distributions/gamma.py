@@ -157,3 +157,6 @@ class Gamma(Distribution):
         events, exposure = events_and_exposure(events, exposure, prior=self)
         shape, rate = self._form.build(*self._values).parameters
         return Gamma(shape + events, rate=rate + exposure)
+
+    def _log_evidence(self, events: Values, exposure: Values) -> Values:
+        return densities.negative_binomial(events, exposure * self.mean(), self._values[0])

@@ -13,12 +13,14 @@ from scipy import special
 from .._inputs import (
     PROBABILITY,
     first_entry,
+    numbers,
     shape_of,
 )
 from .._kernels import choice, samplers
 from .._kernels.special import log_add_exp
 from .._kernels.stream import Key, key_from
 from .._typing import Array, Numeric, Rng, Shape
+from ..errors import ComputationError
 from ..variables.base import Kind
 from ..variables.law import Law, Values
 from .base import Distribution
@@ -246,18 +248,21 @@ class Mixture(Distribution):
         >>> prior.update(successes=1, trials=1).parameters["weights"].round(3).tolist()
         [0.333, 0.667]
         """
-        priors, weights = self.parameters.values()
+        priors = self.parameters["components"]
         if self._law is None or not all(hasattr(prior, "update") for prior in priors):
             raise TypeError("Mixture.update needs conjugate components with numeric parameters")
         posteriors = [prior.update(**data) for prior in priors]
-        # At any point, a component's evidence is likelihood times prior over posterior, and the
-        # likelihood is common to all. Near the posteriors, none of those terms is large.
-        with np.errstate(all="ignore"):
-            first = posteriors[0]._law
-            point = np.nan_to_num(first.mean(), nan=1.0, posinf=1.0)
-            gains = [
-                a._law.logpdf(point) - b._law.logpdf(point)
-                for a, b in zip(priors, posteriors, strict=True)
-            ]
-            logs = np.log(weights) + np.stack(np.broadcast_arrays(*gains), -1)
+        logs = self._log_joint({name: numbers(name, value) for name, value in data.items()})
+        if not np.isfinite(logs.max(axis=-1)).all():
+            raise ComputationError("the data are too improbable under every component")
         return Mixture(posteriors, special.softmax(logs, axis=-1))
+
+    def _log_joint(self, data: dict[str, Values]) -> Values:
+        """The log probability of each component (on the last axis) and the data."""
+        priors, weights = self.parameters.values()
+        with np.errstate(all="ignore"):
+            evidence = np.broadcast_arrays(*(prior._log_evidence(**data) for prior in priors))
+            return np.log(weights) + np.stack(evidence, -1)
+
+    def _log_evidence(self, **data: Values) -> Values:
+        return special.logsumexp(self._log_joint(data), axis=-1)

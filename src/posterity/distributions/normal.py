@@ -107,6 +107,10 @@ class Normal(Distribution):
             mean * (se / spread) ** 2 + estimate * (sd / spread) ** 2, narrower * (wider / spread)
         )
 
+    def _log_evidence(self, estimate: Values, se: Values) -> Values:
+        mean, sd = self._values
+        return densities.normal(estimate, mean, np.hypot(sd, se))
+
     def sample(
         self,
         size: Size = (),

@@ -16,6 +16,7 @@ from .._inputs import (
     numbers,
 )
 from .._kernels import densities, samplers
+from .._kernels.special import log_rising_factorial
 from .._kernels.stream import Key, key_from
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
@@ -109,7 +110,23 @@ class NormalInverseGamma(Distribution):
         )
         prior_mean, prior_n, shape, scale = self._values
         share, shift = n / (prior_n + n), mean - prior_mean
-        squares = np.maximum(n - 1, 0) * sd * sd + prior_n * share * shift * shift
+        squares = _added_squares(n, shift, sd, prior_n)
         return NormalInverseGamma(
             prior_mean + share * shift, prior_n + n, shape + n / 2, scale + squares / 2
         )
+
+    def _log_evidence(self, n: Values, mean: Values, sd: Values) -> Values:
+        """Without the power of 2 pi, which is the same for every prior."""
+        prior_mean, prior_n, shape, scale = self._values
+        squares = _added_squares(n, mean - prior_mean, sd, prior_n)
+        return (
+            log_rising_factorial(shape, n / 2)
+            - shape * np.log1p(squares / 2 / scale)
+            - n / 2 * np.log(scale + squares / 2)
+            - np.log1p(n / prior_n) / 2
+        )
+
+
+@np.errstate(over="ignore")  # the new scale is then refused as infinite
+def _added_squares(n: Values, shift: Values, sd: Values, prior_n: Values) -> Values:
+    return np.maximum(n - 1, 0) * sd * sd + prior_n * (n / (prior_n + n)) * shift * shift

@@ -44,7 +44,7 @@ class StudentTLaw(ScalarFamily):
             log_far = law.log_far_tail(x, upper)
             return np.where((x > law.loc) == upper, np.exp(log_far), -np.expm1(log_far))
 
-        square_overflows = (np.abs(z) > 1e100) & np.isfinite(x)
+        square_overflows = (np.abs(z) > 1e100 * np.sqrt(np.minimum(self.df, 1.0))) & np.isfinite(x)
         return self.patch(special.stdtr(self.df, z), square_overflows, x, from_far_tail)
 
     def log_far_tail(self, x: Values, upper: bool) -> Values:

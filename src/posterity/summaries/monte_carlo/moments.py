@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._kernels import reductions
 from ..._typing import Array, Floats
+from ...errors import ComputationError
 from ...estimate import Estimate
 from ...variables import Kind, Variable
 from .simulation import Batch, Simulation
@@ -88,6 +89,11 @@ def _possible(x: Variable, which: str) -> tuple[float, float]:
 def moment(simulation: Simulation, which: str) -> Estimate:
     """The "mean", "var" or "std" of each entry."""
     x = simulation.x
+    weights = simulation.weights
+    if which != "mean" and (
+        simulation.draws < 2 or (weights is not None and weights.max() > 1 - 1e-12)
+    ):
+        raise ComputationError("a variance needs at least two draws that carry weight")
     entries, done = x.size, 0
     sums, failures = _no_sums(entries), dict[str, Array]()
     while True:
@@ -129,6 +135,8 @@ def running_mean(simulation: Simulation, counts: Array) -> Estimate:
             if stop in wanted:
                 history.append(sums.copy())
     by_entry = np.stack(history, axis=1).reshape(-1, reductions.SUMS_PER_ENTRY)
+    if not np.isfinite(sums).all():
+        raise ComputationError("some draws are infinite, so there is no running mean")
     found, _ = _statistics(simulation, by_entry, "mean")
     return simulation.estimate(
         found.reshape(2, entries, len(counts)), _possible(simulation.x, "mean")

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from ..._typing import Array, Floats
+from ...errors import ComputationError
 from ...estimate import Estimate
 from ...variables import Kind
 from .order import Ordered
@@ -136,6 +137,8 @@ def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Fl
 
 def densest_region(simulation: Simulation, prob: float) -> Estimate:
     draws = Ordered(simulation.collect()[0], simulation.weights)
+    if not np.isfinite(draws.values[[0, -1]]).all():
+        raise ComputationError("some draws are infinite, so they have no density; use po.interval")
     discrete = simulation.x._kind is not Kind.REAL
     with np.errstate(all="ignore"):
         tallies = draws.tallies() if discrete else None
