@@ -1,6 +1,5 @@
 """The continued fraction of the incomplete beta function, as a ufunc that checks nothing."""
 
-from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN
 
 from .lanes cimport Lanes, Mask, absolute, any_lane, splat, where
@@ -13,7 +12,7 @@ cdef enum:
 
 cdef Lanes fraction_kernel(Lanes x, const Lanes* terms) noexcept nogil:
     # Didonato and Morris's fraction, in which nothing cancels at large shapes, by Steed's method.
-    cdef Lanes y = terms[0], a = terms[1], b = terms[2]
+    cdef Lanes y = terms[0], a = terms[1], b = terms[2], rtol = terms[3]
     cdef Lanes gap = a * y - b * x + 1.0
     cdef Lanes over_width = 1.0 / (a + 1.0)
     cdef Lanes ratio = 1.0 / (gap * (a * over_width))
@@ -29,10 +28,10 @@ cdef Lanes fraction_kernel(Lanes x, const Lanes* terms) noexcept nogil:
         ratio = 1.0 / (denominator + numerator)
         change = where(moving, -(numerator * ratio) * change, splat(0.0))
         value = value + change
-        moving = absolute(change) > DBL_EPSILON * absolute(value)
+        moving = absolute(change) > rtol * absolute(value)
     return where(converges & ~moving, value, NAN)
 
 
-# fraction(x, y, a, b) is the lower tail at x = 1 - y over x**a y**b / B(a, b).
+# fraction(x, y, a, b, rtol) is the lower tail at x = 1 - y over x**a y**b / B(a, b).
 # It is NaN unless x (b + 1) <= y (a + 1), and quickest far from the mean.
-fraction = make_ufunc("fraction", 4, NULL, fraction_kernel)
+fraction = make_ufunc("fraction", 5, NULL, fraction_kernel)

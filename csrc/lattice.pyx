@@ -143,7 +143,7 @@ cdef class Lattice:
         cdef const int32_t* inner
         cdef vector[int64_t] wanted
         cdef Py_ssize_t i, step, kept = 0, j = 0
-        cdef double steps, longest
+        cdef double steps, longest, fall
         cdef int axis, after
         for axis in range(self.dimension):
             longest = longest_steps[axis]
@@ -152,11 +152,15 @@ cdef class Lattice:
                 for i in range(self.size):
                     if outer[i] != NONE or value[i] <= threshold:
                         continue
-                    # As far as the present rate of decay needs, so that few batches are enough.
-                    steps = 1 if inner[i] == NONE else longest
-                    if inner[i] != NONE and value[inner[i]] > value[i]:
-                        steps = log(value[i] / threshold) / log(value[inner[i]] / value[i])
-                    for step in range(1, <int>ceil(min(max(steps, 1.0), longest)) + 1):
+                    # As far as the present rate of decay needs, so that few batches are enough,
+                    # but not so far that a formula is asked about needlessly wild values.
+                    steps = min(longest, 2 + fabs(index_of(keys[i], axis)) / 5)
+                    if inner[i] == NONE:
+                        steps = 1
+                    elif value[inner[i]] > value[i]:
+                        fall = log(value[inner[i]] / value[i])
+                        steps = min(steps, log(value[i] / threshold) / fall)
+                    for step in range(1, <int>ceil(max(steps, 1.0)) + 1):
                         wanted.push_back(keys[i] + (2 * after - 1) * step * stride(axis))
         sort(wanted.begin(), wanted.end())
         for i in range(<Py_ssize_t>wanted.size()):

@@ -1,3 +1,3 @@
 import numpy as np
 
-fraction: np.ufunc  # (x, 1 - x, a, b)
+fraction: np.ufunc  # (x, 1 - x, a, b, rtol)

@@ -71,7 +71,7 @@ class BetaLaw(ScalarFamily):
 
     def log_far_tail(self, x: Values, upper: bool) -> Values:
         a, b, near, far = (self.b, self.a, 1 - x, x) if upper else (self.a, self.b, x, 1 - x)
-        result = self.logpdf(x) + np.log(x * (1 - x)) + np.log(fraction(near, far, a, b))
+        result = self.logpdf(x) + np.log(x * (1 - x)) + np.log(fraction(near, far, a, b, 1e-16))
         # A tiny b makes the tail tiny before the fraction converges.
         return np.where(near * (b + 1) < far * (a + 1), result, np.log(self.tail(x, upper)))
 

@@ -51,7 +51,7 @@ class StudentTLaw(ScalarFamily):
         distance = np.abs(x - self.loc)
         df, z = np.minimum(self.df, NORMAL_FROM), distance / self.scale
         fraction = incomplete_beta.fraction(
-            1 / (1 + z * z / df), 1 / (1 + df / (z * z)), df / 2, 0.5
+            1 / (1 + z * z / df), 1 / (1 + df / (z * z)), df / 2, 0.5, 1e-16
         )
         result = self.logpdf(x) + np.log(distance) + np.log(fraction / 2)
         return np.where(self.df == np.inf, special.log_ndtr(-z), result)

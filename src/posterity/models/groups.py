@@ -48,16 +48,19 @@ class Groups(Distribution):
 
 
 class QuickBetaLaw(BetaLaw):
-    """With tails that are ten times as quick, but only good to 1e-13 above a tiny shape's mean."""
+    """With tails that are ten times as quick as SciPy's, and good to about 1e-11."""
 
     def tail(self, x: Values, upper: bool) -> Values:
         x = np.clip(x, 0.0, 1.0)
         y, a, b = 1 - x, self.a, self.b
         above = x * (b + 1) > y * (a + 1)
         ordered = (np.where(above, *pair) for pair in ((y, x), (x, y), (b, a), (a, b)))
-        outer = np.exp(self.logpdf(x) + np.log(x * y)) * fraction(*ordered)
+        outer = np.exp(self.logpdf(x) + np.log(x * y)) * fraction(*ordered, 1e-12)
         outer = np.where(x * y == 0, 0.0, np.minimum(outer, 1.0))
         return np.where(above == upper, outer, 1 - outer)
+
+    def std(self) -> Values:
+        return np.sqrt(self.var())
 
 
 class BetaConjugate(Conjugate):

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from .._typing import Array, Floats
+from ..distributions.family import ScalarFamily
 from ..errors import ComputationError
 from ..inference.quadrature.compact import Rule
-from ..variables.law import Law, Values
+from ..variables.law import Law, Measured, Values
 from .groups_mixture import CAUTION, Mixtures, NodeMixture
 
 # Data without a single event can give such errors. An infinite one leaves the job to Monte Carlo.
@@ -59,9 +60,21 @@ class GroupsLaw(Law):
         return self._each(lambda law, q: law.quantile(q, upper), q)
 
     def probability_error(self, x: Values) -> Values:
-        error = self._checked(lambda law, x: law.tail(x, False), x)[1]
-        error += self.mixtures.rules.least_error
+        return self.measure_tail(x, False).error
+
+    def _error_of(self, tail: Values, x: Values, upper: bool) -> Floats:
+        rules = self.mixtures.rules
+        check = self._each(lambda law, x: law.tail(x, upper), x, rules.checking)
+        error = CAUTION * np.abs(tail - check) + rules.least_error
         return np.where(error > WORSE_THAN_DRAWS, np.inf, error)
+
+    def measure_tail(self, x: Values, upper: bool) -> Measured:
+        tail = self.tail(x, upper)
+        return Measured(tail, self._error_of(tail, x, upper), self.evaluations)
+
+    def measure_quantile(self, q: Values, upper: bool) -> Measured:
+        x = self.quantile(q, upper)
+        return Measured(x, self._error_of(q, x, upper) / self.pdf(x), self.evaluations)
 
     def take(self, positions: Array) -> GroupsLaw:
         return GroupsLaw(self.mixtures, np.asarray(self.groups.ravel()[positions]))
@@ -86,7 +99,7 @@ class GroupsLaw(Law):
         conjugate, posterior = self.mixtures.conjugate, self.mixtures.posterior
         first, second = posterior.grid.frame.density.model._coordinates
 
-        def expect(function: Callable[[Law], Floats]) -> tuple[float, float]:
+        def expect(function: Callable[[ScalarFamily], Floats]) -> tuple[float, float]:
             def at(points: Floats) -> Floats:
                 parameters = first.constrain(points[0]), second.constrain(points[1])
                 return function(conjugate.law(*conjugate.update(*parameters, 0.0, 0.0)))
@@ -98,7 +111,7 @@ class GroupsLaw(Law):
             return (np.nan, np.nan) if found is None else (found.value, found.error)
 
         mean, mean_error = expect(lambda law: law.mean())
-        variance, error = expect(lambda law: law.var() + (law.mean() - mean) ** 2)  # type: ignore[operator]
+        variance, error = expect(lambda law: law.var() + (law.mean() - mean) ** 2)
         return np.array([[mean, mean_error], [np.sqrt(variance), error / np.sqrt(variance)]])
 
     def mean(self) -> Values:

@@ -15,6 +15,7 @@ from ..distributions.family import ScalarFamily
 from ..errors import ComputationError
 from ..inference.quadrature.compact import CompactRules, Rule
 from ..inference.quadrature.posterior import GridPosterior
+from ..variables.inversion import invert
 from ..variables.law import Law, Values
 
 SIZES = (2, 3, 5, 8, 12, 18, 27, 40)  # of a rule, each way; the last only checks the one before
@@ -73,6 +74,16 @@ class NodeMixture(Law):
     def rough_quantile(self, q: Values, upper: bool) -> Values:
         return self.conjugate.matching(self.mean(), self.std()).rough_quantile(q, upper)
 
+    def quantile(self, q: Values, upper: bool) -> Values:
+        # With many groups the start is so near that one step of Newton's method is enough.
+        x = self.rough_quantile(q, upper)
+        excess = self.tail(x, upper) - q
+        x += (excess if upper else -excess) / self.pdf(x)
+        far = np.flatnonzero(~(np.abs(excess) < 1e-4 * np.minimum(q, 1 - q)))
+        if len(far):
+            x[far] = invert(self.take(far), q[far], upper, x[far])
+        return x
+
 
 def mixture(conjugate: Conjugate, rule: Rule, observed: Floats, size: Floats) -> NodeMixture:
     """The groups' posteriors at the rule's nodes, widened where they would not overlap.
@@ -97,12 +108,15 @@ def mixture(conjugate: Conjugate, rule: Rule, observed: Floats, size: Floats) ->
     between, within = row_mean((offsets / unit) ** 2), row_mean(variances)
     resolved = rule.first.shape[1] / 8  # the ratio of the two that this many columns can smooth
     moved = 1 / ((1 + resolved) * (1 + (resolved * within / between) ** 4))
+    weights = (rule.row_weights[:, None] * rule.within_rows).ravel()
+    if moved.max() < 1e-4:
+        columns = [each.reshape(-1, len(size)) for each in law.parameters]
+        return NodeMixture(conjugate, conjugate.law(*columns), weights)
     closer = means - (1 - np.sqrt(1 - moved)) * offsets
     shape = conjugate.variance_function(closer)
     variances *= shape / conjugate.variance_function(means)
     variances += (within + moved * between - row_mean(variances)) * (shape / row_mean(shape))
-    columns = (each.reshape(-1, len(size)) for each in (closer, unit * np.sqrt(variances)))
-    weights = (rule.row_weights[:, None] * rule.within_rows).ravel()
+    columns = [each.reshape(-1, len(size)) for each in (closer, unit * np.sqrt(variances))]
     return NodeMixture(conjugate, conjugate.matching(*columns), weights)
 
 
@@ -156,8 +170,8 @@ class Mixtures:
 
     @cached_property
     def rules(self) -> Rules:
-        """Grows the rule's rows or its columns, whichever moves a few groups' answers more."""
-        compact = CompactRules(self.posterior)
+        """Grows the rule's rows and its columns for as long as that moves a few groups' answers."""
+        compact = CompactRules(self.posterior, SIZES[-1])
         rule = cache(lambda rows, columns: compact.rule(SIZES[rows], SIZES[columns]))
         pilot = self._pilot(rule(0, 0))
         kinds, levels = np.repeat(pilot, len(PILOT_LEVELS)), np.tile(PILOT_LEVELS, len(pilot))
@@ -177,4 +191,4 @@ class Mixtures:
             if not worthwhile:
                 least_error = sum(changes.values()) / 4 + self.posterior.rtol
                 return Rules(rule(*at), rule(at[0] + 1, at[1] + 1), least_error)
-            at = max(worthwhile, key=changes.__getitem__)
+            at = max(to[0] for to in worthwhile), max(to[1] for to in worthwhile)

@@ -1,4 +1,4 @@
-"""Small Gauss rules for a posterior of two parameters, for integrands that cost far more than it."""
+"""Small Gauss rules for a posterior of two parameters, for costly integrands."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._typing import Floats
-from .grid import Grid, settle, weights_in_units_of
+from ..._typing import Array, Floats
+from .grid import settle, weights_in_units_of
 from .layout import first_grid
 from .posterior import GridPosterior
 
@@ -22,7 +22,7 @@ class Rule(NamedTuple):
     within_rows: Floats  # (rows, columns), each row adding up to 1
 
 
-def gauss(points: Floats, weights: Floats, size: int) -> tuple[Floats, Floats]:
+def gauss(points: Floats, weights: Array, size: int) -> tuple[Floats, Floats]:
     """The Gauss rule of the discrete distribution in each row of `weights` (Golub and Welsch)."""
     jacobi = np.zeros((len(weights), size, size))
     current = np.sqrt(weights / weights.sum(axis=1, keepdims=True))
@@ -39,22 +39,23 @@ def gauss(points: Floats, weights: Floats, size: int) -> tuple[Floats, Floats]:
 
 
 class CompactRules:
-    def __init__(self, posterior: GridPosterior) -> None:
+    def __init__(self, posterior: GridPosterior, most_rows: int) -> None:
         grid = first_grid(posterior.grid.frame.density, posterior.modes, 1)
-        self.grid = settle(grid, weights_in_units_of(posterior.rtol - posterior.rounding))[0]
+        grid = settle(grid, weights_in_units_of(posterior.rtol - posterior.rounding))[0]
+        self.frame, columns = grid.frame, grid.lattice.indices()[1]
+        self.first_column, self.last_column = columns.min(), columns.max()
+        while np.ptp(rows := grid.lattice.indices()[0]) < 1.5 * most_rows:
+            grid = grid.halved(0, grid.lattice.weights, 0.0)
+        # In the stretched coordinate even a long-tailed marginal is nearly normal.
+        self.t = np.arange(rows[0], rows[-1] + 1) * grid.frame.steps[0]
+        self.row_sums = np.bincount(rows - rows[0], grid.shares)
 
     def rule(self, rows: int, columns: int) -> Rule:
-        grid = self.grid
-        while np.ptp(grid.lattice.indices()[0]) < 2 * rows:
-            grid = grid.halved(0, grid.lattice.weights, 0.0)
-        frame = grid.frame
-        row = grid.lattice.indices()[0]
-        t = np.arange(row[0], row[-1] + 1) * frame.steps[0]
-        # In the stretched coordinate even a long-tailed marginal is nearly normal.
-        nodes, row_weights = gauss(t, np.bincount(row - row[0], grid.shares)[None], rows)
+        frame = self.frame
+        nodes, row_weights = gauss(self.t, self.row_sums[None], rows)
         across = frame.stretches[0].positions(nodes.T)
         starts = frame.origin[:, None, None] + frame.axes[:, 0, None, None] * across
-        along, within_rows = gauss(*self._conditionals(grid, starts, columns), columns)
+        along, within_rows = gauss(*self._conditionals(starts, columns), columns)
         first, second = frame.density.model._coordinates
         return Rule(
             first.constrain(starts[0] + frame.axes[0, 1] * along),
@@ -63,12 +64,11 @@ class CompactRules:
             within_rows,
         )
 
-    @staticmethod
-    def _conditionals(grid: Grid, starts: Floats, columns: int) -> tuple[Floats, Floats]:
+    def _conditionals(self, starts: Floats, columns: int) -> tuple[Floats, Floats]:
         """Positions along the rows, several to each column, and every row's weights there."""
-        frame, column = grid.frame, grid.lattice.indices()[1]
-        finer = math.ceil(columns / 5)
-        t = np.arange(column.min() * finer, column.max() * finer + 1) * (frame.steps[1] / finer)
+        frame, finer = self.frame, math.ceil(columns / 6)
+        t = np.arange(self.first_column * finer, self.last_column * finer + 1) / finer
+        t *= frame.steps[1]
         along = frame.stretches[1].positions(t)
         points = starts + frame.axes[:, 1, None, None] * along
         logs = frame.density(points.reshape(2, -1))[0].reshape(-1, len(t))

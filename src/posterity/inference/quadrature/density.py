@@ -27,7 +27,10 @@ def ends_of(axis: int, coordinate: Coordinate) -> list[End]:
     for sign, limit in zip((-1.0, 1.0), coordinate.trusted, strict=True):
         trusted = sign * limit
         rounded = trusted < LOG_LIMIT
-        ends.append(End(axis, sign, trusted - COARSE_ZONE * rounded, trusted, rounded))
+        plain = trusted - COARSE_ZONE * rounded
+        if coordinate.high - coordinate.low < np.inf:  # the two zones must not overlap
+            plain = max(plain, 1.0)
+        ends.append(End(axis, sign, plain, trusted, rounded))
     return ends
 
 
@@ -46,38 +49,38 @@ class Density:
             if coordinate.bounded
             for end in ends_of(axis, coordinate)
         ]
-        self.plain = min((end.plain for end in self.ends), default=np.inf)
 
     def __call__(self, points: Floats, strict: bool = True) -> tuple[Floats, Floats | None]:
         """The log density at (d, n) points, and its doubt unless there is none."""
-        if not self.ends or np.abs(points).max(initial=0.0) <= self.plain:
+        reach = {
+            -1.0: -points.min(axis=1, initial=np.inf),
+            1.0: points.max(axis=1, initial=-np.inf),
+        }
+        passed = [end for end in self.ends if reach[end.sign][end.axis] > end.plain]
+        if not passed:
             return self.model._target()(points, strict), None
         with np.errstate(all="ignore"):
-            values, doubts = self._continued(points, self.ends, strict)
+            values, doubts = self._continued(points, passed, strict)
         return values, doubts if doubts.any() else None
 
     def _continued(self, points: Floats, ends: list[End], strict: bool) -> tuple[Floats, Floats]:
         if not ends:
             return self.model._target()(points, strict), np.zeros(points.shape[1])
         end, *others = ends
-        beyond = end.sign * points[end.axis] > end.plain
-        if not beyond.any():
-            return self._continued(points, others, strict)
-        values, doubts = np.empty((2, len(beyond)))
-        values[~beyond], doubts[~beyond] = self._continued(points[:, ~beyond], others, strict)
-        u = points[end.axis, beyond]
+        beyond = np.flatnonzero(end.sign * points[end.axis] > end.plain)
+        outside = points[:, beyond]
+        u, count = outside[end.axis], points.shape[1]
         anchors = self._anchors(end, u)
-        moved = np.tile(points[:, beyond], 3)
-        moved[end.axis] = anchors.ravel()
-        others = [other for other in others if other.axis != end.axis]
-        heights, inherited = (
-            each.reshape(3, -1) for each in self._continued(moved, others, strict)
-        )
-        slopes = np.diff(heights, axis=0) / np.diff(anchors, axis=0)
+        moved = np.concatenate([points, outside, outside], axis=1)
+        moved[end.axis, beyond], moved[end.axis, count:] = anchors[0], anchors[1:].ravel()
+        found, inherited = self._continued(moved, others, strict)
+        values, doubts = found[:count], inherited[:count]
+        heights = np.concatenate([values[beyond], found[count:]]).reshape(3, -1)
+        slopes = (heights[1:] - heights[:-1]) / (anchors[1:] - anchors[:-1])
         bend = (slopes[1] - slopes[0]) / (anchors[2] - anchors[0])
         line = heights[0] + slopes[0] * (u - anchors[0])
         values[beyond] = np.where(np.isfinite(line), line, -np.inf)
-        doubt = np.abs(bend * (u - anchors[0]) * (u - anchors[1])) + inherited[0]
+        doubt = np.abs(bend * (u - anchors[0]) * (u - anchors[1])) + doubts[beyond]
         doubts[beyond] = np.fmin(doubt, 1.0)
         return values, doubts
 
