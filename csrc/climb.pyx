@@ -328,13 +328,17 @@ cdef class Climber:
         """Sets `rounding` from eighth differences too fine for anything else to show in them."""
         cdef double along, total = 0.0, span = 1 / sqrt(self.drop * self.d)
         cdef int i, j, k, _
-        for i in range(self.d):
-            along = 0.0
-            for j in range(self.d):
-                along += span * self.axes[j][i]
-            for k in range(NOISE_POINTS):
-                self.points[i * NOISE_POINTS + k] = self.x[i] + (0.5 + 1.37e-4 * k) * along
-        self.target.probe(self.points, NOISE_POINTS, self.values)
+        for _ in range(4):  # half an sd away, or nearer if the density is lopsided
+            for i in range(self.d):
+                along = 0.0
+                for j in range(self.d):
+                    along += span * self.axes[j][i]
+                for k in range(NOISE_POINTS):
+                    self.points[i * NOISE_POINTS + k] = self.x[i] + (0.5 + 1.37e-4 * k) * along
+            self.target.probe(self.points, NOISE_POINTS, self.values)
+            if self.values[0] > self.log_density - 2:
+                break
+            span /= 8
         for _ in range(8):
             for k in range(NOISE_POINTS - 1):
                 self.values[k] = self.values[k + 1] - self.values[k]

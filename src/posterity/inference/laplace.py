@@ -155,7 +155,7 @@ def laplace(
             f"the Hessian is not negative definite at the mode, {name_values(model.names, place)}: "
             "the top is flat, sharp or against a wall; use po.quadrature or po.importance"
         )
-    modes = [best, *(mode for mode in others if mode.escape is None)]
+    modes = [best, *(mode for mode in others if mode.sound)]
     if natural:
         modes = [_in_natural_space(model, mode) for mode in modes]
     return LaplaceFit(model, modes, space, target.evaluations - before)

@@ -52,7 +52,7 @@ class MapEstimate(Mapping[str, float]):
 def summits(model: Model, target: Target, start: Start) -> list[Mode]:
     """The one that `start` leads to, or else all that a search finds."""
     if start is None:
-        return search(target, model._guesses)
+        return search(target, model._guesses, thorough=False)
     if not isinstance(start, Mapping) or not start.keys() <= set(model.names):
         raise ValueError(f"start must be a dict whose names are among {list(model.names)}")
     point, spread = np.array(model._guesses).T
@@ -84,7 +84,12 @@ def _end_as_high(target: Target, mode: Mode) -> tuple[int, bool, float] | None:
                 points = np.repeat(mode.point[:, None], 2, axis=1)
                 points[row] = limit, limit - math.copysign(3.0, limit)
                 there, just_inside = target(points, strict=False)
-                if there >= mode.log_density - min(10 * mode.rounding, 1e-6):
+                if there >= mode.log_density - min(1e-11 + 10 * mode.rounding, 1e-6):
+                    if there > just_inside + 3.0 - 1e-3:  # as 1 / distance, or faster
+                        raise ComputationError(
+                            "the posterior is improper, or has an endless spike: its density "
+                            f"grows without limit as {coordinate.approaching(bool(upper))}"
+                        )
                     return row, bool(upper), math.inf if there > just_inside + 1e-3 else there
     return None
 

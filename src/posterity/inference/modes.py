@@ -18,7 +18,8 @@ from .summit import Mode, finish, require_proper
 
 COARSE = 1e-2  # the second difference at which a climb looks
 NEGLIGIBLE = 100.0  # a summit this far below the best takes no part
-RADII = 2.0 * 1.7 ** np.arange(12)  # along a ray from a mode, in sd
+# (pairs of rays from a mode, points on each) by dimension, for a quick and a thorough search.
+RAYS = {1: ((1, 64), (1, 160)), 2: ((4, 12), (10, 24)), 3: ((12, 12), (48, 18))}
 FAR_LOG = 12.0  # how far a ray goes in a log or a logit, where users' formulas soon lose all digits
 MOST_RISES = 4
 PRIMES = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71]
@@ -49,11 +50,11 @@ def _starts(dimension: int) -> Floats:
 
 
 @cache
-def _rays(dimension: int) -> tuple[Floats, Floats]:
-    """Directions along a mode's own axes, and along the coordinates."""
-    identity = np.eye(dimension)
-    own = _directions(dimension, {1: 1, 2: 6}.get(dimension, 16))
-    return own, np.c_[identity, -identity]
+def _rays(dimension: int, thorough: bool) -> tuple[Floats, Floats, Floats]:
+    """Directions among a mode's own axes and along the coordinates, and distances in sd."""
+    pairs, points = RAYS[min(dimension, 3)][thorough]
+    identity = np.eye(dimension)[:, : dimension * (dimension > 1)]
+    return _directions(dimension, pairs), np.c_[identity, -identity], np.geomspace(1, 600, points)
 
 
 def _anywhere(target: Target, centre: Floats, spread: Floats) -> Floats:
@@ -64,17 +65,17 @@ def _anywhere(target: Target, centre: Floats, spread: Floats) -> Floats:
     return np.asarray(centre[:, None] + spread[:, None] * np.sinh(reach * scales * signed))
 
 
-def _rises(target: Target, mode: Mode) -> list[tuple[Floats, float]]:
+def _rises(target: Target, mode: Mode, thorough: bool) -> list[tuple[Floats, float]]:
     """The highest points on rays from a mode at which the density stops falling."""
-    own, along = _rays(target.dimension)
+    own, along, radii = _rays(target.dimension, thorough)
     widths = np.abs(mode.scale).sum(axis=1)
     steps = np.concatenate([mode.scale @ own, widths[:, None] * along], axis=1)
-    offsets = steps[:, :, None] * RADII
+    offsets = steps[:, :, None] * radii
     for row, coordinate in enumerate(target.coordinates):
         if coordinate.bounded:
             offsets[row][np.abs(offsets[row]) > max(FAR_LOG, 4 * widths[row])] = math.inf
     offsets += mode.point[:, None, None]
-    heights = target(offsets.reshape(target.dimension, -1), strict=False).reshape(-1, len(RADII))
+    heights = target(offsets.reshape(target.dimension, -1), strict=False).reshape(-1, len(radii))
     rising = heights[:, 1:] > heights[:, :-1] - 0.01
     if not rising.any():
         return []
@@ -95,7 +96,7 @@ def climb_from(target: Target, start: Floats, spread: Sequence[float]) -> Mode:
     return finish(target, climber)
 
 
-def search(target: Target, guesses: Sequence[tuple[float, float]]) -> list[Mode]:
+def search(target: Target, guesses: Sequence[tuple[float, float]], thorough: bool) -> list[Mode]:
     """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
     centre, spread = np.array(guesses).T
     starts = centre[:, None] + spread[:, None] * _starts(target.dimension)
@@ -126,16 +127,16 @@ def search(target: Target, guesses: Sequence[tuple[float, float]]) -> list[Mode]
             continue
         modes.append(mode)
         top = max(top, mode.log_density)
-        if mode.escape is None:
+        if mode.sound:
             climber.remember(mode.point, mode.scale)
-            pending += _rises(target, mode)
+            pending += _rises(target, mode, thorough)
     modes.sort(key=lambda mode: -mode.log_density)
     return [mode for mode in modes if mode.log_density > top - NEGLIGIBLE]
 
 
 def find_modes(model: Model) -> list[Mode]:
     """The modes in the unconstrained space, the highest first; an improper posterior raises."""
-    modes = search(model._target(), model._guesses)
+    modes = search(model._target(), model._guesses, thorough=True)
     for mode in modes:
         require_proper(mode, model._coordinates, model._guesses)
     return modes

@@ -81,11 +81,12 @@ def read_prior(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
     coordinate = Coordinate(name, float(low), float(high), isinstance(law, ScalarFamily))
     with np.errstate(all="ignore"):
         centre, spread = float(law.mean()), float(law.std())
-        if not spread < 30 * (centre - low):  # then the mean is far out in a tail, or infinite
-            lower, centre, upper = law.quantile(np.array([0.16, 0.5, 0.84]), False).tolist()
-            spread = (upper - lower) / 2
-            if centre - low < 1e-10:  # a vague prior, which says nothing of where to start
-                return coordinate, (0.0, 2.0)
+        if low > -math.inf and high == math.inf and not spread < 3 * (centre - low):
+            logs = np.arange(*coordinate.trusted)  # the mean is far out in a tail, or infinite
+            return coordinate, (logs[np.argmax(law.logpdf(low + np.exp(logs)) + logs)].item(), 2.0)
+        if not spread < math.inf:
+            lower, centre, upper = law.quantile(np.array([0.25, 0.5, 0.75]), False).tolist()
+            spread = upper - lower
     return coordinate, coordinate.guess(centre, spread)
 
 

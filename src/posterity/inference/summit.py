@@ -44,8 +44,13 @@ class Mode(NamedTuple):
         log_volume = float(np.linalg.slogdet(self.scale)[1])
         return self.log_density + log_volume + len(self.point) * math.log(2 * math.pi) / 2
 
+    @property
+    def sound(self) -> bool:
+        """Whether the density falls on every side, and doubles can resolve that."""
+        return self.escape is None and self.rounding < WORST_ROUNDING
+
     def repeats(self, other: Mode) -> bool:
-        if self.escape is not None or other.escape is not None:
+        if not (self.sound and other.sound):
             return False
         distance = np.linalg.lstsq(other.scale, self.point - other.point)[0]
         return bool(np.abs(distance).max() < (0.1 if self.smooth and other.smooth else 1.0))
@@ -66,25 +71,24 @@ def finish(target: Target, climber: Climber) -> Mode:
 def _ladder(target: Target, point: Floats, steps: Floats, rungs: Array) -> tuple[Floats, Floats]:
     """Points at multiples of each step (a column), and the log density there."""
     points = point[:, None, None] + steps[:, :, None] * rungs
-    return points, target(points.reshape(len(point), -1), strict=False).reshape(-1, len(rungs))
+    heights = target(points.reshape(len(point), -1), strict=False)
+    return points, heights.reshape(points.shape[1:])
 
 
-def _reach(target: Target, point: Floats, height: float, steps: Floats) -> tuple[Floats, Floats]:
-    """The multiple of each step at which the density has fallen, and whether it never does."""
-    reach, endless = np.zeros(steps.shape[1]), np.zeros(steps.shape[1], bool)
+def _reach(target: Target, point: Floats, height: float, steps: Floats) -> Floats:
+    """The multiple of each step at which the density has fallen; inf if it never does."""
     least, most = target.trusted.T[:, :, None]
-    falling = np.arange(steps.shape[1])
+    to_edge = np.where(steps, (np.where(steps > 0, most, least) - point[:, None]) / steps, np.inf)
+    to_edge = (1 - 1e-12) * to_edge.min(axis=0)[:, None]
+    reach, level = np.full(steps.shape[1], np.inf), np.arange(steps.shape[1])
     # A little further each time, so that no formula is asked about needlessly wild values.
     for powers in np.array_split(np.arange(-60, 1024), [58, 63, 68, 76, 128]):
-        points, heights = _ladder(target, point, steps[:, falling], 2.0**powers)
-        fallen = heights < height - 0.5
-        first = fallen.argmax(axis=1)
-        there = points[:, np.arange(len(falling)), first]
-        reach[falling] = 2.0 ** (powers[first] - 0.5)
-        endless[falling] = ~((least <= there) & (there <= most)).all(axis=0)
-        falling = falling[~fallen.any(axis=1)]
-    endless[falling] = True
-    return reach, endless
+        rungs = np.minimum(2.0**powers, to_edge[level])
+        fallen = _ladder(target, point, steps[:, level], rungs)[1] < height - 0.5
+        done = fallen.any(axis=1)
+        reach[level[done]] = 2.0 ** (powers[fallen[done].argmax(axis=1)] - 0.5)
+        level = level[~done]
+    return reach
 
 
 def _crawl(target: Target, point: Floats, height: float, axes: Floats) -> tuple[Floats, float]:
@@ -111,12 +115,16 @@ def _survey(target: Target, climber: Climber) -> Mode:
     for last in (False, True):
         steps = np.c_[np.diag(np.abs(axes).max(axis=1)), axes]
         steps = np.c_[steps, -steps]
-        reach, endless = _reach(target, point, height, steps)
-        if endless.any():
-            escape = steps[:, endless.argmax()]
-            return Mode(point, height, axes, climber.rounding, False, escape)
+        reach = _reach(target, point, height, steps)
+        if reach.max() == math.inf:
+            return Mode(point, height, axes, climber.rounding, False, steps[:, reach.argmax()])
         lengths = reach.reshape(2, 2, d).max(axis=0)
         upright, oblique = steps[:, :d] * lengths[0], axes * lengths[1]
+        stretch = np.abs(oblique) / upright.diagonal()[:, None]
+        if stretch.max() > FLAT_RIDGE:
+            ridge = np.where(stretch > math.sqrt(FLAT_RIDGE), oblique, 0.0)
+            escape = ridge[:, stretch.max(axis=0).argmax()]
+            return Mode(point, height, axes, climber.rounding, False, escape)
         # Newton's axes may have collapsed against a wall; those that span more are the better.
         with_more = np.linalg.slogdet(upright)[1] + 1 > np.linalg.slogdet(oblique)[1]
         axes = upright if with_more else oblique
@@ -129,7 +137,7 @@ def require_proper(
     mode: Mode, coordinates: Sequence[Coordinate], guesses: Sequence[tuple[float, float]]
 ) -> None:
     """Raises if this summit shows that the density has no finite integral, or none in doubles."""
-    if mode.smooth and mode.rounding < WORST_ROUNDING:
+    if mode.sound:
         return
     improper = "the posterior is improper"
     if mode.escape is not None:
@@ -137,14 +145,6 @@ def require_proper(
             c.approaching(bool(u > 0)) for c, u in zip(coordinates, mode.escape, strict=True) if u
         ]
         raise ComputationError(f"{improper}: its density does not fall as {' and '.join(moves)}")
-    widths = np.abs(mode.scale).max(axis=1)
-    if np.linalg.cond(mode.scale / widths[:, None]) > FLAT_RIDGE:
-        raise ComputationError(
-            f"{improper}: its density does not fall along a ridge, so the data and the priors fix "
-            "only a combination of the parameters"
-        )
-    if mode.rounding < WORST_ROUNDING:
-        return
     moved = [
         (abs(u - centre), c.approaching(bool(u > centre)))
         for c, u, (centre, _) in zip(coordinates, mode.point, guesses, strict=True)
