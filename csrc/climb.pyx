@@ -7,6 +7,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, hypot, isfinite, sqrt
 from libc.string cimport memcpy
 
+from .eigen cimport Matrix, Vector, diagonalize
 from .target cimport MAX_DIMENSION, Target
 
 from ..errors import ComputationError
@@ -18,11 +19,8 @@ cdef enum:
     MAX_STEPS = 400
     MAX_RESCALINGS = 40
     MAX_REFINEMENTS = 16
-    NOISE_POINTS = 24
+    NOISE_POINTS = 16
     MAX_SUMMITS = 32
-
-ctypedef double[MAX_DIMENSION] Vector
-ctypedef double[MAX_DIMENSION][MAX_DIMENSION] Matrix
 
 cnp.import_array()
 
@@ -36,36 +34,6 @@ cdef double[REACH] BEND_GAIN = [56.0 / 560, -28.0 / 560, 8.0 / 560, -1.0 / 560]
 # user's formula is often all rounding error, and may be higher there than at the mode.
 cdef double LONGEST_LOG_STEP = 2.0
 cdef double LONGEST_STEP = 1e290
-
-
-cdef void diagonalize(int d, Matrix a, Matrix vectors) noexcept nogil:
-    # Jacobi's method. The eigenvalues end on the diagonal of `a`, their vectors in rows.
-    cdef int i, j, k, _
-    cdef double t, c, s
-    cdef bint rotated
-    for i in range(d):
-        for j in range(d):
-            vectors[i][j] = i == j
-    for _ in range(30):
-        rotated = False
-        for i in range(d):
-            for j in range(i):
-                if not fabs(a[i][j]) > DBL_EPSILON * (fabs(a[i][i]) + fabs(a[j][j])):
-                    continue
-                rotated = True
-                t = (a[j][j] - a[i][i]) / (2 * a[i][j])
-                t = copysign(1.0, t) / (fabs(t) + sqrt(t * t + 1))
-                c = 1 / sqrt(t * t + 1)
-                s = t * c
-                for k in range(d):
-                    a[k][i], a[k][j] = c * a[k][i] - s * a[k][j], s * a[k][i] + c * a[k][j]
-                for k in range(d):
-                    a[i][k], a[j][k] = c * a[i][k] - s * a[j][k], s * a[i][k] + c * a[j][k]
-                    vectors[i][k], vectors[j][k] = (
-                        c * vectors[i][k] - s * vectors[j][k], s * vectors[i][k] + c * vectors[j][k]
-                    )
-        if not rotated:
-            return
 
 
 @cython.final
@@ -130,18 +98,18 @@ cdef class Climber:
             self.summit_widths[self.summits][i] = width
         self.summits += 1
 
-    cdef int nears_a_summit(self) except -1:
-        # Within 3 sd of a remembered one, with no valley on the way.
+    cpdef bint nears_a_summit(self, double sds) except -1:
+        """Whether a remembered one is within so many sd, with no valley on the way."""
         cdef int i, r, s
+        cdef double gap
         cdef bint rising
         for s in range(self.summits):
             rising = True
             for i in range(self.d):
-                rising &= fabs(self.summit_points[s][i] - self.x[i]) <= 3 * self.summit_widths[s][i]
+                gap = self.summit_points[s][i] - self.x[i]
+                rising &= fabs(gap) <= sds * self.summit_widths[s][i]
                 for r in range(RUNGS):
-                    self.points[i * RUNGS + r] = self.x[i] + (r + 1.0) / <int>RUNGS * (
-                        self.summit_points[s][i] - self.x[i]
-                    )
+                    self.points[i * RUNGS + r] = self.x[i] + (r + 1.0) / <int>RUNGS * gap
             if rising:
                 self.target.probe(self.points, RUNGS, self.values)
                 for r in range(RUNGS):
@@ -171,8 +139,9 @@ cdef class Climber:
                 break
             with nogil:
                 settled = self.newton_step(step, &promised, 1e-4 * wanted)
-                self.search_line(step)
-            if self.nears_a_summit():
+                if not (settled and self.take_whole(step, promised)):
+                    self.search_line(step)
+            if self.nears_a_summit(3.0):
                 return False
             if settled and promised < wanted:
                 break
@@ -297,6 +266,18 @@ cdef class Climber:
             self.stretch(k, sqrt(self.drop / bend))
         return settled
 
+    cdef int take_whole(self, const double* step, double promised) except -1 nogil:
+        # Takes the step if it gains about what a quadratic would.
+        cdef int i
+        for i in range(self.d):
+            self.points[i] = self.x[i] + step[i]
+        self.target.probe(self.points, 1, self.values)
+        if not 0.4 * promised < self.values[0] - self.log_density < 0.6 * promised:
+            return False
+        memcpy(self.x, self.points, 8 * self.d)
+        self.log_density = self.values[0]
+        return True
+
     cdef int search_line(self, const double* step) except -1 nogil:
         # Moves to the first summit along the step, trying shorter or longer rungs as needed.
         cdef double[RUNGS] rungs = LADDER
@@ -394,7 +375,7 @@ cdef class Climber:
             self.target.evaluate(self.x, 1, &self.log_density)
             if not self.log_density > height - 1e-3 - noise:
                 break
-            if flattest > 0.9 * wanted and promised < fmax(1e-13, noise * noise / wanted):
+            if flattest > 0.9 * wanted and promised < fmax(3e-10 * wanted, noise * noise / wanted):
                 error = (truncation + noise) / wanted
                 break
         if error == INFINITY:

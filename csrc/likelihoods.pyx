@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
 
-from .elementary cimport exp, expm1, log, log1p, log1p_exp
+from .elementary cimport exp, expm1, log, log1p, log1p_exp, log_of_normal
 from .lanes cimport (
     WIDTH, Lanes, Mask, absolute, all_lanes, lane_sum, load, load_up_to, maximum, minimum, splat,
     store_up_to, where,
@@ -58,6 +58,20 @@ cdef Lanes log_poisson_kernel(Lanes log_rate, const Lanes* count) noexcept nogil
     )
 
 
+cdef Lanes few_trials_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
+    # The log mass of (successes, failures) without the binomial coefficient. It is quicker than
+    # the form above, but rounds in proportion to the counts.
+    cdef Lanes distance = absolute(logit)
+    return -(counts[0] + counts[1]) * log_of_normal(1.0 + exp(-distance)) - times(
+        where(logit < 0.0, counts[0], counts[1]), distance
+    )
+
+
+cdef Lanes few_events_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
+    # Likewise for a count, without its factorial.
+    return times(count[0], minimum(1e3, log_rate)) - exp(log_rate)
+
+
 cdef void beta_terms(Lanes* terms) noexcept nogil:  # a, b
     terms[2] = beta_peak(terms[0], terms[1])
 
@@ -83,10 +97,10 @@ cdef Lanes normal_sample_kernel(Lanes mean, const Lanes* terms) noexcept nogil:
 
 
 cdef Lanes gamma_sample_kernel(Lanes shape, const Lanes* terms) noexcept nogil:
-    # The average log density under (shape, rate) of a sample with this (mean, spread).
+    # The average log density under (shape, rate) of the logs of a sample with this (mean, spread).
     cdef Lanes rate = terms[0], mean = terms[1], spread = terms[2]
     cdef Lanes gap = product_minus(rate, mean, shape)
-    cdef Lanes result = (gamma_peak(shape) - log(mean)) - (shape - 1.0) * spread - (
+    cdef Lanes result = gamma_peak(shape) - shape * spread - (
         deviance_from_product(shape, rate, mean, gap)
     )
     return where(rate * mean == INFINITY, -INFINITY, result)
@@ -97,15 +111,16 @@ cdef double weighted_average(
 ) noexcept nogil:
     # Of the values if `mean` is 0, and otherwise of their deviances from it. `weights` sum to 1,
     # or are NULL. Short runs are totalled apart, so rounding does not build up.
-    cdef Lanes x, run = splat(0.0), one = splat(1.0)
+    cdef Lanes x, run = splat(0.0)
     cdef long double total = 0.0
+    cdef double share = 1.0 / size, per_mean = 1.0 / mean
     cdef Py_ssize_t i = 0
     while i < size:
         x = load_up_to(values + i, size - i)
         if mean:
-            x = deviance(splat(mean), x, x - mean) * (1 / mean)
-        x *= load_up_to(weights + i, size - i) if weights else one * (1.0 / size)
-        run += where(load(LANE_NUMBERS) < <double>(size - i), x, 0.0)
+            x = deviance(splat(mean), x, x - mean) * per_mean
+        x *= load_up_to(weights + i, size - i) if weights else splat(share)
+        run += x if i + WIDTH <= size else where(load(LANE_NUMBERS) < <double>(size - i), x, 0.0)
         i += WIDTH
         if i % 256 == 0:
             total += lane_sum(run)
@@ -130,10 +145,11 @@ cdef void gamma_sum(
     cdef Py_ssize_t k = 0
     cdef double mean = weighted_average(values, NULL, size, 0.0) if size else 1.0
     terms[1], terms[2] = splat(mean), splat(weighted_average(values, NULL, size, mean))
+    cdef Lanes mean_log = log(terms[1]) - terms[2]
     while k < count:
         terms[0] = load_up_to(rate + k, count - k)
         store_up_to(out + k, count - k, times(
-            splat(size), gamma_sample_kernel(load_up_to(shape + k, count - k), terms)
+            splat(size), gamma_sample_kernel(load_up_to(shape + k, count - k), terms) - mean_log
         ))
         k += WIDTH
 
@@ -161,6 +177,8 @@ expit = make_ufunc("expit", 1, NULL, expit_kernel)
 log_expit = make_ufunc("log_expit", 1, NULL, log_expit_kernel)
 logit_binomial = make_ufunc("logit_binomial", 3, NULL, logit_binomial_kernel)
 log_poisson = make_ufunc("log_poisson", 2, NULL, log_poisson_kernel)
+few_trials = make_ufunc("few_trials", 3, NULL, few_trials_kernel)
+few_events = make_ufunc("few_events", 2, NULL, few_events_kernel)
 logit_beta = make_ufunc("logit_beta", 3, beta_terms, logit_beta_kernel)
 normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
 gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)

@@ -154,8 +154,12 @@ cdef class Program(Term):
                     for row in range(self.rows):
                         values = self.run(batch, first, row, BY_POINT, length, row == 0, tiles)
                         weight = self.weights[row] if self.weights else self.factor
-                        for k in range(length):
-                            total[first + k] += weight * values[k if by_point else 0]
+                        if by_point:
+                            for k in range(length):
+                                total[first + k] += weight * values[k]
+                        else:
+                            for k in range(length):
+                                total[first + k] += weight * values[0]
                     first += TILE
             else:
                 sums = <long double*>calloc(batch.count, sizeof(long double))

@@ -3,7 +3,7 @@
 # Where x is large beside the counts it is taken less m log x, and elsewhere less log m!. What
 # is left is about min(m**2 / x, x) a count, and so is the rounding error in units of epsilon.
 
-from libc.math cimport exp, log as scalar_log
+from libc.math cimport M_LN2, exp, log as scalar_log
 
 from .condense cimport Condensed, Node, condense
 from .elementary cimport LN2_HIGH, LN2_LOW, log1p_shortfall, log_ratio, split_exponent
@@ -13,10 +13,11 @@ from .log_gamma cimport HALF_LOG_2PI, STIRLING_FROM, factorial_remainder, stirli
 
 cdef enum:
     SMALL = 10  # smaller counts are products, and larger ones follow Stirling's series
+    RUN = 32
 
 
 cdef struct Counts:
-    Condensed large
+    Condensed large  # the second weight of a node is the reciprocal of its value
     double[SMALL] above  # how many of the small counts exceed each index
     double nonzero, total, squares, small_total
     double large_count, geometric_mean
@@ -44,6 +45,7 @@ cdef inline bint tally(Counts* counts, const double* values, Py_ssize_t size) no
             log_product += weight * scalar_log(m)
             counts.factorials += weight * factorial_remainder(splat(m))[0]
             counts.large.nodes[kept] = counts.large.nodes[i]
+            counts.large.nodes[kept].weights[1] = 1 / m
             kept += 1
     counts.large.size = kept
     counts.geometric_mean = exp(log_product / counts.large_count) if kept else 1.0
@@ -62,11 +64,33 @@ cdef inline Lanes log1p_with_shortfall(Lanes z, Lanes* shortfall) noexcept nogil
     return result
 
 
+cdef inline Lanes stirling_terms(const Node* nodes, int size, Lanes x, Mask large) noexcept nogil:
+    # (x + m - 1/2) log1p(m / x) - m, or (x + m - 1/2) log1p(x / m), plus the series at x + m.
+    # Short passes let the processor overlap nodes, which one long chain would not.
+    cdef Lanes[RUN] fractions, exponents, shortfalls
+    cdef Lanes total = splat(0.0), series = splat(0.0), reciprocal = 1.0 / x, z, m, log_z
+    cdef int i
+    for i in range(size):
+        z = where(large, nodes[i].value * reciprocal, x * nodes[i].weights[1])
+        fractions[i] = split_exponent(1.0 + z, &exponents[i]) - 1.0
+        fractions[i] = where(exponents[i] == 0.0, z, fractions[i])
+    for i in range(size):
+        shortfalls[i] = log1p_shortfall(fractions[i])
+    for i in range(size):
+        series += nodes[i].weights[0] * stirling_series(1.0 / (x + nodes[i].value))
+    for i in range(size):
+        m = splat(nodes[i].value)
+        log_z = exponents[i] * M_LN2 + (fractions[i] - shortfalls[i])
+        total += nodes[i].weights[0] * ((m - 0.5) * log_z + where(
+            large, where(exponents[i] == 0.0, -x * shortfalls[i], x * log_z - m), x * log_z
+        ))
+    return total + series
+
+
 cdef inline Lanes rising_sum(const Counts* counts, Lanes x, Lanes log_x, Mask large) noexcept nogil:
     # `log_x` has the digits that an x near underflow lacks; below 1e-280 the sum is linear in it.
     cdef Mask tiny = x < 1e-280
-    cdef Lanes total = splat(0.0), shortfall, z, log_z, end
-    cdef const Node* node
+    cdef Lanes total = splat(0.0), shortfall
     cdef Py_ssize_t i
     if any_lane(tiny):
         total = where(tiny, log_x - scalar_log(1e-280), 0.0)
@@ -81,15 +105,12 @@ cdef inline Lanes rising_sum(const Counts* counts, Lanes x, Lanes log_x, Mask la
     total += where(large, 0.0, counts.small_total * log_x - counts.factorials)
     if not counts.large.size:
         return total
-    for i in range(counts.large.size):
-        node = &counts.large.nodes[i]
-        end = x + node.value
-        z = where(large, node.value * reciprocal, x * (1.0 / node.value))
-        log_z = log1p_with_shortfall(z, &shortfall)
-        total += node.weights[0] * (
-            where(large, (node.value - 0.5) * log_z - x * shortfall, (end - 0.5) * log_z)
-            + stirling_series(1.0 / end)
+    i = 0
+    while i < counts.large.size:
+        total += stirling_terms(
+            counts.large.nodes + i, min(counts.large.size - i, <Py_ssize_t>RUN), x, large
         )
+        i += RUN
     cdef Lanes correction = stirling_series(reciprocal)
     if any_lane(x < STIRLING_FROM):
         correction = where(

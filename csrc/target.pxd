@@ -46,6 +46,7 @@ cdef class Target:
     cdef int run(
         self, const double* points, Py_ssize_t count, double* out, Reading reading
     ) except -1 nogil
+    cdef int add_terms(self, const Batch* batch, double* total, bint natural) except -1 nogil
     cdef void constrain(self, const Batch* batch, double* log_jacobian) noexcept nogil
     cdef void unconstrain(self, const Batch* batch, double* zeros) noexcept nogil
     cdef bint on_bound(self, const Batch* batch, Py_ssize_t k) noexcept nogil

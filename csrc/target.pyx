@@ -33,6 +33,28 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
     return (count + WIDTH - 1) // WIDTH * WIDTH
 
 
+cdef bint all_within(const double* x, Py_ssize_t count, double least, double most) noexcept nogil:
+    cdef Py_ssize_t k, inside = 0
+    for k in range(count):
+        inside += (least <= x[k]) & (x[k] <= most)
+    return inside == count
+
+
+cdef Py_ssize_t keep_within(
+    double* rows, const Batch* batch, const double* least, const double* most, Py_ssize_t* places
+) noexcept nogil:
+    # Moves the points that are within the limits to the front, and lists where they were.
+    cdef Py_ssize_t i, k, kept = 0
+    cdef bint inside
+    for k in range(batch.count):
+        inside, places[kept] = True, k
+        for i in range(batch.dimension):
+            rows[i * batch.stride + kept] = rows[i * batch.stride + k]
+            inside &= least[i] <= rows[i * batch.stride + k] <= most[i]
+        kept += inside
+    return kept
+
+
 cdef class Term:
     """One part of a log density."""
 
@@ -156,14 +178,14 @@ cdef class Target:
         self, const double* points, Py_ssize_t count, double* out, Reading reading
     ) except -1 nogil:
         cdef int i, d = self.dimension
-        cdef Py_ssize_t k, kept, first = 0, stride = padded(min(count, <Py_ssize_t>CHUNK))
+        cdef Py_ssize_t k, length, first = 0, stride = padded(min(count, <Py_ssize_t>CHUNK))
         cdef Py_ssize_t[CHUNK] places
         cdef double* rows = <double*>malloc(8 * ((3 * d + 1) * stride + 1))
         cdef double* total = rows + 3 * d * stride
         cdef Batch batch = Batch(
             rows, rows + d * stride, rows + 2 * d * stride, 0, stride, d, reading != LENIENT
         )
-        cdef bint inside, natural = reading == NATURAL
+        cdef bint plain, natural = reading == NATURAL
         cdef double* given = rows + natural * d * stride
         cdef const double* least = self.least
         cdef const double* most = self.most
@@ -174,39 +196,46 @@ cdef class Target:
         self.evaluations += count
         try:
             while first < count:
-                kept = 0
-                for k in range(first, min(first + CHUNK, count)):
-                    inside = True
-                    for i in range(d):
-                        given[i * stride + kept] = points[i * count + k]
-                        inside &= least[i] <= points[i * count + k] <= most[i]
-                    out[k] = -INFINITY
-                    places[kept] = k
-                    kept += inside
-                first += CHUNK
-                if not kept:
-                    continue
+                length, plain = min(count - first, <Py_ssize_t>CHUNK), True
                 for i in range(d):
-                    for k in range(kept, padded(kept)):
-                        given[i * stride + k] = given[i * stride + kept - 1]
-                batch.count = kept
-                if natural:
-                    self.unconstrain(&batch, total)
+                    memcpy(given + i * stride, points + i * count + first, 8 * length)
+                    plain &= all_within(given + i * stride, length, least[i], most[i])
+                batch.count = length
+                if not plain:
+                    batch.count = keep_within(given, &batch, least, most, places)
+                if batch.count:
+                    self.add_terms(&batch, total, natural)
+                if plain and all_within(total, length, -INFINITY, DBL_MAX):
+                    memcpy(out + first, total, 8 * length)
                 else:
-                    self.constrain(&batch, total)
-                for i in range(tuple_size(<PyObject*>self.terms)):
-                    (<Term>borrow_item(<PyObject*>self.terms, i)).add(&batch, total)
-                for k in range(kept):
-                    if total[k] < INFINITY or (natural and total[k] == INFINITY):
-                        out[places[k]] = total[k]
-                    elif batch.strict and not self.on_bound(&batch, k):
-                        with gil:
-                            self.refuse(total[k], copy_rows(&batch, batch.natural)[:, k])
+                    for k in range(length):
+                        out[first + k] = -INFINITY
+                    for k in range(batch.count):
+                        if total[k] < INFINITY or (natural and total[k] == INFINITY):
+                            out[first + (k if plain else places[k])] = total[k]
+                        elif batch.strict and not self.on_bound(&batch, k):
+                            with gil:
+                                self.refuse(total[k], copy_rows(&batch, batch.natural)[:, k])
+                first += CHUNK
                 if first < count and first % (32 * CHUNK) == 0:
                     with gil:
                         PyErr_CheckSignals()
         finally:
             free(rows)
+        return 0
+
+    cdef int add_terms(self, const Batch* batch, double* total, bint natural) except -1 nogil:
+        cdef double* given = <double*>(batch.natural if natural else batch.free)
+        cdef Py_ssize_t i, k
+        for i in range(self.dimension):
+            for k in range(batch.count, padded(batch.count)):
+                given[i * batch.stride + k] = given[i * batch.stride + batch.count - 1]
+        if natural:
+            self.unconstrain(batch, total)
+        else:
+            self.constrain(batch, total)
+        for i in range(tuple_size(<PyObject*>self.terms)):
+            (<Term>borrow_item(<PyObject*>self.terms, i)).add(batch, total)
         return 0
 
     cdef bint on_bound(self, const Batch* batch, Py_ssize_t k) noexcept nogil:

@@ -6,6 +6,8 @@ expit: np.ufunc
 log_expit: np.ufunc
 logit_binomial: np.ufunc  # (logit, successes, failures)
 log_poisson: np.ufunc  # (log of the rate, count)
+few_trials: np.ufunc  # as logit_binomial
+few_events: np.ufunc  # as log_poisson
 logit_beta: np.ufunc  # (logit, a, b)
 normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
 gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)

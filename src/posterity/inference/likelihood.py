@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from .._inputs import COUNT, PROBABILITY, TINIEST, first_entry, shape_of
-from .._kernels import densities, likelihoods
+from .._kernels import likelihoods
 from .._typing import Array, Floats, Numbers
 from ..distributions import Dirichlet, Distribution
 from ..distributions.binomial import BinomialLaw
@@ -23,6 +23,7 @@ from ..distributions.uniform import UniformLaw
 from ..distributions.weibull import WeibullLaw
 from ..variables import Kind, Variable
 from .censored import Censored
+from .links import log_link, logit_link
 from .pooling import Sample, known_factor, pooled, pooled_binomial, pooled_poisson
 from .terms import Summand, Unknowns, argument_of, kernel
 
@@ -115,11 +116,14 @@ class Likelihood:
             each = each if each.shape == values.shape else np.broadcast_to(each, values.shape)
             return each.reshape(-1) if chosen is None else each[chosen]
 
+        def rows(expression: Variable, constants: Numbers = 0.0) -> Summand:
+            return Summand(expression, sample.weights, sample.total(flat(constants)), chosen)
+
         sample = Sample(flat(values), None if counts is None else flat(counts))
         if not isinstance(self.law, ScalarFamily):
             density = self.distribution.logpmf if self.discrete else self.distribution.logpdf
             if self.distribution.shape:
-                return Summand(density(values), sample.weights, 0.0, chosen)
+                return rows(density(values))
             sample = sample.distinct(self.discrete)
             return Summand(density(sample.values), sample.weights)
         law = self._guarded_law()
@@ -127,13 +131,7 @@ class Likelihood:
             if not shape_of(law.p):
                 return pooled_binomial(flat(law.n), law.p, sample)
             if (logit := argument_of(special.expit, law.p)) is not None:
-                won, trials = sample.values, flat(law.n)
-                rarer = np.minimum(won, trials - won)
-                peak = sample.total(
-                    densities.binomial(rarer, trials, rarer / np.maximum(trials, 1))
-                )
-                expression = kernel(likelihoods.logit_binomial, logit, values, law.n - values)
-                return Summand(expression, sample.weights, peak, chosen)
+                return rows(*logit_link(logit, values, law.n))
         if isinstance(law, PoissonLaw):
             exposure, rate = known_factor(self.law.parameters[0])
             if (unexposed := np.equal(exposure, 0)).any():
@@ -144,17 +142,10 @@ class Likelihood:
             if not shape_of(rate):
                 return pooled_poisson(flat(exposure), self._guarded(rate, 0), sample)
             if (log_rate := argument_of(np.exp, rate)) is not None:
-                if rate is not self.law.parameters[0]:
-                    with np.errstate(divide="ignore"):
-                        log_rate = kernel(np.add, log_rate, np.log(exposure))
-                peak = sample.total(densities.poisson(sample.values, sample.values))
-                expression = kernel(likelihoods.log_poisson, log_rate, values)
-                return Summand(expression, sample.weights, peak, chosen)
+                return rows(*log_link(log_rate, values, exposure))
         if not self.distribution.shape:
             return pooled(law, sample)
-        return Summand(
-            kernel(law.log_density, values, *law.parameters), sample.weights, 0.0, chosen
-        )
+        return rows(kernel(law.log_density, values, *law.parameters))
 
     def _censored(self, ends: list[Floats], upper: bool, counts: Floats, chosen: Array) -> Summand:
         """For values between two `ends`, or beyond one: above it if `upper`."""

@@ -52,7 +52,7 @@ class MapEstimate(Mapping[str, float]):
 def summits(model: Model, target: Target, start: Start) -> list[Mode]:
     """The one that `start` leads to, or else all that a search finds."""
     if start is None:
-        return search(target, model._guesses, thorough=False)
+        return search(model, target, thorough=False)
     if not isinstance(start, Mapping) or not start.keys() <= set(model.names):
         raise ValueError(f"start must be a dict whose names are among {list(model.names)}")
     point, spread = np.array(model._guesses).T

@@ -20,7 +20,8 @@ from .censored import Censored
 from .coordinates import Coordinate, checked_bounds
 from .functions import function_term
 from .likelihood import Likelihood
-from .priors import Density, Prior, log_prior, numeric_term, read_prior
+from .links import is_log_concave
+from .priors import Prior, Priors
 from .terms import Unknowns
 
 if TYPE_CHECKING:
@@ -48,13 +49,14 @@ class Model:
     """
 
     data: Any = None
+    _log_concave = False  # if it is known to be, so that there is only one mode to look for
 
     def __init__(
         self, priors: Mapping[str, Prior], likelihood: Callable[..., Distribution], data: Any
     ) -> None:
-        self._read_priors(priors)
+        self._adopt(Priors(_by_name("priors", priors)))
         self.data = data if isinstance(data, Censored) else observations("data", data)
-        self._observed = _call(likelihood, self._unknowns)
+        self._observed = _call(likelihood, self._priors.unknowns)
         own, wanted = self._observed.shape, self.data.shape
         event = self._observed._event
         lengths = zip(own[::-1], wanted[::-1], strict=False)
@@ -66,19 +68,17 @@ class Model:
             raise ValueError(
                 f"the likelihood has shape {own}, which does not broadcast to the data's, {wanted}"
             )
-        self._summands = Likelihood(self._observed, self._unknowns).summands(self.data)
+        self._summands = Likelihood(self._observed, self._priors.unknowns).summands(self.data)
+        self._log_concave = self._priors.all_normal and all(
+            is_log_concave(summand.expression) for summand in self._summands
+        )
         self._target()
 
-    def _read_priors(self, priors: Mapping[str, Prior]) -> None:
-        given = _by_name("priors", priors)
-        coordinates, guesses = zip(*(read_prior(*entry) for entry in given.items()), strict=True)
-        self._coordinates: tuple[Coordinate, ...] = coordinates
-        # Roughly where each unconstrained coordinate lies, and how far from there it may be.
-        self._guesses: list[tuple[float, float]] = list(guesses)
-        # Whether the evidence is a probability of the data.
-        self._normalized = all(getattr(prior, "normalized", True) for prior in given.values())
-        self._unknowns = Unknowns(coordinates, [centre for centre, _ in guesses])
-        self._log_priors = [log_prior(p, self._unknowns, i) for i, p in enumerate(given.values())]
+    def _adopt(self, priors: Priors) -> None:
+        self._priors = priors
+        self._coordinates: tuple[Coordinate, ...] = priors.coordinates
+        self._guesses: list[tuple[float, float]] = list(priors.guesses)
+        self._normalized = priors.normalized  # whether the evidence is a probability of the data
 
     @staticmethod
     def from_log_density(
@@ -142,19 +142,13 @@ class Model:
         return Target(self._coordinates, self._terms())
 
     def _terms(self) -> tuple[Term, ...]:
-        priors = [
-            numeric_term(prior, self._coordinates[row], row)
-            if isinstance(prior, Density)
-            else self._unknowns.term(prior)
-            for row, prior in enumerate(self._log_priors)
-        ]
-        return (*priors, *self._likelihood_terms())
+        return (*self._priors.terms, *self._likelihood_terms())
 
     def _likelihood_terms(self) -> list[Term]:
-        return [self._unknowns.term(summand) for summand in self._summands]
+        return [self._priors.unknowns.term(summand) for summand in self._summands]
 
     def _predictive(self, fit: Fit) -> Distribution:
-        unknown = self._unknowns.free + self._unknowns.natural
+        unknown = self._priors.unknowns.free + self._priors.unknowns.natural
         fitted = fit._free + tuple(fit[name] for name in self.names)
         return substitute(self._observed, dict(zip(unknown, fitted, strict=True)))
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
+from operator import itemgetter
 
 import numpy as np
 from scipy import special
 
 from .._kernels.climb import Climber
+from .._kernels.rays import rises
 from .._kernels.target import Target
 from .._typing import Array, Floats
 from ..errors import ComputationError
@@ -20,8 +22,8 @@ COARSE = 1e-2  # the second difference at which a climb looks
 NEGLIGIBLE = 100.0  # a summit this far below the best takes no part
 # (pairs of rays from a mode, points on each) by dimension, for a quick and a thorough search.
 RAYS = {1: ((1, 64), (1, 160)), 2: ((4, 12), (10, 24)), 3: ((12, 12), (48, 18))}
-FAR_LOG = 12.0  # how far a ray goes in a log or a logit, where users' formulas soon lose all digits
 MOST_RISES = 4
+HEIGHT = itemgetter(0)
 PRIMES = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71]
 
 
@@ -50,11 +52,10 @@ def _starts(dimension: int) -> Floats:
 
 
 @cache
-def _rays(dimension: int, thorough: bool) -> tuple[Floats, Floats, Floats]:
-    """Directions among a mode's own axes and along the coordinates, and distances in sd."""
+def _rays(dimension: int, thorough: bool) -> tuple[Floats, tuple[float, ...]]:
+    """Directions among a mode's own axes, and distances in sd."""
     pairs, points = RAYS[min(dimension, 3)][thorough]
-    identity = np.eye(dimension)[:, : dimension * (dimension > 1)]
-    return _directions(dimension, pairs), np.c_[identity, -identity], np.geomspace(1, 600, points)
+    return _directions(dimension, pairs), tuple(np.geomspace(1, 600, points).tolist())
 
 
 def _anywhere(target: Target, centre: Floats, spread: Floats) -> Floats:
@@ -63,26 +64,6 @@ def _anywhere(target: Target, centre: Floats, spread: Floats) -> Floats:
     reach = np.array([[4.0 if c.bounded else 30.0] for c in target.coordinates])
     scales = np.array([[0.05], [0.2], [1.0], [1.0]])[np.arange(8192) % 4].T
     return np.asarray(centre[:, None] + spread[:, None] * np.sinh(reach * scales * signed))
-
-
-def _rises(target: Target, mode: Mode, thorough: bool) -> list[tuple[Floats, float]]:
-    """The highest points on rays from a mode at which the density stops falling."""
-    own, along, radii = _rays(target.dimension, thorough)
-    widths = np.abs(mode.scale).sum(axis=1)
-    steps = np.concatenate([mode.scale @ own, widths[:, None] * along], axis=1)
-    offsets = steps[:, :, None] * radii
-    for row, coordinate in enumerate(target.coordinates):
-        if coordinate.bounded:
-            offsets[row][np.abs(offsets[row]) > max(FAR_LOG, 4 * widths[row])] = math.inf
-    offsets += mode.point[:, None, None]
-    heights = target(offsets.reshape(target.dimension, -1), strict=False).reshape(-1, len(radii))
-    rising = heights[:, 1:] > heights[:, :-1] - 0.01
-    if not rising.any():
-        return []
-    # Of each run of rising points, the last.
-    rising[:, :-1] &= ~rising[:, 1:]
-    points, heights = offsets[:, :, 1:][:, rising], heights[:, 1:][rising]
-    return [(points[:, i], heights[i]) for i in np.argsort(-heights)[:MOST_RISES]]
 
 
 def climb_from(target: Target, start: Floats, spread: Sequence[float]) -> Mode:
@@ -96,47 +77,56 @@ def climb_from(target: Target, start: Floats, spread: Sequence[float]) -> Mode:
     return finish(target, climber)
 
 
-def search(target: Target, guesses: Sequence[tuple[float, float]], thorough: bool) -> list[Mode]:
-    """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
-    centre, spread = np.array(guesses).T
+def _live_starts(target: Target, centre: Floats, spread: Floats) -> list[tuple[float, Floats]]:
+    """(height, point) for a few points at which the density is positive."""
     starts = centre[:, None] + spread[:, None] * _starts(target.dimension)
-    heights = target(starts, strict=False)
-    if heights.max() == -math.inf:
+    heights = target(starts, strict=False).tolist()
+    if max(heights) == -math.inf:
         wider = _anywhere(target, centre, spread)
-        heights = target(wider, strict=False)
-        if heights.max() == -math.inf:
+        found = target(wider, strict=False)
+        if found.max() == -math.inf:
             target(starts)  # names a NaN or an exception, if that is the cause
             raise ComputationError(
                 "the density is 0 at every point that was tried; check that the priors allow the "
                 "data, or give bounds that say where it is positive"
             )
-        best = np.argsort(-heights)[: starts.shape[1]]
-        starts, heights = wider[:, best], heights[best]
-    pending = sorted(zip(starts.T, heights.tolist(), strict=True), key=lambda each: each[1])
+        best = np.argsort(-found)[: len(heights)]
+        starts, heights = wider[:, best], found[best].tolist()
+    return [each for each in zip(heights, starts.T, strict=True) if each[0] > -math.inf]
+
+
+def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
+    """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
+    centre, spread = np.array(model._guesses).T
+    pending = sorted(_live_starts(target, centre, spread), key=HEIGHT)
     climber, widths, top = Climber(target), spread.tolist(), -math.inf
     modes: list[Mode] = []
     while pending:
-        start, height = pending.pop()
-        if height == -math.inf:
-            continue
+        height, start = pending.pop()
         climber.start(start, height, widths)
+        # In a plane the rays are dense, so a quick search trusts a straight way up.
+        if not thorough and target.dimension <= 2 and climber.nears_a_summit(math.inf):
+            continue
         if not climber.climb(COARSE) or climber.log_density < top - 2 * NEGLIGIBLE:
             continue
         mode = finish(target, climber)
+        if model._log_concave:
+            return [mode]
         if any(mode.repeats(known) for known in modes):
             continue
         modes.append(mode)
         top = max(top, mode.log_density)
         if mode.sound:
             climber.remember(mode.point, mode.scale)
-            pending += _rises(target, mode, thorough)
+            found = rises(target, mode.point, mode.scale, *_rays(target.dimension, thorough))
+            pending += sorted(found, key=HEIGHT)[-MOST_RISES:]
     modes.sort(key=lambda mode: -mode.log_density)
-    return [mode for mode in modes if mode.log_density > top - NEGLIGIBLE]
+    return [mode for mode in modes if mode.log_density >= top - NEGLIGIBLE]
 
 
 def find_modes(model: Model) -> list[Mode]:
     """The modes in the unconstrained space, the highest first; an improper posterior raises."""
-    modes = search(model._target(), model._guesses, thorough=True)
+    modes = search(model, model._target(), thorough=True)
     for mode in modes:
         require_proper(mode, model._coordinates, model._guesses)
     return modes

@@ -87,8 +87,9 @@ def pooled(law: ScalarFamily, sample: Sample) -> Summand:
         return _normal(law.mean_log, law.sd_log, logs, -logs.total(logs.values))
     if isinstance(law, GammaLaw):
         shares = None if sample.counts is None else sample.counts / sample.size
-        statistics = likelihoods.gamma_statistics(sample.values, shares)
-        return Summand(kernel(likelihoods.gamma_sample, law.a, law.rate, *statistics), sample.size)
+        mean, spread = likelihoods.gamma_statistics(sample.values, shares)
+        expression = kernel(likelihoods.gamma_sample, law.a, law.rate, mean, spread)
+        return Summand(expression, sample.size, sample.size * (spread - math.log(mean)))
     if isinstance(law, ExponentialLaw):
         mean = sample.total(sample.values) / sample.size
         return Summand(kernel(law.log_density, mean, law.rate), sample.size)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ import numpy as np
 from .._kernels import likelihoods
 from .._kernels.target import Callback, Term
 from .._typing import Numeric
-from ..distributions import Distribution
+from ..distributions import Distribution, Normal
 from ..distributions.beta import BetaLaw
 from ..distributions.family import ScalarFamily
 from ..variables import Kind, Variable
@@ -63,7 +64,31 @@ class Density:
 Prior: TypeAlias = Distribution | Density
 
 
-def read_prior(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
+class Priors:
+    """Independent priors by name, with the parameters that they define."""
+
+    def __init__(self, given: Mapping[str, Prior]) -> None:
+        # A guess is roughly where an unconstrained coordinate lies, and how far from there.
+        self.coordinates, self.guesses = zip(*map(_read, given, given.values()), strict=True)
+        self.normalized = all(getattr(prior, "normalized", True) for prior in given.values())
+        self.all_normal = all(isinstance(prior, Normal) for prior in given.values())
+        self.unknowns = Unknowns(self.coordinates, [centre for centre, _ in self.guesses])
+        self._logs = [_log_prior(prior, self.unknowns, i) for i, prior in enumerate(given.values())]
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return [
+            _numeric_term(prior, self.coordinates[row], row)
+            if isinstance(prior, Density)
+            else self.unknowns.term(prior)
+            for row, prior in enumerate(self._logs)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "terms"}
+
+
+def _read(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
     """The parameter's Coordinate, and the rough centre and spread of the prior along it."""
     if isinstance(prior, Density):
         return Coordinate(name, *prior.support), (0.0, 1.0)
@@ -90,7 +115,7 @@ def read_prior(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
     return coordinate, coordinate.guess(centre, spread)
 
 
-def log_prior(prior: Prior, unknowns: Unknowns, row: int) -> Summand | Density:
+def _log_prior(prior: Prior, unknowns: Unknowns, row: int) -> Summand | Density:
     """The log density as an expression, or else the Density, if its function needs numbers."""
     x = unknowns.natural[row]
     if isinstance(prior, Distribution):
@@ -113,7 +138,7 @@ def log_prior(prior: Prior, unknowns: Unknowns, row: int) -> Summand | Density:
     return Summand(traced)
 
 
-def numeric_term(prior: Density, coordinate: Coordinate, row: int) -> Term:
+def _numeric_term(prior: Density, coordinate: Coordinate, row: int) -> Term:
     """The term for a function that needs numbers; it gets arrays if it takes them."""
     try:
         with np.errstate(all="ignore"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,11 @@ from ..distributions import BetaBinomial, Distribution, LogNormal, NegativeBinom
 from ..distributions.updates import events_and_exposure, successes_and_trials
 from ..inference.fit import Fit
 from ..inference.model import Model
-from ..inference.priors import Density, Prior
+from ..inference.priors import Density, Prior, Priors
 from ..variables import Variable
 from .groups import BetaGroups, GammaGroups, NormalGroups
 
-Priors = Mapping[str, Prior] | None
+Replacements = Mapping[str, Prior] | None
 
 
 def _flat(x: Any) -> float:
@@ -29,7 +29,7 @@ def _flat(x: Any) -> float:
 
 
 def _flat_in_logit(eta: Any) -> Any:
-    return -(np.log(eta) + np.log(1 - eta))
+    return -np.log(eta * (1 - eta))
 
 
 def _uniform_shrinkage(precision: Any) -> Any:
@@ -43,6 +43,12 @@ def _half_cauchy(scale: float, x: Any) -> Any:
 # Under it 1 / (1 + x), the share of the variance that lies between groups, is uniform.
 UNIFORM_SHRINKAGE = Density(_uniform_shrinkage, low=0, normalized=True)
 FLAT_IN_LOGIT = Density(_flat_in_logit, 0, 1)
+
+
+@lru_cache(maxsize=4)
+def _default_priors(**priors: Prior) -> Priors:
+    """Reading the priors would take longer than all the rest of building a small model."""
+    return Priors(priors)
 
 
 def _columns(**given: Numbers) -> list[Floats]:
@@ -62,14 +68,17 @@ class GroupModel(Model):
     """A model of two parameters: where the population of groups lies, and how much it varies."""
 
     def _choose_priors(
-        self, defaults: dict[str, Prior], given: Priors, guesses: list[tuple[float, float] | None]
+        self,
+        defaults: dict[str, Prior],
+        given: Replacements,
+        guesses: list[tuple[float, float] | None],
     ) -> None:
         """The defaults' supports are the widest allowed. `guesses` are (value, spread) pairs."""
         if given is not None and not (
             isinstance(given, Mapping) and given.keys() <= defaults.keys()
         ):
             raise ValueError(f"priors must be a dict whose names are among {list(defaults)}")
-        self._read_priors({**defaults, **(given or {})})
+        self._adopt(Priors({**defaults, **given}) if given else _default_priors(**defaults))
         for row, (coordinate, guess) in enumerate(zip(self._coordinates, guesses, strict=True)):
             low, high = defaults[coordinate.name].support
             if coordinate.low < low or coordinate.high > high:
@@ -83,7 +92,7 @@ class GroupModel(Model):
 class BetaBinomialModel(GroupModel):
     """Group i has the rate Beta(K eta, K (1 - eta)), and successes[i] of trials[i]."""
 
-    def __init__(self, successes: Numeric, trials: Numeric, priors: Priors) -> None:
+    def __init__(self, successes: Numeric, trials: Numeric, priors: Replacements) -> None:
         successes, trials = successes_and_trials(successes, trials)
         self.successes, self.trials = _columns(successes=successes, trials=trials)
         self.data, total = self.successes, float(self.trials.sum())
@@ -113,7 +122,7 @@ class BetaBinomialModel(GroupModel):
 class GammaPoissonModel(GroupModel):
     """Group i has the rate Gamma(shape, rate=shape / mean), and events[i] in exposure[i]."""
 
-    def __init__(self, events: Numeric, exposure: Numeric, priors: Priors) -> None:
+    def __init__(self, events: Numeric, exposure: Numeric, priors: Replacements) -> None:
         events, exposure = events_and_exposure(events, exposure)
         self.events, self.exposure = _columns(events=events, exposure=exposure)
         self.data, total = self.events, float(self.exposure.sum())
@@ -143,7 +152,7 @@ class GammaPoissonModel(GroupModel):
 class NormalNormalModel(GroupModel):
     """Group i has the effect Normal(mu, tau), and estimates[i] with the standard error se[i]."""
 
-    def __init__(self, estimates: Numeric, se: Numeric, priors: Priors) -> None:
+    def __init__(self, estimates: Numeric, se: Numeric, priors: Replacements) -> None:
         self.estimates, self.se = _columns(
             estimates=numbers("estimates", estimates), se=numbers("se", se, POSITIVE)
         )
@@ -171,7 +180,7 @@ class NormalNormalModel(GroupModel):
         return NormalGroups.of(fit, 0.0, 0.0)
 
 
-def beta_binomial(successes: Numeric, trials: Numeric, *, priors: Priors = None) -> Model:
+def beta_binomial(successes: Numeric, trials: Numeric, *, priors: Replacements = None) -> Model:
     """Proportions whose own rates are beta, with the mean ``eta`` and the precision ``K``.
 
     Parameters
@@ -194,7 +203,7 @@ def beta_binomial(successes: Numeric, trials: Numeric, *, priors: Priors = None)
     return BetaBinomialModel(successes, trials, priors)
 
 
-def gamma_poisson(events: Numeric, exposure: Numeric, *, priors: Priors = None) -> Model:
+def gamma_poisson(events: Numeric, exposure: Numeric, *, priors: Replacements = None) -> Model:
     """Counts whose own rates are gamma, with the parameters ``mean`` and ``shape``.
 
     Parameters
@@ -215,7 +224,7 @@ def gamma_poisson(events: Numeric, exposure: Numeric, *, priors: Priors = None) 
     return GammaPoissonModel(events, exposure, priors)
 
 
-def normal_normal(estimates: Numeric, se: Numeric, *, priors: Priors = None) -> Model:
+def normal_normal(estimates: Numeric, se: Numeric, *, priors: Replacements = None) -> Model:
     """Estimates of effects that are normal, with the mean ``mu`` and the sd ``tau``.
 
     Parameters

@@ -1,0 +1,59 @@
+"""Regressions on counts, in the scale of the link, so that no probability rounds to 0 or 1.
+
+Each function gives an expression and the constants that complete each observation's log mass.
+"""
+
+import numpy as np
+
+from .._kernels import densities, likelihoods
+from .._kernels.special import lgamma
+from .._typing import Floats, Numbers
+from ..variables import Variable
+from ..variables.expressions import Constant, Elementwise
+from ..variables.graph import ancestry
+from .terms import Unknown, kernel
+
+FEW = 1000  # up to this count, the plain formulas round by less than 1e-12
+LINKED = {
+    likelihoods.few_trials,
+    likelihoods.logit_binomial,
+    likelihoods.few_events,
+    likelihoods.log_poisson,
+}
+
+
+def _is_linear(predictor: Variable) -> bool:
+    for node in ancestry((predictor,)):
+        if isinstance(node, Unknown | Constant):
+            continue
+        function = node.function if isinstance(node, Elementwise) else None
+        known = [isinstance(parent, Constant) for parent in node._parents]
+        scales = (function is np.multiply and any(known)) or (function is np.divide and known[1])
+        if not (scales or function in (np.add, np.subtract, np.negative)):
+            return False
+    return True
+
+
+def is_log_concave(expression: Variable) -> bool:
+    """Whether this is one of the expressions below, of a predictor that is linear."""
+    linked = isinstance(expression, Elementwise) and expression.function in LINKED
+    return linked and _is_linear(expression._parents[0])
+
+
+def logit_link(logit: Variable, successes: Floats, trials: Numbers) -> tuple[Variable, Floats]:
+    failures = trials - successes
+    if np.max(trials) <= FEW:
+        choices = lgamma(trials + 1) - lgamma(successes + 1) - lgamma(failures + 1)
+        return kernel(likelihoods.few_trials, logit, successes, failures), choices
+    rarer = np.minimum(successes, failures)
+    peaks = densities.binomial(rarer, trials, rarer / np.maximum(trials, 1))
+    return kernel(likelihoods.logit_binomial, logit, successes, failures), peaks
+
+
+def log_link(log_rate: Variable, events: Floats, exposure: Numbers) -> tuple[Variable, Floats]:
+    if np.any(exposure != 1):
+        with np.errstate(divide="ignore"):
+            log_rate = kernel(np.add, log_rate, np.log(exposure))
+    if events.max() <= FEW:
+        return kernel(likelihoods.few_events, log_rate, events), -lgamma(events + 1)
+    return kernel(likelihoods.log_poisson, log_rate, events), densities.poisson(events, events)
