@@ -15,6 +15,7 @@ BIN := .venv/bin
 
 build: .venv/.group-build
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/python -m compileall -q src
 
 demo: build
 	$(BIN)/python examples/demo.py

@@ -1,7 +1,9 @@
 """Bayesian answers for small models, in milliseconds, each with its error."""
 
-from . import datasets, models, plot, special
-from .decisions import Comparison, compare
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import datasets, special
 from .distributions import (
     Beta,
     BetaBinomial,
@@ -24,16 +26,6 @@ from .distributions import (
 )
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
-from .export import to_arviz
-from .inference.censored import Censored
-from .inference.choice import bayes_factor, fit
-from .inference.fit import Fit
-from .inference.importance import importance
-from .inference.laplace import laplace
-from .inference.maximum import map_estimate
-from .inference.model import Model
-from .inference.priors import Density
-from .inference.quadrature import quadrature
 from .summaries import (
     PredictiveCheck,
     Summary,
@@ -52,6 +44,20 @@ from .summaries import (
     var,
 )
 from .variables import Draws, Variable, apply, sample, stack
+
+if TYPE_CHECKING:
+    from . import models, plot
+    from .decisions import Comparison, compare
+    from .export import to_arviz
+    from .inference.censored import Censored
+    from .inference.choice import bayes_factor, fit
+    from .inference.fit import Fit
+    from .inference.importance import importance
+    from .inference.laplace import laplace
+    from .inference.maximum import map_estimate
+    from .inference.model import Model
+    from .inference.priors import Density
+    from .inference.quadrature import quadrature
 
 __version__ = "0.1.0"
 
@@ -115,3 +121,33 @@ __all__ = [
     "trace",
     "var",
 ]
+
+# The upper layers load on first use, which keeps the import quick.
+_HOMES = {
+    "Comparison": "decisions",
+    "compare": "decisions",
+    "to_arviz": "export",
+    "Censored": "inference.censored",
+    "bayes_factor": "inference.choice",
+    "fit": "inference.choice",
+    "Fit": "inference.fit",
+    "importance": "inference.importance",
+    "laplace": "inference.laplace",
+    "map_estimate": "inference.maximum",
+    "Model": "inference.model",
+    "Density": "inference.priors",
+    "quadrature": "inference.quadrature",
+}
+
+if not TYPE_CHECKING:  # where it would hide misspelt names
+
+    def __getattr__(name: str) -> Any:
+        if name in _HOMES:
+            globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+            return globals()[name]
+        if name in ("models", "plot"):
+            return import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
