@@ -9,9 +9,9 @@ from libc.math cimport INFINITY, log as scalar_log
 from libcpp.vector cimport vector
 
 from .arms cimport (
-    NODES, PANEL_SDS, STUDENT, GAMMA, Arm, Family, Integral, Panel, Rule, accumulate, centre_panel,
-    evaluate, integrate, log_density_at_centre, longest_panel, next_length, place_panel, prepare,
-    rounding_of,
+    BETA, GAMMA, NODES, PANEL_SDS, STUDENT, Arm, Family, Integral, Panel, Rule, accumulate,
+    centre_panel, evaluate, integrate, log_density_at_centre, longest_panel, next_length,
+    place_panel, prepare, rounding_of,
 )
 from .elementary cimport exp, log
 from .lanes cimport (
@@ -158,6 +158,8 @@ cdef void best_of(
         unit += rival.stein / rival.arm.width
         rival.best = rival.arm.passed = splat(0.0)
     start = side * start
+    if family == BETA:
+        unit = minimum(1.0, unit)
     error = where(running, error, INFINITY)
 
     for _ in range(MOST_PANELS):

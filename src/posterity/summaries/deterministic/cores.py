@@ -179,4 +179,4 @@ def peak_of(core: Law) -> tuple[Values, Values]:
 def rounding_of(core: Law) -> Values:
     """How far rounding on the core's axis can move a probability."""
     middle, width = peak_of(core)
-    return 1e-13 + 1e-15 * (1 + np.abs(middle)) / width
+    return 1e-13 + 3e-16 * (1 + np.abs(middle)) / width

@@ -157,11 +157,12 @@ def tail_at(core: Law, bound: Chain, upper: Any, count: int) -> Callable[[Floats
 
 
 def integrated(
-    core: Law, bound: Mapped, upper: Any, limits: tuple[Values, Values], shape: Shape, rows: Array
+    core: Law, bound: Mapped, upper: Any, limits: tuple[Values, Values], noise: Values, shape: Shape, rows: Array
 ) -> Measured:
     """P(core > bound, and the bound's own core is within the limits) at flat `rows` of `shape`.
 
-    Where `upper` is false, the first inequality is reversed.
+    Where `upper` is false, the first inequality is reversed. `noise` is the relative error that
+    rounding along the bound's chain can cause.
     """
     value, error, evaluations = np.empty(len(rows)), np.empty(len(rows)), 0
     for first in range(0, len(rows), INTEGRALS_AT_ONCE):
@@ -170,7 +171,7 @@ def integrated(
         ours, theirs = (take_law(law, shape, rows[part]) for law in (core, bound.base))
         chain = take_chain(bound.chain, shape, rows[part])
         sides, *ends = (take_values(each, shape, rows[part]) for each in (upper, *limits))
-        rounding = rounding_of(ours) + rounding_of(theirs)
+        rounding = rounding_of(ours) + rounding_of(theirs) + take_values(noise, shape, rows[part])
         found, doubt, used = average(
             tail_at(ours, chain, sides, count),
             *(theirs, count, landmarks(ours, chain), rounding, NEGLIGIBLE, ends),

@@ -44,8 +44,8 @@ def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:
 
 def either_side(measure: Callable[[bool], Measured], upper: Any) -> Measured:
     """`measure(upper)`, where `upper` may differ between entries."""
-    if every(upper) or not np.any(upper):
-        return measure(every(upper))
+    if not isinstance(upper, np.ndarray):
+        return measure(bool(upper))
     above, below = measure(True), measure(False)
     value, error = (np.where(upper, a, b) for a, b in zip(above[:2], below[:2], strict=True))
     return Measured(value, error, above.evaluations + below.evaluations)

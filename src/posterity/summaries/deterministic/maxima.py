@@ -132,9 +132,9 @@ def general_contest(laws: Sequence[Law], means: Floats, present: Array, highest:
                 return np.where(np.isfinite(mean[owner]), value - mean[owner], 0) * chance(v, owner)  # noqa: B023
 
             share, rounding = weight * present[number], rounding_of(own.base)
-            found, doubt, _ = average(chance, own.base, size, marks, 0.0, 10 * rounding)
+            found, doubt, _ = average(chance, own.base, size, marks, 0.0, 2 * rounding)
             best[number] += share * found
-            error += share * (doubt + count * (rounding + inherited_error(own.base)))
+            error += share * (doubt + rounding + inherited_error(own.base))
             centre, spread = bulk_of(own)
             noise = 10 * rounding * spread + 1e-15 * np.abs(centre)
             found, doubt, _ = average(beyond_mean, own.base, size, marks, 1e-12, noise)

@@ -10,7 +10,7 @@ import numpy as np
 from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Measured, Values
 from . import crossing, steps
-from .combined import Combined, has_core, joint_shape
+from .combined import Combined, bulk_of, has_core, joint_shape
 from .mapped import Mapped, blend, on_core, take_law
 from .panels import NEGLIGIBLE
 from .steps import NEGATE, Affine, Chain, Curve, every
@@ -46,6 +46,13 @@ class Integrated(Combined):
                 evaluations += measured.evaluations
         return Measured(value, error, evaluations)
 
+    @property
+    def _rounding(self) -> Values:
+        (a, a_spread), (b, b_spread) = bulk_of(self.first), bulk_of(self.second)
+        if self.function in (np.add, np.subtract):
+            return 3e-16 * (np.abs(a) + np.abs(b)) / np.hypot(a_spread, b_spread)
+        return 3e-16 / np.hypot(a_spread / a, b_spread / b)
+
     def _threshold(self, x: Values) -> Chain:
         """From a second operand, positive unless it is added, to the first that gives x."""
         if self.function is np.multiply:
@@ -76,15 +83,18 @@ class Integrated(Combined):
         if every(good):
             return Measured(value, error, evaluations)
         rows = np.flatnonzero(~good)
+        # Unless it cancels, an exponential rounds the operands at their own size.
+        noise = self._rounding if Curve.EXP in bound.chain else 0.0
         if not signed:
-            pieces = [crossing.integrated(core, bound, side, (-np.inf, np.inf), shape, rows)]
+            whole = -np.inf, np.inf
+            pieces = [crossing.integrated(core, bound, side, whole, noise, shape, rows)]
         else:
             pieces = []
             for a, b in ((first, second), (_then(first, NEGATE), _then(second, NEGATE))):
                 zero, up = steps.backward(b.chain, 0.0), steps.rising(b.chain)
                 positive = np.where(up, zero, -np.inf), np.where(up, np.inf, zero)
                 crossed = self._crossing(a, b, x, upper)
-                pieces.append(crossing.integrated(*crossed, positive, shape, rows))
+                pieces.append(crossing.integrated(*crossed, positive, noise, shape, rows))
         value, error = np.array(value), np.array(error)
         value.flat[rows], error.flat[rows], used = map(sum, zip(*pieces, strict=True))
         return Measured(np.minimum(value, 1.0), error, evaluations + used)

@@ -135,12 +135,14 @@ def log_slope(chain: Chain, x: Values) -> Values:
 
 
 def rising(chain: Chain) -> Any:
-    """Whether the chain increases, for each entry."""
-    result = True
+    """Whether the chain increases: one bool if its entries agree, else an array."""
+    result: Any = True
     for step in chain:
         if isinstance(step, Affine):
             result = result == (step.scale > 0)
-    return result
+    if isinstance(result, np.ndarray) and result.any() != result.all():
+        return result
+    return every(result)
 
 
 def power(exponent: Values) -> Chain:

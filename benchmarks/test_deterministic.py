@@ -1,0 +1,85 @@
+"""Summaries without draws, against SciPy's integrators and distributions."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize, special, stats
+
+import posterity as po
+
+
+def close(tolerance):
+    return lambda ours, theirs: np.allclose(ours, theirs, rtol=tolerance, atol=0)
+
+
+def gamma_density(shape, rate):
+    constant = shape * math.log(rate) - math.lgamma(shape)
+    return lambda x: math.exp(constant + (shape - 1) * math.log(x) - rate * x)
+
+
+def test_two_gammas(race):
+    theta1, theta2 = po.Gamma(219, rate=112), po.Gamma(68, rate=45)
+    first, second = gamma_density(219, 112), gamma_density(68, 45)
+
+    def dblquad():
+        return integrate.dblquad(
+            lambda y, x: first(x) * second(y), 0, np.inf, 0, lambda x: x, epsabs=1e-10, epsrel=1e-10
+        )[0]
+
+    race(
+        "P(θ₁ > θ₂) to 1e-10",
+        lambda: po.prob(theta1 > theta2, tol=1e-10),
+        {"dblquad": (dblquad, 50)},
+        close(1e-10),
+    )
+
+
+def test_interval_of_a_difference(race):
+    theta1, theta2 = po.Gamma(307, rate=219), po.Gamma(56, rate=59)
+    density = gamma_density(56, 59)
+
+    def cdf(d):
+        return integrate.quad(lambda y: density(y) * special.gammainc(307, 219 * (y + d)), 0.2, 2.5)[0]
+
+    race(
+        "interval of θ₁ − θ₂",
+        lambda: po.interval(theta1 - theta2),
+        {"quad + brentq": (lambda: [optimize.brentq(lambda d, q: cdf(d) - q, 0, 1, q) for q in (0.025, 0.975)], 2)},
+        close(1e-8),
+    )
+
+
+def test_shortest_interval(race):
+    theta = po.Beta(14, 4)
+
+    def shortest():
+        def width(p):
+            return special.betaincinv(14, 4, p + 0.95) - special.betaincinv(14, 4, p)
+
+        p = optimize.minimize_scalar(width, bounds=(0, 0.05), options={"xatol": 1e-12}).x
+        return stats.beta.ppf([p, p + 0.95], 14, 4)
+
+    race("shortest interval of a beta", lambda: po.hdi(theta), {"minimize_scalar": (shortest, 1)}, close(1e-7))
+
+
+EXACT = {
+    "mean": (po.mean, stats.gamma.mean),
+    "std": (po.std, stats.gamma.std),
+    "prob": (lambda x: po.prob(x > 20), lambda a: stats.gamma.sf(20, a)),
+    "interval": (po.interval, lambda a: np.stack(stats.gamma.interval(0.95, a), -1)),
+}
+
+
+@pytest.mark.parametrize("size", [1, 100, 10_000])
+@pytest.mark.parametrize("name", EXACT)
+def test_exact_summaries(race, name, size):
+    ours, theirs = EXACT[name]
+    shapes = np.linspace(5, 50, size) if size > 1 else 17.0
+    x = po.Gamma(shapes, rate=1)
+    race(
+        f"exact {name} of {size:,} gammas",
+        lambda: ours(x),
+        {"scipy.stats": (lambda: theirs(shapes), 1)},
+        close(1e-12),
+    )
