@@ -40,27 +40,41 @@ def test_interval_of_a_difference(race):
     density = gamma_density(56, 59)
 
     def cdf(d):
-        return integrate.quad(lambda y: density(y) * special.gammainc(307, 219 * (y + d)), 0.2, 2.5)[0]
+        return integrate.quad(
+            lambda y: density(y) * special.gammainc(307, 219 * (y + d)), 0.2, 2.5
+        )[0]
 
     race(
         "interval of θ₁ − θ₂",
         lambda: po.interval(theta1 - theta2),
-        {"quad + brentq": (lambda: [optimize.brentq(lambda d, q: cdf(d) - q, 0, 1, q) for q in (0.025, 0.975)], 2)},
+        {
+            "quad + brentq": (
+                lambda: [optimize.brentq(lambda d, q: cdf(d) - q, 0, 1, q) for q in (0.025, 0.975)],
+                2,
+            )
+        },
         close(1e-8),
     )
 
 
-def test_shortest_interval(race):
-    theta = po.Beta(14, 4)
+@pytest.mark.parametrize("size", [1, 100])
+def test_shortest_interval(race, size):
+    shapes = np.linspace(14, 140, size)
+    theta = po.Beta(shapes, 4)
 
-    def shortest():
+    def shortest(a):
         def width(p):
-            return special.betaincinv(14, 4, p + 0.95) - special.betaincinv(14, 4, p)
+            return special.betaincinv(a, 4, p + 0.95) - special.betaincinv(a, 4, p)
 
         p = optimize.minimize_scalar(width, bounds=(0, 0.05), options={"xatol": 1e-12}).x
-        return stats.beta.ppf([p, p + 0.95], 14, 4)
+        return special.betaincinv(a, 4, [p, p + 0.95])
 
-    race("shortest interval of a beta", lambda: po.hdi(theta), {"minimize_scalar": (shortest, 1)}, close(1e-7))
+    race(
+        f"shortest intervals of {size} betas",
+        lambda: po.hdi(theta),
+        {"minimize_scalar": (lambda: [shortest(a) for a in shapes], 1)},
+        close(1e-7),
+    )
 
 
 EXACT = {

@@ -20,13 +20,15 @@ cdef enum Family:
     STUDENT, GAMMA, BETA
 
 cdef enum:
-    NODES = 16
+    NODES = 20
+    SUMS_AT_ONCE = 10
+    MOST_PANELS = 400
 
 cdef extern from *:
     # Further out on the axis, a log density continues as a straight line.
     const double AXIS_EDGE "600.0"
     # A panel of this many standard deviations resolves a normal density.
-    const double PANEL_SDS "4.6"
+    const double PANEL_SDS "4.75"
 
 
 cdef struct Rule:
@@ -101,6 +103,7 @@ cdef inline void place_panel(
     # Changes from the centre keep their digits when shapes of 1e8 multiply them.
     cdef Lanes step, shared, nearer
     cdef Mask upper = start + half > 0.0
+    cdef Lanes inwards = where(upper, -half, half)
     cdef int i
     centre_panel(panel, family, start + half)
     panel.half = half
@@ -113,8 +116,9 @@ cdef inline void place_panel(
     elif family == BETA:
         nearer = where(panel.beyond == 0.0, minimum(panel.x, panel.y), 0.0)
         for i in range(NODES):
-            step = where(upper, -half, half) * rule.nodes[i]
-            shared = log1p(nearer * expm1(minimum(AXIS_EDGE, step)))
+            panel.x_change[i] = expm1(minimum(AXIS_EDGE, inwards * rule.nodes[i]))
+        for i in range(NODES):  # short loops let the processor overlap more of their turns
+            step, shared = inwards * rule.nodes[i], log1p(nearer * panel.x_change[i])
             panel.x_change[i] = where(upper, -shared, step - shared)
             panel.y_change[i] = where(upper, step - shared, -shared)
 
@@ -196,18 +200,26 @@ cdef inline void evaluate(
             else:
                 value += arm.b * panel.y_change[i]
             value += centre
+        arm.density[i] = value
+    for i in range(NODES):
+        value = arm.density[i]
         arm.density[i] = where(value < least_log, 0.0, exp(maximum(least_log, value)))
     arm.integral = integrate(rule, arm.density, panel.half)
 
 
 cdef inline void accumulate(Arm* arm, const Rule* rule, Lanes half) noexcept nogil:
-    cdef Lanes total
-    cdef int i, j
-    for i in range(NODES):
-        total = splat(0.0)
+    # Several sums at once, since each addition waits for the one before it.
+    cdef Lanes[SUMS_AT_ONCE] totals
+    cdef int group, first, i, j
+    for group in range(NODES // SUMS_AT_ONCE):
+        first = group * SUMS_AT_ONCE
+        for i in range(SUMS_AT_ONCE):
+            totals[i] = splat(0.0)
         for j in range(NODES):
-            total += rule.partial_weights[i][j] * arm.density[j]
-        arm.cumulative[i] = arm.passed + total * absolute(half)
+            for i in range(SUMS_AT_ONCE):
+                totals[i] += rule.partial_weights[first + i][j] * arm.density[j]
+        for i in range(SUMS_AT_ONCE):
+            arm.cumulative[first + i] = arm.passed + totals[i] * absolute(half)
 
 
 cdef inline Lanes longest_panel(const Arm* arm, Lanes start, double direction) noexcept nogil:
@@ -217,5 +229,5 @@ cdef inline Lanes longest_panel(const Arm* arm, Lanes start, double direction) n
 
 
 cdef inline Lanes next_length(Lanes length, Lanes error, double tolerance) noexcept nogil:
-    cdef Lanes factor = 0.9 * exp(log(tolerance / maximum(1e-30, error)) / 22.0)
+    cdef Lanes factor = 0.9 * exp(log(tolerance / maximum(1e-30, error)) / (1.4 * <double>NODES))
     return length * minimum(3.0, maximum(0.25, factor))

@@ -15,6 +15,7 @@ from .errors import name_entries
 from .estimate import Estimate, format_value
 from .summaries.deterministic import maxima
 from .summaries.deterministic.combined import has_core
+from .summaries.deterministic.formulas import affine_moment
 from .summaries.deterministic.moments import single_moments
 from .summaries.deterministic.reading import indices_inside, single_law
 from .variables import Law, Variable, stack
@@ -80,8 +81,13 @@ def _by_arm(values: Numeric, shape: Shape) -> Array:
     return np.array(np.broadcast_to(values, shape).reshape(-1, shape[-1]).T, order="C")
 
 
-def _means(parts: list[Variable], shape: Shape) -> Floats:
-    means = [found.mean if (found := single_moments(part, 1)) else np.inf for part in parts]
+def _mean(part: Variable, law: Law) -> Numeric:
+    found = affine_moment(law, "mean") or single_moments(part, 1)
+    return np.inf if found is None else found[0]
+
+
+def _means(parts: list[Variable], laws: list[Law], shape: Shape) -> Floats:
+    means = list(map(_mean, parts, laws))
     if len(parts) < shape[-1]:
         return _by_arm(means[0], shape)
     return np.array([np.broadcast_to(mean, shape[:-1]).ravel() for mean in means])
@@ -115,6 +121,21 @@ def _losses(contest: maxima.Contest, merits: Floats, present: Array) -> tuple[Fl
     unbounded = ~present | (np.isnan(top) & ~alone)
     losses = np.where(unbounded, np.inf, np.where(alone, 0.0, gaps + leader))
     return losses, np.where(unbounded | alone, 0.0, error)
+
+
+def _estimate(
+    values: Floats, errors: Floats, most: float, contest: maxima.Contest, shape: Shape
+) -> Estimate:
+    value, error = (each.T.reshape(shape) for each in (values.clip(0, most), errors))
+    estimate = Estimate(value, error, "quadrature", _possible=(0.0, most))
+    unsettled, missing = ~(contest.error <= PROMISED_ERROR), np.isnan(values + errors)
+    if not (unsettled.any() or missing.any()):
+        return estimate
+    failures = {
+        f"the quadrature cannot reach {PROMISED_ERROR:g}": np.broadcast_to(unsettled, values.shape),
+        "an arm's mean is infinite or out of reach": missing & ~unsettled,
+    }
+    return estimate._refusing({cause: at.T.reshape(shape) for cause, at in failures.items()})
 
 
 def compare(
@@ -168,19 +189,11 @@ def compare(
 
     with np.errstate(all="ignore"):
         parts, laws = _read(arms)
-        means = _means(parts, shape)
+        means = _means(parts, laws, shape)
         contest = _contest(laws, shape, means, present, best == "highest", workers)
         losses, loss_errors = _losses(contest, means if best == "highest" else -means, present)
 
-    def estimate(values: Floats, errors: Floats, most: float) -> Estimate:
-        values, errors = (each.T.reshape(shape) for each in (values.clip(0, most), errors))
-        failures = {
-            f"the quadrature cannot reach {PROMISED_ERROR:g}": np.broadcast_to(unsettled, shape),
-            "an arm's mean is infinite or out of reach": np.isnan(values + errors) & ~unsettled,
-        }
-        return Estimate(values, errors, "quadrature", _possible=(0.0, most))._refusing(failures)
-
-    unsettled = ~(contest.error <= PROMISED_ERROR).reshape(*shape[:-1], 1)
     return Comparison(
-        estimate(contest.best, contest.error * present, 1.0), estimate(losses, loss_errors, np.inf)
+        _estimate(contest.best, contest.error * present, 1.0, contest, shape),
+        _estimate(losses, loss_errors, np.inf, contest, shape),
     )

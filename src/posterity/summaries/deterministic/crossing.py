@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..._kernels import contests
+from ..._kernels.two_arms import exceeds
 from ..._typing import Array, Floats, Shape
 from ...distributions.student_t import StudentTLaw
 from ...variables.law import Law, Measured, Values
@@ -89,7 +89,7 @@ def compiled(core: Law, bound: Mapped, upper: bool, shape: Shape) -> Measured | 
         return None
     arms = _on_shared_axis(family, ours[1:], theirs[1:], *affine)[:: 1 if upper else -1]
     if not shape:
-        value, error, nodes = contests.exceeds(family, rule(), np.array(arms)[..., None]).ravel()
+        value, error, nodes = exceeds(family, rule(), np.array(arms)[..., None]).ravel()
         return Measured(value, error, int(nodes))
     table = np.empty((2, 7, *shape))
     for arm, number in np.ndindex(2, 7):
@@ -98,7 +98,7 @@ def compiled(core: Law, bound: Mapped, upper: bool, shape: Shape) -> Measured | 
     results = np.empty((3, table.shape[-1]))
     for first in range(0, table.shape[-1], COMPILED_AT_ONCE):
         part = np.s_[..., first : first + COMPILED_AT_ONCE]
-        results[part] = contests.exceeds(family, rule(), np.ascontiguousarray(table[part]))
+        results[part] = exceeds(family, rule(), np.ascontiguousarray(table[part]))
     return Measured(results[0].reshape(shape), results[1].reshape(shape), int(results[2].sum()))
 
 
@@ -157,7 +157,13 @@ def tail_at(core: Law, bound: Chain, upper: Any, count: int) -> Callable[[Floats
 
 
 def integrated(
-    core: Law, bound: Mapped, upper: Any, limits: tuple[Values, Values], noise: Values, shape: Shape, rows: Array
+    core: Law,
+    bound: Mapped,
+    upper: Any,
+    limits: tuple[Values, Values],
+    noise: Values,
+    shape: Shape,
+    rows: Array,
 ) -> Measured:
     """P(core > bound, and the bound's own core is within the limits) at flat `rows` of `shape`.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels import contests
+from ..._kernels import best_arm
 from ..._kernels.threads import map_on_threads
 from ..._typing import Array, Floats, Shape
 from ...distributions.mixture import MixtureLaw
@@ -75,7 +75,7 @@ def compiled_contest(
 
     def run(first: int) -> Floats:
         piece = np.ascontiguousarray(table[..., first : first + stride])
-        return contests.best(family, rule(), piece, highest)
+        return best_arm.best(family, rule(), piece, highest)
 
     stride = max(8, ARMS_AT_ONCE // count)
     results = np.hstack(list(map_on_threads(run, range(0, max(size, 1), stride), workers)))

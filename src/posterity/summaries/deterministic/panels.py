@@ -8,7 +8,7 @@ import numpy as np
 from ..._typing import Array, Floats
 from ...variables.law import Measured, Values
 
-NODES = 16
+NODES = 20
 MOST_SPLITS = 50
 MOST_PANELS = 200  # of one integral in one round; only noise in the integrand needs more
 NEGLIGIBLE = 1e-290

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._inputs import LARGEST
 from ..._typing import Shape
 from ...estimate import Estimate
 from ...variables.law import Law, Measured
@@ -38,12 +39,13 @@ def verdict(
     `shape` is the batch's, which `refusals` broadcast to, and `trailing` that of one answer.
     """
     value, error, evaluations = measured
-    if shape or trailing:
-        value, error = (np.broadcast_to(each, shape + trailing) for each in (value, error))
+    if getattr(value, "shape", ()) != shape + trailing:
+        value = np.broadcast_to(value, shape + trailing)
     estimate = Estimate(value, error, route, int(evaluations), _possible=possible)
-    limit = np.finfo(float).max if tol is None else tol
+    limit = LARGEST if tol is None else tol
     if not refusals and every((estimate.error <= limit) & (estimate.value == estimate.value)):
         return estimate
+    error = estimate.error
     failures = {cause: np.broadcast_to(at, shape) for cause, at in (refusals or {}).items()}
     for cause, at in (
         (UNSETTLED, ~np.isfinite(error)),

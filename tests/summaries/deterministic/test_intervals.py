@@ -1,0 +1,94 @@
+"""Shortest intervals and highest-density regions."""
+
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+import posterity as po
+from tests.distributions.families import FAMILIES
+from tests.summaries.deterministic.references import assert_right, gamma
+
+ROWS = [(row.build(*p), row.scipy(*p)) for row in FAMILIES.values() for p in row.ordinary]
+CONTINUOUS = [pair for pair in ROWS if hasattr(pair[1], "pdf")]
+DISCRETE = [pair for pair in ROWS if hasattr(pair[1], "pmf")]
+
+
+def two_normals(weights, sd=1):
+    return po.Mixture([po.Normal(-5, 1), po.Normal(5, sd)], weights)
+
+
+@pytest.mark.parametrize(("x", "reference"), CONTINUOUS, ids=repr)
+def test_no_interval_of_a_family_is_shorter(x, reference):
+    low, high = po.hdi(x, 0.9).value
+    assert reference.cdf(high) - reference.cdf(low) == pytest.approx(0.9, abs=1e-12)
+    tails = np.linspace(0, 0.1, 501)
+    assert high - low <= np.min(reference.isf(0.1 - tails) - reference.ppf(tails)) * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(("x", "reference"), DISCRETE, ids=repr)
+def test_counts_against_enumeration(x, reference):
+    k = np.arange(reference.ppf(1e-9), reference.isf(1e-9) + 1)
+    masses = reference.cdf(k) - reference.cdf(k - 1)[:, None]
+    widths = np.where(masses >= 0.8, k - k[:, None], np.inf)
+    low, high = po.hdi(x, 0.8).value
+    assert high - low == widths.min()
+    best = masses[widths == widths.min()].max()
+    assert reference.cdf(high) - reference.cdf(low - 1) == pytest.approx(best, abs=1e-12)
+
+    inside = ((k >= (region := po.hdr(x, 0.8).value)[:, :1]) & (k <= region[:, 1:])).any(axis=0)
+    each = reference.pmf(k)
+    assert each[inside].sum() - each[inside].min() < 0.8 <= each[inside].sum()
+    assert each[inside].min() >= each[~inside].max(initial=0) * (1 - 1e-12)
+
+
+def test_wide_counts():
+    low, high = po.hdi(po.Poisson([3, 1e10]), 0.9).value.T
+    assert (low[0], high[0]) == (1, 6)
+    assert high[1] - low[1] + 1 == np.ceil(2e5 * special.ndtri(0.95))
+    assert po.hdi(1 - po.Poisson(3) / 2, 0.9).value.tolist() == [-2, 0.5]
+
+
+def test_boundaries():
+    assert_right(po.hdi(po.Beta([1, 2], [2, 1]), 0.99), [[0, 0.9], [0.1, 1]], "exact")
+    assert_right(po.hdi(2 - po.Exponential(rate=1), 0.9), [2 + np.log(0.1), 2], "exact")
+    assert_right(po.hdr(gamma(0.01), 0.5), [[0, special.gammaincinv(0.01, 0.5)]], "exact")
+
+
+def test_a_u_shape():
+    assert_right(po.hdi(po.Beta(0.5, 0.3), 0.5), [special.betaincinv(0.5, 0.3, 0.5), 1], "exact")
+    edge = np.sin(np.pi / 8) ** 2
+    assert_right(po.hdr(po.Beta(0.5, 0.5), 0.5), [[0, edge], [1 - edge, 1]], "exact")
+
+
+@pytest.mark.parametrize("prob", [0.95, 0.5])
+def test_two_modes(prob):
+    reach = special.ndtri((1 + prob) / 2) * np.array([-1, 1])
+    assert_right(po.hdr(two_normals([0.5, 0.5]), prob), [reach - 5, reach + 5], "exact")
+
+
+def test_the_shortest_interval_finds_the_better_mode():
+    found = po.hdi(two_normals([[0.7, 0.3], [0.9, 0.1]], sd=1e-3), 0.2)
+    reach = special.ndtri(0.5 + 0.1 / np.array([[0.3], [0.9]])) * [-1, 1]
+    np.testing.assert_allclose(found, [[5], [-5]] + [[1e-3], [1]] * reach, rtol=1e-10)
+
+
+def test_a_map_changes_the_region():
+    # The logit-normal density has two peaks once the normal is wide.
+    (a, b), (c, d) = po.hdr(special.expit(po.Normal(0, 2)), 0.6).value
+    u = special.logit([a, b])
+    assert np.diff(special.ndtr(u / 2))[0] == pytest.approx(0.3, abs=1e-10)
+    assert np.ptp(stats.norm.logpdf(u, 0, 2) - np.log([a * (1 - a), b * (1 - b)])) < 1e-9
+    assert (c, d) == pytest.approx((1 - b, 1 - a))
+
+
+def test_pairs_against_their_closed_form():
+    ratio = stats.betaprime(9, 14)
+
+    def ends(p):
+        return ratio.ppf([p, p + 0.95])
+
+    truth = ends(optimize.brentq(lambda p: np.diff(ratio.logpdf(ends(p)))[0], 1e-6, 0.04, xtol=1e-16))
+    assert_right(po.hdi(gamma(9) / gamma(14)), truth, rtol=1e-7)
+    assert_right(po.hdr(gamma(9) / gamma(14)), [truth], rtol=1e-7)
+    reach = np.sqrt(1.01) * special.ndtri(0.75) * np.array([-1, 1])
+    assert_right(po.hdr(two_normals([0.5, 0.5]) + po.Normal(0, 0.1), 0.5), [reach - 5, reach + 5], rtol=1e-7)

@@ -1,0 +1,175 @@
+"""po.compare, against brute force and closed forms."""
+
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+
+import posterity as po
+from tests.summaries.deterministic.references import beta_exceeds, gamma, gamma_ratio_below
+
+
+def brute_force(arms, best):
+    """Integrates between the arms' quantiles, for frozen SciPy distributions."""
+    levels = [0, 1e-9, 1e-4, 0.1, 0.5, 0.9, 1 - 1e-4, 1 - 1e-9, 1]
+    cuts = np.unique([arm.ppf(levels) for arm in arms])
+
+    def total(f):
+        return integrate.tanhsinh(f, cuts[:-1], cuts[1:], atol=1e-15, minlevel=4).integral.sum()
+
+    def short(arm, x):
+        return arm.cdf(x) if best == "highest" else arm.sf(x)
+
+    def rivals(arm, x):
+        return np.prod([short(other, x) for other in arms if other is not arm], axis=0)
+
+    return (
+        [total(lambda x, arm=arm: arm.pdf(x) * rivals(arm, x)) for arm in arms],
+        [total(lambda x, arm=arm: short(arm, x) * (1 - rivals(arm, x))) for arm in arms],
+    )
+
+
+def assert_matches(found, probabilities, losses):
+    for estimate, truth in ((found.prob_best, probabilities), (found.expected_loss, losses)):
+        assert estimate.shape == np.shape(truth)
+        assert np.all(np.abs(estimate.value - truth) <= estimate.error + 1e-12)
+    assert np.all(found.prob_best.error <= 1e-9)
+    assert np.all(found.expected_loss.error <= 1e-7 * np.max(losses, axis=-1, keepdims=True))
+
+
+def betas(a, b):
+    return po.Beta(a, b), list(map(stats.beta, a, b))
+
+
+CASES = {
+    "beta": betas([58, 31.5, 0.5], [44, 21, 1.5]),
+    "no data beside 1e8 users": betas([1, 3e6 + 1, 3e6 + 900], [1, 97e6, 97e6]),
+    "ten betas": betas(500 + 7 * np.arange(10), np.full(10, 9500)),
+    "gamma": (
+        gamma([0.6, 219, 68], [0.4, 112, 45]),
+        [stats.gamma(a, scale=1 / rate) for a, rate in ((0.6, 0.4), (219, 112), (68, 45))],
+    ),
+    "normal": (po.Normal([0, 1, -3], [1, 1e-4, 50]), list(map(stats.norm, [0, 1, -3], [1, 1e-4, 50]))),
+    "student": (
+        po.StudentT([3, 7.5, 40], [0, 1, 0.5], [1, 2, 0.1]),
+        list(map(stats.t, [3, 7.5, 40], [0, 1, 0.5], [1, 2, 0.1])),
+    ),
+    "a list of one family": ([po.Normal(0, 1), 1 - po.StudentT(5)], [stats.norm(), stats.t(5, 1)]),
+    "mixed families": (
+        [po.Beta(2, 3), gamma(4, 9), po.Normal(0.4, 0.1), po.LogNormal(-1, 0.3)],
+        [stats.beta(2, 3), stats.gamma(4, 0, 1 / 9), stats.norm(0.4, 0.1), stats.lognorm(0.3, 0, 1 / np.e)],
+    ),
+    "revenue": (po.Beta([20, 30], 100) * [9, 6], [stats.beta(20, 100, 0, 9), stats.beta(30, 100, 0, 6)]),
+}
+
+
+@pytest.mark.parametrize("best", ["highest", "lowest"])
+@pytest.mark.parametrize("name", CASES)
+def test_against_brute_force(name, best):
+    arms, references = CASES[name]
+    assert_matches(po.compare(arms, best), *brute_force(references, best))
+
+
+@pytest.mark.parametrize("count", [2, 3, 12])
+def test_shapes_from_tiny_to_huge(count):
+    # The CDF of Beta(a, 1) is x**a, so the largest of several is a beta too.
+    a = 10 ** np.random.default_rng(count).uniform(-1, 1, (40, count))
+    a *= np.geomspace(1e-7, 1e7, 40)[:, None]
+    total = a.sum(axis=1, keepdims=True)
+    losses = (total - a) / ((1 + a) * (1 + total))
+    for found in (po.compare(po.Beta(a, 1)), po.compare(po.Beta(1, a), "lowest")):
+        assert np.all(np.abs(found.prob_best.value - a / total) <= found.prob_best.error)
+        assert np.all(np.abs(found.expected_loss.value - losses) <= found.expected_loss.error)
+        assert max(found.prob_best.error.max(), found.expected_loss.error.max()) < 1e-8
+
+
+def test_two_arms_against_mpmath():
+    rng = np.random.default_rng(0)
+    a, b = 10 ** rng.uniform(-3, 5, (2, 50))
+    found = po.compare(po.stack([gamma(a, a), gamma(b, b)], axis=-1)).prob_best[:, 1]
+    truth = np.array(list(map(gamma_ratio_below, a, b, a / b)), float)
+    assert np.all(np.abs(found.value - truth) <= found.error)
+    users = np.round(10 ** rng.uniform(0, 8, (50, 1)) * [1, 1.1]).astype(int)
+    successes = rng.binomial(users, np.minimum(0.5, 300 / users[:, :1]))
+    found = po.compare(po.Beta(1, 0.5).update(successes=successes, trials=users)).prob_best[:, 0]
+    truth = [
+        beta_exceeds(1 + int(s), 0.5 + n - s, 1 + t, 0.5 + m - t)
+        for (s, t), (n, m) in zip(successes, users, strict=True)
+    ]
+    assert np.all(np.abs(found.value - np.array(truth, float)) <= found.error)
+
+
+@pytest.mark.parametrize("scale", [1e-250, 1.0, 1e250])
+def test_normals_at_any_scale_and_origin(scale):
+    gaps = np.array([[0.0], [2.0], [64.0]])
+    means = 2.0**30 + gaps * [0, 1]
+    scale = 2.0 ** np.round(np.log2(scale))
+    found = po.compare(po.Normal(scale * means, scale * np.array([3, 4])))
+    z = gaps / 5 * [-1, 1]
+    losses = 5 * scale * (stats.norm.pdf(z) - z * special.ndtr(-z))
+    np.testing.assert_allclose(found.prob_best, special.ndtr(z), rtol=0, atol=1e-9)
+    np.testing.assert_allclose(found.expected_loss, losses, rtol=0, atol=1e-8 * scale)
+
+
+def test_a_mixture_arm():
+    parts, other = [po.Normal(0, 1e-3), po.Normal(1, 2)], po.Normal(0.2, 0.5)
+    found = po.compare([po.Mixture(parts, [0.8, 0.2]), other])
+    each = [brute_force([stats.norm(*p.parameters.values()), stats.norm(0.2, 0.5)], "highest") for p in parts]
+    assert_matches(found, *np.tensordot([0.8, 0.2], each, 1))
+
+
+@pytest.mark.parametrize("name", ["beta", "gamma", "student", "mixed families"])
+def test_an_absent_arm_takes_no_part(name):
+    arms, references = CASES[name]
+    where = np.ones((2, len(references)), bool)
+    where[0, 1] = where[1, 1:] = False
+    found = po.compare(arms, where=where)
+    probabilities, losses = brute_force([references[0], *references[2:]], "highest")
+    np.testing.assert_allclose(found.prob_best[0], np.insert(probabilities, 1, 0), atol=1e-9)
+    np.testing.assert_allclose(found.expected_loss[0], np.insert(losses, 1, np.inf), atol=1e-9)
+    np.testing.assert_allclose(found.prob_best[1], where[1], atol=1e-9)
+    assert found.expected_loss.value[1].tolist() == [0] + [np.inf] * (len(references) - 1)
+
+
+def test_arms_without_a_mean():
+    found = po.compare(po.StudentT(1, [0, 3], [1, 2]))
+    np.testing.assert_allclose(found.prob_best, [0.25, 0.75], atol=1e-9)
+    assert found.expected_loss.value.tolist() == [np.inf, np.inf]
+    with pytest.warns(po.ComputationWarning, match="mean is infinite"):
+        found = po.compare(po.InverseGamma([0.5, 0.5], scale=1))
+    np.testing.assert_allclose(found.prob_best, [0.5, 0.5], atol=1e-9)
+
+
+def test_threads_change_nothing():
+    arms = po.Beta(*np.random.default_rng(1).uniform(0.5, 900, (2, 3, 3001, 2)))
+    one, two = po.compare(arms, workers=1), po.compare(arms, workers=2)
+    assert one.prob_best.shape == (3, 3001, 2)
+    assert np.array_equal(one.prob_best, two.prob_best)
+    assert np.array_equal(one.expected_loss, two.expected_loss)
+    np.testing.assert_allclose(one.prob_best[..., 0], po.prob(arms[..., 0] > arms[..., 1]), atol=1e-9)
+    assert repr(one).endswith("and 17,986 more")
+    assert po.compare(po.Beta(np.ones((0, 2)), 1)).prob_best.shape == (0, 2)
+
+
+SHARED = gamma(2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ((po.Dirichlet([1, 2]),), ValueError, "not independent"),
+        (([SHARED, gamma(1), 2 * SHARED],), ValueError, "arms 0 and 2 are not independent"),
+        ((po.Normal(po.Normal(0, 1), [1, 2]),), ValueError, "not independent"),
+        ((po.Poisson([1, 2]),), TypeError, "must be continuous"),
+        ((np.sin(gamma([1, 2])),), TypeError, "must be continuous"),
+        (([1, 2],), TypeError, "must be a distribution"),
+        ((SHARED,), ValueError, "last axis"),
+        ((gamma(np.ones(1001)),), ValueError, "1 to 1000 arms"),
+        ((gamma([1, 2]), "largest"), ValueError, "'highest' or 'lowest'"),
+        ((gamma([1, 2]), "lowest", [[1, 0], [0, 0]]), ValueError, r"where\[1\] marks no arm"),
+        ((gamma([1, 2]), "lowest", [1, 0.5]), ValueError, "true or false"),
+        ((gamma([1, 2]), "lowest", [1, 1, 1]), ValueError, "do not broadcast"),
+    ],
+)
+def test_bad_input(arguments, error, message):
+    with pytest.raises(error, match=message):
+        po.compare(*arguments)
