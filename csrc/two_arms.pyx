@@ -9,7 +9,7 @@ from .arms cimport (
     integrate, longest_panel, next_length, place_panel, prepare, rounding_of,
 )
 from .elementary cimport log
-from .lanes cimport WIDTH, Lanes, Mask, absolute, any_lane, minimum, splat, where
+from .lanes cimport WIDTH, Lanes, Mask, absolute, any_lane, maximum, minimum, splat, where
 
 cnp.import_array()
 
@@ -97,7 +97,7 @@ cdef void first_exceeds(Family family, const Rule* rule, Table arms, Table resul
     sweep_outwards(family, rule, &low, &high, middle, 1.0, moderate, &total, &error, &panels)
     cdef Lanes low_beyond = low.passed
     sweep_outwards(family, rule, &high, &low, middle, -1.0, moderate, &total, &error, &panels)
-    total = minimum(1.0, total + low_beyond * high.passed)
+    total = minimum(1.0, maximum(0.0, total + low_beyond * high.passed))
 
     # Far out, a shift of the axis changes the probability faster.
     error += (rounding_of(&low, family) + rounding_of(&high, family)) * (

@@ -10,7 +10,7 @@ from tests.summaries.deterministic.references import beta_exceeds, gamma, gamma_
 
 def brute_force(arms, best):
     """Integrates between the arms' quantiles, for frozen SciPy distributions."""
-    levels = [0, 1e-9, 1e-4, 0.1, 0.5, 0.9, 1 - 1e-4, 1 - 1e-9, 1]
+    levels = [0, 1e-10, 0.5, 1 - 1e-10, 1]
     cuts = np.unique([arm.ppf(levels) for arm in arms])
 
     def total(f):
@@ -23,7 +23,7 @@ def brute_force(arms, best):
         return np.prod([short(other, x) for other in arms if other is not arm], axis=0)
 
     return (
-        [total(lambda x, arm=arm: arm.pdf(x) * rivals(arm, x)) for arm in arms],
+        [total(lambda x, arm=arm: arm.pdf(x + 1e-100) * rivals(arm, x)) for arm in arms],
         [total(lambda x, arm=arm: short(arm, x) * (1 - rivals(arm, x))) for arm in arms],
     )
 
@@ -43,12 +43,15 @@ def betas(a, b):
 CASES = {
     "beta": betas([58, 31.5, 0.5], [44, 21, 1.5]),
     "no data beside 1e8 users": betas([1, 3e6 + 1, 3e6 + 900], [1, 97e6, 97e6]),
-    "ten betas": betas(500 + 7 * np.arange(10), np.full(10, 9500)),
+    "ten betas": betas(50 + 2 * np.arange(10), np.full(10, 950)),
     "gamma": (
         gamma([0.6, 219, 68], [0.4, 112, 45]),
         [stats.gamma(a, scale=1 / rate) for a, rate in ((0.6, 0.4), (219, 112), (68, 45))],
     ),
-    "normal": (po.Normal([0, 1, -3], [1, 1e-4, 50]), list(map(stats.norm, [0, 1, -3], [1, 1e-4, 50]))),
+    "normal": (
+        po.Normal([0, 1, -3], [1, 1e-4, 50]),
+        list(map(stats.norm, [0, 1, -3], [1, 1e-4, 50])),
+    ),
     "student": (
         po.StudentT([3, 7.5, 40], [0, 1, 0.5], [1, 2, 0.1]),
         list(map(stats.t, [3, 7.5, 40], [0, 1, 0.5], [1, 2, 0.1])),
@@ -56,9 +59,17 @@ CASES = {
     "a list of one family": ([po.Normal(0, 1), 1 - po.StudentT(5)], [stats.norm(), stats.t(5, 1)]),
     "mixed families": (
         [po.Beta(2, 3), gamma(4, 9), po.Normal(0.4, 0.1), po.LogNormal(-1, 0.3)],
-        [stats.beta(2, 3), stats.gamma(4, 0, 1 / 9), stats.norm(0.4, 0.1), stats.lognorm(0.3, 0, 1 / np.e)],
+        [
+            stats.beta(2, 3),
+            stats.gamma(4, 0, 1 / 9),
+            stats.norm(0.4, 0.1),
+            stats.lognorm(0.3, 0, 1 / np.e),
+        ],
     ),
-    "revenue": (po.Beta([20, 30], 100) * [9, 6], [stats.beta(20, 100, 0, 9), stats.beta(30, 100, 0, 6)]),
+    "revenue": (
+        po.Beta([20, 30], 100) * [9, 6],
+        [stats.beta(20, 100, 0, 9), stats.beta(30, 100, 0, 6)],
+    ),
 }
 
 
@@ -113,7 +124,10 @@ def test_normals_at_any_scale_and_origin(scale):
 def test_a_mixture_arm():
     parts, other = [po.Normal(0, 1e-3), po.Normal(1, 2)], po.Normal(0.2, 0.5)
     found = po.compare([po.Mixture(parts, [0.8, 0.2]), other])
-    each = [brute_force([stats.norm(*p.parameters.values()), stats.norm(0.2, 0.5)], "highest") for p in parts]
+    each = [
+        brute_force([stats.norm(*p.parameters.values()), stats.norm(0.2, 0.5)], "highest")
+        for p in parts
+    ]
     assert_matches(found, *np.tensordot([0.8, 0.2], each, 1))
 
 
@@ -145,7 +159,9 @@ def test_threads_change_nothing():
     assert one.prob_best.shape == (3, 3001, 2)
     assert np.array_equal(one.prob_best, two.prob_best)
     assert np.array_equal(one.expected_loss, two.expected_loss)
-    np.testing.assert_allclose(one.prob_best[..., 0], po.prob(arms[..., 0] > arms[..., 1]), atol=1e-9)
+    np.testing.assert_allclose(
+        one.prob_best[..., 0], po.prob(arms[..., 0] > arms[..., 1]), atol=1e-9
+    )
     assert repr(one).endswith("and 17,986 more")
     assert po.compare(po.Beta(np.ones((0, 2)), 1)).prob_best.shape == (0, 2)
 

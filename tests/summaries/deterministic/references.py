@@ -38,11 +38,8 @@ def beta_cdf(a, b, x):
 
 def gamma_ratio_below(a, b, ratio):
     """P(X / Y <= ratio) for gammas of rate 1."""
-    with mp.workdps(60):
+    with mp.workdps(70):
         ratio = mp.mpf(ratio)
-        if ratio > 1:
-            with mp.workdps(400):
-                return 1 - beta_cdf(b, a, 1 / (1 + ratio))
         return beta_cdf(a, b, ratio / (1 + ratio))
 
 

@@ -72,6 +72,17 @@ def test_the_shortest_interval_finds_the_better_mode():
     np.testing.assert_allclose(found, [[5], [-5]] + [[1e-3], [1]] * reach, rtol=1e-10)
 
 
+def test_a_gap_in_the_support():
+    x = po.Mixture([po.Uniform(0, 1), po.Uniform(5, 5.5)], [0.6, 0.4])
+    assert np.diff(po.hdi(x, 0.55).value) == pytest.approx(0.55 / 0.6)
+    assert_right(po.hdi(x, 0.7), [0.5, 5.5], "exact")
+    decaying = po.Mixture(
+        [po.Beta(2, 1), po.Weibull(30, scale=9), po.Uniform(3, 3.1)], [0.5, 0.25, 0.25]
+    )
+    assert_right(po.hdi(decaying, 0.375), [0.5, 1], "exact")
+    assert_right(po.hdr(decaying, 0.625), [[0.5, 1], [3, 3.1]], "exact")
+
+
 def test_a_map_changes_the_region():
     # The logit-normal density has two peaks once the normal is wide.
     (a, b), (c, d) = po.hdr(special.expit(po.Normal(0, 2)), 0.6).value
@@ -87,8 +98,12 @@ def test_pairs_against_their_closed_form():
     def ends(p):
         return ratio.ppf([p, p + 0.95])
 
-    truth = ends(optimize.brentq(lambda p: np.diff(ratio.logpdf(ends(p)))[0], 1e-6, 0.04, xtol=1e-16))
+    truth = ends(
+        optimize.brentq(lambda p: np.diff(ratio.logpdf(ends(p)))[0], 1e-6, 0.04, xtol=1e-16)
+    )
     assert_right(po.hdi(gamma(9) / gamma(14)), truth, rtol=1e-7)
     assert_right(po.hdr(gamma(9) / gamma(14)), [truth], rtol=1e-7)
     reach = np.sqrt(1.01) * special.ndtri(0.75) * np.array([-1, 1])
-    assert_right(po.hdr(two_normals([0.5, 0.5]) + po.Normal(0, 0.1), 0.5), [reach - 5, reach + 5], rtol=1e-7)
+    assert_right(
+        po.hdr(two_normals([0.5, 0.5]) + po.Normal(0, 0.1), 0.5), [reach - 5, reach + 5], rtol=1e-7
+    )

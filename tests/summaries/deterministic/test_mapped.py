@@ -72,14 +72,22 @@ def test_events_with_several_cuts():
     assert_right(po.prob((x < -10) | ~(np.exp(-x) > np.exp(-11))), cdf(-10) + cdf(-11), "exact")
     assert_right(po.prob((x > 0) ^ (x > 1)), cdf(1) - 0.5, "exact")
     assert_right(po.prob(abs(x - 1) <= [0.5, -1]), [cdf(1.5) - cdf(0.5), 0], "exact")
-    assert_right(po.prob((x > [[0], [2]]) & (x < [1, 3])), [[cdf(1) - 0.5, cdf(3) - 0.5], [0, cdf(3) - cdf(2)]], "exact")
+    assert_right(
+        po.prob((x > [[0], [2]]) & (x < [1, 3])),
+        [[cdf(1) - 0.5, cdf(3) - 0.5], [0, cdf(3) - cdf(2)]],
+        "exact",
+    )
     assert_right(po.prob(x == 0), 0, "exact")
     assert_right(po.prob(x < np.inf), 1, "exact")
     assert po.prob((x > 0) & (x.independent_copy() < 0), rng=1).method == "monte-carlo"
 
 
-@pytest.mark.parametrize("f", [lambda k: k, lambda k: k / 10, lambda k: 0.1 * k, lambda k: 1 - np.sqrt(k)])
-@pytest.mark.parametrize("compare", [np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal])
+@pytest.mark.parametrize(
+    "f", [lambda k: k, lambda k: k / 10, lambda k: 0.1 * k, lambda k: 1 - np.sqrt(k)]
+)
+@pytest.mark.parametrize(
+    "compare", [np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal]
+)
 def test_ties_of_counts_fall_as_they_do_in_floating_point(f, compare):
     k, cuts = np.arange(11.0), np.array([-5, -1, 0, 0.3, 0.35, 0.7, 3, 10, 12])
     truth = compare(f(k), cuts[:, None]) @ stats.binom.pmf(k, 10, 0.3)

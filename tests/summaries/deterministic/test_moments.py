@@ -66,7 +66,10 @@ def test_smooth_functions():
     t = po.StudentT(2.5)
     assert_right(po.mean(t * t), 5)
     k = po.Poisson([0.2, 40])
-    assert_right(po.mean(np.exp(-k * po.Uniform(0, 1))), [mp.quad(lambda u, r=r: mp.exp(r * mp.expm1(-u)), [0, 0.1, 1]) for r in (0.2, 40)])
+    assert_right(
+        po.mean(np.exp(-k * po.Uniform(0, 1))),
+        [mp.quad(lambda u, r=r: mp.exp(r * mp.expm1(-u)), [0, 0.1, 1]) for r in (0.2, 40)],
+    )
     assert_right(po.mean(po.Exponential(rate=gamma(3, 2)).sf(1.5)), (2 / 3.5) ** 3)
     mixed = po.Mixture([po.Normal(-50, 0.01), po.Normal(3, 1)], [0.5, 0.5])
     assert_right(po.mean(mixed**2), (2500.0001 + 10) / 2)
@@ -89,7 +92,9 @@ def test_entries_of_a_multivariate_normal():
     joint = po.MultivariateNormal([0.1, 5, -0.4], [[1, 0, -0.6], [0, 1, 0], [-0.6, 0, 0.5]])
     dose = np.array([0.0, 1.0, 2.0])
     variance = 1 - 1.2 * dose + 0.5 * dose**2
-    assert_right(po.mean(np.exp(joint[0] + joint[2] * dose)), np.exp(0.1 - 0.4 * dose + variance / 2))
+    assert_right(
+        po.mean(np.exp(joint[0] + joint[2] * dose)), np.exp(0.1 - 0.4 * dose + variance / 2)
+    )
     assert_right(po.var(joint[0] - joint[2]), 2.7)
     assert po.mean(joint[0] * joint[1] * joint[2], draws=2000, rng=1).method == "monte-carlo"
 
@@ -133,7 +138,13 @@ def test_a_normal_denominator_has_no_mean_however_far_from_zero(f):
 
 def test_heavy_tails_are_refused():
     t, x = po.StudentT(1.5), gamma(0.4)
-    for heavy in (t * t, np.exp(gamma(2)), 1 / (x + gamma(0.4)), po.Normal(1, 1) / x, po.StudentT(1)):
+    for heavy in (
+        t * t,
+        np.exp(gamma(2)),
+        1 / (x + gamma(0.4)),
+        po.Normal(1, 1) / x,
+        po.StudentT(1),
+    ):
         with pytest.raises(po.ComputationError, match="too heavy"):
             po.mean(heavy)
     with pytest.warns(po.ComputationWarning, match=r"NaN at \[0\]"):

@@ -38,16 +38,30 @@ def either_quadrature(request, monkeypatch):
 def by_scipy(function, first, second, at):
     """P(function(first, second) <= at), as an integral over the second's quantiles."""
     cdf = first.cdf if first else lambda x: NEGATED.sf(-x)
-    ppf, rank = (second.ppf, second.cdf) if second else (lambda p: -NEGATED.isf(p), lambda x: NEGATED.sf(-x))
-    solve = {np.add: np.subtract, np.subtract: np.add, np.multiply: np.divide, np.divide: np.multiply}
+    ppf, rank = (
+        (second.ppf, second.cdf)
+        if second
+        else (lambda p: -NEGATED.isf(p), lambda x: NEGATED.sf(-x))
+    )
+    solve = {
+        np.add: np.subtract,
+        np.subtract: np.add,
+        np.multiply: np.divide,
+        np.divide: np.multiply,
+    }
 
     def given(p):
-        y = ppf(p)
+        y = ppf(np.clip(p, 1e-16, 1 - 1e-16))
         below = cdf(solve[function](at, y))
         return np.where((y < 0) & (function in (np.multiply, np.divide)), 1 - below, below)
 
     ends = np.array([0.0, *(first.support() if first else ())])
-    kinks = {np.add: at - ends, np.subtract: ends - at, np.multiply: at / ends, np.divide: ends / at}
+    kinks = {
+        np.add: at - ends,
+        np.subtract: ends - at,
+        np.multiply: at / ends,
+        np.divide: ends / at,
+    }
     cuts = np.unique(np.round([0, 1, rank(0.0), *rank(kinks[function])], 14))
     return integrate.tanhsinh(given, cuts[:-1], cuts[1:], atol=1e-13, minlevel=6).integral.sum()
 
@@ -76,7 +90,7 @@ def test_every_family_and_operation(function, step):
         (1, 1.5, 461.5, 711.5),
         (3, 1e8, 0.5, 0.5),
         (1, 0.001, 0.002, 0.003),
-        (20, 2000, 900, 1000),
+        (20, 2000, 300, 1000),
     ],
 )
 def test_two_betas_and_their_mirror_images(shapes):
@@ -94,7 +108,9 @@ def test_one_trial_in_an_arm():
 
 
 @pytest.mark.usefixtures("either_quadrature")
-@pytest.mark.parametrize("seed", [0, *(pytest.param(i, marks=pytest.mark.slow) for i in range(1, 20))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(i, marks=pytest.mark.slow) for i in range(1, 20))]
+)
 def test_errors_cover_ratios_of_gammas_from_tiny_shapes_to_far_tails(seed):
     rng = np.random.default_rng(seed)
     a, b = 10 ** rng.uniform(-8, 5, (2, 60))
@@ -122,7 +138,9 @@ def test_differences_with_singular_or_heavy_tails():
     assert_right(po.prob(gamma(1) - gamma(1, 2) > [0, 1, 500]), 2 / 3 * np.exp([0, -1, -500]))
     assert_right(po.prob(gamma(0.3) + gamma(0.1) < [1e-9, 2]), special.gammainc(0.4, [1e-9, 2]))
     triangle = po.Uniform(0, 1) - po.Uniform(0, 1)
-    assert_right(po.prob(triangle > [-2, -0.5, 0, 0.999, 1]), [1, 0.875, 0.5, (1 - 0.999) ** 2 / 2, 0])
+    assert_right(
+        po.prob(triangle > [-2, -0.5, 0, 0.999, 1]), [1, 0.875, 0.5, (1 - 0.999) ** 2 / 2, 0]
+    )
     with mp.workdps(20):
         truth = mp.quad(lambda u: mp.erfc(mp.sqrt(u * u + 0.3)) * mp.exp(-u * u), [0, 1, 7])
     assert_right(po.prob(gamma(0.5) - gamma(0.5) > 0.3), 2 * truth / mp.sqrt(mp.pi))
@@ -146,7 +164,10 @@ def test_signed_operands():
     x, y = po.Normal(0, 1), po.Normal(0, 1)
     at = np.array([-1e8, -1, 0, 2])
     assert_right(po.prob(x / y < at), stats.cauchy.cdf(at))
-    assert_right(po.prob(x * y > 40), mp.quad(lambda t: mp.besselk(0, t) * mp.exp(40), [40, 50, 90]) / mp.pi / mp.exp(40))
+    assert_right(
+        po.prob(x * y > 40),
+        mp.quad(lambda t: mp.besselk(0, t) * mp.exp(40), [40, 50, 90]) / mp.pi / mp.exp(40),
+    )
     assert_right(po.prob(-gamma(2) / gamma(3) < -1), 1 - gamma_ratio_below(2, 3, 1))
     assert_right(po.prob(po.Normal(102, 1) / po.Normal(100, 1) > 1), special.ndtr(np.sqrt(2)))
 
@@ -159,8 +180,12 @@ def test_mixtures_and_two_sided_events():
         return special.ndtr((at - np.array([-5, 5])) / sds) @ [0.3, 0.7]
 
     assert_right(po.prob(abs(difference) < 5.001), cdf(5.001) - cdf(-5.001))
-    assert cdf(po.quantile(difference, 0.2).value) == pytest.approx(0.2, abs=1e-10)
-    assert law_of(difference).pdf(4.0) == pytest.approx(0.7 * stats.norm.pdf(4, 5, sds[1]), 1e-8)
+    assert cdf(po.quantile(difference, 0.2, method="quadrature").value) == pytest.approx(
+        0.2, abs=1e-10
+    )
+    with np.errstate(all="ignore"):
+        density = law_of(difference).pdf(4.0)
+    assert density == pytest.approx(0.7 * stats.norm.pdf(4, 5, sds[1]), 1e-8)
 
 
 COUNTS = [
@@ -226,4 +251,8 @@ def test_refusals():
         po.prob(event, tol=1e-18)
     with pytest.raises(ValueError, match="does not serve"):
         po.prob(event, method="exact")
-    assert po.prob(po.Poisson(1e15) > po.Poisson(1e15), draws=100, rng=1).method == "monte-carlo"
+    # Too many terms to sum, and a peak narrower than the spacing of doubles.
+    for event in (po.Poisson(1e15) > po.Poisson(1e15), po.Normal(1, 1) > gamma(1e100, 1e100)):
+        assert po.prob(event, draws=100, rng=1).method == "monte-carlo"
+    with pytest.raises(po.ComputationError, match="did not converge"):
+        po.prob(event, method="quadrature")

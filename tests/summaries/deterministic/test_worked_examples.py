@@ -39,8 +39,16 @@ def test_tumour_rates():
     n0 = np.arange(1, 51)
     a, b = gamma(237, 20), gamma(12 * n0 + 113, n0 + 13)
     rates, counts = po.prob(b < a), po.prob(po.Poisson(b) < po.Poisson(a))
-    check(rates[[0, 9, 49]], [0.9953949523911023, 0.9552743721445044, 0.7251381097586237], "quadrature")
-    check(counts[[0, 9, 49]], [0.6976093209951219, 0.5999811504806647, 0.5016297969962584], "quadrature")
+    check(
+        rates[[0, 9, 49]],
+        [0.9953949523911023, 0.9552743721445044, 0.7251381097586237],
+        "quadrature",
+    )
+    check(
+        counts[[0, 9, 49]],
+        [0.6976093209951219, 0.5999811504806647, 0.5016297969962584],
+        "quadrature",
+    )
 
 
 def test_squash_weights():

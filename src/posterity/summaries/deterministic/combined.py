@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..._typing import Array, Floats, Shape
+from ..._typing import Array, Shape
+from ...distributions.family import take
 from ...distributions.mixture import MixtureLaw
+from ...variables.inversion import invert
 from ...variables.law import Law, Measured, Values, normal_quantile
+from .batches import joint_shape, take_law
 from .cores import peak_of
-from .mapped import Derived, on_core, parts, take_law
-from .roots import find_roots
+from .mapped import Derived, on_core, parts
+from .search import search_quantiles
 
 STEP = 1e-3  # of the differences that give a density, in spreads
-STENCIL = {-2.0: 1 / 12, -1.0: -8 / 12, 1.0: 8 / 12, 2.0: -1 / 12}
+OFFSETS, DIFFERENCES = np.array([[-2.0], [-1.0], [1.0], [2.0]]), np.array([1, -8, 8, -1]) / 12
 
 
 def bulk_of(law: Law) -> tuple[Values, Values]:
@@ -83,61 +84,19 @@ class Combined(Derived):
         """By differences of the smaller tail, which is known to nearly all its digits."""
         (centre, spread), (low, high) = self._bulk, self.support()
         step = STEP * np.minimum(np.hypot(spread, (x - centre) / 8), np.minimum(x - low, high - x))
-        points = x + np.multiply.outer(list(STENCIL), step)
-        lower, upper = (self.tail(points, side) for side in (False, True))
-        tails = np.where(lower[0] < upper[0], lower, -upper)
-        density = np.tensordot(list(STENCIL.values()), tails, 1) / step
-        return np.log(np.where(step > 0, np.maximum(density, 0.0), 0.0))
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        return (
-            super().quantile(q, upper) if self.discrete else self.measure_quantile(q, upper).value
-        )
+        shape, density = np.shape(step), np.zeros(np.shape(step))
+        for upper, sign in ((False, 1), (True, -1)):
+            if len(rows := np.flatnonzero(((x > centre) == upper) & (step > 0))):
+                at, by = (take(each, shape, rows) for each in (x, step))
+                tails = take_law(self, shape, rows).tail(at + by * OFFSETS, upper)
+                density.flat[rows] = sign * (DIFFERENCES @ tails) / by
+        return np.log(np.maximum(density, 0.0))
 
     def measure_quantile(self, q: Values, upper: bool) -> Measured:
+        start = self.rough_quantile(q, upper)
         if self.discrete:
-            return super().measure_quantile(q, upper)
-        shape = joint_shape(self.shape, np.shape(q))
-        levels, low, high, centre, spread = (
-            np.broadcast_to(each, shape).ravel() for each in (q, *self.support(), *self._bulk)
-        )
-        value, error = np.where((levels == 0) == upper, high, low), np.zeros(len(levels))
-        evaluations = 0
-        # The smaller tail has the digits, and its normal score is nearly a straight line.
-        for side in (False, True):
-            rows = np.flatnonzero((((levels > 0.5) != upper) == side) & (levels > 0) & (levels < 1))
-            if len(rows):
-                score = normal_quantile(np.minimum(levels, 1 - levels)[rows], side)
-                start = centre[rows] + spread[rows] * score
-                value[rows], error[rows], used = _search(
-                    take_law(self, shape, rows), score, side, start, spread[rows]
-                )
-                evaluations += used
-        return Measured(value.reshape(shape), error.reshape(shape), evaluations)
-
-
-def _search(law: Law, score: Floats, upper: bool, start: Floats, spread: Floats) -> Measured:
-    tail_errors, evaluations = np.zeros(len(score)), 0
-
-    def excess(x: Floats, searches: Array) -> Floats:
-        nonlocal evaluations
-        running = law if len(searches) == len(score) else take_law(law, score.shape, searches)
-        tail, tail_errors[searches], used = running.measure_tail(x, upper)
-        evaluations += used
-        return np.asarray((-1 if upper else 1) * ndtri(tail) - score[searches])
-
-    low, high = law.support()
-    if law.has_atoms:  # the search closes in on a jump, which may be at the lower end
-        jumps, _, _ = find_roots(excess, start, 1 / spread, np.nextafter(low, -np.inf), high, -1)
-        return Measured(jumps, np.where(np.isinf(tail_errors), np.inf, 0.0), evaluations)
-    roots, slopes, doubts = find_roots(excess, start, 1 / spread, low, high, 1e-11)
-    density = slopes * np.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
-    errors = doubts + 2 * tail_errors / density + np.spacing(np.abs(roots))
-    return Measured(roots, errors, evaluations)
-
-
-def joint_shape(one: Shape, other: Shape) -> Shape:
-    return one if one == other or not other else np.broadcast_shapes(one, other)
+            return Measured(invert(self, q, upper, start))
+        return search_quantiles(self, q, upper, start, self._bulk[1], self.support())
 
 
 def has_core(law: Law) -> bool:

@@ -14,8 +14,9 @@ from ..._typing import Array, Floats, Shape
 from ...distributions.student_t import StudentTLaw
 from ...variables.law import Law, Measured, Values
 from . import steps
+from .batches import take_chain, take_law, take_values
 from .cores import STANDARD_NORMAL, LogGamma, LogitBeta, peak_of, rounding_of
-from .mapped import Mapped, either_side, take_chain, take_law, take_values
+from .mapped import Mapped, either_side
 from .panels import LADDER, NEGLIGIBLE, integrate, rule
 from .steps import EXPIT, Affine, Chain, Curve, every
 
@@ -184,7 +185,8 @@ def integrated(
         )
         # Far out, a shift of the axis changes the probability faster.
         doubt += rounding * found * (1 - 0.1 * np.log(found + NEGLIGIBLE)) + NEGLIGIBLE
-        doubt[~(doubt <= UNSETTLED_FROM * found + 1e3 * NEGLIGIBLE)] = np.inf
+        settled = (doubt <= UNSETTLED_FROM * found + 1e3 * NEGLIGIBLE) & (rounding < UNSETTLED_FROM)
+        doubt[~settled] = np.inf
         value[part], error[part] = found, doubt + inherited_error(ours) + inherited_error(theirs)
         evaluations += used
     return Measured(value, error, evaluations)

@@ -10,23 +10,26 @@ from ...distributions.family import ScalarFamily
 from ...distributions.mixture import MixtureLaw
 from ...estimate import Estimate
 from ...variables.base import Variable
-from ...variables.law import Law, Measured
-from .mapped import MappedCount, parts, take_law
+from ...variables.law import Law, Measured, Values
+from .batches import take_law
+from .mapped import MappedCount, parts
 from .quantiles import law_for
 from .roots import find_roots
+from .sums import Summed
 from .verdict import verdict
 
 VALUES_AT_ONCE = 2**17
 FURTHEST_SPLIT = 36.0  # beyond it, one tail is below the rounding of the other
 # An end is where two densities agree, and a density is known less well than a probability.
 DENSITY_ERROR_FACTOR = 1e3
+NESTED_STEPS = 15  # each is a search over quadratures, and only a rough density needs more
 
 
 def _trials(law: Law) -> int:
     """How many placements to try, so that each local minimum of the width has its own gap."""
     base = parts(law)[0]
     if isinstance(base, MixtureLaw):
-        return 255
+        return 255 if law.method == "exact" else 31
     return 1 if isinstance(law, ScalarFamily) else 7
 
 
@@ -38,9 +41,29 @@ def _ends(law: Law, prob: float, split: Floats) -> tuple[Measured, Measured]:
     )
 
 
+def _edges(law: Law) -> list[Values]:
+    """Where the density may jump."""
+    if isinstance(law, MixtureLaw):
+        return [edge for component in law.components for edge in _edges(component)]
+    return list(law.support())
+
+
+def _against_edges(law: Law, prob: float, count: int) -> list[tuple[Measured, Measured]]:
+    """The intervals that start or stop at an edge, with NaN where there is no room for one."""
+    edges = np.array([edge + np.zeros(count) for edge in _edges(law)])
+    edges = edges[np.isfinite(edges).any(axis=1)]
+    found = []
+    for upper in (False, True):
+        spare = (1 - prob) - law.tail(edges, not upper)
+        value, error, used = law.measure_quantile(np.where(spare > 0, spare, 0.5), upper)
+        other = Measured(np.where(spare > 0, value, np.nan), error, used)
+        found.append((Measured(edges), other) if upper else (other, Measured(edges)))
+    return found
+
+
 def _continuous(law: Law, rows: Array, prob: float) -> Measured:
-    def at(rows: Array) -> Law:
-        return take_law(law, law.shape, rows)
+    """Compares the intervals whose ends have equal density, and those against an edge."""
+    law, count = take_law(law, law.shape, rows), len(rows)
 
     def widening(law: Law, split: Floats) -> Floats:
         """Has the sign of the slope of the width."""
@@ -48,27 +71,28 @@ def _continuous(law: Law, rows: Array, prob: float) -> Measured:
         return np.where(np.isnan(low - high), 0.0, low - high)
 
     splits = logit(np.linspace(0, 1, _trials(law) + 2)).clip(-FURTHEST_SPLIT, FURTHEST_SPLIT)
-    signs = np.broadcast_to(widening(at(rows), splits[:, None]), (len(splits), len(rows)))
+    signs = np.broadcast_to(widening(law, splits[:, None]), (len(splits), count))
     gap, owner = np.nonzero((signs[:-1] < 0) & (signs[1:] >= 0))
     low, high = splits[gap], splits[gap + 1]
     start = np.where(np.abs(low) < np.abs(high), low, high)
     start += np.sign(low + high - 2 * start) * np.minimum(0.1, (high - low) / 2)
     minima, _, _ = find_roots(
-        lambda split, searches: widening(at(rows[owner[searches]]), split),
+        lambda split, searches: widening(take_law(law, (count,), owner[searches]), split),
         *(start, 1.5, low - 1e-6, high + 1e-6, 1e-12),
+        most_steps=None if law.method == "exact" else NESTED_STEPS,
     )
-    # The interval may also lie against either end of the support.
-    owner = np.concatenate([owner, np.tile(np.arange(len(rows)), 2)])
-    candidates = np.concatenate([minima, np.repeat([-np.inf, np.inf], len(rows))])
-    ends = _ends(at(rows[owner]), prob, candidates)
-    order = np.lexsort((ends[1].value - ends[0].value, owner))
-    best = order[np.searchsorted(owner[order], np.arange(len(rows)))]
-    value, error = (
-        np.stack([np.broadcast_to(end[field], owner.shape)[best] for end in ends], -1)
-        for field in (0, 1)
-    )
-    error = DENSITY_ERROR_FACTOR * error.max(axis=-1, keepdims=True)
-    return Measured(value, error, sum(end.evaluations for end in ends))
+    unsettled = np.isin(np.arange(count), owner[np.isnan(minima)])
+    level = _ends(take_law(law, (count,), owner), prob, np.nan_to_num(minima))
+    candidates = [np.broadcast_arrays(np.arange(count), np.nan, np.nan, np.inf)]  # a last resort
+    anchored = ((np.arange(count), ends) for ends in _against_edges(law, prob, count))
+    for at, (a, b) in ((owner, level), *anchored):
+        candidates.append(np.broadcast_arrays(at, a.value, b.value, np.maximum(a.error, b.error)))
+    table = np.hstack([np.reshape(each, (4, -1)) for each in candidates])
+    table = table[:, np.lexsort((table[2] - table[1], table[0]))]
+    _, lower, upper, error = table[:, np.searchsorted(table[0], np.arange(count))]
+    error = np.where(unsettled, np.inf, DENSITY_ERROR_FACTOR * error)
+    evaluations = sum(end.evaluations for end in level)
+    return Measured(np.stack([lower, upper], -1), error[:, None], evaluations)
 
 
 def _discrete(law: Law, rows: Array, prob: float) -> Measured:
@@ -109,9 +133,15 @@ def shortest_of(law: Law, prob: float) -> Measured:
     return Measured(value.reshape(*law.shape, 2), error.reshape(*law.shape, 2), evaluations)
 
 
-def shortest_interval(x: Variable, prob: float, method: str) -> Estimate | None:
+def law_with_few_peaks(x: Variable, method: str) -> Law | None:
+    """A count plus noise may have a peak at every count, too many to search among."""
     law = law_for(x, method)
-    if law is None or law.has_atoms != law.discrete:
+    return None if law and not law.discrete and isinstance(parts(law)[0], Summed) else law
+
+
+def shortest_interval(x: Variable, prob: float, method: str) -> Estimate | None:
+    law = law_with_few_peaks(x, method)
+    if law is None:
         return None
     with np.errstate(all="ignore"):
         measured = shortest_of(law, prob)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -10,36 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array, Shape
-from ...distributions.family import take
 from ...distributions.mixture import MixtureLaw
+from ...variables.inversion import invert
 from ...variables.law import Law, Measured, Values
 from . import steps
+from .batches import take_chain, take_law, take_values
 from .cores import core_of
+from .search import search_quantiles
 from .steps import Affine, Chain, Curve, Operation, every
 
 DOMAINS = {Curve.LOG: (0.0, np.inf), Curve.LOG1P: (-1.0, np.inf), Curve.LOGIT_EXP: (-np.inf, 0.0)}
-
-
-def take_law(law: Law, shape: Shape, positions: Array) -> Law:
-    """The entries at flat `positions` of `law` broadcast to `shape`; one entry stays single."""
-    if not law.shape:
-        return law
-    if law.shape != shape:
-        positions = take(np.arange(math.prod(law.shape)).reshape(law.shape), shape, positions)
-    return law.take(positions)
-
-
-def take_values(values: Values, shape: Shape, positions: Array) -> Values:
-    return take(values, shape, positions) if np.ndim(values) else values
-
-
-def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:
-    return tuple(
-        Affine(*(take_values(each, shape, positions) for each in step))
-        if isinstance(step, Affine)
-        else step
-        for step in chain
-    )
 
 
 def either_side(measure: Callable[[bool], Measured], upper: Any) -> Measured:
@@ -52,10 +31,13 @@ def either_side(measure: Callable[[bool], Measured], upper: Any) -> Measured:
 
 
 class Derived(Law):
-    """A law that finds each value together with its error."""
+    """A law that finds each value together with its error, by its `measure_` methods."""
 
     def tail(self, x: Values, upper: bool) -> Values:
         return self.measure_tail(x, upper).value
+
+    def quantile(self, q: Values, upper: bool) -> Values:
+        return self.measure_quantile(q, upper).value
 
     def probability_error(self, x: Values) -> Values:
         return self.measure_tail(x, False).error
@@ -101,12 +83,11 @@ class Mapped(Derived):
 
     def measure_quantile(self, q: Values, upper: bool) -> Measured:
         inner, error, evaluations = self._base_quantile(q, upper)
-        if np.any(error):
-            error = error * np.exp(steps.log_slope(self.chain, inner))
-        return Measured(self.forward(inner), error, evaluations)
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        return self.measure_quantile(q, upper).value
+        value = self.forward(inner)
+        if self.method != "exact" and not self.discrete:
+            rounding = 4e-16 * (np.abs(value) + np.abs(steps.split_affine(self.chain)[1].shift))
+            error = error * np.exp(steps.log_slope(self.chain, inner)) + rounding
+        return Measured(value, error, evaluations)
 
     def take(self, positions: Array) -> Law:
         base = take_law(self.base, self.shape, positions)
@@ -167,8 +148,16 @@ class Blend(Derived, MixtureLaw):
         )
         return Measured(np.minimum(self._average(values), 1.0), self._average(errors), sum(counts))
 
-    def rough_quantile(self, q: Values, upper: bool) -> Values:
-        return self._average([each.quantile(q, upper) for each in self.components])
+    def measure_quantile(self, q: Values, upper: bool) -> Measured:
+        """A mixture's quantile lies between those of its components."""
+        each = [component.measure_quantile(q, upper) for component in self.components]
+        values, errors, _ = (np.broadcast_arrays(*field) for field in zip(*each, strict=True))
+        start = self._average(values)
+        if self.method == "exact":
+            return Measured(invert(self, q, upper, start))
+        margin = np.max(errors, axis=0)
+        low, high = np.min(values, axis=0) - margin, np.max(values, axis=0) + margin
+        return search_quantiles(self, q, upper, start, high - low, (low, high))
 
     def take(self, positions: Array) -> Law:
         return Blend(

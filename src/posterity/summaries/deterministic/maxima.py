@@ -16,6 +16,7 @@ from ..._typing import Array, Floats, Shape
 from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Values
 from . import steps
+from .batches import take_chain, take_law
 from .combined import bulk_of
 from .cores import rounding_of
 from .crossing import (
@@ -28,7 +29,7 @@ from .crossing import (
     landmarks,
     tail_at,
 )
-from .mapped import Mapped, on_core, take_chain, take_law
+from .mapped import Mapped, on_core
 from .panels import rule
 
 ARMS_AT_ONCE = 2**13  # a few milliseconds of the kernel's work, which repays a thread

@@ -10,8 +10,9 @@ import numpy as np
 from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Measured, Values
 from . import crossing, steps
-from .combined import Combined, bulk_of, has_core, joint_shape
-from .mapped import Mapped, blend, on_core, take_law
+from .batches import joint_shape, take_law
+from .combined import Combined, bulk_of, has_core
+from .mapped import Mapped, blend, on_core
 from .panels import NEGLIGIBLE
 from .steps import NEGATE, Affine, Chain, Curve, every
 from .sums import summed

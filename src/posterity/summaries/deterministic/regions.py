@@ -8,14 +8,13 @@ from ...distributions.mixture import MixtureLaw
 from ...estimate import Estimate
 from ...variables.base import Variable
 from ...variables.law import Law, Measured
-from .intervals import DENSITY_ERROR_FACTOR, shortest_of
+from .intervals import DENSITY_ERROR_FACTOR, law_with_few_peaks, shortest_of
 from .mapped import MappedCount, parts
-from .quantiles import law_for
 from .roots import find_roots
 from .verdict import verdict
 
 MOST_COUNTS = 2**22
-TAILS = expit(-np.concatenate([np.arange(0.02, 4, 0.08), np.arange(4.0, 30, 1)]))
+TAILS = expit(-np.concatenate([np.arange(0.05, 4, 0.15), np.arange(4.0, 31, 2)]))
 ZOOMS = 6  # each brings a peak or a trough eight times closer
 
 
@@ -50,6 +49,7 @@ def _profile(law: Law) -> tuple[Floats, Floats]:
     low, high = law.support()
     x = np.unique(_landmarks(law))
     x = x[(low < x) & (x < high)]
+    x = np.union1d(x, x[:-1] / 2 + x[1:] / 2)  # some of these fall in any gap of the support
     heights = law.logpdf(x)
     for _ in range(ZOOMS):
         turns = np.flatnonzero(np.diff(heights[:-1]) * np.diff(heights[1:]) < 0)
@@ -99,8 +99,8 @@ def _continuous(law: Law, prob: float) -> Measured | None:
 
 
 def densest_region(x: Variable, prob: float, method: str) -> Estimate | None:
-    law = law_for(x, method)
-    if law is None or law.has_atoms != law.discrete:
+    law = law_with_few_peaks(x, method)
+    if law is None:
         return None
     with np.errstate(all="ignore"):
         measured = (_discrete if law.discrete else _continuous)(law, prob)

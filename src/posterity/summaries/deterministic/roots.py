@@ -18,20 +18,22 @@ def find_roots(
     low: Values,
     high: Values,
     close_enough: float,
+    most_steps: int | None = None,
 ) -> tuple[Floats, Floats, Floats]:
     """Where `excess(x, searches)` rises through 0, the slope there, and how far off that may be.
 
     `searches` numbers those still running, and `slope` is a guess for the first step. A search
-    ends with a secant step that is expected to leave an excess below `close_enough`.
+    ends with a secant step that is expected to leave an excess below `close_enough`, or with
+    NaN after `most_steps`.
     """
-    roots, slopes, doubts = (np.empty(len(start)) for _ in range(3))
+    roots, slopes, doubts = np.full((3, len(start)), np.nan)
     searches = np.arange(len(start))
     x, slope, low, high = (
         np.array(each, float) for each in np.broadcast_arrays(start, slope, low, high)
     )
     last_x, last = np.full((2, len(start)), np.nan)
     steps = 0
-    while len(searches):
+    while len(searches) and steps != most_steps:
         middle = low / 2 + high / 2 if steps < SECANT_STEPS else np.nan
         fallback = np.where(np.isfinite(middle), middle, midpoint(low, high))
         x = np.where((low < x) & (x < high) & (steps < SECANT_STEPS), x, fallback)

@@ -11,12 +11,14 @@ import numpy as np
 
 from ..._typing import Array, Floats
 from ...variables.law import Law, Measured, Values
-from .combined import Combined, joint_shape
-from .mapped import MappedCount, apply, parts, take_law
+from .batches import joint_shape, take_law
+from .combined import Combined
+from .mapped import MappedCount, apply, parts
 from .panels import NEGLIGIBLE
 from .steps import Affine, Operation, every
 
 MOST_TERMS = 2**21
+MANY_TERMS = 2**14  # from here on, a probability below 1e-17 gets only an absolute error
 TERMS_AT_ONCE = 2**17
 ROUNDING = 1e-13
 
@@ -109,7 +111,8 @@ class Summed(Combined):
                 part, order = np.split(order, [max(1, TERMS_AT_ONCE // len(terms))])
                 value[rows[part]] = block(rows[part], first[part] + terms)
                 evaluations += len(terms) * len(part)
-            settled = possible & ~(outside > ROUNDING * value[rows] + NEGLIGIBLE)
+            floor = np.where(last - first < MANY_TERMS, NEGLIGIBLE, 1e-30)
+            settled = possible & ~(outside > ROUNDING * value[rows] + floor)
             rounding = ROUNDING * value[rows] * (1 + np.sqrt(last - first) / 10)
             error[rows[settled]] = (outside + rounding)[settled]
             rows, reach = rows[possible & ~settled], 3 * reach
