@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,11 +49,14 @@ class NormalInverseGammaLaw(Family):
         return np.array([-np.inf, 0.0]), np.inf
 
     def logpdf(self, x: Values) -> Values:
-        mean, variance = x[..., 0], x[..., 1]
-        result = densities.inverse_gamma(variance, self.a, self.scale)
-        return np.fmax(
-            result + densities.normal(mean, self.loc, np.sqrt(variance / self.n)), -np.inf
+        # The normal's factor 1 / sqrt(variance) joins the inverse gamma's power, to save a log.
+        gap, variance = x[..., 0] - self.loc, x[..., 1]
+        constant = (
+            log_rising_factorial(self.a, 0.5) + (np.log(self.n / math.tau) - np.log(self.scale)) / 2
         )
+        result = densities.inverse_gamma(variance, self.a + 0.5, self.scale) + constant
+        result -= self.n / 2 * (gap / variance * gap)
+        return np.fmax(result, -np.inf)
 
     def marginal(self, positions: Array | None) -> Law | None:
         if positions is None or len(entries := np.unique(positions % 2)) != 1:

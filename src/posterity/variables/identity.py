@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, TypeVar
+import sys
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
+
+import numpy as np
 
 from .graph import ancestry
 
@@ -45,13 +49,31 @@ def substitute(variable: V, replacements: dict[Variable, Variable]) -> V:
     return copy
 
 
+class _Named(NamedTuple):
+    module: str
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return resolve_name, (f"{self.module}:{self.name}",)
+
+
+def _portable(value: Any) -> Any:
+    """Most ufuncs do not know their module, so pickle would probe every module that is loaded."""
+    if isinstance(value, np.ufunc):
+        kernels = [name for name in list(sys.modules) if name.startswith("posterity._kernels.")]
+        for module in ("numpy", "scipy.special", *kernels):
+            if vars(sys.modules[module]).get(value.__name__) is value:
+                return _Named(module, value.__name__)
+    return value
+
+
 def reduce(variable: Variable) -> tuple[Any, ...]:
     """A flat list of the whole ancestry, so that depth does not exhaust the stack."""
     places = {node: place for place, node in enumerate(ancestry((variable,)))}
     records = []
     for node in places:
         _BY_TOKEN[vars(node).setdefault("_token", os.urandom(16))] = node
-        state = {name: value for name, value in vars(node).items() if name != "_parents"}
+        state = {name: _portable(value) for name, value in vars(node).items() if name != "_parents"}
         records.append((type(node), state, [places[parent] for parent in node._parents]))
     return restore, (records,)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +40,9 @@ def _compile(
 ) -> tuple[list[Step], list[int]]:
     """The steps, whose results follow the given values, and the places of the outputs."""
     known = dict.fromkeys(given)
-    needed = ancestry(outputs, known, lambda node: recipes[node].inputs)
+    needed: Iterable[Variable] = recipes
+    if any(recipe.owner is not node for node, recipe in recipes.items()):  # some may be skipped
+        needed = ancestry(outputs, known, lambda node: recipes[node].inputs)
     nodes = [node for node in needed if node not in known]
     places = {node: place for place, node in enumerate([*given, *nodes])}
     streams = {node: number for number, node in enumerate(n for n in recipes if n._random)}
@@ -166,10 +168,10 @@ def sample_jointly(
             else:
                 rows = np.searchsorted(cumulative, uniform * cumulative[-1])
             block = block._replace(rows=np.minimum(rows, plan.rows - 1))
-        return [np.moveaxis(draws, -1, 0) for draws in plan.draw(block)[0]]
+        return [draws.transpose(-1, *range(draws.ndim - 1)) for draws in plan.draw(block)[0]]
 
-    def fill(blocks: list[Block]) -> None:
-        for block in blocks:
+    def fill(start: int) -> None:
+        for block in plan.blocks(key, start, min(start + plan.piece_size, count)):
             for result, draws in zip(results, draw(block), strict=True):
                 result[block.rows] = draws
 
@@ -179,10 +181,7 @@ def sample_jointly(
     results = [np.empty((count, *draws.shape[1:]), draws.dtype) for draws in first]
     for result, draws in zip(results, first, strict=True):
         result[:first_size] = draws
-    for _ in map_on_threads(
-        lambda start: fill(plan.blocks(key, start, min(start + plan.piece_size, count))),
-        range(first_size, count, plan.piece_size),
-        workers,
-    ):
-        pass
+    if count > first_size:
+        starts = range(first_size, count, plan.piece_size)
+        list(map_on_threads(fill, starts, workers))
     return [result.reshape(sizes + result.shape[1:])[()] for result in results]
