@@ -19,6 +19,13 @@ cdef enum:
     NONE = -1
     PERIOD = 16
     WAVES = 5
+    REACH = 6  # of a twelfth difference
+    KINK_GAIN = 3000  # the sum of a kink's twelfth differences, over the error that it causes
+    WALL = 10  # a larger second difference of the log weights may be a jump
+    NEGLIGIBLE = 32  # this far below the peak, log weights may plunge without any harm
+
+cdef double SMOOTH = 0.1  # smaller twelfth differences are usual without a kink
+cdef double[REACH + 1] DIFFERENCE = [924, -792, 495, -220, 66, -12, 1]
 
 # Cosines and sines at 6/8 and 7/8 of the highest frequency that a run can show, and that frequency.
 cdef double[PERIOD][WAVES] WAVE
@@ -210,7 +217,7 @@ cdef class Lattice:
     def errors(self, cnp.ndarray terms, tuple longest_steps, double most_gain):
         """For the sum of each row of `terms`: its error from each axis's step, then from the ends.
 
-        The result has the shape (rows, dimension + 1).
+        The terms are in units of the tolerance. The result has the shape (rows, dimension + 1).
         """
         cdef Py_ssize_t row, rows = cnp.PyArray_SIZE(terms) // self.size
         cdef cnp.ndarray result = empty(rows, self.dimension + 1, cnp.NPY_DOUBLE)
@@ -232,7 +239,7 @@ cdef class Lattice:
         cdef const int32_t* before = self.beside(axis, False)
         cdef const int32_t* after = self.beside(axis, True)
         cdef double[WAVES] sums
-        cdef double sixth = 0, seventh = 0, highest = 0, decay
+        cdef double sixth = 0, seventh = 0, highest = 0, decay, expected
         cdef Py_ssize_t first, node, place, wave
         for first in range(self.size):
             if before[first] != NONE:
@@ -250,7 +257,44 @@ cdef class Lattice:
         # The highest frequency has no sine, so an unlucky phase can hide it.
         highest = max(highest, seventh * (seventh / sixth))
         decay = highest / seventh
-        return highest * max(decay**6, 1 / most_gain)
+        expected = highest * max(decay**6, 1 / most_gain)
+        if expected > 1:  # no second opinion could change the verdict
+            return expected
+        if seventh < 0.01:
+            return seventh
+        return max(expected, min(seventh, self.roughness(values, axis)))
+
+    cdef double roughness(self, const double* values, int axis) noexcept:
+        # A kink or a wall in the tail hides below the bulk's spectrum, yet hardly decays. It
+        # stands out in high differences of the log weights, since the bulk's are nearly quadratic.
+        cdef const int32_t* before = self.beside(axis, False)
+        cdef const int32_t* after = self.beside(axis, True)
+        cdef const double* logs = <double*>self.log_weights.data
+        cdef double difference, kinks = 0, walls = 0
+        cdef vector[double] heights, sizes
+        cdef Py_ssize_t first, node, i, j
+        for first in range(self.size):
+            node = first if before[first] == NONE else NONE
+            while node != NONE:
+                if before[node] != NONE and after[node] != NONE:
+                    if 2 * logs[node] - logs[before[node]] - logs[after[node]] > WALL:
+                        walls += fabs(values[node])
+                if logs[node] > self.peak - NEGLIGIBLE:
+                    heights.push_back(logs[node] - self.peak)
+                    sizes.push_back(fabs(values[node]))
+                    if after[node] != NONE:
+                        node = after[node]
+                        continue
+                for i in range(REACH, <Py_ssize_t>heights.size() - REACH):
+                    difference = DIFFERENCE[0] * heights[i]
+                    for j in range(1, REACH + 1):
+                        difference += DIFFERENCE[j] * (heights[i - j] + heights[i + j])
+                    if fabs(difference) > SMOOTH:
+                        kinks += fabs(difference) * sizes[i]
+                heights.clear()
+                sizes.clear()
+                node = after[node]
+        return walls + kinks / KINK_GAIN
 
     cdef double truncation(self, const double* values, int axis, double longest) noexcept:
         # Continues each run as a geometric series.

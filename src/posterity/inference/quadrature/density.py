@@ -81,6 +81,8 @@ class Density:
         line = heights[0] + slopes[0] * (u - anchors[0])
         values[beyond] = np.where(np.isfinite(line), line, -np.inf)
         doubt = np.abs(bend * (u - anchors[0]) * (u - anchors[1])) + doubts[beyond]
+        if end.rounded:  # the points just short of the zone hold about `slope` of its mass
+            doubt += np.minimum(np.abs(slopes[0]), 1.0) * np.exp(-COARSE_ZONE) / 2
         doubts[beyond] = np.fmin(doubt, 1.0)
         return values, doubts
 

@@ -22,6 +22,7 @@ CUTOFF = {1: 0.01, 2: 0.04, 3: 0.02}
 # By dimension: the most that the sum is believed to improve on the sum at twice the step.
 MOST_GAIN = {1: 1.0, 2: 1e3, 3: 1e3}
 ENDS_SHARE = 0.3  # of the tolerance
+LARGE, PATCH_SHARE = 10_000, 0.02  # a large grid's small patches grow to this share of it
 
 
 class Unbounded(ComputationError):
@@ -44,19 +45,28 @@ class Frame(NamedTuple):
     def place(self, keys: Array) -> tuple[Floats, Floats, float]:
         return place(keys, self.stretches, self.steps, self.origin, self.axes)
 
-    def weigh(self, keys: Array) -> tuple[Floats, bool, float]:
-        """The nodes' log weights, whether any is in doubt, and how far out they go."""
+    def weigh(self, keys: Array) -> Patch:
         points, log_volumes, farthest = self.place(keys)
         values, doubts = self.density(points)
-        return values + log_volumes, doubts is not None, farthest
+        return Patch(self, keys, values + log_volumes, doubts is not None, farthest)
 
     @property
     def longest_steps(self) -> tuple[float, ...]:
-        """The most nodes that a run gains at once: a few times its length, far out."""
+        """The most nodes that a run gains at once: far out, they go e**1.5 times as far."""
         return tuple(
             1.5 * stretch.span / step
             for stretch, step in zip(self.stretches, self.steps, strict=True)
         )
+
+
+class Patch(NamedTuple):
+    """Some new nodes."""
+
+    frame: Frame
+    keys: Array
+    log_weights: Floats
+    in_doubt: bool  # whether the density had to be continued to any of them
+    farthest: float  # the largest |z|
 
 
 class Grid(NamedTuple):
@@ -64,7 +74,7 @@ class Grid(NamedTuple):
 
     frame: Frame
     lattice: Lattice
-    in_doubt: bool  # whether any node is past where the density can be evaluated
+    in_doubt: bool
 
     @property
     def points(self) -> Floats:
@@ -81,16 +91,46 @@ class Grid(NamedTuple):
         log_cell = float(np.linalg.slogdet(frame.axes * frame.steps)[1])
         return lattice.peak + math.log(lattice.total) + log_cell
 
-    def adding(
-        self, frame: Frame, own_keys: Array, keys: Array, importance: Floats, most_nodes: int
-    ) -> Grid:
-        if self.lattice.size + len(keys) > most_nodes or self.lattice.largest_index > LARGEST_INDEX:
-            raise Unsettled(f"it needs over {most_nodes:,} nodes, or {LARGEST_INDEX:,} in one row")
-        log_weights, in_doubt, farthest = frame.weigh(keys)
-        if farthest > FARTHEST:
+    def _adding(self, own_keys: Array, patch: Patch, importance: Floats) -> Grid:
+        if patch.farthest > FARTHEST:
             raise Unbounded(self.escape(importance))
-        lattice = self.lattice.joined(own_keys, keys, log_weights)
-        return Grid(frame, lattice, self.in_doubt or in_doubt)
+        lattice = self.lattice.joined(own_keys, patch.keys, patch.log_weights)
+        if lattice.largest_index > LARGEST_INDEX:
+            raise Unsettled(f"it needs over {LARGEST_INDEX:,} steps to one side of the mode")
+        return Grid(patch.frame, lattice, self.in_doubt or patch.in_doubt)
+
+    def _require_room(self, keys: Array, most_nodes: int) -> None:
+        if self.lattice.size + len(keys) > most_nodes:
+            raise Unsettled(f"it needs over {most_nodes:,} nodes")
+
+    def grown(self, importance: Floats, threshold: float, most_nodes: int) -> Grid | None:
+        """With its runs continued where `importance` exceeds `threshold`, if any needs that."""
+        lattice = self.lattice
+        keys = lattice.frontier(importance, threshold, self.frame.longest_steps)
+        if not len(keys):
+            return None
+        self._require_room(keys, most_nodes)
+        patch = self.frame.weigh(keys)
+        if lattice.size > LARGE and len(keys) < PATCH_SHARE * lattice.size:
+            patch = self._followed(patch, lattice.log_weights[importance > threshold].min())
+        return self._adding(lattice.keys, patch, importance)
+
+    def _followed(self, patch: Patch, least_log_weight: float) -> Patch:
+        """Grows a patch by itself: a thin ridge gains a few nodes a pass, and passes are costly."""
+        known, frame = self.lattice.keys, self.frame
+        nodes = Lattice(self.lattice.dimension, patch.keys, patch.log_weights)
+        while nodes.size < PATCH_SHARE * len(known) and nodes.largest_index <= LARGEST_INDEX:
+            keys = nodes.frontier(
+                nodes.weights, math.exp(min(least_log_weight - nodes.peak, 0)), frame.longest_steps
+            )
+            keys = keys[known.take(known.searchsorted(keys), mode="clip") != keys]
+            if not len(keys) or patch.farthest > FARTHEST:
+                break
+            more = frame.weigh(keys)
+            nodes = nodes.joined(nodes.keys, keys, more.log_weights)
+            in_doubt = patch.in_doubt or more.in_doubt
+            patch = Patch(frame, nodes.keys, nodes.log_weights, in_doubt, more.farthest)
+        return patch
 
     def halved(
         self, axis: int, importance: Floats, threshold: float, most_nodes: int = MAX_NODES
@@ -98,8 +138,8 @@ class Grid(NamedTuple):
         """With half the step along one axis, wherever `importance` exceeds `threshold`."""
         steps = tuple(step / 2 if i == axis else step for i, step in enumerate(self.frame.steps))
         own_keys, keys = self.lattice.halving(axis, importance, threshold)
-        frame = self.frame._replace(steps=steps)
-        return self.adding(frame, own_keys, keys, importance, most_nodes)
+        self._require_room(keys, most_nodes)
+        return self._adding(own_keys, self.frame._replace(steps=steps).weigh(keys), importance)
 
     def escape(self, importance: Floats) -> str:
         """In words, the direction in which the important nodes have gone farthest."""
@@ -124,20 +164,17 @@ def settle(
     cutoff = depth * CUTOFF[dimension]
     coarse_axes: list[int] = []
     while True:
-        frame, lattice = grid.frame, grid.lattice
-        terms = integrand(grid)
+        frame, terms = grid.frame, integrand(grid)
         importance = np.abs(terms) if terms.ndim == 1 else np.abs(terms).max(axis=0)
         threshold = cutoff * math.prod(frame.steps)
         if coarse_axes:
             # Going a little past the threshold usually saves a batch at the new rows' ends.
             grid = grid.halved(coarse_axes.pop(), importance, threshold / 30, most_nodes)
             continue
-        longest_steps = frame.longest_steps
-        keys = lattice.frontier(importance, threshold, longest_steps)
-        if len(keys):
-            grid = grid.adding(frame, lattice.keys, keys, importance, most_nodes)
+        if grown := grid.grown(importance, threshold, most_nodes):
+            grid = grown
             continue
-        errors = lattice.errors(terms, longest_steps, MOST_GAIN[dimension])
+        errors = grid.lattice.errors(terms, frame.longest_steps, MOST_GAIN[dimension])
         *aliasing, ends = errors.max(axis=0).tolist()
         if sum(aliasing) + ends <= 1:
             return grid, errors.sum(axis=1) + doubt(grid, terms)

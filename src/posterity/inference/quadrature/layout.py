@@ -43,9 +43,8 @@ def first_grid(density: Density, modes: list[Mode], first: int = 0) -> Grid:
         for each in profiles
     ]
     frame = Frame(density, main.point, axes, stretches, (FIRST_STEP,) * len(order))
-    keys = ellipsoids(extents)
-    log_weights, in_doubt, _ = frame.weigh(keys)
-    return Grid(frame, Lattice(len(order), keys, log_weights), in_doubt)
+    patch = frame.weigh(ellipsoids(extents))
+    return Grid(frame, Lattice(len(order), patch.keys, patch.log_weights), patch.in_doubt)
 
 
 def profile(density: Density, mode: Mode, main: Mode, axes: Floats) -> list[Profile]:
