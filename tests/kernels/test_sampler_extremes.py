@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import posterity as po
 from posterity._kernels import samplers
 from tests.kernels.goodness import ALPHA, fit
 from tests.kernels.laws import NAMES, parameter_sets
@@ -70,6 +71,22 @@ def test_draws_are_normal_at_huge_parameters(name, parameters, mean, variance):
     assert fit((draws - mean) / np.sqrt(variance), stats.norm()) > ALPHA
     if draws.dtype == np.int64:
         assert fit(draws % 16, stats.randint(0, 16)) > ALPHA
+
+
+@pytest.mark.parametrize("tiny", [1e-4, 1e-49, 1e-300])
+def test_dirichlet_draws_share_out_the_corners_at_tiny_shapes(tiny):
+    draws = po.Dirichlet(tiny * np.array([1, 1, 2, 4])).sample(DRAWS, rng=1)
+    np.testing.assert_allclose(draws.sum(axis=-1), 1, rtol=1e-14)
+    assert all(map(has_chance, draws.T > 0.5, [1 / 8, 1 / 8, 1 / 4, 1 / 2]))
+
+
+@pytest.mark.parametrize("least", [np.nextafter(0.1, 0), 0.1])
+def test_dirichlet_entries_are_beta_with_and_without_logs(least):
+    alpha = np.array([[least, 2, 5], [30, 1, 4]])
+    draws = po.Dirichlet(alpha).sample(DRAWS, rng=1)
+    for row, entry in np.ndindex(alpha.shape):
+        law = stats.beta(alpha[row, entry], alpha[row].sum() - alpha[row, entry])
+        assert fit(draws[:, row, entry], law) > ALPHA
 
 
 def test_counts_reach_their_limiting_laws():
