@@ -15,6 +15,7 @@ from .._kernels.rays import rises
 from .._kernels.target import Target
 from .._typing import Array, Floats
 from ..errors import ComputationError
+from .coordinates import LOG_LIMIT
 from .model import Model
 from .summit import Mode, finish, require_proper
 
@@ -95,6 +96,12 @@ def _live_starts(target: Target, centre: Floats, spread: Floats) -> list[tuple[f
     return [each for each in zip(heights, starts.T, strict=True) if each[0] > -math.inf]
 
 
+def _among_coarse_doubles(target: Target, point: Floats) -> bool:
+    """Whether a parameter is so near a bound such as 1 that its rounding makes false summits."""
+    ends = target.trusted
+    return bool(np.any((np.abs(ends) < LOG_LIMIT) & (np.abs(ends - point[:, None]) < 10)))
+
+
 def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
     """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
     centre, spread = np.array(model._guesses).T
@@ -112,6 +119,8 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
         mode = finish(target, climber)
         if model._log_concave:
             return [mode]
+        if mode.log_density < top and _among_coarse_doubles(target, mode.point):
+            continue
         if any(mode.repeats(known) for known in modes):
             continue
         modes.append(mode)

@@ -47,6 +47,8 @@ class Mode(NamedTuple):
     @property
     def sound(self) -> bool:
         """Whether the density falls on every side, and doubles can resolve that."""
+        if not self.smooth and np.any(np.abs(self.scale).max(axis=1) < np.spacing(abs(self.point))):
+            return False
         return self.escape is None and self.rounding < WORST_ROUNDING
 
     def repeats(self, other: Mode) -> bool:

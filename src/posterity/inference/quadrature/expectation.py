@@ -10,8 +10,6 @@ from .grid import MAX_NODES, Grid, Unbounded, Unsettled, settle
 
 EPSILON = float(np.finfo(float).eps)
 MOST_VALUES = 2**24  # of a function with many entries, over all nodes
-# A function that needs more nodes than this many times the posterior's is not smooth.
-MOST_GROWTH, ALWAYS_AFFORDABLE = 64, 2**17
 TOO_HEAVY = "the mean does not exist, or its tail is too heavy to sum"
 
 
@@ -77,8 +75,7 @@ def expectation(
     integrand = Centred(function, rtol, tol)
     with np.errstate(all="ignore"):
         entries = np.size(function(grid.frame.origin[:, None]))
-        most_nodes = max(ALWAYS_AFFORDABLE, MOST_GROWTH * grid.lattice.size)
-        most_nodes = min(most_nodes, MAX_NODES, MOST_VALUES // max(entries, 1))
+        most_nodes = min(MAX_NODES, MOST_VALUES // max(entries, 1))
         if not entries or grid.lattice.size > most_nodes:
             return None
         try:
