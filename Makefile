@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build demo test test-slow lint bench clean
+.PHONY: build demo test test-slow test-sanitized lint bench clean
 
 .venv/.created:
 	$(PYTHON) -m venv .venv
@@ -29,6 +29,14 @@ test: build .venv/.group-test
 
 test-slow: build .venv/.group-test
 	$(BIN)/pytest -q -n auto -m slow
+
+# In a copy, so that the checked build never replaces the fast one.
+test-sanitized: .venv/.group-build .venv/.group-test
+	mkdir -p build/checked && git ls-files -z | xargs -0 cp -pu --parents -t build/checked
+	cd build/checked && POSTERITY_SANITIZE=1 ../../$(BIN)/python setup.py --quiet build_ext --inplace
+	cd build/checked && PYTHONPATH=$$PWD/src ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		../../$(BIN)/pytest -q -n auto --ignore tests/test_packages.py -k 'not constant_memory'
 
 lint: .venv/.group-build .venv/.group-test .venv/.group-lint
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from .lanes cimport WIDTH, Lanes, Slot, splat
 from .stream cimport Key, key_from, seed_stream
 
 from posterity._kernels.threads import map_on_threads, worker_count
+from posterity.errors import ComputationError
 
 cnp.import_array()
 
@@ -139,7 +140,7 @@ cdef class Job:
             with nogil:
                 drawn = self.fill_segments(start, stop)
         if not drawn:
-            raise OverflowError(
+            raise ComputationError(
                 "a count does not fit in int64: its rate is above 9.2e18, or a parameter is NaN "
                 "or outside its domain"
             )

@@ -1,41 +1,43 @@
 """The elementary and special functions as ufuncs. They do not check their arguments."""
 
-from . cimport elementary, log_gamma
+from .elementary cimport exp as lane_exp, expm1 as lane_expm1, log as lane_log, log1p as lane_log1p
 from .lanes cimport Lanes, absolute, maximum, where
+from .log_gamma cimport lbeta as lane_lbeta, lgamma as lane_lgamma
+from .log_gamma cimport log_rising_factorial as lane_log_rising_factorial
 from .ufuncs cimport make_ufunc
 
 
 cdef Lanes log_kernel(Lanes x, const Lanes* _) noexcept nogil:
-    return elementary.log(x)
+    return lane_log(x)
 
 
 cdef Lanes log1p_kernel(Lanes x, const Lanes* _) noexcept nogil:
-    return elementary.log1p(x)
+    return lane_log1p(x)
 
 
 cdef Lanes exp_kernel(Lanes x, const Lanes* _) noexcept nogil:
-    return elementary.exp(x)
+    return lane_exp(x)
 
 
 cdef Lanes expm1_kernel(Lanes x, const Lanes* _) noexcept nogil:
-    return elementary.expm1(x)
+    return lane_expm1(x)
 
 
 cdef Lanes lgamma_kernel(Lanes x, const Lanes* _) noexcept nogil:
-    return log_gamma.lgamma(x)
+    return lane_lgamma(x)
 
 
 cdef Lanes lbeta_kernel(Lanes a, const Lanes* b) noexcept nogil:
-    return log_gamma.lbeta(a, b[0])
+    return lane_lbeta(a, b[0])
 
 
 cdef Lanes log_rising_factorial_kernel(Lanes x, const Lanes* n) noexcept nogil:
-    return log_gamma.log_rising_factorial(x, n[0])
+    return lane_log_rising_factorial(x, n[0])
 
 
 cdef Lanes log_add_exp_kernel(Lanes a, const Lanes* b) noexcept nogil:
-    return maximum(a, b[0]) + elementary.log1p(
-        elementary.exp(where(a == b[0], 0.0, -absolute(a - b[0])))  # infinities may be equal
+    return maximum(a, b[0]) + lane_log1p(
+        lane_exp(where(a == b[0], 0.0, -absolute(a - b[0])))  # infinities may be equal
     )
 
 

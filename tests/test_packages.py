@@ -39,7 +39,7 @@ def test_the_wheel_and_a_package_built_against_it(tmp_path):
 
     downstream = shutil.copytree(ROOT / "examples" / "downstream", tmp_path / "downstream")
     run(*PIP, "install", *offline, "--target", site, downstream, cwd=tmp_path, path=site)
-    use = "import numpy as np, reliability; assert (reliability.gibbs_rates(np.ones(2, int), np.ones(2), 2, 9, rng=1) > 0).all()"
+    use = "import reliability; assert reliability.gibbs_rates([1, 5], [1, 2], 2, 9, rng=1).all()"
     run(sys.executable, "-c", use, cwd=tmp_path, path=site)
 
 

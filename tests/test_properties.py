@@ -38,7 +38,7 @@ def named_errors():
             yield
     except (po.ComputationError, po.ComputationWarning):
         pass
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError) as error:
         last = pytest.ExceptionInfo.from_exception(error).traceback[-1]
         compiled = str(last.path).endswith((".pyx", ".pxd"))
         if "posterity" not in str(last.path) or not (compiled or "raise " in str(last.statement)):

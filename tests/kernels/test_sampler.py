@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from posterity import ComputationError
 from posterity._kernels import BUILD, RUNNABLE, samplers
 from tests.kernels.laws import NAMES, cycled, parameter_sets
 
@@ -162,10 +163,10 @@ def test_forked_chains_differ_and_match_the_serial_ones():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_an_interrupt_ends_a_long_job(workers):
-    # The very last draw would raise OverflowError, so KeyboardInterrupt shows an early end.
+    # The very last draw would raise ComputationError, so KeyboardInterrupt shows an early end.
     trials = np.r_[np.full(10**5, 80.0), np.nan][:, np.newaxis]
     timer = threading.Timer(0.02, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt) as caught:
         samplers.beta_binomial.draw(1, (len(trials), 1000), (trials, 0.5, 0.5), workers)
-    assert not isinstance(caught.value.__context__, OverflowError)
+    assert not isinstance(caught.value.__context__, ComputationError)

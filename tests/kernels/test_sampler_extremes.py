@@ -152,7 +152,7 @@ def test_absurd_parameters_end_promptly(name):
     for parameters, size in [(grid.T, len(grid)), *((row, 300) for row in grid)]:
         try:
             draws = draw(name, *parameters, size=size)
-        except OverflowError:
+        except po.ComputationError:
             assert draw(name, *parameter_sets(name)[0], size=1).dtype == np.int64
         else:
             assert draws.dtype == np.float64 or (draws >= 0).all()
@@ -170,5 +170,5 @@ def test_absurd_parameters_end_promptly(name):
     ],
 )
 def test_a_count_that_cannot_be_drawn_is_refused(name, parameters):
-    with pytest.raises(OverflowError, match="int64"):
+    with pytest.raises(po.ComputationError, match="int64"):
         draw(name, *parameters)
