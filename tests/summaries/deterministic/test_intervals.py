@@ -54,6 +54,10 @@ def test_boundaries():
     assert_right(po.hdr(gamma(0.01), 0.5), [[0, special.gammaincinv(0.01, 0.5)]], "exact")
 
 
+def test_a_law_narrower_than_doubles():
+    assert_right(po.hdi(gamma(1e200, 1e200)), [1, 1], "exact")
+
+
 def test_a_u_shape():
     assert_right(po.hdi(po.Beta(0.5, 0.3), 0.5), [special.betaincinv(0.5, 0.3, 0.5), 1], "exact")
     edge = np.sin(np.pi / 8) ** 2

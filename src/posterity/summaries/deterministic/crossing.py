@@ -142,6 +142,12 @@ def average(
     return integrate(integrand, np.concatenate(breaks), rtol, atol)
 
 
+def _beyond_axis(core: Law) -> Values:
+    middle, width = peak_of(core)
+    reach = width * np.sinh(LADDER.max())
+    return core.tail(middle - reach, False) + core.tail(middle + reach, True)
+
+
 def inherited_error(core: Law) -> Values:
     return core.probability_error(peak_of(core)[0])
 
@@ -185,6 +191,7 @@ def integrated(
         )
         # Far out, a shift of the axis changes the probability faster.
         doubt += rounding * found * (1 - 0.1 * np.log(found + NEGLIGIBLE)) + NEGLIGIBLE
+        doubt += _beyond_axis(theirs)
         settled = (doubt <= UNSETTLED_FROM * found + 1e3 * NEGLIGIBLE) & (rounding < UNSETTLED_FROM)
         doubt[~settled] = np.inf
         value[part], error[part] = found, doubt + inherited_error(ours) + inherited_error(theirs)

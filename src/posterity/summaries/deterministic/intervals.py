@@ -82,8 +82,10 @@ def _continuous(law: Law, rows: Array, prob: float) -> Measured:
         most_steps=None if law.method == "exact" else NESTED_STEPS,
     )
     unsettled = np.isin(np.arange(count), owner[np.isnan(minima)])
+    # Equal tails stand in where a law is too narrow for doubles to show its slopes.
+    owner, minima = np.append(owner, np.arange(count)), np.append(minima, np.zeros(count))
     level = _ends(take_law(law, (count,), owner), prob, np.nan_to_num(minima))
-    candidates = [np.broadcast_arrays(np.arange(count), np.nan, np.nan, np.inf)]  # a last resort
+    candidates = []
     anchored = ((np.arange(count), ends) for ends in _against_edges(law, prob, count))
     for at, (a, b) in ((owner, level), *anchored):
         candidates.append(np.broadcast_arrays(at, a.value, b.value, np.maximum(a.error, b.error)))

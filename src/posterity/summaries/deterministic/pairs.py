@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..._inputs import LARGEST
 from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Measured, Values
 from . import crossing, steps
@@ -47,11 +49,16 @@ class Integrated(Combined):
                 evaluations += measured.evaluations
         return Measured(value, error, evaluations)
 
-    @property
+    @cached_property
     def _rounding(self) -> Values:
+        """How far a probability can move when the operands are held as doubles."""
         (a, a_spread), (b, b_spread) = bulk_of(self.first), bulk_of(self.second)
         if self.function in (np.add, np.subtract):
-            return 3e-16 * (np.abs(a) + np.abs(b)) / np.hypot(a_spread, b_spread)
+            both_overflow = math.prod(
+                law.tail(-LARGEST, False) + law.tail(LARGEST, True)
+                for law in (self.first, self.second)
+            )
+            return 3e-16 * (np.abs(a) + np.abs(b)) / np.hypot(a_spread, b_spread) + both_overflow
         return 3e-16 / np.hypot(a_spread / a, b_spread / b)
 
     def _threshold(self, x: Values) -> Chain:
