@@ -17,7 +17,8 @@ from .summaries.deterministic import maxima
 from .summaries.deterministic.combined import has_core
 from .summaries.deterministic.formulas import affine_moment
 from .summaries.deterministic.moments import single_moments
-from .summaries.deterministic.reading import indices_inside, single_law
+from .summaries.deterministic.reading import indices_inside, peel, single_law
+from .summaries.routes import labelled
 from .variables import Law, Variable, stack
 from .variables.graph import independent
 
@@ -61,7 +62,8 @@ class Comparison:
 def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
     """The arms and their laws: all in one if they come from one distribution, else one by one."""
     count = arms.shape[-1]
-    if not arms._parents and arms._independent_entries:
+    source = peel(arms)[0]
+    if not source._parents and source._independent_entries and source.shape[-1:] == (count,):
         parts = [arms]
     else:
         parts = [indices_inside(arms[..., arm]) for arm in range(count)]
@@ -194,6 +196,6 @@ def compare(
         losses, loss_errors = _losses(contest, means if best == "highest" else -means, present)
 
     return Comparison(
-        _estimate(contest.best, contest.error * present, 1.0, contest, shape),
-        _estimate(losses, loss_errors, np.inf, contest, shape),
+        labelled(_estimate(contest.best, contest.error * present, 1.0, contest, shape), arms),
+        labelled(_estimate(losses, loss_errors, np.inf, contest, shape), arms),
     )

@@ -15,7 +15,7 @@ from .._inputs import (
 )
 from .._kernels import samplers
 from .._kernels.stream import Key
-from .._typing import Array, Numeric, Rng, Shape
+from .._typing import Array, Floats, Numeric, Rng, Shape
 from ..variables.law import Law, Values
 from .base import Distribution
 from .family import Family, entries_first, entries_last
@@ -119,3 +119,9 @@ class MultivariateNormal(Distribution):
         if event == (0,) or matrix != event * 2:
             raise ValueError(f"mean has {event[0]} entries, but cov has shape {matrix}")
         return event
+
+    def _normal_correlation(self, first: Array, second: Array) -> Floats | None:
+        if self._law is None or self._batch:
+            return None
+        cov, sd = self._values[1], self.std()
+        return np.asarray(cov[first, second] / sd[first] / sd[second])

@@ -44,6 +44,10 @@ class Approximation(Variable):
     def _marginal(self) -> Law:
         return NormalLaw(self.centre, np.hypot.reduce(self.scale, axis=1, initial=0.0))
 
+    def _normal_correlation(self, first: Array, second: Array) -> Floats:
+        directions = self.scale / np.hypot.reduce(self.scale, axis=1, initial=0.0)[:, None]
+        return np.asarray((directions[first] * directions[second]).sum(axis=-1))
+
 
 class LaplaceFit(Fit):
     """A normal approximation. Its summaries describe that, and not the posterior's true shape.

@@ -94,6 +94,10 @@ class Variable:
         law = self._marginal()
         return None if law is None else law.take(positions)
 
+    def _normal_correlation(self, first: Array, second: Array) -> Floats | None:
+        """That of the entries at these flat positions, if the entries are jointly normal."""
+        return None
+
     def _expectation(
         self, function: Callable[[Floats], Floats], tol: float | None
     ) -> Estimate | None:

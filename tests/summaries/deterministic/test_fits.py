@@ -40,4 +40,6 @@ def test_functions_of_a_laplace_fit_take_no_draws():
     )
     fit, contrast = po.laplace(model), np.array([1, -1])
     found = po.mean(fit["alpha"] / fit["beta"], method="quadrature")
-    assert found.value == pytest.approx(np.exp(contrast @ fit.mode + contrast @ fit.cov @ contrast / 2), 1e-10)
+    assert found.value == pytest.approx(
+        np.exp(contrast @ fit.mode + contrast @ fit.cov @ contrast / 2), 1e-10
+    )

@@ -246,7 +246,10 @@ def test_dependent_operands_go_to_monte_carlo():
 
 
 def test_mass_beyond_the_range_of_doubles_is_not_dropped():
-    for event in (po.Normal(0, 1) > po.StudentT(1e-4), po.LogNormal(0, 900) - po.LogNormal(0, 900) > 1):
+    for event in (
+        po.Normal(0, 1) > po.StudentT(1e-4),
+        po.LogNormal(0, 900) - po.LogNormal(0, 900) > 1,
+    ):
         with pytest.raises(po.ComputationError, match="did not converge"):
             po.prob(event, method="quadrature")
     assert_right(po.prob(po.LogNormal(0, 900) > po.LogNormal(0, 900)), 0.5)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..._typing import Array, Floats
 from ...distributions.mixture import MixtureLaw
-from ...distributions.multivariate_normal import MultivariateNormal
 from ...variables.base import Variable
 from ...variables.expressions import Constant, Indexed
 from ...variables.graph import independent
@@ -31,7 +30,10 @@ NO_AXIS = Nodes._make(np.array([1.0, 1.0, 1.0, 0.0]).reshape(4, 1, 1))
 
 
 class Moments(NamedTuple):
-    """An infinite error marks no convergence; a NaN value, a moment that does not exist."""
+    """An infinite error marks no convergence; a NaN value, a moment that does not exist.
+
+    `sd` means nothing unless the second order was asked for.
+    """
 
     mean: Values
     sd: Values
@@ -47,16 +49,14 @@ def _has_nodes(law: Law) -> bool:
 
 
 def _correlation(x: Variable, y: Variable) -> Values:
-    """That of two entries of one multivariate normal; 0 if x and y are independent."""
+    """That of two jointly normal entries, or 0 if x and y are independent."""
     if independent(x, y):
         return 0.0
-    if not (isinstance(x, Indexed) and isinstance(y, Indexed)):
-        raise NoRouteError
-    joint = x._parents[0]
-    if joint is not y._parents[0] or not isinstance(joint, MultivariateNormal) or joint.ndim > 1:
-        raise NoRouteError
-    cov, i, j = joint.parameters["cov"], x.positions, y.positions
-    return np.clip(cov[i, j] / np.sqrt(cov[i, i]) / np.sqrt(cov[j, j]), -1, 1)
+    if isinstance(x, Indexed) and isinstance(y, Indexed) and x._parents[0] is y._parents[0]:
+        correlation = x._parents[0]._normal_correlation(x.positions, y.positions)
+        if correlation is not None:
+            return correlation.clip(-1, 1)
+    raise NoRouteError
 
 
 class Grid:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ...estimate import Estimate
 from ...variables.base import Variable
-from ...variables.expressions import Constant, Elementwise
-from ...variables.graph import ancestry, independent
+from ...variables.graph import ancestry
 from ...variables.law import Measured
 from . import steps
 from .formulas import affine_moment, closed_moments
 from .grids import Moments, grid_moments
-from .reading import indices_inside, operands, peel, read_law, single_law
+from .poles import poles
+from .reading import indices_inside, operands, peel, single_law
 from .smooth import NoRouteError, is_smooth, smooth_function
 from .steps import Affine, Operation, every
 from .verdict import allowed, beyond, verdict
@@ -31,7 +30,7 @@ def single_moments(x: Variable, order: int) -> Moments | None:
     closed = law and closed_moments(law)
     if closed and (order == 1 or every(closed.sd_error < np.inf)):
         return closed
-    found = grid_moments(x, order)
+    found = grid_moments(x, order) or _of_fit(x, order)
     if not (closed and found):
         return found
     known = closed.sd_error < np.inf
@@ -85,39 +84,6 @@ def _of_pair(x: Variable, order: int) -> Moments | None:
     )
 
 
-def _poles(x: Variable) -> Any:
-    """The entries in which a term divides by a quantity whose density does not vanish at 0.
-
-    No nodes or draws need come near that pole, so it is found from the expression itself.
-    """
-    if not isinstance(x, Elementwise):
-        return False
-    first, last = x._parents[0], x._parents[-1]
-    by_constant = isinstance(last, Constant)
-    if x.function in (np.add, np.subtract, np.negative, np.multiply) or (
-        x.function is np.divide and by_constant
-    ):
-        if x.function is np.multiply and not independent(first, last):
-            return False
-        return np.logical_or(_poles(first), _poles(last))
-    if x.function is np.power and isinstance(last, Constant):
-        divisor, singular = first, last.value <= -1
-    elif x.function in (np.divide, np.reciprocal):
-        # A numerator with no randomness of its own may vanish there too, as in sin(x) / x.
-        ours, theirs = (
-            {node for node in ancestry([each]) if not is_smooth(node)} for each in (first, last)
-        )
-        entries = single_law(first) is not None and peel(first)[0] is not peel(last)[0]
-        divisor, singular = last, first is last or not ours or ours != theirs or entries
-    else:
-        return False
-    law = read_law(divisor)
-    if law is None or law.has_atoms:
-        return False
-    low, high = law.support()
-    return singular & (low < 0) & (high > 0)
-
-
 def _on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None:
     """Of a smooth function of one fit."""
     nodes = ancestry([x])
@@ -138,6 +104,14 @@ def _on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None
         return variance
     sd = np.sqrt(variance.value)
     return replace(variance, value=sd, error=np.fmin(variance.error / sd, np.sqrt(variance.error)))
+
+
+def _of_fit(x: Variable, order: int) -> Moments | None:
+    mean = _on_own_nodes(x, "mean", None)
+    sd = mean if mean is None or order == 1 else _on_own_nodes(x, "std", None)
+    if mean is None or sd is None:
+        return None
+    return Moments(mean.value, sd.value, mean.error, sd.error, sd.evaluations)
 
 
 def _measured(moments: Moments, which: str) -> Measured:
@@ -167,7 +141,7 @@ def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate 
                 return answer(_measured(closed, which), law.method)
         if method == "exact":
             return None
-        if every(_poles(rewritten)):
+        if every(poles(rewritten)):
             return answer(Measured(np.nan), "quadrature", POLE)
         if (own := _on_own_nodes(rewritten, which, tol)) is not None:
             too_large = {} if tol is None else {beyond(tol): own.error > tol}
