@@ -23,6 +23,7 @@ lift = arms[:, 1] / arms[:, 0] - 1
 intervals, worthwhile = po.interval(lift), po.prob(lift > 0.02)
 print(f"{(worthwhile > 0.95).sum()} first variants very probably lift sales by over 2%")
 
-print(f"\nThe first experiment, with {users[0, 0]:,.0f} users in its control:")
-print(po.compare(arms[0, present[0]]))
-print("95% interval of the lift:", intervals[0])
+largest = users[:, 0].argmax()
+print(f"\nThe largest experiment, with {users[largest, 0]:,.0f} users in its control:")
+print(po.compare(arms[largest, present[largest]]))
+print("95% interval of the lift:", intervals[largest])

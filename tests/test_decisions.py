@@ -144,6 +144,18 @@ def test_an_absent_arm_takes_no_part(name):
     assert found.expected_loss.value[1].tolist() == [0] + [np.inf] * (len(references) - 1)
 
 
+def test_one_arm():
+    found = po.compare(gamma([[2], [3]]))
+    np.testing.assert_allclose(found.prob_best, [[1], [1]], atol=1e-9)
+    assert found.expected_loss.value.tolist() == [[0], [0]]
+
+
+def test_shapes_beyond_the_resolution_of_doubles_are_named():
+    with pytest.warns(po.ComputationWarning, match=r"NaN at \[1, 0\], \[1, 1\]: the quadrature"):
+        found = po.compare(gamma([[1e10, 1e10], [1e40, 1e40]]))
+    np.testing.assert_allclose(found.prob_best, [[0.5, 0.5], [np.nan, np.nan]], atol=1e-9)
+
+
 def test_arms_without_a_mean():
     found = po.compare(po.StudentT(1, [0, 3], [1, 2]))
     np.testing.assert_allclose(found.prob_best, [0.25, 0.75], atol=1e-9)

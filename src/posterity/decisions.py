@@ -63,7 +63,8 @@ def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
     """The arms and their laws: all in one if they come from one distribution, else one by one."""
     count = arms.shape[-1]
     source = peel(arms)[0]
-    if not source._parents and source._independent_entries and source.shape[-1:] == (count,):
+    separate = not source._parents and source._independent_entries
+    if separate and count > 1 and source.shape[-1:] == (count,):
         parts = [arms]
     else:
         parts = [indices_inside(arms[..., arm]) for arm in range(count)]

@@ -60,9 +60,10 @@ def _on_shared_axis(family: int, x: Any, y: Any, scale: Values, shift: Values) -
     # The axis covers what both can take.
     x_below, y_below = shift * (shift > 0), -shift * (shift < 0) / scale
     if family == GAMMA:
+        unit = 1 + x[0]
         return [
             (*shapes, below, stretch, 0.0, _mass_below(LogGamma(shapes[0]), below), 0.0)
-            for shapes, below, stretch in ((x, x_below, 1.0), (y, y_below, 1 / scale))
+            for shapes, below, stretch in ((x, x_below, unit), (y, y_below, unit / scale))
         ]
     excess = (scale - 1) + shift
     x_above, y_above = -excess * (excess < 0), excess * (excess > 0) / scale

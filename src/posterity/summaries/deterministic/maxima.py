@@ -66,9 +66,11 @@ def compiled_contest(
         return None
     if family == BETA and np.any(scale != unit):
         return None
+    if family == GAMMA:  # puts the arms near 0, where the axis has the most digits
+        unit *= np.maximum(table[0, 0], 1.0)
     if family in (GAMMA, BETA):
         shift[...], scale[...] = 0.0, unit / scale
-    else:  # the leader sits at 0, where the axis has the most digits
+    else:  # and here, the leader
         side = 1 if highest else -1
         leader = side * np.where(present, side * shift, -np.inf).max(axis=0)
         shift[...], scale[...] = (shift - leader) / unit, scale / unit
