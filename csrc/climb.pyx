@@ -16,7 +16,7 @@ cdef enum:
     REACH = 4  # points each way in the stencil of order 8
     MAX_POINTS = REACH * MAX_DIMENSION * (MAX_DIMENSION + 1)
     RUNGS = 8
-    MAX_STEPS = 400
+    MAX_STEPS = 2000
     MAX_RESCALINGS = 40
     MAX_REFINEMENTS = 16
     NOISE_POINTS = 16
@@ -47,6 +47,7 @@ cdef class Climber:
     cdef Vector slope  # these two are in units of those steps
     cdef Matrix bend  # minus the Hessian
     cdef readonly double log_density, rounding
+    cdef readonly bint exhausted  # whether the last climb was still rising when it ended
     cdef double drop  # the second difference that the steps are scaled to
     cdef double[MAX_POINTS * MAX_DIMENSION] points
     cdef double[MAX_POINTS] values
@@ -126,6 +127,7 @@ cdef class Climber:
         cdef double before, promised, wanted
         cdef bint settled
         cdef Vector step
+        self.exhausted = False
         for _ in range(MAX_STEPS):
             PyErr_CheckSignals()
             before = self.log_density
@@ -148,6 +150,8 @@ cdef class Climber:
             stalls = 0 if self.log_density - before > 1e-6 * wanted else stalls + 1
             if stalls == 4:
                 break
+        else:
+            self.exhausted = True
         return True
 
     cdef void stretch(self, int k, double factor) noexcept nogil:

@@ -4,6 +4,7 @@ The arrays are contiguous doubles of one length, and are not checked.
 """
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fmax
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
@@ -15,7 +16,7 @@ from .densities cimport (
 )
 from .elementary cimport is_normal, log, log1p, log1p_exp
 from .lanes cimport (
-    WIDTH, Lanes, Mask, all_lanes, any_lane, load, load_up_to, maximum, minimum, splat,
+    WIDTH, Lanes, Mask, all_lanes, any_lane, load, load_up_to, mask_bits, maximum, minimum, splat,
     store, store_up_to, where,
 )
 from .log_gamma cimport HALF_LOG_2PI, factorial_remainder
@@ -23,6 +24,8 @@ from .rising_sums cimport Counts, log1p_with_shortfall, rising_sum, tally
 from .saddle_point cimport binomial_deviance, deviance_from_product, product_minus
 from .target cimport Batch, Term
 from .ufuncs cimport MAX_TERMS
+
+ctypedef Lanes (*LogMass)(Lanes count, Lanes size, double first, double second) noexcept nogil
 
 cnp.import_array()
 
@@ -47,6 +50,45 @@ cdef inline Mask is_large(Lanes x, Lanes squares, double groups) noexcept nogil:
 cdef inline Mask is_rough(Lanes x, Lanes squares, double groups) noexcept nogil:
     # Whether both forms would err by over about 1e-10 plus 1e-11 a group; that takes huge counts.
     return minimum(squares / x, 3 * groups * x) > 1e6 + 5e4 * groups
+
+
+cdef Lanes group_by_group(
+    LogMass log_mass, const double* counts, const double* sizes, Py_ssize_t groups,
+    Lanes first, Lanes second, Mask chosen, Lanes otherwise,
+) noexcept nogil:
+    # The plain sum, at the chosen points.
+    cdef double[WIDTH] results
+    cdef long double total
+    cdef Py_ssize_t i
+    cdef int lane
+    store(results, otherwise)
+    for lane in range(WIDTH):
+        if lane and first[lane] == first[lane - 1] and second[lane] == second[lane - 1]:
+            results[lane] = results[lane - 1]  # padding
+        elif mask_bits(chosen) >> lane & 1:
+            total, i = 0.0, 0
+            while i < groups:
+                total += sum_up_to(log_mass(
+                    load_up_to(counts + i, groups - i), load_up_to(sizes + i, groups - i),
+                    first[lane], second[lane],
+                ), groups - i)
+                i += WIDTH
+            results[lane] = total
+    return load(results)
+
+
+cdef Lanes beta_binomial_mass(Lanes successes, Lanes trials, double a, double b) noexcept nogil:
+    cdef Lanes[MAX_TERMS] terms
+    terms[0], terms[1], terms[2] = trials, splat(a), splat(b)
+    beta_binomial_terms(terms)
+    return beta_binomial_kernel(successes, terms)
+
+
+cdef Lanes gamma_poisson_mass(Lanes events, Lanes size, double mean, double shape) noexcept nogil:
+    cdef Lanes[MAX_TERMS] terms
+    terms[0], terms[1] = mean * size, splat(shape)
+    negative_binomial_terms(terms)
+    return negative_binomial_kernel(events, terms)
 
 
 cdef struct BetaBinomialData:
@@ -101,9 +143,7 @@ cdef void release_trials(BetaBinomialData* data) noexcept nogil:
 cdef Lanes beta_binomial_at(const BetaBinomialData* data, Lanes p, Lanes q, Lanes K) noexcept nogil:
     cdef Lanes squares = splat(data.counts[2].squares)
     cdef Mask large = is_large(K, squares, data.groups), rough = is_rough(K, squares, data.groups)
-    cdef Lanes log_K = log(K), result = splat(0.0), exact = splat(0.0)
-    cdef Lanes[MAX_TERMS] terms
-    cdef Py_ssize_t i
+    cdef Lanes log_K = log(K), result = splat(0.0)
     if any_lane(large):
         result = where(large, data.pooled - binomial_deviance(
             splat(data.successes_total), splat(data.failures_total), p, q
@@ -114,11 +154,9 @@ cdef Lanes beta_binomial_at(const BetaBinomialData* data, Lanes p, Lanes q, Lane
     ) + rising_sum(&data.counts[0], p * K, log(p) + log_K, large)
     if not any_lane(rough):
         return result
-    for i in range(data.groups):
-        terms[0], terms[1], terms[2] = splat(data.trials[i]), p * K, q * K
-        beta_binomial_terms(terms)
-        exact += beta_binomial_kernel(splat(data.successes[i]), terms)
-    return where(rough, exact, result)
+    return group_by_group(
+        beta_binomial_mass, data.successes, data.trials, data.groups, p * K, q * K, rough, result
+    )
 
 
 cdef int beta_binomial_sum(
@@ -143,6 +181,7 @@ cdef class GroupSum(Term):
     """A log likelihood of two parameters."""
 
     cdef tuple arrays  # keeps the data alive
+    cdef Py_ssize_t groups  # if it may have to sum them one by one
 
     cdef Lanes at(self, Lanes first, Lanes room, Lanes second) noexcept nogil:
         return first
@@ -155,6 +194,9 @@ cdef class GroupSum(Term):
                 load(batch.natural + batch.stride + k),
             ))
             k += WIDTH
+            if self.groups > 10_000:
+                with gil:
+                    PyErr_CheckSignals()
         return 0
 
 
@@ -165,7 +207,7 @@ cdef class BetaBinomialSum(GroupSum):
     cdef double high
 
     def __init__(self, cnp.ndarray successes, cnp.ndarray trials, double high):
-        self.arrays, self.high = (successes, trials), high
+        self.arrays, self.groups, self.high = (successes, trials), len(trials), high
         if not read_trials(&self.data, doubles(successes), doubles(trials), len(trials)):
             raise MemoryError
 
@@ -181,7 +223,6 @@ cdef class GammaPoissonSum(GroupSum):
 
     cdef const double* events
     cdef const double* exposure
-    cdef Py_ssize_t groups
     cdef Counts counts
     cdef Condensed exposures  # with the events as a second weight
     cdef double events_total, exposure_total
@@ -243,18 +284,11 @@ cdef class GammaPoissonSum(GroupSum):
                 -node.weights[0] * (minimum(1e290, shape) * forward) - node.weights[1] * backward,
             )
         cdef Mask rough = is_rough(shape, squares, self.groups) & (expected < 1e20)
-        return where(rough, self.group_by_group(mean, shape), result) if any_lane(rough) else result
-
-    cdef Lanes group_by_group(self, Lanes mean, Lanes shape) noexcept nogil:
-        cdef Lanes[MAX_TERMS] terms
-        cdef Lanes total = splat(0.0)
-        cdef Py_ssize_t i
-        terms[1] = shape
-        negative_binomial_terms(terms)
-        for i in range(self.groups):
-            terms[0] = mean * self.exposure[i]
-            total += negative_binomial_kernel(splat(self.events[i]), terms)
-        return total
+        if not any_lane(rough):
+            return result
+        return group_by_group(
+            gamma_poisson_mass, self.events, self.exposure, self.groups, mean, shape, rough, result
+        )
 
 
 cdef class NormalNormalSum(GroupSum):

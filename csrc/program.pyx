@@ -59,7 +59,7 @@ cdef class Program(Term):
     """`offset` plus the sum over `rows` of `weights` (a float or an array) times the last slot.
 
     A slot is a coordinate's row (an int), a float, a contiguous array with a value for each row,
-    or (ufunc, the index of its loop on doubles, the indices of earlier slots).
+    or ((ufunc, the index of its loop on doubles), the indices of earlier slots).
     """
 
     cdef Slot* slots
@@ -86,12 +86,13 @@ cdef class Program(Term):
             if isinstance(given, int):
                 slot.varies, slot.coordinate = BY_POINT, given
             elif isinstance(given, tuple):
-                ufunc, index = <PyUFuncObject*>given[0], given[1]
+                (function, index), inputs = given
+                ufunc = <PyUFuncObject*>function
                 slot.loop = ufunc.functions[index]
                 slot.loop_data = ufunc.data[index] if ufunc.data else NULL
-                if len(given[2]) >= MAX_OPERANDS or not slot.loop:
-                    raise TypeError(f"{given[0].__name__} cannot be part of a model")
-                for index in given[2]:
+                if len(inputs) >= MAX_OPERANDS or not slot.loop:
+                    raise TypeError(f"{function.__name__} cannot be part of a model")
+                for index in inputs:
                     slot.varies |= self.slots[index].varies
                     slot.inputs[slot.operands] = index
                     slot.operands += 1

@@ -1,7 +1,7 @@
 """A look outwards from a mode for the slopes of other modes."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs, fmax
+from libc.math cimport INFINITY, fabs, fmax, fmin
 
 from .target cimport Target
 
@@ -12,29 +12,31 @@ cnp.import_array()
 # How far a ray goes in a log or a logit, where users' formulas soon lose all their digits.
 cdef double FAR_LOG = 12.0
 cdef double LEVEL = 0.01  # a smaller fall from one point to the next is none
+cdef double BULK = 3.0  # beside a point within this of the peak, a NaN is no mere overflow
 
 
 cdef inline double entry(cnp.ndarray matrix, Py_ssize_t i, Py_ssize_t j) noexcept:
     return (<double*>cnp.PyArray_GETPTR2(matrix, i, j))[0]
 
 
-def rises(Target target, point, cnp.ndarray scale, cnp.ndarray directions, tuple radii):
+def rises(Target target, mode, cnp.ndarray directions, tuple radii):
     """(height, point) wherever the density has stopped falling along a ray, and falls again.
 
-    Rays go along the columns of `scale @ directions`, and both ways along each coordinate.
+    Rays go along the columns of `mode.scale @ directions`, and both ways along each coordinate.
     """
     cdef Py_ssize_t i, j, ray, r, d = target.dimension, length = len(radii)
     cdef Py_ssize_t own = directions.shape[1], count = (own + 2 * d * (d > 1)) * length
     cdef cnp.ndarray rows = np.empty((d + 1, count))
     cdef double* points = <double*>rows.data
     cdef double* heights = points + d * count
-    cdef double centre, width, limit, step, offset
+    cdef cnp.ndarray scale = mode.scale
+    cdef double peak = mode.log_density, centre, width, limit, step, offset
     for i in range(d):
-        centre, width, limit = point[i], 0.0, INFINITY
+        centre, width, limit = mode.point[i], 0.0, INFINITY
         for j in range(d):
             width += fabs(entry(scale, i, j))
         if target.low[i] > -INFINITY or target.high[i] < INFINITY:
-            limit = fmax(FAR_LOG, 4 * width)
+            limit = fmin(fmax(FAR_LOG, 4 * width), 4 * FAR_LOG)
         for ray in range(count // length):
             step = 0.0
             if ray < own:
@@ -49,6 +51,9 @@ def rises(Target target, point, cnp.ndarray scale, cnp.ndarray directions, tuple
                 )
     with nogil:
         target.probe(points, count, heights)
+    for r in range(count):
+        if r % length and heights[r] == -INFINITY and heights[r - 1] > peak - BULK:
+            target(rows[:d, r:r + 1])  # raises if it stands for a NaN
     return [
         (heights[r], rows[:d, r]) for r in range(count)
         if r % length and heights[r] > heights[r - 1] - LEVEL

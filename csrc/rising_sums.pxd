@@ -3,7 +3,7 @@
 # Where x is large beside the counts it is taken less m log x, and elsewhere less log m!. What
 # is left is about min(m**2 / x, x) a count, and so is the rounding error in units of epsilon.
 
-from libc.math cimport M_LN2, exp, log as scalar_log
+from libc.math cimport M_LN2, expl, log as scalar_log, logl
 
 from .condense cimport Condensed, Node, condense
 from .elementary cimport LN2_HIGH, LN2_LOW, log1p_shortfall, log_ratio, split_exponent
@@ -27,7 +27,8 @@ cdef struct Counts:
 cdef inline bint tally(Counts* counts, const double* values, Py_ssize_t size) noexcept nogil:
     # `counts` starts as zeros. False without memory.
     cdef Py_ssize_t i, j, kept = 0
-    cdef double m, weight, log_product = 0.0
+    cdef double m, weight
+    cdef long double log_product = 0.0, large_count = 0.0  # x times the count multiplies any error
     if not condense(&counts.large, values, NULL, NULL, size):
         return False
     for i in range(counts.large.size):
@@ -41,14 +42,14 @@ cdef inline bint tally(Counts* counts, const double* values, Py_ssize_t size) no
                 counts.factorials += weight * scalar_log(j + 1.0)
             counts.small_total += weight * m
         else:
-            counts.large_count += weight
-            log_product += weight * scalar_log(m)
+            large_count += weight
+            log_product += weight * logl(m)
             counts.factorials += weight * factorial_remainder(splat(m))[0]
             counts.large.nodes[kept] = counts.large.nodes[i]
             counts.large.nodes[kept].weights[1] = 1 / m
             kept += 1
-    counts.large.size = kept
-    counts.geometric_mean = exp(log_product / counts.large_count) if kept else 1.0
+    counts.large.size, counts.large_count = kept, large_count
+    counts.geometric_mean = expl(log_product / large_count) if kept else 1.0
     return True
 
 

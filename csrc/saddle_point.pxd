@@ -56,7 +56,7 @@ cdef inline Lanes beta_peak(Lanes a, Lanes b) noexcept nogil:
 cdef inline Lanes student_t_peak(Lanes df) noexcept nogil:
     # The log density of a standard Student t variable at 0.
     return where(
-        df < INFINITY,
+        df != INFINITY,
         log_rising_factorial(0.5 * df, splat(0.5)) - 0.5 * log(M_PI * df),
         -HALF_LOG_2PI,
     )

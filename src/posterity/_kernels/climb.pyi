@@ -6,6 +6,7 @@ from .target import Target
 class Climber:
     log_density: float
     rounding: float
+    exhausted: bool
     def __init__(self, target: Target) -> None: ...
     @property
     def point(self) -> Floats: ...

@@ -25,17 +25,22 @@ from .summit import Mode
 
 LEAST_DRAWS = 1000
 PIECE = 8192  # draws at once, so that the work on them stays in the cache
-# The degrees of freedom in each round. Tails start light, since in the log of a parameter a
+# Each round's degrees of freedom, for the proposal and for the scouts on which it is judged: its
+# own draws cannot show what it misses. Tails start light, since in the log of a parameter a
 # polynomial tail reaches values at which users' formulas are all rounding error.
-ROUNDS = (7.0,) * 4 + (4.0,) * 6 + (2.0,) * 5 + (1.0,) * 5
+ROUNDS = [(7.0, 1.0)] * 4 + [(4.0, 0.5)] * 4 + [(2.0, 0.25)] * 6 + [(1.0, 0.25)] * 6
+FAR_LOG = 15.0  # how far the scouts go in a log or a logit
 GOOD_K, WORST_K = 0.4, 0.7
-GOOD_SHARE = 0.5  # of the draws that are effective
+GOOD_MEAN_SQUARE = 1.5  # of the weights, which is the draws over the effective draws
+MISSED_SHARE = 0.05  # of the standard error
 FULL_TRIES = 3
+WIDEST = 1e30
 NEAR = 36.0  # the squared distance from a component within which a NaN is an error
 
 
 class Weighted(NamedTuple):
     points: Floats  # in the frame of the main mode
+    heights: Floats  # the log density
     weights: Floats  # smoothed; they sum to 1
     pareto_k: float
     log_mean: float  # of the ratios
@@ -70,22 +75,28 @@ class ImportanceFit(Fit):
         return [f"{self.ess:,.0f} effective draws", f"Pareto k {self.pareto_k:.2f}"]
 
 
-def _weigh(target: Target, frame: Mode, proposal: Proposal, key: Key, count: int) -> Weighted:
-    points, log_ratios = np.empty((target.dimension, count)), np.empty(count)
+def _weigh(
+    target: Target, frame: Mode, proposal: Proposal, key: Key, count: int, scouting: bool = False
+) -> Weighted:
+    points, (heights, log_ratios) = np.empty((target.dimension, count)), np.empty((2, count))
+    bounded = [coordinate.bounded for coordinate in target.coordinates]
     for first in range(0, count, PIECE):
         part = slice(first, min(first + PIECE, count))
         points[:, part] = drawn = proposal.draw(key.child(first), part.stop - first)
         distances = proposal.distances(drawn)
-        free = frame.point[:, None] + frame.scale @ drawn
-        heights = target(free, strict=False)
-        if heights.min() == -math.inf:
-            target(free[:, (heights == -math.inf) & (distances.min(axis=0) < NEAR)])
-        log_ratios[part] = heights - proposal.log_density(distances)[0]
+        nearest, offsets = distances.min(axis=0), frame.scale @ drawn
+        free = frame.point[:, None] + offsets
+        if scouting:
+            free[:, (np.abs(offsets[bounded]) > FAR_LOG).any(axis=0) & (nearest > NEAR)] = math.inf
+        heights[part] = found = target(free, strict=False)
+        if found.min() == -math.inf:
+            target(free[:, (found == -math.inf) & (nearest < NEAR)])  # raises for a NaN
+        log_ratios[part] = found - proposal.log_density(distances)[0]
     weights, k = pareto_smooth(log_ratios)
     total = weights.sum()
     if not total:
         raise ComputationError("the density is 0 at every draw around its mode")
-    return Weighted(points, weights / total, k, log_ratios.max() + math.log(total / count))
+    return Weighted(points, heights, weights / total, k, log_ratios.max() + math.log(total / count))
 
 
 def _around(modes: list[Mode], frame: Mode) -> Proposal:
@@ -97,33 +108,51 @@ def _around(modes: list[Mode], frame: Mode) -> Proposal:
         shares / shares.sum(),
         np.linalg.solve(frame.scale, [(mode.point - frame.point)[:, None] for mode in kept]),
         np.linalg.solve(frame.scale, [mode.scale for mode in kept]),
-        ROUNDS[0],
+        ROUNDS[0][0],
     )
 
 
-def _adapted(target: Target, modes: list[Mode], key: Key, draws: int) -> Weighted:
-    """A sample of `draws`, from the first proposal that is good or else from the best."""
+def _judge(proposal: Proposal, scouted: Weighted, draws: int) -> tuple[float, float, int]:
+    """What so many draws from it would give, as seen from draws that range more widely.
+
+    Returns the weights' mean square, the mass that it would all but miss, and the worst point.
+    """
+    log_density = proposal.log_density(proposal.distances(scouted.points))[0]
+    ratios = np.exp(np.minimum(scouted.heights - scouted.log_mean - log_density, math.log(draws)))
+    rare, squares = ratios > draws / 10, scouted.weights * ratios
+    return max(squares[~rare].sum(), 1.0), scouted.weights[rare].sum(), int(squares.argmax())
+
+
+def _adapted(target: Target, modes: list[Mode], key: Key, draws: int) -> tuple[Weighted, float]:
+    """A sample from the first good proposal, or else from the best; and the mass that it misses."""
     frame, pilot = modes[0], 2000 + 1000 * target.dimension
     proposal = best = _around(modes, frame)
-    best_score, tries = -math.inf, 0
-    for number, df in enumerate(ROUNDS):
-        proposal = replace(proposal, df=df)
-        sample = _weigh(target, frame, proposal, key.child(number), pilot)
-        share = sample.ess / pilot
-        score = math.log(share) - 5 * max(min(sample.pareto_k, 100) - GOOD_K, 0)
-        if score > best_score:
-            best, best_score = proposal, score
+    least_error, least_missed, tries = math.inf, 1.0, 0
+    for number, (df, scout_df) in enumerate(ROUNDS):
+        proposal, own_key = replace(proposal, df=df), key.child(number)
+        scout = replace(proposal, df=scout_df)
+        scouted = _weigh(target, frame, scout, own_key.child(0), pilot, scouting=True)
+        mean_square, missed, worst = _judge(proposal, scouted, draws)
+        error = math.sqrt(mean_square / draws)
+        if error + 10 * missed < least_error:
+            best, least_error, least_missed = proposal, error + 10 * missed, missed
         # Each round settles for fewer effective draws.
-        if sample.pareto_k < GOOD_K and share > GOOD_SHARE * 0.85**number and tries < FULL_TRIES:
+        efficient = mean_square < GOOD_MEAN_SQUARE * 1.2**number
+        if efficient and missed < MISSED_SHARE * error and tries < FULL_TRIES:
             tries += 1
-            sample = _weigh(target, frame, proposal, key.child(number).child(1), draws)
-            if sample.pareto_k < 0.5:
-                return sample
+            sample = _weigh(target, frame, proposal, own_key.child(1), draws)
+            if sample.pareto_k < GOOD_K:
+                return sample, missed
         if number:
-            proposal = proposal.extended(sample.points[:, [sample.weights.argmax()]])
-        for _ in range(3):
-            proposal = proposal.refitted(sample.points, sample.weights)
-    return _weigh(target, frame, best, key.child(len(ROUNDS)), draws)
+            proposal = proposal.extended(scouted.points[:, [worst]])
+        for _ in range(2):
+            proposal = proposal.refitted(scouted.points, scouted.weights)
+        if not np.abs(proposal.scales).max() < WIDEST:
+            raise ComputationError(
+                f"the posterior is improper, or nearly so: it has mass {WIDEST:.0e} times as far "
+                "out as its mode is wide"
+            )
+    return _weigh(target, frame, best, key.child(len(ROUNDS)), draws), least_missed
 
 
 def _require_within_reach(target: Target, free: Floats, weights: Floats) -> None:
@@ -163,16 +192,16 @@ def importance(model: Model, *, draws: int = DEFAULT_DRAWS, rng: Rng = None) -> 
     require_memory(draws * (3 * len(model.names) + 5), "these draws")
     target, modes = model._target(), find_modes(model)
     modes.sort(key=lambda mode: -mode.log_mass)
-    sample, frame = _adapted(target, modes, key, draws), modes[0]
+    (sample, missed), frame = _adapted(target, modes, key, draws), modes[0]
     free = frame.point[:, None] + frame.scale @ sample.points
     _require_within_reach(target, free, sample.weights)
     worst = min(WORST_K, 1 - 1 / math.log10(draws))
-    if not sample.pareto_k <= worst:
+    if not (sample.pareto_k <= worst and missed < 0.5 / math.sqrt(sample.ess)):
         raise ComputationError(
             f"the importance weights cannot be trusted: after {len(ROUNDS)} rounds of adaptation "
-            f"their Pareto k is {sample.pareto_k:.2f}, above {worst:.2f}. The posterior is "
-            "improper, or too heavy-tailed or curved for this method; try other parameters or "
-            "firmer priors"
+            f"their Pareto k is {sample.pareto_k:.2f} (the limit is {worst:.2f}), and the draws "
+            f"miss about {missed:.1g} of the mass. The posterior is improper, or too heavy-tailed "
+            "or curved for this method; try other parameters or firmer priors"
         )
     log_volume = float(np.linalg.slogdet(frame.scale)[1])
     return ImportanceFit(model, free, sample, sample.log_mean + log_volume)

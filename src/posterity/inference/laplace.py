@@ -157,7 +157,8 @@ def laplace(
         place = [c.constrain(u) for c, u in zip(model._coordinates, best.point, strict=True)]
         raise ComputationError(
             f"the Hessian is not negative definite at the mode, {name_values(model.names, place)}: "
-            "the top is flat, sharp or against a wall; use po.quadrature or po.importance"
+            "the top is flat, sharp, against a wall or on a narrow curved ridge; use po.quadrature "
+            "or po.importance"
         )
     modes = [best, *(mode for mode in others if mode.sound)]
     if natural:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ from .pooling import Sample, known_factor, pooled, pooled_binomial, pooled_poiss
 from .terms import Summand, Unknowns, argument_of, kernel
 
 FLOOR = 1e-300
+
+
+def _any_log_tail(family: Any, upper: bool, x: Floats, *parameters: Any) -> Any:
+    return family(*parameters).log_tail(x, upper) + 0 * sum(parameters)  # passes on a guard's NaN
 
 
 class Likelihood:
@@ -163,10 +168,12 @@ class Likelihood:
 
     def _log_tail(self, x: Floats, upper: bool) -> Variable:
         """In ufuncs, where the family allows, so that it compiles."""
-        if not isinstance(self.law, NormalLaw | LogNormalLaw | WeibullLaw | ExponentialLaw):
+        if not isinstance(self.law, ScalarFamily):
             tail: Variable = (self.distribution.logsf if upper else self.distribution.logcdf)(x)
             return tail
         law = self._guarded_law()
+        if not isinstance(law, NormalLaw | LogNormalLaw | WeibullLaw | ExponentialLaw):
+            return kernel(partial(_any_log_tail, type(law), upper), x, *law.parameters)
         with np.errstate(all="ignore"):  # entries that are not chosen may be anything
             scaled = x if isinstance(law, NormalLaw) else np.log(x)
         if isinstance(law, NormalLaw | LogNormalLaw):

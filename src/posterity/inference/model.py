@@ -68,10 +68,6 @@ class Model:
             raise ValueError(
                 f"the likelihood has shape {own}, which does not broadcast to the data's, {wanted}"
             )
-        self._summands = Likelihood(self._observed, self._priors.unknowns).summands(self.data)
-        self._log_concave = self._priors.all_normal and all(
-            is_log_concave(summand.expression) for summand in self._summands
-        )
         self._target()
 
     def _adopt(self, priors: Priors) -> None:
@@ -145,7 +141,12 @@ class Model:
         return (*self._priors.terms, *self._likelihood_terms())
 
     def _likelihood_terms(self) -> list[Term]:
-        return [self._priors.unknowns.term(summand) for summand in self._summands]
+        unknowns = self._priors.unknowns
+        summands = Likelihood(self._observed, unknowns).summands(self.data)
+        self._log_concave = self._priors.all_normal and all(
+            is_log_concave(summand.expression) for summand in summands
+        )
+        return [unknowns.term(summand) for summand in summands]
 
     def _predictive(self, fit: Fit) -> Distribution:
         unknown = self._priors.unknowns.free + self._priors.unknowns.natural

@@ -127,7 +127,7 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
         top = max(top, mode.log_density)
         if mode.sound:
             climber.remember(mode.point, mode.scale)
-            found = rises(target, mode.point, mode.scale, *_rays(target.dimension, thorough))
+            found = rises(target, mode, *_rays(target.dimension, thorough))
             pending += sorted(found, key=HEIGHT)[-MOST_RISES:]
     modes.sort(key=lambda mode: -mode.log_density)
     return [mode for mode in modes if mode.log_density >= top - NEGLIGIBLE]

@@ -73,16 +73,21 @@ class Priors:
         self.normalized = all(getattr(prior, "normalized", True) for prior in given.values())
         self.all_normal = all(isinstance(prior, Normal) for prior in given.values())
         self.unknowns = Unknowns(self.coordinates, [centre for centre, _ in self.guesses])
-        self._logs = [_log_prior(prior, self.unknowns, i) for i, prior in enumerate(given.values())]
+        self._logs = [
+            _traced(prior, self.unknowns, row) if isinstance(prior, Density) else prior
+            for row, prior in enumerate(given.values())
+        ]
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [
-            _numeric_term(prior, self.coordinates[row], row)
-            if isinstance(prior, Density)
-            else self.unknowns.term(prior)
-            for row, prior in enumerate(self._logs)
-        ]
+        return [self._term(prior, row) for row, prior in enumerate(self._logs)]
+
+    def _term(self, prior: Prior | Summand, row: int) -> Term:
+        if isinstance(prior, Density):
+            return _numeric_term(prior, self.coordinates[row], row)
+        if isinstance(prior, Distribution):
+            prior = Summand(_log_density(prior, self.unknowns, row))
+        return self.unknowns.term(prior)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "terms"}
@@ -115,18 +120,20 @@ def _read(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
     return coordinate, coordinate.guess(centre, spread)
 
 
-def _log_prior(prior: Prior, unknowns: Unknowns, row: int) -> Summand | Density:
+def _log_density(prior: Distribution, unknowns: Unknowns, row: int) -> Variable:
+    law, x = prior._law, unknowns.natural[row]
+    if isinstance(law, BetaLaw):
+        return kernel(likelihoods.logit_beta, unknowns.free[row], *law.parameters)
+    if isinstance(law, ScalarFamily):
+        return kernel(law.log_density, x, *law.parameters)
+    log_density: Variable = prior.logpdf(x)
+    return log_density
+
+
+def _traced(prior: Density, unknowns: Unknowns, row: int) -> Summand | Density:
     """The log density as an expression, or else the Density, if its function needs numbers."""
-    x = unknowns.natural[row]
-    if isinstance(prior, Distribution):
-        law = prior._law
-        if isinstance(law, BetaLaw):
-            return Summand(kernel(likelihoods.logit_beta, unknowns.free[row], *law.parameters))
-        if isinstance(law, ScalarFamily):
-            return Summand(kernel(law.log_density, x, *map(float, law.parameters)))
-        return Summand(prior.logpdf(x))
     try:
-        traced = prior.log_density(x)
+        traced = prior.log_density(unknowns.natural[row])
     except Exception:
         return prior
     if isinstance(traced, Real):

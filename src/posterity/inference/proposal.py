@@ -83,10 +83,12 @@ class Proposal:
 
     def extended(self, point: Floats) -> Proposal:
         """With one more component, at a point (a column) that it covers too thinly."""
-        nearest = self.distances(point).argmin()
+        distances = self.distances(point)
+        nearest = distances.argmin()
+        widening = max(1.0, math.sqrt(distances.min() / len(point)) / 2)
         return replace(
             self,
             shares=np.append(self.shares * (1 - NEW_SHARE), NEW_SHARE),
             centres=np.concatenate([self.centres, point[None]]),
-            scales=np.concatenate([self.scales, self.scales[nearest, None]]),
+            scales=np.concatenate([self.scales, widening * self.scales[nearest, None]]),
         )

@@ -17,7 +17,7 @@ def pareto_smooth(log_ratios: Floats, resolution: float = 0.0) -> tuple[Floats, 
     A tail that spans less than `resolution` in the logs is no tail at all, and k is then 0.
     """
     count = len(log_ratios)
-    length = math.ceil(min(count / 5, 3 * math.sqrt(count)))
+    length = math.floor(min(count / 5, 3 * math.sqrt(count)))
     top = log_ratios.max()
     if top == -math.inf:
         return np.zeros(count), math.inf

@@ -19,7 +19,11 @@ WORST_HESSIAN = 1e-2  # relative error
 WORST_ROUNDING = 0.03
 FLAT_RIDGE = 1e11  # in length over width; rounding makes an endless ridge look about 1e15 long
 CRAWL_STEPS = 300
-RUNGS = 4.0 ** np.arange(-20, 5)
+RUNGS = 4.0 ** np.arange(-20, 1)
+UNFINISHED = (
+    "the search for a mode was still rising when it gave up: the posterior is improper, or has a "
+    "very narrow curved ridge, which other parameters may straighten"
+)
 
 
 class Mode(NamedTuple):
@@ -100,14 +104,14 @@ def _crawl(target: Target, point: Floats, height: float, axes: Floats) -> tuple[
     for _ in range(CRAWL_STEPS):
         oblique = axes @ generator.standard_normal((len(point), 2 * len(point) - 2))
         steps = np.c_[widths, axes, oblique, point - origin]
-        points, heights = _ladder(target, point, np.c_[steps, -steps], RUNGS[RUNGS <= 1])
+        points, heights = _ladder(target, point, np.c_[steps, -steps], RUNGS)
         points, heights, best = points.reshape(len(point), -1), heights.ravel(), heights.argmax()
         misses = 0 if heights[best] > height + 1e-12 * (1 + abs(height)) else misses + 1
         if heights[best] > height:
             point, height = points[:, best], float(heights[best])
         if misses == 3:
-            break
-    return point, height
+            return point, height
+    raise ComputationError(UNFINISHED)
 
 
 def _survey(target: Target, climber: Climber) -> Mode:
@@ -130,6 +134,8 @@ def _survey(target: Target, climber: Climber) -> Mode:
         # Newton's axes may have collapsed against a wall; those that span more are the better.
         with_more = np.linalg.slogdet(upright)[1] + 1 > np.linalg.slogdet(oblique)[1]
         axes = upright if with_more else oblique
+        if climber.exhausted:
+            raise ComputationError(UNFINISHED)
         if not last:
             point, height = _crawl(target, point, height, axes)
     return Mode(point, height, axes, climber.rounding, False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -56,7 +56,7 @@ class Summand(NamedTuple):
     chosen: Array | None = None  # a mask, to whose shape the expression broadcasts
 
 
-def kernel(ufunc: np.ufunc, *arguments: Any) -> Variable:
+def kernel(ufunc: Callable[..., Any], *arguments: Any) -> Variable:
     """`ufunc` of Variables and checked numbers, which are not copied."""
     return Elementwise(ufunc, as_parents(arguments), Kind.REAL)
 
@@ -67,16 +67,20 @@ def argument_of(function: Any, value: Any) -> Variable | None:
     return value._parents[0] if is_call else None
 
 
+def _loop_on_doubles(function: Any) -> tuple[np.ufunc, int] | None:
+    return _find_loop(QUICKER.get(function, function)) if isinstance(function, np.ufunc) else None
+
+
 @cache
-def _loop_on_doubles(function: Any) -> int | None:
-    if not isinstance(function, np.ufunc):
-        return None
-    signature = "d" * function.nin + "->d"
-    return function.types.index(signature) if signature in function.types else None
+def _find_loop(ufunc: np.ufunc) -> tuple[np.ufunc, int] | None:
+    signature = "d" * ufunc.nin + "->d"
+    return (ufunc, ufunc.types.index(signature)) if signature in ufunc.types else None
 
 
-def _flat(values: Array, summand: Summand) -> Array:
-    """The summed entries of an array that broadcasts to the expression."""
+def _flat(values: Numbers, summand: Summand) -> Numbers:
+    """The summed entries of numbers that broadcast to the expression."""
+    if isinstance(values, float):
+        return values
     if summand.chosen is not None:
         return np.asarray(np.broadcast_to(values, summand.chosen.shape)[summand.chosen])
     shape = summand.expression.shape
@@ -101,22 +105,24 @@ class Unknowns:
     def term(self, summand: Summand) -> Term:
         """A compiled term if the expression holds only ufuncs; otherwise one that calls Python."""
         rows = {given: row for row, given in enumerate(self.free + self.natural)}
-        places: dict[Variable, int] = {}
-        slots: list[Any] = []
-        for node in ancestry((summand.expression,), rows):
-            places[node] = len(slots)
+        places = {node: place for place, node in enumerate(ancestry((summand.expression,), rows))}
+        loops = {
+            node: _loop_on_doubles(node.function if isinstance(node, Elementwise) else None)
+            for node in places
+            if node not in rows and not isinstance(node, Constant)
+        }
+        if None in loops.values():
+            return Callback(Interpreted(summand, self))
+
+        def slot(node: Variable) -> Any:
+            if isinstance(node, Constant):
+                return _flat(node.value, summand)
             if node in rows:
-                slots.append(rows[node])
-            elif isinstance(node, Constant):
-                slots.append(_flat(node.value, summand) if node.shape else float(node.value))  # type: ignore[arg-type]
-            else:
-                function = node.function if isinstance(node, Elementwise) else None
-                ufunc = QUICKER.get(function, function)
-                if (loop := _loop_on_doubles(ufunc)) is None:
-                    return Callback(Interpreted(summand, self))
-                slots.append((ufunc, loop, [places[parent] for parent in node._parents]))
+                return rows[node]
+            return loops[node], [places[parent] for parent in node._parents]
+
         count = summand.expression.size if summand.chosen is None else int(summand.chosen.sum())
-        return Program(slots, count, summand.weights, summand.offset)
+        return Program(list(map(slot, places)), count, summand.weights, summand.offset)
 
 
 class Interpreted(UserFunction):

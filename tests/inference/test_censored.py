@@ -1,0 +1,111 @@
+"""Censored likelihoods against SciPy, and whole fits against a plain grid."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import posterity as po
+from tests.inference.test_model import FAMILIES, A, B, log_mass, positive_model
+
+INF = np.inf
+LOWER = np.array([1.0, 2.0, 0.0, -INF, 1.0, 3.0, 0.0, 4.0, 2.0])
+UPPER = np.array([1.0, INF, 2.0, 1.0, 3.0, INF, INF, 4.0, 2.0])
+COUNTS = np.array([2, 5, 1, 3, 4, 1, 7, 0, 1])
+
+
+def log_likelihood(law, lower, upper, counts):
+    from_above = law.sf(lower) < 0.5
+    between = np.where(from_above, law.sf(lower) - law.sf(upper), law.cdf(upper) - law.cdf(lower))
+    exact = lower == upper
+    with np.errstate(divide="ignore"):
+        logs = np.where(exact, log_mass(law, np.where(exact, lower, 1.0)), np.log(between))
+    return (counts * logs).sum(axis=-1)
+
+
+@pytest.mark.parametrize("counts", [None, COUNTS])
+@pytest.mark.parametrize("covariate", [False, True])
+@pytest.mark.parametrize(
+    "family",
+    [
+        *("normal", "lognormal", "gamma", "gamma by scale", "exponential", "weibull", "t"),
+        *("inverse gamma", "poisson", "log link", "logit link", "negative binomial"),
+    ],
+)
+def test_every_kind_of_censoring(family, covariate, counts):
+    ours, theirs = FAMILIES[family]
+    c = np.linspace(0.5, 2, len(LOWER)) if covariate else 1.0
+    model = positive_model(lambda a, b: ours(a, b, c), po.Censored(LOWER, UPPER, counts))
+    a, b = A, B + 0.5
+    expected = log_likelihood(
+        theirs(a[:, None], b[:, None], c), LOWER, UPPER, 1 if counts is None else counts
+    )
+    np.testing.assert_allclose(model.log_density(a=a, b=b), expected, rtol=1e-11)
+    logs = [-689, -300, -40, 0, 40, 300, 689]
+    assert np.all(model._target()(np.reshape(np.meshgrid(logs, logs), (2, -1))) < 1e5)
+
+
+def test_far_tails_do_not_underflow():
+    def log_density(likelihood, lower, upper):
+        return positive_model(likelihood, po.Censored(lower, upper)).log_density(a=2, b=1)
+
+    def weibull(a, b):
+        return po.Weibull(a, scale=b)
+
+    assert log_density(weibull, 100, 101) == pytest.approx(-1e4, rel=1e-14)
+    assert log_density(weibull, 1e-200, 2e-200) == pytest.approx(np.log(3) + 2 * np.log(1e-200))
+    assert log_density(lambda a, b: po.Normal(a, b), 102, 103) == pytest.approx(
+        special.log_ndtr(-100), rel=1e-14
+    )
+    assert log_density(lambda a, b: po.Gamma(a, rate=b), 2000, INF) == pytest.approx(
+        np.log(2001) - 2000, rel=1e-14
+    )
+
+
+@pytest.mark.parametrize("failures", [[310, 650, 940], []])
+@pytest.mark.parametrize("family", ["weibull", "lognormal", "gamma"])
+def test_few_failures_against_a_grid(family, failures):
+    ours, theirs = {
+        "weibull": (lambda a, b: po.Weibull(a, scale=b), lambda a, b: stats.weibull_min(a, 0, b)),
+        "lognormal": (lambda a, b: po.LogNormal(np.log(b), a), lambda a, b: stats.lognorm(a, 0, b)),
+        "gamma": (lambda a, b: po.Gamma(a, scale=b), lambda a, b: stats.gamma(a, 0, b)),
+    }[family]
+    lower, upper = np.array([*failures, 1000.0]), np.array([*failures, INF])
+    counts = np.array([1] * len(failures) + [500 - len(failures)])
+    priors = {"a": po.LogNormal(0.3, 0.4), "b": po.LogNormal(9, 1.5)}
+    fit = po.fit(po.Model(priors, ours, po.Censored(lower, upper, counts)))
+
+    z, step = np.linspace(-7, 7, 401, retstep=True)
+    a, b = np.exp(0.3 + 0.4 * z)[:, None, None], np.exp(9 + 1.5 * z)[:, None]
+    prior = step**2 * np.outer(stats.norm.pdf(z), stats.norm.pdf(z))
+    weights = prior * np.exp(log_likelihood(theirs(a, b), lower, upper, counts))
+    assert fit.log_evidence.value == pytest.approx(math.log(weights.sum()), abs=1e-6)
+    survival = (weights * theirs(a, b).sf(3000)[..., 0]).sum() / weights.sum()
+    assert po.mean(fit.predictive().sf(3000)).value == pytest.approx(survival, abs=1e-6)
+
+
+def test_a_predictive_check_is_refused():
+    fit = po.laplace(
+        po.Model({"r": po.Gamma(1, rate=1)}, lambda r: po.Exponential(rate=r), po.Censored(3, INF))
+    )
+    with pytest.raises(TypeError, match=r"censored data.*no predictive check"):
+        po.predictive_check(fit.predictive(), fit.model.data, np.min)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1, 5], [2, 3]), r"lower\[1\] = 5 exceeds upper\[1\] = 3"),
+        (([1, INF], INF), r"lower\[1\] = inf leaves no possible value"),
+        (([1, 2], [2, None]), r"upper\[1\] is missing"),
+        (([1, 2], [2, 3, 4]), "do not broadcast"),
+        ((1, 2, [1.5]), "whole number"),
+        ((1, 2, 0), "counts are all 0"),
+        (([1, -3], [2, -1]), r"lower\[1\] = -3 to upper\[1\] = -1 is impossible under a Weibull"),
+        (([1, 0], [2, 0]), r"lower\[1\] = 0 is outside the support"),
+    ],
+)
+def test_bad_censored_data(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        positive_model(lambda a, b: po.Weibull(a, scale=b), po.Censored(*arguments))
