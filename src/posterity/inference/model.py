@@ -45,7 +45,7 @@ class Model:
     >>> import posterity as po
     >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)
     >>> round(model.log_density(p=0.8), 4)
-    -1.4019
+    -1.4012
     """
 
     data: Any = None
