@@ -14,7 +14,7 @@ from .grid import Frame, Grid
 
 FIRST_STEP = 0.6  # in widths; enough for 1e-8 if the posterior is normal
 NORMAL_SPAN = 6.0  # the span at which a normal density needs the fewest nodes
-RUNGS = (2.0, 6.0)  # the distances at which the density is probed, in sds
+RUNGS = (2.0, 6.0, 18.0)  # the distances at which the density is probed, in sds
 NEAR_DROP, FAR_DROP = 2.0, 21.0  # of the log density
 NORMAL_REACH = math.sqrt(2 * FAR_DROP)
 
@@ -59,18 +59,21 @@ def profile(density: Density, mode: Mode, main: Mode, axes: Floats) -> list[Prof
     drops = (mode.log_density - heights).reshape(dimension, 2, len(RUNGS)).tolist()
     profiles = []
     for centre, sd, sides in zip(centres.tolist(), sds.tolist(), drops, strict=True):
-        width = min(1.0, *(distance_to(NEAR_DROP, *side) / 2 for side in sides))
-        below, above = (distance_to(FAR_DROP, *side) for side in sides)
-        span = max(1.0, NORMAL_SPAN * min(1.0, NORMAL_REACH * width / max(below, above)) ** 0.5)
+        width = min(1.0, *(distance_to(NEAR_DROP, side) / 2 for side in sides))
+        below, above = (distance_to(FAR_DROP, side) for side in sides)
+        # The longer a tail, the sooner the steps should grow; much sooner for a power law.
+        shortness = NORMAL_REACH * width / max(below, above)
+        span = max(1.25, NORMAL_SPAN * min(1.0, math.sqrt(shortness), 2 * shortness))
         profiles.append(Profile(centre, sd * width, span, sd * below, sd * above))
     return profiles
 
 
-def distance_to(drop: float, near: float, far: float) -> float:
+def distance_to(drop: float, drops: list[float]) -> float:
     """Where the log density has fallen by `drop`, if it falls as a power between the rungs."""
-    near = min(max(near, 0.1), 1e3)
+    rung = int(drops[1] < drop)
+    near, far = min(max(drops[rung], 0.1), 1e3), drops[rung + 1]
     power = math.log(min(max(far, 1.5 * near), 1e3 * near) / near) / math.log(RUNGS[1] / RUNGS[0])
-    return float(min(max(RUNGS[0] * (drop / near) ** (1 / power), 0.2), 200.0))
+    return float(min(max(RUNGS[rung] * (drop / near) ** (1 / power), 0.2), 200.0))
 
 
 def stretch_for(profiles: tuple[Profile, ...]) -> Stretch:
