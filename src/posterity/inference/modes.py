@@ -119,7 +119,7 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
         mode = finish(target, climber)
         if model._log_concave:
             return [mode]
-        if mode.log_density < top and _among_coarse_doubles(target, mode.point):
+        if mode.log_density < top + 1 and _among_coarse_doubles(target, mode.point):
             continue
         if any(mode.repeats(known) for known in modes):
             continue

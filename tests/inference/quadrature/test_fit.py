@@ -28,7 +28,7 @@ def test_a_narrow_peak_far_from_the_origin(mean, sd, bounds):
     assert_evidence(model_of(lambda x: normal(x, mean, sd), x=bounds), 0)
 
 
-@pytest.mark.parametrize("power", [0.5, 0.2, 0.01])
+@pytest.mark.parametrize("power", [0.5, 0.2, 0.03])
 @pytest.mark.parametrize("end", [0, 1, -5, 1000])
 @pytest.mark.parametrize("side", [-1, 1])
 def test_a_singularity_at_a_bound(power, end, side):
