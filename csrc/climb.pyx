@@ -33,7 +33,7 @@ cdef double[REACH] BEND_GAIN = [56.0 / 560, -28.0 / 560, 8.0 / 560, -1.0 / 560]
 # A log or a logit moves this far at most before the density is looked at again: far out, a
 # user's formula is often all rounding error, and may be higher there than at the mode.
 cdef double LONGEST_LOG_STEP = 2.0
-cdef double LONGEST_STEP = 1e290
+cdef double LONGEST_STEP = 1e303
 
 
 @cython.final

@@ -169,8 +169,8 @@ cdef Lanes log_between_kernel(Lanes below_lower, const Lanes* tails) noexcept no
 
 
 cdef Lanes guard_kernel(Lanes x, const Lanes* limits) noexcept nogil:
-    # NaN outside 0 to limits[1]. What underflowed or overflowed comes back to limits[0] or 1e300.
-    return where((x >= 0.0) & (x <= limits[1]), minimum(1e300, maximum(limits[0], x)), NAN)
+    # NaN outside 0 to limits[1]. What underflowed or overflowed comes back to limits[0] or 1e305.
+    return where((x >= 0.0) & (x <= limits[1]), minimum(1e305, maximum(limits[0], x)), NAN)
 
 
 expit = make_ufunc("expit", 1, NULL, expit_kernel)

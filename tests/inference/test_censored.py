@@ -42,7 +42,7 @@ def test_every_kind_of_censoring(family, covariate, counts):
         theirs(a[:, None], b[:, None], c), LOWER, UPPER, 1 if counts is None else counts
     )
     np.testing.assert_allclose(model.log_density(a=a, b=b), expected, rtol=1e-11)
-    logs = [-689, -300, -40, 0, 40, 300, 689]
+    logs = [-699, -300, -40, 0, 40, 300, 699]
     assert np.all(model._target()(np.reshape(np.meshgrid(logs, logs), (2, -1))) < 1e5)
 
 

@@ -124,6 +124,15 @@ def test_conjugate_models_of_any_size(count):
         assert fit.cov[0, 0] == pytest.approx(1 / (a + y), rel=1e-5)
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e-150, 1e150, 1e300])
+def test_the_ends_of_the_range_of_doubles(unit):
+    priors = {"mu": po.Normal(0, 1e3 * unit), "sd": FLAT_POSITIVE}
+    model = po.Model(priors, lambda mu, sd: po.Normal(mu, sd), unit * np.array([-1, 1, 2, -2]))
+    fit = po.laplace(model, space="natural")
+    np.testing.assert_allclose(fit.mode / unit, [0, 2.5**0.5], atol=1e-7)
+    assert po.std(fit["sd"]).value / unit == pytest.approx((2.5 / 8) ** 0.5, rel=1e-5)
+
+
 @pytest.mark.parametrize("narrowness", [1, 30, 1e3, 1e4, 1e5, 1e7])
 def test_a_curved_ridge_is_followed_or_refused(narrowness):
     model = on_reals(lambda x, y: -((x - 3) ** 2) - (narrowness * (y - x * x)) ** 2, 2)

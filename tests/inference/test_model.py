@@ -122,7 +122,7 @@ def test_far_tails_have_a_value(family, covariate):
     ours, theirs = FAMILIES[family]
     c = np.array([0.5, 1.0, 2.0]) if covariate else 1.0
     model = positive_model(lambda a, b: ours(a, b, c), theirs(1.2, 1.1, c).rvs(3, random_state=1))
-    logs = [-800, -689, -300, -40, 0, 40, 300, 689, 800]
+    logs = [-800, -699, -300, -40, 0, 40, 300, 699, 800]
     heights = model._target()(np.reshape(np.meshgrid(logs, logs), (2, -1)))
     assert np.all(heights < 3000)
 

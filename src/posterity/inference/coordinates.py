@@ -10,8 +10,8 @@ from scipy import special
 from .._inputs import ANY, scalar
 from .._typing import Numeric
 
-LOG_LIMIT = 690.0  # exp stays between 1e-300 and 1e300
-LIMIT = 1e300
+LOG_LIMIT = 700.0  # exp stays between 1e-305 and 1e305
+LIMIT = 1e305
 
 
 class Coordinate(NamedTuple):

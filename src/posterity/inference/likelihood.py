@@ -28,7 +28,7 @@ from .links import log_link, logit_link
 from .pooling import Sample, known_factor, pooled, pooled_binomial, pooled_poisson
 from .terms import Summand, Unknowns, argument_of, kernel
 
-FLOOR = 1e-300
+FLOOR = 1e-305
 
 
 def _any_log_tail(family: Any, upper: bool, x: Floats, *parameters: Any) -> Any:

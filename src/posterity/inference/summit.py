@@ -40,7 +40,8 @@ class Mode(NamedTuple):
 
     @property
     def covariance(self) -> Floats:
-        return self.scale @ self.scale.T
+        with np.errstate(over="ignore"):
+            return self.scale @ self.scale.T
 
     @property
     def log_mass(self) -> float:
