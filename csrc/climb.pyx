@@ -133,7 +133,7 @@ cdef class Climber:
             before = self.log_density
             wanted = fmax(drop, 1e-10 * fabs(before))  # stays well above the rounding
             for k in range(self.d):
-                self.stretch(k, sqrt(wanted / self.drop))
+                self.stretch(k, fmin(sqrt(wanted / self.drop), self.headroom(self.axes[k])))
             self.drop = wanted
             with nogil:
                 settled = self.differentiate()
@@ -213,7 +213,6 @@ cdef class Climber:
         cdef int j, k, _
         for j in range(self.d):
             hardest[j] = 0.125
-            self.stretch(j, fmin(1.0, self.headroom(self.axes[j])))
         for _ in range(MAX_RESCALINGS):
             self.evaluate_stencil(1)
             self.read_stencil(1, &half, &one)
@@ -222,7 +221,7 @@ cdef class Climber:
                 size = fabs(self.bend[j][j])
                 for k in range(self.d):
                     if isfinite(self.bend[k][k]) and not fabs(self.bend[j][k]) < 1e4 * self.drop:
-                        size = fmax(size, fmin(fabs(self.bend[j][k]), INFINITY))
+                        size = fmax(size, fmin(fabs(self.bend[j][k]), INFINITY))  # NaN too
                 factor = sqrt(self.drop / size)
                 if not size < 100 * self.drop:
                     factor = fmax(factor, hardest[j])

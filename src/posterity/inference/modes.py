@@ -59,12 +59,14 @@ def _rays(dimension: int, thorough: bool) -> tuple[Floats, tuple[float, ...]]:
     return _directions(dimension, pairs), tuple(np.geomspace(1, 600, points).tolist())
 
 
-def _anywhere(target: Target, centre: Floats, spread: Floats) -> Floats:
+def _anywhere(target: Target, centre: Floats, spread: Floats, far: bool) -> Floats:
     """Points at every distance from the centre, for a density that is 0 near it."""
     signed = 2 * _scatter(target.dimension, 8192) - 1
-    reach = np.array([[4.0 if c.bounded else 30.0] for c in target.coordinates])
+    in_logs, in_reals = (7.3, 700.0) if far else (4.0, 30.0)
+    reach = np.array([[in_logs if c.bounded else in_reals] for c in target.coordinates])
     scales = np.array([[0.05], [0.2], [1.0], [1.0]])[np.arange(8192) % 4].T
-    return np.asarray(centre[:, None] + spread[:, None] * np.sinh(reach * scales * signed))
+    with np.errstate(over="ignore"):
+        return np.asarray(centre[:, None] + spread[:, None] * np.sinh(reach * scales * signed))
 
 
 def climb_from(target: Target, start: Floats, spread: Sequence[float]) -> Mode:
@@ -83,9 +85,12 @@ def _live_starts(target: Target, centre: Floats, spread: Floats) -> list[tuple[f
     starts = centre[:, None] + spread[:, None] * _starts(target.dimension)
     heights = target(starts, strict=False).tolist()
     if max(heights) == -math.inf:
-        wider = _anywhere(target, centre, spread)
-        found = target(wider, strict=False)
-        if found.max() == -math.inf:
+        for far in (False, True):
+            wider = _anywhere(target, centre, spread, far)
+            found = target(wider, strict=False)
+            if found.max() > -math.inf:
+                break
+        else:
             target(starts)  # names a NaN or an exception, if that is the cause
             raise ComputationError(
                 "the density is 0 at every point that was tried; check that the priors allow the "
