@@ -71,6 +71,9 @@ cdef class Stretch:
         return z
 
     def positions(self, t):
+        if self.terms.size() == 1:  # NumPy's sinh is vectorised
+            centre, width, span = self.foci[0]
+            return centre + span * width * np.sinh(t / span)
         cdef cnp.ndarray result = np.array(t, dtype=float, order="C")
         cdef double* values = <double*>result.data
         cdef Py_ssize_t i

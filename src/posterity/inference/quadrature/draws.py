@@ -9,7 +9,7 @@ from numpy.polynomial.polynomial import polypow
 
 from ..._kernels import samplers
 from ..._kernels.lattice import Lattice
-from ..._typing import Floats
+from ..._typing import Array, Floats
 from ...variables import Block
 from .grid import MAX_NODES, Grid
 
@@ -18,6 +18,7 @@ UNIFORMS = 6  # a quintic spline
 # of the second difference. These are the first terms of the series that undoes it.
 SHARPEN = polypow([1, 1 / 6, 3 / 40, 5 / 112, 35 / 1152], UNIFORMS)[:5]
 ROUGHNESS = 1e-6  # the mass that sharpening may leave in doubt, along each axis
+SLOTS = 2**15  # of a table that settles most choices of a node without a search
 
 
 def sharpened(lattice: Lattice, weights: Floats, axis: int) -> tuple[Floats, float]:
@@ -28,7 +29,7 @@ def sharpened(lattice: Lattice, weights: Floats, axis: int) -> tuple[Floats, flo
     for coefficient in SHARPEN[1:]:
         power[:-1] = (2 * power[:-1] - power[before] - power[after]) / 4
         result += coefficient * power[:-1]
-    # The last term's running sum is what it does to probabilities: about as much as it is itself.
+    # The terms left out move probabilities by far less than the last one moves the weights.
     return result, float(np.abs(power).sum() / 100 - result[result < 0].sum())
 
 
@@ -44,16 +45,24 @@ class JointSampler:
         for axis in range(grid.lattice.dimension):
             weights = sharpened(grid.lattice, weights, axis)[0]
         self.cumulative = np.cumsum(np.maximum(weights, 0.0))
-        self.indices = grid.lattice.indices()
+        self.cumulative /= self.cumulative[-1]
+        self.guide = self.cumulative.searchsorted(np.linspace(0, 1, SLOTS + 1))
+        self.indices = grid.lattice.indices() - UNIFORMS / 2
         self.frame = grid.frame
+
+    def _nodes(self, uniforms: Floats) -> Array:
+        slots = (uniforms * SLOTS).astype(np.intp)
+        nodes: Array = self.guide.take(slots)
+        shared = np.flatnonzero(nodes != self.guide.take(slots + 1, mode="clip"))
+        nodes[shared] = self.cumulative.searchsorted(uniforms[shared])
+        return nodes
 
     def draw(self, block: Block) -> Floats:
         frame, dimension = self.frame, len(self.indices)
         shape = (1 + dimension * UNIFORMS, block.size)
         uniforms = samplers.uniform.draw(block.key, shape, (0.0, 1.0), block.workers)
-        nodes = np.searchsorted(self.cumulative, uniforms[0] * self.cumulative[-1])
-        jitter = uniforms[1:].reshape(dimension, UNIFORMS, block.size).sum(axis=1) - UNIFORMS / 2
-        places = self.indices[:, nodes] + jitter
+        places = uniforms[1:].reshape(dimension, UNIFORMS, block.size).sum(axis=1)
+        places += self.indices.take(self._nodes(uniforms[0]), axis=1)
         points = np.repeat(frame.origin[:, None], block.size, axis=1)
         for axis, stretch in enumerate(frame.stretches):
             points += frame.axes[:, axis, None] * stretch.positions(
