@@ -75,6 +75,6 @@ def test_three_parameters(race):
     race(
         "evidence of a regression with 3 parameters, 30 observations",
         ours,
-        {"scipy.integrate.cubature": (lambda: cubature(log_density, *box, -25), 5)},
+        {"scipy.integrate.cubature": (lambda: cubature(log_density, *box, -25), 2)},
         close(1e-8),
     )
