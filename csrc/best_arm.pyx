@@ -146,7 +146,7 @@ cdef void best_of(
         write(results, k, 0, rivals[k].best)
         total += rivals[k].best
         error += rivals[k].arm.passed * rounding_of(&rivals[k].arm, family)
-    error = where(running, INFINITY, error + absolute(1.0 - total))
+    error = where(running, INFINITY, error + 2.0 * absolute(1.0 - total))
     write(results, count, 0, error)
     write(results, count + 1, 0, lift)
     write(results, count + 2, 0, 4.0 * (error * unit + lift_left))

@@ -160,6 +160,14 @@ def test_lifts_of_betas():
     assert_right(po.interval((new / old)[1]), np.exp(ends[1]))
 
 
+@pytest.mark.usefixtures("either_quadrature")
+def test_differences_near_one_agree_with_their_mirror_images_near_zero():
+    found = po.prob(po.Beta(1.7e7, 1.5) - po.Beta(15000, 0.0014) > -7e-8)
+    mirrored = po.prob(po.Beta(0.0014, 15000) - po.Beta(1.5, 1.7e7) > -7e-8)
+    assert mirrored.error < 1e-10
+    assert abs(found.value - mirrored.value) <= found.error + mirrored.error < 1e-7
+
+
 def test_signed_operands():
     x, y = po.Normal(0, 1), po.Normal(0, 1)
     at = np.array([-1e8, -1, 0, 2])

@@ -22,11 +22,16 @@ STEP = 1e-3  # of the differences that give a density, in spreads
 OFFSETS, DIFFERENCES = np.array([[-2.0], [-1.0], [1.0], [2.0]]), np.array([1, -8, 8, -1]) / 12
 
 
+def middle_part(law: Law) -> tuple[Values, Values]:
+    """The centre and half the width of the middle 70%."""
+    low, high = law.quantile(0.15, False), law.quantile(0.15, True)
+    return low / 2 + high / 2, high / 2 - low / 2
+
+
 def bulk_of(law: Law) -> tuple[Values, Values]:
-    """Roughly where a law lies, and how widely."""
+    """Roughly the same, from the peak where there is one, which is far quicker."""
     if law.discrete or isinstance(law, MixtureLaw):
-        low, high = law.quantile(0.15, False), law.quantile(0.15, True)
-        return low / 2 + high / 2, high / 2 - low / 2
+        return middle_part(law)
     mapped = on_core(law)
     middle, width = peak_of(mapped.base)
     low, centre, high = (mapped.forward(middle + side * width) for side in (-1, 0, 1))

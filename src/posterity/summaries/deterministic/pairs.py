@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Measured, Values
 from . import crossing, steps
 from .batches import joint_shape, take_law
-from .combined import Combined, bulk_of, has_core
+from .combined import Combined, has_core, middle_part
 from .mapped import Mapped, blend, on_core
 from .panels import NEGLIGIBLE
 from .steps import NEGATE, Affine, Chain, Curve, every
@@ -49,17 +48,16 @@ class Integrated(Combined):
                 evaluations += measured.evaluations
         return Measured(value, error, evaluations)
 
-    @cached_property
-    def _rounding(self) -> Values:
-        """How far a probability can move when the operands are held as doubles."""
-        (a, a_spread), (b, b_spread) = bulk_of(self.first), bulk_of(self.second)
-        if self.function in (np.add, np.subtract):
-            both_overflow = math.prod(
-                law.tail(-LARGEST, False) + law.tail(LARGEST, True)
-                for law in (self.first, self.second)
-            )
-            return 3e-16 * (np.abs(a) + np.abs(b)) / np.hypot(a_spread, b_spread) + both_overflow
-        return 3e-16 / np.hypot(a_spread / a, b_spread / b)
+    def _rounding(self, x: Values) -> Values:
+        """How far the tail at x can move when the operands are held as doubles."""
+        laws = self.first, self.second
+        (a, a_spread), (b, b_spread) = map(middle_part, laws)
+        if self.function in (np.multiply, np.divide):
+            return np.nan_to_num(3e-16 / np.hypot(a_spread / a, b_spread / b))
+        # Tiny shapes crowd the mass into a point, and the density falls with the distance from it.
+        spread = np.fmax(np.hypot(a_spread, b_spread), np.abs(x - self.function(a, b)))
+        overflows = (law.tail(-LARGEST, False) + law.tail(LARGEST, True) for law in laws)
+        return 3e-16 * np.nan_to_num((np.abs(a) + np.abs(b)) / spread) + math.prod(overflows)
 
     def _threshold(self, x: Values) -> Chain:
         """From a second operand, positive unless it is added, to the first that gives x."""
@@ -92,7 +90,7 @@ class Integrated(Combined):
             return Measured(value, error, evaluations)
         rows = np.flatnonzero(~good)
         # Unless it cancels, an exponential rounds the operands at their own size.
-        noise = self._rounding if Curve.EXP in bound.chain else 0.0
+        noise = self._rounding(x) if Curve.EXP in bound.chain else 0.0
         if not signed:
             whole = -np.inf, np.inf
             pieces = [crossing.integrated(core, bound, side, whole, noise, shape, rows)]
