@@ -75,6 +75,12 @@ def test_smooth_functions():
     assert_right(po.mean(mixed**2), (2500.0001 + 10) / 2)
 
 
+def test_a_constant_function():
+    x = po.Normal(0, 1)
+    assert_right(po.mean(x - x + 3), 3)
+    assert po.std(x - x, method="quadrature").value == 0
+
+
 def test_scales_far_from_one():
     for scale in (1e-150, 1e150):
         x = po.Normal(0, scale)

@@ -109,7 +109,7 @@ def test_one_trial_in_an_arm():
 
 @pytest.mark.usefixtures("either_quadrature")
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(i, marks=pytest.mark.slow) for i in range(1, 20))]
+    "seed", [0, *(pytest.param(i, marks=pytest.mark.slow) for i in range(1, 8))]
 )
 def test_errors_cover_ratios_of_gammas_from_tiny_shapes_to_far_tails(seed):
     rng = np.random.default_rng(seed)

@@ -132,7 +132,7 @@ def _attempt(grid: Grid, order: int, depth: float, count: int) -> tuple[Floats, 
 
     mean = total(values, rows.weights, columns.weights)
     deviations = values - mean[:, None, None]
-    unit = total(np.abs(deviations), rows.weights, columns.weights) + np.finfo(float).tiny
+    unit = total(np.abs(deviations), rows.weights, columns.weights) + np.spacing(np.abs(mean))
     deviations /= unit[:, None, None]
     powers = deviations if order == 1 else deviations * deviations
     size, sizes = total(powers, rows.weights, columns.weights), np.abs(powers)

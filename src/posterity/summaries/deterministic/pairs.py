@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,16 +49,23 @@ class Integrated(Combined):
                 evaluations += measured.evaluations
         return Measured(value, error, evaluations)
 
+    @cached_property
+    def _middle_parts(self) -> list[tuple[Values, Values]]:
+        return [middle_part(self.first), middle_part(self.second)]
+
+    @cached_property
+    def _both_overflow(self) -> Values:
+        laws = self.first, self.second
+        return math.prod(law.tail(-LARGEST, False) + law.tail(LARGEST, True) for law in laws)
+
     def _rounding(self, x: Values) -> Values:
         """How far the tail at x can move when the operands are held as doubles."""
-        laws = self.first, self.second
-        (a, a_spread), (b, b_spread) = map(middle_part, laws)
+        (a, a_spread), (b, b_spread) = self._middle_parts
         if self.function in (np.multiply, np.divide):
             return np.nan_to_num(3e-16 / np.hypot(a_spread / a, b_spread / b))
         # Tiny shapes crowd the mass into a point, and the density falls with the distance from it.
-        spread = np.fmax(np.hypot(a_spread, b_spread), np.abs(x - self.function(a, b)))
-        overflows = (law.tail(-LARGEST, False) + law.tail(LARGEST, True) for law in laws)
-        return 3e-16 * np.nan_to_num((np.abs(a) + np.abs(b)) / spread) + math.prod(overflows)
+        spread = np.fmax(np.hypot(a_spread, b_spread), np.abs(x - self.function(a, b)) / 40)
+        return 3e-16 * np.nan_to_num((np.abs(a) + np.abs(b)) / spread) + self._both_overflow
 
     def _threshold(self, x: Values) -> Chain:
         """From a second operand, positive unless it is added, to the first that gives x."""
