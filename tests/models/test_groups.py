@@ -63,6 +63,8 @@ CASES = {
     "equal rates": lambda: counts([4] * 9, [2] * 9, (-2, 6, 1200), (-5, 21, 55)),
     "schools": lambda: effects(*SCHOOLS),
     "three effects": lambda: effects([1, 2, 30], [1, 5, 2]),
+    "three close effects": lambda: effects([5.4, 4.7, 4.9], [0.16, 1, 0.5]),
+    "one far more precise effect": lambda: effects([1000, 1001, 1005], [1, 1e-4, 10]),
     "many effects": lambda: effects(*simulated_effects(300, 2)),
     "many equal effects": lambda: effects(*simulated_effects(300, 0)),
 }

@@ -49,6 +49,9 @@ class Model:
     """
 
     data: Any = None
+    # The centre and the sd to which the first unconstrained coordinate narrows as the second goes
+    # to one end, if the posterior is known to be such a funnel.
+    _neck: tuple[float, float] | None = None
     _log_concave = False  # if it is known to be, so that there is only one mode to look for
 
     def __init__(

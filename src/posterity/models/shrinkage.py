@@ -72,8 +72,12 @@ class GroupModel(Model):
         defaults: dict[str, Prior],
         given: Replacements,
         guesses: list[tuple[float, float] | None],
+        pooled: tuple[float, float],
     ) -> None:
-        """The defaults' supports are the widest allowed. `guesses` are (value, spread) pairs."""
+        """The defaults' supports are the widest allowed. `guesses` are (value, spread) pairs.
+
+        `pooled` is that pair for the first parameter if all groups were alike.
+        """
         if given is not None and not (
             isinstance(given, Mapping) and given.keys() <= defaults.keys()
         ):
@@ -87,6 +91,7 @@ class GroupModel(Model):
                 )
             if guess and coordinate.low < guess[0] < coordinate.high:
                 self._guesses[row] = coordinate.guess(*guess)
+        self._neck = self._coordinates[0].guess(*pooled)
 
 
 class BetaBinomialModel(GroupModel):
@@ -104,6 +109,7 @@ class BetaBinomialModel(GroupModel):
             {"eta": FLAT_IN_LOGIT, "K": UNIFORM_SHRINKAGE},
             priors,
             [(pooled, pooled * (1 - pooled) / 2), (precision, 2 * precision)],
+            (pooled, math.sqrt(pooled * (1 - pooled) / total)),
         )
 
     def _likelihood_terms(self) -> list[Term]:
@@ -133,6 +139,7 @@ class GammaPoissonModel(GroupModel):
             {"mean": LogNormal(math.log(pooled), 2.5), "shape": UNIFORM_SHRINKAGE},
             priors,
             [(pooled, pooled / 2), (3.0, 6.0)],
+            (pooled, math.sqrt(pooled) / math.sqrt(total)),
         )
         self._normalized &= "mean" in (priors or {})  # the default is centred on the data
 
@@ -165,6 +172,7 @@ class NormalNormalModel(GroupModel):
             {"mu": Density(_flat), "tau": Density(partial(_half_cauchy, spread), low=0)},
             priors,
             [(self._centre, spread), (spread / 2, spread)],
+            (self._centre, float(self.se.min() / np.sqrt(weights.sum()))),
         )
 
     def _likelihood_terms(self) -> list[Term]:

@@ -61,9 +61,6 @@ def test_cancer_mortality(model):
             po.mean(heavy)
 
 
-def test_a_formula_that_loses_its_digits_far_out_is_refused_or_right():
-    try:
-        evidence = po.quadrature(examples.cancer_from_function()).log_evidence
-    except po.ComputationError:
-        evidence = po.quadrature(examples.cancer_from_function(), rtol=1e-4).log_evidence
+def test_a_formula_that_loses_its_digits_far_out_serves_a_looser_tolerance():
+    evidence = po.quadrature(examples.cancer_from_function(), rtol=1e-5).log_evidence
     assert abs(evidence.value + 35.75096186444622) <= evidence.error

@@ -60,6 +60,14 @@ SHAPES = {
     ),
     "kink at the mode": (model_of(lambda x: -abs(x), x=REAL), log(2)),
     "funnel": (model_of(lambda x, v: normal(v) + normal(x, 0, np.exp(v)), x=REAL, v=REAL), 0),
+    "correlated at the mode, with a heavy tail": (
+        model_of(
+            lambda x, v: -np.exp(-v) - v + normal(x, v, np.exp(v / 2)),
+            x=REAL,
+            v=REAL,
+        ),
+        0,
+    ),
     "thin banana": (
         model_of(lambda x, y: -((1 - x) ** 2) - 100 * (y - x * x) ** 2, x=REAL, y=REAL),
         log(np.pi / 10),

@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array, Floats
-from .grid import settle, weights_in_units_of
-from .layout import first_grid
 from .posterior import GridPosterior
 
 
@@ -40,8 +38,7 @@ def gauss(points: Floats, weights: Array, size: int) -> tuple[Floats, Floats]:
 
 class CompactRules:
     def __init__(self, posterior: GridPosterior, most_rows: int) -> None:
-        grid = first_grid(posterior.grid.frame.density, posterior.modes, 1)
-        grid = settle(grid, weights_in_units_of(posterior.rtol - posterior.rounding))[0]
+        grid = posterior.grid_by(1)
         self.frame, columns = grid.frame, grid.lattice.indices()[1]
         self.first_column, self.last_column = columns.min(), columns.max()
         while np.ptp(rows := grid.lattice.indices()[0]) < 1.5 * most_rows:

@@ -9,8 +9,8 @@ from ..fit import Fit
 from ..model import Model
 from ..modes import find_modes
 from .density import Density
-from .grid import Unbounded, Unsettled, settle, weights_in_units_of
-from .layout import first_grid
+from .grid import Unbounded, Unsettled
+from .layout import settled_grid
 from .posterior import GridPosterior
 
 MAX_DIMENSION = 3
@@ -74,9 +74,8 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
             f"the log density's own rounding, about {rounding:.1g}, is too large for "
             f"rtol = {min(rtol, TOLERANCE.high):g}"
         )
-    tolerance = rtol - rounding
     try:
-        grid, errors = settle(first_grid(Density(model), modes), weights_in_units_of(tolerance))
+        grid, error = settled_grid(Density(model), modes, rtol - rounding)
     except Unbounded as direction:
         raise ComputationError(
             f"the posterior is improper, or nearly so: its mass does not run out as {direction}"
@@ -84,8 +83,8 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
     except Unsettled as limit:
         raise ComputationError(
             f"quadrature did not reach rtol = {rtol:g}: {limit}. The posterior may be improper, "
-            "or have a jump, a kink or a thin curved ridge; loosen rtol or use po.importance"
+            "have a jump, a kink or a thin curved ridge, or its formula may lose its digits far "
+            "out; loosen rtol or use po.importance"
         ) from None
-    error = errors[0] * tolerance + rounding
-    log_evidence = Estimate(grid.log_integral, error, "quadrature", grid.lattice.size)
+    log_evidence = Estimate(grid.log_integral, error + rounding, "quadrature", grid.lattice.size)
     return QuadratureFit(model, GridPosterior(grid, modes, rtol, rounding), log_evidence)

@@ -1,4 +1,4 @@
-"""The first grid: where its nodes crowd, and how far they reach."""
+"""The layout of a grid: its axes, where its nodes crowd, and how far they reach at first."""
 
 import math
 from typing import NamedTuple
@@ -10,10 +10,13 @@ from ..._kernels.lattice import Lattice, ellipsoids
 from ..._typing import Array, Floats
 from ..summit import Mode
 from .density import Density
-from .grid import Frame, Grid
+from .grid import MAX_NODES, Frame, Grid, Unsettled, settle, weights_in_units_of
 
 FIRST_STEP = 0.6  # in widths; enough for 1e-8 if the posterior is normal
 NORMAL_SPAN = 6.0  # the span at which a normal density needs the fewest nodes
+NECK_SPAN = 2.0
+NEARLY_UPRIGHT = 0.97  # a correlation below a quarter is not worth leaning for
+MANY_NODES = {1: MAX_NODES, 2: 2**15, 3: 2**18}  # by dimension
 RUNGS = (2.0, 6.0, 18.0)  # the distances at which the density is probed, in sds
 NEAR_DROP, FAR_DROP = 2.0, 21.0  # of the log density
 NORMAL_REACH = math.sqrt(2 * FAR_DROP)
@@ -29,15 +32,43 @@ class Profile(NamedTuple):
     above: float
 
 
-def first_grid(density: Density, modes: list[Mode], first: int = 0) -> Grid:
-    """A grid over all the modes, whose first index fixes parameter number `first`."""
+def settled_grid(
+    density: Density, modes: list[Mode], tolerance: float, first: int = 0
+) -> tuple[Grid, float]:
+    """A grid whose first index fixes parameter number `first`, and its sum's relative error.
+
+    Axes that lean with the mode's correlations usually need the fewest nodes. But far along a
+    heavy tail they lean away from the mass, so if they struggle, upright ones get a try.
+    """
+    integrand, many = weights_in_units_of(tolerance), MANY_NODES[len(modes[0].point)]
+    for upright, most_nodes in ((False, many), (True, 4 * many), (False, MAX_NODES)):
+        try:
+            grid, errors = settle(first_grid(density, modes, first, upright), integrand, most_nodes)
+            break
+        except Unsettled:
+            if most_nodes == MAX_NODES:
+                raise
+    return grid, errors[0] * tolerance
+
+
+def first_grid(density: Density, modes: list[Mode], first: int, upright: bool) -> Grid:
     main = modes[0]
     order = [first, *(i for i in range(len(main.point)) if i != first)]
+    neck = narrow_neck(density, main)
     triangle = np.transpose(np.linalg.qr(main.scale[order].T, mode="r"))
+    sds = np.hypot.reduce(np.abs(triangle), axis=1)
+    # Only upright axes can keep nodes crowded all along a neck.
+    if upright or neck or (np.abs(triangle.diagonal()) > NEARLY_UPRIGHT * sds).all():
+        triangle = np.diag(sds)
     axes = np.empty_like(triangle)
     axes[order] = triangle * np.sign(triangle.diagonal())
     profiles = [profile(density, mode, main, axes) for mode in modes]
-    stretches = tuple(stretch_for(along) for along in zip(*profiles, strict=True))
+    by_axis = [list(along) for along in zip(*profiles, strict=True)]
+    if neck:
+        along_first = order.index(0)
+        centre, width = (neck[0] - main.point[0]) / sds[along_first], neck[1] / sds[along_first]
+        by_axis[along_first].append(Profile(centre, width, NECK_SPAN, 0.0, 0.0))
+    stretches = tuple(map(stretch_for, by_axis))
     extents = [
         [extent(along, stretch) for along, stretch in zip(each, stretches, strict=True)]
         for each in profiles
@@ -45,6 +76,15 @@ def first_grid(density: Density, modes: list[Mode], first: int = 0) -> Grid:
     frame = Frame(density, main.point, axes, stretches, (FIRST_STEP,) * len(order))
     patch = frame.weigh(ellipsoids(extents))
     return Grid(frame, Lattice(len(order), patch.keys, patch.log_weights), patch.in_doubt)
+
+
+def narrow_neck(density: Density, main: Mode) -> tuple[float, float] | None:
+    """The model's neck, if it is far narrower than the mode and the posterior may reach it."""
+    neck = density.model._neck
+    if neck is None:
+        return None
+    width, length = (math.hypot(*row) for row in main.scale.tolist())
+    return neck if neck[1] < width / 5 and length > 0.25 else None
 
 
 def profile(density: Density, mode: Mode, main: Mode, axes: Floats) -> list[Profile]:
@@ -76,7 +116,7 @@ def distance_to(drop: float, drops: list[float]) -> float:
     return float(min(max(RUNGS[rung] * (drop / near) ** (1 / power), 0.2), 200.0))
 
 
-def stretch_for(profiles: tuple[Profile, ...]) -> Stretch:
+def stretch_for(profiles: list[Profile]) -> Stretch:
     """A focus on each mode that the narrower ones do not resolve already."""
     stretch = Stretch(())
     for each in sorted(profiles, key=lambda each: each.width):

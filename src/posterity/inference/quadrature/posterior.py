@@ -13,7 +13,7 @@ from ..summit import Mode
 from .draws import JointSampler
 from .expectation import expectation
 from .grid import Grid, Unsettled
-from .layout import first_grid
+from .layout import settled_grid
 from .marginal import marginal
 
 
@@ -39,14 +39,22 @@ class GridPosterior(Variable):
     def _draw(self, block: Block, *parents: Any) -> Array:
         return self._sampler.draw(block)
 
+    def grid_by(self, parameter: int) -> Grid:
+        """A grid whose first index fixes this parameter."""
+        if not parameter:
+            return self.grid
+        density = self.grid.frame.density
+        return settled_grid(density, self.modes, self.rtol - self.rounding, parameter)[0]
+
     def _marginal_at(self, positions: Array) -> Law | None:
         if positions.size != 1:
             return None
         index = int(positions.item())
         if index not in self._marginals:
-            grid = first_grid(self.grid.frame.density, self.modes, index) if index else self.grid
             try:
-                self._marginals[index] = marginal(grid, index, self.rtol, self.rounding)
+                self._marginals[index] = marginal(
+                    self.grid_by(index), index, self.rtol, self.rounding
+                )
             except Unsettled:  # draws will serve
                 self._marginals[index] = None
         law = self._marginals[index]
