@@ -8,13 +8,15 @@ from ...distributions.mixture import MixtureLaw
 from ...estimate import Estimate
 from ...variables.base import Variable
 from ...variables.law import Law, Measured
-from .intervals import DENSITY_ERROR_FACTOR, law_with_few_peaks, shortest_of
+from .intervals import DENSITY_ERROR_FACTOR, NESTED_STEPS, law_with_few_peaks, shortest_of
 from .mapped import MappedCount, parts
 from .roots import find_roots
 from .verdict import verdict
 
 MOST_COUNTS = 2**22
 TAILS = expit(-np.concatenate([np.arange(0.05, 4, 0.15), np.arange(4.0, 31, 2)]))
+FLAT = 1e-7  # smaller changes of a log density may be its error
+MOST_TURNS = 12  # peaks and troughs of a density from quadrature
 ZOOMS = 6  # each brings a peak or a trough eight times closer
 
 
@@ -44,15 +46,19 @@ def _landmarks(law: Law) -> Floats:
     return np.concatenate([law.quantile(TAILS, upper) for upper in (False, True)])
 
 
-def _profile(law: Law) -> tuple[Floats, Floats]:
-    """Points between which the log density is monotone, and its values there."""
+def _profile(law: Law) -> tuple[Floats, Floats] | None:
+    """Points between which the log density is monotone, and its values; None if it is noise."""
     low, high = law.support()
     x = np.unique(_landmarks(law))
     x = x[(low < x) & (x < high)]
     x = np.union1d(x, x[:-1] / 2 + x[1:] / 2)  # some of these fall in any gap of the support
     heights = law.logpdf(x)
     for _ in range(ZOOMS):
-        turns = np.flatnonzero(np.diff(heights[:-1]) * np.diff(heights[1:]) < 0)
+        rises = np.diff(heights)
+        steep = np.maximum(np.abs(rises[:-1]), np.abs(rises[1:])) > FLAT
+        turns = np.flatnonzero((rises[:-1] * rises[1:] < 0) & steep)
+        if law.method != "exact" and len(turns) > MOST_TURNS:
+            return None
         closer = np.linspace(x[turns], x[turns + 2], 17)[1:-1].ravel()
         x, kept = np.unique(np.concatenate([x, closer]), return_index=True)
         heights = np.concatenate([heights, law.logpdf(closer)])[kept]
@@ -60,9 +66,14 @@ def _profile(law: Law) -> tuple[Floats, Floats]:
 
 
 def _continuous(law: Law, prob: float) -> Measured | None:
-    x, heights = _profile(law)
+    settled = np.isfinite(law.measure_quantile(np.array([0.01, 0.5, 0.99]), False).error).all()
+    profile = _profile(law) if settled else None
+    if profile is None:
+        return None
+    x, heights = profile
+    most_steps = None if law.method == "exact" else NESTED_STEPS
     slopes = np.diff(heights)
-    slopes = np.sign(slopes[np.abs(slopes) > 1e-9])
+    slopes = np.sign(slopes[np.abs(slopes) > FLAT])
     if np.all(np.diff(slopes) <= 0):  # it never rises again after falling
         return shortest_of(law, prob)
 
@@ -80,6 +91,7 @@ def _continuous(law: Law, prob: float) -> Measured | None:
             np.minimum(x[inner], x[outer]),
             np.maximum(x[inner], x[outer]),
             1e-13,
+            most_steps,
         )
         return ends.reshape(-1, 2)
 
@@ -90,8 +102,10 @@ def _continuous(law: Law, prob: float) -> Measured | None:
     shares = np.cumsum(np.gradient(law.tail(x, False))[order])
     start = heights[order][[min(int(np.searchsorted(shares, prob)), len(x) - 1)]]
     lowest = heights[np.isfinite(heights)].min()
-    level, _, _ = find_roots(shortfall, start, min(prob, 1 - prob), lowest, heights.max(), 1e-12)
-    if not abs(shortfall(level)[0]) < 1e-9:  # the density is flat at this level
+    level, _, _ = find_roots(
+        shortfall, start, min(prob, 1 - prob), lowest, heights.max(), 1e-12, most_steps
+    )
+    if np.isnan(level[0]) or not abs(shortfall(level)[0]) < 1e-9:  # flat or rough at this level
         return None
     ends = region(level[0])
     _, error, evaluations = law.measure_tail(ends, False)

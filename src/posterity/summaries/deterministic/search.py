@@ -10,18 +10,23 @@ from ...variables.law import Law, Measured, Values, normal_quantile
 from .batches import joint_shape, take_law
 from .roots import find_roots
 
+MOST_FAILURES = 4  # tails that do not converge, which are the costliest, before a search gives up
+
 
 def _search(
     law: Law, q: Floats, upper: bool, start: Floats, spread: Floats, low: Floats, high: Floats
 ) -> Measured:
     """Searches on the tail's normal score, which is nearly a straight line."""
     score, tail_errors, evaluations = normal_quantile(q, upper), np.zeros(len(q)), 0
+    failures = np.zeros(len(q))
 
     def excess(x: Floats, searches: Array) -> Floats:
         nonlocal evaluations
         running = law if len(searches) == len(q) else take_law(law, q.shape, searches)
         tail, tail_errors[searches], used = running.measure_tail(x, upper)
         evaluations += used
+        failures[searches] += ~np.isfinite(tail_errors[searches])
+        tail = np.where(failures[searches] < MOST_FAILURES, tail, np.nan)
         return np.asarray((-1 if upper else 1) * ndtri(tail) - score[searches])
 
     if law.has_atoms:  # the search closes in on a jump, which may be at the lower end
