@@ -183,7 +183,9 @@ cdef void describe(PowerSums sums, int order, bint root, double* value, double* 
         error[0] = INFINITY
 
 
-def statistics(cnp.ndarray sums, str which, double unseen, bint always_unseen, double largest_share):
+def statistics(
+    cnp.ndarray sums, str which, double unseen, bint always_unseen, double largest_share
+):
     """Each entry's "mean", "var" or "std" and its standard error, as two rows, and the suspects.
 
     `unseen` values of size 1 are taken to have been missed: always, or else where all draws are
@@ -198,13 +200,15 @@ def statistics(cnp.ndarray sums, str which, double unseen, bint always_unseen, d
     cdef int order = 1 if which == "mean" else 2
     cdef bint root = which == "std"
     cdef double floor, variance_sum
+    cdef PowerSums* own
     suspects = []
     for entry in range(entries):
-        describe(totals[entry], order, root, value + entry, error + entry)
+        own = totals + entry
+        describe(own[0], order, root, value + entry, error + entry)
         if always_unseen or error[entry] == 0.0:
-            floor = sqrt(unseen) * totals[entry].squared_weighted[0] / totals[entry].weighted[0] ** 2
+            floor = sqrt(unseen) * own.squared_weighted[0] / own.weighted[0] ** 2
             error[entry] = hypot(error[entry], sqrt(floor) if root else floor)
-        variance_sum = totals[entry].squared_weighted[2]
-        if not isfinite(totals[entry].centre + variance_sum) or 0.0 < variance_sum < 1.0 / largest_share:
+        variance_sum = own.squared_weighted[2]
+        if not isfinite(own.centre + variance_sum) or 0.0 < variance_sum < 1.0 / largest_share:
             suspects.append(entry)
     return found, suspects

@@ -7,11 +7,12 @@ import posterity as po
 @pytest.mark.parametrize(
     ("value", "error", "text"),
     [
-        (0.9725600554003752, 3e-9, "0.9725600554 ± 3e-09"),
+        (0.9725600554003752, 3e-9, "0.9725600554 ± 3.0e-09"),
         (1234.567, 25, "1235 ± 25"),
         (123456.7, 2500, "123500 ± 2500"),
         (7.005538e-17, 2.1e-20, "7.0055e-17 ± 2.1e-20"),
-        (-0.0001, 0.3, "0.00 ± 0.3"),
+        (-0.0001, 0.3, "0.00 ± 0.30"),
+        (0.9725600554003752, 2.6e-14, "0.972560055400375 ± 2.6e-14"),
         (1 / 3, 0, "0.333333333333"),
         (np.inf, 0, "inf"),
     ],
@@ -21,7 +22,7 @@ def test_only_supported_digits_are_printed(value, error, text):
 
 
 def test_an_approximation_says_so():
-    assert repr(po.Estimate(7.03028, np.nan, "laplace")) == "7.03 (Laplace approximation)"
+    assert repr(po.Estimate(7.03028, np.nan, "laplace")) == "7.03028 (Laplace approximation)"
 
 
 def test_conversions():

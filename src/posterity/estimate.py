@@ -12,27 +12,36 @@ from ._inputs import OPEN_PROBABILITY, scalar
 from ._typing import Array, Floats, Numeric
 from .errors import ComputationError, name_entries, warn
 
-MOST_DIGITS = 12
-APPROXIMATE_DIGITS = 4
+EXACT_DIGITS = 12
+APPROXIMATE_DIGITS = 6
+DOUBLE_DIGITS = 15
+
+
+def _last_place(error: float) -> int:
+    """The power of ten of the error's second digit."""
+    return int(f"{error:.1e}".partition("e")[2]) - 1
 
 
 def format_value(value: float, error: float) -> str:
     """`value` to the digits that `error` supports."""
     if not (math.isfinite(error) and math.isfinite(value)):
         return f"{value:.{APPROXIMATE_DIGITS}g}"
-    if error <= abs(value) * 10.0**-MOST_DIGITS:
-        return f"{value:.{MOST_DIGITS}g}"
-    last_place = int(f"{error:.1e}".partition("e")[2]) - 1
+    if error <= abs(value) * 10.0**-DOUBLE_DIGITS:
+        return f"{value:.{DOUBLE_DIGITS if error else EXACT_DIGITS}g}"
+    last_place = _last_place(error)
     value = round(value, -last_place) + 0.0  # adding 0 turns -0 into 0
     first_place = math.floor(math.log10(abs(value))) if value else last_place
-    if first_place >= -6 and first_place < 9 and last_place <= 2:
+    if -6 <= first_place < 9 and last_place <= 2:
         return f"{value:.{max(0, -last_place)}f}"
     return f"{value:.{max(0, first_place - last_place)}e}" if value else "0"
 
 
 def format_with_error(value: float, error: float) -> str:
     text = format_value(value, error)
-    return f"{text} ± {float(f'{error:.2g}'):g}" if error > 0 else text
+    if not error > 0:
+        return text
+    plain = 1e-5 <= error < 1e4
+    return f"{text} ± {format_value(error, error) if plain else format(error, '.1e')}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

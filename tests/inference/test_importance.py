@@ -135,6 +135,8 @@ def test_bayes_factors():
     assert math.isnan(po.bayes_factor(uniform, po.laplace(model)).error)
     with pytest.raises(ValueError, match="fit_b has a prior that is not known to be normalized"):
         po.bayes_factor(uniform, po.laplace(examples.cancer()))
+    with pytest.raises(ValueError, match="different data"):
+        po.bayes_factor(uniform, po.fit(po.Model({"p": rising}, lambda p: po.Binomial(16, p), 12)))
     with pytest.raises(TypeError, match="fit_a must be a fit"):
         po.bayes_factor(model, uniform)
 

@@ -1,6 +1,9 @@
 """Choosing a method, and choosing between models."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from .._typing import Rng
 from ..errors import ComputationError
@@ -29,6 +32,13 @@ def fit(model: Model, rng: Rng = None) -> Fit:
     return importance(model, rng=rng)
 
 
+def _same_data(first: Any, second: Any) -> bool:
+    """As far as can be told: arrays must hold the same values, in any order."""
+    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
+        return True
+    return np.array_equal(np.sort(first, axis=None), np.sort(second, axis=None))
+
+
 def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
     """How many times more probable the data are under the first model than under the second.
 
@@ -50,6 +60,8 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
                 f"{label} has a prior that is not known to be normalized, so its evidence has an "
                 "arbitrary factor; give it proper priors, or say normalized=True if it has them"
             )
+    if not _same_data(fit_a.model.data, fit_b.model.data):
+        raise ValueError("fit_a and fit_b are of different data, so their evidences do not compare")
     a, b = fit_a.log_evidence, fit_b.log_evidence
     difference = a.value - b.value
     if abs(difference) > LOG_RANGE:

@@ -134,7 +134,7 @@ def laplace(
     >>> import posterity as po
     >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)
     >>> po.std(po.laplace(model, space="natural")["p"])
-    0.09758 (Laplace approximation)
+    0.0975781 (Laplace approximation)
     """
     require_model(model)
     if space not in ("unconstrained", "natural"):

@@ -90,8 +90,8 @@ def check(
         if result.weights is not None:
             pairs = rng.choice(replicated, MOST_POINTS, p=result.weights)
         pairs = pairs + (pairs == pairs.round()).all(axis=0) * rng.uniform(-0.4, 0.4, pairs.shape)
-        ax.scatter(*pairs.T, s=6, alpha=SHADE, linewidths=0, label="replicated")
-        ax.scatter(*observed, s=80, color="black", marker="X", label="observed")
+        ax.scatter(pairs[:, 0], pairs[:, 1], s=6, alpha=SHADE, linewidths=0, label="replicated")
+        ax.scatter(observed[0], observed[1], s=80, color="black", marker="X", label="observed")
         first, second = names or ("first statistic", "second statistic")
         ax.set(xlabel=first, ylabel=second)
     ax.legend(frameon=len(observed) == 2)  # a frame keeps its markers apart from the points

@@ -129,7 +129,7 @@ def summary(
     >>> import posterity as po
     >>> po.summary(rate=po.Beta(14, 4))
              mean        sd     2.5%      50%    97.5%  method
-    rate  0.77778  0.095377  0.56568  0.78822  0.93189  exact
+    rate  0.77778  0.095377  0.56568  0.78821  0.93189  exact
     """
     low, high = equal_tails(prob)
     levels = [low, 0.5, high]

@@ -60,10 +60,11 @@ class _Named(NamedTuple):
 def _portable(value: Any) -> Any:
     """Most ufuncs do not know their module, so pickle would probe every module that is loaded."""
     if isinstance(value, np.ufunc):
-        kernels = [name for name in list(sys.modules) if name.startswith("posterity._kernels.")]
+        name = value.__name__
+        kernels = [each for each in list(sys.modules) if each.startswith("posterity._kernels.")]
         for module in ("numpy", "scipy.special", *kernels):
-            if vars(sys.modules[module]).get(value.__name__) is value:
-                return _Named(module, value.__name__)
+            if vars(sys.modules[module]).get(name) is value:
+                return _Named(module, name)
     return value
 
 
