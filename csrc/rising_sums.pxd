@@ -14,6 +14,7 @@ from .log_gamma cimport HALF_LOG_2PI, STIRLING_FROM, factorial_remainder, stirli
 cdef enum:
     SMALL = 10  # smaller counts are products, and larger ones follow Stirling's series
     RUN = 32
+    TWO_TERMS_FROM = 300  # the rest of the series is then below 4e-16
 
 
 cdef struct Counts:
@@ -78,7 +79,11 @@ cdef inline Lanes stirling_terms(const Node* nodes, int size, Lanes x, Mask larg
     for i in range(size):
         shortfalls[i] = log1p_shortfall(fractions[i])
     for i in range(size):
-        series += nodes[i].weights[0] * stirling_series(1.0 / (x + nodes[i].value))
+        z = 1.0 / (x + nodes[i].value)
+        if nodes[i].value < TWO_TERMS_FROM:
+            series += nodes[i].weights[0] * stirling_series(z)
+        else:
+            series += nodes[i].weights[0] * z * (1 / 12.0 - 1 / 360.0 * (z * z))
     for i in range(size):
         m = splat(nodes[i].value)
         log_z = exponents[i] * M_LN2 + (fractions[i] - shortfalls[i])
