@@ -111,6 +111,7 @@ def contour(
         line.set_label("Laplace")
         ax.plot(*normal.mode, "+", color="C1")
     first, second = model.names if natural else map(_label, model._coordinates)
-    ax.set(xlabel=first, ylabel=second)
+    bottom, top = ax.get_ylim()
+    ax.set(xlabel=first, ylabel=second, ylim=(bottom, top + (top - bottom) / 8))  # for the legend
     ax.legend(frameon=False, loc="upper left" if np.corrcoef(draws)[0, 1] > 0 else "upper right")
     return ax
