@@ -9,9 +9,11 @@ import timeit
 
 import pytest
 
+from benchmarks.report import Result, tables
+
 BURST_SECONDS = 0.01
 RACE_SECONDS = 0.3
-ROWS = pytest.StashKey[list]()
+RESULTS = pytest.StashKey[list]()
 
 
 class Contender:
@@ -51,26 +53,16 @@ def race(benchmark, request):
         benchmark.extra_info["seconds a call"] = {"posterity": us.best} | {
             name: other.best for name, other in others.items()
         }
-        request.config.stash.setdefault(ROWS, []).extend(
-            (work, us.best, name, other.best, rivals[name][1]) for name, other in others.items()
+        size = request.node.funcargs.get("size")
+        request.config.stash.setdefault(RESULTS, []).extend(
+            Result(work, size, us.best, name, other.best, rivals[name][1])
+            for name, other in others.items()
         )
 
     return run
 
 
-def duration(seconds):
-    unit, name = next(u for u in ((1, "s"), (1e-3, "ms"), (0, "µs")) if seconds >= u[0])
-    return f"{seconds / (unit or 1e-6):.3g} {name}"
-
-
 def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section("ratios")
-    write = terminalreporter.write_line
-    write("| Work | posterity | Rival | Its time | Ratio | Goal |\n|---|--:|---|--:|--:|---|")
-    for work, ours, rival, theirs, goal in config.stash.get(ROWS, []):
-        ratio = theirs / ours
-        shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
-        verdict = f"{goal:g}×" + ("" if ratio >= goal else " **missed**")
-        write(
-            f"| {work} | {duration(ours)} | {rival} | {duration(theirs)} | {shown}× | {verdict} |"
-        )
+    terminalreporter.section("the rival's time over ours; a miss is bold, before its goal")
+    for line in tables(config.stash.get(RESULTS, [])):
+        terminalreporter.write_line(line)

@@ -70,9 +70,9 @@ def test_shortest_interval(race, size):
         return special.betaincinv(a, 4, [p, p + 0.95])
 
     race(
-        f"shortest intervals of {size} betas",
+        f"shortest intervals of {size:,} betas",
         lambda: po.hdi(theta),
-        {"minimize_scalar": (lambda: [shortest(a) for a in shapes], 1)},
+        {"minimize_scalar": (lambda: [shortest(a) for a in shapes], int(size > 1))},
         close(1e-7),
     )
 

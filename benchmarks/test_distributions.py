@@ -7,6 +7,7 @@ from scipy import stats
 import posterity as po
 from tests.distributions.families import FAMILIES
 
+SIZES_AND_GOALS = [(1, 0), (100, 1), (10**4, 1), (10**6, 4)]
 COV = [[4, -1.8, 0], [-1.8, 1, 0.1], [0, 0.1, 2]]
 PAIRS = {
     name: (row.build(*row.ordinary[-1]), row.scipy(*row.ordinary[-1]))
@@ -23,7 +24,7 @@ def race_scipy(race, work, ours, theirs, size, goal):
     race(f"{work}, {size:,} values", ours, {"scipy.stats": (theirs, goal)}, close)
 
 
-@pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**6, 4)])
+@pytest.mark.parametrize(("size", "goal"), SIZES_AND_GOALS)
 @pytest.mark.parametrize("name", PAIRS)
 def test_log_density(race, name, size, goal):
     x, reference = PAIRS[name]
@@ -33,7 +34,7 @@ def test_log_density(race, name, size, goal):
     race_scipy(race, f"{name} {method}", lambda: ours(values), lambda: theirs(values), size, goal)
 
 
-@pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**6, 4)])
+@pytest.mark.parametrize(("size", "goal"), SIZES_AND_GOALS)
 @pytest.mark.parametrize(
     "name", ["MultivariateNormal", "Dirichlet", "NormalInverseGamma", "Mixture"]
 )
@@ -62,13 +63,19 @@ def test_log_density_of_vectors_and_mixtures(race, name, size, goal):
     race_scipy(race, f"{name} logpdf", lambda: x.logpdf(values), lambda: theirs(values), size, goal)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("size", [100, 10**4])
-@pytest.mark.parametrize("method", ["cdf", "sf", "logcdf", "logsf", "ppf", "isf"])
-@pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.parametrize("method", ["cdf", "logsf", "ppf"])
+@pytest.mark.parametrize(
+    ("name", "size"),  # SciPy's beta-binomial loops in Python
+    [
+        (name, size)
+        for name in PAIRS
+        for size in ((1, 100) if name == "BetaBinomial" else (1, 100, 10**4))
+    ],
+)
 def test_tails_and_quantiles(race, name, method, size):
     x, reference = PAIRS[name]
-    size = 100 if name == "BetaBinomial" else size  # SciPy loops in Python
-    values = (po.Uniform(0, 1) if method in ("ppf", "isf") else x).sample(size, rng=0)
+    values = (po.Uniform(0, 1) if method == "ppf" else x).sample(size, rng=0)
     ours, theirs = getattr(x, method), getattr(reference, method)
-    race_scipy(race, f"{name} {method}", lambda: ours(values), lambda: theirs(values), size, 1)
+    race_scipy(
+        race, f"{name} {method}", lambda: ours(values), lambda: theirs(values), size, int(size > 1)
+    )

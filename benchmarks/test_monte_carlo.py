@@ -18,23 +18,23 @@ def same_values(ours, theirs):
     return np.allclose(ours.value, theirs, rtol=1e-12, atol=0)
 
 
-@pytest.mark.parametrize(("draws", "goal"), [(100, 1), (10**4, 1), (10**7, 7)])
-def test_probability(race, draws, goal):
+@pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**4, 1), (10**7, 7)])
+def test_probability(race, size, goal):
     generator = np.random.default_rng(0)
 
     def numpy():
         hits = 0
-        for start in range(0, draws, 2**16):  # in blocks, which is also NumPy's fastest way
-            size = min(2**16, draws - start)
-            first, second = generator.gamma(219, 1 / 112, size), generator.gamma(68, 1 / 45, size)
+        for start in range(0, size, 2**16):  # in blocks, which is also NumPy's fastest way
+            block = min(2**16, size - start)
+            first, second = generator.gamma(219, 1 / 112, block), generator.gamma(68, 1 / 45, block)
             hits += np.count_nonzero(first > second)
-        p = hits / draws
-        return p, np.sqrt(p * (1 - p) / draws)
+        p = hits / size
+        return p, np.sqrt(p * (1 - p) / size)
 
     def ours():
-        return po.prob(THETA1 > THETA2, method="monte-carlo", draws=draws, rng=generator)
+        return po.prob(THETA1 > THETA2, method="monte-carlo", draws=size, rng=generator)
 
-    race(f"P(θ₁ > θ₂), {draws:,} draws", ours, {"NumPy": (numpy, goal)}, within_errors)
+    race(f"P(θ₁ > θ₂), {size:,} draws", ours, {"NumPy": (numpy, goal)}, within_errors)
 
 
 def test_two_threads(race):

@@ -11,7 +11,7 @@ from scipy import stats
 
 import posterity as po
 
-SIZES = [100, 10**4, 10**6, 10**7]
+SIZES = [1, 100, 10**4, 10**6, 10**7]
 MKL_GENERATORS = ["SFMT19937", "MT19937", "MT2203", "MCG31", "MCG59", "R250", "PHILOX4X32X10"]
 NORMAL_METHODS = ["ICDF", "BoxMuller", "BoxMuller2"]
 POISSON_METHODS = ["POISNORM", "PTPE"]
@@ -89,13 +89,13 @@ def same_law(ours, theirs):
     if ours.shape != theirs.shape:
         return False
     first, second = (draws[:100_000].reshape(-1, ours[0].size)[:, 0] for draws in (ours, theirs))
-    return stats.ks_2samp(first, second, method="asymp").pvalue > 1e-6
+    return len(first) == 1 or stats.ks_2samp(first, second, method="asymp").pvalue > 1e-6
 
 
 def rivals_of(row, size):
     """NumPy's call, and MKL's with whichever generator and method is quickest here."""
     numpy_call = partial(row.rival, np.random.default_rng(2), size)
-    rivals = {"NumPy": (numpy_call, row.numpy_goal if size >= 10**6 else 1)}
+    rivals = {"NumPy": (numpy_call, row.numpy_goal if size >= 10**6 else int(size > 1))}
     if find_spec("mkl_random"):
         from mkl_random import MKLRandomState
 
@@ -107,7 +107,7 @@ def rivals_of(row, size):
         ]
         trial = min(size, 20_000)
         best = min(calls, key=lambda call: min(timeit.repeat(partial(call, trial), number=1)))
-        rivals["MKL"] = partial(best, size), row.mkl_goal if size >= 10**6 else 2
+        rivals["MKL"] = partial(best, size), row.mkl_goal if size >= 10**6 else 2 * (size > 1)
     return rivals
 
 
@@ -123,7 +123,7 @@ def test_one_parameter_set(race, work, size):
     )
 
 
-@pytest.mark.parametrize("size", SIZES[:3])
+@pytest.mark.parametrize("size", SIZES[1:4])
 @pytest.mark.parametrize("work", PER_DRAW)
 def test_a_parameter_per_draw(race, work, size):
     family, limits, method, goal = PER_DRAW[work]

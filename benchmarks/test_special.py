@@ -16,7 +16,7 @@ PAIRS = {
 }
 
 
-@pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**6, 2)])
+@pytest.mark.parametrize(("size", "goal"), [(1, 0), (100, 1), (10**4, 2), (10**7, 2)])
 @pytest.mark.parametrize("name", PAIRS)
 def test_special_function(race, name, size, goal):
     x, y = 10 ** np.random.default_rng(0).uniform(-1, 4, (2, size))
