@@ -107,8 +107,21 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
     return sums
 
 
-def add_draws(cnp.ndarray sums, draws, weights):
-    """Adds `draws` of shape (entries, n), with positive `weights` or None, to `sums` in place."""
+cdef void add_range(
+    PowerSums* total, const double* x, const double* weights, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    # Two calls, so that the one without weights is compiled without them.
+    if start < stop and weights:
+        merge_sums(total, sums_of(x + start, weights + start, stop - start))
+    elif start < stop:
+        merge_sums(total, sums_of(x + start, NULL, stop - start))
+
+
+def add_draws(cnp.ndarray sums, draws, weights, cnp.ndarray stops=None):
+    """Adds `draws` of shape (entries, n), with positive `weights` or None, to `sums` in place.
+
+    With `stops`, rising intp counts of draws, it returns the sums as they stood after each.
+    """
     cdef cnp.ndarray rows = cnp.PyArray_FROM_OTF(draws, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
     cdef cnp.ndarray row_weights
     cdef const double* w = NULL
@@ -118,13 +131,20 @@ def add_draws(cnp.ndarray sums, draws, weights):
     cdef const double* x = <double*>cnp.PyArray_DATA(rows)
     cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
     cdef Py_ssize_t entry, entries = cnp.PyArray_DIM(rows, 0), n = cnp.PyArray_DIM(rows, 1)
+    cdef Py_ssize_t k, start, count = 0 if stops is None else len(stops)
+    cdef const cnp.npy_intp* ends = <cnp.npy_intp*>cnp.PyArray_DATA(stops) if count else NULL
+    cdef cnp.ndarray history = cnp.PyArray_EMPTY(
+        3, [entries, count, SUMS_PER_ENTRY], cnp.NPY_DOUBLE, False
+    )
+    cdef PowerSums* kept = <PowerSums*>cnp.PyArray_DATA(history)
     with nogil:
-        for entry in range(entries if n else 0):
-            # Two calls, so that the one without weights is compiled without them.
-            if w:
-                merge_sums(totals + entry, sums_of(x + entry * n, w, n))
-            else:
-                merge_sums(totals + entry, sums_of(x + entry * n, NULL, n))
+        for entry in range(entries):
+            start = 0
+            for k in range(count):
+                add_range(totals + entry, x + entry * n, w, start, ends[k])
+                start, kept[entry * count + k] = ends[k], totals[entry]
+            add_range(totals + entry, x + entry * n, w, start, n)
+    return history
 
 
 def add_sums(cnp.ndarray sums, cnp.ndarray more):

@@ -13,7 +13,7 @@ from .monte_carlo import moments
 from .monte_carlo.simulation import Simulation
 from .routes import DEFAULT_DRAWS, as_quantity, settings
 
-TRACE_POINTS = 200
+TRACE_STEPS = np.linspace(0, 1, 200)
 TRACE_START = 10  # with fewer draws, a standard error says little
 
 
@@ -69,8 +69,9 @@ def trace(
     (1000, 2)
     """
     run = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
-    spaced = np.geomspace(min(TRACE_START, run.draws), run.draws, TRACE_POINTS)
-    counts = np.unique(spaced.round().astype(np.int64))
+    first = min(TRACE_START, run.draws)
+    counts = np.rint(first * (run.draws / first) ** TRACE_STEPS).astype(np.intp)
+    counts = counts[np.append(counts[:-1] < counts[1:], True)]
     return Trace(counts, moments.running_mean(run, counts))
 
 

@@ -158,9 +158,7 @@ def predictive_check(
     def probability(beyond: Array) -> Estimate:
         events = Draws(beyond | tied, weights, _borrow=True)
         events._method = run.method
-        return labelled(
-            moment(Simulation(events, chosen._replace(rng=run.key, progress=False)), "mean"), each
-        )
+        return labelled(moment(Simulation(events, chosen._replace(progress=False)), "mean"), each)
 
     return PredictiveCheck(
         observed if observed.ndim else float(observed),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,10 +40,9 @@ def _statistics(simulation: Simulation, sums: Floats, which: str) -> tuple[Float
     kind = simulation.x._kind
     unseen = 0.0 if kind is Kind.REAL else UNSEEN_EVENTS
     # A tail heavy enough to refuse leaves one draw with more than this share of the variance.
-    # Under weights, the sums do not show what one draw carries.
-    share = (
-        max(min(2 / math.sqrt(simulation.draws), 0.3), 0.005) if simulation.weights is None else 0
-    )
+    share = max(min(2 / math.sqrt(simulation.draws), 0.3), 0.005)
+    if simulation.weights is not None:  # the furthest draw may also be the heaviest
+        share /= simulation.weights.max() ** 2
     return reductions.statistics(sums, which, unseen, kind is Kind.EVENT and which == "mean", share)
 
 
@@ -118,23 +116,20 @@ def running_mean(simulation: Simulation, counts: Array) -> Estimate:
     """The mean after each of these rising numbers of draws, on the last axis."""
     entries = simulation.x.size
 
-    def split_at_counts(batches: Iterable[Batch]) -> list[tuple[int, Floats]]:
-        parts = []
+    def history_of(batches: Iterable[Batch]) -> tuple[Floats, Floats]:
+        own, parts = _no_sums(entries), []
         for draws, weights, rows in batches:
-            ends = [*counts[(rows.start < counts) & (counts < rows.stop)].tolist(), rows.stop]
-            for start, stop in pairwise([rows.start, *ends]):
-                part = slice(start - rows.start, stop - rows.start)
-                batch = Batch(draws[:, part], None if weights is None else weights[part], rows)
-                parts.append((stop, _sums_of(entries, [batch])))
-        return parts
+            stops = counts[slice(*counts.searchsorted([rows.start, rows.stop], "right"))]
+            parts.append(reductions.add_draws(own, draws, weights, stops - rows.start))
+        return own, np.concatenate(parts, axis=1)
 
-    sums, wanted, history = _no_sums(entries), set(counts.tolist()), []
-    for parts in simulation.run(split_at_counts, range(simulation.draws)):
-        for stop, part in parts:
-            reductions.add_sums(sums, part)
-            if stop in wanted:
-                history.append(sums.copy())
-    by_entry = np.stack(history, axis=1).reshape(-1, reductions.SUMS_PER_ENTRY)
+    sums, history = _no_sums(entries), []
+    for more, stages in simulation.run(history_of, range(simulation.draws)):
+        by_entry = stages.reshape(-1, reductions.SUMS_PER_ENTRY)
+        reductions.add_sums(by_entry, sums.repeat(stages.shape[1], axis=0))
+        reductions.add_sums(sums, more)
+        history.append(stages)
+    by_entry = np.concatenate(history, axis=1).reshape(-1, reductions.SUMS_PER_ENTRY)
     if not np.isfinite(sums).all():
         raise ComputationError("some draws are infinite, so there is no running mean")
     found, _ = _statistics(simulation, by_entry, "mean")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..._inputs import MAX_DRAWS, require_memory
+from ..._inputs import MAX_DRAWS, POSITIVE, require_memory
 from ..._kernels.stream import Key, key_from
 from ..._kernels.threads import map_on_executor, map_on_threads
 from ..._typing import Array, Floats, Rng
@@ -52,6 +52,10 @@ class Batch(NamedTuple):
 Consumer = Callable[[Iterable[Batch]], Result]
 
 
+def _batch(draws: Array, all_weights: Floats | None, rows: Any) -> Batch:
+    return Batch(draws, None if all_weights is None else all_weights[rows], rows)
+
+
 def _run_piece(plan: Plan, key: Key, consume: Consumer[Result], span: range) -> tuple[Result, int]:
     ties = 0
 
@@ -60,8 +64,7 @@ def _run_piece(plan: Plan, key: Key, consume: Consumer[Result], span: range) -> 
         for block in plan.blocks(key, span.start, span.stop):
             (draws,), tied = plan.draw(block)
             ties += tied
-            weights = None if plan.weights is None else plan.weights[block.rows]
-            yield Batch(draws.reshape(-1, block.size), weights, block.rows)  # type: ignore[arg-type]
+            yield _batch(draws.reshape(-1, block.size), plan.weights, block.rows)
 
     return consume(batches()), ties
 
@@ -92,8 +95,8 @@ class Simulation:
     def __init__(self, x: Variable, settings: Settings) -> None:
         self.x, self.settings = x, settings
         self.table: Floats | None = None  # the draws, if they are at hand as they are
-        self.weights: Floats | None = None
-        if isinstance(x, Draws) and x.weights is None:
+        if isinstance(x, Draws) and (x.weights is None or POSITIVE.holds(x.weights)):
+            self.weights = x.weights
             self.draws, self.stored, self.method = len(x.values), True, x._method
             self.table = x.values.reshape(self.draws, -1).T
         else:
@@ -108,7 +111,7 @@ class Simulation:
             return self._simulate(consume, span)
         length = max(WIDE_BLOCK_DRAWS, BLOCK_VALUES // len(self.table))
         rows = [slice(at, min(at + length, span.stop)) for at in span[::length]]
-        return [consume([Batch(self.table[:, each], None, each) for each in rows])]
+        return [consume([_batch(self.table[:, each], self.weights, each) for each in rows])]
 
     def _simulate(self, consume: Consumer[Result], span: range) -> Iterator[Result]:
         _, _, workers, progress, _, executor = self.settings
