@@ -82,7 +82,7 @@ def _end_as_high(target: Target, mode: Mode) -> tuple[int, bool, float] | None:
         for upper, (end, limit) in enumerate(zip(coordinate.ends, coordinate.trusted, strict=True)):
             if math.isfinite(end):
                 points = np.repeat(mode.point[:, None], 2, axis=1)
-                points[row] = limit, limit - math.copysign(3.0, limit)
+                points[row] = limit, limit + (-3.0 if upper else 3.0)
                 there, just_inside = target(points, strict=False)
                 if there >= mode.log_density - min(1e-11 + 10 * mode.rounding, 1e-6):
                     if there > just_inside + 3.0 - 1e-3:  # as 1 / distance, or faster

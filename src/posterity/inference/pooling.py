@@ -120,5 +120,8 @@ def pooled_poisson(exposure: Numbers, rate: Variable, sample: Sample) -> Summand
         sample = sample.distinct(whole=True)
     events, total = sample.total(sample.values), sample.total(exposure)
     peak = sample.total(densities.poisson(sample.values, events * (exposure / (total or 1.0))))
+    if events and total < 1:  # the product could underflow
+        log_mean = kernel(np.add, kernel(np.log, rate), math.log(total))
+        return Summand(kernel(likelihoods.log_poisson, log_mean, events), 1.0, peak)
     expression = kernel(PoissonLaw.log_density, events, kernel(np.multiply, total, rate))
     return Summand(expression, 1.0, peak - densities.poisson(events, events))

@@ -91,7 +91,9 @@ def _reach(target: Target, point: Floats, height: float, steps: Floats) -> Float
     # A little further each time, so that no formula is asked about needlessly wild values.
     for powers in np.array_split(np.arange(-60, 1024), [58, 63, 68, 76, 128]):
         rungs = np.minimum(2.0**powers, to_edge[level])
-        fallen = _ladder(target, point, steps[:, level], rungs)[1] < height - 0.5
+        # Doubles may end before a steep singularity has fallen far.
+        drop = np.where(rungs > to_edge[level] / 4, 0.02, 0.5)
+        fallen = _ladder(target, point, steps[:, level], rungs)[1] < height - drop
         done = fallen.any(axis=1)
         reach[level[done]] = 2.0 ** (powers[fallen[done].argmax(axis=1)] - 0.5)
         level = level[~done]
