@@ -12,7 +12,7 @@ cnp.import_array()
 # How far a ray goes in a log or a logit, where users' formulas soon lose all their digits.
 cdef double FAR_LOG = 12.0
 cdef double LEVEL = 0.01  # a smaller fall from one point to the next is none
-cdef double BULK = 3.0  # beside a point within this of the peak, a NaN is no mere overflow
+cdef double BULK = 3.0  # until a ray has fallen this far below the peak, a NaN is no mere overflow
 
 
 cdef inline double entry(cnp.ndarray matrix, Py_ssize_t i, Py_ssize_t j) noexcept:
@@ -51,8 +51,11 @@ def rises(Target target, mode, cnp.ndarray directions, tuple radii):
                 )
     with nogil:
         target.probe(points, count, heights)
-    for r in range(count):
-        if r % length and heights[r] == -INFINITY and heights[r - 1] > peak - BULK:
+    for ray in range(count // length):
+        r = ray * length
+        while (r + 1) % length and heights[r] > peak - BULK:
+            r += 1
+        if r % length and heights[r] == -INFINITY:
             target(rows[:d, r:r + 1])  # raises if it stands for a NaN
     return [
         (heights[r], rows[:d, r]) for r in range(count)

@@ -1,6 +1,7 @@
 """Choosing a method, and choosing between models."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,19 @@ from ..estimate import Estimate
 from .fit import Fit
 from .importance import importance
 from .model import Model, require_model
-from .quadrature import quadrature
+from .quadrature.fit import integrate, quadrature
+from .quadrature.grid import Unsettled
 
-MOST_FOR_QUADRATURE = 3
+# By dimension. Smooth posteriors need fewer, and the summaries of a larger grid take seconds.
+QUICK_NODES = {1: 2**15, 2: 2**17, 3: 2**17}
 LOG_RANGE = 708.0
 
 
 def fit(model: Model, rng: Rng = None) -> Fit:
     """The posterior: by `quadrature` for up to three parameters, and otherwise by `importance`.
+
+    A posterior that is hard for quadrature, such as one with a jump or a deep funnel, also goes to
+    `importance`. The fit's ``method`` says which it was.
 
     Examples
     --------
@@ -27,9 +33,16 @@ def fit(model: Model, rng: Rng = None) -> Fit:
     'quadrature'
     """
     require_model(model)
-    if len(model.names) <= MOST_FOR_QUADRATURE:
-        return quadrature(model)
-    return importance(model, rng=rng)
+    if len(model.names) not in QUICK_NODES:
+        return importance(model, rng=rng)
+    with suppress(Unsettled):
+        return integrate(model, None, QUICK_NODES[len(model.names)])
+    try:
+        return importance(model, rng=rng)
+    except ComputationError:
+        with suppress(Unsettled):
+            return quadrature(model)
+        raise
 
 
 def _same_data(first: Any, second: Any) -> bool:

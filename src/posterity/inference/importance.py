@@ -10,12 +10,12 @@ import numpy as np
 
 from .._inputs import draw_count, require_memory
 from .._kernels.stream import Key, key_from
-from .._kernels.target import Target
 from .._typing import Floats, Rng
 from ..errors import ComputationError
 from ..estimate import Estimate
 from ..summaries.routes import DEFAULT_DRAWS
 from ..variables import Draws
+from .continuation import Continued
 from .fit import Fit
 from .model import Model, require_model
 from .modes import find_modes
@@ -23,7 +23,7 @@ from .proposal import Proposal
 from .smoothing import pareto_smooth
 from .summit import Mode
 
-LEAST_DRAWS = 1000
+LEAST_DRAWS, LEAST_ESS = 1000, 20
 PIECE = 8192  # draws at once, so that the work on them stays in the cache
 # Each round's degrees of freedom, for the proposal and for the scouts on which it is judged: its
 # own draws cannot show what it misses. Tails start light, since in the log of a parameter a
@@ -35,6 +35,7 @@ GOOD_MEAN_SQUARE = 1.5  # of the weights, which is the draws over the effective 
 MISSED_SHARE = 0.05  # of the standard error
 FULL_TRIES = 3
 WIDEST = 1e30
+SQUARE_OVERFLOWS = 350.0  # in a log
 NEAR = 36.0  # the squared distance from a component within which a NaN is an error
 
 
@@ -76,10 +77,15 @@ class ImportanceFit(Fit):
 
 
 def _weigh(
-    target: Target, frame: Mode, proposal: Proposal, key: Key, count: int, scouting: bool = False
+    density: Continued,
+    frame: Mode,
+    proposal: Proposal,
+    key: Key,
+    count: int,
+    scouting: bool = False,
 ) -> Weighted:
-    points, (heights, log_ratios) = np.empty((target.dimension, count)), np.empty((2, count))
-    bounded = [coordinate.bounded for coordinate in target.coordinates]
+    points, (heights, log_ratios) = np.empty((len(frame.point), count)), np.empty((2, count))
+    bounded = [coordinate.bounded for coordinate in density.model._coordinates]
     for first in range(0, count, PIECE):
         part = slice(first, min(first + PIECE, count))
         points[:, part] = drawn = proposal.draw(key.child(first), part.stop - first)
@@ -88,9 +94,9 @@ def _weigh(
         free = frame.point[:, None] + offsets
         if scouting:
             free[:, (np.abs(offsets[bounded]) > FAR_LOG).any(axis=0) & (nearest > NEAR)] = math.inf
-        heights[part] = found = target(free, strict=False)
+        heights[part] = found = density(free, strict=False)[0]
         if found.min() == -math.inf:
-            target(free[:, (found == -math.inf) & (nearest < NEAR)])  # raises for a NaN
+            density(free[:, (found == -math.inf) & (nearest < NEAR)])  # raises for a NaN
         log_ratios[part] = found - proposal.log_density(distances)[0]
     weights, k = pareto_smooth(log_ratios)
     total = weights.sum()
@@ -123,15 +129,15 @@ def _judge(proposal: Proposal, scouted: Weighted, draws: int) -> tuple[float, fl
     return max(squares[~rare].sum(), 1.0), scouted.weights[rare].sum(), int(squares.argmax())
 
 
-def _adapted(target: Target, modes: list[Mode], key: Key, draws: int) -> tuple[Weighted, float]:
+def _adapted(density: Continued, modes: list[Mode], key: Key, draws: int) -> tuple[Weighted, float]:
     """A sample from the first good proposal, or else from the best; and the mass that it misses."""
-    frame, pilot = modes[0], 2000 + 1000 * target.dimension
+    frame, pilot = modes[0], 2000 + 1000 * len(modes[0].point)
     proposal = best = _around(modes, frame)
     least_error, least_missed, tries = math.inf, 1.0, 0
     for number, (df, scout_df) in enumerate(ROUNDS):
         proposal, own_key = replace(proposal, df=df), key.child(number)
         scout = replace(proposal, df=scout_df)
-        scouted = _weigh(target, frame, scout, own_key.child(0), pilot, scouting=True)
+        scouted = _weigh(density, frame, scout, own_key.child(0), pilot, scouting=True)
         mean_square, missed, worst = _judge(proposal, scouted, draws)
         error = math.sqrt(mean_square / draws)
         if error + 10 * missed < least_error:
@@ -140,7 +146,7 @@ def _adapted(target: Target, modes: list[Mode], key: Key, draws: int) -> tuple[W
         efficient = mean_square < GOOD_MEAN_SQUARE * 1.2**number
         if efficient and missed < MISSED_SHARE * error and tries < FULL_TRIES:
             tries += 1
-            sample = _weigh(target, frame, proposal, own_key.child(1), draws)
+            sample = _weigh(density, frame, proposal, own_key.child(1), draws)
             if sample.pareto_k < GOOD_K:
                 return sample, missed
         if number:
@@ -152,13 +158,15 @@ def _adapted(target: Target, modes: list[Mode], key: Key, draws: int) -> tuple[W
                 f"the posterior is improper, or nearly so: it has mass {WIDEST:.0e} times as far "
                 "out as its mode is wide"
             )
-    return _weigh(target, frame, best, key.child(len(ROUNDS)), draws), least_missed
+    return _weigh(density, frame, best, key.child(len(ROUNDS)), draws), least_missed
 
 
-def _require_within_reach(target: Target, free: Floats, weights: Floats) -> None:
+def _require_within_reach(model: Model, free: Floats, weights: Floats) -> None:
     """No draw counts beyond a coordinate's trusted range, so next to no mass may lie near it."""
-    for coordinate, row in zip(target.coordinates, free, strict=True):
+    for coordinate, row in zip(model._coordinates, free, strict=True):
         least, most = coordinate.trusted
+        if coordinate.bounded and not model._normalized and row.min() < 0:
+            most = min(most, SQUARE_OVERFLOWS)  # which would pass for the end of an endless tail
         for upper, near in enumerate((row < least + 3, row > most - 3)):
             if near.any() and weights[near].sum() > 1e-4:
                 raise ComputationError(
@@ -190,18 +198,21 @@ def importance(model: Model, *, draws: int = DEFAULT_DRAWS, rng: Rng = None) -> 
     require_model(model)
     draws, key = draw_count("draws", draws, LEAST_DRAWS), key_from(rng)
     require_memory(draws * (3 * len(model.names) + 5), "these draws")
-    target, modes = model._target(), find_modes(model)
-    modes.sort(key=lambda mode: -mode.log_mass)
-    (sample, missed), frame = _adapted(target, modes, key, draws), modes[0]
-    free = frame.point[:, None] + frame.scale @ sample.points
-    _require_within_reach(target, free, sample.weights)
+    modes = sorted(find_modes(model), key=lambda mode: -mode.log_mass)
+    density = Continued(model, modes, to_bounds=False)
+    with np.errstate(over="ignore", invalid="ignore"):  # a draw that overflows gets no weight
+        (sample, missed), frame = _adapted(density, modes, key, draws), modes[0]
+        free = frame.point[:, None] + frame.scale @ sample.points
+    _require_within_reach(model, free, sample.weights)
     worst = min(WORST_K, 1 - 1 / math.log10(draws))
-    if not (sample.pareto_k <= worst and missed < 0.5 / math.sqrt(sample.ess)):
+    enough = sample.ess > max(LEAST_ESS, draws / 1000)
+    if not (enough and sample.pareto_k <= worst and missed < 0.5 / math.sqrt(sample.ess)):
         raise ComputationError(
             f"the importance weights cannot be trusted: after {len(ROUNDS)} rounds of adaptation "
-            f"their Pareto k is {sample.pareto_k:.2f} (the limit is {worst:.2f}), and the draws "
-            f"miss about {missed:.1g} of the mass. The posterior is improper, or too heavy-tailed "
-            "or curved for this method; try other parameters or firmer priors"
+            f"their Pareto k is {sample.pareto_k:.2f} (the limit is {worst:.2f}), and the "
+            f"{sample.ess:,.0f} effective draws miss about {missed:.1g} of the mass. The posterior "
+            "is improper, or too heavy-tailed or curved for this method; try other parameters or "
+            "firmer priors"
         )
     log_volume = float(np.linalg.slogdet(frame.scale)[1])
     return ImportanceFit(model, free, sample, sample.log_mean + log_volume)

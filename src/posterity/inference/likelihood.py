@@ -12,7 +12,7 @@ from scipy import special
 from .._inputs import COUNT, PROBABILITY, TINIEST, first_entry, shape_of
 from .._kernels import likelihoods
 from .._typing import Array, Floats, Numbers
-from ..distributions import Dirichlet, Distribution
+from ..distributions import Dirichlet, Distribution, Uniform
 from ..distributions.binomial import BinomialLaw
 from ..distributions.dirichlet import SUM_TOLERANCE
 from ..distributions.exponential import ExponentialLaw
@@ -24,6 +24,7 @@ from ..distributions.uniform import UniformLaw
 from ..distributions.weibull import WeibullLaw
 from ..variables import Kind, Variable
 from .censored import Censored
+from .coordinates import Coordinate
 from .links import log_link, logit_link
 from .pooling import Sample, known_factor, pooled, pooled_binomial, pooled_poisson
 from .terms import Summand, Unknowns, argument_of, kernel
@@ -33,6 +34,23 @@ FLOOR = 1e-305
 
 def _any_log_tail(family: Any, upper: bool, x: Floats, *parameters: Any) -> Any:
     return family(*parameters).log_tail(x, upper) + 0 * sum(parameters)  # passes on a guard's NaN
+
+
+def narrowed_by(data: Any, distribution: Distribution, unknowns: Unknowns) -> list[Coordinate]:
+    """The parameters that are ends of a uniform likelihood, with the bounds that the data set.
+
+    The posterior jumps there, which at a bound troubles no method.
+    """
+    if not isinstance(distribution, Uniform) or isinstance(data, Censored):
+        return []
+    lower_end, upper_end = distribution._values
+    narrowed = []
+    for old, natural in zip(unknowns.coordinates, unknowns.natural, strict=True):
+        low = max(old.low, float(data.max())) if natural is upper_end else old.low
+        high = min(old.high, float(data.min())) if natural is lower_end else old.high
+        if (low, high) != (old.low, old.high) and low < high:
+            narrowed.append(Coordinate(old.name, low, high))
+    return narrowed
 
 
 class Likelihood:

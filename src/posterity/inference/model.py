@@ -19,7 +19,7 @@ from ..variables.identity import substitute
 from .censored import Censored
 from .coordinates import Coordinate, checked_bounds
 from .functions import function_term
-from .likelihood import Likelihood
+from .likelihood import Likelihood, narrowed_by
 from .links import is_log_concave
 from .priors import Prior, Priors
 from .terms import Unknowns
@@ -71,6 +71,9 @@ class Model:
             raise ValueError(
                 f"the likelihood has shape {own}, which does not broadcast to the data's, {wanted}"
             )
+        if narrowed := narrowed_by(self.data, self._observed, wide := self._priors.unknowns):
+            self._adopt(Priors(priors, narrowed))
+            self._observed = _with(self._observed, wide, self._priors.unknowns.variables)
         self._target()
 
     def _adopt(self, priors: Priors) -> None:
@@ -152,9 +155,8 @@ class Model:
         return [unknowns.term(summand) for summand in summands]
 
     def _predictive(self, fit: Fit) -> Distribution:
-        unknown = self._priors.unknowns.free + self._priors.unknowns.natural
         fitted = fit._free + tuple(fit[name] for name in self.names)
-        return substitute(self._observed, dict(zip(unknown, fitted, strict=True)))
+        return _with(self._observed, self._priors.unknowns, fitted)
 
     def _groups(self, fit: Fit) -> Variable:
         raise TypeError("only the models of po.models have groups")
@@ -199,6 +201,10 @@ def _by_name(label: str, given: Any) -> dict[str, Any]:
     if not given:
         raise ValueError(f"{label} is empty; a model needs at least one parameter")
     return dict(given)
+
+
+def _with(observed: Distribution, unknowns: Unknowns, others: tuple[Variable, ...]) -> Distribution:
+    return substitute(observed, dict(zip(unknowns.variables, others, strict=True)))
 
 
 def _call(likelihood: Callable[..., Distribution], unknowns: Unknowns) -> Distribution:

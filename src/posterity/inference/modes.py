@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 from operator import itemgetter
 
 import numpy as np
@@ -17,6 +18,7 @@ from .._typing import Array, Floats
 from ..errors import ComputationError
 from .coordinates import LOG_LIMIT
 from .model import Model
+from .noise import rounding_at
 from .summit import Mode, finish, require_proper
 
 COARSE = 1e-2  # the second difference at which a climb looks
@@ -24,6 +26,7 @@ NEGLIGIBLE = 100.0  # a summit this far below the best takes no part
 # (pairs of rays from a mode, points on each) by dimension, for a quick and a thorough search.
 RAYS = {1: ((1, 64), (1, 160)), 2: ((4, 12), (10, 24)), 3: ((12, 12), (48, 18))}
 MOST_RISES = 4
+WAY = np.geomspace(0.01, 1, 32)  # the shares of the way to a rise at which rounding is measured
 HEIGHT = itemgetter(0)
 PRIMES = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71]
 
@@ -107,6 +110,11 @@ def _among_coarse_doubles(target: Target, point: Floats) -> bool:
     return bool(np.any((np.abs(ends) < LOG_LIMIT) & (np.abs(ends - point[:, None]) < 10)))
 
 
+def _credible(target: Target, mode: Mode, point: Floats) -> bool:
+    """Whether the formula keeps its digits on the way. If not, what lies beyond is an artefact."""
+    return bool(rounding_at(target, mode.point, np.outer(point - mode.point, WAY)).max() < 1)
+
+
 def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
     """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
     centre, spread = np.array(model._guesses).T
@@ -133,7 +141,9 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
         if mode.sound:
             climber.remember(mode.point, mode.scale)
             found = rises(target, mode, *_rays(target.dimension, thorough))
-            pending += sorted(found, key=HEIGHT)[-MOST_RISES:]
+            found.sort(key=HEIGHT, reverse=True)
+            credible = (rise for rise in found if _credible(target, mode, rise[1]))
+            pending += reversed(list(islice(credible, MOST_RISES)))
     modes.sort(key=lambda mode: -mode.log_density)
     return [mode for mode in modes if mode.log_density >= top - NEGLIGIBLE]
 

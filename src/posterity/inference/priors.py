@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
@@ -67,9 +67,12 @@ Prior: TypeAlias = Distribution | Density
 class Priors:
     """Independent priors by name, with the parameters that they define."""
 
-    def __init__(self, given: Mapping[str, Prior]) -> None:
+    def __init__(self, given: Mapping[str, Prior], narrowed: Sequence[Coordinate] = ()) -> None:
+        """The `narrowed` coordinates stand in for the priors' own of the same names."""
         # A guess is roughly where an unconstrained coordinate lies, and how far from there.
-        self.coordinates, self.guesses = zip(*map(_read, given, given.values()), strict=True)
+        read = {name: _read(name, prior) for name, prior in given.items()}
+        read |= {c.name: (c, (0.0, 1.0)) for c in narrowed}
+        self.coordinates, self.guesses = zip(*read.values(), strict=True)
         self.normalized = all(getattr(prior, "normalized", True) for prior in given.values())
         self.all_normal = all(isinstance(prior, Normal) for prior in given.values())
         self.unknowns = Unknowns(self.coordinates, [centre for centre, _ in self.guesses])
@@ -122,7 +125,7 @@ def _read(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
 
 def _log_density(prior: Distribution, unknowns: Unknowns, row: int) -> Variable:
     law, x = prior._law, unknowns.natural[row]
-    if isinstance(law, BetaLaw):
+    if isinstance(law, BetaLaw) and unknowns.bounds(x) == (0, 1):
         return kernel(likelihoods.logit_beta, unknowns.free[row], *law.parameters)
     if isinstance(law, ScalarFamily):
         return kernel(law.log_density, x, *law.parameters)

@@ -94,6 +94,7 @@ class Unknowns:
         self.coordinates = tuple(coordinates)
         self.free = tuple(Unknown(c.name, u) for c, u in zip(coordinates, typical, strict=True))
         self.natural = tuple(c.constrain(u) for c, u in zip(coordinates, self.free, strict=True))
+        self.variables = self.free + self.natural
 
     def bounds(self, value: Variable) -> tuple[float, float]:
         """The range of a Variable, as far as is plain."""
@@ -104,7 +105,7 @@ class Unknowns:
 
     def term(self, summand: Summand) -> Term:
         """A compiled term if the expression holds only ufuncs; otherwise one that calls Python."""
-        rows = {given: row for row, given in enumerate(self.free + self.natural)}
+        rows = {given: row for row, given in enumerate(self.variables)}
         places = {node: place for place, node in enumerate(ancestry((summand.expression,), rows))}
         loops = {
             node: _loop_on_doubles(node.function if isinstance(node, Elementwise) else None)
@@ -129,7 +130,7 @@ class Interpreted(UserFunction):
     """A Summand by NumPy calls, on as many points at once as fit in the cache."""
 
     def __init__(self, summand: Summand, unknowns: Unknowns) -> None:
-        function = Function([summand.expression], unknowns.free + unknowns.natural)
+        function = Function([summand.expression], unknowns.variables)
         super().__init__(function, [c.name for c in unknowns.coordinates], slice(None), True)
         self.summand = summand
 

@@ -1,6 +1,7 @@
 """The posterior mean of any function, on a grid that adapts to that function."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .grid import MAX_NODES, Grid, Unbounded, Unsettled, settle
 
 EPSILON = float(np.finfo(float).eps)
 MOST_VALUES = 2**24  # of a function with many entries, over all nodes
+FAR_OUT = 1e-60  # a node's share
 TOO_HEAVY = "the mean does not exist, or its tail is too heavy to sum"
 
 
@@ -34,17 +36,23 @@ class Centred:
         values = np.broadcast_to(values, (*self.shape, grid.lattice.size))
         values = values.reshape(-1, grid.lattice.size)
         finite = np.isfinite(values)
-        if finite.all():
+        zeros = grid.lattice.log_weights == -np.inf
+        if finite.all() and not zeros.any():
             return self.terms(values, grid.shares)
         # Overflow is harmless only where the terms have died away before it.
         terms = self.terms(np.where(finite, values, 0.0), grid.shares)
-        neighbours = grid.lattice.neighbours
-        for cause, bad in (
-            ("the function is NaN", np.isnan(values)),
-            (TOO_HEAVY, np.isinf(values)),
+
+        def beside(nodes: Array) -> Any:
+            return np.any([nodes[..., at] & (at >= 0) for at in grid.lattice.neighbours], axis=0)
+
+        # So far out, a density turns 0 only because its formula overflows, as log(1 + x**2) does.
+        cut_off = beside(zeros) & (grid.shares < FAR_OUT)
+        for cause, bad, cut in (
+            ("the function is NaN", np.isnan(values), False),
+            (TOO_HEAVY, np.isinf(values), cut_off),
         ):
-            beside = np.any([bad[:, each] & (each >= 0) for each in neighbours], axis=0)
-            harm = np.abs(terms).sum(axis=1, where=beside) + (bad @ grid.shares) / self.rtol
+            harm = np.abs(terms).sum(axis=1, where=beside(bad) | cut)
+            harm += (bad @ grid.shares) / self.rtol
             self.failures[cause] = self.failures.get(cause, False) | (harm > 1)
         return self.terms(np.where(finite, values, 0.0), grid.shares)
 

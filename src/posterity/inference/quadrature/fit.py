@@ -5,11 +5,11 @@ import math
 from ..._inputs import Domain, scalar
 from ...errors import ComputationError
 from ...estimate import Estimate
+from ..continuation import Continued
 from ..fit import Fit
-from ..model import Model
+from ..model import Model, require_model
 from ..modes import find_modes
-from .density import Density
-from .grid import Unbounded, Unsettled
+from .grid import MAX_NODES, Unbounded, Unsettled
 from .layout import settled_grid
 from .posterior import GridPosterior
 
@@ -51,8 +51,7 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
     >>> round(po.quadrature(model).log_evidence.value, 7)  # log(1 / 17)
     -2.8332133
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a po.Model, not {type(model).__name__}")
+    require_model(model)
     if len(model.names) > MAX_DIMENSION:
         raise ValueError(
             f"quadrature takes 1 to {MAX_DIMENSION} parameters, but this model has "
@@ -60,6 +59,11 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
         )
     if rtol is not None:
         rtol = min(scalar("rtol", rtol, TOLERANCE), LOOSEST)
+    return integrate(model, rtol, MAX_NODES)
+
+
+def integrate(model: Model, rtol: float | None, most_nodes: int) -> QuadratureFit:
+    """Raises Unsettled if the fault may lie with this method rather than with the posterior."""
     modes = find_modes(model)
     if len(modes) > 1:
         modes = sorted(modes, key=lambda mode: -mode.log_mass)
@@ -75,13 +79,17 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
             f"rtol = {min(rtol, TOLERANCE.high):g}"
         )
     try:
-        grid, error = settled_grid(Density(model), modes, rtol - rounding)
+        grid, error = settled_grid(Continued(model, modes), modes, rtol - rounding, most_nodes)
     except Unbounded as direction:
+        if model._normalized:
+            raise Unsettled(
+                f"quadrature cannot follow the posterior's tail as {direction}; use firmer priors"
+            ) from None
         raise ComputationError(
             f"the posterior is improper, or nearly so: its mass does not run out as {direction}"
         ) from None
     except Unsettled as limit:
-        raise ComputationError(
+        raise Unsettled(
             f"quadrature did not reach rtol = {rtol:g}: {limit}. The posterior may be improper, "
             "have a jump, a kink or a thin curved ridge, or its formula may lose its digits far "
             "out; loosen rtol or use po.importance"

@@ -12,7 +12,7 @@ from ..._kernels.frame import Stretch, place
 from ..._kernels.lattice import LARGEST_INDEX, Lattice
 from ..._typing import Array, Floats
 from ...errors import ComputationError
-from .density import Density
+from ..continuation import Continued
 
 MAX_NODES = 2**22
 FARTHEST = 1e40  # in widths of the main mode; a tail like |x|**-1.3 is spent by then
@@ -36,7 +36,7 @@ class Unsettled(ComputationError):
 class Frame(NamedTuple):
     """The node with index i lies at origin + axes @ z, where z[j] = stretches[j](i[j] steps[j])."""
 
-    density: Density
+    density: Continued
     origin: Floats
     axes: Floats
     stretches: tuple[Stretch, ...]

@@ -1,6 +1,7 @@
 """The layout of a grid: its axes, where its nodes crowd, and how far they reach at first."""
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from ..._kernels.frame import Stretch
 from ..._kernels.lattice import Lattice, ellipsoids
 from ..._typing import Array, Floats
+from ..continuation import Continued
 from ..summit import Mode
-from .density import Density
 from .grid import MAX_NODES, Frame, Grid, Unsettled, settle, weights_in_units_of
 
 FIRST_STEP = 0.6  # in widths; enough for 1e-8 if the posterior is normal
 NORMAL_SPAN = 6.0  # the span at which a normal density needs the fewest nodes
 NECK_SPAN = 2.0
 NEARLY_UPRIGHT = 0.97  # a correlation below a quarter is not worth leaning for
+FLAT_LYING = 0.05  # upright axes are hopeless for a mode this much thinner than it is long
 MANY_NODES = {1: MAX_NODES, 2: 2**15, 3: 2**18}  # by dimension
 RUNGS = (2.0, 6.0, 18.0)  # the distances at which the density is probed, in sds
 NEAR_DROP, FAR_DROP = 2.0, 21.0  # of the log density
@@ -33,7 +35,11 @@ class Profile(NamedTuple):
 
 
 def settled_grid(
-    density: Density, modes: list[Mode], tolerance: float, first: int = 0
+    density: Continued,
+    modes: list[Mode],
+    tolerance: float,
+    most_nodes: int = MAX_NODES,
+    first: int = 0,
 ) -> tuple[Grid, float]:
     """A grid whose first index fixes parameter number `first`, and its sum's relative error.
 
@@ -41,17 +47,21 @@ def settled_grid(
     heavy tail they lean away from the mass, so if they struggle, upright ones get a try.
     """
     integrand, many = weights_in_units_of(tolerance), MANY_NODES[len(modes[0].point)]
-    for upright, most_nodes in ((False, many), (True, 4 * many), (False, MAX_NODES)):
-        try:
-            grid, errors = settle(first_grid(density, modes, first, upright), integrand, most_nodes)
-            break
-        except Unsettled:
-            if most_nodes == MAX_NODES:
-                raise
-    return grid, errors[0] * tolerance
+
+    def attempt(upright: bool, limit: int) -> tuple[Grid, float]:
+        grid, errors = settle(first_grid(density, modes, first, upright), integrand, limit)
+        return grid, errors[0] * tolerance
+
+    scale = modes[0].scale
+    thinness = abs(np.linalg.det(scale / np.hypot.reduce(scale, axis=1, initial=0.0)[:, None]))
+    if many < most_nodes and thinness > FLAT_LYING:
+        for upright, limit in ((False, many), (True, min(4 * many, most_nodes))):
+            with suppress(Unsettled):
+                return attempt(upright, limit)
+    return attempt(False, most_nodes)
 
 
-def first_grid(density: Density, modes: list[Mode], first: int, upright: bool) -> Grid:
+def first_grid(density: Continued, modes: list[Mode], first: int, upright: bool) -> Grid:
     main = modes[0]
     order = [first, *(i for i in range(len(main.point)) if i != first)]
     neck = narrow_neck(density, main)
@@ -78,7 +88,7 @@ def first_grid(density: Density, modes: list[Mode], first: int, upright: bool) -
     return Grid(frame, Lattice(len(order), patch.keys, patch.log_weights), patch.in_doubt)
 
 
-def narrow_neck(density: Density, main: Mode) -> tuple[float, float] | None:
+def narrow_neck(density: Continued, main: Mode) -> tuple[float, float] | None:
     """The model's neck, if it is far narrower than the mode and the posterior may reach it."""
     neck = density.model._neck
     if neck is None:
@@ -87,7 +97,7 @@ def narrow_neck(density: Density, main: Mode) -> tuple[float, float] | None:
     return neck if neck[1] < width / 5 and length > 0.25 else None
 
 
-def profile(density: Density, mode: Mode, main: Mode, axes: Floats) -> list[Profile]:
+def profile(density: Continued, mode: Mode, main: Mode, axes: Floats) -> list[Profile]:
     dimension = len(axes)
     centres: Array = np.zeros(dimension)
     sds: Array = np.ones(dimension)

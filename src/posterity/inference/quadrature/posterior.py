@@ -44,7 +44,7 @@ class GridPosterior(Variable):
         if not parameter:
             return self.grid
         density = self.grid.frame.density
-        return settled_grid(density, self.modes, self.rtol - self.rounding, parameter)[0]
+        return settled_grid(density, self.modes, self.rtol - self.rounding, first=parameter)[0]
 
     def _marginal_at(self, positions: Array) -> Law | None:
         if positions.size != 1:

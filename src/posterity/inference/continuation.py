@@ -1,15 +1,21 @@
-"""A model's log density, continued to where its parameters are too near a bound for doubles."""
+"""A model's log density, continued to where doubles, or its formula, cannot follow it."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._typing import Floats
-from ..coordinates import LOG_LIMIT, Coordinate
-from ..model import Model
+from .._typing import Floats
+from .coordinates import LOG_LIMIT, Coordinate
+from .model import FunctionModel, Model
+from .noise import rounding_at
+from .summit import Mode
 
 # This far inside the trusted range, rounding moves the distance to a bound by 1e-8 of itself.
 COARSE_ZONE = 18.0
+TAIL = np.geomspace(6, 100, 40)  # the distances at which a user's formula is checked, in sds
+SPENT = 45.0  # this far below the peak, its rounding no longer matters
+NOISY = 1e-5
 
 
 class End(NamedTuple):
@@ -20,6 +26,7 @@ class End(NamedTuple):
     plain: float  # up to here the density is taken as it comes
     trusted: float
     rounded: bool  # whether the parameter's doubles are coarse there, as they are next to 1
+    gap: float = 50.0  # between the points that fix the line, unless they are rounded
 
 
 def ends_of(axis: int, coordinate: Coordinate) -> list[End]:
@@ -34,24 +41,48 @@ def ends_of(axis: int, coordinate: Coordinate) -> list[End]:
     return ends
 
 
-class Density:
+def noisy_ends(model: Model, modes: list[Mode]) -> list[End]:
+    """Ends at the places along each coordinate where a formula begins to lose its digits."""
+    if not isinstance(model, FunctionModel) or len(modes) > 1:
+        return []
+    target, mode, ends = model._target(), modes[0], []
+    sds = np.hypot.reduce(mode.scale, axis=1, initial=0.0)
+    for (axis, step), sign in product(enumerate(np.diag(sds)), (-1.0, 1.0)):
+        offsets = np.outer(sign * step, TAIL)
+        heights = target(mode.point[:, None] + offsets, strict=False)
+        offsets = offsets[:, np.minimum.accumulate(heights) > mode.log_density - SPENT]
+        noisy = rounding_at(target, mode.point, offsets) > max(NOISY, 100 * mode.rounding)
+        if noisy.any():
+            distance = TAIL[noisy.argmax()] * sds[axis]
+            plain = sign * mode.point[axis] + distance
+            ends.append(End(axis, sign, plain, plain + 1, False, distance / 12))
+    return ends
+
+
+class Continued:
     """A power law at a bound is a straight line in the unconstrained log density.
 
     So a point near a bound is reached along a line from points that doubles hold exactly, and
-    the curvature there is the doubt about it.
+    the curvature there is the doubt about it. So is a point beyond where a user's formula keeps
+    its digits.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, modes: list[Mode], to_bounds: bool = True) -> None:
         self.model = model
-        self.ends = [
+        ends = [
             end
             for axis, coordinate in enumerate(model._coordinates)
-            if coordinate.bounded
+            if coordinate.bounded and to_bounds
             for end in ends_of(axis, coordinate)
         ]
+        ends += noisy_ends(model, modes)
+        ends.sort(key=lambda end: -end.plain)  # the innermost on each side stands
+        self.ends = list({(end.axis, end.sign): end for end in ends}.values())
 
     def __call__(self, points: Floats, strict: bool = True) -> tuple[Floats, Floats | None]:
         """The log density at (d, n) points, and its doubt unless there is none."""
+        if not self.ends:
+            return self.model._target()(points, strict), None
         reach = {
             -1.0: -points.min(axis=1, initial=np.inf),
             1.0: points.max(axis=1, initial=-np.inf),
@@ -89,7 +120,7 @@ class Density:
     def _anchors(self, end: End, u: Floats) -> Floats:
         """Three values near each u, going inwards, at which the parameter is not rounded."""
         first = np.minimum(end.sign * u, end.trusted - 1)
-        gap = np.maximum(1e-3, 2 * np.exp(first - end.trusted)) if end.rounded else 50.0
+        gap = np.maximum(1e-3, 2 * np.exp(first - end.trusted)) if end.rounded else end.gap
         anchors: Floats = end.sign * (first - gap * np.arange(3.0)[:, None])
         if end.rounded:
             coordinate = self.model._coordinates[end.axis]
