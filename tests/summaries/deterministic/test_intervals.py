@@ -111,3 +111,13 @@ def test_pairs_against_their_closed_form():
     assert_right(
         po.hdr(two_normals([0.5, 0.5]) + po.Normal(0, 0.1), 0.5), [reach - 5, reach + 5], rtol=1e-7
     )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("bounded", [po.Exponential(rate=8), gamma(0.5), po.Beta(1, 3)], ids=repr)
+def test_a_region_stops_at_the_edge_of_a_component(bounded, sign):
+    x = po.Mixture([bounded, po.Normal(14, 0.2)], [0.8, 0.2])
+    edge, *others = np.sort(sign * po.hdr(sign * x).value, axis=None)
+    assert edge == pytest.approx(0, abs=1e-300)
+    assert np.ptp(x.logpdf(others)) < 1e-9
+    assert x.cdf(others) @ [1, -1, 1] == pytest.approx(0.95)

@@ -8,6 +8,7 @@ from ...distributions.mixture import MixtureLaw
 from ...estimate import Estimate
 from ...variables.base import Variable
 from ...variables.law import Law, Measured
+from ..runs import runs_of
 from .intervals import DENSITY_ERROR_FACTOR, NESTED_STEPS, law_with_few_peaks, shortest_of
 from .mapped import MappedCount, parts
 from .roots import find_roots
@@ -20,12 +21,6 @@ MOST_TURNS = 12  # peaks and troughs of a density from quadrature
 ZOOMS = 6  # each brings a peak or a trough eight times closer
 
 
-def _runs(inside: Array) -> Array:
-    """The first and last index of each run of True, of shape (runs, 2)."""
-    changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
-    return changes.reshape(-1, 2) - [0, 1]
-
-
 def _discrete(law: Law, prob: float) -> Measured | None:
     counts = parts(law)[0]
     first, last = (counts.quantile(1e-6 * (1 - prob), upper) for upper in (False, True))
@@ -36,13 +31,15 @@ def _discrete(law: Law, prob: float) -> Measured | None:
     order = np.argsort(-masses, kind="stable")
     inside = np.zeros(len(values), bool)
     inside[order[: np.searchsorted(np.cumsum(masses[order]), prob * (1 - 1e-13)) + 1]] = True
-    ends = values[_runs(inside)]
+    ends = values[runs_of(inside)]
     return Measured(np.sort(law.forward(ends), axis=None) if isinstance(law, MappedCount) else ends)
 
 
 def _landmarks(law: Law) -> Floats:
     if isinstance(law, MixtureLaw):
-        return np.concatenate([_landmarks(each) for each in law.components])
+        # Just past a component's support, the density may drop while the mixture goes on.
+        past = [np.nextafter(each.support(), [-np.inf, np.inf]) for each in law.components]
+        return np.concatenate([*map(_landmarks, law.components), *past])
     return np.concatenate([law.quantile(TAILS, upper) for upper in (False, True)])
 
 
@@ -78,21 +75,20 @@ def _continuous(law: Law, prob: float) -> Measured | None:
         return shortest_of(law, prob)
 
     def region(level: float) -> Floats:
-        runs = _runs(heights >= level).ravel()
+        runs = runs_of(heights >= level).ravel()
         outward = np.resize([-1, 1], len(runs))
         ends = np.resize(np.array(law.support(), float), len(runs))
         cut = np.flatnonzero((runs + outward >= 0) & (runs + outward < len(x)))
+        # Each search runs inwards, so at a jump it ends on the side within the region.
         inner, outer, sign = runs[cut], (runs + outward)[cut], -outward[cut]
-        slope = (heights[inner] - heights[outer]) / (x[inner] - x[outer])
-        ends[cut], _, _ = find_roots(
-            lambda at, searches: sign[searches] * (law.logpdf(at) - level),
-            x[inner] + (level - heights[inner]) / slope,
-            np.abs(slope),
-            np.minimum(x[inner], x[outer]),
-            np.maximum(x[inner], x[outer]),
-            1e-13,
-            most_steps,
+        outside, inside = sign * x[outer], sign * x[inner]
+        slope = (heights[inner] - heights[outer]) / (inside - outside)
+        start = inside + (level - heights[inner]) / slope
+        roots, _, _ = find_roots(
+            lambda at, searches: law.logpdf(sign[searches] * at) - level,
+            *(start, slope, outside, inside, 1e-13, most_steps),
         )
+        ends[cut] = sign * roots + 0.0
         return ends.reshape(-1, 2)
 
     def shortfall(level: Floats, _: Array | None = None) -> Floats:

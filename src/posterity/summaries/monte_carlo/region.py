@@ -16,6 +16,7 @@ from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
 from ...variables import Kind
+from ..runs import runs_of
 from .order import Ordered
 from .quantiles import ROUNDING, Z
 from .shortest import shortest_of
@@ -99,12 +100,6 @@ def _single_peaked(scores: Floats, noise: Floats) -> Floats:
     return np.concatenate([falling(np.s_[peak::-1])[:0:-1], falling(np.s_[peak:])])
 
 
-def _runs(inside: Array) -> Array:
-    """The first and the last index of each run of True, as rows."""
-    changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
-    return changes.reshape(-1, 2) - [0, 1]
-
-
 def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Floats, Floats]:
     bounds = [0, *valleys, len(cells.mass)]
     scores = np.concatenate(
@@ -119,12 +114,12 @@ def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Fl
     def ends(runs: Array) -> Floats:
         return np.stack([cells.left[runs[:, 0]], cells.right[runs[:, 1]]], axis=1)
 
-    runs = _runs(scores >= level(prob))
+    runs = runs_of(scores >= level(prob))
     mass_noise = CONTOUR_SDS * math.sqrt(prob * (1 - prob) / n)
     surely = scores - CONTOUR_SDS * cells.noise >= level(prob - mass_noise)
     perhaps = scores + CONTOUR_SDS * cells.noise >= level(prob + mass_noise)
     perhaps[valleys] = scores[valleys] >= level(prob)  # no end strays into another mode
-    outer = _runs(perhaps)
+    outer = runs_of(perhaps)
     outer = outer[np.searchsorted(outer[:, 0], runs[:, 0], "right") - 1]
     inner = runs[:, ::-1].copy()  # where nothing is sure, each end may lie at the other
     for piece, (first, last) in enumerate(runs):
