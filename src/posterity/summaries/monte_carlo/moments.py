@@ -67,9 +67,7 @@ def _failures(
     heavy[suspects] = ~infinite[suspects]
     with np.errstate(all="ignore"):
         if heavy.any():
-            heavy[heavy.copy()] = too_heavy(
-                simulation, heavy.copy(), sums[heavy, 0], which != "mean"
-            )
+            heavy[heavy.copy()] = too_heavy(simulation, heavy.copy(), which != "mean")
     noun = "mean" if which == "mean" else "variance"
     advice = "use po.quantile or po.interval, or summarise the log"
     return {

@@ -15,12 +15,18 @@ from .simulation import Batch, Simulation
 MEAN_LIMIT, VARIANCE_LIMIT = 0.5, 0.3
 MOST_EXTREMES = 20_000
 FEWEST_EXTREMES = 20
+HILL_EXTREMES = 30
+DRAWS_FOR_CENTRE = 1000
 
 
 def _largest(values: Floats, count: int) -> Floats:
     if values.shape[1] <= count:
         return values
     return np.partition(values, -count, axis=1)[:, -count:]
+
+
+def _medians(chosen: Array, batches: Iterable[Batch]) -> Floats:
+    return np.median(np.hstack([batch.draws[chosen] for batch in batches]), axis=1)
 
 
 def _extremes(
@@ -44,6 +50,10 @@ def _shape(extremes: Floats) -> tuple[float, float]:
 
 
 def _is_heavy(extremes: Floats, limit: float) -> bool:
+    # Hill's estimate from the very largest draws. A bend in a light tail does not deceive it.
+    logs = np.log(extremes[-HILL_EXTREMES:])
+    if np.mean(logs[1:]) - logs[0] < 0.9 * limit:
+        return False
     shape, noise = _shape(extremes)
     top_shape, top_noise = _shape(extremes[-max(len(extremes) // 20, 2 * FEWEST_EXTREMES) :])
     # A power tail keeps its shape among the very largest draws. A rare, wide component of a
@@ -53,12 +63,15 @@ def _is_heavy(extremes: Floats, limit: float) -> bool:
     return shape > limit + 2 * (1 + limit) * noise
 
 
-def too_heavy(simulation: Simulation, chosen: Array, centre: Floats, squares: bool) -> Array:
+def too_heavy(simulation: Simulation, chosen: Array, squares: bool) -> Array:
     """For each chosen entry. It replays the draws, which spares light tails the bookkeeping."""
     count = 1 + min(simulation.draws // 5, int(6 * math.sqrt(simulation.draws)), MOST_EXTREMES)
     if count < FEWEST_EXTREMES:
-        return np.zeros(len(centre), bool)
-    extremes, ties = np.empty((len(centre), 0)), simulation.ties
+        return np.zeros(np.count_nonzero(chosen), bool)
+    ties, pilot = simulation.ties, range(min(simulation.draws, DRAWS_FOR_CENTRE))
+    # Not the mean: under the heaviest tails it lies beyond nearly all of the extremes.
+    centre, *_ = simulation.run(partial(_medians, chosen), pilot)
+    extremes = np.empty((len(centre), 0))
     for more in simulation.run(
         partial(_extremes, chosen, centre, squares, count), range(simulation.draws)
     ):
