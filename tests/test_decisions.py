@@ -202,3 +202,20 @@ SHARED = gamma(2)
 def test_bad_input(arguments, error, message):
     with pytest.raises(error, match=message):
         po.compare(*arguments)
+
+
+@pytest.mark.parametrize(("sign", "best"), [(1, "lowest"), (-1, "highest")])
+def test_an_arm_with_an_infinitely_bad_mean_can_still_win(sign, best):
+    shapes = [3, 4, 0.5]
+    least = integrate.quad(lambda x: stats.invgamma.sf(x, shapes).prod(), 0, np.inf)[0]
+    for arms in (po.InverseGamma(shapes, scale=1), 1 / gamma(shapes)):
+        losses = po.compare(sign * arms, best).expected_loss.value
+        np.testing.assert_allclose(losses, [1 / 2 - least, 1 / 3 - least, np.inf], rtol=1e-7)
+
+
+def test_means_of_a_batch_of_normal_samples():
+    n, a, loc = np.array([10, 20]), np.array([5, 9]), np.array([1, 1.3])
+    means = po.NormalInverseGamma(loc, n, a, 4)["mean"]
+    truth = brute_force(list(map(stats.t, 2 * a, loc, np.sqrt(4 / a / n))), "highest")
+    assert_matches(po.compare(means), *truth)
+    assert po.prob(means[0] > means[1], method="quadrature").value == pytest.approx(truth[0][0])

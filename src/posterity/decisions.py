@@ -63,7 +63,7 @@ def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
     """The arms and their laws: all in one if they come from one distribution, else one by one."""
     count = arms.shape[-1]
     source = peel(arms)[0]
-    separate = not source._parents and source._independent_entries
+    separate = not source._parents and source._batch == source.shape
     if separate and count > 1 and source.shape[-1:] == (count,):
         parts = [arms]
     else:
@@ -84,16 +84,21 @@ def _by_arm(values: Numeric, shape: Shape) -> Array:
     return np.array(np.broadcast_to(values, shape).reshape(-1, shape[-1]).T, order="C")
 
 
-def _mean(part: Variable, law: Law) -> Numeric:
-    found = affine_moment(law, "mean") or single_moments(part, 1)
-    return np.inf if found is None else found[0]
+def _merit(part: Variable, law: Law, sign: float) -> Numeric:
+    """`sign` times the mean. One that is out of reach counts as inf, which leaves no loss known."""
+    if known := affine_moment(law, "mean"):
+        return sign * known.value
+    found = single_moments(part, 1)
+    if found is None:
+        return np.inf
+    return np.where(np.isnan(found.mean) | np.isinf(found.mean_error), np.inf, sign * found.mean)
 
 
-def _means(parts: list[Variable], laws: list[Law], shape: Shape) -> Floats:
-    means = list(map(_mean, parts, laws))
+def _merits(parts: list[Variable], laws: list[Law], shape: Shape, sign: float) -> Floats:
+    merits = [_merit(part, law, sign) for part, law in zip(parts, laws, strict=True)]
     if len(parts) < shape[-1]:
-        return _by_arm(means[0], shape)
-    return np.array([np.broadcast_to(mean, shape[:-1]).ravel() for mean in means])
+        return _by_arm(merits[0], shape)
+    return np.array([np.broadcast_to(merit, shape[:-1]).ravel() for merit in merits])
 
 
 def _contest(
@@ -111,17 +116,16 @@ def _contest(
     return contest
 
 
-def _losses(contest: maxima.Contest, merits: Floats, present: Array) -> tuple[Floats, Floats]:
+def _losses(
+    contest: maxima.Contest, gaps: Floats, top: Floats, present: Array, hopeless: Array
+) -> tuple[Floats, Floats]:
     """An arm loses its mean's gap to the leader's, and all that the leader itself loses."""
-    merits = np.where(present, merits, -np.inf)
-    top = merits.max(axis=0)
-    gaps = np.where(present, top - merits, 0.0)
     leader = np.maximum(contest.lift - (gaps * contest.best).sum(axis=0), 0.0)
     widest = gaps.max(axis=0)
     error = contest.lift_error + contest.error * widest + 4e-16 * (np.abs(top) + widest)
     # Beside an arm with two tails too heavy for a mean, any choice can lose without bound.
     alone = present.sum(axis=0) == 1
-    unbounded = ~present | (np.isnan(top) & ~alone)
+    unbounded = ~present | ((np.isnan(top) | hopeless) & ~alone)
     losses = np.where(unbounded, np.inf, np.where(alone, 0.0, gaps + leader))
     return losses, np.where(unbounded | alone, 0.0, error)
 
@@ -192,9 +196,14 @@ def compare(
 
     with np.errstate(all="ignore"):
         parts, laws = _read(arms)
-        means = _means(parts, laws, shape)
-        contest = _contest(laws, shape, means, present, best == "highest", workers)
-        losses, loss_errors = _losses(contest, means if best == "highest" else -means, present)
+        sign = 1.0 if best == "highest" else -1.0
+        merits = np.where(present, _merits(parts, laws, shape, sign), -np.inf)
+        top = merits.max(axis=0)
+        # An arm with an infinitely bad mean can still win; it is measured from the leader's mean.
+        hopeless = (merits == -np.inf) & (top > -np.inf)
+        merits = np.where(hopeless, top, merits)
+        contest = _contest(laws, shape, sign * merits, present, sign > 0, workers)
+        losses, loss_errors = _losses(contest, top - merits, top, present, hopeless)
 
     return Comparison(
         labelled(_estimate(contest.best, contest.error * present, 1.0, contest, shape), arms),

@@ -144,3 +144,12 @@ def test_an_expression_ten_thousand_operations_deep():
 def test_misuse_points_to_the_way_out(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_mixture_depends_on_all_of_its_weights():
+    share = po.Beta([[0.1], [0.1]], 0.1)
+    weights = share * [1, -1] + [0, 1]
+    x = po.Mixture([po.Normal(0, 1), po.Normal(9, 1)], weights)
+    # E[share * x] = 9 E[share (1 - share)], against 2.25 if they were independent.
+    found = po.mean(share[0, 0] * x[0], rng=1)
+    assert abs(found.value - 9 * 0.01 / (0.2 * 1.2)) < 4 * found.error

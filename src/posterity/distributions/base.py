@@ -73,7 +73,7 @@ class Distribution(Variable):
 
     @property
     def _independent_entries(self) -> bool:  # type: ignore[override]
-        return not self._event
+        return not self._event and not any(each.rank for each in self._form.parameters)
 
     @property
     def _values(self) -> tuple[Any, ...]:

@@ -72,7 +72,8 @@ class Variable:
     _random = False  # whether it adds randomness to its parents'
     _continuous = False  # whether no single value has positive probability, given its parents
     _stored = False  # whether it is a table of draws, which pairs by row with other such tables
-    _independent_entries = False  # given its parents
+    _independent_entries = False  # whether each entry rests on just that entry of its parents
+    _batch: Shape = ()  # the leading axes along which it is independent, given its parents
     _approximate = False  # whether it stands in for a posterior, as a Laplace fit does
 
     def _draw(self, block: Block, *parents: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from .expressions import Constant, Elementwise, Indexed
 if TYPE_CHECKING:
     from .base import Variable
 
-    # Each random ancestor, with the flat position in it that each entry depends on;
+    # Each random ancestor, with the flat position in its batch that each entry depends on;
     # None if an entry may depend on several.
     Sources = dict[Variable, Array | None]
 
@@ -59,8 +60,9 @@ def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
                 same = earlier is not None and used is not None and np.all(earlier == used)
                 merged[source] = used if same else None
         if node._random:
-            separable = node._independent_entries and node.shape
-            merged[node] = np.arange(node.size).reshape(node.shape) if separable else None
+            batch = node._batch  # an entry depends on the others of its vector, but on no more
+            padded = batch + (1,) * (node.ndim - len(batch))
+            merged[node] = np.arange(math.prod(batch)).reshape(padded) if batch else None
         found[node] = merged
     return found
 

@@ -132,7 +132,8 @@ def general_contest(laws: Sequence[Law], means: Floats, present: Array, highest:
 
             def beyond_mean(v: Floats, owner: Array) -> Floats:
                 value = steps.forward(take_chain(own.chain, (size,), owner), v)  # noqa: B023
-                return np.where(np.isfinite(mean[owner]), value - mean[owner], 0) * chance(v, owner)  # noqa: B023
+                gain, wins = value - mean[owner], chance(v, owner)  # noqa: B023
+                return np.where(np.isfinite(gain), gain * wins, 0.0)
 
             share, rounding = weight * present[number], rounding_of(own.base)
             found, doubt, _ = average(chance, own.base, size, marks, 0.0, 2 * rounding)
