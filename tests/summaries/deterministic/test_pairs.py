@@ -274,3 +274,8 @@ def test_refusals():
         assert po.prob(event, draws=100, rng=1).method == "monte-carlo"
     with pytest.raises(po.ComputationError, match="did not converge"):
         po.prob(event, method="quadrature")
+
+
+def test_a_count_that_is_always_zero_times_an_unbounded_quantity():
+    found = po.quantile(po.Binomial([0, 1], 0.5) * po.Normal(0, 1), 0.9)
+    np.testing.assert_allclose(found, [0, special.ndtri(0.8)], atol=1e-12)

@@ -19,6 +19,7 @@ from .mapped import Derived, on_core, parts
 from .search import search_quantiles
 
 STEP = 1e-3  # of the differences that give a density, in spreads
+WIDE_COUNT = 50  # a spread
 OFFSETS, DIFFERENCES = np.array([[-2.0], [-1.0], [1.0], [2.0]]), np.array([1, -8, 8, -1]) / 12
 
 
@@ -65,6 +66,8 @@ class Combined(Derived):
             return least - high, most - low
         divisors = low + 0.0, -(0.0 - high)  # a zero takes the sign of the values next to it
         corners = [self.function(a, b) for a in (least, most) for b in divisors]
+        if self.function is np.multiply:  # 0 times any value is 0, however large
+            corners = [np.where(np.isnan(each), 0.0, each) for each in corners]
         pole = (low < 0) & (high > 0) & (self.function is np.divide)
         return (
             np.where(pole, -np.inf, reduce(np.fmin, corners)),
@@ -100,6 +103,12 @@ class Combined(Derived):
     def measure_quantile(self, q: Values, upper: bool) -> Measured:
         start = self.rough_quantile(q, upper)
         if self.discrete:
+            # Each of these steps on the tail's normal score saves many from count to count.
+            for _ in range(2 * bool(np.any(self._bulk[1] > WIDE_COUNT))):
+                reached = self.rough_quantile(self.tail(start, upper), upper)
+                start = start + np.nan_to_num(
+                    self.rough_quantile(q, upper) - reached, posinf=0, neginf=0
+                )
             return Measured(invert(self, q, upper, start))
         return search_quantiles(self, q, upper, start, self._bulk[1], self.support())
 

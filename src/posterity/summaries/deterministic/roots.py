@@ -46,7 +46,7 @@ def find_roots(
         # A secant step multiplies the excess by about the one before.
         shrinking = np.where(trusted, np.minimum(10 * np.abs(last), 1.0), 1.0)
         settled = (np.abs(value) * shrinking <= close_enough) & (np.abs(value) < 1e-6)
-        done = settled | np.isnan(value) | (np.nextafter(low, high) >= high)
+        done = settled | np.isnan(value) | ~(np.nextafter(low, high) < high)
         finished = searches[done]
         root = np.where(settled, np.clip(x - step, low, high), high)
         roots[finished] = np.where(np.isnan(value), np.nan, root)[done]
