@@ -157,3 +157,11 @@ def test_heavy_tails_are_refused():
         found = po.mean(np.exp(gamma(2, [1, 3])))
     assert np.isnan(found.value[0])
     assert_right(found[1], 2.25)
+
+
+@pytest.mark.parametrize("count", [po.Poisson(20), po.Poisson(900), po.Binomial(200, 0.5) / 200])
+def test_a_count_that_can_be_zero_is_no_denominator(count):
+    for x in (1 / count, po.Poisson(50) / count):
+        with pytest.raises(po.ComputationError, match="does not exist"):
+            po.mean(x)
+    assert_right(po.mean(1 / (po.Poisson(3) + 1)), -np.expm1(-3) / 3)

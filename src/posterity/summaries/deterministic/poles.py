@@ -30,7 +30,7 @@ def _may_vanish_with(numerator: Variable, divisor: Variable) -> bool:
 
 
 def poles(x: Variable) -> Any:
-    """The entries in which a term divides by a quantity whose density does not vanish at 0."""
+    """The entries in which a term divides by a quantity with density or mass at 0."""
     if not isinstance(x, Elementwise):
         return False
     function, first, last = x.function, x._parents[0], x._parents[-1]
@@ -48,6 +48,8 @@ def poles(x: Variable) -> Any:
     else:
         return False
     law = read_law(divisor)
+    if law is not None and law.discrete:
+        return singular & (law.logpdf(np.float64(0)) > -np.inf)
     if law is None or law.has_atoms:
         return False
     low, high = law.support()
