@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .._inputs import (
-    COUNT,
-    OPEN_PROBABILITY,
-    POSITIVE,
-)
+from .._inputs import COUNT, OPEN_PROBABILITY, POSITIVE
 from .._kernels import densities, samplers
 from .._typing import Array, Numeric
 from ..variables.law import Law, Values
@@ -38,28 +35,51 @@ class BetaBinomialLaw(CountFamily):
         return 0.0, self.n
 
     @cached_property
-    def _log_tails(self) -> tuple[Array, Array]:
-        """Both tails of each entry (a row) at every count (a column)."""
-        columns = (np.broadcast_to(each, self.shape).reshape(-1, 1) for each in self.parameters)
-        masses = self.log_density(np.arange(np.max(self.n, initial=0) + 2), *columns)
-        lower = np.logaddexp.accumulate(masses[:, :-1], axis=1)
-        upper = np.logaddexp.accumulate(masses[:, :0:-1], axis=1)[:, ::-1]
-        total = np.logaddexp(lower, upper)  # 0 but for rounding, which this keeps out of the tails
-        return lower - total, upper - total
+    def _tables(self) -> dict[bool, tuple[Array, Array]]:
+        return {}
 
-    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
+    def _tails(self, log: bool) -> tuple[Array, Array]:
+        """Both tails of each entry (a row) at every count (a column), or their logs."""
+        if log not in self._tables:
+            columns = (np.broadcast_to(each, self.shape).reshape(-1, 1) for each in self.parameters)
+            masses = self.log_density(np.arange(np.max(self.n, initial=0) + 2), *columns)
+            add, divide = (np.logaddexp, np.subtract) if log else (np.add, np.divide)
+            masses = masses if log else np.exp(masses)
+            lower = add.accumulate(masses[:, :-1], axis=1)
+            upper = add.accumulate(masses[:, :0:-1], axis=1)[:, ::-1]
+            total = add(lower, upper)  # all the mass but for rounding, which this takes out
+            self._tables[log] = divide(lower, total), divide(upper, total)
+        return self._tables[log]
+
+    def _look_up(
+        self, find: Callable[[Array, Array, Array], Array], at: Values, upper: bool, log: bool
+    ) -> Values:
+        """`find(table of tails, rows in it, at)`, for as many entries at a time as fit."""
         longest, entries = np.max(self.n, initial=0), math.prod(self.shape)
         if longest > MAX_SUMMED:
             raise ValueError(f"a beta-binomial's tails are summed only up to n = {MAX_SUMMED:,}")
-        rows, k = np.broadcast_arrays(np.arange(entries).reshape(self.shape), k.astype(np.intp))
+        rows, at = np.broadcast_arrays(np.arange(entries).reshape(self.shape), at)
         stride = max(1, int(SUMMED_AT_ONCE // (longest + 1)))
-        result = np.empty(k.shape)
+        result = np.empty(at.shape)
         for first in range(0, entries, stride):
             last = min(first + stride, entries)
             part = self if entries <= stride else self.take(np.arange(first, last))
             here = (first <= rows) & (rows < last)
-            result[here] = part._log_tails[upper][rows[here] - first, k[here]]
-        return result if log else np.exp(result)
+            result[here] = find(part._tails(log)[upper], rows[here] - first, at[here])
+        return result
+
+    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
+        return self._look_up(lambda tails, rows, k: tails[rows, k], k.astype(np.intp), upper, log)
+
+    def quantile(self, q: Values, upper: bool) -> Values:
+        def bisect(tails: Array, rows: Array, q: Array) -> Array:
+            counts, last = np.zeros(len(q), np.intp), tails.shape[1] - 1
+            for bit in reversed(range(last.bit_length())):
+                tail = tails[rows, np.minimum(counts + 2**bit - 1, last)]
+                counts += (tail > q if upper else tail < q) << bit
+            return counts
+
+        return np.where(q == (not upper), self.n, self._look_up(bisect, q, upper, log=False))
 
     def marginal(self, positions: Array | None) -> Law | None:
         return super().marginal(positions) if np.all(self.n <= MAX_SUMMED) else None

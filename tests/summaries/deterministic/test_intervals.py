@@ -108,9 +108,8 @@ def test_pairs_against_their_closed_form():
     assert_right(po.hdi(gamma(9) / gamma(14)), truth, rtol=1e-7)
     assert_right(po.hdr(gamma(9) / gamma(14)), [truth], rtol=1e-7)
     reach = np.sqrt(1.01) * special.ndtri(0.75) * np.array([-1, 1])
-    assert_right(
-        po.hdr(two_normals([0.5, 0.5]) + po.Normal(0, 0.1), 0.5), [reach - 5, reach + 5], rtol=1e-7
-    )
+    blurred = two_normals([0.5, 0.5]) + po.Normal(0, 0.1)
+    assert_right(po.hdr(blurred, 0.5, method="quadrature"), [reach - 5, reach + 5], rtol=1e-7)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -121,3 +120,24 @@ def test_a_region_stops_at_the_edge_of_a_component(bounded, sign):
     assert edge == pytest.approx(0, abs=1e-300)
     assert np.ptp(x.logpdf(others)) < 1e-9
     assert x.cdf(others) @ [1, -1, 1] == pytest.approx(0.95)
+
+
+@pytest.mark.parametrize(
+    ("summary", "rate", "route"),
+    [
+        (po.interval, 1e4, "quadrature"),
+        (po.interval, 1e7, "monte-carlo"),
+        (po.hdi, 1e5, "monte-carlo"),
+    ],
+)
+def test_auto_leaves_long_searches_to_monte_carlo(summary, rate, route):
+    found = summary(po.Poisson(rate) - po.Poisson(rate), rng=1)
+    assert found.method == route
+    truth = stats.skellam.ppf([0.025, 0.975], rate, rate)
+    assert np.all(np.abs(found.value - truth) <= 4 * found.error)
+
+
+def test_a_batch_of_wide_beta_binomials():
+    n, a, levels = np.array([[9], [3000], [4096]]), np.array([0.5, 50]), [1e-9, 0.3, 0.975]
+    found = po.quantile(po.Binomial(n, po.Beta(a, 90)), levels)
+    assert np.array_equal(found, stats.betabinom.ppf(levels, n[..., None], a[:, None], 90))

@@ -13,7 +13,7 @@ from ...variables.base import Variable
 from ...variables.law import Law, Measured, Values
 from .batches import take_law
 from .mapped import MappedCount, parts
-from .quantiles import law_for
+from .quantiles import MOST_FOR_DENSITIES, law_for
 from .roots import find_roots
 from .sums import Summed
 from .verdict import verdict
@@ -137,7 +137,7 @@ def shortest_of(law: Law, prob: float) -> Measured:
 
 def law_with_few_peaks(x: Variable, method: str) -> Law | None:
     """A count plus noise may have a peak at every count, too many to search among."""
-    law = law_for(x, method)
+    law = law_for(x, method, MOST_FOR_DENSITIES)
     return None if law and not law.discrete and isinstance(parts(law)[0], Summed) else law
 
 

@@ -43,6 +43,12 @@ def _landmarks(law: Law) -> Floats:
     return np.concatenate([law.quantile(TAILS, upper) for upper in (False, True)])
 
 
+def _has_one_peak(heights: Floats) -> bool:
+    """Whether these never rise again after falling."""
+    slopes = np.diff(heights)
+    return bool(np.all(np.diff(np.sign(slopes[np.abs(slopes) > FLAT])) <= 0))
+
+
 def _profile(law: Law) -> tuple[Floats, Floats] | None:
     """Points between which the log density is monotone, and its values; None if it is noise."""
     low, high = law.support()
@@ -50,7 +56,7 @@ def _profile(law: Law) -> tuple[Floats, Floats] | None:
     x = x[(low < x) & (x < high)]
     x = np.union1d(x, x[:-1] / 2 + x[1:] / 2)  # some of these fall in any gap of the support
     heights = law.logpdf(x)
-    for _ in range(ZOOMS):
+    for _ in range(0 if _has_one_peak(heights) else ZOOMS):
         rises = np.diff(heights)
         steep = np.maximum(np.abs(rises[:-1]), np.abs(rises[1:])) > FLAT
         turns = np.flatnonzero((rises[:-1] * rises[1:] < 0) & steep)
@@ -69,9 +75,7 @@ def _continuous(law: Law, prob: float) -> Measured | None:
         return None
     x, heights = profile
     most_steps = None if law.method == "exact" else NESTED_STEPS
-    slopes = np.diff(heights)
-    slopes = np.sign(slopes[np.abs(slopes) > FLAT])
-    if np.all(np.diff(slopes) <= 0):  # it never rises again after falling
+    if _has_one_peak(heights):
         return shortest_of(law, prob)
 
     def region(level: float) -> Floats:

@@ -21,6 +21,7 @@ MOST_TERMS = 2**21
 MANY_TERMS = 2**14  # from here on, a probability below 1e-17 gets only an absolute error
 TERMS_AT_ONCE = 2**17
 ROUNDING = 1e-13
+FIRST_REACH = 10.0  # of a sum to either side, in standard deviations
 
 
 def _is_whole(law: Law) -> bool:
@@ -57,6 +58,12 @@ class Summed(Combined):
             return not self.second.discrete
         one, other = (np.sum(_count_moments(law)[1]) for law in (self.first, self.second))
         return bool(one < other)
+
+    @property
+    def terms(self) -> float:
+        """About how many the longest sum takes."""
+        sd = _count_moments(self.first if self.over_first else self.second)[1]
+        return 2 * FIRST_REACH * float(np.max(sd, initial=0))
 
     def _given(self, other: Law, count: Values) -> Law | None:
         return apply(other, Operation(self.function, count, self.over_first))
@@ -96,7 +103,7 @@ class Summed(Combined):
 
         size = math.prod(shape)
         value, error, evaluations = np.zeros(size), np.full(size, np.inf), 0
-        rows, reach = np.arange(size), 10.0
+        rows, reach = np.arange(size), FIRST_REACH
         while len(rows):  # widens each range until what lies outside cannot matter
             counts = take_law(parts(mapped)[0], shape, rows)
             mean, sd = _count_moments(counts)
@@ -130,5 +137,5 @@ def summed(function: Any, first: Law, second: Law) -> Law | None:
     if function is np.divide and second.discrete and not every((low > 0) | (high < 0)):
         return None
     law = Summed(function, first, second)
-    too_wide = np.any(_count_moments(first if law.over_first else second)[1] > MOST_TERMS / 200)
+    too_wide = law.terms > MOST_TERMS / 10
     return None if too_wide or not law._given(second if law.over_first else first, 1.0) else law
