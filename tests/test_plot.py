@@ -118,3 +118,21 @@ def test_intervals_as_a_forest_and_as_a_curve():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_constant_is_one_bar():
+    x = po.Normal(0, 1)
+    assert [bar.get_height() for bar in po.plot.density(x - x, rng=1).patches] == [1]
+
+
+@pytest.mark.parametrize("x", [po.InverseGamma(0.001, scale=0.001), 1 / po.Poisson(1)])
+def test_mass_at_infinity_is_named(x):
+    with pytest.raises(ValueError, match="reaches infinity"):
+        po.plot.density(x, rng=1)
+
+
+def test_a_check_takes_one_name_for_each_value():
+    result = po.predictive_check(po.Poisson(3), [1, 2], np.max, draws=99, rng=1)
+    assert po.plot.check(result, names="most").get_xlabel() == "most"
+    with pytest.raises(ValueError, match="names has 2 entries"):
+        po.plot.check(result, names=["most", "least"])

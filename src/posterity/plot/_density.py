@@ -37,6 +37,7 @@ class Shape:
             run = Simulation(x, settings(draws, rng, None, False))
             self.law, self.values, self.weights = None, run.collect()[0], run.weights
             self.x = Draws(self.values, self.weights)
+            self.discrete |= self.values.min() == self.values.max()  # a constant has no density
             self.levels = np.quantile(
                 self.values, LEVELS, weights=self.weights, method="inverted_cdf"
             )
@@ -137,6 +138,8 @@ def density(
         if prob is not None:
             pieces = REGIONS[region](shaded.x, prob, draws=draws, rng=rng).value.reshape(-1, 2)
         low, high = _common_limits(shapes)
+        if not np.isfinite(high - low):
+            raise ValueError(f"{shaded.name} reaches infinity too often to draw; plot its log")
         low, high = pieces.min(initial=low), pieces.max(initial=high)
         ax = axes_or_new(ax)
         label = f"{percent(prob)} {region}" if prob else None

@@ -71,6 +71,9 @@ def check(
     observed = np.ravel(result.observed)
     if len(observed) > 2:
         raise ValueError(f"the statistic has {len(observed)} values; a picture shows one or two")
+    names = [names] if isinstance(names, str) else names
+    if names is not None and len(names) != len(observed):
+        raise ValueError(f"names has {len(names)} entries, but the statistic has {len(observed)}")
     replicated = result.replicated.reshape(-1, len(observed))
     ax = axes_or_new(ax)
     if len(observed) == 1:
