@@ -52,7 +52,7 @@ def _shape(extremes: Floats) -> tuple[float, float]:
 def _is_heavy(extremes: Floats, limit: float) -> bool:
     # Hill's estimate from the very largest draws. A bend in a light tail does not deceive it.
     logs = np.log(extremes[-HILL_EXTREMES:])
-    if np.mean(logs[1:]) - logs[0] < 0.9 * limit:
+    if logs[0] == -math.inf or np.mean(logs[1:]) - logs[0] < 0.9 * limit:
         return False
     shape, noise = _shape(extremes)
     top_shape, top_noise = _shape(extremes[-max(len(extremes) // 20, 2 * FEWEST_EXTREMES) :])
