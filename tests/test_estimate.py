@@ -30,6 +30,7 @@ def test_conversions():
     low, high = ends
     assert (float(low), high.error, f"{high:.1f}", low < 2) == (1, 0.2, "3.0", True)
     assert np.asarray(ends).tolist() == [1, 3]
+    assert ((ends == 1).tolist(), (ends != 1).tolist()) == ([True, False], [False, True])
     np.testing.assert_allclose(low.confidence_interval(0.6826894921370859), [0.9, 1.1])
     with pytest.raises(TypeError, match="index it"):
         float(ends)

@@ -200,3 +200,33 @@ def test_special_functions(x, y):
             assert function(x, y) == pytest.approx(
                 float(exact(mp.mpf(x), mp.mpf(y))), rel=1e-14, abs=1e-14
             )
+
+
+@given(st.lists(DISTRIBUTIONS, min_size=1, max_size=3), st.sampled_from([1, -1]))
+def test_compare(recipes, sign):
+    with named_errors():
+        arms = [build(recipe) for recipe in recipes]
+        found = po.compare(arms, "highest" if sign > 0 else "lowest")
+        assert_sound(found.prob_best, 0, 1)
+        assert_sound(found.expected_loss, 0)
+        assert found.prob_best.value.sum() == pytest.approx(1, abs=1e-8)
+        # Every arm's mean and loss add up to the mean of the best.
+        merits = sign * np.array([arm.mean() for arm in arms])
+        known = np.isfinite(merits) & np.isfinite(found.expected_loss.value)
+        totals = (merits[known] + found.expected_loss.value[known]).tolist()
+        slack = 2 * found.expected_loss.error.max() + 1e-12 * np.abs(merits[known]).max(initial=0)
+        assert totals == pytest.approx(totals[:1] * len(totals), abs=slack)
+
+
+@given(DISTRIBUTIONS, st.integers(0, 17), st.sampled_from([np.max, np.median, min]))
+def test_predictive_check(recipe, size, statistic):
+    with named_errors():
+        x = build(recipe)
+        data = x.sample(size, rng=1)
+        with np.errstate(over="ignore"):  # in the statistic
+            check = po.predictive_check(x, data, statistic, draws=300, rng=0)
+        assert_sound(check.p_upper, 0, 1)
+        assert_sound(check.p_lower, 0, 1)
+        assert check.p_upper.value + check.p_lower.value >= 1 - 1e-12
+        if statistic is np.max:  # draws that round to the observed value can only add to it
+            assert check.p_lower.value >= x.cdf(np.nextafter(data.max(), -np.inf)) ** size - 0.15

@@ -27,7 +27,7 @@ def format_value(value: float, error: float) -> str:
     if not (math.isfinite(error) and math.isfinite(value)):
         return f"{value:.{APPROXIMATE_DIGITS}g}"
     if error <= abs(value) * 10.0**-DOUBLE_DIGITS:
-        return f"{value:.{DOUBLE_DIGITS if error else EXACT_DIGITS}g}"
+        return f"{value + 0.0:.{DOUBLE_DIGITS if error else EXACT_DIGITS}g}"
     last_place = _last_place(error)
     value = round(value, -last_place) + 0.0  # adding 0 turns -0 into 0
     first_place = math.floor(math.log10(abs(value))) if value else last_place
@@ -129,6 +129,12 @@ class Estimate:
 
     def __iter__(self) -> Iterator["Estimate"]:
         return (self[index] for index in range(len(self.value)))
+
+    def __eq__(self, other: Numeric) -> Any:
+        return self.value == np.asarray(other)
+
+    def __ne__(self, other: Numeric) -> Any:
+        return self.value != np.asarray(other)
 
     def __lt__(self, other: Numeric) -> Any:
         return self.value < np.asarray(other)

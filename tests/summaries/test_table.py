@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -28,3 +29,13 @@ def test_names_are_escaped_in_html_and_long_tables_are_cut():
     table = po.summary({"<b>&": po.Normal(np.zeros(500), 1)})
     assert "&lt;b&gt;&amp;[499]" in table._repr_html_()
     assert len(repr(table).splitlines()) == 12
+
+
+def test_a_data_frame_keeps_its_names():
+    table = po.summary(pd.DataFrame({"a": [1, 2, 6], "b": [0.5, 1.5, 4]}))
+    assert (table.names, table["mean"].value.tolist()) == (("a", "b"), pytest.approx([3, 2]))
+
+
+def test_a_plain_number_is_not_a_draw():
+    with pytest.raises(TypeError, match="not uncertain"):
+        po.prob(po.Beta(2, 3).mean() > 0.5)

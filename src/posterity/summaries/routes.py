@@ -8,6 +8,8 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from .._inputs import POSITIVE, draw_count, scalar
 from .._kernels.threads import worker_count
 from .._typing import Rng
@@ -33,6 +35,8 @@ def as_quantity(x: Any) -> Variable:
         return stack(x)
     if is_fit(x):
         raise TypeError("a fit has several parameters; pick one with fit[name], or use po.summary")
+    if np.isscalar(x):
+        raise TypeError(f"{x!r} is not uncertain; give a Variable, or an array of draws")
     return Draws(x, _borrow=True)
 
 
@@ -44,6 +48,8 @@ def named_quantities(
     for number, each in enumerate(unnamed, 1):
         if isinstance(each, Mapping):
             pairs += [(str(name), value) for name, value in each.items()]
+        elif hasattr(type(each), "columns"):  # a pandas or Polars DataFrame
+            pairs += [(str(name), each[name]) for name in each.columns]
         elif is_fit(each):
             pairs += [(name, each[name]) for name in each.names]
         else:
