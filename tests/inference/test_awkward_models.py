@@ -97,3 +97,20 @@ def test_a_steep_singularity_among_coarse_doubles_is_proper():
         lambda x: -0.99 * math.log(x - 1000) - (x - 1000), {"x": (1000, np.inf)}
     )
     assert_near(po.quadrature(model).log_evidence, math.lgamma(0.01))
+
+
+@pytest.mark.parametrize("others", [1, 2, 4])
+@pytest.mark.parametrize("spike", [-2, 0, 1, 2.95])
+def test_the_spike_of_a_mixture_prior_is_found(spike, others):
+    priors = {"m": po.Mixture([po.Normal(spike, 1e-3), po.Normal(0, 10)], [0.5, 0.5])}
+    priors |= {f"z{i}": po.Normal(0, 1) for i in range(others)}
+    model = po.Model(priors, lambda m, **z: po.Normal(m + sum(z.values()), 1), 3)
+    parts = stats.norm.pdf(3, [spike, 0], np.sqrt(1 + others + np.array([1e-6, 100])))
+    evidence = po.fit(model, rng=1).log_evidence
+    assert_near(evidence, np.log(parts.mean()), errors=1 if evidence.method == "quadrature" else 4)
+
+
+def test_a_function_gets_the_parameters_that_it_names():
+    bounds = {"a": (None, None), "b": (0, None)}
+    model = po.Model.from_log_density(lambda b, a: -((a + 1) ** 2) - (b - 5) ** 2, bounds)
+    assert dict(po.map_estimate(model)) == pytest.approx({"a": -1, "b": 5})

@@ -98,7 +98,8 @@ class Coordinate(NamedTuple):
 
 
 def checked_bounds(label: str, low: Numeric, high: Numeric) -> tuple[float, float]:
-    low, high = scalar(f"low of {label}", low, ANY), scalar(f"high of {label}", high, ANY)
+    low = -math.inf if low is None else scalar(f"low of {label}", low, ANY)
+    high = math.inf if high is None else scalar(f"high of {label}", high, ANY)
     if not math.nextafter(low, math.inf) < high:
         raise ValueError(f"{label}: low = {low:g} must be below high = {high:g}")
     if math.isfinite(low) and math.isfinite(high) and high - low == math.inf:

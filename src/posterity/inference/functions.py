@@ -1,6 +1,8 @@
 """A user's own log density as a term of a Target."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,11 @@ class UserFunction:
     """Calls `function` on the named parameters, which are these `rows` of the points."""
 
     def __init__(
-        self, function: Callable[..., Any], names: Sequence[str], rows: slice, vectorized: bool
+        self,
+        function: Callable[..., Any],
+        names: Sequence[str],
+        rows: slice | list[int],
+        vectorized: bool,
     ) -> None:
         self.function, self.names, self.rows, self.vectorized = function, names, rows, vectorized
 
@@ -79,4 +85,8 @@ def function_term(function: Any, names: Sequence[str], vectorized: bool) -> Term
         return LowLevel(function)
     if not callable(function):
         raise TypeError(f"f must be a function or a scipy.LowLevelCallable, not {function!r}")
+    with suppress(ValueError):  # some built-in functions have no signature
+        own = list(inspect.signature(function).parameters)[: len(names)]
+        if own != list(names) and set(own) == set(names):
+            return Callback(UserFunction(function, own, list(map(names.index, own)), vectorized))
     return Callback(UserFunction(function, names, slice(None), vectorized))

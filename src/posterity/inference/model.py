@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,7 @@ class Model:
     # The centre and the sd to which the first unconstrained coordinate narrows as the second goes
     # to one end, if the posterior is known to be such a funnel.
     _neck: tuple[float, float] | None = None
+    _landmarks: Sequence[tuple[int, float]] = ()  # (row, u) at which there may be a narrow mode
     _log_concave = False  # if it is known to be, so that there is only one mode to look for
 
     def __init__(
@@ -80,6 +81,7 @@ class Model:
         self._priors = priors
         self._coordinates: tuple[Coordinate, ...] = priors.coordinates
         self._guesses: list[tuple[float, float]] = list(priors.guesses)
+        self._landmarks = priors.landmarks
         self._normalized = priors.normalized  # whether the evidence is a probability of the data
 
     @staticmethod
@@ -94,11 +96,12 @@ class Model:
         Parameters
         ----------
         f : callable or scipy.LowLevelCallable
-            Takes the parameters in the order of `bounds`, on their own scales, and may return
-            ``-inf``. Fits call it only strictly within the bounds. A LowLevelCallable has the
-            signature ``double (int, double *, void *)``, and runs without Python.
+            Takes the parameters on their own scales, in the order of `bounds` unless it names
+            them all, and may return ``-inf``. Fits call it only strictly within the bounds. A
+            LowLevelCallable has the signature ``double (int, double *, void *)``, and runs without
+            Python.
         bounds : dict
-            Each parameter's name and its ``(low, high)``, which may be infinite.
+            Each parameter's name and its ``(low, high)``, which may be infinite or None.
         vectorized : bool
             Whether `f` takes an array of values for each parameter, and returns one for each point.
         normalized : bool

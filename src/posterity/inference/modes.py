@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 from operator import itemgetter
@@ -115,6 +115,16 @@ def _credible(target: Target, mode: Mode, point: Floats) -> bool:
     return bool(rounding_at(target, mode.point, np.outer(point - mode.point, WAY)).max() < 1)
 
 
+def _at_landmarks(model: Model, target: Target, mode: Mode) -> Iterator[tuple[float, Floats]]:
+    """(height, point) where this mode would lie if one coordinate were held at a landmark."""
+    for row, u in model._landmarks:
+        own = mode.scale[row] / (sd := math.hypot(*mode.scale[row]))
+        point = mode.point + mode.scale @ own * np.clip((u - mode.point[row]) / sd, -10, 10)
+        point[row] = u
+        if (height := target(point[:, None], strict=False)[0]) > -math.inf:
+            yield height, point
+
+
 def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
     """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
     centre, spread = np.array(model._guesses).T
@@ -144,6 +154,7 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
             found.sort(key=HEIGHT, reverse=True)
             credible = (rise for rise in found if _credible(target, mode, rise[1]))
             pending += reversed(list(islice(credible, MOST_RISES)))
+            pending += _at_landmarks(model, target, mode)
     modes.sort(key=lambda mode: -mode.log_density)
     return [mode for mode in modes if mode.log_density >= top - NEGLIGIBLE]
 

@@ -16,6 +16,7 @@ from .._typing import Numeric
 from ..distributions import Distribution, Normal
 from ..distributions.beta import BetaLaw
 from ..distributions.family import ScalarFamily
+from ..distributions.mixture import MixtureLaw
 from ..variables import Kind, Variable
 from ..variables.expressions import Constant
 from ..variables.graph import ancestry
@@ -73,6 +74,15 @@ class Priors:
         read = {name: _read(name, prior) for name, prior in given.items()}
         read |= {c.name: (c, (0.0, 1.0)) for c in narrowed}
         self.coordinates, self.guesses = zip(*read.values(), strict=True)
+        self.landmarks = [
+            (row, float(coordinate.unconstrain(x)))
+            for row, (coordinate, prior) in enumerate(
+                zip(self.coordinates, given.values(), strict=True)
+            )
+            if isinstance(prior, Distribution) and isinstance(prior._law, MixtureLaw)
+            for x in _medians(prior._law)
+            if coordinate.low < x < coordinate.high
+        ]
         self.normalized = all(getattr(prior, "normalized", True) for prior in given.values())
         self.all_normal = all(isinstance(prior, Normal) for prior in given.values())
         self.unknowns = Unknowns(self.coordinates, [centre for centre, _ in self.guesses])
@@ -121,6 +131,14 @@ def _read(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
             lower, centre, upper = law.quantile(np.array([0.25, 0.5, 0.75]), False).tolist()
             spread = upper - lower
     return coordinate, coordinate.guess(centre, spread)
+
+
+def _medians(law: Any) -> list[float]:
+    """Of a mixture's components. A spike among them makes a mode that no search would find."""
+    if isinstance(law, MixtureLaw):
+        return [x for component in law.components for x in _medians(component)]
+    with np.errstate(all="ignore"):
+        return [float(law.quantile(np.array([0.5]), False)[0])]
 
 
 def _log_density(prior: Distribution, unknowns: Unknowns, row: int) -> Variable:

@@ -59,8 +59,13 @@ class Mode(NamedTuple):
     def repeats(self, other: Mode) -> bool:
         if not (self.sound and other.sound):
             return False
-        distance = np.linalg.lstsq(other.scale, self.point - other.point)[0]
-        return bool(np.abs(distance).max() < (0.1 if self.smooth and other.smooth else 1.0))
+
+        def distance_in(mode: Mode) -> float:
+            return float(np.abs(np.linalg.lstsq(mode.scale, self.point - other.point)[0]).max())
+
+        if self.smooth and other.smooth:  # a spike may stand near the top of a wide mode
+            return distance_in(other) < 0.1 and distance_in(self) < 1.0
+        return distance_in(other) < 1.0
 
 
 def finish(target: Target, climber: Climber) -> Mode:
