@@ -73,6 +73,7 @@ def test_models(first, second, likelihood, data, censored, method):
 
 @given(POSITIVE, POSITIVE, COUNTS, POSITIVE)
 @example(417, 1e70, 6, 1e-266)
+@example(1e-9, 10**1e-6, 0, 1)
 def test_quadrature_against_a_conjugate_evidence(shape, rate, events, exposure):
     with named_errors(), mp.workdps(650):
         priors = {"x": po.Gamma(shape, rate=rate)}

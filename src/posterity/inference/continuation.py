@@ -112,6 +112,8 @@ class Continued:
         line = heights[0] + slopes[0] * (u - anchors[0])
         values[beyond] = np.where(np.isfinite(line), line, -np.inf)
         doubt = np.abs(bend * (u - anchors[0]) * (u - anchors[1])) + doubts[beyond]
+        # The slope's own rounding may not show in the bend.
+        doubt += np.abs(np.spacing(anchors[0]) * (u - anchors[0]) / (anchors[1] - anchors[0]))
         if end.rounded:  # the points just short of the zone hold about `slope` of its mass
             doubt += np.minimum(np.abs(slopes[0]), 1.0) * np.exp(-COARSE_ZONE) / 2
         doubts[beyond] = np.fmin(doubt, 1.0)
