@@ -25,7 +25,7 @@ BUILDS = os.environ.get("POSTERITY_BUILDS", ",".join(BUILD_FLAGS)).split(",")
 SANITIZE = os.environ.get("POSTERITY_SANITIZE") == "1"
 LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
 COMPILE_FLAGS = [
-    *(["-O1", "-g"] if SANITIZE else ["-O3", "-g0"]),
+    *(["-O2", "-g1"] if SANITIZE else ["-O3", "-g0"]),
     *("-std=c++17", "-fno-math-errno", "-ffp-contract=fast"),
     *LINK_FLAGS,
 ]
