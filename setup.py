@@ -25,8 +25,8 @@ BUILDS = os.environ.get("POSTERITY_BUILDS", ",".join(BUILD_FLAGS)).split(",")
 SANITIZE = os.environ.get("POSTERITY_SANITIZE") == "1"
 LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
 COMPILE_FLAGS = [
-    *(["-O2", "-g1"] if SANITIZE else ["-O3", "-g0"]),
-    *("-std=c++17", "-fno-math-errno", "-ffp-contract=fast"),
+    "-g1" if SANITIZE else "-g0",
+    *("-O3", "-std=c++17", "-fno-math-errno", "-ffp-contract=fast"),
     *LINK_FLAGS,
 ]
 DIRECTIVES = {

@@ -162,3 +162,10 @@ def test_fits_print_as_tables():
         odd.predictive()
     with pytest.raises(TypeError, match="groups"):
         odd.groups()
+
+
+def test_a_bounded_parameter_always_has_a_mean():
+    # Its draws fall off by a power law for as far as they reach.
+    for seed in range(12):
+        eta = po.importance(examples.cancer(), draws=20_000, rng=seed)["eta"]
+        assert_agrees(po.mean(1000 * eta), 1.1473966340761464)

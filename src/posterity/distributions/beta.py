@@ -119,6 +119,7 @@ class Beta(Distribution):
     """
 
     _family = BetaLaw
+    _bounded = True
 
     def __init__(self, a: Numeric, b: Numeric) -> None:
         super().__init__(FORM, a, b)

@@ -26,7 +26,7 @@ class Conditional(Variable):
     ) -> None:
         self.form, self.method, self.options = form, method, options
         self.shape, self._event_rank = shape, event_rank
-        self._parents = as_parents(values)
+        self._parents, self._bounded = as_parents(values), method == "tail"
         self._kind = Kind.DISCRETE if steps else kind_of_function_of(*self._parents)
 
     def _draw(self, block: Block, *parents: Any) -> Array:

@@ -102,6 +102,7 @@ class Dirichlet(Distribution):
     """
 
     _family = DirichletLaw
+    _bounded = True
 
     def __init__(self, alpha: Numeric) -> None:
         super().__init__(FORM, alpha)

@@ -71,6 +71,7 @@ class Variable:
     _kind = Kind.REAL
     _random = False  # whether it adds randomness to its parents'
     _continuous = False  # whether no single value has positive probability, given its parents
+    _bounded = False  # whatever its parents are
     _stored = False  # whether it is a table of draws, which pairs by row with other such tables
     _independent_entries = False  # whether each entry rests on just that entry of its parents
     _batch: Shape = ()  # the leading axes along which it is independent, given its parents

@@ -40,6 +40,7 @@ class Constant(Variable):
     """Numbers within an expression."""
 
     _kind = Kind.DISCRETE
+    _bounded = True
 
     def __init__(self, value: Numbers) -> None:
         self.value = value

@@ -106,6 +106,11 @@ def _on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None
     return replace(variance, value=sd, error=np.fmin(variance.error / sd, np.sqrt(variance.error)))
 
 
+def _has_own_nodes(x: Variable) -> bool:
+    kinds = [type(node) for node in ancestry([x]) if node._random]
+    return len(kinds) == 1 and kinds[0]._expectation is not Variable._expectation
+
+
 def _of_fit(x: Variable, order: int) -> Moments | None:
     mean = _on_own_nodes(x, "mean", None)
     sd = mean if mean is None or order == 1 else _on_own_nodes(x, "std", None)
@@ -133,7 +138,9 @@ def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate 
 
     rewritten, order = indices_inside(x), 1 if which == "mean" else 2
     with np.errstate(all="ignore"):
-        if law := allowed(single_law(rewritten), method):
+        # A fit's marginal law is costly to build, and has no formula for its moments.
+        on_nodes = bool(x._parents) and _has_own_nodes(rewritten)
+        if not on_nodes and (law := allowed(single_law(rewritten), method)):
             if measured := affine_moment(law, which):
                 return answer(measured, law.method)
             closed = closed_moments(law)

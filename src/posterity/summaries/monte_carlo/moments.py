@@ -14,6 +14,7 @@ from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
 from ...variables import Kind, Variable
+from ...variables.bounds import is_bounded
 from .simulation import Batch, Simulation
 from .tails import too_heavy
 
@@ -64,7 +65,7 @@ def _failures(
 ) -> dict[str, Array]:
     infinite, heavy = np.zeros((2, len(sums)), bool)
     infinite[suspects] = ~np.isfinite(sums[suspects]).all(axis=1)
-    heavy[suspects] = ~infinite[suspects]
+    heavy[suspects] = ~infinite[suspects] & (not is_bounded(simulation.x))
     with np.errstate(all="ignore"):
         if heavy.any():
             heavy[heavy.copy()] = too_heavy(simulation, heavy.copy(), which != "mean")
