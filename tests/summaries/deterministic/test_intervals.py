@@ -141,3 +141,13 @@ def test_a_batch_of_wide_beta_binomials():
     n, a, levels = np.array([[9], [3000], [4096]]), np.array([0.5, 50]), [1e-9, 0.3, 0.975]
     found = po.quantile(po.Binomial(n, po.Beta(a, 90)), levels)
     assert np.array_equal(found, stats.betabinom.ppf(levels, n[..., None], a[:, None], 90))
+
+
+@pytest.mark.parametrize("sd", [1e-3, 1e-5])
+def test_a_pair_with_a_sharp_edge(sd):
+    def ends(z):  # the upper one is where the density is just exp(sd**2 / 2 - x)
+        return np.array([sd * z, sd * z - special.log_ndtr(z - sd)])
+
+    blurred = stats.exponnorm(1 / sd, scale=sd)
+    z = optimize.brentq(lambda z: np.diff(blurred.cdf(ends(z)))[0] - 0.95, -3, 0, xtol=1e-15)
+    assert_right(po.hdi(po.Exponential(rate=1) + po.Normal(0, sd)), ends(z), rtol=1e-3)

@@ -18,9 +18,12 @@ from .cores import peak_of
 from .mapped import Derived, on_core, parts
 from .search import search_quantiles
 
-STEP = 1e-3  # of the differences that give a density, in spreads
 WIDE_COUNT = 50  # a spread
-OFFSETS, DIFFERENCES = np.array([[-2.0], [-1.0], [1.0], [2.0]]), np.array([1, -8, 8, -1]) / 12
+STEP = 1e-3  # of the differences that give a density, in spreads
+SHRINKINGS = 30.0 ** -np.arange(5)
+OFFSETS = np.array([[-2.0], [-1.0], [1.0], [2.0]])
+# A fourth-order difference, and how far that is from a second-order one.
+DIFFERENCES = np.array([[1, -8, 8, -1], [1, -2, 2, -1]]) / 12
 
 
 def middle_part(law: Law) -> tuple[Values, Values]:
@@ -94,10 +97,15 @@ class Combined(Derived):
         step = STEP * np.minimum(np.hypot(spread, (x - centre) / 8), np.minimum(x - low, high - x))
         shape, density = np.shape(step), np.zeros(np.shape(step))
         for upper, sign in ((False, 1), (True, -1)):
-            if len(rows := np.flatnonzero(((x > centre) == upper) & (step > 0))):
-                at, by = (take(each, shape, rows) for each in (x, step))
+            rows = np.flatnonzero(((x > centre) == upper) & (step > 0))
+            for shrinking in SHRINKINGS:  # one operand may be far narrower than the other
+                if not len(rows):
+                    break
+                at, by = take(x, shape, rows), shrinking * take(step, shape, rows)
                 tails = take_law(self, shape, rows).tail(at + by * OFFSETS, upper)
-                density.flat[rows] = sign * (DIFFERENCES @ tails) / by
+                rise, bend = DIFFERENCES @ tails
+                density.flat[rows] = sign * rise / by
+                rows = rows[np.abs(bend) > 1e-4 * np.abs(rise) + 1e-11 * tails.max(axis=0)]
         return np.log(np.maximum(density, 0.0))
 
     def measure_quantile(self, q: Values, upper: bool) -> Measured:
