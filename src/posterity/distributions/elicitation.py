@@ -35,6 +35,7 @@ def two_quantiles(quantiles: Mapping[float, Numeric], domain: Domain) -> tuple[Q
     return (min(by_level), low), (max(by_level), high)
 
 
+@np.errstate(all="ignore")  # an infinite sd is refused by name
 def normal_through(lower: Quantile, upper: Quantile) -> tuple[Numbers, Numbers]:
     sd = (upper[1] - lower[1]) / (ndtri(upper[0]) - ndtri(lower[0]))
     return lower[1] - sd * ndtri(lower[0]), sd
