@@ -39,7 +39,8 @@ def _sums_of(entries: int, batches: Iterable[Batch]) -> Floats:
 
 def _statistics(simulation: Simulation, sums: Floats, which: str) -> tuple[Floats, list[int]]:
     kind = simulation.x._kind
-    unseen = 0.0 if kind is Kind.REAL else UNSEEN_EVENTS
+    # Draws of np.maximum(x - y, 0) can all be 0 too, though its mean is not.
+    unseen = 0.0 if kind is Kind.REAL and simulation.stored else UNSEEN_EVENTS
     # A tail heavy enough to refuse leaves one draw with more than this share of the variance.
     share = max(min(2 / math.sqrt(simulation.draws), 0.3), 0.005)
     if simulation.weights is not None:  # the furthest draw may also be the heaviest
