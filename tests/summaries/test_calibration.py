@@ -104,3 +104,10 @@ def test_ends_of_highest_density_regions():
         found = po.Estimate([run.value for run in runs], [run.error for run in runs], "monte-carlo")
         assert coverage(found, truth).min() >= 0.93
         assert np.median(found.error) < 3 * np.sqrt(np.mean((found.value - truth) ** 2))
+
+
+def test_the_shortest_interval_of_a_wide_count():
+    truth = stats.poisson.interval(0.95, 1e7)  # symmetric, to within a few counts
+    x = po.Poisson(1e7)
+    found = [po.hdi(x, method="monte-carlo", draws=5000, rng=seed) for seed in range(100)]
+    assert np.mean([np.abs(each.value - truth) <= 1.96 * each.error for each in found]) >= 0.93

@@ -147,7 +147,7 @@ def test_draws_needed_and_unreachable_tolerances():
 
 def test_an_event_never_seen_has_an_error():
     never = po.Normal(0, 1) > 9
-    for x in (never, ~never, 1 * never):
+    for x in (never, ~never, 1 * never, np.maximum(po.Normal(-9, 1), 0)):
         assert 1e-5 < po.mean(x, **MONTE_CARLO).error < 3e-5
     assert po.prob(never, tol=1e-6, **MONTE_CARLO).evaluations < 3e6
 
@@ -285,3 +285,10 @@ def test_progress_shows_a_bar(capsys):
 def test_bad_input_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("x", [po.Poisson(1e7), po.NegativeBinomial(mean=200, shape=2)], ids=repr)
+def test_gaps_and_ties_among_wide_counts_are_not_modes(x):
+    for seed in range(15):
+        found = po.hdr(x, method="monte-carlo", draws=20_000, rng=seed)
+        assert found.shape == (1, 2)

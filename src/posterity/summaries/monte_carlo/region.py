@@ -27,6 +27,7 @@ MOST_CELLS = 8000
 SEARCH_RADII = (0.08, 0.02, 0.005)  # in mass: wide for shallow valleys, narrow for small modes
 VALLEY_SDS = 3.5  # each of a peak and a valley is given this much benefit of the doubt
 CONTOUR_SDS = 2.5
+MOST_MISSED = 15  # the most draws that a stretch can be due, and get none
 
 
 class Cells(NamedTuple):
@@ -50,11 +51,9 @@ def _smoothed(raw: Cells, radius: Callable[[Array], Any], valleys: list[int]) ->
     return raw._replace(log_density=(4 * near - far) / 3, noise=noise)
 
 
-def _continuous_cells(draws: Ordered) -> tuple[Cells, list[int]]:
-    n = draws.effective_count
+def _continuous_cells(values: Floats, masses: Floats, n: float) -> tuple[Cells, list[int]]:
     count = max(1, min(int(n / DRAWS_A_CELL), MOST_CELLS))
-    middles = draws.cumulative - draws.weights / 2
-    edges = np.interp(np.linspace(0, 1, count + 1), middles, draws.values)
+    edges = np.interp(np.linspace(0, 1, count + 1), np.cumsum(masses) - masses / 2, values)
     log_widths = np.log(np.nan_to_num(np.diff(edges), nan=np.inf)).clip(-745, 745)
     noise = math.sqrt(special.polygamma(1, n / count))
     raw = Cells(
@@ -140,8 +139,9 @@ def densest_region(simulation: Simulation, prob: float) -> Estimate:
         if tallies and len(tallies[0]) <= MOST_CELLS:
             cells = _discrete_cells(*tallies, draws.effective_count)
             valleys = _valleys(cells)
-        else:
-            cells, valleys = _continuous_cells(draws)
+        else:  # tied counts are spread out, or they would look like spikes
+            points = tallies[:2] if tallies else (draws.values, draws.weights)
+            cells, valleys = _continuous_cells(*points, draws.effective_count)
         if valleys:
             found = np.array(_region(cells, valleys, prob, draws.effective_count))
         else:
@@ -153,6 +153,8 @@ def _discrete_cells(values: Floats, masses: Floats, squares: Floats, n: float) -
     cells = Cells(values, values, masses, np.log(masses), np.sqrt(squares) / masses)
     # A stretch of values that were never drawn is a valley too.
     steps = np.diff(values)
-    holes = np.flatnonzero(steps > 1.5 * np.median(steps if len(steps) else 0)) + 1
-    empty: tuple[Any, ...] = (values[holes], values[holes], 0.0, -math.log(n) - VALLEY_SDS, 1.0)
+    usual = np.median(steps if len(steps) else 0)
+    holes = np.flatnonzero(steps > 1.5 * usual) + 1
+    most = np.log(MOST_MISSED / n / (steps[holes - 1] / usual - 1))
+    empty: tuple[Any, ...] = (values[holes], values[holes], 0.0, most - VALLEY_SDS, 1.0)
     return Cells(*(np.insert(old, holes, new) for old, new in zip(cells, empty, strict=True)))

@@ -18,6 +18,7 @@ from .quantiles import ROUNDING, Z
 from .simulation import Simulation
 
 RIVAL_SDS = 2.0  # an interval this close to the shortest, in its own noise, is a rival
+MANY_VALUES = 200
 
 
 def _candidates(draws: Ordered, prob: float) -> tuple[Floats, Floats]:
@@ -77,7 +78,10 @@ def _discrete(draws: Ordered, prob: float) -> tuple[Floats, Floats]:
     ends = shortest(prob, 0.0)[0]
     slack = RIVAL_SDS * noise
     rivals = np.concatenate([shortest(prob + shift, slack) for shift in (-slack, 0.0, slack)])
-    return ends, np.abs(gap(rivals, ends)).max(axis=0) / Z
+    errors = np.abs(gap(rivals, ends)).max(axis=0) / Z
+    if len(values) > MANY_VALUES:  # then noise, more than the steps, decides which is shortest
+        errors = np.maximum(errors, _continuous(draws, prob)[1])
+    return ends, errors
 
 
 def shortest_of(draws: Ordered, prob: float, discrete: bool) -> Floats:
