@@ -292,3 +292,10 @@ def test_gaps_and_ties_among_wide_counts_are_not_modes(x):
     for seed in range(15):
         found = po.hdr(x, method="monte-carlo", draws=20_000, rng=seed)
         assert found.shape == (1, 2)
+
+
+def test_a_region_does_not_span_a_gap_near_a_tail():
+    x = po.Weibull(1.4, scale=20)  # the odds are below -1, or for 1.5% of the draws above 0
+    for seed in range(5):
+        pieces = po.hdr(x / (1 - x), rng=seed).value
+        assert not np.any((pieces[:, 0] < -0.5) & (pieces[:, 1] > -0.5))

@@ -142,10 +142,12 @@ def densest_region(simulation: Simulation, prob: float) -> Estimate:
         else:  # tied counts are spread out, or they would look like spikes
             points = tallies[:2] if tallies else (draws.values, draws.weights)
             cells, valleys = _continuous_cells(*points, draws.effective_count)
+        found = shortest_of(draws, prob, discrete)
         if valleys:
-            found = np.array(_region(cells, valleys, prob, draws.effective_count))
-        else:
-            found = shortest_of(draws, prob, discrete)
+            pieces = np.array(_region(cells, valleys, prob, draws.effective_count))
+            # No region is longer than an interval, unless smoothing has blurred a cliff.
+            if discrete or np.diff(pieces[0]).sum() < np.diff(found[0]).sum():
+                found = pieces
     return simulation.estimate(found.reshape(2, 1, -1, 2))
 
 
