@@ -151,3 +151,9 @@ def test_a_pair_with_a_sharp_edge(sd):
     blurred = stats.exponnorm(1 / sd, scale=sd)
     z = optimize.brentq(lambda z: np.diff(blurred.cdf(ends(z)))[0] - 0.95, -3, 0, xtol=1e-15)
     assert_right(po.hdi(po.Exponential(rate=1) + po.Normal(0, sd)), ends(z), rtol=1e-3)
+
+
+def test_a_spike_inside_the_support_of_a_pair():
+    u, y = np.random.default_rng(1).normal([[-3.5], [0.4]], [[7], [0.03]], (2, 10**6))
+    found = po.hdi(special.expit(po.Normal(-3.5, 7)) / po.Normal(0.4, 0.03), rng=1)
+    assert found.value == pytest.approx([0, np.quantile(special.expit(u) / y, 0.95)], abs=0.01)

@@ -65,19 +65,24 @@ def _continuous(law: Law, rows: Array, prob: float) -> Measured:
     """Compares the intervals whose ends have equal density, and those against an edge."""
     law, count = take_law(law, law.shape, rows), len(rows)
 
-    def widening(law: Law, split: Floats) -> Floats:
+    def widening(law: Law, ends: tuple[Measured, Measured]) -> Floats:
         """Has the sign of the slope of the width."""
-        low, high = (law.logpdf(end.value) for end in _ends(law, prob, split))
+        low, high = (law.logpdf(end.value) for end in ends)
         return np.where(np.isnan(low - high), 0.0, low - high)
 
+    def widening_at(split: Floats, searches: Array) -> Floats:
+        running = take_law(law, (count,), owner[searches])
+        return widening(running, _ends(running, prob, split))
+
     splits = logit(np.linspace(0, 1, _trials(law) + 2)).clip(-FURTHEST_SPLIT, FURTHEST_SPLIT)
-    signs = np.broadcast_to(widening(law, splits[:, None]), (len(splits), count))
+    left, right = tried = _ends(law, prob, splits[:, None])
+    signs = np.broadcast_to(widening(law, tried), (len(splits), count))
     gap, owner = np.nonzero((signs[:-1] < 0) & (signs[1:] >= 0))
     low, high = splits[gap], splits[gap + 1]
     start = np.where(np.abs(low) < np.abs(high), low, high)
     start += np.sign(low + high - 2 * start) * np.minimum(0.1, (high - low) / 2)
     minima, _, _ = find_roots(
-        lambda split, searches: widening(take_law(law, (count,), owner[searches]), split),
+        widening_at,
         *(start, 1.5, low - 1e-6, high + 1e-6, 1e-12),
         most_steps=None if law.method == "exact" else NESTED_STEPS,
     )
@@ -92,6 +97,9 @@ def _continuous(law: Law, rows: Array, prob: float) -> Measured:
     table = np.hstack([np.reshape(each, (4, -1)) for each in candidates])
     table = table[:, np.lexsort((table[2] - table[1], table[0]))]
     _, lower, upper, error = table[:, np.searchsorted(table[0], np.arange(count))]
+    # A trial that is shorter shows a spike of the density that the slopes have missed.
+    shortest_tried = np.fmin.reduce(right.value - left.value + right.error + left.error, axis=0)
+    unsettled |= upper - lower > shortest_tried + 2 * error + 1e-9 * (abs(lower) + abs(upper))
     error = np.where(unsettled, np.inf, DENSITY_ERROR_FACTOR * error)
     evaluations = sum(end.evaluations for end in level)
     return Measured(np.stack([lower, upper], -1), error[:, None], evaluations)

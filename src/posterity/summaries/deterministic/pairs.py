@@ -58,6 +58,16 @@ class Integrated(Combined):
         laws = self.first, self.second
         return math.prod(law.tail(-LARGEST, False) + law.tail(LARGEST, True) for law in laws)
 
+    def rough_quantile(self, q: Values, upper: bool) -> Values:
+        """Where tails are costly, the operands' own quantiles repay themselves as a guide."""
+        added = self.function is np.add
+        compiled = not added and type(self.first.base) is type(self.second.base)
+        if compiled or self.function in (np.multiply, np.divide):
+            return super().rough_quantile(q, upper)
+        a, b = self.first.quantile(0.5, False), self.second.quantile(0.5, False)
+        reaches = self.first.quantile(q, upper) - a, self.second.quantile(q, upper == added) - b
+        return self.function(a, b) + np.sign(reaches[0]) * np.hypot(*reaches)
+
     def _rounding(self, x: Values) -> Values:
         """How far the tail at x can move when the operands are held as doubles."""
         (a, a_spread), (b, b_spread) = self._middle_parts

@@ -30,7 +30,9 @@ def _terms(law: Law) -> float:
     if isinstance(base, Summed):
         # Only bisection finds a jump that is not at a whole number.
         return base.terms * (10 if base.has_atoms and not base.discrete else 1)
-    return INTEGRAL_TERMS if isinstance(base, Integrated) else 1
+    if isinstance(base, Integrated):  # a product that can change sign takes an integral for each
+        return INTEGRAL_TERMS * (2 if base.function is np.multiply else 1)
+    return 1
 
 
 def law_for(x: Variable, method: str, most_terms: int) -> Law | None:
