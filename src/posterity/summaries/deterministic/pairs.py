@@ -58,11 +58,15 @@ class Integrated(Combined):
         laws = self.first, self.second
         return math.prod(law.tail(-LARGEST, False) + law.tail(LARGEST, True) for law in laws)
 
+    @property
+    def may_be_compiled(self) -> bool:
+        one_family = type(self.first.base) is type(self.second.base)
+        return one_family and self.function in (np.subtract, np.divide)
+
     def rough_quantile(self, q: Values, upper: bool) -> Values:
         """Where tails are costly, the operands' own quantiles repay themselves as a guide."""
         added = self.function is np.add
-        compiled = not added and type(self.first.base) is type(self.second.base)
-        if compiled or self.function in (np.multiply, np.divide):
+        if self.may_be_compiled or self.function in (np.multiply, np.divide):
             return super().rough_quantile(q, upper)
         a, b = self.first.quantile(0.5, False), self.second.quantile(0.5, False)
         reaches = self.first.quantile(q, upper) - a, self.second.quantile(q, upper == added) - b

@@ -30,8 +30,9 @@ def _terms(law: Law) -> float:
     if isinstance(base, Summed):
         # Only bisection finds a jump that is not at a whole number.
         return base.terms * (10 if base.has_atoms and not base.discrete else 1)
-    if isinstance(base, Integrated):  # a product that can change sign takes an integral for each
-        return INTEGRAL_TERMS * (2 if base.function is np.multiply else 1)
+    if isinstance(base, Integrated):  # a product or a ratio takes an integral for each sign
+        twice = base.function in (np.multiply, np.divide) and not base.may_be_compiled
+        return INTEGRAL_TERMS * (1 + twice)
     return 1
 
 
