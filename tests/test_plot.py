@@ -136,3 +136,17 @@ def test_a_check_takes_one_name_for_each_value():
     assert po.plot.check(result, names="most").get_xlabel() == "most"
     with pytest.raises(ValueError, match="names has 2 entries"):
         po.plot.check(result, names=["most", "least"])
+
+
+@pytest.mark.parametrize("shape", [0.001, 0.01])
+def test_a_prior_that_is_a_spike_leaves_the_posterior_readable(shape):
+    ax = po.plot.density(prior=po.Gamma(shape, rate=shape), posterior=po.Gamma(30, rate=3))
+    assert 15 < ax.get_xlim()[1] < 60
+    assert 0.22 < ax.get_ylim()[1] < 1  # the posterior's peak is 0.22
+
+
+def test_a_rate_made_from_a_wide_count_has_its_own_bins():
+    first, second = po.Binomial([500, 500], 0.3) / 500
+    (line,) = po.plot.density(first - second, rng=1).lines
+    peak = 1 / np.sqrt(2 * np.pi * 2 * 0.3 * 0.7 / 500)
+    assert line.get_ydata().max() == pytest.approx(peak, rel=0.05)

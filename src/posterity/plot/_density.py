@@ -21,6 +21,7 @@ REGIONS = {"interval": interval, "hdi": hdi, "hdr": hdr}
 LEVELS = np.array([0.001, 0.1, 0.9, 0.999])
 TAIL_REACH = 1.5  # a tail is shown for at most this many times the width of the central 80%
 MOST_WIDTHS = 8  # a vague prior is shown for at most this many widths of the narrowest curve
+SPIKE = 1e-4  # a central 80% narrower than this share of the whole sets no scale
 MOST_BARS = 80
 CURVE_POINTS = 600
 
@@ -43,6 +44,10 @@ class Shape:
             )
         else:
             self.levels = self.law.quantile(LEVELS, False)
+        lowest, low, high, highest = self.levels
+        # Such as Gamma(0.001, rate=0.001), a vague prior that is nearly all a spike at 0.
+        if not self.discrete and high - low < SPIKE * (highest - lowest) < np.inf:
+            self.levels[1:3] = lowest + (highest - lowest) * np.array([0.001, 0.5])
 
     def limits(self) -> Floats:
         lowest, low, high, highest = self.levels
@@ -62,9 +67,13 @@ class Shape:
         """The density in bins that span the part of the limits in which there are draws."""
         low, high = max(low, self.values.min()), min(high, self.values.max())
         edges = np.linspace(low, high, bins + 1)
-        if self.discrete:  # each bin must hold the same number of whole numbers
-            step = np.ceil((high - low + 1) / bins)
-            edges = np.arange(np.floor(low) - 0.5, high + step, step)
+        if self.discrete:  # each bin must hold the same number of possible values
+            seen = np.unique(self.values)
+            gaps = np.diff(seen)
+            gaps = gaps[gaps > 1e-9 * (high - low)]  # others are one value, rounded differently
+            spacing = np.median(gaps) if len(gaps) else 1.0
+            step = spacing * np.ceil(((high - low) / spacing + 1) / bins)
+            edges = np.arange(seen[np.searchsorted(seen, low)] - spacing / 2, high + step, step)
         masses = np.histogram(self.values, edges, weights=self.weights)[0]
         return masses / np.diff(edges) / (len(self.values) if self.weights is None else 1), edges
 
