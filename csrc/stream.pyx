@@ -52,7 +52,12 @@ cpdef Key key_from(rng):
     """A Key itself, or one taken from anything that `numpy.random.default_rng` accepts."""
     if isinstance(rng, Key):
         return rng
-    bit_generator = (rng if type(rng) is Generator else default_rng(rng)).bit_generator
+    try:
+        bit_generator = (rng if type(rng) is Generator else default_rng(rng)).bit_generator
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"rng = {rng!r} must be a whole number from 0 up, a numpy.random.Generator or None"
+        ) from None
     cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
     cdef Key key = Key.__new__(Key)
     lock = bit_generator.lock

@@ -274,6 +274,8 @@ def test_progress_shows_a_bar(capsys):
         (lambda: po.mean([1.5, 2], method="exact"), ValueError, "does not serve"),
         (lambda: po.mean(THETA1, draws=10**14), ValueError, "draws = .* must be a whole number"),
         (lambda: po.mean(THETA1, tol=0), ValueError, "tol = 0 must be positive"),
+        (lambda: po.trace(THETA1, rng=-1), ValueError, "rng = -1 must be"),
+        (lambda: THETA1.sample(rng=0.5), TypeError, "rng = 0.5 must be"),
         (lambda: po.mean(THETA1, workers=0), ValueError, "workers = 0"),
         (lambda: po.mean(THETA1, executor=4), TypeError, "Executor"),
         (lambda: po.hdi(THETA1, draws=10**12, **MONTE_CARLO), ValueError, "memory"),

@@ -17,7 +17,7 @@ def two_normals(weights, sd=1):
     return po.Mixture([po.Normal(-5, 1), po.Normal(5, sd)], weights)
 
 
-@pytest.mark.parametrize(("x", "reference"), CONTINUOUS, ids=repr)
+@pytest.mark.parametrize(("x", "reference"), CONTINUOUS)
 def test_no_interval_of_a_family_is_shorter(x, reference):
     low, high = po.hdi(x, 0.9).value
     assert reference.cdf(high) - reference.cdf(low) == pytest.approx(0.9, abs=1e-12)
@@ -25,7 +25,7 @@ def test_no_interval_of_a_family_is_shorter(x, reference):
     assert high - low <= np.min(reference.isf(0.1 - tails) - reference.ppf(tails)) * (1 + 1e-12)
 
 
-@pytest.mark.parametrize(("x", "reference"), DISCRETE, ids=repr)
+@pytest.mark.parametrize(("x", "reference"), DISCRETE)
 def test_counts_against_enumeration(x, reference):
     k = np.arange(reference.ppf(1e-9), reference.isf(1e-9) + 1)
     masses = reference.cdf(k) - reference.cdf(k - 1)[:, None]
