@@ -149,6 +149,7 @@ def add_draws(cnp.ndarray sums, draws, weights, cnp.ndarray stops=None):
 
 def add_sums(cnp.ndarray sums, cnp.ndarray more):
     """Merges `more` into `sums` in place."""
+    more = cnp.PyArray_FROM_OF(more, cnp.NPY_ARRAY_IN_ARRAY)  # Dask's buffers can be unaligned
     cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
     cdef PowerSums* parts = <PowerSums*>cnp.PyArray_DATA(more)
     cdef Py_ssize_t entry

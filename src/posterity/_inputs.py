@@ -83,7 +83,7 @@ def _holds_masks(value: Numeric) -> bool:
 
 def _to_floats(name: str, value: Numeric) -> Floats:
     """Missing and masked values become NaN. The result may share the caller's memory."""
-    if type(value) is np.ndarray and value.dtype == FLOAT64:
+    if type(value) is np.ndarray and value.dtype == FLOAT64 and value.flags.aligned:
         return value
     if _holds_masks(value):
         if isinstance(value, np.ma.MaskedArray):
@@ -94,7 +94,7 @@ def _to_floats(name: str, value: Numeric) -> Floats:
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind in "fiub":
-        return array.astype(np.float64, copy=False)
+        return array.astype(np.float64, copy=not array.flags.aligned)
     if array.dtype.kind in "mM":
         raise TypeError(f"{name} holds dates or durations; convert them to numbers in some unit")
     return _from_objects(name, np.asarray(value, dtype=object))
