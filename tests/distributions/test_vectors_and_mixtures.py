@@ -1,3 +1,4 @@
+import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -25,6 +26,19 @@ def test_multivariate_normal_with_a_batch_of_matrices_and_a_variable_mean():
     assert x.shape == (3, 2)
     assert_agrees(po.var(x, rng=0), [[13, 1], [25, 4], [45, 9]])
     assert_agrees(po.mean(x.mean(), rng=0), [[0, 2]] * 3)
+
+
+@pytest.mark.parametrize("alpha", [[0.5, 2, 97.5], [0.5, 2, 97.6], [1e9, 3e9, 2e9]])
+def test_dirichlet_log_density_against_mpmath(alpha):
+    point = np.round(np.divide(alpha, np.sum(alpha)) * 2**20) / 2**20  # so that it sums exactly
+    point[0] = 1 - point[1:].sum()
+    with mp.workdps(40):
+        terms = [
+            (a - 1) * mp.log(x) - mp.loggamma(a)
+            for a, x in zip(map(mp.mpf, alpha), point, strict=True)
+        ]
+        expected = mp.fsum(terms) + mp.loggamma(mp.fsum(alpha))
+    assert_allclose(po.Dirichlet(alpha).logpdf(point), float(expected), rtol=1e-13)
 
 
 def test_dirichlet_against_scipy():

@@ -10,12 +10,15 @@ import numpy as np
 
 from .._inputs import (
     COUNT,
+    FINITE,
     POSITIVE,
+    Domain,
     common_shape,
     numbers,
     shape_of,
 )
 from .._kernels import densities, samplers
+from .._kernels.special import lgamma
 from .._kernels.stream import Key
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
@@ -24,7 +27,9 @@ from .beta import BetaLaw
 from .family import Family, entries_first, entries_last
 from .form import Form, Parameter
 
+PLAIN_TOTAL = 100.0
 SUM_TOLERANCE = 1e-6  # lets in proportions that were held as float32
+NEAR_ONE = Domain(1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, "1")
 
 
 @dataclass(eq=False)
@@ -61,7 +66,19 @@ class DirichletLaw(Family):
     def support(self) -> tuple[Values, Values]:
         return 0.0, 1.0
 
+    @cached_property
+    def _plain_constant(self) -> float | None:
+        """The log of the normalizer, if the textbook formula loses under 1e-13 with it."""
+        total = self.alpha.sum()
+        if self.alpha.ndim > 1 or total > PLAIN_TOTAL:
+            return None
+        return float(lgamma(total) - lgamma(self.alpha).sum())
+
     def logpdf(self, x: Values) -> Values:
+        if self._plain_constant is not None and NEAR_ONE.holds(x @ np.ones(len(self.alpha))):
+            result = np.log(x) @ (self.alpha - 1)
+            if FINITE.holds(result):
+                return result + self._plain_constant
         # Independent gammas, given that their sum is 1. At this rate no term is large.
         total = self.alpha.sum(axis=-1)
         result, sums = -densities.gamma(1.0, total, total), 0.0
@@ -69,7 +86,7 @@ class DirichletLaw(Family):
             result = result + densities.gamma(x[..., entry], self.alpha[..., entry], total)
             sums = sums + x[..., entry]
         result += total * (sums - 1)  # undoes the rounding of the sum
-        return np.where((np.abs(sums - 1) <= SUM_TOLERANCE) & ~np.isnan(result), result, -np.inf)
+        return np.where(NEAR_ONE.excludes(sums) | np.isnan(result), -np.inf, result)
 
     @cached_property
     def _entries(self) -> BetaLaw:

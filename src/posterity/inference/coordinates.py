@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ class Coordinate(NamedTuple):
         return self.low, self.high
 
     @property
+    @lru_cache(maxsize=64)  # noqa: B019 (a small fit asks for it several times)
     def trusted(self) -> tuple[float, float]:
         """The range of u in which the density can be evaluated."""
         if not self.bounded:

@@ -23,7 +23,7 @@ BLOCK_VALUES = 2**15  # a few arrays of this many doubles stay in the second-lev
 # Below this many draws a block, the loops along a wide batch are too short to be quick...
 WIDE_BLOCK_DRAWS = 256
 WIDE_BLOCK_VALUES = 2**21  # ...but memory comes first.
-BLOCKS_A_PIECE = 8  # enough work to repay handing it to a thread
+PIECE_VALUES = 2**19  # enough work to repay handing it to a thread, yet over soon after Ctrl-C
 NO_KEY = Key(0, 0)
 
 
@@ -96,7 +96,7 @@ class Plan:
         self.block_size = max(
             BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
         )
-        self.piece_size = self.block_size * BLOCKS_A_PIECE
+        self.piece_size = self.block_size * max(1, PIECE_VALUES // (self.block_size * widest))
         self._tie_free: dict[Variable, bool] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
