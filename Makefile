@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ON_EVERY_BUILD := $(addprefix tests/,kernels distributions summaries inference models test_decisions.py test_capi.py)
 
 .PHONY: build demo test test-slow test-sanitized lint bench clean
 
@@ -20,11 +21,11 @@ build: .venv/.group-build
 demo: build
 	$(BIN)/python examples/demo.py
 
-# Everything on the best build that this CPU runs, then the kernels' tests on the others.
+# Everything on the best build that this CPU runs, then all that reaches a kernel on the others.
 test: build .venv/.group-test
 	$(BIN)/pytest -q -n auto
 	for build in $$($(BIN)/python -c 'from posterity._kernels import RUNNABLE; print(*RUNNABLE[1:])'); do \
-		POSTERITY_KERNELS=$$build $(BIN)/pytest -q -n auto tests/kernels tests/distributions || exit; \
+		POSTERITY_KERNELS=$$build $(BIN)/pytest -q -n auto $(ON_EVERY_BUILD) || exit; \
 	done
 
 test-slow: build .venv/.group-test
