@@ -42,7 +42,7 @@ test-sanitized: .venv/.group-build .venv/.group-test
 lint: .venv/.group-build .venv/.group-test .venv/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $$(git ls-files '*.pyx' '*.pxd')
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/cython-lint $$(git ls-files '*.pyx' '*.pxd')
 	$(BIN)/mypy
 
 bench: build .venv/.group-bench
