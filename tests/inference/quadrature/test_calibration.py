@@ -37,6 +37,7 @@ def worst_ratio(seed):
 def test_errors_are_honest(count):
     ratios = np.array([worst_ratio(seed) for seed in range(count)])
     answered = ratios[~np.isnan(ratios)]
+    print(f"{count - len(answered)} refused; the worst true error is {answered.max():.2f} reported")
     assert len(answered) >= 0.98 * count
     assert np.mean(answered <= 1) >= 0.99
     assert answered.max() <= 100
