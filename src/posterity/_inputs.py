@@ -174,6 +174,12 @@ def common_shape(named: Mapping[str, Any]) -> Shape:
     return shape
 
 
+def broadcasts_to(shape: Shape, wanted: Shape) -> bool:
+    """Whether `shape` broadcasts to `wanted` without enlarging it."""
+    lengths = zip(shape[::-1], wanted[::-1], strict=False)
+    return len(shape) <= len(wanted) and all(own in (1, length) for own, length in lengths)
+
+
 def require_at_most(name: str, values: Numbers, limit_name: str, limits: Numbers) -> None:
     exceeds = np.asarray(np.greater(values, limits))
     if exceeds.any():

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from .._inputs import (
     MEAN_COUNT,
-    NON_NEGATIVE,
 )
 from .._kernels import densities, samplers
 from .._typing import Numeric
-from ..variables.expressions import Constant, Elementwise
+from ..variables.expressions import known_factor
 from ..variables.law import Law, Values
 from .base import Distribution
 from .counts import CountFamily, tail_or_log
@@ -56,12 +53,7 @@ class Poisson(Distribution):
         super().__init__(FORM, rate)
 
     def _marginal(self) -> Law | None:
-        (rate,) = self._values
-        exposure: Values = 1.0
-        if isinstance(rate, Elementwise) and rate.function is np.multiply:
-            factor, other = sorted(rate._parents, key=lambda each: not isinstance(each, Constant))
-            if isinstance(factor, Constant) and NON_NEGATIVE.holds(factor.value):
-                rate, exposure = other, factor.value
+        exposure, rate = known_factor(self._values[0])
         if isinstance(rate, Gamma) and isinstance(rate._law, GammaLaw):
             return NegativeBinomialLaw(exposure * rate._law.mean(), rate._law.a)
         return super()._marginal()

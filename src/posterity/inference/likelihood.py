@@ -23,10 +23,11 @@ from ..distributions.poisson import PoissonLaw
 from ..distributions.uniform import UniformLaw
 from ..distributions.weibull import WeibullLaw
 from ..variables import Kind, Variable
+from ..variables.expressions import known_factor
 from .censored import Censored
 from .coordinates import Coordinate
 from .links import log_link, logit_link
-from .pooling import Sample, known_factor, pooled, pooled_binomial, pooled_poisson
+from .pooling import Sample, pooled, pooled_binomial, pooled_poisson
 from .terms import Summand, Unknowns, argument_of, kernel
 
 FLOOR = 1e-305

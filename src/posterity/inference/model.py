@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._inputs import ANY, common_shape, numbers, observations, require_memory
+from .._inputs import ANY, broadcasts_to, common_shape, numbers, observations, require_memory
 from .._kernels.target import Target, Term
 from .._typing import Numbers, Numeric
 from ..distributions import Distribution
@@ -63,12 +63,7 @@ class Model:
         self._observed = _call(likelihood, self._priors.unknowns)
         own, wanted = self._observed.shape, self.data.shape
         event = self._observed._event
-        lengths = zip(own[::-1], wanted[::-1], strict=False)
-        if (
-            len(own) > len(wanted)
-            or any(n not in (1, m) for n, m in lengths)
-            or (event and event != wanted[-1:])
-        ):
+        if not broadcasts_to(own, wanted) or (event and event != wanted[-1:]):
             raise ValueError(
                 f"the likelihood has shape {own}, which does not broadcast to the data's, {wanted}"
             )

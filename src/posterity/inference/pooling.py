@@ -19,7 +19,6 @@ from ..distributions.lognormal import LogNormalLaw
 from ..distributions.normal import NormalLaw
 from ..distributions.poisson import PoissonLaw
 from ..variables import Variable
-from ..variables.expressions import Constant, Elementwise
 from ..variables.plan import BLOCK_VALUES
 from .terms import Summand, argument_of, kernel
 
@@ -59,15 +58,6 @@ class Sample:
             return Sample(np.flatnonzero(counts).astype(float), counts[counts > 0].astype(float))
         values, counts = np.unique(self.values, return_counts=True)
         return Sample(values, counts.astype(float))
-
-
-def known_factor(value: Any) -> tuple[Numbers, Any]:
-    """(c, x), where `value` is c times x and c is not negative."""
-    if isinstance(value, Elementwise) and value.function is np.multiply:
-        for factor, rest in (value._parents, value._parents[::-1]):
-            if isinstance(factor, Constant) and np.all(factor.value >= 0):
-                return factor.value, rest
-    return 1.0, value
 
 
 def _normal(mean: Any, sd: Any, sample: Sample, offset: float = 0.0) -> Summand:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import COUNT, FINITE, observations
+from .._inputs import COUNT, FINITE, broadcasts_to, observations
 from .._typing import Array, Floats, Numeric, Rng
 from ..distributions import Distribution
 from ..errors import ComputationError
@@ -141,8 +141,7 @@ def predictive_check(
         raise TypeError(f"statistic must be a function, such as np.max, not {statistic!r}")
     counts = predictive._kind is Kind.DISCRETE
     values = observations("data", data, COUNT if counts else FINITE)
-    lengths = zip(predictive.shape[::-1], values.shape[::-1], strict=False)
-    if predictive.ndim > values.ndim or any(own not in (1, wanted) for own, wanted in lengths):
+    if not broadcasts_to(predictive.shape, values.shape):
         raise ValueError(
             f"predictive has shape {predictive.shape}, which does not broadcast to the data's, "
             f"{values.shape}"

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from scipy import special
 
-from .._inputs import ANY, common_shape, numbers, shape_of
+from .._inputs import ANY, NON_NEGATIVE, common_shape, numbers, shape_of
 from .._typing import Array, Numbers
 from .base import Block, Kind, Recipe, Variable
 from .law import Law
@@ -76,6 +76,15 @@ class Elementwise(Variable):
 
     def _recipe(self) -> Recipe:
         return self._parents[0]._transformed_recipe(self.function) or super()._recipe()
+
+
+def known_factor(value: Any) -> tuple[Numbers, Any]:
+    """(c, x), where `value` is c times x and c is finite and not negative."""
+    if isinstance(value, Elementwise) and value.function is np.multiply:
+        for factor, rest in (value._parents, value._parents[::-1]):
+            if isinstance(factor, Constant) and NON_NEGATIVE.holds(factor.value):
+                return factor.value, rest
+    return 1.0, value
 
 
 def require_event(operation: str, operand: Variable) -> None:
