@@ -1,4 +1,4 @@
-"""Random choices among a mixture's components."""
+"""Random choices among a mixture's components, or among the rows of stored draws."""
 
 cimport numpy as cnp
 
@@ -8,6 +8,8 @@ from .stream cimport Key, Stream, seed_stream
 from .ufuncs cimport make_ufunc
 
 import numpy as np
+
+from posterity._kernels.samplers import uniform
 
 cnp.import_array()
 
@@ -29,6 +31,46 @@ def categorical(Key key not None, tuple shape, list weights):
         seed_stream(&stream, key.low, key.high, 0)
         draw_weighted(&stream, <double*>out.data, count, copied, span, 0)
     return out
+
+
+cdef class RowPicker:
+    """Picks among any number of rows, by Chen and Asau's guide table if they have weights."""
+
+    cdef Py_ssize_t count
+    cdef cnp.ndarray cumulative  # on a scale from 0 to `count`
+    cdef cnp.ndarray guide  # where the search for a ticket from i to i + 1 starts
+
+    def __cinit__(self, Py_ssize_t count, weights):
+        self.count = count
+        if weights is None:
+            return
+        self.cumulative, self.guide = weights.cumsum(), np.empty(count + 1, np.intp)
+        cdef double* cumulative = <double*>self.cumulative.data
+        cdef Py_ssize_t* guide = <Py_ssize_t*>self.guide.data
+        cdef double scale = count / cumulative[count - 1]
+        cdef Py_ssize_t row, ticket = 0
+        for row in range(count):
+            cumulative[row] = cumulative[row] * scale if row < count - 1 else count
+            while ticket <= cumulative[row] and ticket <= count:
+                guide[ticket] = row
+                ticket += 1
+
+    def pick(self, Key key, Py_ssize_t size):
+        cdef cnp.ndarray drawn = uniform.draw(key, (size,), (0.0, <double>self.count), 1)
+        cdef cnp.ndarray picked = drawn.astype(np.intp)
+        cdef const double* tickets = <double*>drawn.data
+        cdef Py_ssize_t* rows = <Py_ssize_t*>picked.data
+        cdef Py_ssize_t i
+        if self.guide is None:
+            return np.minimum(picked, self.count - 1)  # a ticket can round up
+        cdef const double* cumulative = <double*>self.cumulative.data
+        with nogil:
+            for i in range(size):  # apart from the search, so that the cache misses overlap
+                rows[i] = (<Py_ssize_t*>self.guide.data)[rows[i]]
+            for i in range(size):
+                while cumulative[rows[i]] < tickets[i]:
+                    rows[i] += 1
+        return picked
 
 
 cdef Lanes if_below_kernel(Lanes ticket, const Lanes* terms) noexcept nogil:

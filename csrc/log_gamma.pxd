@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from .elementary cimport (
-    LN2_HIGH, LN2_LOW, is_normal, log, log1p, log1p_shortfall, log_ratio,
+    LN2_HIGH, LN2_LOW, TWO_52, is_normal, log, log1p, log1p_shortfall, log_ratio,
     nearest_integer, split_exponent,
 )
 from .lanes cimport (
@@ -26,22 +26,30 @@ cdef inline Lanes stirling_series(Lanes reciprocal) noexcept nogil:
     )
 
 
-cdef inline Lanes small_lgamma(Lanes x, double shift) noexcept nogil:
+cdef inline Lanes stirling(Lanes x, double shift, Lanes log_x, Lanes series) noexcept nogil:
+    # lgamma(x + shift) for x >= STIRLING_FROM and a shift of 0 or 1.
+    return (x + (shift - 0.5)) * (log_x - 1.0) + (series + (HALF_LOG_2PI + shift - 0.5))
+
+
+cdef struct Reduced:
+    # A value written as rest + sign log(factors), so that its logarithm can be shared.
+    Lanes rest, sign, factors
+
+
+cdef inline Reduced small_lgamma(Lanes x, double shift) noexcept nogil:
     # lgamma(x + shift) for x < STIRLING_FROM and a shift of 0 or 1, which is never added to x
     # and so loses nothing. A fit around 2, moved by the recurrence.
+    cdef Reduced value
     cdef Lanes nearest = nearest_integer(x)
     cdef Lanes t = x - nearest
-    cdef Lanes factors = splat(1.0)
-    cdef double step = 2.0
+    cdef int step
     nearest += shift
-    while step <= STIRLING_FROM and any_lane(nearest > step):
-        factors *= where(nearest > step, t + step, 1.0)
-        step += 1.0
-    cdef Lanes log_factors = log(where(nearest < 1.0, t * (1.0 + t), factors))
-    cdef Mask at_one = nearest == 1.0
-    if any_lane(at_one):
-        log_factors = where(at_one, log1p(t), log_factors)
-    return where(nearest < 2.0, -log_factors, log_factors) + t * polynomial(
+    value.sign = where(nearest < 2.0, -1.0, 1.0)
+    value.factors = where(nearest < 2.0, where(nearest < 1.0, t, 1.0) * (1.0 + t), 1.0)
+    for step in range(2, 11):
+        value.factors *= where(nearest > <double>step, t + <double>step, 1.0)
+    cdef Lanes lost = where(nearest == 1.0, t - ((1.0 + t) - 1.0), 0.0)  # by the one factor
+    value.rest = lost * (t - 1.0) + t * polynomial(
         t, 0.42278433509846713, 0.3224670334241132, -0.06735230105319563, 0.02058080842778338,
         -0.007385551028935545, 0.002890510330865901, -0.0011927539009983087,
         0.0005096695196526673, -0.00022315497746292723, 9.945761692157133e-05,
@@ -49,18 +57,19 @@ cdef inline Lanes small_lgamma(Lanes x, double shift) noexcept nogil:
         4.3828545383846665e-06, -1.9743106888421067e-06, 9.242852225162277e-07,
         -5.811277768921246e-07, 2.7475390051909663e-07,
     )
+    return value
 
 
 cdef inline Lanes shifted_lgamma(Lanes x, double shift) noexcept nogil:
     cdef Mask small = x < STIRLING_FROM
-    cdef Lanes result = x
-    if not all_lanes(small):
-        result = (x + (shift - 0.5)) * (log(x) - 1.0) + (
-            stirling_series(1.0 / x) + (HALF_LOG_2PI + shift - 0.5)
-        )
+    cdef Reduced reduced = Reduced(x, x, x)
     if any_lane(small):
-        result = where(small, small_lgamma(where(small, x, 2.0), shift), result)
-    return result
+        reduced = small_lgamma(minimum(STIRLING_FROM, x), shift)
+    cdef Lanes logs = log(where(small, reduced.factors, x))
+    cdef Lanes result = reduced.rest + reduced.sign * logs
+    if all_lanes(small):
+        return result
+    return where(small, result, stirling(x, shift, logs, stirling_series(1.0 / x)))
 
 
 cdef inline Lanes lgamma(Lanes x) noexcept nogil:
@@ -74,18 +83,28 @@ cdef inline Lanes log_factorial(Lanes x) noexcept nogil:
 cdef inline Lanes log_rising_factorial(Lanes x, Lanes n) noexcept nogil:
     # lgamma(x + n) - lgamma(x) for x > 0, with the large terms cancelled on paper
     # (Didonato and Morris).
-    cdef Mask small = x < STIRLING_FROM
     cdef Lanes end = x + n
-    cdef Lanes result = x
-    cdef Lanes reciprocal
+    cdef Mask small = x < STIRLING_FROM, small_end = end < STIRLING_FROM
+    cdef Lanes result = x, log_end = x, end_series = x, reciprocal
+    if not all_lanes(small_end):
+        log_end, end_series = log(end), stirling_series(1.0 / end)
     if not all_lanes(small):
         reciprocal = 1.0 / x
-        result = ((x - 0.5) * log1p(n * reciprocal) - n) + n * log(end) + (
-            stirling_series(1.0 / end) - stirling_series(reciprocal)
+        result = ((x - 0.5) * log1p(n * reciprocal) - n) + n * log_end + (
+            end_series - stirling_series(reciprocal)
         )
-    if any_lane(small):
-        result = where(small, log_factorial(end) - log_factorial(x) - log_ratio(end, x), result)
-    return result
+    if not any_lane(small):
+        return result
+    cdef Reduced first = small_lgamma(minimum(STIRLING_FROM, x), 0.0), last = Reduced(x, x, x)
+    if any_lane(small_end):
+        last = small_lgamma(minimum(STIRLING_FROM, end), 0.0)
+    # One logarithm serves both, and tiny factors cancel within it. The scale lifts subnormals.
+    cdef Lanes above = where(first.sign < 0.0, first.factors, 1.0) * TWO_52
+    cdef Lanes below = where(first.sign < 0.0, 1.0, first.factors) * TWO_52
+    above *= where(small_end & (last.sign > 0.0), last.factors, 1.0)
+    below *= where(small_end & (last.sign < 0.0), last.factors, 1.0)
+    last.rest = where(small_end, last.rest, stirling(end, 0.0, log_end, end_series))
+    return where(small, (last.rest - first.rest) + log_ratio(above, below), result)
 
 
 cdef inline Lanes lbeta(Lanes a, Lanes b) noexcept nogil:
@@ -117,7 +136,7 @@ cdef inline Lanes factorial_remainder(Lanes x) noexcept nogil:
     cdef Lanes log_x = log(where(x == 0.0, 1.0, x))
     cdef Lanes result = HALF_LOG_2PI + 0.5 * log_x + stirling_series(1.0 / x)
     if any_lane(small):
-        result = where(small, small_lgamma(where(small, x, 1.0), 1.0) - x * (log_x - 1.0), result)
+        result = where(small, log_factorial(where(small, x, 1.0)) - x * (log_x - 1.0), result)
     return result
 
 

@@ -8,6 +8,8 @@ from .lanes cimport (
     WIDTH, Lanes, lane_sum, load, load_up_to, maximum, minimum, splat, where,
 )
 
+from posterity.errors import ComputationError
+
 cnp.import_array()
 
 
@@ -15,10 +17,16 @@ cdef struct PowerSums:
     # Sums of d**k, where d = (x - centre) / unit. The unit keeps every |d| at most about 1, so that
     # no power overflows or underflows, and is 0 while all values are equal.
     double centre, unit
+    double heaviest  # the largest weight
     double[3] weighted
     double[5] squared_weighted
 
 SUMS_PER_ENTRY = sizeof(PowerSums) // sizeof(double)
+
+
+cdef enum:
+    FEW = 8  # so many draws are quicker to add one by one
+    RUN = 1 << 15
 
 
 cdef void shift_sums(double* sums, int count, double factor, double offset) noexcept nogil:
@@ -47,8 +55,9 @@ cdef void merge_sums(PowerSums* total, PowerSums part) noexcept nogil:
     cdef double gap = part.centre - total.centre
     cdef double share = part.weighted[0] / (total.weighted[0] + part.weighted[0])
     cdef double centre = total.centre + gap * share
-    cdef double unit = fmax(fmax(total.unit, part.unit), fabs(gap))
+    cdef double unit = max(total.unit, part.unit, fabs(gap))
     cdef int k
+    total.heaviest = max(total.heaviest, part.heaviest)
     recentre(total, centre, unit)
     recentre(&part, centre, unit)
     for k in range(3):
@@ -70,7 +79,7 @@ cdef inline Lanes weights_at(const double* weights, Py_ssize_t at, Py_ssize_t n)
 cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t n) noexcept nogil:
     cdef PowerSums sums
     cdef Lanes zero = splat(0.0), first = splat(x[0])
-    cdef Lanes least = first, most = first, total = zero, w, d, value, term
+    cdef Lanes least = first, most = first, heaviest = zero, total = zero, w, d, value, term
     cdef Lanes[3] weighted = [zero, zero, zero]
     cdef Lanes[5] squared_weighted = [zero, zero, zero, zero, zero]
     cdef Py_ssize_t step, at
@@ -79,13 +88,15 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
         at = step * WIDTH
         value, w = load_up_to(x + at, n - at), weights_at(weights, at, n)
         least, most = minimum(least, value), maximum(most, value)
+        heaviest = maximum(heaviest, w)
         weighted[0] += w
         total += w * (value - first)
     sums.weighted[0] = lane_sum(weighted[0])
     sums.centre = x[0] + lane_sum(total) / sums.weighted[0]
-    sums.unit = 0.0
+    sums.unit = sums.heaviest = 0.0
     for k in range(WIDTH):
-        sums.unit = fmax(sums.unit, fmax(most[k] - sums.centre, sums.centre - least[k]))
+        sums.unit = max(sums.unit, most[k] - sums.centre, sums.centre - least[k])
+        sums.heaviest = max(sums.heaviest, heaviest[k])
     cdef double scale = 0.0
     if sums.unit > 0.0:
         sums.unit = fmax(sums.unit, DBL_MIN)
@@ -107,9 +118,26 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
     return sums
 
 
+cdef inline bint add_one(PowerSums* sums, double x, double weight) noexcept nogil:
+    # Returns false, having done nothing, if the draw needs a larger unit.
+    cdef double d = (x - sums.centre) / sums.unit, power = weight
+    cdef int k
+    if not fabs(d) <= 1.0:
+        return False
+    for k in range(5):
+        if k < 3:
+            sums.weighted[k] += power
+        sums.squared_weighted[k] += weight * power
+        power *= d
+    sums.heaviest = max(sums.heaviest, weight)
+    return True
+
+
 cdef void add_range(
     PowerSums* total, const double* x, const double* weights, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
+    while 0 < stop - start <= FEW and add_one(total, x[start], weights[start] if weights else 1.0):
+        start += 1
     # Two calls, so that the one without weights is compiled without them.
     if start < stop and weights:
         merge_sums(total, sums_of(x + start, weights + start, stop - start))
@@ -117,61 +145,20 @@ cdef void add_range(
         merge_sums(total, sums_of(x + start, NULL, stop - start))
 
 
-def add_draws(cnp.ndarray sums, draws, weights, cnp.ndarray stops=None):
-    """Adds `draws` of shape (entries, n), with positive `weights` or None, to `sums` in place.
-
-    With `stops`, rising intp counts of draws, it returns the sums as they stood after each.
-    """
-    cdef cnp.ndarray rows = cnp.PyArray_FROM_OTF(draws, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    cdef cnp.ndarray row_weights
-    cdef const double* w = NULL
-    if weights is not None:
-        row_weights = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-        w = <double*>cnp.PyArray_DATA(row_weights)
-    cdef const double* x = <double*>cnp.PyArray_DATA(rows)
-    cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
-    cdef Py_ssize_t entry, entries = cnp.PyArray_DIM(rows, 0), n = cnp.PyArray_DIM(rows, 1)
-    cdef Py_ssize_t k, start, count = 0 if stops is None else len(stops)
-    cdef const cnp.npy_intp* ends = <cnp.npy_intp*>cnp.PyArray_DATA(stops) if count else NULL
-    cdef cnp.ndarray history = cnp.PyArray_EMPTY(
-        3, [entries, count, SUMS_PER_ENTRY], cnp.NPY_DOUBLE, False
-    )
-    cdef PowerSums* kept = <PowerSums*>cnp.PyArray_DATA(history)
-    with nogil:
-        for entry in range(entries):
-            start = 0
-            for k in range(count):
-                add_range(totals + entry, x + entry * n, w, start, ends[k])
-                start, kept[entry * count + k] = ends[k], totals[entry]
-            add_range(totals + entry, x + entry * n, w, start, n)
-    return history
-
-
-def add_sums(cnp.ndarray sums, cnp.ndarray more):
-    """Merges `more` into `sums` in place."""
-    more = cnp.PyArray_FROM_OF(more, cnp.NPY_ARRAY_IN_ARRAY)  # Dask's buffers can be unaligned
-    cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
-    cdef PowerSums* parts = <PowerSums*>cnp.PyArray_DATA(more)
-    cdef Py_ssize_t entry
-    for entry in range(cnp.PyArray_DIM(sums, 0)):
-        if parts[entry].weighted[0] != 0.0:
-            merge_sums(totals + entry, parts[entry])
-
-
-def add_events(cnp.ndarray sums, cnp.ndarray events):
-    """Adds unweighted boolean draws of shape (entries, n) to `sums` in place."""
-    cdef cnp.ndarray rows = cnp.PyArray_GETCONTIGUOUS(events)
-    cdef const unsigned char* happened = <unsigned char*>cnp.PyArray_DATA(rows)
-    cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
-    cdef Py_ssize_t entry, at, n = cnp.PyArray_DIM(rows, 1)
-    cdef unsigned hits
+cdef void add_events(PowerSums* totals, cnp.ndarray rows):
+    cdef const unsigned char* happened = <unsigned char*>rows.data
+    cdef Py_ssize_t entry, start, at, hits, n = rows.shape[1]
+    cdef unsigned short run_hits
     cdef PowerSums part
     cdef int k
-    for entry in range(cnp.PyArray_DIM(rows, 0) if n else 0):
+    for entry in range(rows.shape[0] if n else 0):
         hits = 0
-        for at in range(n):
-            hits += happened[entry * n + at]
-        part.centre, part.unit = 0.0, 1.0
+        for start in range(entry * n, (entry + 1) * n, RUN):  # a narrow sum is a quick one
+            run_hits = 0
+            for at in range(start, min(start + RUN, (entry + 1) * n)):
+                run_hits += happened[at] != 0
+            hits += run_hits
+        part.centre, part.unit, part.heaviest = 0.0, 1.0, 1.0
         for k in range(5):
             part.squared_weighted[k] = hits if k else n
         for k in range(3):
@@ -180,27 +167,85 @@ def add_events(cnp.ndarray sums, cnp.ndarray events):
         merge_sums(totals + entry, part)
 
 
+def add_draws(
+    cnp.ndarray sums, cnp.ndarray draws, weights, Py_ssize_t first=0, cnp.ndarray counts=None
+):
+    """Adds `draws` of shape (entries, n), with positive `weights` or None, to `sums` in place.
+
+    If `first` draws came before these, it returns the sums as they stand on reaching any of the
+    rising intp `counts`, with one more leading axis.
+    """
+    cdef PowerSums* totals = <PowerSums*>sums.data
+    if weights is None and counts is None and cnp.PyArray_TYPE(draws) == cnp.NPY_BOOL:
+        add_events(totals, cnp.PyArray_GETCONTIGUOUS(draws))
+        return None
+    cdef cnp.ndarray rows = cnp.PyArray_FROM_OTF(draws, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef const double* x = <double*>rows.data
+    cdef const double* w = NULL
+    if weights is not None:
+        weights = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+        w = <double*>cnp.PyArray_DATA(weights)
+    cdef Py_ssize_t entry, k, start, stages = 0, entries = rows.shape[0], n = rows.shape[1]
+    cdef const cnp.npy_intp* stops = NULL
+    cdef PowerSums* kept = NULL
+    history = None
+    if counts is not None:
+        stops = <cnp.npy_intp*>counts.data
+        for _ in range(counts.shape[0]):
+            if stops[stages] <= first:
+                stops += 1
+            elif stops[stages] <= first + n:
+                stages += 1
+        history = cnp.PyArray_EMPTY(3, [stages, entries, SUMS_PER_ENTRY], cnp.NPY_DOUBLE, False)
+        kept = <PowerSums*>cnp.PyArray_DATA(history)
+    with nogil:
+        for entry in range(entries):
+            start = 0
+            for k in range(stages):
+                add_range(totals + entry, x + entry * n, w, start, stops[k] - first)
+                start, kept[k * entries + entry] = stops[k] - first, totals[entry]
+            add_range(totals + entry, x + entry * n, w, start, n)
+    return history
+
+
+cdef Py_ssize_t count_of(cnp.ndarray sums) noexcept:
+    return cnp.PyArray_NBYTES(sums) // sizeof(PowerSums)
+
+
+def add_sums(cnp.ndarray sums, cnp.ndarray more):
+    """Merges `more`, which may lack a leading axis, into `sums` in place."""
+    more = cnp.PyArray_FROM_OF(more, cnp.NPY_ARRAY_IN_ARRAY)  # Dask's buffers can be unaligned
+    cdef PowerSums* totals = <PowerSums*>sums.data
+    cdef PowerSums* parts = <PowerSums*>more.data
+    cdef Py_ssize_t entry, stage, entries = count_of(more)
+    for entry in range(entries):
+        for stage in range(count_of(sums) // entries if parts[entry].weighted[0] != 0.0 else 0):
+            merge_sums(totals + stage * entries + entry, parts[entry])
+
+
 cdef void describe(PowerSums sums, int order, bint root, double* value, double* error) noexcept:
-    cdef double weight = sums.weighted[0], unit = sums.unit
+    cdef double per_weight = 1.0 / sums.weighted[0], unit = sums.unit
     cdef double* squared = sums.squared_weighted
-    cdef double effective = weight * weight / squared[0]
-    cdef double unbiased = effective / (effective - 1.0), offset = sums.weighted[1] / weight
-    cdef double variance = fmax(sums.weighted[2] / weight - offset * offset, 0.0)
-    cdef double spread = squared[4] + variance * (variance * squared[0] - 2.0 * squared[2])
-    # The second term is all there is for a fair coin, whose squared deviations are equal.
-    cdef double variance_error = unbiased * hypot(
-        sqrt(fmax(spread, 0.0)) / weight, sqrt(2.0) * variance / effective
-    )
-    variance *= unbiased
+    cdef double per_effective = squared[0] * per_weight * per_weight
+    cdef double unbiased = 1.0 / (1.0 - per_effective), offset = sums.weighted[1] * per_weight
+    cdef double variance, spread, variance_error
+    shift_sums(squared, 5, 1.0, -offset)
     if order == 1:
         value[0] = sums.centre + unit * offset
-        error[0] = unit * sqrt(fmax(squared[2], 0.0) * unbiased) / weight
-    elif root:
-        value[0] = unit * sqrt(variance)
-        error[0] = unit * variance_error / (2.0 * sqrt(variance)) if variance else 0.0
+        error[0] = unit * sqrt(max(0.0, squared[2]) * unbiased) * per_weight
     else:
+        variance = max(0.0, sums.weighted[2] * per_weight - offset * offset)
+        spread = max(0.0, squared[4] + variance * (variance * squared[0] - 2.0 * squared[2]))
+        # The second term is all there is for a fair coin, whose squared deviations are equal.
+        variance_error = unbiased * hypot(
+            sqrt(spread) * per_weight, sqrt(2.0) * variance * per_effective
+        )
+        variance *= unbiased
         value[0], error[0] = unit * (unit * variance), unit * (unit * variance_error)
-    if not effective > 1.0:
+        if root:
+            value[0] = unit * sqrt(variance)
+            error[0] = unit * variance_error / (2.0 * sqrt(variance)) if variance else 0.0
+    if not per_effective < 1.0:
         error[0] = INFINITY
 
 
@@ -214,7 +259,7 @@ def statistics(
     than `largest_share` of the variance.
     """
     cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
-    cdef cnp.npy_intp entry, entries = cnp.PyArray_DIM(sums, 0)
+    cdef cnp.npy_intp entry, entries = count_of(sums)
     cdef cnp.ndarray found = cnp.PyArray_EMPTY(2, [2, entries], cnp.NPY_DOUBLE, False)
     cdef double* value = <double*>cnp.PyArray_DATA(found)
     cdef double* error = value + entries
@@ -222,14 +267,19 @@ def statistics(
     cdef bint root = which == "std"
     cdef double floor, variance_sum
     cdef PowerSums* own
+    cdef bint dominated
     suspects = []
     for entry in range(entries):
         own = totals + entry
+        if order == 2 and own.heaviest > (1.0 - 1e-12) * own.weighted[0]:
+            raise ComputationError("a variance needs at least two draws that carry weight")
         describe(own[0], order, root, value + entry, error + entry)
         if always_unseen or error[entry] == 0.0:
             floor = sqrt(unseen) * own.squared_weighted[0] / own.weighted[0] ** 2
             error[entry] = hypot(error[entry], sqrt(floor) if root else floor)
         variance_sum = own.squared_weighted[2]
-        if not isfinite(own.centre + variance_sum) or 0.0 < variance_sum < 1.0 / largest_share:
+        # At worst, the furthest draw is also the heaviest.
+        dominated = 0.0 < variance_sum * largest_share < own.heaviest**2
+        if dominated or not isfinite(own.centre + variance_sum):
             suspects.append(entry)
     return found, suspects

@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ._kernels.scans import all_within
+from ._kernels.scans import all_within, is_doubles
 from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
 from .errors import subscript
 
 MAX_COUNT = 2.0**53  # past it, doubles skip whole numbers
 MAX_DRAWS = 10**13
 MAX_BATCH = 10**9
-FLOAT64 = np.dtype(np.float64)
 MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
@@ -32,9 +31,7 @@ class Domain:
     whole: bool = False
 
     def holds(self, values: Numbers) -> bool:
-        if isinstance(values, float):
-            return self.low <= values <= self.high and (not self.whole or values.is_integer())
-        return all_within(np.asarray(values, float), self.low, self.high, self.whole)
+        return all_within(values, self.low, self.high, self.whole)
 
     def excludes(self, values: Numbers) -> Array:
         inside = np.greater_equal(values, self.low) & np.less_equal(values, self.high)
@@ -76,15 +73,13 @@ def _from_objects(name: str, objects: Array) -> Floats:
 
 def _holds_masks(value: Numeric) -> bool:
     # NumPy drops the masks of the rows of a list.
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, value)))
     return isinstance(value, np.ma.MaskedArray)
 
 
 def _to_floats(name: str, value: Numeric) -> Floats:
     """Missing and masked values become NaN. The result may share the caller's memory."""
-    if type(value) is np.ndarray and value.dtype == FLOAT64 and value.flags.aligned:
-        return value
     if _holds_masks(value):
         if isinstance(value, np.ma.MaskedArray):
             return np.where(np.ma.getmaskarray(value), np.nan, _to_floats(name, value.data))
@@ -106,13 +101,13 @@ def numbers(name: str, value: Numeric, domain: Domain = FINITE, *, keep: bool = 
     With `keep`, an array is a read-only copy, safe to store.
     """
     checked: Numbers
-    if isinstance(value, float | int):
+    if isinstance(value, (float, int)):
         try:
             checked = float(value)
         except OverflowError:
             raise ValueError(f"{name} is too large for a double") from None
     else:
-        checked = _to_floats(name, value)
+        checked = value if is_doubles(value) else _to_floats(name, value)
         if checked.ndim == 0:
             checked = float(checked)
         elif keep:
@@ -156,12 +151,13 @@ def draw_count(name: str, value: Numeric, at_least: int = 1) -> int:
 
 def shape_of(value: Any) -> Shape:
     """The shape of a float, an array or a Variable."""
-    return () if isinstance(value, float) else tuple(value.shape)
+    return getattr(value, "shape", ())
 
 
 def common_shape(named: Mapping[str, Any]) -> Shape:
     """The shape to which the named floats, arrays and Variables broadcast."""
-    shapes = {shape_of(value) for value in named.values()} - {()}
+    shapes = set(map(shape_of, named.values()))
+    shapes.discard(())
     if len(shapes) <= 1:
         return shapes.pop() if shapes else ()
     try:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .errors import ComputationError, name_entries, warn
 EXACT_DIGITS = 12
 APPROXIMATE_DIGITS = 6
 DOUBLE_DIGITS = 15
+ANYTHING = (-math.inf, math.inf)
 
 
 def _last_place(error: float) -> int:
@@ -44,7 +45,7 @@ def format_with_error(value: float, error: float) -> str:
     return f"{text} ± {format_value(error, error) if plain else format(error, '.1e')}"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Estimate:
     """A number, or an array of them, with its error.
 
@@ -72,18 +73,25 @@ class Estimate:
     error: Any
     method: str
     evaluations: int = 0
-    _possible: tuple[float, float] = field(default=(-math.inf, math.inf), kw_only=True)
+    _possible: tuple[float, float] = ANYTHING
 
-    def __post_init__(self) -> None:
-        value, error = self.value, self.error
-        if type(value) is float and type(error) is float:
-            return
-        value, error = np.array(value, dtype=float), np.array(error, dtype=float)
-        if value.ndim == 0:
-            value, error = float(value), float(error)
-        elif error.shape != value.shape:
-            error = np.broadcast_to(error, value.shape).copy()
-        self.__dict__.update(value=value, error=error)
+    def __init__(
+        self,
+        value: Any,
+        error: Any,
+        method: str,
+        evaluations: int = 0,
+        _possible: tuple[float, float] = ANYTHING,
+    ) -> None:
+        if not (type(value) is float and type(error) is float):
+            value, error = np.array(value, float), np.array(error, float)
+            if value.ndim == 0:
+                value, error = float(value), float(error)
+            elif error.shape != value.shape:
+                error = np.broadcast_to(error, value.shape).copy()
+        vars(self).update(
+            value=value, error=error, method=method, evaluations=evaluations, _possible=_possible
+        )
 
     def confidence_interval(self, prob: float = 0.95) -> Floats:
         """Where the true value lies, given the error; the ends are on the last axis.

@@ -1,6 +1,7 @@
 """Special functions on arrays, accurate where the textbook formulas cancel.
 
-Each is within 1e-14 of the true value, relative to max(1, |value|).
+Each is within 1e-14 of the true value, relative to max(1, |value|). The exception is a
+small `log_rising_factorial` at a tiny `x`, where the error can reach 3e-16 |log x|.
 """
 
 from typing import Any

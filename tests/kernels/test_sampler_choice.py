@@ -1,4 +1,4 @@
-"""Choices among a mixture's components."""
+"""Choices among a mixture's components, and among the rows of stored draws."""
 
 import numpy as np
 import pytest
@@ -33,3 +33,12 @@ def test_mixtures_of_one_family_and_of_several(last):
     draws = mixture.sample(200_000, rng=1)
     assert draws.dtype == np.int64
     assert fit(draws, law()) > ALPHA
+
+
+@pytest.mark.parametrize("length", [1, 2, 9, 3 * choice.MAX_CATEGORIES])
+@pytest.mark.parametrize("power", [None, 1, 8])
+def test_rows_follow_their_weights(length, power):
+    weights = np.random.default_rng(1).exponential(size=length) ** (power or 0)
+    weights /= weights.sum()
+    draws = choice.RowPicker(length, weights if power else None).pick(key_from(2), 200_000)
+    assert fit(draws, stats.rv_discrete(values=(np.arange(length), weights))()) > ALPHA

@@ -39,3 +39,15 @@ def test_a_data_frame_keeps_its_names():
 def test_a_plain_number_is_not_a_draw():
     with pytest.raises(TypeError, match="not uncertain"):
         po.prob(po.Beta(2, 3).mean() > 0.5)
+
+
+def test_a_row_makes_its_draws_once():
+    seen = []
+    x = po.apply(lambda draws: seen.append(draws.copy()) or draws, po.Normal([0, 5], 1))
+    seen.clear()
+    table = po.summary(x, draws=50_000, rng=0)
+    draws = np.concatenate(seen)
+    assert len(draws) == 50_000
+    assert_allclose(table["mean"].value, draws.mean(axis=0), rtol=1e-9)
+    assert_allclose(table["sd"].value, draws.std(axis=0, ddof=1))
+    assert_allclose(table["50%"].value, np.median(draws, axis=0))

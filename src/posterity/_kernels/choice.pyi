@@ -1,10 +1,14 @@
 import numpy as np
 
 from posterity._kernels.stream import Key
-from posterity._typing import Array, Shape
+from posterity._typing import Array, Floats, Shape
 
 MAX_CATEGORIES: int
 
 def categorical(key: Key, shape: Shape, weights: list[float]) -> Array: ...
+
+class RowPicker:
+    def __init__(self, count: int, weights: Floats | None) -> None: ...
+    def pick(self, key: Key, size: int) -> Array: ...
 
 if_below: np.ufunc  # (ticket, limit, first, second)

@@ -2,18 +2,13 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from numbers import Integral
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
-Piece = TypeVar("Piece", covariant=True)
+Piece = TypeVar("Piece")
 Result = TypeVar("Result")
-
-
-class Pieces(Protocol[Piece]):
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Piece]: ...
 
 
 def worker_count(workers: int | None) -> int:
@@ -47,12 +42,15 @@ def map_on_executor(
 
 
 def map_on_threads(
-    work: Callable[[Piece], Result], pieces: Pieces[Piece], workers: int | None
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], workers: int | None
 ) -> Iterator[Result]:
     """Results in order. One piece starts no thread, and none outlives the call, so fork is safe."""
-    threads = min(worker_count(workers), len(pieces))
-    if threads <= 1:
-        yield from map(work, pieces)
-        return
+    threads = 1 if workers is None and len(pieces) <= 1 else min(worker_count(workers), len(pieces))
+    return map(work, pieces) if threads <= 1 else _map_on_pool(work, pieces, threads)
+
+
+def _map_on_pool(
+    work: Callable[[Piece], Result], pieces: Iterable[Piece], threads: int
+) -> Iterator[Result]:
     with ThreadPoolExecutor(threads) as pool:
         yield from map_on_executor(work, pieces, pool, ahead=4 * threads)

@@ -45,15 +45,17 @@ class Distribution(Variable):
 
     def __init__(self, form: Form, *given: Any) -> None:
         self._form = form
-        named = [
-            (name, checked(name, value, domain), rank)
-            for (name, domain, rank), value in zip(form.parameters, given, strict=True)
-        ]
-        values = [value for _, value, _ in named]
-        self._batch = batch_shape(named)
+        values, named, uncertain = [], [], False
+        for (name, domain, rank), value in zip(form.parameters, given, strict=True):
+            value = checked(name, value, domain)
+            values.append(value)
+            if rank or not isinstance(value, float):
+                named.append((name, value, rank))
+                uncertain |= isinstance(value, Variable)
+        self._batch = batch_shape(named) if named else ()
         self._event = self._event_shape(*values)
         self.shape = self._batch + self._event
-        if any(isinstance(value, Variable) for value in values):
+        if uncertain:
             self._parents = as_parents(values)
         else:
             if form.check:

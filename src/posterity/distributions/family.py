@@ -25,9 +25,8 @@ class Family(ABC):
     # Samplers of a function of the variable that give the same draws without underflow.
     transformed_samplers: ClassVar[dict[Any, Sampler]] = {}
 
-    @cached_property
-    def parameters(self) -> tuple[Values, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)  # type: ignore[attr-defined]
+    def __post_init__(self) -> None:
+        self.parameters: tuple[Values, ...] = tuple(vars(self).values())
 
     @abstractmethod
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array: ...

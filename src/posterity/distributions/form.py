@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -35,23 +34,21 @@ class Form(NamedTuple):
 
     def given_draws(self, draws: tuple[Values, ...]) -> Family:
         """The Family at parameters that have their draws last, which join its batch axes."""
-        values = [
-            draws_inside(d, each.rank) for d, each in zip(draws, self.parameters, strict=True)
-        ]
-        for value, parameter in zip(values, self.parameters, strict=True):
-            domain = _closed(parameter.domain)
-            if not domain.holds(value):
-                bad = np.asarray(value)[domain.excludes(value)][0]
+        values = []
+        for value, (name, domain, rank) in zip(draws, self.parameters, strict=True):
+            value = draws_inside(value, rank)
+            if not domain.holds(value) and not _closed(domain).holds(value):
+                bad = np.asarray(value)[_closed(domain).excludes(value)][0]
                 raise ValueError(
-                    f"{parameter.name} must be {domain.requirement}, but the Variable given for it "
-                    f"takes the value {bad:.6g}"
+                    f"{name} must be {domain.requirement}, but the Variable given for it takes the "
+                    f"value {bad:.6g}"
                 )
+            values.append(value)
         if self.check:
             self.check(*values)
         return self.build(*values)
 
 
-@cache
 def _closed(domain: Domain) -> Domain:
     """A draw can round to an open end of its range, where the kernels give the limit."""
     low = 0.0 if domain.low == TINIEST else domain.low
@@ -66,7 +63,7 @@ def checked(name: str, value: Any, domain: Domain, *, keep: bool = True) -> Any:
     """A Variable as it is, a list that holds Variables stacked, and numbers checked."""
     if isinstance(value, Variable):
         return value
-    is_list = isinstance(value, list | tuple)
+    is_list = isinstance(value, (list, tuple))
     if is_list and any(issubclass(kind, Variable) for kind in set(map(type, value))):
         return stack(value)
     return numbers(name, value, domain, keep=keep)

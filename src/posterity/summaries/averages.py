@@ -6,22 +6,22 @@ from typing import Any
 from .._inputs import Domain
 from .._typing import Rng
 from ..estimate import Estimate
-from ..variables import Draws, Kind, Variable
+from ..variables import Draws, Kind
 from . import deterministic
 from .monte_carlo import moments
-from .monte_carlo.simulation import Settings
-from .routes import DEFAULT_DRAWS, Method, answer, as_quantity, settings
+from .routes import DEFAULT_DRAWS, Method, Subject, as_quantity, settings
 
 ZERO_OR_ONE = Domain(0.0, 1.0, "0 or 1", whole=True)
 
 
-def _moment(x: Variable, which: Any, method: Method, chosen: Settings) -> Estimate:
+def moment_of(subject: Subject, which: Any) -> Estimate:
     def without_draws() -> Estimate | None:
+        x, method, tol = subject.x, subject.method, subject.settings.tol
         if which == "mean" and x._kind is Kind.EVENT:
-            return deterministic.probability(x, method, chosen.tol)
-        return deterministic.moment(x, which, method, chosen.tol)
+            return deterministic.probability(x, method, tol)
+        return deterministic.moment(x, which, method, tol)
 
-    return answer(x, method, chosen, without_draws, lambda run: moments.moment(run, which))
+    return subject.answer(without_draws, moments.moment, which)
 
 
 def mean(
@@ -69,7 +69,7 @@ def mean(
     [0.5, 0.75] (exact)
     """
     chosen = settings(draws, rng, workers, progress, tol, executor)
-    return _moment(as_quantity(x), "mean", method, chosen)
+    return moment_of(Subject(as_quantity(x), method, chosen), "mean")
 
 
 def var(
@@ -92,7 +92,7 @@ def var(
     36 (exact)
     """
     chosen = settings(draws, rng, workers, progress, tol, executor)
-    return _moment(as_quantity(x), "var", method, chosen)
+    return moment_of(Subject(as_quantity(x), method, chosen), "var")
 
 
 def std(
@@ -115,7 +115,7 @@ def std(
     6 (exact)
     """
     chosen = settings(draws, rng, workers, progress, tol, executor)
-    return _moment(as_quantity(x), "std", method, chosen)
+    return moment_of(Subject(as_quantity(x), method, chosen), "std")
 
 
 def prob(
@@ -145,4 +145,5 @@ def prob(
         x = x == 1
     if x._kind is not Kind.EVENT:
         raise TypeError(f"po.prob needs an event, such as `x > 0`, not {x!r}")
-    return _moment(x, "mean", method, settings(draws, rng, workers, progress, tol, executor))
+    chosen = settings(draws, rng, workers, progress, tol, executor)
+    return moment_of(Subject(x, method, chosen), "mean")

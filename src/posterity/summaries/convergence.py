@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from .._inputs import POSITIVE, scalar
 from .._typing import Array, Floats, Rng
 from ..estimate import Estimate
+from ..variables import Kind
 from .monte_carlo import moments
-from .monte_carlo.simulation import Simulation
+from .monte_carlo.simulation import Simulation, draws_for
 from .routes import DEFAULT_DRAWS, as_quantity, settings
 
-TRACE_STEPS = np.linspace(0, 1, 200)
+TRACE_STEPS = 200
 TRACE_START = 10  # with fewer draws, a standard error says little
 
 
@@ -48,6 +50,12 @@ class Trace:
         return f"<Trace over {self.draws[-1]:,} draws, ending at {self.estimate[..., -1]}>"
 
 
+@lru_cache(maxsize=16)
+def _checkpoints(draws: int) -> Array:
+    first = min(TRACE_START, draws)
+    return np.unique(np.geomspace(first, draws, TRACE_STEPS).round().astype(np.intp))
+
+
 def trace(
     x: Any,
     *,
@@ -69,10 +77,8 @@ def trace(
     (1000, 2)
     """
     run = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
-    first = min(TRACE_START, run.draws)
-    counts = np.rint(first * (run.draws / first) ** TRACE_STEPS).astype(np.intp)
-    counts = counts[np.append(counts[:-1] < counts[1:], True)]
-    return Trace(counts, moments.running_mean(run, counts))
+    counts = _checkpoints(run.draws)
+    return Trace(counts.copy(), moments.running_mean(run, counts))
 
 
 def draws_needed(
@@ -96,7 +102,8 @@ def draws_needed(
     """
     tol = scalar("tol", tol, POSITIVE)
     pilot = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
-    needed = moments.draws_for(pilot, "mean", moments.moment(pilot, "mean").error, tol)
+    needs = moments.draws_for_probability if pilot.x._kind is Kind.EVENT else draws_for
+    needed = needs(pilot.draws, moments.moment(pilot, "mean").error, tol)
     if math.isinf(needed):
         raise ValueError(f"no number of draws that a double can hold reaches tol = {tol:g}")
     return max(2, math.ceil(needed))

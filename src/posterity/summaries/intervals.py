@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, numbers, scalar
-from .._typing import Numeric, Rng
+from .._typing import Floats, Numeric, Rng
 from ..estimate import Estimate
 from . import deterministic
-from .monte_carlo.quantiles import quantiles
+from .monte_carlo.order import quantiles, shortest_interval
 from .monte_carlo.region import densest_region
-from .monte_carlo.shortest import shortest_interval
-from .routes import DEFAULT_DRAWS, Method, answer, as_quantity, settings
+from .routes import DEFAULT_DRAWS, Method, Subject, as_quantity, settings
+
+
+def quantiles_of(subject: Subject, levels: Floats) -> Estimate:
+    def without_draws() -> Estimate | None:
+        return deterministic.quantiles(subject.x, levels, subject.method, subject.settings.tol)
+
+    return subject.answer(without_draws, quantiles, levels)
 
 
 def quantile(
@@ -38,14 +44,8 @@ def quantile(
     [2, 4, 7] (exact)
     """
     x, levels = as_quantity(x), np.asarray(numbers("q", q, OPEN_PROBABILITY))
-    chosen, flat = settings(draws, rng, workers, progress, tol), levels.ravel()
-    found = answer(
-        x,
-        method,
-        chosen,
-        lambda: deterministic.quantiles(x, flat, method, chosen.tol),
-        lambda run: quantiles(run, flat),
-    )
+    chosen = settings(draws, rng, workers, progress, tol)
+    found = quantiles_of(Subject(x, method, chosen), levels.ravel())
     if levels.ndim == 1:
         return found
     shape = x.shape + levels.shape
@@ -80,16 +80,8 @@ def interval(
     >>> po.interval(po.Uniform(0, 100), 0.9)
     [5, 95] (exact)
     """
-    return quantile(
-        x,
-        equal_tails(prob),
-        method=method,
-        draws=draws,
-        tol=tol,
-        rng=rng,
-        workers=workers,
-        progress=progress,
-    )
+    chosen = settings(draws, rng, workers, progress, tol)
+    return quantiles_of(Subject(as_quantity(x), method, chosen), np.array(equal_tails(prob)))
 
 
 def hdi(
@@ -114,12 +106,9 @@ def hdi(
     [0.0, 0.9]
     """
     x, prob = as_quantity(x), scalar("prob", prob, OPEN_PROBABILITY)
-    return answer(
-        x,
-        method,
-        settings(draws, rng, workers, progress),
-        lambda: deterministic.shortest_interval(x, prob, method),
-        lambda run: shortest_interval(run, prob),
+    subject = Subject(x, method, settings(draws, rng, workers, progress))
+    return subject.answer(
+        lambda: deterministic.shortest_interval(x, prob, method), shortest_interval, prob
     )
 
 
@@ -148,10 +137,7 @@ def hdr(
     x, prob = as_quantity(x), scalar("prob", prob, OPEN_PROBABILITY)
     if x.shape:
         raise ValueError(f"po.hdr takes a scalar, not shape {x.shape}; index it, or use po.hdi")
-    return answer(
-        x,
-        method,
-        settings(draws, rng, workers, progress),
-        lambda: deterministic.densest_region(x, prob, method),
-        lambda run: densest_region(run, prob),
+    subject = Subject(x, method, settings(draws, rng, workers, progress))
+    return subject.answer(
+        lambda: deterministic.densest_region(x, prob, method), densest_region, prob
     )

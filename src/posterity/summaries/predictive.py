@@ -15,6 +15,7 @@ from ..distributions import Distribution
 from ..errors import ComputationError
 from ..estimate import Estimate
 from ..variables import Block, Draws, Kind, Variable
+from ..variables.plan import draws_first
 from .monte_carlo.moments import moment
 from .monte_carlo.simulation import Simulation
 from .routes import labelled, settings
@@ -88,7 +89,7 @@ class Statistic(Variable):
         return np.asarray(self.function(data, **options), dtype=float)
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        data_sets = np.moveaxis(parents[0], -1, 0)
+        data_sets = draws_first(parents[0])
         if self._axis is not None:
             return np.moveaxis(self._call(data_sets), self._replicate_axis, -1)
         results = [self._call(data) for data in np.ascontiguousarray(data_sets)]
@@ -152,10 +153,10 @@ def predictive_check(
     run = Simulation(each, chosen)
     replicated = run.collect().T.reshape(run.draws, *each.shape)
     observed, weights = each.observed, run.weights
-    tied = np.isclose(replicated, observed, rtol=TIE, atol=0)
+    slack = TIE * np.abs(np.where(np.isinf(observed), 0.0, observed))
 
-    def probability(beyond: Array) -> Estimate:
-        events = Draws(beyond | tied, weights, _borrow=True)
+    def probability(happened: Array) -> Estimate:
+        events = Draws(happened, weights, _borrow=True)
         events._method = run.method
         return labelled(moment(Simulation(events, chosen._replace(progress=False)), "mean"), each)
 
@@ -163,6 +164,6 @@ def predictive_check(
         observed if observed.ndim else float(observed),
         replicated,
         weights,
-        probability(replicated > observed),
-        probability(replicated < observed),
+        probability(replicated >= observed - slack),
+        probability(replicated <= observed + slack),
     )

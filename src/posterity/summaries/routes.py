@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from .._inputs import POSITIVE, draw_count, scalar
+from .._kernels.stream import Key
 from .._kernels.threads import worker_count
 from .._typing import Rng
 from ..estimate import Estimate
@@ -31,11 +32,11 @@ def as_quantity(x: Any) -> Variable:
     """A Variable as it is, a list of them stacked, and an array as draws."""
     if isinstance(x, Variable):
         return x
-    if isinstance(x, list | tuple) and x and isinstance(x[0], Variable):
+    if isinstance(x, (list, tuple)) and x and isinstance(x[0], Variable):
         return stack(x)
     if is_fit(x):
         raise TypeError("a fit has several parameters; pick one with fit[name], or use po.summary")
-    if np.isscalar(x):
+    if not isinstance(x, np.ndarray) and np.isscalar(x):
         raise TypeError(f"{x!r} is not uncertain; give a Variable, or an array of draws")
     return Draws(x, _borrow=True)
 
@@ -66,7 +67,7 @@ def named_quantities(
 
 def settings(
     draws: int,
-    rng: Rng,
+    rng: Key | Rng,
     workers: int | None,
     progress: bool,
     tol: float | None = None,
@@ -83,28 +84,46 @@ def settings(
     return Settings(draw_count("draws", draws, at_least=2), rng, workers, progress, tol, executor)
 
 
-def labelled(estimate: Estimate, x: Variable) -> Estimate:
+def _as_approximation(estimate: Estimate) -> Estimate:
     """An answer about a Laplace fit is off by an unknown amount, however well it was computed."""
-    if x._approximate or (x._parents and any(node._approximate for node in ancestry((x,)))):
-        return replace(estimate, error=math.nan, method="laplace")
-    return estimate
+    return replace(estimate, error=math.nan, method="laplace")
 
 
-def answer(
-    x: Variable,
-    method: Method,
-    chosen: Settings,
-    deterministic: Callable[[], Estimate | None],
-    from_draws: Callable[[Simulation], Estimate],
-) -> Estimate:
-    if method not in METHODS:
-        raise ValueError(f"method = {method!r} must be one of {', '.join(map(repr, METHODS))}")
-    estimate = None if method == "monte-carlo" or x._stored else deterministic()
-    if estimate is None:
-        if method in ("exact", "quadrature"):
-            raise ValueError(
-                f"method = {method!r} does not serve this question about {x!r}; use 'auto', which "
-                "goes on to Monte Carlo"
-            )
-        estimate = from_draws(Simulation(x, chosen))
-    return labelled(estimate, x)
+def labelled(estimate: Estimate, x: Variable) -> Estimate:
+    approximate = any(node._approximate for node in ancestry((x,)))
+    return _as_approximation(estimate) if approximate else estimate
+
+
+class Subject:
+    """A Variable to summarise, and how. Questions about it share the draws that they keep."""
+
+    _stored = _approximate = False
+    _simulation: Simulation | None = None
+
+    def __init__(self, x: Variable, method: Method, chosen: Settings) -> None:
+        if method not in METHODS:
+            raise ValueError(f"method = {method!r} must be one of {', '.join(map(repr, METHODS))}")
+        self.x, self.method, self.settings = x, method, chosen
+        for node in ancestry((x,)):
+            self._stored |= node._stored
+            self._approximate |= node._approximate
+
+    def answer(
+        self,
+        without_draws: Callable[[], Estimate | None],
+        from_draws: Callable[..., Estimate],
+        question: Any,
+    ) -> Estimate:
+        """The first of `without_draws()` and `from_draws(simulation, question)` that applies."""
+        estimate = None if self._stored or self.method == "monte-carlo" else without_draws()
+        if estimate is None:
+            if self.method in ("exact", "quadrature"):
+                raise ValueError(
+                    f"method = {self.method!r} does not serve this question about {self.x!r}; use "
+                    "'auto', which goes on to Monte Carlo"
+                )
+            # To reach a tolerance, each question needs its own number of draws.
+            if self._simulation is None or self.settings.tol is not None:
+                self._simulation = Simulation(self.x, self.settings)
+            estimate = from_draws(self._simulation, question)
+        return _as_approximation(estimate) if self._approximate else estimate

@@ -6,18 +6,18 @@ import html
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from .._kernels.stream import key_from
-from .._typing import Rng
+from .._typing import Floats, Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error
-from .averages import mean, std
-from .intervals import equal_tails, quantile
-from .routes import DEFAULT_DRAWS, Method, named_quantities
+from .averages import moment_of
+from .intervals import equal_tails, quantiles_of
+from .routes import DEFAULT_DRAWS, Method, Subject, named_quantities, settings
 
 DIGITS = 5
 MOST_ROWS = 40
@@ -100,6 +100,32 @@ class Summary:
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
+def _table_of(
+    subject: Subject, levels: Floats
+) -> tuple[Floats, list[Estimate], list[tuple[str, str]]]:
+    """Values and errors as (2, columns, entries), the Estimates, and why any are missing."""
+    table = np.full((2, 2 + len(levels), subject.x.size), np.nan)
+    answers: list[Estimate] = []
+    causes: list[tuple[str, str]] = []
+    # From the right, since the quantiles keep the draws that then serve the moments too.
+    questions: list[tuple[str, Callable[..., Estimate], Any, Floats]] = [
+        ("quantiles", quantiles_of, levels, table[:, 2:].mT),
+        ("sd", moment_of, "std", table[:, 1]),
+        ("mean", moment_of, "mean", table[:, 0]),
+    ]
+    with holding_warnings() as held:
+        for label, ask, question, cells in questions:
+            try:
+                found = ask(subject, question)
+                cells[0].flat, cells[1].flat = found.value, found.error
+                answers.insert(0, found)
+            except ComputationError as error:
+                held.append(str(error))
+            causes[:0] = [(label, cause) for cause in held]
+            held.clear()
+    return table, answers, causes
+
+
 def summary(
     *quantities: Any,
     prob: float = 0.95,
@@ -132,38 +158,24 @@ def summary(
     rate  0.77778  0.095377  0.56568  0.78821  0.93189  exact
     """
     low, high = equal_tails(prob)
-    levels = [low, 0.5, high]
-    # One key for all, so that a row's columns describe the same draws.
-    options: dict[str, Any] = {"method": method, "draws": draws, "tol": tol, "rng": key_from(rng)}
-    options |= {"workers": workers, "progress": progress}
-    questions: dict[str, Callable[..., Estimate]] = {
-        "mean": mean,
-        "sd": std,
-        "quantiles": partial(quantile, q=levels),
-    }
+    levels = np.array([low, 0.5, high])
+    # One key for all, so that the rows do not depend on their order.
+    chosen = settings(draws, key_from(rng), workers, progress, tol)
     names, methods, tables, problems, evaluations = [], [], [], [], 0
     for name, x in named_quantities("po.summary", quantities, named).items():
-        table, used = np.full((2, x.size, 5), np.nan), dict[str, None]()
-        for (label, question), place in zip(questions.items(), np.s_[:1, 1:2, 2:], strict=True):
-            with holding_warnings() as causes:
-                try:
-                    found = question(x, **options)
-                except ComputationError as error:
-                    causes.append(str(error))
-                else:
-                    cells = table[..., place]
-                    cells[:] = np.reshape([found.value, found.error], cells.shape)
-                    used[found.method], evaluations = None, evaluations + found.evaluations
-            problems += [f"{label} of {name}: {cause}" for cause in causes]
-        names += [name + subscript(index) for index in np.ndindex(x.shape)]
-        methods += [", ".join(used)] * x.size
+        table, answers, causes = _table_of(Subject(x, method, chosen), levels)
         tables.append(table)
+        problems += [f"{label} of {name}: {cause}" for label, cause in causes]
+        names += [name + subscript(index) for index in product(*map(range, x.shape))]
+        methods += [", ".join({found.method: None for found in answers})] * x.size
+        evaluations += sum([found.evaluations for found in answers])
     if problems:
         warn("NaN in the table. " + ". ".join(problems))
-    values, errors = np.concatenate(tables, axis=1)
+    values, errors = np.concatenate(tables, axis=2)
     overall = ", ".join(dict.fromkeys(", ".join(methods).split(", ")))
+    labels = ["mean", "sd", *(f"{100 * level:.10g}%" for level in (low, 0.5, high))]
     columns = {
-        label: Estimate(values[:, place], errors[:, place], overall, evaluations)
-        for place, label in enumerate(["mean", "sd", *(f"{100 * level:.10g}%" for level in levels)])
+        label: Estimate(values[place], errors[place], overall, evaluations)
+        for place, label in enumerate(labels)
     }
     return Summary(tuple(names), columns, tuple(methods))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from .._kernels.stream import Key
+from .._kernels.steps import Block as Block
 from .._typing import Array, Floats, Rng, Shape, Size
 from ..estimate import Estimate
 from .law import Law
@@ -19,15 +19,6 @@ class Kind(Enum):
     EVENT = "event"  # drawn as booleans
     DISCRETE = "discrete"  # takes separate values
     REAL = "real"
-
-
-class Block(NamedTuple):
-    """A request for `size` joint draws."""
-
-    key: Key  # for the Variable that is being drawn, and no other
-    size: int
-    rows: slice | Array  # the rows that stored draws contribute
-    workers: int | None
 
 
 class Recipe(NamedTuple):
@@ -40,7 +31,9 @@ class Recipe(NamedTuple):
 
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Variable, Any], Variable]:
     def operate(self: Variable, other: Any) -> Variable:
-        return expressions.call_ufunc(ufunc, *((other, self) if reflected else (self, other)))
+        if reflected:
+            return expressions.call_ufunc(ufunc, other, self)
+        return expressions.call_ufunc(ufunc, self, other)
 
     return operate
 
@@ -71,6 +64,7 @@ class Variable:
     _kind = Kind.REAL
     _random = False  # whether it adds randomness to its parents'
     _continuous = False  # whether no single value has positive probability, given its parents
+    _compares = False  # whether it is a comparison of its two parents
     _bounded = False  # whatever its parents are
     _stored = False  # whether it is a table of draws, which pairs by row with other such tables
     _independent_entries = False  # whether each entry rests on just that entry of its parents
@@ -81,8 +75,9 @@ class Variable:
         """Draws, given the parents' draws, which it must not change."""
         raise TypeError(f"{self!r} cannot be drawn from")
 
-    def _recipe(self) -> Recipe:
-        return Recipe(self._draw, self._parents, self)
+    def _shortcut(self) -> Recipe | None:
+        """A way to draw it that is more exact than `_draw`."""
+        return None
 
     def _transformed_recipe(self, function: Callable[..., Any]) -> Recipe | None:
         """A way to draw `function(self)` that is more exact than transforming the draws."""

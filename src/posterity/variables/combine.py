@@ -10,7 +10,7 @@ from .._inputs import common_shape
 from .._typing import Array, Rng, Size
 from .base import Block, Kind, Variable
 from .expressions import as_floats, as_variable, kind_of_function_of
-from .plan import sample_jointly
+from .plan import draws_first, sample_jointly
 
 PILOT_DRAWS = 13  # unlikely to be mistaken for the length of another axis
 
@@ -94,7 +94,7 @@ class Applied(Variable):
         return result
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        result = self._call([np.moveaxis(draws, -1, 0) for draws in parents])
+        result = self._call(list(map(draws_first, parents)))
         if result.shape[1:] != self.shape:
             raise ValueError(
                 f"the function given to po.apply returned draws of shape {result.shape[1:]} "

@@ -35,16 +35,20 @@ class Draws(Variable):
     _method = "monte-carlo"
 
     def __init__(self, values: Numeric, weights: Numeric = None, *, _borrow: bool = False) -> None:
-        self.values = observations("values", values, ANY, keep=not _borrow)
+        self.values: Array
+        if type(values) is np.ndarray and values.dtype == bool and values.ndim and values.size:
+            self.values, self._kind = values if _borrow else values.copy(), Kind.EVENT
+        else:
+            self.values = observations("values", values, ANY, keep=not _borrow)
+            if WHOLE.holds(self.values):
+                self._kind = Kind.DISCRETE
+                if isinstance(np.asarray(values).flat[0], (bool, np.bool_)):
+                    self.values, self._kind = self.values != 0, Kind.EVENT
         self.shape = self.values.shape[1:]
-        if WHOLE.holds(self.values):
-            booleans = isinstance(np.asarray(values).flat[0], bool | np.bool_)
-            self._kind = Kind.EVENT if booleans else Kind.DISCRETE
         self.weights = None if weights is None else _normalized(weights, len(self.values))
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        draws = self.values[block.rows].transpose(*range(1, self.values.ndim), 0)
-        return draws != 0 if self._kind is Kind.EVENT else draws
+        return self.values[block.rows].transpose(*range(1, self.values.ndim), 0)
 
     def __repr__(self) -> str:
         weighted = "" if self.weights is None else "weighted "
@@ -63,7 +67,7 @@ def _normalized(weights: Numeric, rows: int) -> Floats:
     return scaled
 
 
-def shared_rows(tables: list[Draws]) -> tuple[int | None, Floats | None]:
+def shared_rows(tables: list[Draws]) -> tuple[int, Floats | None]:
     """The number of rows and the weights that tables in one expression have in common."""
     lengths = sorted({len(table.values) for table in tables})
     if len(lengths) > 1:
@@ -74,4 +78,4 @@ def shared_rows(tables: list[Draws]) -> tuple[int | None, Floats | None]:
             "stored draws pair row by row, but these have different weights; if they are "
             "independent, give them the product of their weights, or draw from each with .sample"
         )
-    return lengths[0] if lengths else None, weights[0] if weights else None
+    return lengths[0], weights[0] if weights else None

@@ -33,7 +33,7 @@ COMPOSITIONS: dict[tuple[Any, Any], np.ufunc | None] = {
 
 
 def as_floats(draws: Any) -> Any:
-    return draws if isinstance(draws, float) else draws.astype(np.float64, copy=False)
+    return draws if isinstance(draws, float) else np.asarray(draws, float)
 
 
 class Constant(Variable):
@@ -57,7 +57,7 @@ def as_variable(name: str, value: Any) -> Variable:
 
 
 def kind_of_function_of(*operands: Variable) -> Kind:
-    return Kind.REAL if any(each._kind is Kind.REAL for each in operands) else Kind.DISCRETE
+    return Kind.REAL if Kind.REAL in [each._kind for each in operands] else Kind.DISCRETE
 
 
 class Elementwise(Variable):
@@ -67,15 +67,19 @@ class Elementwise(Variable):
         self.function = function
         self._parents = operands
         self._kind = kind
-        self.shape = common_shape({f"operand {i}": each for i, each in enumerate(operands, 1)})
+        self._compares = function in COMPARISONS
+        for operand in operands:
+            if operand.shape:
+                self.shape = common_shape({f"operand {i}": x for i, x in enumerate(operands, 1)})
+                break
 
     def _draw(self, block: Block, *parents: Any) -> Any:
         if self.function in LOGIC or self.function is _choose:
             return self.function(*parents)
         return self.function(*map(as_floats, parents))
 
-    def _recipe(self) -> Recipe:
-        return self._parents[0]._transformed_recipe(self.function) or super()._recipe()
+    def _shortcut(self) -> Recipe | None:
+        return self._parents[0]._transformed_recipe(self.function)
 
 
 def known_factor(value: Any) -> tuple[Numbers, Any]:
@@ -105,7 +109,7 @@ def _gives_booleans(ufunc: np.ufunc) -> bool:
 
 
 def call_ufunc(ufunc: np.ufunc, *inputs: Any) -> Variable:
-    operands = tuple(as_variable("operand", value) for value in inputs)
+    operands = tuple([as_variable("operand", value) for value in inputs])
     if ufunc in LOGIC:
         for operand in operands:
             require_event("each of &, | and ~", operand)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
+from .._kernels.steps import ancestry as ancestry
 from .._typing import Array
 from .expressions import Constant, Elementwise, Indexed
 
@@ -24,26 +24,6 @@ STRICTLY_MONOTONE = {
     *(np.square, np.absolute),  # in two pieces, which is enough here
     *(special.expit, special.logit, special.log_expit),
 }
-
-
-def ancestry(
-    outputs: Iterable[Variable],
-    given: Container[Variable] = frozenset(),
-    parents_of: Callable[[Variable], tuple[Variable, ...]] = lambda node: node._parents,
-) -> list[Variable]:
-    """The outputs and their ancestors, parents first. The walk stops at those `given` (a set)."""
-    order, seen = [], set()
-    pending = [(output, False) for output in outputs][::-1]
-    while pending:
-        node, parents_done = pending.pop()
-        if parents_done:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            pending.append((node, True))
-            if node not in given:
-                pending += [(parent, False) for parent in reversed(parents_of(node))]
-    return order
 
 
 def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:

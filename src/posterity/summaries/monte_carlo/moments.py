@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ..._inputs import FINITE
 from ..._kernels import reductions
 from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
-from ...variables import Kind, Variable
+from ...variables import Kind
 from ...variables.bounds import is_bounded
-from .simulation import Batch, Simulation
+from .simulation import Batch, Simulation, draws_for
 from .tails import too_heavy
 
 # Added to an event's count in its variance. Then one never seen still has an error, and intervals
@@ -30,35 +31,27 @@ def _no_sums(entries: int) -> Floats:
 def _sums_of(entries: int, batches: Iterable[Batch]) -> Floats:
     sums = _no_sums(entries)
     for draws, weights, _ in batches:
-        if weights is None and draws.dtype.kind == "b":
-            reductions.add_events(sums, draws)
-        else:
-            reductions.add_draws(sums, draws, weights)
+        reductions.add_draws(sums, draws, weights)
     return sums
 
 
-def _statistics(simulation: Simulation, sums: Floats, which: str) -> tuple[Floats, list[int]]:
-    kind = simulation.x._kind
+def _statistics(
+    simulation: Simulation, sums: Floats, which: str, is_probability: bool
+) -> tuple[Floats, list[int]]:
     # Draws of np.maximum(x - y, 0) can all be 0 too, though its mean is not.
-    unseen = 0.0 if kind is Kind.REAL and simulation.stored else UNSEEN_EVENTS
+    unseen = 0.0 if simulation.stored and not simulation.discrete else UNSEEN_EVENTS
     # A tail heavy enough to refuse leaves one draw with more than this share of the variance.
     share = max(min(2 / math.sqrt(simulation.draws), 0.3), 0.005)
-    if simulation.weights is not None:  # the furthest draw may also be the heaviest
-        share /= simulation.weights.max() ** 2
-    return reductions.statistics(sums, which, unseen, kind is Kind.EVENT and which == "mean", share)
+    return reductions.statistics(sums, which, unseen, is_probability, share)
 
 
-def _draws_for_probability(draws: int, error: Any, tol: float) -> float:
+def draws_for_probability(draws: int, error: Any, tol: float) -> float:
     """Solves variance / n + UNSEEN_EVENTS / n**2 = tol**2."""
+    if not FINITE.holds(error):
+        return draws_for(draws, error, tol)
     variance = max(float(np.max(error)) ** 2 - UNSEEN_EVENTS / draws**2, 0.0) * draws
     half = variance / tol / tol / 2
-    return float(half + np.hypot(half, np.sqrt(UNSEEN_EVENTS) / tol))
-
-
-def draws_for(simulation: Simulation, which: str, error: Any, tol: float) -> float:
-    if simulation.x._kind is Kind.EVENT and which == "mean" and np.isfinite(error).all():
-        return _draws_for_probability(simulation.draws, error, tol)
-    return simulation.draws_for(error, tol)
+    return half + math.hypot(half, math.sqrt(UNSEEN_EVENTS) / tol)
 
 
 def _failures(
@@ -72,40 +65,36 @@ def _failures(
             heavy[heavy.copy()] = too_heavy(simulation, heavy.copy(), which != "mean")
     noun = "mean" if which == "mean" else "variance"
     advice = "use po.quantile or po.interval, or summarise the log"
-    return {
+    causes = {
         f"some draws are infinite, so there is no {noun}; {advice}": infinite,
         f"the draws show too heavy a tail for a {noun} with a standard error; {advice}": heavy,
     }
+    return {cause: failed for cause, failed in causes.items() if np.count_nonzero(failed)}
 
 
-def _possible(x: Variable, which: str) -> tuple[float, float]:
-    return (
-        (0.0, 1.0) if x._kind is Kind.EVENT else (-math.inf if which == "mean" else 0.0, math.inf)
-    )
+def _possible(is_event: bool, which: str) -> tuple[float, float]:
+    return (0.0, 1.0) if is_event else (-math.inf if which == "mean" else 0.0, math.inf)
 
 
 def moment(simulation: Simulation, which: str) -> Estimate:
     """The "mean", "var" or "std" of each entry."""
     x = simulation.x
-    weights = simulation.weights
-    if which != "mean" and (
-        simulation.draws < 2 or (weights is not None and weights.max() > 1 - 1e-12)
-    ):
-        raise ComputationError("a variance needs at least two draws that carry weight")
-    entries, done = x.size, 0
-    sums, failures = _no_sums(entries), dict[str, Array]()
+    entries, done, is_event = x.size, 0, x._kind is Kind.EVENT
+    is_probability = is_event and which == "mean"
+    failures: dict[str, Array] = {}
+    sums = _no_sums(entries)
     while True:
-        for part in simulation.run(partial(_sums_of, entries), range(done, simulation.draws)):
+        for part in simulation.run(partial(_sums_of, entries), done, simulation.draws):
             reductions.add_sums(sums, part)
         done = simulation.draws
-        found, suspects = _statistics(simulation, sums, which)
-        if suspects and x._kind is not Kind.EVENT:
+        found, suspects = _statistics(simulation, sums, which, is_probability)
+        if suspects and not is_event:
             for cause, failed in _failures(simulation, sums, which, suspects).items():
                 failures[cause] = failed | failures.get(cause, False)
         for failed in failures.values():
             found[:, failed] = np.nan  # so that no tolerance waits for it
-        estimate = simulation.estimate(found, _possible(x, which))
-        if not simulation.extend(estimate, partial(draws_for, simulation, which)):
+        estimate = simulation.estimate(found, _possible(is_event, which))
+        if not simulation.extend(estimate, draws_for_probability if is_probability else draws_for):
             break
     if failures:
         return estimate._refusing({cause: at.reshape(x.shape) for cause, at in failures.items()})
@@ -114,25 +103,20 @@ def moment(simulation: Simulation, which: str) -> Estimate:
 
 def running_mean(simulation: Simulation, counts: Array) -> Estimate:
     """The mean after each of these rising numbers of draws, on the last axis."""
-    entries = simulation.x.size
+    entries, is_event = simulation.x.size, simulation.x._kind is Kind.EVENT
 
-    def history_of(batches: Iterable[Batch]) -> tuple[Floats, Floats]:
-        own, parts = _no_sums(entries), []
-        for draws, weights, rows in batches:
-            stops = counts[slice(*counts.searchsorted([rows.start, rows.stop], "right"))]
-            parts.append(reductions.add_draws(own, draws, weights, stops - rows.start))
-        return own, np.concatenate(parts, axis=1)
+    def history_of(batches: Iterable[Batch]) -> tuple[Floats, list[Floats]]:
+        own = _no_sums(entries)
+        return own, [reductions.add_draws(own, *batch, counts) for batch in batches]
 
     sums, history = _no_sums(entries), []
-    for more, stages in simulation.run(history_of, range(simulation.draws)):
-        by_entry = stages.reshape(-1, reductions.SUMS_PER_ENTRY)
-        reductions.add_sums(by_entry, sums.repeat(stages.shape[1], axis=0))
+    for more, stages in simulation.run(history_of, 0, simulation.draws):
+        for stage in stages:
+            reductions.add_sums(stage, sums)
         reductions.add_sums(sums, more)
-        history.append(stages)
-    by_entry = np.concatenate(history, axis=1).reshape(-1, reductions.SUMS_PER_ENTRY)
-    if not np.isfinite(sums).all():
+        history += stages
+    if not FINITE.holds(sums):
         raise ComputationError("some draws are infinite, so there is no running mean")
-    found, _ = _statistics(simulation, by_entry, "mean")
-    return simulation.estimate(
-        found.reshape(2, entries, len(counts)), _possible(simulation.x, "mean")
-    )
+    found, _ = _statistics(simulation, np.concatenate(history), "mean", is_event)
+    by_entry = found.reshape(2, len(counts), entries).transpose(0, 2, 1)
+    return simulation.estimate(by_entry, _possible(is_event, "mean"))

@@ -12,14 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from ..._kernels import scans
+from ..._kernels.order import ERROR_SDS, LEVEL_ROUNDING, Rows
 from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
-from ...variables import Kind
 from ..runs import runs_of
-from .order import Ordered
-from .quantiles import ROUNDING, Z
-from .shortest import shortest_of
 from .simulation import Simulation
 
 DRAWS_A_CELL = 8
@@ -43,7 +41,7 @@ def _smoothed(raw: Cells, radius: Callable[[Array], Any], valleys: list[int]) ->
     cell, walls = np.arange(len(raw.mass)), np.array([-1, *valleys, len(raw.mass)])
     next_wall = np.searchsorted(walls, cell)
     room = np.minimum(walls[next_wall] - cell, cell - walls[next_wall - 1])
-    half = np.minimum(radius(room), room - 1).clip(0).astype(np.intp) // 2
+    half = np.maximum(np.minimum(radius(room), room - 1), 0).astype(np.intp) // 2
     sums = np.concatenate([[0.0], np.cumsum(raw.log_density)])
     near, far = ((sums[cell + r + 1] - sums[cell - r]) / (2 * r + 1) for r in (half, 2 * half))
     # This blend of the two widths cancels the bias from curvature.
@@ -51,11 +49,11 @@ def _smoothed(raw: Cells, radius: Callable[[Array], Any], valleys: list[int]) ->
     return raw._replace(log_density=(4 * near - far) / 3, noise=noise)
 
 
-def _continuous_cells(values: Floats, masses: Floats, n: float) -> tuple[Cells, list[int]]:
+def _continuous_cells(quantiles: Callable[[Floats], Floats], n: float) -> tuple[Cells, list[int]]:
     count = max(1, min(int(n / DRAWS_A_CELL), MOST_CELLS))
-    edges = np.interp(np.linspace(0, 1, count + 1), np.cumsum(masses) - masses / 2, values)
-    log_widths = np.log(np.nan_to_num(np.diff(edges), nan=np.inf)).clip(-745, 745)
-    noise = math.sqrt(special.polygamma(1, n / count))
+    edges = quantiles(np.arange(count + 1) / count)
+    log_widths = np.maximum(np.fmin(np.log(edges[1:] - edges[:-1]), 745), -745)
+    noise = math.sqrt(special.zeta(2, n / count))  # that of the log of a gamma variable
     raw = Cells(
         edges[:-1], edges[1:], np.full(count, 1 / count), -log_widths, np.full(count, noise)
     )
@@ -72,19 +70,8 @@ def _continuous_cells(values: Floats, masses: Floats, n: float) -> tuple[Cells, 
 
 def _valleys(cells: Cells) -> list[int]:
     """The lowest cell between each two peaks that rise clearly above it."""
-    at_least = (cells.log_density - VALLEY_SDS * cells.noise).tolist()
-    at_most = (cells.log_density + VALLEY_SDS * cells.noise).tolist()
-    valleys, peak, valley = [], -math.inf, None
-    for cell, (least, most) in enumerate(zip(at_least, at_most, strict=True)):
-        if valley is None:
-            peak = max(peak, least)
-            valley = cell if most < peak else None
-        elif most < at_most[valley]:
-            valley = cell
-        elif least > at_most[valley]:
-            valleys.append(valley)
-            peak, valley = least, None
-    return valleys
+    doubt = VALLEY_SDS * cells.noise
+    return scans.valleys(cells.log_density - doubt, cells.log_density + doubt)
 
 
 def _single_peaked(scores: Floats, noise: Floats) -> Floats:
@@ -108,7 +95,7 @@ def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Fl
     held = np.cumsum(cells.mass[order])
 
     def level(mass: float) -> float:
-        return float(scores[order[np.searchsorted(held[:-1], mass * (1 - ROUNDING))]])
+        return float(scores[order[np.searchsorted(held[:-1], mass * (1 - LEVEL_ROUNDING))]])
 
     def ends(runs: Array) -> Floats:
         return np.stack([cells.left[runs[:, 0]], cells.right[runs[:, 1]]], axis=1)
@@ -126,37 +113,53 @@ def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Fl
             inner[piece] = first + sure[[0, -1]]
     region = ends(runs)
     stray = np.maximum(np.abs(ends(outer) - region), np.abs(ends(inner) - region))
-    return region, np.maximum(stray, (cells.right - cells.left)[runs]) / Z
+    return region, np.maximum(stray, (cells.right - cells.left)[runs]) / ERROR_SDS
 
 
+@np.errstate(all="ignore")
 def densest_region(simulation: Simulation, prob: float) -> Estimate:
-    draws = Ordered(simulation.collect()[0], simulation.weights)
-    if not np.isfinite(draws.values[[0, -1]]).all():
+    rows = Rows(simulation.collect(), simulation.weights)
+    values, weights = rows.sorted(0)
+    if math.isinf(values[0]) or math.isinf(values[-1]):
         raise ComputationError("some draws are infinite, so they have no density; use po.interval")
-    discrete = simulation.x._kind is not Kind.REAL
-    with np.errstate(all="ignore"):
-        tallies = draws.tallies() if discrete else None
-        if tallies and len(tallies[0]) <= MOST_CELLS:
-            cells = _discrete_cells(*tallies, draws.effective_count)
+    n = len(values) if weights is None else 1 / float(weights @ weights)
+    if not simulation.discrete:
+        cells, valleys = _continuous_cells(lambda q: rows.quantiles(q, False)[0, 0], n)
+    else:
+        values, masses, squares = _tallies(values, weights)
+        if len(values) <= MOST_CELLS:
+            cells = _discrete_cells(values, masses, squares, n)
             valleys = _valleys(cells)
         else:  # tied counts are spread out, or they would look like spikes
-            points = tallies[:2] if tallies else (draws.values, draws.weights)
-            cells, valleys = _continuous_cells(*points, draws.effective_count)
-        found = shortest_of(draws, prob, discrete)
-        if valleys:
-            pieces = np.array(_region(cells, valleys, prob, draws.effective_count))
-            # No region is longer than an interval, unless smoothing has blurred a cliff.
-            if discrete or np.diff(pieces[0]).sum() < np.diff(found[0]).sum():
-                found = pieces
+            middles = np.cumsum(masses) - masses / 2
+            cells, valleys = _continuous_cells(lambda q: np.interp(q, middles, values), n)
+    found = rows.shortest(prob, simulation.discrete)
+    if valleys:
+        pieces = np.array(_region(cells, valleys, prob, n))
+        # No region is longer than an interval, unless smoothing has blurred a cliff.
+        if simulation.discrete or np.diff(pieces[0]).sum() < np.diff(found[0]).sum():
+            found = pieces
     return simulation.estimate(found.reshape(2, 1, -1, 2))
+
+
+def _tallies(values: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """The distinct ones of sorted values, their weights, and their sums of squared weights."""
+    bounds = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()[0]
+    starts = bounds[:-1]
+    if weights is None:
+        masses = (bounds[1:] - starts) / len(values)
+        return values[starts], masses, masses / len(values)
+    return values[starts], np.add.reduceat(weights, starts), np.add.reduceat(weights**2, starts)
 
 
 def _discrete_cells(values: Floats, masses: Floats, squares: Floats, n: float) -> Cells:
     cells = Cells(values, values, masses, np.log(masses), np.sqrt(squares) / masses)
     # A stretch of values that were never drawn is a valley too.
-    steps = np.diff(values)
-    usual = np.median(steps if len(steps) else 0)
+    steps = values[1:] - values[:-1]
+    if not len(steps) or steps.max() <= 1.5 * steps.min():
+        return cells
+    usual = np.median(steps)
     holes = np.flatnonzero(steps > 1.5 * usual) + 1
     most = np.log(MOST_MISSED / n / (steps[holes - 1] / usual - 1))
-    empty: tuple[Any, ...] = (values[holes], values[holes], 0.0, most - VALLEY_SDS, 1.0)
-    return Cells(*(np.insert(old, holes, new) for old, new in zip(cells, empty, strict=True)))
+    empty = np.broadcast_arrays(values[holes], values[holes], 0.0, most - VALLEY_SDS, 1.0)
+    return Cells(*np.insert(cells, holes, empty, axis=1))

@@ -16,12 +16,11 @@ from ..._kernels.stream import Key, key_from
 from ..._kernels.threads import map_on_executor, map_on_threads
 from ..._typing import Array, Floats, Rng
 from ...errors import ComputationError
-from ...estimate import Estimate
+from ...estimate import ANYTHING, Estimate
 from ...variables import Draws, Kind, Variable
 from ...variables.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
 
 Result = TypeVar("Result")
-ANYTHING = (-math.inf, math.inf)
 
 # An executor gets a few pieces a task, to repay the journey, and many tasks at once, since its
 # number of workers is unknown.
@@ -41,60 +40,48 @@ class Settings(NamedTuple):
     executor: Executor | None = None
 
 
-class Batch(NamedTuple):
-    """One block's draws, as (entries, draws)."""
-
-    draws: Array
-    weights: Floats | None
-    rows: slice
-
-
+# One block's draws as (entries, draws), their weights, and the number of the first draw.
+Batch = tuple[Array, Floats | None, int]
 Consumer = Callable[[Iterable[Batch]], Result]
 
 
-def _batch(draws: Array, all_weights: Floats | None, rows: Any) -> Batch:
-    return Batch(draws, None if all_weights is None else all_weights[rows], rows)
-
-
-def _run_piece(plan: Plan, key: Key, consume: Consumer[Result], span: range) -> tuple[Result, int]:
-    ties = 0
+def _run_piece(
+    plan: Plan, key: Key, consume: Consumer[Result], stop: int, start: int
+) -> tuple[Result, int]:
+    """What `consume` makes of the piece that starts there, and its number of ties."""
+    ties, stop = 0, min(stop, start + plan.piece_size)
 
     def batches() -> Iterator[Batch]:
         nonlocal ties
-        for block in plan.blocks(key, span.start, span.stop):
-            (draws,), tied = plan.draw(block)
+        for first in range(start, stop, plan.block_size):
+            size = min(plan.block_size, stop - first)
+            rows = slice(first, first + size)
+            (draws,), tied = plan.draw(key.child(first), size, rows)
             ties += tied
-            yield _batch(draws.reshape(-1, block.size), plan.weights, block.rows)
+            weights = None if plan.weights is None else plan.weights[rows]
+            yield draws.reshape(-1, size), weights, first
 
     return consume(batches()), ties
 
 
 def _run_pieces(
-    plan: Plan, key: Key, consume: Consumer[Result], span: range
-) -> list[tuple[Result, int]]:
-    return [_run_piece(plan, key, consume, piece) for piece in Parts(span, plan.piece_size)]
+    work: Callable[[int], Result], starts: range, count: int, first: int
+) -> list[Result]:
+    return [work(start) for start in starts[first : first + count]]
 
 
-class Parts:
-    """A range in parts of a given length; they are made on demand, as there may be billions."""
-
-    def __init__(self, span: range, length: int) -> None:
-        self.span, self.length = span, length
-
-    def __len__(self) -> int:
-        return -(-len(self.span) // self.length)
-
-    def __iter__(self) -> Iterator[range]:
-        starts = range(0, len(self.span), self.length)
-        return (self.span[start : start + self.length] for start in starts)
+def draws_for(draws: int, error: Any, tol: float) -> float:
+    """The draws at which errors that fall as 1 / sqrt(draws) reach `tol`."""
+    worst = error if isinstance(error, float) else np.fmax.reduce(error, axis=None, initial=0.0)
+    return draws * (float(worst) / tol) * (float(worst) / tol)
 
 
 class Simulation:
     ties = 0
+    table: Array | None = None  # the draws, if they are at hand as they are
 
     def __init__(self, x: Variable, settings: Settings) -> None:
-        self.x, self.settings = x, settings
-        self.table: Floats | None = None  # the draws, if they are at hand as they are
+        self.x, self.settings, self.discrete = x, settings, x._kind is not Kind.REAL
         if isinstance(x, Draws) and (x.weights is None or POSITIVE.holds(x.weights)):
             self.weights = x.weights
             self.draws, self.stored, self.method = len(x.values), True, x._method
@@ -102,44 +89,48 @@ class Simulation:
         else:
             self.plan, self.key = Plan((x,)), key_from(settings.rng)
             self.draws, self.weights = self.plan.rows or settings.draws, self.plan.weights
-            self.stored = bool(self.plan.tables)
-            self.method = self.plan.tables[0]._method if self.stored else "monte-carlo"
+            self.stored = self.plan.table is not None
+            self.method = "monte-carlo" if self.plan.table is None else self.plan.table._method
 
-    def run(self, consume: Consumer[Result], span: range) -> Iterable[Result]:
+    def run(self, consume: Consumer[Result], start: int, stop: int) -> Iterable[Result]:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
         if self.table is None:
-            return self._simulate(consume, span)
-        length = max(WIDE_BLOCK_DRAWS, BLOCK_VALUES // len(self.table))
-        rows = [slice(at, min(at + length, span.stop)) for at in span[::length]]
-        return [consume([_batch(self.table[:, each], self.weights, each) for each in rows])]
+            return self._simulate(consume, start, stop)
+        length, batches = max(WIDE_BLOCK_DRAWS, BLOCK_VALUES // max(len(self.table), 1)), []
+        for first in range(start, stop, length):
+            rows = slice(first, min(first + length, stop))
+            weights = None if self.weights is None else self.weights[rows]
+            batches.append((self.table[:, rows], weights, first))
+        return [consume(batches)]
 
-    def _simulate(self, consume: Consumer[Result], span: range) -> Iterator[Result]:
+    def _simulate(self, consume: Consumer[Result], start: int, stop: int) -> Iterator[Result]:
         _, _, workers, progress, _, executor = self.settings
-        length = self.plan.piece_size
-        pieces = Parts(span, length)
+        work = partial(_run_piece, self.plan, self.key, consume, stop)
+        starts = range(start, stop, self.plan.piece_size)
         results: Iterable[tuple[Result, int]]
         if executor is None:
-            results = map_on_threads(
-                partial(_run_piece, self.plan, self.key, consume), pieces, workers
-            )
+            results = map_on_threads(work, starts, workers)
         else:
-            tasks = Parts(span, length * min(MOST_PIECES_A_TASK, math.isqrt(len(pieces))))
-            work = partial(_run_pieces, self.plan, self.key, consume)
-            results = chain.from_iterable(map_on_executor(work, tasks, executor, TASKS_AHEAD))
+            count = min(MOST_PIECES_A_TASK, math.isqrt(len(starts)))
+            task, firsts = partial(_run_pieces, work, starts, count), range(0, len(starts), count)
+            results = chain.from_iterable(map_on_executor(task, firsts, executor, TASKS_AHEAD))
         if progress:
             from tqdm.auto import tqdm  # optional
 
-            results = tqdm(
-                results, total=len(pieces), unit="draws", unit_scale=len(span) / len(pieces)
-            )
+            scale = (stop - start) / len(starts)
+            results = tqdm(results, total=len(starts), unit="draws", unit_scale=scale)
+        if start == 0:
+            self.ties = 0
         for result, ties in results:
             self.ties += ties
             yield result
 
-    def collect(self, earlier: Floats | None = None) -> Floats:
-        """Every draw, as (entries, draws), carrying on from the `earlier` ones."""
-        if self.table is not None:
-            return np.ascontiguousarray(self.table)
+    def collect(self) -> Floats:
+        """Every draw, as (entries, draws). They are kept, and serve later runs."""
+        earlier, self.table = self.table, None
+        if earlier is not None and earlier.shape[1] == self.draws:
+            self.table = np.ascontiguousarray(earlier, float)
+            return self.table
         # Sorting needs a second copy.
         require_memory(2 * self.draws * self.x.size, "keeping these draws")
         kept, done = np.empty((self.x.size, self.draws)), 0
@@ -148,20 +139,15 @@ class Simulation:
             kept[:, :done] = earlier
 
         def keep(batches: Iterable[Batch]) -> None:
-            for batch in batches:
-                kept[:, batch.rows] = batch.draws
+            for draws, _, first in batches:
+                kept[:, first : first + draws.shape[1]] = draws
 
-        for _ in self.run(keep, range(done, self.draws)):
-            pass
+        list(self.run(keep, done, self.draws))
+        self.table = kept
         return kept
 
-    def draws_for(self, error: Any, tol: float) -> float:
-        """The draws at which errors that fall as 1 / sqrt(draws) reach `tol`."""
-        worst = np.max(error, initial=0.0, where=~np.isnan(error))
-        return self.draws * float(worst / tol) * float(worst / tol)
-
     def extend(
-        self, estimate: Estimate, draws_for: Callable[[Any, float], float] | None = None
+        self, estimate: Estimate, needs: Callable[[int, Any, float], float] = draws_for
     ) -> bool:
         """Raises the number of draws, if `estimate` has yet to reach the tolerance."""
         tol = self.settings.tol
@@ -172,7 +158,7 @@ class Simulation:
                 f"{self.draws:,} stored draws give an error of {np.nanmax(estimate.error):.2g}, "
                 f"above tol = {tol:g}; only more draws can lower it"
             )
-        needed = (draws_for or self.draws_for)(estimate.error, tol)
+        needed = needs(self.draws, estimate.error, tol)
         if MAX_DRAWS < needed < math.inf or self.draws == MAX_DRAWS:
             raise ComputationError(
                 f"tol = {tol:g} would take about {needed:.0e} draws; the limit is {MAX_DRAWS:.0e}"
@@ -192,5 +178,7 @@ class Simulation:
                     "(np.log) or logits (scipy.special.logit) instead"
                 )
         shape = self.x.shape + found.shape[2:]
-        value, error = found.reshape(2, *shape) if shape else (found.item(0), found.item(1))
-        return Estimate(value, error, self.method, self.draws, _possible=possible)
+        if shape:
+            found = found.reshape(2, *shape)
+        value, error = (found[0], found[1]) if shape else (found.item(0), found.item(1))
+        return Estimate(value, error, self.method, self.draws, possible)

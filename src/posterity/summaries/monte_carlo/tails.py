@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ..._kernels.order import Rows
 from ..._pareto import fit_pareto
 from ..._typing import Array, Floats
 from .simulation import Batch, Simulation
@@ -19,14 +20,9 @@ HILL_EXTREMES = 30
 DRAWS_FOR_CENTRE = 1000
 
 
-def _largest(values: Floats, count: int) -> Floats:
-    if values.shape[1] <= count:
-        return values
-    return np.partition(values, -count, axis=1)[:, -count:]
-
-
 def _medians(chosen: Array, batches: Iterable[Batch]) -> Floats:
-    return np.median(np.hstack([batch.draws[chosen] for batch in batches]), axis=1)
+    draws = np.concatenate([draws[chosen] for draws, _, _ in batches], axis=1)
+    return Rows(draws, None).quantiles([0.5], False)[0, :, 0]
 
 
 def _extremes(
@@ -38,29 +34,26 @@ def _extremes(
         if weights is not None:
             size *= np.sqrt(weights) if squares else weights
         sizes.append(size)
-    return _largest(np.concatenate(sizes, axis=1), count)
+    return Rows(np.concatenate(sizes, axis=1), None).largest(count)
 
 
 def _shape(extremes: Floats) -> tuple[float, float]:
     """The Pareto shape of sorted extremes, and its standard error over 1 + shape."""
     excesses = extremes[extremes > extremes[0]] - extremes[0]
-    if len(np.unique(excesses)) < FEWEST_EXTREMES:
+    if 1 + np.count_nonzero(excesses[1:] != excesses[:-1]) < FEWEST_EXTREMES:
         return -math.inf, 0.0
     return fit_pareto(excesses)[0], 1 / math.sqrt(len(excesses))
 
 
 def _is_heavy(extremes: Floats, limit: float) -> bool:
-    # Hill's estimate from the very largest draws. A bend in a light tail does not deceive it.
-    logs = np.log(extremes[-HILL_EXTREMES:])
-    if logs[0] == -math.inf or np.mean(logs[1:]) - logs[0] < 0.9 * limit:
-        return False
     shape, noise = _shape(extremes)
+    if shape <= limit + 2 * (1 + limit) * noise:
+        return False
     top_shape, top_noise = _shape(extremes[-max(len(extremes) // 20, 2 * FEWEST_EXTREMES) :])
     # A power tail keeps its shape among the very largest draws. A rare, wide component of a
     # mixture looks heavy too, but only from further back.
-    if top_shape < shape - 3.5 * (1 + shape) * top_noise:
-        shape, noise = top_shape, top_noise
-    return shape > limit + 2 * (1 + limit) * noise
+    keeps_shape = top_shape >= shape - 3.5 * (1 + shape) * top_noise
+    return keeps_shape or top_shape > limit + 2 * (1 + limit) * top_noise
 
 
 def too_heavy(simulation: Simulation, chosen: Array, squares: bool) -> Array:
@@ -68,14 +61,16 @@ def too_heavy(simulation: Simulation, chosen: Array, squares: bool) -> Array:
     count = 1 + min(simulation.draws // 5, int(6 * math.sqrt(simulation.draws)), MOST_EXTREMES)
     if count < FEWEST_EXTREMES:
         return np.zeros(np.count_nonzero(chosen), bool)
-    ties, pilot = simulation.ties, range(min(simulation.draws, DRAWS_FOR_CENTRE))
+    pilot = min(simulation.draws, DRAWS_FOR_CENTRE)
     # Not the mean: under the heaviest tails it lies beyond nearly all of the extremes.
-    centre, *_ = simulation.run(partial(_medians, chosen), pilot)
+    centre, *_ = simulation.run(partial(_medians, chosen), 0, pilot)
     extremes = np.empty((len(centre), 0))
-    for more in simulation.run(
-        partial(_extremes, chosen, centre, squares, count), range(simulation.draws)
-    ):
-        extremes = _largest(np.concatenate([extremes, more], axis=1), count)
-    simulation.ties = ties
+    gather = partial(_extremes, chosen, centre, squares, count)
+    for more in simulation.run(gather, 0, simulation.draws):
+        extremes = Rows(np.concatenate([extremes, more], axis=1), None).largest(count)
     limit = VARIANCE_LIMIT if squares else MEAN_LIMIT
-    return np.array([_is_heavy(row, limit) for row in np.sort(extremes, axis=1)])
+    # Hill's estimate from the very largest draws. A bend in a light tail does not deceive it.
+    logs = np.log(extremes[:, -HILL_EXTREMES:])
+    heavy: Array = (logs[:, 0] > -np.inf) & (logs[:, 1:].mean(axis=1) - logs[:, 0] >= 0.9 * limit)
+    heavy[heavy.copy()] = [_is_heavy(row, limit) for row in extremes[heavy]]
+    return heavy

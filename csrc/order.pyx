@@ -1,0 +1,112 @@
+"""Order statistics of rows of draws."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+
+from .order_quantiles cimport find_quantile
+from .order_shortest cimport shortest_continuous, shortest_discrete
+from .ordered cimport ROUNDING, Z, Ordered, settle, settle_all
+
+cnp.import_array()
+
+ERROR_SDS, LEVEL_ROUNDING = Z, ROUNDING
+
+
+cdef enum:
+    MOST_WINDOWS = 8  # past this many passes over the draws, sorting them all is quicker
+
+
+cdef cnp.ndarray doubles(values):
+    return cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+
+
+cdef cnp.ndarray empty(int axes, cnp.npy_intp* shape):
+    return cnp.PyArray_EMPTY(axes, shape, cnp.NPY_DOUBLE, False)
+
+
+@cython.final
+cdef class Rows:
+    """Draws of shape (entries, n), none of them NaN, with weights that sum to 1 or None.
+
+    Answers are stacked as (values and errors, entries, ...). What has been sorted of the last row
+    serves the next question too.
+    """
+
+    cdef cnp.ndarray rows, weights, room
+    cdef Py_ssize_t entries, current
+    cdef Ordered draws
+
+    def __cinit__(self, rows, weights):
+        self.rows, self.current = doubles(rows), -1
+        self.entries, self.draws.count = self.rows.shape[0], self.rows.shape[1]
+        # Pages that stay untouched cost nothing, and most do.
+        self.room = empty(2, [3 if weights is None else 7, self.draws.count + 1])
+        self.draws.sorted.values, self.draws.spare.values = self.part(0), self.part(1)
+        self.draws.survey = self.part(2)
+        if weights is not None:
+            self.weights = doubles(weights)
+            self.draws.given.weights = <double*>self.weights.data
+            self.draws.sorted.weights, self.draws.spare.weights = self.part(3), self.part(4)
+            self.draws.cumulative, self.draws.cumulative_squares = self.part(5), self.part(6)
+
+    cdef double* part(self, int number) noexcept:
+        return <double*>self.room.data + number * (self.draws.count + 1)
+
+    cdef Ordered* row(self, Py_ssize_t entry, bint whole) except NULL:
+        PyErr_CheckSignals()
+        if entry != self.current:
+            self.current, self.draws.all_settled, self.draws.surveyed = entry, False, 0
+            self.draws.given.values = <double*>self.rows.data + entry * self.draws.count
+        if whole or self.draws.given.weights:
+            with nogil:
+                settle_all(&self.draws)
+        return &self.draws
+
+    def sorted(self, Py_ssize_t entry):
+        """One row in order, and its weights or None: views that last until another row is read."""
+        n = self.row(entry, True).count
+        return self.room[0, :n], None if self.weights is None else self.room[3, :n]
+
+    def largest(self, Py_ssize_t count):
+        """At most that many values of each unweighted row, rising."""
+        cdef Py_ssize_t entry, n = self.draws.count, first = max(n - count, 0)
+        cdef Ordered* draws
+        found = empty(2, [self.entries, n - first])
+        for entry in range(self.entries):
+            draws = self.row(entry, False)
+            with nogil:
+                settle(draws, first, n)
+            found[entry] = self.room[0, first:n]
+        return found
+
+    def quantiles(self, levels, bint discrete):
+        cdef cnp.ndarray qs = doubles(levels)
+        cdef Py_ssize_t entry, i, count = qs.shape[0]
+        cdef cnp.ndarray found = empty(3, [2, self.entries, count])
+        cdef double* value = <double*>found.data
+        cdef Ordered* draws
+        for entry in range(self.entries):
+            draws = self.row(entry, count > MOST_WINDOWS)
+            with nogil:
+                for i in range(count):
+                    find_quantile(
+                        draws, (<double*>qs.data)[i], discrete, value, value + self.entries * count
+                    )
+                    value += 1
+        return found
+
+    def shortest(self, double prob, bint discrete):
+        cdef cnp.ndarray found = empty(3, [2, self.entries, 2])
+        cdef double* ends = <double*>found.data
+        cdef Ordered* draws
+        cdef Py_ssize_t entry
+        for entry in range(self.entries):
+            draws = self.row(entry, False)
+            with nogil:
+                if discrete:  # which sorts everything, and so has no use for the survey
+                    shortest_discrete(draws, prob, draws.survey, ends, ends + 2 * self.entries)
+                else:
+                    shortest_continuous(draws, prob, ends, ends + 2 * self.entries)
+            ends += 2
+        return found
