@@ -20,8 +20,9 @@ cdef struct Node:
 
 
 cdef struct Condensed:
-    Node* nodes  # the caller frees it
+    Node* nodes  # octave by octave; the caller frees them
     Py_ssize_t size
+    int octaves  # at most
 
 
 cdef struct Octave:
@@ -90,6 +91,7 @@ cdef inline bint condense(
     cdef int span = max(1, most - least + 1)
     cdef Octave* octaves = <Octave*>calloc(span, sizeof(Octave))
     result.nodes, result.size = <Node*>calloc(span * NODES, sizeof(Node)), 0
+    result.octaves = span
     if not octaves or not result.nodes:
         free(octaves)
         return False

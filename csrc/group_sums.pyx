@@ -137,7 +137,7 @@ cdef bint read_trials(
 cdef void release_trials(BetaBinomialData* data) noexcept nogil:
     cdef int i
     for i in range(3):
-        free(data.counts[i].large.nodes)
+        free(data.counts[i].clusters)
 
 
 cdef Lanes beta_binomial_at(const BetaBinomialData* data, Lanes p, Lanes q, Lanes K) noexcept nogil:
@@ -252,7 +252,7 @@ cdef class GammaPoissonSum(GroupSum):
             raise MemoryError
 
     def __dealloc__(self):
-        free(self.counts.large.nodes)
+        free(self.counts.clusters)
         free(self.exposures.nodes)
 
     cdef Lanes at(self, Lanes mean, Lanes _, Lanes shape) noexcept nogil:

@@ -107,8 +107,10 @@ cdef class Lattice:
         cdef Py_ssize_t i, size = self.size
         for i in range(size):
             peak = max(peak, logs[i])
-        for i in range(0, size, <int>WIDTH):
+        i = 0
+        while i < size:
             store_up_to(weights + i, size - i, exp(load_up_to(logs + i, size - i) - peak))
+            i += WIDTH
         for i in range(size):
             total += weights[i]
         self.peak, self.total = peak, total

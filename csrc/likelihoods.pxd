@@ -4,3 +4,8 @@ cdef void gamma_sum(
     const double* values, Py_ssize_t size,
     const double* shape, const double* rate, Py_ssize_t count, double* out,
 ) noexcept nogil
+
+# The sum of the ufunc few_trials over at most 1,000 contiguous rows.
+cdef double few_trials_total(
+    const double* logits, const double* successes, const double* failures, Py_ssize_t count
+) noexcept nogil

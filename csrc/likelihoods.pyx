@@ -9,9 +9,8 @@ from .lanes cimport (
     store_up_to, where,
 )
 from .log_gamma cimport HALF_LOG_2PI, deviance
-from .saddle_point cimport (
-    beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus,
-)
+from .saddle_point cimport beta_peak, binomial_deviance, deviance_from_product, product_minus
+from .stirling cimport stirling_correction
 from .ufuncs cimport make_ufunc
 
 cnp.import_array()
@@ -23,6 +22,10 @@ cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 cdef inline Lanes times(Lanes count, Lanes x) noexcept nogil:
     # A count of 0 takes no part, even if x is infinite.
     return where(count == 0.0, 0.0, count * x)
+
+
+cdef inline Lanes first_lanes(Lanes x, Py_ssize_t count) noexcept nogil:
+    return x if count >= WIDTH else where(load(LANE_NUMBERS) < <double>count, x, 0.0)
 
 
 cdef Lanes expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
@@ -58,13 +61,43 @@ cdef Lanes log_poisson_kernel(Lanes log_rate, const Lanes* count) noexcept nogil
     )
 
 
+cdef inline Lanes unlikely_part(Lanes logit, Lanes successes, Lanes failures) noexcept nogil:
+    return times(where(logit < 0.0, successes, failures), absolute(logit))
+
+
 cdef Lanes few_trials_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
     # The log mass of (successes, failures) without the binomial coefficient. It is quicker than
     # the form above, but rounds in proportion to the counts.
-    cdef Lanes distance = absolute(logit)
-    return -(counts[0] + counts[1]) * log_of_normal(1.0 + exp(-distance)) - times(
-        where(logit < 0.0, counts[0], counts[1]), distance
+    return (
+        -(counts[0] + counts[1]) * log_of_normal(1.0 + exp(-absolute(logit)))
+        - unlikely_part(logit, counts[0], counts[1])
     )
+
+
+cdef double few_trials_total(
+    const double* logits, const double* successes, const double* failures, Py_ssize_t count
+) noexcept nogil:
+    # Rows with as many trials as the first share one logarithm, of a product.
+    cdef double usual = successes[0] + failures[0]
+    cdef Lanes product = splat(1.0), total = splat(0.0), logit, won, lost, factor
+    cdef Py_ssize_t i, whole = count - count % WIDTH
+    cdef Lanes[2] counts
+    i = 0
+    while i < whole:
+        logit, won, lost = load(logits + i), load(successes + i), load(failures + i)
+        factor = 1.0 + exp(-absolute(logit))
+        total -= unlikely_part(logit, won, lost)
+        if all_lanes(won + lost == usual):
+            product *= factor
+        else:
+            total -= (won + lost) * log_of_normal(factor)
+        i += WIDTH
+    if whole < count:
+        counts[0] = load_up_to(successes + whole, count - whole)
+        counts[1] = load_up_to(failures + whole, count - whole)
+        logit = load_up_to(logits + whole, count - whole)
+        total += first_lanes(few_trials_kernel(logit, counts), count - whole)
+    return lane_sum(total - usual * log(product))
 
 
 cdef Lanes few_events_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
@@ -100,9 +133,9 @@ cdef Lanes gamma_sample_kernel(Lanes shape, const Lanes* terms) noexcept nogil:
     # The average log density under (shape, rate) of the logs of a sample with this (mean, spread).
     cdef Lanes rate = terms[0], mean = terms[1], spread = terms[2]
     cdef Lanes gap = product_minus(rate, mean, shape)
-    cdef Lanes result = gamma_peak(shape) - shape * spread - (
-        deviance_from_product(shape, rate, mean, gap)
-    )
+    cdef Lanes log_shape = log(shape)
+    cdef Lanes peak = (0.5 * log_shape - HALF_LOG_2PI) - stirling_correction(shape, log_shape)
+    cdef Lanes result = peak - shape * spread - deviance_from_product(shape, rate, mean, gap)
     return where(rate * mean == INFINITY, -INFINITY, result)
 
 
@@ -120,7 +153,7 @@ cdef double weighted_average(
         if mean:
             x = deviance(splat(mean), x, x - mean) * per_mean
         x *= load_up_to(weights + i, size - i) if weights else splat(share)
-        run += x if i + WIDTH <= size else where(load(LANE_NUMBERS) < <double>(size - i), x, 0.0)
+        run += first_lanes(x, size - i)
         i += WIDTH
         if i % 256 == 0:
             total += lane_sum(run)

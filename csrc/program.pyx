@@ -5,10 +5,15 @@ It calls the ufuncs' own inner loops on short tiles, so memory stays in cache at
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport calloc, free, malloc
+from libcpp.vector cimport vector
 
 from .lanes cimport WIDTH, Lanes, lane_sum, load, splat
+from .likelihoods cimport few_trials_total
 from .target cimport Batch, Term
+
+from .likelihoods import few_trials
 
 
 cdef extern from "numpy/ufuncobject.h":
@@ -66,6 +71,7 @@ cdef class Program(Term):
     cdef Py_ssize_t size, rows
     cdef const double* weights
     cdef double factor, offset
+    cdef bint logistic  # whether few_trials_total can both compute and sum the last slot
     cdef list arrays  # keeps the constants alive
 
     def __init__(self, list slots, Py_ssize_t rows, weights, double offset):
@@ -85,6 +91,7 @@ cdef class Program(Term):
             slot.coordinate = -1
             if isinstance(given, int):
                 slot.varies, slot.coordinate = BY_POINT, given
+                self.rows_read |= <uint64_t>1 << slot.coordinate
             elif isinstance(given, tuple):
                 (function, index), inputs = given
                 ufunc = <PyUFuncObject*>function
@@ -96,6 +103,7 @@ cdef class Program(Term):
                     slot.varies |= self.slots[index].varies
                     slot.inputs[slot.operands] = index
                     slot.operands += 1
+                self.logistic = function is few_trials and not self.weights
             else:
                 slot.varies = 0 if isinstance(given, float) else BY_ROW
                 slot.constant = self.keep(given)
@@ -108,25 +116,23 @@ cdef class Program(Term):
         self.arrays.append(array)
         return <const double*>cnp.PyArray_DATA(array)
 
-    cdef const double* run(
+    cdef const double** run(
         self, const Batch* batch, Py_ssize_t point, Py_ssize_t row, int along, Py_ssize_t length,
         bint afresh, double* tiles,
     ) noexcept nogil:
-        # One tile, from (point, row) along one axis. Unless `afresh`, the previous call had the
-        # same tile elsewhere on the other axis, and what does not vary along that still holds.
+        # Each slot's values on one tile, from (point, row) along one axis. Unless `afresh`, the
+        # previous call had the same tile elsewhere on the other axis, and what does not vary along
+        # that still holds.
         cdef const double** values = <const double**>(tiles + self.size * TILE)
         cdef (char*)[MAX_OPERANDS] arguments
         cdef cnp.npy_intp[MAX_OPERANDS] steps
         cdef cnp.npy_intp count
         cdef const Slot* slot
         cdef Py_ssize_t i, j
-        for i in range(self.size):
+        for i in range(self.size - (self.logistic and along == BY_ROW)):
             slot = &self.slots[i]
             if slot.constant:
                 values[i] = slot.constant + (row if slot.varies else 0)
-            elif slot.coordinate >= batch.dimension:
-                j = slot.coordinate - batch.dimension
-                values[i] = batch.natural + j * batch.stride + point
             elif slot.coordinate >= 0:
                 values[i] = batch.free + slot.coordinate * batch.stride + point
             elif afresh or slot.varies & ~along:
@@ -137,49 +143,63 @@ cdef class Program(Term):
                 arguments[slot.operands], steps[slot.operands] = <char*>values[i], 8
                 count = length if slot.varies & along else 1
                 slot.loop(arguments, &count, steps, slot.loop_data)
-        return values[self.size - 1]
+        return values
 
-    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
-        cdef Py_ssize_t point, row, length, k, first = 0
-        cdef bint by_point = self.slots[self.size - 1].varies & BY_POINT
+    cdef void add_along_points(
+        self, const Batch* batch, double* total, double* tiles
+    ) noexcept nogil:
+        cdef Py_ssize_t first, row, length, k, last = self.size - 1
+        cdef bint by_point = self.slots[last].varies & BY_POINT
         cdef const double* values
         cdef double weight
-        cdef double* tiles = <double*>malloc(8 * self.size * (TILE + 1))
-        cdef long double* sums = NULL  # wide, so that a million rows add no rounding
-        try:
-            if not tiles:
-                raise MemoryError
-            if self.rows < LONG_ROWS and self.rows <= batch.count:
-                while first < batch.count:
-                    length = min(batch.count - first, <Py_ssize_t>TILE)
-                    for row in range(self.rows):
-                        values = self.run(batch, first, row, BY_POINT, length, row == 0, tiles)
-                        weight = self.weights[row] if self.weights else self.factor
-                        if by_point:
-                            for k in range(length):
-                                total[first + k] += weight * values[k]
-                        else:
-                            for k in range(length):
-                                total[first + k] += weight * values[0]
-                    first += TILE
-            else:
-                sums = <long double*>calloc(batch.count, sizeof(long double))
-                if not sums:
-                    raise MemoryError
-                while first < self.rows:
-                    length = min(self.rows - first, <Py_ssize_t>TILE)
-                    for point in range(batch.count):
-                        values = self.run(batch, point, first, BY_ROW, length, point == 0, tiles)
-                        sums[point] += weighted_sum(values, self.weights, first, length)
-                    first += TILE
-                    if first % (16 * TILE) == 0:
-                        with gil:
-                            PyErr_CheckSignals()
-                for point in range(batch.count):
-                    total[point] += self.factor * <double>sums[point]
+        first = 0
+        while first < batch.count:
+            length = min(batch.count - first, <Py_ssize_t>TILE)
+            for row in range(self.rows):
+                values = self.run(batch, first, row, BY_POINT, length, row == 0, tiles)[last]
+                weight = self.weights[row] if self.weights else self.factor
+                for k in range(length):
+                    total[first + k] += weight * values[k if by_point else 0]
+            first += TILE
+
+    cdef int add_along_rows(self, const Batch* batch, double* total, double* tiles) except -1 nogil:
+        # The sums are wide, so that a million rows add no rounding.
+        cdef vector[long double] sums
+        cdef Py_ssize_t first, point, length, last = self.size - 1
+        cdef const Py_ssize_t* inputs = self.slots[last].inputs
+        cdef const double** values
+        sums.resize(batch.count)
+        first = 0
+        while first < self.rows:
+            length = min(self.rows - first, <Py_ssize_t>TILE)
             for point in range(batch.count):
-                total[point] += self.offset
+                values = self.run(batch, point, first, BY_ROW, length, point == 0, tiles)
+                if self.logistic:
+                    sums[point] += few_trials_total(
+                        values[inputs[0]], values[inputs[1]], values[inputs[2]], length
+                    )
+                else:
+                    sums[point] += weighted_sum(values[last], self.weights, first, length)
+            if (first + TILE) % (16 * TILE) == 0:
+                with gil:
+                    PyErr_CheckSignals()
+            first += TILE
+        for point in range(batch.count):
+            total[point] += self.factor * <double>sums[point]
+        return 0
+
+    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
+        cdef double* tiles = <double*>malloc(8 * self.size * (TILE + 1))
+        cdef Py_ssize_t point
+        if not tiles:
+            raise MemoryError
+        try:
+            if self.rows < LONG_ROWS and self.rows <= batch.count:
+                self.add_along_points(batch, total, tiles)
+            else:
+                self.add_along_rows(batch, total, tiles)
         finally:
             free(tiles)
-            free(sums)
+        for point in range(batch.count):
+            total[point] += self.offset
         return 0

@@ -5,12 +5,12 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, isinf, isnan, log as scalar_log
+from libc.math cimport INFINITY, isnan, log
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from .elementary cimport exp, expm1, log, log1p
-from .lanes cimport WIDTH, Lanes, absolute, any_lane, load, splat, store, where
+from .bounds cimport Constrained, constrain, unconstrain
+from .lanes cimport WIDTH, load, store
 
 import numpy as np
 
@@ -77,7 +77,7 @@ cdef class Callback(Term):
     cdef object function
 
     def __init__(self, function):
-        self.function = function
+        self.function, self.rows_read = function, (1 << MAX_DIMENSION) - 1
 
     cdef int add(self, const Batch* batch, double* total) except -1 nogil:
         cdef const double* values
@@ -128,11 +128,15 @@ cdef class Target:
             )
         self.dimension = len(coordinates)
         self.coordinates, self.jacobian = coordinates, jacobian
-        self.terms = tuple([<Term?>term for term in terms])
+        self.terms = terms
+        for term in terms:
+            self.rows_read |= (<Term?>term).rows_read
         for i, coordinate in enumerate(coordinates):
             self.low[i], self.high[i] = coordinate.low, coordinate.high
             self.least[i], self.most[i] = coordinate.trusted
             self.lowest[i], self.highest[i] = max(self.low[i], -DBL_MAX), min(self.high[i], DBL_MAX)
+            if self.high[i] - self.low[i] < INFINITY:
+                self.log_widths += log(self.high[i] - self.low[i])
 
     @property
     def trusted(self):
@@ -141,22 +145,19 @@ cdef class Target:
 
     def __call__(self, points, bint strict=True):
         """`evaluate`, or `probe` if not `strict`, on an array of shape (d, n)."""
-        cdef cnp.ndarray given = np.ascontiguousarray(points, float)
-        if given.ndim != 2 or given.shape[0] != self.dimension:
-            raise ValueError(f"points must have the shape ({self.dimension}, n)")
-        cdef Py_ssize_t count = given.shape[1]
-        cdef cnp.ndarray out = np.empty(count)
-        with nogil:
-            self.run(<double*>given.data, count, <double*>out.data, STRICT if strict else LENIENT)
-        return out
+        return self.run_on_array(points, STRICT if strict else LENIENT)
 
     def at_natural(self, natural):
         """The terms alone at (d, n) natural values; see Model.log_density."""
-        cdef cnp.ndarray given = np.ascontiguousarray(natural, float)
-        cdef Py_ssize_t count = given.shape[1]
-        cdef cnp.ndarray out = np.empty(count)
+        return self.run_on_array(natural, NATURAL)
+
+    cdef run_on_array(self, points, Reading reading):
+        cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(points, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+        if given.ndim != 2 or given.shape[0] != self.dimension:
+            raise ValueError(f"points must have the shape ({self.dimension}, n)")
+        cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &given.shape[1], cnp.NPY_DOUBLE, 0)
         with nogil:
-            self.run(<double*>given.data, count, <double*>out.data, NATURAL)
+            self.run(<double*>given.data, given.shape[1], <double*>out.data, reading)
         return out
 
     cdef refuse(self, double value, natural):
@@ -213,7 +214,7 @@ cdef class Target:
                     for k in range(batch.count):
                         if total[k] < INFINITY or (natural and total[k] == INFINITY):
                             out[first + (k if plain else places[k])] = total[k]
-                        elif batch.strict and not self.on_bound(&batch, k):
+                        elif batch.strict and not (natural and self.on_bound(&batch, k)):
                             with gil:
                                 self.refuse(total[k], copy_rows(&batch, batch.natural)[:, k])
                 first += CHUNK
@@ -226,14 +227,17 @@ cdef class Target:
 
     cdef int add_terms(self, const Batch* batch, double* total, bint natural) except -1 nogil:
         cdef double* given = <double*>(batch.natural if natural else batch.free)
+        cdef double start = self.log_widths if self.jacobian and not natural else 0.0
         cdef Py_ssize_t i, k
+        for k in range(padded(batch.count)):
+            total[k] = start
         for i in range(self.dimension):
             for k in range(batch.count, padded(batch.count)):
                 given[i * batch.stride + k] = given[i * batch.stride + batch.count - 1]
-        if natural:
-            self.unconstrain(batch, total)
-        else:
-            self.constrain(batch, total)
+            if natural:
+                self.fill_free(batch, i)
+            else:
+                self.fill_natural(batch, i, total)
         for i in range(tuple_size(<PyObject*>self.terms)):
             (<Term>borrow_item(<PyObject*>self.terms, i)).add(batch, total)
         return 0
@@ -241,62 +245,28 @@ cdef class Target:
     cdef bint on_bound(self, const Batch* batch, Py_ssize_t k) noexcept nogil:
         cdef int i
         for i in range(self.dimension):
-            if isinf(batch.free[i * batch.stride + k]):
+            if batch.natural[i * batch.stride + k] in (self.low[i], self.high[i]):
                 return True
         return False
 
-    cdef void unconstrain(self, const Batch* batch, double* zeros) noexcept nogil:
-        # Fills in the free coordinates and the room.
-        cdef Lanes x, u, room
-        cdef Py_ssize_t i, block, at
-        for i in range(self.dimension):
-            for block in range(padded(batch.count) // WIDTH):
-                at = i * batch.stride + block * WIDTH
-                x = u = load(batch.natural + at)
-                room = self.high[i] - x
-                if self.low[i] > -INFINITY:
-                    u = log(x - self.low[i])
-                    if self.high[i] < INFINITY:
-                        u -= log(room)
-                elif self.high[i] < INFINITY:
-                    u = log(room)
-                store(<double*>batch.free + at, u)
-                store(<double*>batch.room + at, room)
-                store(zeros + block * WIDTH, splat(0.0))
+    cdef void fill_free(self, const Batch* batch, int i) noexcept nogil:
+        cdef Py_ssize_t k, row = i * batch.stride
+        cdef double low = self.low[i], high = self.high[i]
+        k = row
+        while k < row + batch.count:
+            store(<double*>batch.room + k, high - load(batch.natural + k))
+            if self.rows_read >> i & 1:
+                store(<double*>batch.free + k, unconstrain(load(batch.natural + k), low, high))
+            k += WIDTH
 
-    cdef void constrain(self, const Batch* batch, double* log_jacobian) noexcept nogil:
-        # Fills in the natural values and their room; these are the maps of Coordinate.constrain.
-        cdef Lanes u, x, room, change, odds, near
-        cdef double low, high, log_width
-        cdef Py_ssize_t i, block, k, at
-        for i in range(self.dimension):
-            low, high = self.low[i], self.high[i]
-            log_width = scalar_log(high - low)
-            for block in range(padded(batch.count) // WIDTH):
-                k = block * WIDTH
-                at = i * batch.stride + k
-                u = x = change = load(batch.free + at)
-                room = splat(INFINITY)
-                if low == -INFINITY and high == INFINITY:
-                    change = splat(0.0)
-                elif high == INFINITY:
-                    x = low + exp(u)
-                elif low == -INFINITY:
-                    room = exp(u)
-                    x = high - room
-                else:
-                    odds = exp(-absolute(u))
-                    near = (high - low) * (odds / (1.0 + odds))
-                    x = where(u < 0.0, low + near, high - near)
-                    room = where(u < 0.0, (high - low) - near, near)
-                    change = log_width - absolute(u) - 2.0 * log1p(odds)
-                    # Between wide bounds either side of 0, only the middle has the digits.
-                    if low < 0.0 < high and any_lane(absolute(u) < 1.0):
-                        odds = expm1(u)
-                        near = 0.5 * (low + high) + 0.5 * (high - low) * (odds / (odds + 2.0))
-                        x = where(absolute(u) < 1.0, near, x)
-                store(<double*>batch.natural + at, x)
-                store(<double*>batch.room + at, room)
-                if not self.jacobian:
-                    change = splat(0.0)
-                store(log_jacobian + k, change + load(log_jacobian + k) if i else change)
+    cdef void fill_natural(self, const Batch* batch, int i, double* total) noexcept nogil:
+        cdef Py_ssize_t k, row = i * batch.stride
+        cdef Constrained at
+        k = 0
+        while k < batch.count:
+            at = constrain(load(batch.free + row + k), self.low[i], self.high[i])
+            store(<double*>batch.natural + row + k, at.x)
+            store(<double*>batch.room + row + k, at.room)
+            if self.jacobian:
+                store(total + k, load(total + k) + at.log_jacobian)
+            k += WIDTH
