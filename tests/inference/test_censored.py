@@ -85,10 +85,41 @@ def test_few_failures_against_a_grid(family, failures):
     assert po.mean(fit.predictive().sf(3000)).value == pytest.approx(survival, abs=1e-6)
 
 
+def exponential_fit(data):
+    priors = {"r": po.Gamma(1, rate=1)}
+    return po.laplace(po.Model(priors, lambda r: po.Exponential(rate=r), data))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (po.Censored([5, 2, 5], [INF, 2, INF]), po.Censored([2, 5, 7], [2, INF, 8], [1, 2, 0])),
+        (po.Censored([0, 1], [3, 1]), po.Censored([-INF, 1], [3, 1])),
+        (po.Censored([4, 1], [4, 1], [2, 1]), [4, 1, 4]),
+    ],
+)
+def test_a_bayes_factor_takes_the_same_data_written_in_another_way(first, second):
+    factor = po.bayes_factor(exponential_fit(first), exponential_fit(second))
+    assert factor.value == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        po.Censored([2, 5], [2, INF], [2, 1]),
+        po.Censored([2, 5], [2, 9], [1, 2]),
+        po.Censored([2, 4], [2, INF], [1, 2]),
+        [2, 5, 5],
+    ],
+)
+def test_a_bayes_factor_refuses_other_data(other):
+    fit = exponential_fit(po.Censored([2, 5], [2, INF], [1, 2]))
+    with pytest.raises(ValueError, match="different data"):
+        po.bayes_factor(fit, exponential_fit(other))
+
+
 def test_a_predictive_check_is_refused():
-    fit = po.laplace(
-        po.Model({"r": po.Gamma(1, rate=1)}, lambda r: po.Exponential(rate=r), po.Censored(3, INF))
-    )
+    fit = exponential_fit(po.Censored(3, INF))
     with pytest.raises(TypeError, match=r"censored data.*no predictive check"):
         po.predictive_check(fit.predictive(), fit.model.data, np.min)
 

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._inputs import ANY, COUNT, common_shape, first_entry, observations, require_at_most
-from .._typing import Numeric
+from .._typing import Floats, Numeric
 
 
 class Censored:
@@ -55,3 +55,24 @@ class Censored:
     def __repr__(self) -> str:
         censored = self.counts[self.lower < self.upper].sum()
         return f"<{self.counts.sum():,.0f} values, {censored:,.0f} of them censored>"
+
+
+def _tally(data: Floats | Censored) -> Floats:
+    """The distinct intervals in order, and the running count of their units."""
+    data = data if isinstance(data, Censored) else Censored(data, data)
+    lower, upper, counts = (each[data.counts > 0] for each in (data.lower, data.upper, data.counts))
+    lower[(lower == 0) & (upper > 0)] = -np.inf  # the two ways to write a left-censored value
+    table = np.array([lower, upper, counts])[:, np.lexsort([upper, lower])]
+    table[2] = table[2].cumsum()
+    return table[:, np.append((table[:2, 1:] != table[:2, :-1]).any(axis=0), True)]
+
+
+def same_data(first: Floats | Censored | None, second: Floats | Censored | None) -> bool:
+    """Whether two models' data are the same in some order, as far as can be told."""
+    if first is None or second is None or first is second:
+        return True
+    if isinstance(first, Censored) or isinstance(second, Censored):
+        return np.array_equal(_tally(first), _tally(second))
+    return np.array_equal(first, second) or np.array_equal(
+        np.sort(first, axis=None), np.sort(second, axis=None)
+    )

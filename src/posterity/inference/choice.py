@@ -2,13 +2,11 @@
 
 import math
 from contextlib import suppress
-from typing import Any
-
-import numpy as np
 
 from .._typing import Rng
 from ..errors import ComputationError
 from ..estimate import Estimate
+from .censored import same_data
 from .fit import Fit
 from .importance import importance
 from .model import Model, require_model
@@ -45,13 +43,6 @@ def fit(model: Model, rng: Rng = None) -> Fit:
         raise
 
 
-def _same_data(first: Any, second: Any) -> bool:
-    """As far as can be told: arrays must hold the same values, in any order."""
-    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
-        return True
-    return np.array_equal(np.sort(first, axis=None), np.sort(second, axis=None))
-
-
 def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
     """How many times more probable the data are under the first model than under the second.
 
@@ -73,7 +64,7 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
                 f"{label} has a prior that is not known to be normalized, so its evidence has an "
                 "arbitrary factor; give it proper priors, or say normalized=True if it has them"
             )
-    if not _same_data(fit_a.model.data, fit_b.model.data):
+    if not same_data(fit_a.model.data, fit_b.model.data):
         raise ValueError("fit_a and fit_b are of different data, so their evidences do not compare")
     a, b = fit_a.log_evidence, fit_b.log_evidence
     difference = a.value - b.value
