@@ -16,8 +16,8 @@ from .densities cimport (
 )
 from .elementary cimport is_normal, log, log1p, log1p_exp
 from .lanes cimport (
-    WIDTH, Lanes, Mask, all_lanes, any_lane, load, load_up_to, mask_bits, maximum, minimum, splat,
-    store, store_up_to, where,
+    WIDTH, Lanes, Mask, all_lanes, any_lane, first_lanes, lane_sum, load, load_up_to, mask_bits,
+    maximum, minimum, splat, store, store_up_to, where,
 )
 from .log_gamma cimport HALF_LOG_2PI, factorial_remainder
 from .rising_sums cimport Counts, log1p_with_shortfall, rising_sum, tally
@@ -35,11 +35,7 @@ cdef inline const double* doubles(cnp.ndarray array) noexcept:
 
 
 cdef inline double sum_up_to(Lanes x, Py_ssize_t count) noexcept nogil:
-    cdef double total = 0.0
-    cdef int lane
-    for lane in range(min(count, <Py_ssize_t>WIDTH)):
-        total += x[lane]
-    return total
+    return lane_sum(first_lanes(x, count))
 
 
 cdef inline Mask is_large(Lanes x, Lanes squares, double groups) noexcept nogil:

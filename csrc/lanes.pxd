@@ -114,3 +114,9 @@ cdef inline Lanes load_up_to(const double* first, Py_ssize_t count) noexcept nog
 
 cdef inline void store_up_to(double* first, Py_ssize_t count, Lanes x) noexcept nogil:
     store_strided(<char*>first, sizeof(double), count, x)
+
+
+cdef inline Lanes first_lanes(Lanes x, Py_ssize_t count) noexcept nogil:
+    # With zeros past `count`, for a sum.
+    cdef double[8] numbers = [0, 1, 2, 3, 4, 5, 6, 7]
+    return x if count >= WIDTH else where(load(numbers) < <double>count, x, 0.0)

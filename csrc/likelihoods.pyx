@@ -4,10 +4,12 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
 
 from .elementary cimport exp, expm1, log, log1p, log1p_exp, log_of_normal
+from .elementary cimport log_ratio as lane_log_ratio
 from .lanes cimport (
-    WIDTH, Lanes, Mask, absolute, all_lanes, lane_sum, load, load_up_to, maximum, minimum, splat,
-    store_up_to, where,
+    WIDTH, Lanes, Mask, absolute, all_lanes, first_lanes, lane_sum, load, load_up_to, maximum,
+    minimum, splat, store_up_to, where,
 )
+from .gamma_statistics cimport mean_and_spread
 from .log_gamma cimport HALF_LOG_2PI, deviance
 from .saddle_point cimport beta_peak, binomial_deviance, deviance_from_product, product_minus
 from .stirling cimport stirling_correction
@@ -16,16 +18,11 @@ from .ufuncs cimport make_ufunc
 cnp.import_array()
 
 cdef double LINEAR_FROM = 690.0  # past it a link's inverse underflows, and its log is linear
-cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 
 cdef inline Lanes times(Lanes count, Lanes x) noexcept nogil:
     # A count of 0 takes no part, even if x is infinite.
     return where(count == 0.0, 0.0, count * x)
-
-
-cdef inline Lanes first_lanes(Lanes x, Py_ssize_t count) noexcept nogil:
-    return x if count >= WIDTH else where(load(LANE_NUMBERS) < <double>count, x, 0.0)
 
 
 cdef Lanes expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
@@ -35,6 +32,10 @@ cdef Lanes expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
 
 cdef Lanes log_expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
     return -log1p_exp(-x)
+
+
+cdef Lanes log_ratio_kernel(Lanes numerator, const Lanes* denominator) noexcept nogil:
+    return lane_log_ratio(numerator, denominator[0])
 
 
 cdef Lanes logit_binomial_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
@@ -139,35 +140,12 @@ cdef Lanes gamma_sample_kernel(Lanes shape, const Lanes* terms) noexcept nogil:
     return where(rate * mean == INFINITY, -INFINITY, result)
 
 
-cdef double weighted_average(
-    const double* values, const double* weights, Py_ssize_t size, double mean
-) noexcept nogil:
-    # Of the values if `mean` is 0, and otherwise of their deviances from it. `weights` sum to 1,
-    # or are NULL. Short runs are totalled apart, so rounding does not build up.
-    cdef Lanes x, run = splat(0.0)
-    cdef long double total = 0.0
-    cdef double share = 1.0 / size, per_mean = 1.0 / mean
-    cdef Py_ssize_t i = 0
-    while i < size:
-        x = load_up_to(values + i, size - i)
-        if mean:
-            x = deviance(splat(mean), x, x - mean) * per_mean
-        x *= load_up_to(weights + i, size - i) if weights else splat(share)
-        run += first_lanes(x, size - i)
-        i += WIDTH
-        if i % 256 == 0:
-            total += lane_sum(run)
-            run = splat(0.0)
-    return total + lane_sum(run)
-
-
 def gamma_statistics(cnp.ndarray values, cnp.ndarray weights):
     """The mean, and the log of its ratio to the geometric mean. `weights` sum to 1, or are None."""
     cdef const double* shares = NULL
     if weights is not None:
         shares = <double*>weights.data
-    cdef double mean = weighted_average(<double*>values.data, shares, len(values), 0.0)
-    return mean, weighted_average(<double*>values.data, shares, len(values), mean)
+    return mean_and_spread(<double*>values.data, shares, len(values))
 
 
 cdef void gamma_sum(
@@ -176,8 +154,10 @@ cdef void gamma_sum(
 ) noexcept nogil:
     cdef Lanes[3] terms
     cdef Py_ssize_t k = 0
-    cdef double mean = weighted_average(values, NULL, size, 0.0) if size else 1.0
-    terms[1], terms[2] = splat(mean), splat(weighted_average(values, NULL, size, mean))
+    cdef double mean = 1.0, spread = 0.0
+    if size:
+        mean, spread = mean_and_spread(values, NULL, size)
+    terms[1], terms[2] = splat(mean), splat(spread)
     cdef Lanes mean_log = log(terms[1]) - terms[2]
     while k < count:
         terms[0] = load_up_to(rate + k, count - k)
@@ -208,6 +188,7 @@ cdef Lanes guard_kernel(Lanes x, const Lanes* limits) noexcept nogil:
 
 expit = make_ufunc("expit", 1, NULL, expit_kernel)
 log_expit = make_ufunc("log_expit", 1, NULL, log_expit_kernel)
+log_ratio = make_ufunc("log_ratio", 2, NULL, log_ratio_kernel)
 logit_binomial = make_ufunc("logit_binomial", 3, NULL, logit_binomial_kernel)
 log_poisson = make_ufunc("log_poisson", 2, NULL, log_poisson_kernel)
 few_trials = make_ufunc("few_trials", 3, NULL, few_trials_kernel)

@@ -152,7 +152,9 @@ cdef class Target:
         return self.run_on_array(natural, NATURAL)
 
     cdef run_on_array(self, points, Reading reading):
-        cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(points, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+        cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(
+            points, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY
+        )
         if given.ndim != 2 or given.shape[0] != self.dimension:
             raise ValueError(f"points must have the shape ({self.dimension}, n)")
         cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &given.shape[1], cnp.NPY_DOUBLE, 0)

@@ -4,6 +4,7 @@ from .._typing import Floats
 
 expit: np.ufunc
 log_expit: np.ufunc
+log_ratio: np.ufunc  # (numerator, denominator)
 logit_binomial: np.ufunc  # (logit, successes, failures)
 log_poisson: np.ufunc  # (log of the rate, count)
 few_trials: np.ufunc  # as logit_binomial

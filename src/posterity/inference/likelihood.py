@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from ..variables import Kind, Variable
 from ..variables.expressions import known_factor
 from .censored import Censored
 from .coordinates import Coordinate
+from .least_squares import least_squares
 from .links import log_link, logit_link
 from .pooling import Sample, pooled, pooled_binomial, pooled_poisson
 from .terms import Summand, Unknowns, argument_of, kernel
@@ -169,7 +171,25 @@ class Likelihood:
                 return rows(*log_link(log_rate, values, exposure))
         if not self.distribution.shape:
             return pooled(law, sample)
+        if isinstance(law, NormalLaw | LogNormalLaw) and (
+            reduced := self._normal_regression(sample, flat)
+        ):
+            return reduced
         return rows(kernel(law.log_density, values, *law.parameters))
+
+    def _normal_regression(
+        self, sample: Sample, flat: Callable[[Numbers], Numbers]
+    ) -> Summand | None:
+        mean, sd = self.law.parameters
+        unit, sd = known_factor(sd) if isinstance(sd, Variable) else (sd, 1.0)
+        if shape_of(sd):
+            return None
+        in_logs = isinstance(self.law, LogNormalLaw)
+        sample = sample.logs() if in_logs else sample
+        reduced = least_squares(mean, self._guarded(sd, 1), unit, sample, flat)
+        if reduced and in_logs:
+            return reduced._replace(offset=reduced.offset - sample.total(sample.values))
+        return reduced
 
     def _censored(self, ends: list[Floats], upper: bool, counts: Floats, chosen: Array) -> Summand:
         """For values between two `ends`, or beyond one: above it if `upper`."""
@@ -177,7 +197,10 @@ class Likelihood:
         mask = chosen if self.distribution.shape else None
         if mask is None:
             ends = [end[chosen] for end in ends]
-            if len(ends) == 1 and np.all(weights == 1):
+            if len(ends) == 1 and upper and isinstance(self.law, ExponentialLaw):
+                sample = Sample(ends[0], counts[chosen])  # the log tail is linear
+                ends, weights = [np.array([sample.mean])], sample.size
+            elif len(ends) == 1 and np.all(weights == 1):
                 sample = Sample(ends[0], None).distinct(whole=False)
                 ends, weights = [sample.values], sample.weights
         if len(ends) == 1:

@@ -1,0 +1,103 @@
+"""Normal regressions, reduced once to as many rows as they have coefficients."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._kernels import likelihoods
+from .._typing import Floats, Numbers
+from ..variables import Variable
+from ..variables.expressions import Constant, Elementwise
+from ..variables.graph import ancestry
+from .pooling import Sample
+from .terms import Summand, kernel
+
+# A sum of scalar coefficients, each times a known column. None stands for the coefficient 1.
+Columns: TypeAlias = list[tuple[Variable | None, Numbers]]
+
+LEAST_ROWS_A_COLUMN = 4  # fewer are not worth reducing
+MOST_COLUMNS = 64
+BLOCK_ROWS = 4096  # factored at once, so that they stay in the cache and no long sum rounds
+CLOSEST_FIT = 1e-10  # the residuals of a closer one may be all rounding error
+
+
+def _times(first: Variable | None, second: Variable | None) -> Variable | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return kernel(np.multiply, first, second)
+
+
+def _combined(function: Any, first: Columns, second: Columns) -> Columns | None:
+    if function is np.add:
+        return first + second
+    if function is np.subtract:
+        return first + [(coefficient, -column) for coefficient, column in second]
+    if function is np.divide and len(second) == 1:
+        ((divisor, column),) = second
+        reciprocal = None if divisor is None else kernel(np.reciprocal, divisor)
+        function, second = np.multiply, [(reciprocal, np.reciprocal(column))]
+    # A product of two sums is left alone, since its terms could cancel.
+    if function is np.multiply and min(len(first), len(second)) == 1:
+        return [(_times(a, b), x * y) for a, x in first for b, y in second]
+    return None
+
+
+def _columns(mean: Variable) -> Columns | None:
+    """None unless `mean` is linear in known arrays; it need not be so in the parameters."""
+    found: dict[Variable, Columns] = {}
+    for node in ancestry((mean,), parents_of=lambda node: node._parents if node.shape else ()):
+        columns: Columns | None = None
+        if isinstance(node, Constant):
+            columns = [(None, node.value)]
+        elif not node.shape:
+            columns = [(node, 1.0)]
+        elif isinstance(node, Elementwise) and node.function is np.negative:
+            columns = _combined(np.subtract, [], found[node._parents[0]])
+        elif isinstance(node, Elementwise) and len(node._parents) == 2:
+            columns = _combined(node.function, *(found[parent] for parent in node._parents))
+        if columns is None or len(columns) > MOST_COLUMNS:
+            return None
+        found[node] = columns
+    return found[mean]
+
+
+def _triangle(table: Floats) -> Floats:
+    """R of the QR factorization of a tall table."""
+    if len(table) > BLOCK_ROWS:
+        blocks = np.split(table, range(BLOCK_ROWS, len(table), BLOCK_ROWS))
+        return _triangle(np.concatenate([_triangle(block) for block in blocks]))
+    return np.asarray(np.linalg.qr(table, mode="r"))
+
+
+@np.errstate(all="ignore")  # what overflows fails the test of the residuals
+def least_squares(
+    mean: Any, sd: Any, unit: Numbers, sample: Sample, flat: Callable[[Numbers], Numbers]
+) -> Summand | None:
+    """The log likelihood of Normal(mean, sd * unit) for a scalar sd, if it can be reduced.
+
+    `flat` lines up a known array with the sample.
+    """
+    columns = _columns(mean) if isinstance(mean, Variable) else [(None, mean)]
+    if columns is None or len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1):
+        return None
+    # With no unknown coefficient, a column of zeros keeps one row.
+    unknown = [each for each in columns if each[0] is not None] or [(Constant(0.0), 0.0)]
+    table = np.empty((len(unknown) + 1, len(sample.values)))
+    table[-1] = sample.values - sum(flat(column) for own, column in columns if own is None)
+    for row, (_, column) in enumerate(unknown):
+        table[row] = flat(column)
+    table *= np.sqrt(sample.weights / sample.size) / flat(unit)
+    triangle = _triangle(table.T)
+    spread = abs(float(triangle[-1, -1]))
+    if not (np.isfinite(triangle).all() and spread > CLOSEST_FIT * np.abs(triangle[:, -1]).max()):
+        return None
+    *reduced, centres = np.ascontiguousarray(math.sqrt(len(unknown)) * triangle[:-1].T)
+    parts = (kernel(np.multiply, own, x) for (own, _), x in zip(unknown, reduced, strict=True))
+    expression = kernel(likelihoods.normal_sample, reduce(operator.add, parts), sd, centres, spread)
+    return Summand(expression, sample.size / len(unknown), -sample.total(np.log(flat(unit))))

@@ -1,0 +1,138 @@
+"""Likelihoods that are reduced once to a few statistics, against mpmath's sums over the data."""
+
+import math
+
+import mpmath
+import numpy as np
+import pytest
+from mpmath import log, loggamma, mpf
+from scipy import special, stats
+
+import posterity as po
+from tests.inference.test_model import FLAT, FLAT_POSITIVE, positive_model
+
+# Our family, and its log density.
+FAMILIES = {
+    "gamma": (
+        lambda a, b: po.Gamma(a, rate=b),
+        lambda x, a, b: a * log(b * x) - b * x - loggamma(a) - log(x),
+    ),
+    "inverse gamma": (
+        lambda a, b: po.InverseGamma(a, scale=b),
+        lambda x, a, b: a * log(b / x) - b / x - loggamma(a) - log(x),
+    ),
+    "beta": (
+        po.Beta,
+        lambda x, a, b: (
+            (a - 1) * log(x)
+            + (b - 1) * mpmath.log1p(-x)
+            + loggamma(a + b)
+            - loggamma(a)
+            - loggamma(b)
+        ),
+    ),
+    "weibull": (
+        lambda a, b: po.Weibull(a, scale=b),
+        lambda x, a, b: log(a / x) + a * log(x / b) - (x / b) ** a,
+    ),
+}
+
+
+@pytest.mark.parametrize("size", [1, 5, 300])
+@pytest.mark.parametrize(
+    ("family", "a", "b"),
+    [
+        *(("gamma", a, b) for a in (0.05, 0.9, 1.1, 4, 1e6) for b in (1e-250, 3, 1e200)),
+        *(("inverse gamma", a, b) for a in (0.2, 4, 1e6) for b in (1e-250, 3)),
+        *(("beta", a, b) for a in (0.05, 4, 1e6) for b in (0.3, 2, 1e6, 1e18, 1e100)),
+        *(("weibull", a, b) for a in (0.1, 2, 1e4) for b in (1e-200, 3, 1e200)),
+    ],
+)
+@mpmath.workdps(130)
+def test_samples_keep_their_digits(family, a, b, size):
+    ours, exact = FAMILIES[family]
+    data = ours(a, b).sample(size, rng=1)
+    data = data[data < 1] if family == "beta" else data
+    expected = float(sum(exact(mpf(x), mpf(a), mpf(b)) for x in data.tolist()))
+    allowed = pytest.approx(expected, rel=1e-14, abs=1e-14 * size * max(1, math.sqrt(a)))
+    assert positive_model(ours, data).log_density(a=a, b=b) == allowed
+    twice = positive_model(ours, po.Censored(data, data, counts=2))
+    assert twice.log_density(a=a, b=b) / 2 == allowed
+
+
+@pytest.mark.parametrize("ends", [(5e-324, 1.0), (1.0, 1e305)])
+@mpmath.workdps(30)
+def test_gamma_statistics_at_the_ends_of_the_doubles(ends):
+    ours, exact = FAMILIES["gamma"]
+    rate = 1 / ends[1]
+    found = positive_model(ours, np.tile(ends, 3000)).log_density(a=0.01, b=rate)
+    expected = 3000 * sum(exact(mpf(x), mpf(0.01), mpf(rate)) for x in ends)
+    assert found == pytest.approx(float(expected), rel=1e-13)
+
+
+MEANS = {
+    "line": lambda a, b, x: a + b * x,
+    "shifted": lambda a, b, x: b * (x - a),
+    "quotients": lambda a, b, x: -(x / a) - b / (3 + x) + np.sin(x),
+    "repeated columns": lambda a, b, x: a * x + b * x + np.exp(a) + b,
+    "constant": lambda a, b, x: a * b,
+    "known": lambda a, b, x: x,
+    "product of sums": lambda a, b, x: (x - a) * (x - b),
+    "curve": lambda a, b, x: a * np.exp(-b * x),
+}
+
+
+@pytest.mark.parametrize("size", [30, 9000])
+@pytest.mark.parametrize("in_logs", [False, True])
+@pytest.mark.parametrize("mean", MEANS.values(), ids=MEANS)
+def test_normal_regressions(mean, in_logs, size):
+    rng = np.random.default_rng(1)
+    x, se, counts = rng.uniform(0, 2, size), rng.uniform(0.5, 2, size), rng.integers(0, 4, size)
+    y = rng.normal(mean(1.2, 0.7, x), se)
+    family, data = (po.LogNormal, np.exp(y)) if in_logs else (po.Normal, y)
+    sds = [lambda b: b, lambda b: b * se, lambda b: b + se]
+    for sd in sds if mean is MEANS["known"] else [*sds, lambda b: se]:
+        terms = stats.norm.logpdf(y, mean(1.3, 0.6, x), sd(0.6)) - in_logs * y
+        for given, weights in ((data, 1), (po.Censored(data, data, counts), counts)):
+            model = positive_model(lambda a, b, sd=sd: family(mean(a, b, x), sd(b)), given)
+            expected = math.fsum(weights * terms)
+            assert model.log_density(a=1.3, b=0.6) == pytest.approx(expected, rel=1e-13)
+
+
+@pytest.mark.parametrize("unit", [2.0**-700, 1.0, 2.0**700])
+def test_a_long_regression_far_from_the_origin(unit):
+    rng = np.random.default_rng(1)
+    x = 2000.0 + rng.integers(0, 30, 200_000)
+    y = 1e6 + 3 * x + rng.standard_normal(len(x))
+    priors = {"a": FLAT, "b": FLAT, "sd": FLAT_POSITIVE}
+    model = po.Model(priors, lambda a, b, sd: po.Normal(a + b * x, sd), unit * y)
+    expected = math.fsum(stats.norm.logpdf(y - (1e6 + 3 * x))) - len(x) * math.log(unit)
+    found = model.log_density(a=1e6 * unit, b=3 * unit, sd=unit)
+    assert found == pytest.approx(expected, abs=1e-6)  # as one ulp of the intercept moves it
+
+
+@pytest.mark.parametrize("collinear", [False, True])
+def test_long_regressions_without_a_proper_posterior(collinear):
+    x = np.arange(100.0)
+    y = 1 + 2 * x + collinear * np.sin(x)
+    model = po.Model(
+        {"a": FLAT, "b": FLAT, "sd": FLAT_POSITIVE},
+        lambda a, b, sd: po.Normal(a * (3 * x if collinear else 1) + b * x, sd),
+        y,
+    )
+    with pytest.raises(po.ComputationError, match="improper"):
+        po.fit(model, rng=1)
+
+
+@pytest.mark.parametrize("size", [64, 511, 1031])
+@pytest.mark.parametrize("trials", [[1], [1000], [0, 1], [5] * 40 + [2]])
+def test_logistic_rows_share_a_logarithm(trials, size):
+    rng = np.random.default_rng(1)
+    x, trials = rng.normal(0, 2, size), np.resize(trials, size)
+    y = rng.binomial(trials, special.expit(x))
+    model = po.Model({"b": FLAT}, lambda b: po.Binomial(trials, special.expit(b * x)), y)
+    for b in (0, 1, -3, 1e5):
+        terms = y * special.log_expit(b * x) + (trials - y) * special.log_expit(-b * x)
+        choices = (math.log(math.comb(n, k)) for n, k in zip(trials, y, strict=True))
+        expected = math.fsum([*terms, *choices])
+        assert model.log_density(b=b) == pytest.approx(expected, rel=1e-12)
