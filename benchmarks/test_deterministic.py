@@ -94,6 +94,6 @@ def test_exact_summaries(race, name, size):
     race(
         f"exact {name} of {size:,} gammas",
         lambda: ours(x),
-        {"scipy.stats": (lambda: theirs(shapes), 1)},
+        {"scipy.stats": (lambda: theirs(shapes), 2 if size > 100 else 1)},
         close(1e-12),
     )

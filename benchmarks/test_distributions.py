@@ -7,7 +7,7 @@ from scipy import stats
 import posterity as po
 from tests.distributions.families import FAMILIES
 
-SIZES_AND_GOALS = [(1, 0), (100, 1), (10**4, 1), (10**6, 4)]
+SIZES_AND_GOALS = [(1, 0), (100, 1), (10**4, 1), (10**7, 4)]
 COV = [[4, -1.8, 0], [-1.8, 1, 0.1], [0, 0.1, 2]]
 PAIRS = {
     name: (row.build(*row.ordinary[-1]), row.scipy(*row.ordinary[-1]))
@@ -63,19 +63,29 @@ def test_log_density_of_vectors_and_mixtures(race, name, size, goal):
     race_scipy(race, f"{name} logpdf", lambda: x.logpdf(values), lambda: theirs(values), size, goal)
 
 
-@pytest.mark.parametrize("method", ["cdf", "logsf", "ppf"])
+def sizes_for_tails(name, method):
+    """A large size is added where SciPy takes under a second for it."""
+    if name == "BetaBinomial":  # SciPy loops in Python
+        return 1, 100
+    if method != "logsf" and name in ("Normal", "Uniform", "Exponential", "LogNormal", "Weibull"):
+        return 1, 100, 10**4, 10**7
+    if method == "cdf" or (method == "ppf" and name in ("Gamma", "Beta", "StudentT")):
+        return 1, 100, 10**4, 10**6
+    return 1, 100, 10**4
+
+
 @pytest.mark.parametrize(
-    ("name", "size"),  # SciPy's beta-binomial loops in Python
+    ("name", "method", "size"),
     [
-        (name, size)
+        (name, method, size)
         for name in PAIRS
-        for size in ((1, 100) if name == "BetaBinomial" else (1, 100, 10**4))
+        for method in ("cdf", "logsf", "ppf")
+        for size in sizes_for_tails(name, method)
     ],
 )
 def test_tails_and_quantiles(race, name, method, size):
     x, reference = PAIRS[name]
     values = (po.Uniform(0, 1) if method == "ppf" else x).sample(size, rng=0)
     ours, theirs = getattr(x, method), getattr(reference, method)
-    race_scipy(
-        race, f"{name} {method}", lambda: ours(values), lambda: theirs(values), size, int(size > 1)
-    )
+    goal = {1: 0, 100: 1}.get(size, 2)
+    race_scipy(race, f"{name} {method}", lambda: ours(values), lambda: theirs(values), size, goal)

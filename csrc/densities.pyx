@@ -7,10 +7,11 @@ depend on x.
 from libc.math cimport INFINITY
 
 from .elementary cimport TWO_52, exp, is_normal, log, log1p, log_of_normal, log_ratio
-from .lanes cimport Lanes, Mask, absolute, all_lanes, any_lane, minimum, where
+from .lanes cimport Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, where
 from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, lgamma
 from .saddle_point cimport (
-    beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus, student_t_peak,
+    LOG_EDGE, beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus,
+    student_t_peak,
 )
 from .ufuncs cimport make_ufunc
 
@@ -123,6 +124,15 @@ cdef Lanes inverse_gamma_kernel(Lanes x, const Lanes* terms) noexcept nogil:
     return within(is_positive(x), log_gamma_density(1.0 / x, terms) - log(x))
 
 
+cdef void log_gamma_terms(Lanes* terms) noexcept nogil:  # shape
+    terms[1] = gamma_peak(terms[0])
+
+
+cdef Lanes log_gamma_kernel(Lanes u, const Lanes* terms) noexcept nogil:
+    cdef Lanes a = terms[0], x = exp(maximum(LOG_EDGE, u))
+    return terms[1] - deviance(a, x, x - a) + a * minimum(0.0, u - LOG_EDGE)
+
+
 cdef void beta_terms(Lanes* terms) noexcept nogil:  # a, b
     terms[2] = beta_peak(terms[0], terms[1])
 
@@ -135,6 +145,14 @@ cdef Lanes beta_kernel(Lanes x, const Lanes* terms) noexcept nogil:
         return result
     result = where(x == 0.0, at_edge(a, log(b)), within(inside, result))
     return where(x == 1.0, at_edge(b, log(a)), result)
+
+
+cdef Lanes logit_beta_kernel(Lanes u, const Lanes* terms) noexcept nogil:
+    # From the nearer end, where x has its digits.
+    cdef Lanes a = where(u > 0.0, terms[1], terms[0]), b = where(u > 0.0, terms[0], terms[1])
+    cdef Lanes odds = exp(maximum(LOG_EDGE, -absolute(u)))
+    cdef Lanes x = odds / (1.0 + odds)
+    return terms[2] - binomial_deviance(a, b, x, 1.0 - x) - a * maximum(0.0, absolute(u) + LOG_EDGE)
 
 
 cdef Lanes poisson_kernel(Lanes k, const Lanes* rate) noexcept nogil:
@@ -209,6 +227,8 @@ weibull = make_ufunc("weibull", 3, log_of_first, weibull_kernel)
 gamma = make_ufunc("gamma", 3, gamma_terms, gamma_kernel)
 inverse_gamma = make_ufunc("inverse_gamma", 3, gamma_terms, inverse_gamma_kernel)
 beta = make_ufunc("beta", 3, beta_terms, beta_kernel)
+log_gamma = make_ufunc("log_gamma", 2, log_gamma_terms, log_gamma_kernel)
+logit_beta = make_ufunc("logit_beta", 3, beta_terms, logit_beta_kernel)
 poisson = make_ufunc("poisson", 2, NULL, poisson_kernel)
 binomial = make_ufunc("binomial", 3, binomial_terms, binomial_kernel)
 negative_binomial = make_ufunc(

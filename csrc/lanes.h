@@ -150,4 +150,15 @@ template <class... Rest> inline Lanes polynomial(Lanes x, double c0, Rest... res
     return c0 + x * pairs(x, x * x, rest...);
 }
 
+// The same in blocks of eight terms, which do not wait for one another.
+template <class... Rest>
+inline Lanes long_polynomial(Lanes x, double c0, double c1, double c2, double c3, double c4, double c5,
+                             double c6, double c7, Rest... rest) {
+    Lanes square = x * x, fourth = square * square;
+    Lanes higher = pairs(x, square, c4, c5, c6, c7);
+    if constexpr (sizeof...(rest) >= 8) higher += fourth * long_polynomial(x, rest...);
+    else if constexpr (sizeof...(rest) > 0) higher += fourth * pairs(x, square, rest...);
+    return c0 + (x * pairs(x, square, c1, c2, c3) + fourth * higher);
+}
+
 }  // namespace lanes

@@ -70,6 +70,7 @@ cdef extern from "lanes.h" namespace "lanes" nogil:
     Lanes minimum(...)  # (Lanes or a double, Lanes)
     Lanes maximum(...)
     Lanes polynomial(Lanes, ...)  # coefficients from the constant term up
+    Lanes long_polynomial(Lanes, ...)  # the same, for eight or more
     unsigned mask_bits(Mask)
     bint any_lane(Mask)
     bint all_lanes(Mask)

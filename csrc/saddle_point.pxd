@@ -8,6 +8,12 @@ from .lanes cimport Lanes, Mask, any_lane, as_bits, as_lanes, maximum, minimum, 
 from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, log_rising_factorial
 
 
+cdef extern from *:
+    # Below this a gamma or beta density is a pure power, so its log goes on as a straight line.
+    const double EDGE "1e-305"
+    const double LOG_EDGE "(-702.288453363184)"
+
+
 cdef inline Lanes product_minus(Lanes a, Lanes b, Lanes c) noexcept nogil:
     # a b - c without rounding a b first: the product of two 26-bit halves is exact.
     cdef Lanes a_high = as_lanes(as_bits(a) & 0xFFFFFFFFF8000000ULL)

@@ -5,7 +5,7 @@ from .lanes cimport Lanes
 
 
 cdef enum:
-    MAX_TERMS = 12
+    MAX_TERMS = 40
 
 # `terms` starts with the arguments after the first. A Prepare function appends what depends on
 # those alone, and runs only once while they stay the same.

@@ -9,6 +9,8 @@ weibull: np.ufunc
 gamma: np.ufunc
 inverse_gamma: np.ufunc
 beta: np.ufunc
+log_gamma: np.ufunc
+logit_beta: np.ufunc
 poisson: np.ufunc
 binomial: np.ufunc
 negative_binomial: np.ufunc

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import logit, ndtri
 
 from .._inputs import OPEN_PROBABILITY, Domain, common_shape, first_entry, numbers, scalar
-from .._typing import Numbers, Numeric
+from .._kernels import tails
+from .._kernels.roots import find_roots
+from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ComputationError
 
 Quantile = tuple[float, Numbers]
@@ -41,21 +43,57 @@ def normal_through(lower: Quantile, upper: Quantile) -> tuple[Numbers, Numbers]:
     return lower[1] - sd * ndtri(lower[0]), sd
 
 
-def solve_for_shape(excess: Callable[[float], float], low: float, high: float) -> float:
-    """The root of a falling function of a shape, searched for outwards from 1."""
-    from scipy.optimize import brentq  # slow to import
+def _shape_for(
+    width_at: Callable[[Floats, Array], Floats], width: Floats, z_width: float
+) -> Floats:
+    """The shapes at which two quantiles are `width` apart on the log or the logit scale."""
 
-    def in_logs(log_shape: float) -> float:
-        return excess(math.exp(log_shape))
+    def excess(log_shape: Floats, rows: Array) -> Floats:
+        return np.log(width[rows] / np.maximum(width_at(np.exp(log_shape), rows), 0.0))
 
-    upwards, reach = in_logs(0.0) > 0, 0.0
-    limit = math.log(high if upwards else 1 / low)
-    while reach < limit:
-        reach = min(2 * reach + 1, limit)
-        end = reach if upwards else -reach
-        if in_logs(end) <= 0 if upwards else in_logs(end) >= 0:
-            return math.exp(brentq(in_logs, 0.0, end, xtol=1e-15))
-    raise ComputationError(
-        f"no shape from {low:g} to {high:g} gives these quantiles; they are too close together "
-        "or too far apart"
-    )
+    low, high = map(math.log, SHAPE_RANGE)
+    start = np.log(z_width / width * (z_width / width + 0.5))
+    roots, _, _ = find_roots(excess, start.clip(low + 1, high - 1), 0.6, low, high, 1e-14)
+    if not np.all((low + 1e-6 < roots) & (roots < high - 1e-6)):
+        raise ComputationError(
+            "no shape from {:g} to {:g} gives these quantiles; they are too close together or too "
+            "far apart".format(*SHAPE_RANGE)
+        )
+    return np.exp(roots)
+
+
+@np.errstate(all="ignore")
+def gamma_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
+    levels, width = np.array([[lower[0]], [upper[0]]]), np.log(upper[1]) - np.log(lower[1])
+
+    def width_at(shape: Floats, _: Array) -> Floats:
+        low, high = tails.log_gamma_inverse(levels, shape, 0.0)
+        return np.asarray(high - low)
+
+    shape = _shape_for(width_at, width.ravel(), np.ptp(ndtri(levels))).reshape(width.shape)
+    return shape, tails.gamma_inverse(upper[0], shape, upper[1], 0.0)
+
+
+@np.errstate(all="ignore")
+def beta_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
+    width = logit(upper[1]) - logit(lower[1])
+    top, z = (logit(upper[1]) + 0 * width).ravel(), ndtri(upper[0])
+    # b / a, as last found. Each search for b starts from it.
+    ratio = np.exp(-top + width.ravel() * z / (z - ndtri(lower[0])))
+
+    def b_for(a: Floats, rows: Array) -> Floats:
+        """What puts the upper quantile in its place."""
+
+        def excess(log_b: Floats, inner: Array) -> Floats:
+            reached = tails.logit_beta_inverse(upper[0], a[inner], np.exp(log_b), 0.0)
+            return np.asarray(np.arcsinh(top[rows[inner]] - reached))
+
+        b = np.exp(find_roots(excess, np.log(a * ratio[rows]), 1.0, -700.0, 700.0, 1e-15)[0])
+        ratio[rows] = b / a
+        return b
+
+    def width_at(a: Floats, rows: Array) -> Floats:
+        return np.asarray(top[rows] - tails.logit_beta_inverse(lower[0], a, b_for(a, rows), 0.0))
+
+    a = _shape_for(width_at, width.ravel(), z - ndtri(lower[0]))
+    return a.reshape(width.shape), b_for(a, np.arange(len(a))).reshape(width.shape)

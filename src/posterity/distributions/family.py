@@ -109,6 +109,26 @@ class ScalarFamily(Family, Law):
         return np.log(self.tail(x, upper))
 
 
+class CompiledTails(Law):
+    """A law whose tails and quantiles are ufuncs of `_kernels.tails`."""
+
+    tail_kernel: ClassVar[np.ufunc]
+    quantile_kernel: ClassVar[np.ufunc]
+    parameters: Any
+
+    def tail(self, x: Values, upper: bool) -> Values:
+        return self.tail_kernel(x, *self.parameters, 1.0 * upper, 0.0)
+
+    def log_tail(self, x: Values, upper: bool) -> Values:
+        return self.tail_kernel(x, *self.parameters, 1.0 * upper, 1.0)
+
+    def quantile(self, q: Values, upper: bool) -> Values:
+        return self.quantile_kernel(q, *self.parameters, 1.0 * upper)
+
+    def rough_quantile(self, q: Values, upper: bool) -> Values:
+        return self.quantile(q, upper)
+
+
 def take(values: Values, shape: Shape, positions: Array) -> Array:
     """The entries at flat `positions` of `values` broadcast to `shape`."""
     return np.asarray(np.broadcast_to(values, shape).flat[positions])
@@ -125,12 +145,3 @@ def entries_first(vectors: Array, batch: Shape) -> Array:
 
 def entries_last(draws: Array) -> Array:
     return draws.transpose(*range(1, draws.ndim), 0)
-
-
-def continued_fraction(terms: Callable[[int], tuple[Values, Values]], depth: int) -> Values:
-    """a1 / (b1 + a2 / (b2 + ...)), where `terms(i)` is (ai, bi)."""
-    value = 0.0
-    for level in range(depth, 0, -1):
-        numerator, denominator = terms(level)
-        value = numerator / (denominator + value)
-    return value

@@ -2,82 +2,35 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import special
 
-from .._inputs import POSITIVE, TINIEST
-from .._kernels import densities, samplers
+from .._inputs import POSITIVE
+from .._kernels import densities, samplers, tails
 from .._typing import Numeric
-from ..variables.law import Law, Values
+from ..variables.law import Values
 from .base import Distribution
-from .elicitation import SHAPE_RANGE, solve_for_shape, two_quantiles
-from .family import FAR_TAIL, ScalarFamily, continued_fraction
+from .elicitation import gamma_through, two_quantiles
+from .family import CompiledTails, ScalarFamily
 from .form import form, rate_or_scale
 from .updates import events_and_exposure
 
-# From about this shape, SciPy cuts short the series that it uses 4.5 sd or more below the mean.
-SERIES_FAILS_FROM = 1e4
-TAIL_SDS = 4.0
-DEPTH = 120  # enough for the continued fractions from TAIL_SDS outwards
-
 
 @dataclass(eq=False)
-class GammaLaw(ScalarFamily):
+class GammaLaw(CompiledTails, ScalarFamily):
     a: Values
     rate: Values
 
     sampler = samplers.gamma
     log_density = densities.gamma
+    tail_kernel, quantile_kernel = tails.gamma, tails.gamma_inverse
     transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
 
     def support(self) -> tuple[Values, Values]:
         return 0.0, np.inf
-
-    def tail(self, x: Values, upper: bool) -> Values:
-        scaled = np.maximum(x, 0.0) * self.rate
-        tail = (special.gammaincc if upper else special.gammainc)(self.a, scaled)
-        doubtful = scaled < FAR_TAIL
-        if np.count_nonzero(self.a > SERIES_FAILS_FROM):
-            doubtful = doubtful | (scaled < self.a - TAIL_SDS * np.sqrt(self.a))
-
-        def from_lower(law: GammaLaw, x: Values) -> Values:
-            log_lower = law.log_far_tail(x, False)
-            return -np.expm1(log_lower) if upper else np.exp(log_lower)
-
-        return self.patch(tail, doubtful & (x > 0), x, from_lower)
-
-    def log_far_tail(self, x: Values, upper: bool) -> Values:
-        a, scaled = self.a, x * self.rate
-        gap = a - scaled
-
-        # Both fractions are written in the gap, so that nothing cancels at large shapes.
-        def above(i: int) -> tuple[Values, Values]:
-            return 1.0 if i == 1 else (i - 1) * (a - (i - 1)), 2 * i - 1 - gap
-
-        def below(i: int) -> tuple[Values, Values]:
-            return 1.0 if i == 1 else (i - 1) * scaled, gap + (i - 1)
-
-        fraction = continued_fraction(above if upper else below, DEPTH)
-        result = self.logpdf(x) + np.log(x) + np.log(fraction)
-        if upper:  # a tiny shape has a tiny upper tail before the fraction converges
-            return np.where(scaled < a + 1, np.log(self.tail(x, True)), result)
-        # Near 0 one term is exact, and keeps its digits when a tiny shape leaves the tail near 1.
-        leading = a * (np.log(x) + np.log(self.rate)) - log_factorial(a)
-        return np.where(scaled < FAR_TAIL, leading, result)
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        scaled = (special.gammainccinv if upper else special.gammaincinv)(self.a, q)
-        doubtful = ~(scaled > FAR_TAIL)
-        if np.count_nonzero(self.a > SERIES_FAILS_FROM):
-            doubtful |= scaled < self.a - TAIL_SDS * np.sqrt(self.a)
-        return self.patch(
-            scaled / self.rate, doubtful, q, lambda law, q: Law.quantile(law, q, upper)
-        )
 
     def mean(self) -> Values:
         return np.divide(self.a, self.rate)
@@ -87,11 +40,6 @@ class GammaLaw(ScalarFamily):
 
     def var(self) -> Values:
         return self.mean() / self.rate
-
-
-def log_factorial(x: Values) -> Values:
-    """lgamma(1 + x), accurate relative to a tiny x."""
-    return np.where(x < 1e-8, x * (math.pi**2 / 12 * x - np.euler_gamma), special.gammaln(1 + x))
 
 
 def _from_scale(shape: Values, scale: Values) -> GammaLaw:
@@ -128,21 +76,8 @@ class Gamma(Distribution):
         >>> round(Gamma.from_quantiles({0.05: 2, 0.95: 9}).cdf(9), 9)
         0.95
         """
-        (p_low, low), (p_high, high) = two_quantiles(quantiles, POSITIVE)
-
-        def solve(ratio: float) -> tuple[float, float]:
-            def top(shape: float) -> float:
-                return max(float(GammaLaw(shape, 1.0).quantile(p_high, False)), TINIEST)
-
-            def excess(shape: float) -> float:
-                return float(GammaLaw(shape, top(shape)).tail(ratio, False) - p_low)
-
-            shape = solve_for_shape(excess, *SHAPE_RANGE)
-            return shape, top(shape)
-
-        with np.errstate(all="ignore"):
-            shape, top = np.vectorize(solve, otypes="dd")(low / high)
-        return cls(shape, rate=top / high)
+        shape, rate = gamma_through(*two_quantiles(quantiles, POSITIVE))
+        return cls(shape, rate=rate)
 
     def update(self, *, events: Numeric, exposure: Numeric) -> Gamma:
         """The posterior of a Poisson rate after this many `events` in this much `exposure`.

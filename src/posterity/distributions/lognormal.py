@@ -12,40 +12,27 @@ from .._inputs import (
     FINITE,
     POSITIVE,
 )
-from .._kernels import densities, samplers
+from .._kernels import densities, samplers, tails
 from .._typing import Numeric
 from ..variables.law import Values
 from .base import Distribution
 from .elicitation import normal_through, two_quantiles
-from .family import ScalarFamily
+from .family import CompiledTails, ScalarFamily
 from .form import form
-from .normal import NormalLaw
 
 
 @dataclass(eq=False)
-class LogNormalLaw(ScalarFamily):
+class LogNormalLaw(CompiledTails, ScalarFamily):
     mean_log: Values
     sd_log: Values
 
     sampler = samplers.lognormal
     log_density = densities.lognormal
+    tail_kernel, quantile_kernel = tails.lognormal, tails.lognormal_inverse
     transformed_samplers: ClassVar = {np.log: samplers.normal}
-
-    @property
-    def of_log(self) -> NormalLaw:
-        return NormalLaw(self.mean_log, self.sd_log)
 
     def support(self) -> tuple[Values, Values]:
         return 0.0, np.inf
-
-    def tail(self, x: Values, upper: bool) -> Values:
-        return self.of_log.tail(np.log(np.maximum(x, 0.0)), upper)
-
-    def log_tail(self, x: Values, upper: bool) -> Values:
-        return self.of_log.log_tail(np.log(np.maximum(x, 0.0)), upper)
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        return np.exp(self.of_log.quantile(q, upper))
 
     def mean(self) -> Values:
         return np.exp(self.mean_log + np.square(self.sd_log) / 2)

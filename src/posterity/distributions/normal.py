@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from .._inputs import (
     FINITE,
@@ -15,38 +14,27 @@ from .._inputs import (
     common_shape,
     numbers,
 )
-from .._kernels import densities, samplers
+from .._kernels import densities, samplers, tails
 from .._typing import Array, Numeric, Rng, Size
 from ..variables.base import Variable
-from ..variables.law import Law, Values, normal_quantile
+from ..variables.law import Law, Values
 from .base import Distribution
 from .elicitation import normal_through, two_quantiles
-from .family import ScalarFamily
+from .family import CompiledTails, ScalarFamily
 from .form import form
 
 
 @dataclass(eq=False)
-class NormalLaw(ScalarFamily):
+class NormalLaw(CompiledTails, ScalarFamily):
     loc: Values
     sd: Values
 
     sampler = samplers.normal
     log_density = densities.normal
+    tail_kernel, quantile_kernel = tails.normal, tails.normal_inverse
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf
-
-    def _score(self, x: Values, upper: bool) -> Values:
-        return np.divide(self.loc - x if upper else x - self.loc, self.sd)
-
-    def tail(self, x: Values, upper: bool) -> Values:
-        return special.ndtr(self._score(x, upper))
-
-    def log_tail(self, x: Values, upper: bool) -> Values:
-        return special.log_ndtr(self._score(x, upper))
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        return self.loc + self.sd * normal_quantile(q, upper)
 
     def mean(self) -> Values:
         return self.loc

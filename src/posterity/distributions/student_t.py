@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from .._inputs import (
     FINITE,
@@ -14,56 +13,43 @@ from .._inputs import (
     TINIEST,
     Domain,
 )
-from .._kernels import densities, incomplete_beta, samplers
+from .._kernels import densities, samplers, tails
 from .._typing import Numeric
-from ..variables.law import Law, Values
+from ..variables.law import Values
 from .base import Distribution
-from .family import ScalarFamily
+from .family import CompiledTails, ScalarFamily
 from .form import form
 
-NORMAL_FROM = 1e150  # beyond this df the tails are the normal's wherever z**2 is a double
-TRUSTED_TAIL = 1e-10  # further out, SciPy's inverse is only a start
+
+def _quantile_by_formula(df: float, q: Values) -> Values:
+    """For 1, 2 or 4 degrees of freedom, in forms that cancel neither in the middle nor far out."""
+    if df == 1:
+        return np.sin(np.pi * (q - 0.5)) / np.sin(np.pi * np.minimum(q, 1 - q))
+    sine, cosine = 2 * q - 1, 2 * np.sqrt(q * (1 - q))
+    if df == 2:
+        return math.sqrt(2) * sine / cosine
+    third = np.sin(np.arctan2(sine, cosine) / 3)
+    return 4 * third * np.sqrt(np.sqrt(1 - third * third) / cosine)
 
 
 @dataclass(eq=False)
-class StudentTLaw(ScalarFamily):
+class StudentTLaw(CompiledTails, ScalarFamily):
     df: Values
     loc: Values
     scale: Values
 
     sampler = samplers.student_t
     log_density = densities.student_t
+    tail_kernel, quantile_kernel = tails.student_t, tails.student_t_inverse
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf
 
-    def tail(self, x: Values, upper: bool) -> Values:
-        z = np.divide(self.loc - x if upper else x - self.loc, self.scale)
-
-        def from_far_tail(law: StudentTLaw, x: Values) -> Values:
-            log_far = law.log_far_tail(x, upper)
-            return np.where((x > law.loc) == upper, np.exp(log_far), -np.expm1(log_far))
-
-        square_overflows = (np.abs(z) > 1e100 * np.sqrt(np.minimum(self.df, 1.0))) & np.isfinite(x)
-        return self.patch(special.stdtr(self.df, z), square_overflows, x, from_far_tail)
-
-    def log_far_tail(self, x: Values, upper: bool) -> Values:
-        distance = np.abs(x - self.loc)
-        df, z = np.minimum(self.df, NORMAL_FROM), distance / self.scale
-        fraction = incomplete_beta.fraction(
-            1 / (1 + z * z / df), 1 / (1 + df / (z * z)), df / 2, 0.5, 1e-16
-        )
-        result = self.logpdf(x) + np.log(distance) + np.log(fraction / 2)
-        return np.where(self.df == np.inf, special.log_ndtr(-z), result)
-
-    def rough_quantile(self, q: Values, upper: bool) -> Values:
-        return self.loc + (-self.scale if upper else self.scale) * special.stdtrit(self.df, q)
-
     def quantile(self, q: Values, upper: bool) -> Values:
-        doubtful = (self.df < 0.5) | (np.abs(q - 0.5) > 0.5 - TRUSTED_TAIL)
-        return self.patch(
-            self.rough_quantile(q, upper), doubtful, q, lambda law, q: Law.quantile(law, q, upper)
-        )
+        if isinstance(self.df, float) and self.df in (1, 2, 4):
+            score = _quantile_by_formula(self.df, q)
+            return self.loc + (-self.scale if upper else self.scale) * score
+        return super().quantile(q, upper)
 
     def mean(self) -> Values:
         return np.where(self.df > 1, self.loc, np.nan)

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._kernels.incomplete_beta import fraction
 from .._typing import Array, Numbers
 from ..distributions import Beta, Distribution, Gamma, Normal
 from ..distributions.beta import BetaLaw
@@ -47,24 +46,8 @@ class Groups(Distribution):
         return None if self._integrated is None else self._integrated.take(positions)
 
 
-class QuickBetaLaw(BetaLaw):
-    """With tails that are ten times as quick as SciPy's, and good to about 1e-11."""
-
-    def tail(self, x: Values, upper: bool) -> Values:
-        x = np.clip(x, 0.0, 1.0)
-        y, a, b = 1 - x, self.a, self.b
-        above = x * (b + 1) > y * (a + 1)
-        ordered = (np.where(above, *pair) for pair in ((y, x), (x, y), (b, a), (a, b)))
-        outer = np.exp(self.logpdf(x) + np.log(x * y)) * fraction(*ordered, 1e-12)
-        outer = np.where(x * y == 0, 0.0, np.minimum(outer, 1.0))
-        return np.where(above == upper, outer, 1 - outer)
-
-    def std(self) -> Values:
-        return np.sqrt(self.var())
-
-
 class BetaConjugate(Conjugate):
-    law = QuickBetaLaw
+    law = BetaLaw
 
     def update(self, eta: Any, precision: Any, successes: Any, trials: Any) -> tuple[Any, Any]:
         return precision * eta + successes, precision * (1 - eta) + (trials - successes)

@@ -8,15 +8,16 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
+from ..._kernels import densities, tails
 from ..._typing import Array, Shape
 from ...distributions.beta import BetaLaw
 from ...distributions.exponential import ExponentialLaw
-from ...distributions.family import take
+from ...distributions.family import CompiledTails, take
 from ...distributions.gamma import GammaLaw
 from ...distributions.inverse_gamma import InverseGammaLaw
 from ...distributions.lognormal import LogNormalLaw
@@ -27,68 +28,42 @@ from ...distributions.weibull import WeibullLaw
 from ...variables.law import Law, Values
 from .steps import EXPIT, NEGATE, Affine, Chain, Curve
 
-# Below exp(EDGE) a gamma or beta density is a pure power, so its logs continue as straight lines.
-EDGE = -690.0
 STANDARD_NORMAL = NormalLaw(0.0, 1.0)
 
 
-def _lower_tail(law: Law, power: Values, x: Values, beyond: Values, upper: bool) -> Values:
-    """The tail of `law` at x exp(beyond), where `beyond` is 0 unless x is at the edge."""
-    if not np.any(beyond):
-        return law.tail(x, upper)
-    below = law.tail(x, False)
-    if upper:
-        return law.tail(x, True) - below * np.expm1(power * beyond)
-    return below * np.exp(power * beyond)
-
-
-class Core(Law):
+class Core(CompiledTails):
     """Subclasses are dataclasses of their parameters."""
+
+    log_density: ClassVar[np.ufunc]
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
-        return np.broadcast(*self._parameters()).shape
+        return np.broadcast(*self.parameters).shape
 
-    def _parameters(self) -> list[Values]:
-        return [getattr(self, name) for name in self.__match_args__]  # type: ignore[attr-defined]
+    @cached_property
+    def parameters(self) -> tuple[Values, ...]:
+        return tuple(getattr(self, name) for name in self.__match_args__)  # type: ignore[attr-defined]
 
     def take(self, positions: Array) -> Self:
-        return type(self)(*(take(each, self.shape, positions) for each in self._parameters()))
+        return type(self)(*(take(each, self.shape, positions) for each in self.parameters))
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf
 
+    def logpdf(self, x: Values) -> Values:
+        return self.log_density(x, *self.parameters)
+
     @abstractmethod
     def peak(self) -> tuple[Values, Values]:
         """Where the density bends most, and over what width."""
-
-    @abstractmethod
-    def _direct_quantile(self, q: Values, upper: bool) -> Values:
-        """By way of the family's own quantile, and so right unless that underflows."""
-
-    def rough_quantile(self, q: Values, upper: bool) -> Values:
-        return self._direct_quantile(q, upper)
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        direct = self._direct_quantile(q, upper)
-        return direct if np.all(np.abs(direct) < -EDGE) else super().quantile(q, upper)
 
 
 @dataclass(eq=False)
 class LogGamma(Core):
     a: Values
 
-    def logpdf(self, u: Values) -> Values:
-        at = np.maximum(u, EDGE)
-        result = GammaLaw(self.a, 1.0).logpdf(np.exp(at)) + at + self.a * np.minimum(u - EDGE, 0.0)
-        return np.where(u == np.inf, -np.inf, result)
-
-    def tail(self, u: Values, upper: bool) -> Values:
-        x, beyond = np.exp(np.maximum(u, EDGE)), np.minimum(u - EDGE, 0.0)
-        return _lower_tail(GammaLaw(self.a, 1.0), self.a, x, beyond, upper)
-
-    def _direct_quantile(self, q: Values, upper: bool) -> Values:
-        return np.log(GammaLaw(self.a, 1.0).quantile(q, upper))
+    log_density = densities.log_gamma
+    tail_kernel, quantile_kernel = tails.log_gamma, tails.log_gamma_inverse
 
     def peak(self) -> tuple[Values, Values]:
         a = np.maximum(self.a, 1.0)
@@ -106,30 +81,8 @@ class LogitBeta(Core):
     a: Values
     b: Values
 
-    def _from_nearer_end(self, u: Values) -> tuple[BetaLaw, Values, Values]:
-        law = BetaLaw(np.where(u > 0, self.b, self.a), np.where(u > 0, self.a, self.b))
-        near = -np.abs(u)
-        return law, special.expit(np.maximum(near, EDGE)), np.minimum(near - EDGE, 0.0)
-
-    def logpdf(self, u: Values) -> Values:
-        law, x, beyond = self._from_nearer_end(u)
-        return law.logpdf(x) + np.log(x * (1 - x)) + law.a * beyond
-
-    def tail(self, u: Values, upper: bool) -> Values:
-        law, x, beyond = self._from_nearer_end(u)
-        outer = np.asarray(_lower_tail(law, law.a, x, beyond, False))
-        wants_outer = (u > 0) == upper
-        result = np.where(wants_outer, outer, 1 - outer)
-        if (small := (outer > 0.99) & ~np.asarray(wants_outer)).any():
-            a, b, x, beyond = (each[small] for each in np.broadcast_arrays(law.a, law.b, x, beyond))
-            result[small] = _lower_tail(BetaLaw(a, b), a, x, beyond, True)
-        return result
-
-    def _direct_quantile(self, q: Values, upper: bool) -> Values:
-        x = BetaLaw(self.a, self.b).quantile(q, upper)
-        if np.all(x < 0.99):
-            return special.logit(x)
-        return np.log(x) - np.log(BetaLaw(self.b, self.a).quantile(q, not upper))
+    log_density = densities.logit_beta
+    tail_kernel, quantile_kernel = tails.logit_beta, tails.logit_beta_inverse
 
     def peak(self) -> tuple[Values, Values]:
         a, b = np.maximum(self.a, 1.0), np.maximum(self.b, 1.0)

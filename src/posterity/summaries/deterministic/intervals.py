@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import expit, logit
 
+from ..._kernels.roots import find_roots
 from ..._typing import Array, Floats
 from ...distributions.family import ScalarFamily
 from ...distributions.mixture import MixtureLaw
@@ -14,7 +15,6 @@ from ...variables.law import Law, Measured, Values
 from .batches import take_law
 from .mapped import MappedCount, parts
 from .quantiles import MOST_FOR_DENSITIES, law_for
-from .roots import find_roots
 from .sums import Summed
 from .verdict import verdict
 

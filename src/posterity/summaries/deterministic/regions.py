@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from ..._kernels.roots import find_roots
 from ..._typing import Array, Floats
 from ...distributions.mixture import MixtureLaw
 from ...estimate import Estimate
@@ -11,7 +12,6 @@ from ...variables.law import Law, Measured
 from ..runs import runs_of
 from .intervals import DENSITY_ERROR_FACTOR, NESTED_STEPS, law_with_few_peaks, shortest_of
 from .mapped import MappedCount, parts
-from .roots import find_roots
 from .verdict import verdict
 
 MOST_COUNTS = 2**22

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
+from ..._kernels.roots import find_roots
 from ..._typing import Array, Floats
 from ...variables.law import Law, Measured, Values, normal_quantile
 from .batches import joint_shape, take_law
-from .roots import find_roots
 
 MOST_FAILURES = 4  # tails that do not converge, which are the costliest, before a search gives up
 
