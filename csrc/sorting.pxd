@@ -86,7 +86,9 @@ cdef inline void insertion_sort(Draws draws, Py_ssize_t n) noexcept nogil:
 
 cdef inline Buckets even_buckets(const double* x, Py_ssize_t n, double* high) noexcept nogil:
     cdef Lanes least = load_up_to(x, n), most = least, value
-    cdef Py_ssize_t step, count = min(2 * n, <Py_ssize_t>MOST_BUCKETS)
+    # Enough to part nearly all the draws, or else buckets that the next level can part in cache.
+    cdef Py_ssize_t step, count = 2 * n if n <= MOST_BUCKETS else 64 + n // 800
+    count = min(count, <Py_ssize_t>MOST_BUCKETS)
     for step in range((n + WIDTH - 1) // WIDTH):
         value = load_up_to(x + step * WIDTH, n - step * WIDTH)
         least, most = minimum(least, value), maximum(most, value)
@@ -130,10 +132,24 @@ cdef inline void deal(Draws source, Py_ssize_t n, Draws out, Draws spare) noexce
         start = places[i]
 
 
+cdef inline void bubble(double* x, Py_ssize_t n) noexcept nogil:
+    # Two passes of bubble sort in one. They take no branch, and finish most buckets.
+    cdef double top, second, lower
+    cdef Py_ssize_t i
+    if n < 2:
+        return
+    second, top = min(x[0], x[1]), max(x[0], x[1])
+    for i in range(2, n):
+        lower, top = min(top, x[i]), max(top, x[i])
+        x[i - 2], second = min(second, lower), max(second, lower)
+    x[n - 2], x[n - 1] = second, top
+
+
 cdef inline void sort_draws(Draws source, Py_ssize_t n, Draws out, Draws spare) noexcept nogil:
     # For at least one draw, and no NaN. `spare` has room for them all, and may be the source.
     deal(source, n, out, spare)
     if out.weights:
         insertion_sort(out, n)
     else:  # apart, so that it is compiled without them
+        bubble(out.values, n)
         insertion_sort(Draws(out.values, NULL), n)
