@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from arviz_stats.base import array_stats
 from scipy import stats
 
 import posterity as po
@@ -56,54 +55,47 @@ def test_sample_of_a_hierarchy(race, size):
     )
 
 
-@pytest.mark.parametrize("size", SIZES[1:])
-def test_weighted_variance(race, size):
+@pytest.mark.parametrize("size", SIZES)
+def test_joint_sample(race, size):
+    rng, rate = np.random.default_rng(0), po.Gamma(7, rate=2)
+    count = po.Poisson(rate)
+
+    def numpy():
+        rates = rng.gamma(7, 0.5, size)
+        return rates, rng.poisson(rates)
+
+    race(
+        f"po.sample of a rate and its count, {size:,} draws",
+        lambda: po.sample(rate, count, size=size, rng=rng),
+        {"NumPy": (numpy, goal(size))},
+        lambda ours, theirs: all(map(same_law, ours, theirs)),
+    )
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_stack_and_apply(race, size):
     rng = np.random.default_rng(0)
-    values, weights = rng.gamma(9, size=size), rng.uniform(size=size)
+    x = po.apply(np.cumsum, po.stack([po.Gamma(7, rate=2), po.Beta(3, 9)]), 1)[1]
+
+    def numpy():
+        return np.stack([rng.gamma(7, 0.5, size), rng.beta(3, 9, size)], 1).cumsum(1)[:, 1]
+
+    race(
+        f"sample through po.stack and po.apply, {size:,} draws",
+        lambda: x.sample(size, rng=rng),
+        {"NumPy": (numpy, goal(size))},
+        same_law,
+    )
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_resampling(race, size):
+    rng = np.random.default_rng(0)
+    values, weights = rng.gamma(9, size=10**5), rng.dirichlet(np.ones(10**5))
     draws = po.Draws(values, weights)
-
-    def numpy():
-        shares = weights / weights.sum()
-        squares = np.square(values - shares @ values)
-        variance, unbiased = shares @ squares, 1 / (1 - shares @ shares)
-        return variance * unbiased, np.linalg.norm(shares * (squares - variance)) * unbiased
-
     race(
-        f"variance of {size:,} weighted draws, with its error",
-        lambda: po.var(draws),
-        {"NumPy": (numpy, 1)},
-        lambda ours, theirs: np.allclose([ours.value, ours.error], theirs, rtol=0.03),
-    )
-
-
-@pytest.mark.parametrize("size", SIZES[1:])
-def test_trace(race, size):
-    values = np.random.default_rng(0).gamma(9, size=size)
-    counts = po.trace(values).draws
-
-    def numpy():
-        means = np.cumsum(values)[counts - 1] / counts
-        return means, np.sqrt((np.cumsum(values**2)[counts - 1] / counts - means**2) / (counts - 1))
-
-    race(
-        f"trace of {size:,} draws",
-        lambda: po.trace(values),
-        {"NumPy": (numpy, 1)},
-        lambda ours, theirs: np.allclose([ours.value, ours.error], theirs),
-    )
-
-
-@pytest.mark.parametrize("size", [10**4, 10**6])
-def test_region(race, size):
-    values = po.Mixture([po.Normal(-5, 1), po.Gamma(9, rate=2)], [0.4, 0.6]).sample(size, rng=0)
-    race(
-        f"highest-density region of {size:,} draws",
-        lambda: po.hdr(values, 0.9),
-        {
-            "arviz-stats": (
-                lambda: array_stats.hdi(values, 0.9, method="multimodal", max_modes=2),
-                1,
-            )
-        },
-        lambda ours, theirs: np.allclose(ours.value, np.sort(theirs, axis=0), atol=0.3),
+        f"sample of weighted Draws, {size:,} draws",
+        lambda: draws.sample(size, rng=rng),
+        {"NumPy": (lambda: rng.choice(values, size, p=weights), goal(size))},
+        same_law,
     )

@@ -1,21 +1,15 @@
-"""Summaries from draws, and predictive checks."""
+"""Summaries that make their own draws, and predictive checks."""
 
 import numpy as np
 import pytest
-from arviz_stats.base import array_stats
 
 import posterity as po
 
 THETA1, THETA2 = po.Gamma(219, rate=112), po.Gamma(68, rate=45)
-SIZES = [100, 10**4, 10**6, 10**7]
 
 
 def within_errors(ours, theirs):
     return np.all(np.abs(ours.value - theirs[0]) <= 5 * np.hypot(ours.error, theirs[1]))
-
-
-def same_values(ours, theirs):
-    return np.allclose(ours.value, theirs, rtol=1e-12, atol=0)
 
 
 @pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**4, 1), (10**7, 7)])
@@ -51,63 +45,49 @@ def test_two_threads(race):
     )
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_mean_of_draws(race, size):
-    values = THETA1.sample(size, rng=0)
+def mean_of(draws):
+    return draws.mean(), draws.std(ddof=1) / np.sqrt(len(draws))
+
+
+def interval_of(draws):
+    return np.quantile(draws, [0.025, 0.975]), 0.0
+
+
+@pytest.mark.parametrize("size", [100, 10**4, 10**7])
+@pytest.mark.parametrize(("ours", "theirs"), [(po.mean, mean_of), (po.interval, interval_of)])
+def test_ratio(race, ours, theirs, size):
+    rng = np.random.default_rng(0)
 
     def numpy():
-        return values.mean(), values.std(ddof=1) / np.sqrt(size)
+        return theirs(rng.gamma(219, 1 / 112, size) / rng.gamma(68, 1 / 45, size))
 
     race(
-        f"mean of {size:,} draws, with its error",
-        lambda: po.mean(values),
+        f"{ours.__name__} of θ₁ / θ₂, {size:,} draws",
+        lambda: ours(THETA1 / THETA2, method="monte-carlo", draws=size, rng=rng),
         {"NumPy": (numpy, 1)},
-        lambda ours, theirs: np.allclose([ours.value, ours.error], theirs),
+        within_errors,
     )
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_equal_tails_of_draws(race, size):
-    values = THETA1.sample(size, rng=0)
-    rivals = {
-        "np.quantile": (lambda: np.quantile(values, [0.025, 0.975]), 3 if size == 10**6 else 1)
-    }
-    race(f"equal tails of {size:,} draws", lambda: po.interval(values), rivals, same_values)
-
-
-@pytest.mark.parametrize("size", SIZES)
-def test_shortest_interval_of_draws(race, size):
-    values = THETA1.sample(size, rng=0)
-
-    def full_sort():
-        ordered, span = np.sort(values), int(0.95 * size)
-        best = np.argmin(ordered[span:] - ordered[: size - span])
-        return ordered[[best, best + span]]
-
-    rivals = {"arviz-stats": (lambda: array_stats.hdi(values, 0.95), 2)}
-    if size >= 10**6:  # it gives no error, which is most of the work on few draws
-        rivals["full sort"] = full_sort, 3
-    race(f"shortest interval of {size:,} draws", lambda: po.hdi(values), rivals, same_values)
-
-
-def test_predictive_check(race):
+@pytest.mark.parametrize(("size", "goal"), [(100, 1), (10**4, 6)])
+def test_predictive_check(race, size, goal):
     children, generator = po.datasets.children_of_men()["no_degree"], np.random.default_rng(0)
 
     def zeros(y, axis):
         return np.sum(y == 0, axis=axis)
 
     def numpy():
-        rates = generator.gamma(307, 1 / 219, (5000, 1))
-        p = np.mean(zeros(generator.poisson(rates, (5000, 218)), -1) >= zeros(children, -1))
-        return p, np.sqrt(p * (1 - p) / 5000)
+        rates = generator.gamma(307, 1 / 219, (size, 1))
+        p = np.mean(zeros(generator.poisson(rates, (size, 218)), -1) >= zeros(children, -1))
+        return p, np.sqrt(p * (1 - p) / size)
 
     def ours():
         predictive = po.Poisson(po.Gamma(307, rate=219))
-        return po.predictive_check(predictive, children, zeros, draws=5000, rng=generator).p_upper
+        return po.predictive_check(predictive, children, zeros, draws=size, rng=generator).p_upper
 
     race(
-        "predictive check, 5,000 replicates of 218 counts",
+        f"predictive check, {size:,} replicates of 218 counts",
         ours,
-        {"NumPy": (numpy, 6)},
+        {"NumPy": (numpy, goal)},
         within_errors,
     )

@@ -34,36 +34,41 @@ def categorical(Key key not None, tuple shape, list weights):
 
 
 cdef class RowPicker:
-    """Picks among any number of rows, by Chen and Asau's guide table if they have weights."""
+    """Picks among any number of rows, by Chen and Asau's guide table if they have weights.
 
-    cdef Py_ssize_t count
-    cdef cnp.ndarray cumulative  # on a scale from 0 to `count`
+    The weights are positive and sum to 1. About `picks` rows will be wanted in all.
+    """
+
+    cdef Py_ssize_t cells  # tickets run from 0 to this
+    cdef cnp.ndarray cumulative  # the last ticket of each row
     cdef cnp.ndarray guide  # where the search for a ticket from i to i + 1 starts
 
-    def __cinit__(self, Py_ssize_t count, weights):
-        self.count = count
+    def __cinit__(self, Py_ssize_t count, cnp.ndarray weights, Py_ssize_t picks):
+        self.cells = count
         if weights is None:
             return
-        self.cumulative, self.guide = weights.cumsum(), np.empty(count + 1, np.intp)
+        self.cells = min(count, 16 * picks + 1)  # a finer guide would not repay its making
+        self.cumulative, self.guide = weights * self.cells, np.empty(self.cells + 1, np.intp)
         cdef double* cumulative = <double*>self.cumulative.data
         cdef Py_ssize_t* guide = <Py_ssize_t*>self.guide.data
-        cdef double scale = count / cumulative[count - 1]
         cdef Py_ssize_t row, ticket = 0
+        cdef double total = 0.0
         for row in range(count):
-            cumulative[row] = cumulative[row] * scale if row < count - 1 else count
-            while ticket <= cumulative[row] and ticket <= count:
+            total += cumulative[row]
+            cumulative[row] = total if row < count - 1 else self.cells
+            while ticket <= cumulative[row] and ticket <= self.cells:
                 guide[ticket] = row
                 ticket += 1
 
     def pick(self, Key key, Py_ssize_t size):
-        cdef cnp.ndarray drawn = uniform.draw(key, (size,), (0.0, <double>self.count), 1)
+        cdef cnp.ndarray drawn = uniform.draw(key, (size,), (0.0, <double>self.cells), 1)
         cdef cnp.ndarray picked = drawn.astype(np.intp)
+        if self.guide is None:
+            return np.minimum(picked, self.cells - 1)  # a ticket can round up
         cdef const double* tickets = <double*>drawn.data
+        cdef const double* cumulative = <double*>self.cumulative.data
         cdef Py_ssize_t* rows = <Py_ssize_t*>picked.data
         cdef Py_ssize_t i
-        if self.guide is None:
-            return np.minimum(picked, self.count - 1)  # a ticket can round up
-        cdef const double* cumulative = <double*>self.cumulative.data
         with nogil:
             for i in range(size):  # apart from the search, so that the cache misses overlap
                 rows[i] = (<Py_ssize_t*>self.guide.data)[rows[i]]

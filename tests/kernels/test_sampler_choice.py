@@ -36,9 +36,10 @@ def test_mixtures_of_one_family_and_of_several(last):
 
 
 @pytest.mark.parametrize("length", [1, 2, 9, 3 * choice.MAX_CATEGORIES])
-@pytest.mark.parametrize("power", [None, 1, 8])
-def test_rows_follow_their_weights(length, power):
+@pytest.mark.parametrize(("power", "picks"), [(None, 1), (1, 10**5), (8, 10**5), (1, 30)])
+def test_rows_follow_their_weights(length, power, picks):
     weights = np.random.default_rng(1).exponential(size=length) ** (power or 0)
     weights /= weights.sum()
-    draws = choice.RowPicker(length, weights if power else None).pick(key_from(2), 200_000)
+    picker = choice.RowPicker(length, weights if power else None, picks)
+    draws = picker.pick(key_from(2), 200_000)
     assert fit(draws, stats.rv_discrete(values=(np.arange(length), weights))()) > ALPHA

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import require_memory, sample_shape
+from .._inputs import POSITIVE, require_memory, sample_shape
 from .._kernels import choice
 from .._kernels.steps import Block, Steps
 from .._kernels.stream import Key, key_from
@@ -59,7 +59,7 @@ class Plan:
         if tables := [node for node in self._steps.sources if node._stored]:
             self.table, (self.rows, self.weights) = tables[0], shared_rows(tables)
         # Rows without weight take no part, so what they hold cannot spoil a result.
-        if self.weights is not None and not self.weights.all():
+        if self.weights is not None and not POSITIVE.holds(self.weights):
             self._used_rows = np.flatnonzero(self.weights)
             self.rows, self.weights = len(self._used_rows), self.weights[self._used_rows]
         if (widest := self._steps.widest) > 1:
@@ -105,7 +105,7 @@ def sample_jointly(
     count = math.prod(sizes)
     require_memory(count * sum([output.size for output in outputs]), "these draws")
     plan, key = Plan(outputs), key_from(rng)
-    picker = None if plan.rows is None else choice.RowPicker(plan.rows, plan.weights)
+    picker = None if plan.rows is None else choice.RowPicker(plan.rows, plan.weights, count)
 
     def draw(start: int, workers: int | None) -> list[Array]:
         """The block that starts there, with its draws on the first axis."""

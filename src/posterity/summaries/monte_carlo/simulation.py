@@ -96,7 +96,8 @@ class Simulation:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
         if self.table is None:
             return self._simulate(consume, start, stop)
-        length, batches = max(WIDE_BLOCK_DRAWS, BLOCK_VALUES // max(len(self.table), 1)), []
+        draw_bytes = self.table.itemsize * len(self.table) or 1
+        length, batches = max(WIDE_BLOCK_DRAWS, 8 * BLOCK_VALUES // draw_bytes), []
         for first in range(start, stop, length):
             rows = slice(first, min(first + length, stop))
             weights = None if self.weights is None else self.weights[rows]
