@@ -27,7 +27,7 @@ exponential = continuous(fill_exponential, 1)
 weibull = continuous(fill_weibull, 2)
 log_weibull = continuous(fill_log_weibull, 2)
 
-normal = box_muller = continuous(fill_normal, 2)
+normal = continuous(fill_normal, 2)
 lognormal = continuous(fill_lognormal, 2)
 student_t = continuous(fill_student_t, 3)
 

@@ -58,7 +58,7 @@ def test_lanes_pairs_segments_and_seeds_are_independent(name, parameters):
 
 
 def test_box_muller_pairs_have_a_uniform_angle_and_a_rayleigh_radius():
-    x, y = samplers.box_muller.draw(7, (1000, 2, 256), (0, 1), 1).swapaxes(0, 1)
+    x, y = samplers.normal.draw(7, (1000, 2, 256), (0, 1), 1).swapaxes(0, 1)
     angle, radius = np.arctan2(y, x), np.hypot(x, y)
     assert fit(angle, stats.uniform(-np.pi, 2 * np.pi)) > ALPHA
     assert fit(radius, stats.rayleigh()) > ALPHA

@@ -2,7 +2,6 @@ from posterity._kernels.sampler import Sampler as Sampler
 
 uniform: Sampler  # (low, high)
 normal: Sampler  # (mean, sd)
-box_muller: Sampler  # (mean, sd)
 lognormal: Sampler  # (mean_log, sd_log)
 student_t: Sampler  # (df, loc, scale); df may be inf
 exponential: Sampler  # (rate,)

@@ -19,7 +19,7 @@ from ..variables.law import Law
 from ..variables.plan import BLOCK_VALUES
 from .conditional import Conditional
 from .family import Family
-from .form import Form, as_parents, batch_shape, checked, draws_last
+from .form import Form, as_parents, batch_shape, checked, draws_outside
 
 
 class Distribution(Variable):
@@ -123,12 +123,12 @@ class Distribution(Variable):
 
     def _draw(self, block: Block, *parents: Any) -> Array:
         draws = self._given(parents).draw(block.key, (*self._batch, block.size), block.workers)
-        return draws_last(draws, len(self._event))
+        return draws_outside(draws, len(self._event))
 
     def _draw_transformed(self, function: Any, block: Block, *parents: Any) -> Array:
         batch = (*self._batch, block.size)
         draws = self._given(parents).draw_transformed(function, block.key, batch, block.workers)
-        return draws_last(draws, len(self._event))
+        return draws_outside(draws, len(self._event))
 
     def _transformed_recipe(self, function: Any) -> Recipe | None:
         if function not in self._family.transformed_samplers:

@@ -8,7 +8,7 @@ from .._inputs import PROBABILITY, numbers
 from .._typing import Array, Shape
 from ..variables.base import Block, Kind, Variable
 from ..variables.expressions import kind_of_function_of
-from .form import Form, as_parents, draws_inside, draws_last
+from .form import Form, as_parents, draws_inside, draws_outside
 
 
 class Conditional(Variable):
@@ -37,5 +37,5 @@ class Conditional(Variable):
         law = self.form.given_draws(parents[:count])
         result = getattr(law, self.method)(*arguments, **self.options)
         if not arguments:
-            result = draws_last(result, self._event_rank)
+            result = draws_outside(result, self._event_rank)
         return np.broadcast_to(result, (*self.shape, block.size))

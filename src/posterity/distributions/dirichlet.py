@@ -24,7 +24,7 @@ from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
 from .base import Distribution
 from .beta import BetaLaw
-from .family import Family, entries_first, entries_last
+from .family import Family, blocks_of, entries_first, entries_last
 from .form import Form, Parameter
 
 PLAIN_TOTAL = 100.0
@@ -52,7 +52,8 @@ class DirichletLaw(Family):
         if self._may_underflow:
             return np.exp(self.draw_transformed(np.log, rng, batch, workers))
         gammas = self._gammas(samplers.gamma, rng, batch, workers)
-        gammas /= np.add.reduce(gammas)
+        for block in blocks_of(gammas):
+            block /= np.add.reduce(block)
         return entries_last(gammas)
 
     def draw_transformed(

@@ -13,6 +13,7 @@ from .._kernels.samplers import Sampler
 from .._kernels.stream import Key
 from .._typing import Array, Rng, Shape
 from ..variables.law import Law, Values
+from ..variables.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 
 # Smaller tail probabilities have lost digits to underflow, or soon will.
 FAR_TAIL = 1e-280
@@ -140,8 +141,19 @@ def entries_first(vectors: Array, batch: Shape) -> Array:
     Vectors are drawn in that layout, since loops along a short last axis are slow.
     """
     rank = len(batch)
+    if rank == vectors.ndim == 1:
+        return vectors[:, np.newaxis]
     return vectors[(np.newaxis,) * (rank + 1 - vectors.ndim)].transpose(rank, *range(rank))
 
 
+def blocks_of(draws: Array) -> list[Array]:
+    """Views of new `(entries, *batch)` draws as `(entries, n)`, to be changed within the cache."""
+    rows = draws if draws.ndim == 2 else draws.reshape(len(draws), -1)
+    if rows.size <= BLOCK_VALUES:
+        return [rows]
+    length = max(BLOCK_VALUES // len(rows), WIDE_BLOCK_DRAWS)
+    return [rows[:, start : start + length] for start in range(0, rows.shape[1], length)]
+
+
 def entries_last(draws: Array) -> Array:
-    return draws.transpose(*range(1, draws.ndim), 0)
+    return draws.T if draws.ndim == 2 else draws.transpose(*range(1, draws.ndim), 0)

@@ -92,7 +92,8 @@ def draws_inside(draws: Any, rank: int) -> Values:
     return (np.moveaxis(draws, -1, -1 - rank) if rank else draws).astype(float, copy=False)
 
 
-def draws_last(values: Array, rank: int) -> Array:
+def draws_outside(values: Array, rank: int) -> Array:
+    """The inverse of `draws_inside`."""
     return np.moveaxis(values, -1 - rank, -1) if rank else values
 
 

@@ -18,7 +18,7 @@ from .._kernels.stream import Key
 from .._typing import Array, Floats, Numeric, Rng, Shape
 from ..variables.law import Law, Values
 from .base import Distribution
-from .family import Family, entries_first, entries_last
+from .family import Family, blocks_of, entries_last
 from .form import Form, Parameter
 from .normal import NormalLaw
 
@@ -43,12 +43,11 @@ class MultivariateNormalLaw(Family):
 
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
         length = self.loc.shape[-1]
-        standard = samplers.normal.draw(rng, (length, *batch), (0.0, 1.0), workers)
-        if self._factor.size > length**2:
-            return np.add(_times(self._factor, entries_last(standard)), self.loc)
-        product = self._factor.reshape(length, length) @ standard.reshape(length, -1)
-        draws = product.reshape(standard.shape)
-        draws += entries_first(self.loc, batch)
+        draws = samplers.normal.draw(rng, (length, *batch), (0.0, 1.0), workers)
+        if self._factor.ndim > 2 or self.loc.ndim > 1:
+            return np.add(_times(self._factor, entries_last(draws)), self.loc)
+        for block in blocks_of(draws):
+            np.add(self._factor @ block, self.loc[:, np.newaxis], out=block)
         return entries_last(draws)
 
     def support(self) -> tuple[Values, Values]:

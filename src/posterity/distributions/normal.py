@@ -46,10 +46,6 @@ class NormalLaw(CompiledTails, ScalarFamily):
         return self.sd
 
 
-class BoxMullerLaw(NormalLaw):
-    sampler = samplers.box_muller
-
-
 FORM = form(NormalLaw, mean=FINITE, sd=POSITIVE)
 
 
@@ -107,13 +103,13 @@ class Normal(Distribution):
         workers: int | None = None,
         method: str = "auto",
     ) -> Array:
-        """Random draws; see `Variable.sample`. `method` is ``"auto"`` or ``"box-muller"``."""
-        if method == "auto":
-            return Distribution.sample(self, size, rng=rng, workers=workers)
-        if method != "box-muller":
+        """Random draws; see `Variable.sample`. `method` is ``"auto"`` or ``"box-muller"``.
+
+        At present both are Box-Muller; only ``"auto"`` may change.
+        """
+        if method not in ("auto", "box-muller"):
             raise ValueError(f"method = {method!r} must be 'auto' or 'box-muller'")
-        chosen = Distribution(FORM._replace(build=BoxMullerLaw), *self._values)
-        return chosen.sample(size, rng=rng, workers=workers)
+        return Distribution.sample(self, size, rng=rng, workers=workers)
 
     def _marginal(self) -> Law | None:
         mean, sd = self._values

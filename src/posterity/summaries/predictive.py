@@ -15,7 +15,7 @@ from ..distributions import Distribution
 from ..errors import ComputationError
 from ..estimate import Estimate
 from ..variables import Block, Draws, Kind, Variable
-from ..variables.plan import draws_first
+from ..variables.layout import draws_first, draws_last
 from .monte_carlo.moments import moment
 from .monte_carlo.simulation import Simulation
 from .routes import labelled, settings
@@ -95,7 +95,7 @@ class Statistic(Variable):
         results = [self._call(data) for data in np.ascontiguousarray(data_sets)]
         if any(result.shape != self.shape for result in results):
             raise ValueError(f"the statistic must have shape {self.shape} for every replicate")
-        return np.moveaxis(np.array(results), 0, -1)
+        return draws_last(np.array(results))
 
 
 def predictive_check(

@@ -10,7 +10,8 @@ from .._inputs import common_shape
 from .._typing import Array, Rng, Size
 from .base import Block, Kind, Variable
 from .expressions import as_floats, as_variable, kind_of_function_of
-from .plan import draws_first, sample_jointly
+from .layout import draws_first, draws_last
+from .plan import sample_jointly
 
 PILOT_DRAWS = 13  # unlikely to be mistaken for the length of another axis
 
@@ -35,16 +36,19 @@ def sample(
 
 class Stacked(Variable):
     def __init__(self, parts: tuple[Variable, ...], axis: int) -> None:
-        self._part_shape = common_shape({f"variables[{i}]": part for i, part in enumerate(parts)})
-        self.axis = normalize_axis_index(axis, len(self._part_shape) + 1)
-        self.shape = (*self._part_shape[: self.axis], len(parts), *self._part_shape[self.axis :])
+        shape = common_shape({f"variables[{i}]": part for i, part in enumerate(parts)})
+        self._part_shape = shape
+        self.axis = normalize_axis_index(axis, len(shape) + 1)
+        self.shape = (*shape[: self.axis], len(parts), *shape[self.axis :])
         self._parents = parts
         all_events = all(part._kind is Kind.EVENT for part in parts)
         self._kind = Kind.EVENT if all_events else kind_of_function_of(*parts)
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        shape = (*self._part_shape, block.size)
-        return np.stack([np.broadcast_to(draws, shape) for draws in parents], self.axis)
+        stacked = np.empty((*self.shape, block.size), np.result_type(*parents))
+        for place, draws in enumerate(parents):
+            stacked[(slice(None),) * self.axis + (place,)] = draws
+        return stacked
 
 
 def stack(variables: Iterable[Any], axis: int = 0) -> Variable:
@@ -100,7 +104,7 @@ class Applied(Variable):
                 f"the function given to po.apply returned draws of shape {result.shape[1:]} "
                 f"after draws of shape {self.shape}"
             )
-        return np.moveaxis(result if result.dtype == np.bool_ else as_floats(result), 0, -1)
+        return draws_last(result if result.dtype == np.bool_ else as_floats(result))
 
 
 def apply(function: Callable[..., Any], *arguments: Any) -> Variable:

@@ -18,6 +18,7 @@ from .base import Variable
 from .draws import Draws, shared_rows
 from .expressions import Constant, Elementwise
 from .graph import ties_are_impossible
+from .layout import draws_first
 
 BLOCK_VALUES = 2**15  # a few arrays of this many doubles stay in the second-level cache
 # Below this many draws a block, the loops along a wide batch are too short to be quick...
@@ -37,7 +38,6 @@ class Function:
 
     def __init__(self, outputs: Sequence[Variable], given: Sequence[Variable]) -> None:
         self._steps = Steps(outputs, given)
-        self.other_sources = self._steps.sources
 
     def __call__(self, *values: Any) -> list[Any]:
         return self._steps.run(Block(NO_KEY, np.shape(values[0])[-1], slice(None), 1), values)
@@ -91,11 +91,6 @@ class Plan:
         if not ties:
             return drawn, 0
         return drawn, max(count * self._is_tie_free(comparison) for comparison, count in ties)
-
-
-def draws_first(draws: Array) -> Array:
-    """From the library's layout to the user's."""
-    return draws.transpose(-1, *range(draws.ndim - 1)) if draws.ndim > 1 else draws
 
 
 def sample_jointly(
