@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from .._kernels.order import Rows
 from .._typing import Floats, Numeric, Rng
 from ..summaries import hdi, hdr, interval
 from ..summaries.deterministic import law_of
+from ..summaries.monte_carlo.order import tallies
 from ..summaries.monte_carlo.simulation import Simulation
 from ..summaries.routes import DEFAULT_DRAWS, named_quantities, settings
 from ..variables import Draws, Kind, Variable
@@ -36,12 +38,11 @@ class Shape:
         self.discrete = x._kind is not Kind.REAL
         if self.law is None or self.discrete != self.law.discrete:
             run = Simulation(x, settings(draws, rng, None, False))
-            self.law, self.values, self.weights = None, run.collect()[0], run.weights
-            self.x = Draws(self.values, self.weights)
-            self.discrete |= self.values.min() == self.values.max()  # a constant has no density
-            self.levels = np.quantile(
-                self.values, LEVELS, weights=self.weights, method="inverted_cdf"
-            )
+            rows = Rows(run.collect(), run.weights)
+            self.law, (self.values, self.weights) = None, rows.sorted(0)
+            self.x = Draws(self.values, self.weights, _borrow=True)
+            self.discrete |= self.values[0] == self.values[-1]  # a constant has no density
+            self.levels = rows.quantiles(LEVELS, True)[0, 0]
         else:
             self.levels = self.law.quantile(LEVELS, False)
         lowest, low, high, highest = self.levels
@@ -58,24 +59,26 @@ class Shape:
         if self.law is not None:
             values = np.arange(np.ceil(low), np.floor(high) + 1)
             return values, self.law.pdf(values)
-        values, places = np.unique(self.values, return_inverse=True)
-        masses = np.bincount(places, self.weights)
+        values, masses, _ = tallies(self.values, self.weights)
         shown = (low <= values) & (values <= high)
-        return values[shown], masses[shown] / masses.sum()
+        return values[shown], masses[shown]
 
     def histogram(self, low: float, high: float, bins: int) -> tuple[Floats, Floats]:
         """The density in bins that span the part of the limits in which there are draws."""
-        low, high = max(low, self.values.min()), min(high, self.values.max())
+        low, high = max(low, self.values[0]), min(high, self.values[-1])
         edges = np.linspace(low, high, bins + 1)
         if self.discrete:  # each bin must hold the same number of possible values
-            seen = np.unique(self.values)
+            seen = tallies(self.values, None)[0]
             gaps = np.diff(seen)
             gaps = gaps[gaps > 1e-9 * (high - low)]  # others are one value, rounded differently
             spacing = np.median(gaps) if len(gaps) else 1.0
             step = spacing * np.ceil(((high - low) / spacing + 1) / bins)
             edges = np.arange(seen[np.searchsorted(seen, low)] - spacing / 2, high + step, step)
-        masses = np.histogram(self.values, edges, weights=self.weights)[0]
-        return masses / np.diff(edges) / (len(self.values) if self.weights is None else 1), edges
+        ranks = np.searchsorted(self.values, edges)
+        ranks[-1] = np.searchsorted(self.values, edges[-1], "right")
+        if self.weights is None:
+            return np.diff(ranks) / len(self.values) / np.diff(edges), edges
+        return np.diff(np.append(0.0, self.weights.cumsum())[ranks]) / np.diff(edges), edges
 
     def curve(self, low: float, high: float) -> tuple[Floats, Floats]:
         own_low, own_high = np.clip(self.limits(), low, high)

@@ -18,6 +18,7 @@ from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
 from ..runs import runs_of
+from .order import tallies
 from .simulation import Simulation
 
 DRAWS_A_CELL = 8
@@ -126,7 +127,7 @@ def densest_region(simulation: Simulation, prob: float) -> Estimate:
     if not simulation.discrete:
         cells, valleys = _continuous_cells(lambda q: rows.quantiles(q, False)[0, 0], n)
     else:
-        values, masses, squares = _tallies(values, weights)
+        values, masses, squares = tallies(values, weights)
         if len(values) <= MOST_CELLS:
             cells = _discrete_cells(values, masses, squares, n)
             valleys = _valleys(cells)
@@ -140,16 +141,6 @@ def densest_region(simulation: Simulation, prob: float) -> Estimate:
         if simulation.discrete or np.diff(pieces[0]).sum() < np.diff(found[0]).sum():
             found = pieces
     return simulation.estimate(found.reshape(2, 1, -1, 2))
-
-
-def _tallies(values: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
-    """The distinct ones of sorted values, their weights, and their sums of squared weights."""
-    bounds = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()[0]
-    starts = bounds[:-1]
-    if weights is None:
-        masses = (bounds[1:] - starts) / len(values)
-        return values[starts], masses, masses / len(values)
-    return values[starts], np.add.reduceat(weights, starts), np.add.reduceat(weights**2, starts)
 
 
 def _discrete_cells(values: Floats, masses: Floats, squares: Floats, n: float) -> Cells:
