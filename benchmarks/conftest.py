@@ -31,13 +31,14 @@ class Contender:
 
 @pytest.fixture
 def race(benchmark, request):
-    """race(work, ours, {"NumPy": (call, goal), ...}, agree)
+    """race(work, ours, {"NumPy": (call, goal), ...}, agree, calls=1)
 
     `agree(our_result, their_result)` must be true for each rival. The contenders take turns, so
-    that a slow spell of the machine hits them all, and the best burst of each counts.
+    that a slow spell of the machine hits them all, and the best burst of each counts. If each
+    contender does the work several times over, `calls` says how many.
     """
 
-    def run(work, ours, rivals, agree):
+    def run(work, ours, rivals, agree, calls=1):
         us = Contender(ours)
         others = {name: Contender(call) for name, (call, _) in rivals.items()}
         for name, other in others.items():
@@ -55,7 +56,7 @@ def race(benchmark, request):
         }
         size = request.node.funcargs.get("size")
         request.config.stash.setdefault(RESULTS, []).extend(
-            Result(work, size, us.best, name, other.best, rivals[name][1])
+            Result(work, size, us.best / calls, name, other.best / calls, rivals[name][1])
             for name, other in others.items()
         )
 

@@ -22,15 +22,19 @@ _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 )
 
 
-def compiled(name):
-    """The C function, which takes NumPy arrays for its pointers."""
+def c_function(name):
     capsule = capi.__pyx_capi__[name]
     signature = _name(capsule)
     types = [
         ctypes.c_void_p if "*" in spelling else SCALARS[spelling.strip()]
         for spelling in re.split("[(,]", signature.decode().rstrip(")"))
     ]
-    function = ctypes.CFUNCTYPE(*types)(_pointer(capsule, signature))
+    return ctypes.CFUNCTYPE(*types)(_pointer(capsule, signature))
+
+
+def compiled(name):
+    """The C function, which takes NumPy arrays for its pointers."""
+    function = c_function(name)
     return lambda *arguments: function(
         *(each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments)
     )
