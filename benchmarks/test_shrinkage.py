@@ -7,8 +7,6 @@ from scipy import special
 import posterity as po
 from benchmarks.test_models import beta_binomial_posterior, nelder_mead
 
-POPULATIONS = pytest.mark.parametrize("population", [(80, 230), (2, 2000)], ids=["26%", "0.1%"])
-
 
 def groups_from(a, b):
     rng = np.random.default_rng(2)
@@ -16,7 +14,7 @@ def groups_from(a, b):
     return rng.binomial(trials, rng.beta(a, b, len(trials))).astype(float), trials.astype(float)
 
 
-@POPULATIONS
+@pytest.mark.parametrize("population", [(80, 230), (2, 2000)], ids=str)
 def test_fit(race, population):
     successes, trials = groups_from(*population)
     log_density = beta_binomial_posterior(successes, trials)
@@ -37,8 +35,11 @@ def test_fit(race, population):
     )
 
 
-@POPULATIONS
-def test_intervals(race, population):
+# Without overdispersion the fit's own uncertainty, which the rival leaves out, shows in the ends.
+@pytest.mark.parametrize(
+    ("population", "gap"), [((80, 230), 0.01), ((2, 2000), 0.01), ((1e9, 1e12), 0.1)], ids=str
+)
+def test_intervals(race, population, gap):
     successes, trials = groups_from(*population)
     model = po.models.beta_binomial(successes, trials)
     logit, log_K = po.laplace(model).mode
@@ -48,8 +49,8 @@ def test_intervals(race, population):
         return special.betaincinv(a + successes, b + trials - successes, [[0.025], [0.975]]).T
 
     race(
-        f"20,000 groups' intervals from Beta{population}, with the fit and the errors",
+        f"20,000 groups' intervals from Beta({population[0]:g}, {population[1]:g}), with the fit and the errors",
         lambda: po.interval(po.quadrature(model).groups()).value,
         {"plug-in betaincinv": (plug_in, 0.2)},
-        lambda ours, theirs: np.all(np.abs(ours - theirs) < 0.01 * np.diff(theirs)),
+        lambda ours, theirs: np.all(np.abs(ours - theirs) < gap * np.diff(theirs)),
     )

@@ -5,8 +5,8 @@ from .uniform_expansion cimport ORDER
 cdef struct Shapes:
     Lanes a, b
     Lanes height  # of the density of the logit, at its mode
-    Mask large
-    Lanes[ORDER] expansion  # where they are large
+    Lanes[ORDER] expansion
+    Lanes reach  # the largest deviance that the expansion serves
 
 
 cdef struct Point:

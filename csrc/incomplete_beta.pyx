@@ -12,7 +12,7 @@ from .lanes cimport (
 from .log_gamma cimport deviance
 from .normal_tails cimport scaled_normal_tail
 from .saddle_point cimport deviance_from_product, product_minus
-from .uniform_expansion cimport LEAST_SHAPE, correction, expand
+from .uniform_expansion cimport correction, expand
 
 
 cdef extern from *:
@@ -55,9 +55,7 @@ cdef void set_shapes(Shapes* shapes, Lanes a, Lanes b) noexcept nogil:
         )
         width = width * (greater_width / total_width)
     shapes.height = lesser * share * exp(-excess) / root((2 * M_PI) * width)
-    shapes.large = lesser >= <double>LEAST_SHAPE
-    if any_lane(shapes.large):
-        expand(shapes.a, shapes.b, shapes.expansion)
+    shapes.reach = expand(shapes.a, shapes.b, shapes.expansion)
 
 
 cdef Point beta_point(const Shapes* shapes, Lanes x, Lanes y, Lanes beyond) noexcept nogil:
@@ -152,7 +150,7 @@ cdef inline Lanes deviance_rounding(
 
 cdef Tail outer_tail(const Shapes* shapes, const Point* point, Lanes only) noexcept nogil:
     cdef Tail tail
-    cdef Mask central = shapes.large & (2.0 * point.deviance <= minimum(shapes.a, shapes.b))
+    cdef Mask central = point.deviance <= shapes.reach
     cdef Mask empty = point.deviance == INFINITY
     cdef Mask upper = point.gap < where(central, 0.0, point.x - point.y)
     upper = upper | ((point.y == 0.0) & (point.ay == 0.0))

@@ -2,13 +2,11 @@ from .lanes cimport Lanes
 
 
 cdef enum:
-    # With both shapes at least this, these terms are exact to rounding for |z| up to the root of
-    # the lesser shape. The series converges to 3.5 times that.
-    LEAST_SHAPE = 15
     ORDER = 28
 
 
-cdef void expand(Lanes a, Lanes b, Lanes* coefficients) noexcept nogil
+# Returns the deviance up to which the expansion is exact to rounding, which is negative if none.
+cdef Lanes expand(Lanes a, Lanes b, Lanes* coefficients) noexcept nogil
 
 
 cdef inline Lanes correction(const Lanes* coefficients, Lanes w) noexcept nogil:

@@ -12,7 +12,15 @@ So g has a power series whose coefficients are polynomials in d.
 
 from libc.string cimport memcpy, memset
 
-from .lanes cimport Lanes, splat
+from .lanes cimport Lanes, Mask, all_lanes, minimum, splat, where
+
+
+cdef enum:
+    # The series converges for z up to 3.5 times the root of the lesser shape. It is used to once
+    # that root, or with fewer terms, to a tenth of it.
+    LEAST_SHAPE = 15
+    BRIEF_FROM = 2000
+    BRIEF_ORDER = 10
 
 ctypedef double[ORDER + 3] Polynomial  # in d
 
@@ -52,17 +60,26 @@ cdef void solve_for_series() noexcept:
 solve_for_series()
 
 
-cdef void expand(Lanes a, Lanes b, Lanes* coefficients) noexcept nogil:
+cdef Lanes expand(Lanes a, Lanes b, Lanes* coefficients) noexcept nogil:
+    cdef Lanes lesser = minimum(a, b)
+    cdef Mask brief = lesser >= <double>BRIEF_FROM
+    if all_lanes(lesser < <double>LEAST_SHAPE):
+        return splat(-1.0)
     cdef Lanes over_a = 1.0 / a, over_b = 1.0 / b
     cdef Lanes s = over_a + over_b
     cdef Lanes d = (over_a - over_b) / s
     cdef Lanes square = d * d, odd, even, next_odd = splat(0.0), next_even = next_odd
     cdef int k, i
     for k in range(ORDER, 0, -2):
-        even, odd = splat(series[k][k]), splat(0.0)
-        for i in range(k - 2, -1, -2):
-            even = even * square + series[k][i]
-            odd = odd * square + series[k - 1][i + 1]
+        even = odd = splat(0.0)
+        if k <= BRIEF_ORDER or not all_lanes(brief):
+            even = splat(series[k][k])
+            for i in range(k - 2, -1, -2):
+                even = even * square + series[k][i]
+                odd = odd * square + series[k - 1][i + 1]
+        if k > BRIEF_ORDER:  # so that no result depends on the other lanes
+            even, odd = where(brief, 0.0, even), where(brief, 0.0, odd)
         # Integration by parts, from the highest power down.
         next_odd = coefficients[k - 1] = s * (even + (k + 1.0) * next_odd)
         next_even = coefficients[k - 2] = s * (d * odd + <double>k * next_even)
+    return where(lesser < <double>LEAST_SHAPE, -1.0, where(brief, 0.005, 0.5) * lesser)

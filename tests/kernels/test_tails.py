@@ -102,8 +102,16 @@ def quantiles(exact, *parameters):
 
 def either_side_of(function, level, *brackets):
     return around(
-        *(float(mp.findroot(lambda x: function(x) - level, at, "anderson")) for at in brackets)
+        *(
+            float(mp.findroot(lambda x: function(x) - level, at, "bisect", verify=False))
+            for at in brackets
+        )
     )
+
+
+def reach(lesser_shape):
+    """The deviance at which the uniform expansion ends."""
+    return lesser_shape * (0.5 if lesser_shape < 2000 else 0.005)
 
 
 def test_normal():
@@ -113,11 +121,13 @@ def test_normal():
     assert (tails.normal(0, 0, 1, 0, 0), tails.normal_inverse(0.5, 0, 1, 0)) == (0.5, 0)
 
 
-@pytest.mark.parametrize("a", [1e-30, 1e-3, 0.3, 0.5, *around(1, 15), 4.2, 40, 219, 3000])
+@pytest.mark.parametrize("a", [1e-30, 1e-3, 0.3, 0.5, *around(1, 15), 4.2, 40, 219, 1999, 2000])
 def test_gamma(a):
     points = [quantiles(gamma, a, 1), around(a, a + 1, a / 4), [0.01, 3, 30]]
-    if a >= 15:  # the ends of the uniform expansion
-        points.append(a * either_side_of(lambda r: r - 1 - mp.log(r), 0.5, (0.1, 1), (1, 4)))
+    if a >= 15:
+        points.append(
+            a * either_side_of(lambda r: r - 1 - mp.log(r), reach(a) / a, (0.1, 1), (1, 4))
+        )
     check(gamma, np.concatenate(points), a, 1)
     check(log_gamma, np.append(quantiles(log_gamma, a), around(np.log(1e-305))), a)
 
@@ -131,19 +141,19 @@ def test_gamma_where_the_scaled_value_underflows():
     [
         *[(1e-20, 1e-3), (0.01, 0.02), (0.5, 0.5), (0.05, 300), (40, 0.2), (2.5, 7.5), (0.3, 1e15)],
         *[(1, 1), (1, 7), (14, 4), (12, 13), (13, 13), (1e9, 2.5)],
-        *[(14.999, 15), (15, 15), (15, 1e6), (442, 420), (2e4, 17), (3e3, 9e3)],
+        *[(14.999, 15), (15, 15), (15, 1e6), (442, 420), (2e4, 17), (1999, 2e3), (2e3, 9e3)],
     ],
 )
 def test_beta(a, b):
     mean = a / (a + b)
     points = [quantiles(beta, a, b), around(mean, mean / 4, (a + 1) / (a + b + 2), 0.5)]
-    if min(a, b) >= 15:  # the ends of the uniform expansion
+    if min(a, b) >= 15:
 
         def deviance(x):
             return a * mp.log(mean / x) + b * mp.log((1 - mean) / (1 - x))
 
         brackets = (mean / 10, mean), (mean, 1 - (1 - mean) / 10 if a > b / 5 else 4 * mean)
-        points.append(either_side_of(deviance, min(a, b) / 2, *brackets))
+        points.append(either_side_of(deviance, reach(min(a, b)), *brackets))
     check(beta, np.concatenate(points), a, b)
     check(logit_beta, np.append(quantiles(logit_beta, a, b), [-800, 800]), a, b)
 

@@ -55,12 +55,7 @@ class BetaLaw(CompiledTails, ScalarFamily):
 
     def std(self) -> Values:
         total = self.a + self.b
-        return (
-            np.sqrt(self.a)
-            / np.sqrt(total)
-            * (np.sqrt(self.b) / np.sqrt(total))
-            / np.sqrt(total + 1)
-        )
+        return np.sqrt(self.a) * np.sqrt(self.b) / total / np.sqrt(total + 1)
 
     def var(self) -> Values:
         total = self.a + self.b

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from .groups_mixture import CAUTION, Mixtures, NodeMixture
 
 # Data without a single event can give such errors. An infinite one leaves the job to Monte Carlo.
 WORSE_THAN_DRAWS = 3e-3
+SHARING = 8
 
 
 class GroupsLaw(Law):
@@ -30,16 +32,19 @@ class GroupsLaw(Law):
 
     def _each(self, function: Callable[..., Floats], x: Values, rule: Rule | None = None) -> Floats:
         """`function(mixture, x)` for every entry, but only once for equal groups at equal x."""
-        mixtures = self.mixtures
-        rule = rule or mixtures.rules.answering
-        kinds, x = np.broadcast_arrays(mixtures.kinds[self.groups], np.asarray(x, float))
-        if 4 * len(mixtures.distinct) > 3 * len(mixtures.kinds):  # too few to repay a sort
-            return mixtures.apply(function, rule, kinds.ravel(), x.ravel()).reshape(x.shape)
-        pairs = np.empty(x.shape, complex)
-        pairs.real, pairs.imag = kinds, x
-        pairs, places = np.unique(pairs.ravel(), return_inverse=True)
-        results = mixtures.apply(function, rule, pairs.real.astype(np.intp), pairs.imag)
-        return results[places].reshape(x.shape)
+        mixtures, shape = self.mixtures, np.broadcast_shapes(self.shape, np.shape(x))
+        # A few values for each group, such as the ends of an interval, share its mixture.
+        rows = math.prod(shape[: len(shape) - len(self.shape)])
+        rows = rows if 0 < rows <= SHARING else 1
+        kinds = np.broadcast_to(mixtures.kinds[self.groups], shape).reshape(rows, -1)[0]
+        x = np.broadcast_to(x, shape).reshape(rows, -1)
+        _, first, places = np.unique(kinds, return_index=True, return_inverse=True)
+        if not np.array_equal(x, x[:, first[places]]):
+            first = places = np.arange(len(kinds))
+        results = mixtures.apply(
+            function, rule or mixtures.rules.answering, kinds[first], x[:, first]
+        )
+        return results[..., places].reshape(results.shape[:-2] + shape)
 
     def _checked(self, function: Callable[..., Floats], x: Values) -> tuple[Floats, Floats]:
         value = self._each(function, x)
@@ -57,7 +62,7 @@ class GroupsLaw(Law):
         return self._each(lambda law, x: law.tail(x, upper), x)
 
     def quantile(self, q: Values, upper: bool) -> Values:
-        return self._each(lambda law, q: law.quantile(q, upper), q)
+        return self._each(lambda law, q: law.quantile_and_density(q, upper), q)[0]
 
     def probability_error(self, x: Values) -> Values:
         return self.measure_tail(x, False).error
@@ -73,8 +78,8 @@ class GroupsLaw(Law):
         return Measured(tail, self._error_of(tail, x, upper), self.evaluations)
 
     def measure_quantile(self, q: Values, upper: bool) -> Measured:
-        x = self.quantile(q, upper)
-        return Measured(x, self._error_of(q, x, upper) / self.pdf(x), self.evaluations)
+        x, density = self._each(lambda law, q: law.quantile_and_density(q, upper), q)
+        return Measured(x, self._error_of(q, x, upper) / density, self.evaluations)
 
     def take(self, positions: Array) -> GroupsLaw:
         return GroupsLaw(self.mixtures, np.asarray(self.groups.ravel()[positions]))
@@ -84,8 +89,8 @@ class GroupsLaw(Law):
         """[mean or sd, value or error, *entry]"""
         moments = np.array(
             [
-                self._checked(lambda law, _: law.mean(), 0),
-                self._checked(lambda law, _: law.std(), 0),
+                self._checked(lambda law, _: law.mean()[None], 0),
+                self._checked(lambda law, _: law.std()[None], 0),
             ]
         )
         moments[:, 1] += moments[1, 0] * self.mixtures.rules.least_error

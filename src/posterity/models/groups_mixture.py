@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.tails import normal_inverse
 from .._typing import Array, Floats
 from ..distributions.family import ScalarFamily
 from ..errors import ComputationError
@@ -25,6 +26,7 @@ TOLERANCE, LOOSE_TOLERANCE, MANY_COMPONENTS = 1e-5, 1e-4, 100_000
 CAUTION = 4.0  # the error over the difference from the next rule, which may share most of it
 PILOT_GROUPS = 3  # of each sort
 PILOT_LEVELS = np.array([0.02, 0.16, 0.5, 0.84, 0.98])
+NEWTON_STEPS = 3  # for all groups together; the stragglers get a search with a bracket
 CHUNK = 2**14  # components at a time, to stay in cache
 
 
@@ -44,7 +46,10 @@ class Conjugate(ABC):
 
 
 class NodeMixture(Law):
-    """For each of some groups, the mixture of a column of `components`."""
+    """For each of some groups, the mixture of a column of `components`.
+
+    Arguments have the groups on their last axis.
+    """
 
     def __init__(self, conjugate: Conjugate, components: ScalarFamily, weights: Floats) -> None:
         self.conjugate, self.components, self.weights = conjugate, components, weights
@@ -54,10 +59,10 @@ class NodeMixture(Law):
         return self.components.support()
 
     def logpdf(self, x: Values) -> Values:
-        return np.log(self.weights @ self.components.pdf(x))
+        return np.log(self.weights @ self.components.pdf(x[..., None, :]))
 
     def tail(self, x: Values, upper: bool) -> Values:
-        return np.minimum(self.weights @ self.components.tail(x, upper), 1.0)
+        return np.minimum(self.weights @ self.components.tail(x[..., None, :], upper), 1.0)
 
     def take(self, positions: Array) -> NodeMixture:
         columns = (each.take(positions, axis=1) for each in self.components.parameters)
@@ -74,15 +79,21 @@ class NodeMixture(Law):
     def rough_quantile(self, q: Values, upper: bool) -> Values:
         return self.conjugate.matching(self.mean(), self.std()).rough_quantile(q, upper)
 
-    def quantile(self, q: Values, upper: bool) -> Values:
-        # With many groups the start is so near that one step of Newton's method is enough.
-        x = self.rough_quantile(q, upper)
-        excess = self.tail(x, upper) - q
-        x += (excess if upper else -excess) / self.pdf(x)
-        far = np.flatnonzero(~(np.abs(excess) < 1e-4 * np.minimum(q, 1 - q)))
-        if len(far):
-            x[far] = invert(self.take(far), q[far], upper, x[far])
-        return x
+    def quantile_and_density(self, q: Floats, upper: bool) -> Floats:
+        """By Newton's method on the normal score. With many groups, one step is usually enough."""
+        x, score = self.rough_quantile(q, upper), normal_inverse(q, 0.0, 1.0, 1.0 * upper)
+        for _ in range(NEWTON_STEPS):
+            tail, density = self.tail(x, upper), self.pdf(x)
+            reached = normal_inverse(tail, 0.0, 1.0, 1.0 * upper)
+            x += (score - reached) * np.exp(-(reached**2) / 2) / (math.sqrt(2 * math.pi) * density)
+            far = ~(np.abs(tail - q) < 1e-4 * np.minimum(q, 1 - q))
+            if np.count_nonzero(far) <= far.size / 4:
+                break
+        if far.any():
+            rest = self.take(np.nonzero(far)[-1])
+            x[far] = invert(rest, q[far], upper, x[far])
+            density[far] = rest.pdf(x[far])
+        return np.array([x, density])
 
 
 def mixture(conjugate: Conjugate, rule: Rule, observed: Floats, size: Floats) -> NodeMixture:
@@ -109,14 +120,14 @@ def mixture(conjugate: Conjugate, rule: Rule, observed: Floats, size: Floats) ->
     resolved = rule.first.shape[1] / 8  # the ratio of the two that this many columns can smooth
     moved = 1 / ((1 + resolved) * (1 + (resolved * within / between) ** 4))
     weights = (rule.row_weights[:, None] * rule.within_rows).ravel()
-    if moved.max() < 1e-4:
-        columns = [each.reshape(-1, len(size)) for each in law.parameters]
+    if moved.max(initial=0) < 1e-4:
+        columns = [each.reshape(len(weights), -1) for each in law.parameters]
         return NodeMixture(conjugate, conjugate.law(*columns), weights)
     closer = means - (1 - np.sqrt(1 - moved)) * offsets
     shape = conjugate.variance_function(closer)
     variances *= shape / conjugate.variance_function(means)
     variances += (within + moved * between - row_mean(variances)) * (shape / row_mean(shape))
-    columns = [each.reshape(-1, len(size)) for each in (closer, unit * np.sqrt(variances))]
+    columns = [each.reshape(len(weights), -1) for each in (closer, unit * np.sqrt(variances))]
     return NodeMixture(conjugate, conjugate.matching(*columns), weights)
 
 
@@ -152,14 +163,13 @@ class Mixtures:
         self, function: Callable[..., Floats], rule: Rule, kinds: Array, *arguments: Floats
     ) -> Floats:
         """`function(mixture, *arguments)` for these distinct groups, in constant memory."""
-        result = np.empty(len(kinds))
-        step = max(CHUNK // rule.first.size, 64)
-        for start in range(0, len(kinds), step):
+        results, step = [], max(CHUNK // rule.first.size, 64)
+        for start in range(0, max(len(kinds), 1), step):
             part = slice(start, start + step)
             data = self.distinct[kinds[part]]
             law = mixture(self.conjugate, rule, data.imag.copy(), data.real.copy())
-            result[part] = function(law, *(each[part] for each in arguments))
-        return result
+            results.append(function(law, *(each[..., part] for each in arguments)))
+        return np.concatenate(results, axis=-1)
 
     def _pilot(self, rule: Rule) -> Array:
         """The groups that depend most on the fit's parameters, and some of every size."""
