@@ -77,6 +77,25 @@ def test_shortest_interval(race, size):
     )
 
 
+def test_shortest_interval_of_a_sum(race):
+    x, density = po.Gamma(7.5, rate=2) + po.Normal(1, 0.7), gamma_density(7.5, 2)
+
+    def average(function, at):
+        return integrate.quad(lambda y: density(y) * function((at - 1 - y) / 0.7), 0, 25)[0]
+
+    def conditions(ends):
+        low, high = (average(special.ndtr, at) for at in ends)
+        left, right = (average(lambda z: math.exp(-z * z / 2), at) for at in ends)
+        return high - low - 0.95, left - right
+
+    race(
+        "shortest interval of a gamma plus a normal",
+        lambda: po.hdi(x),
+        {"quad + fsolve": (lambda: optimize.fsolve(conditions, [1.7, 7.8]), 2)},
+        close(1e-7),
+    )
+
+
 EXACT = {
     "mean": (po.mean, stats.gamma.mean),
     "std": (po.std, stats.gamma.std),

@@ -34,10 +34,16 @@ cdef double midpoint(double low, double high) noexcept:
 
 
 cdef double next_trial(const Search* search, int steps) noexcept:
-    cdef double middle = search.low / 2 + search.high / 2
+    cdef double middle = search.low / 2 + search.high / 2, overshoot, inside
     if steps < SECANT_STEPS and search.low < search.x < search.high:
         return search.x
     if steps < SECANT_STEPS and isfinite(middle):
+        # A slight overshoot hints at a root next to that end, which halving would only creep up to.
+        overshoot = fmax(search.x - search.high, search.low - search.x)
+        if steps and overshoot < (middle - search.low) / 8:
+            inside = fmax(overshoot, 1e-9 * (middle - search.low))
+            inside = search.high - inside if search.x > middle else search.low + inside
+            return inside if search.low < inside < search.high else middle
         return middle
     return midpoint(search.low, search.high)
 

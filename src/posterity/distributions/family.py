@@ -132,6 +132,8 @@ class CompiledTails(Law):
 
 def take(values: Values, shape: Shape, positions: Array) -> Array:
     """The entries at flat `positions` of `values` broadcast to `shape`."""
+    if isinstance(values, np.ndarray) and values.shape == shape and values.flags.c_contiguous:
+        return np.asarray(values.take(positions))
     return np.asarray(np.broadcast_to(values, shape).flat[positions])
 
 

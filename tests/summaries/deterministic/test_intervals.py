@@ -153,6 +153,37 @@ def test_a_pair_with_a_sharp_edge(sd):
     assert_right(po.hdi(po.Exponential(rate=1) + po.Normal(0, sd)), ends(z), rtol=1e-3)
 
 
+@pytest.mark.parametrize("prob", [0.2, 0.95, 0.9999])
+def test_a_batch_of_pairs_with_and_without_a_peak(prob):
+    # Gammas of one rate add up to a gamma, whose density falls from 0 if its shape is below 1.
+    first, second = np.array([0.3, 0.8, 2, 40]), np.array([0.4, 1.5, 7, 1])
+
+    def truth(law):
+        def ends(p):
+            return np.array([law.ppf(p), law.isf(1 - prob - p)])
+
+        def tilt(p):
+            return np.diff(law.logpdf(ends(p)))[0]
+
+        if law.mean() < 1:
+            return ends(0)
+        return ends(optimize.brentq(tilt, 1e-30, (1 - prob) * 0.999, xtol=1e-300, rtol=1e-15))
+
+    found = po.hdi(gamma(first) + gamma(second), prob)
+    gaps = np.abs(found.value - [truth(stats.gamma(shape)) for shape in first + second])
+    assert np.all(gaps <= found.error)
+    assert np.all(found.error < 1e-7)
+
+
+def test_a_region_of_a_pair_with_two_peaks():
+    (a, b), (c, d) = po.hdr(po.Beta(0.5, 0.5) + po.Normal(0, 0.05), 0.5).value
+    assert (c, d) == pytest.approx((1 - b, 1 - a))
+    # The arcsine variable is the squared sine of a uniform angle.
+    x = np.sin(np.pi * (np.arange(2000) + 0.5) / 2000) ** 2
+    assert np.diff(stats.norm.cdf([[a], [b]], x, 0.05).mean(axis=1)) == pytest.approx(0.25)
+    assert np.ptp(stats.norm.pdf([[a], [b]], x, 0.05).mean(axis=1)) < 1e-7
+
+
 def test_a_spike_inside_the_support_of_a_pair():
     u, y = np.random.default_rng(1).normal([[-3.5], [0.4]], [[7], [0.03]], (2, 10**6))
     found = po.hdi(special.expit(po.Normal(-3.5, 7)) / po.Normal(0.4, 0.03), rng=1)

@@ -24,7 +24,7 @@ def take_law(law: Law, shape: Shape, positions: Array) -> Law:
 
 
 def take_values(values: Values, shape: Shape, positions: Array) -> Values:
-    return take(values, shape, positions) if np.ndim(values) else values
+    return take(values, shape, positions) if getattr(values, "ndim", 0) else values
 
 
 def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:

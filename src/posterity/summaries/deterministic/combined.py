@@ -19,7 +19,7 @@ from .mapped import Derived, on_core, parts
 from .search import search_quantiles
 
 WIDE_COUNT = 50  # a spread
-STEP = 1e-3  # of the differences that give a density, in spreads
+STEP = 2e-4  # of the differences that give a density, in spreads
 SHRINKINGS = 30.0 ** -np.arange(5)
 OFFSETS = np.array([[-2.0], [-1.0], [1.0], [2.0]])
 # A fourth-order difference, and how far that is from a second-order one.
@@ -62,7 +62,16 @@ class Combined(Derived):
         return type(self)(self.function, *laws)
 
     def support(self) -> tuple[Values, Values]:
-        (least, most), (low, high) = self.first.support(), self.second.support()
+        return self._range(*self.first.support(), *self.second.support())
+
+    def spans(self, tail: Values) -> tuple[Values, Values]:
+        """The range of the result while neither operand is in a tail of this size."""
+        laws = self.first, self.second
+        return self._range(*(law.quantile(tail, upper) for law in laws for upper in (False, True)))
+
+    def _range(
+        self, least: Values, most: Values, low: Values, high: Values
+    ) -> tuple[Values, Values]:
         if self.function is np.add:
             return least + low, most + high
         if self.function is np.subtract:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ..._kernels.two_arms import exceeds
 from ..._typing import Array, Floats, Shape
+from ...distributions.beta import BetaLaw
+from ...distributions.gamma import GammaLaw
 from ...distributions.student_t import StudentTLaw
 from ...variables.law import Law, Measured, Values
 from . import steps
@@ -62,14 +63,22 @@ def _on_shared_axis(family: int, x: Any, y: Any, scale: Values, shift: Values) -
     if family == GAMMA:
         unit = 1 + x[0]
         return [
-            (*shapes, below, stretch, 0.0, _mass_below(LogGamma(shapes[0]), below), 0.0)
+            (*shapes, below, stretch, 0.0, _mass_below(GammaLaw(shapes[0], 1.0), below), 0.0)
             for shapes, below, stretch in ((x, x_below, unit), (y, y_below, unit / scale))
         ]
     excess = (scale - 1) + shift
     x_above, y_above = -excess * (excess < 0), excess * (excess > 0) / scale
     width = np.minimum(1.0, scale + shift) - x_below
     return [
-        (a, b, below, stretch, above, special.betainc(a, b, below), special.betainc(b, a, above))
+        (
+            a,
+            b,
+            below,
+            stretch,
+            above,
+            _mass_below(BetaLaw(a, b), below),
+            _mass_below(BetaLaw(b, a), above),
+        )
         for (a, b), below, stretch, above in (
             (x, x_below, width, x_above),
             (y, y_below, width / scale, y_above),
@@ -77,8 +86,8 @@ def _on_shared_axis(family: int, x: Any, y: Any, scale: Values, shift: Values) -
     ]
 
 
-def _mass_below(core: LogGamma, x: Values) -> Values:
-    return 0.0 if every(x == 0) else core.tail(np.log(x), False)
+def _mass_below(law: Law, x: Values) -> Values:
+    return 0.0 if every(x == 0) else law.tail(x, False)
 
 
 def compiled(core: Law, bound: Mapped, upper: bool, shape: Shape) -> Measured | None:
@@ -125,9 +134,14 @@ def average(
     `marks` are near the function's features. The axis is asinh of the distance from the peak.
     """
     middle, width = peak_of(core)
-    low, high = (np.clip(np.arcsinh((each - middle) / width), -700, 700) for each in limits)
-    breaks = [LADDER, *(np.nan_to_num(np.arcsinh((each - middle) / width)) for each in marks)]
-    breaks = [np.clip(each + np.zeros(count), low, high) for each in breaks]
+    breaks = np.empty((2 + len(LADDER) + sum(map(len, marks)), count))
+    row = 2 + len(LADDER)
+    breaks[0], breaks[1] = limits
+    for each in marks:
+        breaks[row : row + len(each)], row = each, row + len(each)
+    breaks = np.arcsinh((breaks - middle) / width).clip(-700, 700)
+    breaks[2 : 2 + len(LADDER)] = LADDER
+    breaks = np.minimum(np.fmax(breaks, breaks[0]), breaks[1])
 
     def integrand(w: Floats, owner: Array) -> Floats:
         at, spread = (take_values(each, (count,), owner) for each in (middle, width))
@@ -140,7 +154,7 @@ def average(
         values[:, alive] = np.where(density > 0, density * function(v[:, alive], owner[alive]), 0.0)
         return values
 
-    return integrate(integrand, np.concatenate(breaks), rtol, atol)
+    return integrate(integrand, breaks, rtol, atol)
 
 
 def _beyond_axis(core: Law) -> Values:

@@ -14,14 +14,13 @@ from ...variables.base import Variable
 from ...variables.law import Law, Measured, Values
 from .batches import take_law
 from .mapped import MappedCount, parts
+from .one_peak import DENSITY_ERROR_FACTOR, FURTHEST_SPLIT, level_ends
 from .quantiles import MOST_FOR_DENSITIES, law_for
 from .sums import Summed
 from .verdict import verdict
 
 VALUES_AT_ONCE = 2**17
-FURTHEST_SPLIT = 36.0  # beyond it, one tail is below the rounding of the other
-# An end is where two densities agree, and a density is known less well than a probability.
-DENSITY_ERROR_FACTOR = 1e3
+CELLS = 32
 NESTED_STEPS = 15  # each is a search over quadratures, and only a rough density needs more
 
 
@@ -61,7 +60,7 @@ def _against_edges(law: Law, prob: float, count: int) -> list[tuple[Measured, Me
     return found
 
 
-def _continuous(law: Law, rows: Array, prob: float) -> Measured:
+def _by_comparison(law: Law, rows: Array, prob: float) -> Measured:
     """Compares the intervals whose ends have equal density, and those against an edge."""
     law, count = take_law(law, law.shape, rows), len(rows)
 
@@ -103,6 +102,14 @@ def _continuous(law: Law, rows: Array, prob: float) -> Measured:
     error = np.where(unsettled, np.inf, DENSITY_ERROR_FACTOR * error)
     evaluations = sum(end.evaluations for end in level)
     return Measured(np.stack([lower, upper], -1), error[:, None], evaluations)
+
+
+def _continuous(law: Law, rows: Array, prob: float) -> Measured:
+    value, error, evaluations = level_ends(take_law(law, law.shape, rows), prob, CELLS)
+    if len(left := np.flatnonzero(np.isnan(value[:, 0]))):
+        value[left], error[left], used = _by_comparison(law, rows[left], prob)
+        evaluations += used
+    return Measured(value, error, evaluations)
 
 
 def _discrete(law: Law, rows: Array, prob: float) -> Measured:

@@ -28,6 +28,10 @@ def rule() -> Floats:
     return np.ascontiguousarray(np.vstack([nodes, weights, series[-2:], partial]))
 
 
+def _twice(values: Array) -> Array:
+    return np.concatenate([values, values])
+
+
 def integrate(
     integrand: Callable[[Floats, Array], Floats], breaks: Floats, rtol: Values, atol: Values
 ) -> Measured:
@@ -49,8 +53,8 @@ def integrate(
         doubt = np.abs(last_terms).sum(axis=0)
         if unsplit is not None:
             # The change from the whole to its halves is the sharper test, but can vanish by luck.
-            change = np.tile(np.abs(unsplit - mass.reshape(2, -1).sum(axis=0)), 2)
-            doubt = np.clip(change, 1e-3 * doubt, doubt)
+            change = np.abs(unsplit - mass.reshape(2, -1).sum(axis=0))
+            doubt = np.minimum(np.maximum(_twice(change), 1e-3 * doubt), doubt)
         allowed = rtol * np.abs(total + np.bincount(owner, mass, count)) + atol
         split = (doubt > allowed[owner] / 8) & (splits < MOST_SPLITS)
         split &= (np.bincount(owner, split, count) < MOST_PANELS)[owner]
@@ -58,6 +62,6 @@ def integrate(
         error += np.bincount(owner[~split], doubt[~split], count)
         if not split.any():
             break
-        middle, unsplit, owner = (left + half)[split], mass[split], np.tile(owner[split], 2)
+        middle, unsplit, owner = (left + half)[split], mass[split], _twice(owner[split])
         left, right = np.concatenate([left[split], middle]), np.concatenate([middle, right[split]])
     return Measured(total, error, evaluations)

@@ -10,13 +10,14 @@ from ...estimate import Estimate
 from ...variables.base import Variable
 from ...variables.law import Law, Measured
 from ..runs import runs_of
-from .intervals import DENSITY_ERROR_FACTOR, NESTED_STEPS, law_with_few_peaks, shortest_of
+from .intervals import NESTED_STEPS, law_with_few_peaks, shortest_of
 from .mapped import MappedCount, parts
+from .one_peak import DENSITY_ERROR_FACTOR, FLAT, has_one_peak, level_ends
 from .verdict import verdict
 
 MOST_COUNTS = 2**22
 TAILS = expit(-np.concatenate([np.arange(0.05, 4, 0.15), np.arange(4.0, 31, 2)]))
-FLAT = 1e-7  # smaller changes of a log density may be its error
+CELLS = 96
 MOST_TURNS = 12  # peaks and troughs of a density from quadrature
 ZOOMS = 6  # each brings a peak or a trough eight times closer
 
@@ -43,12 +44,6 @@ def _landmarks(law: Law) -> Floats:
     return np.concatenate([law.quantile(TAILS, upper) for upper in (False, True)])
 
 
-def _has_one_peak(heights: Floats) -> bool:
-    """Whether these never rise again after falling."""
-    slopes = np.diff(heights)
-    return bool(np.all(np.diff(np.sign(slopes[np.abs(slopes) > FLAT])) <= 0))
-
-
 def _profile(law: Law) -> tuple[Floats, Floats] | None:
     """Points between which the log density is monotone, and its values; None if it is noise."""
     low, high = law.support()
@@ -56,7 +51,7 @@ def _profile(law: Law) -> tuple[Floats, Floats] | None:
     x = x[(low < x) & (x < high)]
     x = np.union1d(x, x[:-1] / 2 + x[1:] / 2)  # some of these fall in any gap of the support
     heights = law.logpdf(x)
-    for _ in range(0 if _has_one_peak(heights) else ZOOMS):
+    for _ in range(0 if has_one_peak(heights) else ZOOMS):
         rises = np.diff(heights)
         steep = np.maximum(np.abs(rises[:-1]), np.abs(rises[1:])) > FLAT
         turns = np.flatnonzero((rises[:-1] * rises[1:] < 0) & steep)
@@ -69,13 +64,15 @@ def _profile(law: Law) -> tuple[Floats, Floats] | None:
 
 
 def _continuous(law: Law, prob: float) -> Measured | None:
+    if not np.isnan((found := level_ends(law, prob, CELLS)).value).any():
+        return found
     settled = np.isfinite(law.measure_quantile(np.array([0.01, 0.5, 0.99]), False).error).all()
     profile = _profile(law) if settled else None
     if profile is None:
         return None
     x, heights = profile
     most_steps = None if law.method == "exact" else NESTED_STEPS
-    if _has_one_peak(heights):
+    if has_one_peak(heights):
         return shortest_of(law, prob)
 
     def region(level: float) -> Floats:
