@@ -7,29 +7,24 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, hypot, isfinite, sqrt
 from libc.string cimport memcpy
 
+from .differences cimport (
+    MAX_POINTS, NOISE_POINTS, REACH, lay_stencil, noise_in, read_coarse, read_fine, truncation_in,
+)
 from .eigen cimport Matrix, Vector, diagonalize
 from .target cimport MAX_DIMENSION, Target
 
 from ..errors import ComputationError
 
 cdef enum:
-    REACH = 4  # points each way in the stencil of order 8
-    MAX_POINTS = REACH * MAX_DIMENSION * (MAX_DIMENSION + 1)
     RUNGS = 8
     MAX_STEPS = 2000
     MAX_RESCALINGS = 40
     MAX_REFINEMENTS = 16
-    NOISE_POINTS = 16
     MAX_SUMMITS = 32
 
 cnp.import_array()
 
 cdef double[RUNGS] LADDER = [0.0625, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5]
-# Central differences of order 8, and what they add to those of order 6.
-cdef double[REACH] SLOPE = [4.0 / 5, -1.0 / 5, 4.0 / 105, -1.0 / 280]
-cdef double[REACH] BEND = [8.0 / 5, -1.0 / 5, 8.0 / 315, -1.0 / 560]
-cdef double[REACH] SLOPE_GAIN = [14.0 / 280, -14.0 / 280, 6.0 / 280, -1.0 / 280]
-cdef double[REACH] BEND_GAIN = [56.0 / 560, -28.0 / 560, 8.0 / 560, -1.0 / 560]
 # A log or a logit moves this far at most before the density is looked at again: far out, a
 # user's formula is often all rounding error, and may be higher there than at the mode.
 cdef double LONGEST_LOG_STEP = 2.0
@@ -170,44 +165,15 @@ cdef class Climber:
         return most
 
     cdef int evaluate_stencil(self, int reach) except -1 nogil:
-        # Points go 1 to `reach` steps each way along each axis and each sum of two axes.
-        cdef int i, j, k, r, at, count = reach * self.d * (self.d + 1)
-        cdef double step
-        for i in range(self.d):
-            at = i * count
-            for j in range(self.d):
-                for k in range(j + 1):
-                    step = self.axes[j][i] + (self.axes[k][i] if k < j else 0.0)
-                    for r in range(1, reach + 1):
-                        self.points[at] = self.x[i] + r * step
-                        self.points[at + 1] = self.x[i] - r * step
-                        at += 2
-        return self.target.probe(self.points, count, self.values)
-
-    cdef double difference(
-        self, int j, int k, int reach, const double* weights, double sign
-    ) noexcept nogil:
-        # Even (sign 1) or odd (sign -1) differences along axis j, or along axes j and k < j.
-        cdef const double* pairs = &self.values[reach * (j * (j + 1) + 2 * k)]
-        cdef double total = 0.0, centre = self.log_density
-        cdef int r
-        for r in range(reach):
-            total += weights[r] * ((pairs[2 * r] - centre) + sign * (pairs[2 * r + 1] - centre))
-        return total
-
-    cdef void read_stencil(self, int reach, const double* odd, const double* even) noexcept nogil:
-        cdef int j, k
-        for j in range(self.d):
-            self.slope[j] = self.difference(j, j, reach, odd, -1.0)
-            self.bend[j][j] = -self.difference(j, j, reach, even, 1.0)
-            for k in range(j):
-                self.bend[j][k] = self.bend[k][j] = -0.5 * (
-                    self.difference(j, k, reach, even, 1.0) + self.bend[j][j] + self.bend[k][k]
-                )
+        cdef int k, count = lay_stencil(self.d, self.x, self.axes, reach, self.points)
+        self.target.probe(self.points, count, self.values)
+        for k in range(count):
+            self.values[k] -= self.log_density
+        return 0
 
     cdef int differentiate(self) except -1 nogil:
         # Rescales the axes until their second differences are near `drop`; false at a wall.
-        cdef double half = 0.5, one = 1.0, size, factor
+        cdef double size, factor
         cdef Vector hardest  # the strongest shrinking allowed; it grows with each use
         cdef bint done
         cdef int j, k, _
@@ -215,7 +181,7 @@ cdef class Climber:
             hardest[j] = 0.125
         for _ in range(MAX_RESCALINGS):
             self.evaluate_stencil(1)
-            self.read_stencil(1, &half, &one)
+            read_coarse(self.d, self.values, self.slope, self.bend)
             done = True
             for j in range(self.d):
                 size = fabs(self.bend[j][j])
@@ -309,8 +275,8 @@ cdef class Climber:
         return 0
 
     def measure_rounding(self):
-        """Sets `rounding` from eighth differences too fine for anything else to show in them."""
-        cdef double along, total = 0.0, span = 1 / sqrt(self.drop * self.d)
+        """Sets `rounding` from points too close together for anything else to show."""
+        cdef double along, span = 1 / sqrt(self.drop * self.d)
         cdef int i, j, k, _
         for _ in range(4):  # half an sd away, or nearer if the density is lopsided
             for i in range(self.d):
@@ -323,14 +289,8 @@ cdef class Climber:
             if self.values[0] > self.log_density - 2:
                 break
             span /= 8
-        for _ in range(8):
-            for k in range(NOISE_POINTS - 1):
-                self.values[k] = self.values[k + 1] - self.values[k]
-        for k in range(NOISE_POINTS - 8):
-            total = hypot(total, self.values[k])
-        total /= sqrt(12870.0 * (NOISE_POINTS - 8))  # 16 choose 8: the gain in variance
         self.rounding = fmax(
-            total if isfinite(total) else 0.0, DBL_EPSILON * (1 + 0.5 * fabs(self.log_density))
+            noise_in(self.values), DBL_EPSILON * (1 + 0.5 * fabs(self.log_density))
         )
 
     def refine(self):
@@ -354,18 +314,14 @@ cdef class Climber:
             self.drop = wanted
             with nogil:
                 self.evaluate_stencil(REACH)
-            truncation = 0.0
-            for j in range(self.d):
-                for k in range(j + 1):
-                    truncation += fabs(self.difference(j, k, REACH, BEND_GAIN, 1.0))
-                    truncation += fabs(self.difference(j, k, REACH, SLOPE_GAIN, -1.0))
+            truncation = truncation_in(self.d, self.values)
             noise = 2 * self.d * self.d * self.rounding
             if not truncation < fmax(1e-8 * wanted * self.d, noise):
                 wanted /= 8
                 if wanted < 1e3 * noise:
                     break
                 continue
-            self.read_stencil(REACH, SLOPE, BEND)
+            read_fine(self.d, self.values, self.slope, self.bend)
             floor = 1e-6 * wanted
             self.newton_step(step, &promised, floor)
             flattest = INFINITY

@@ -5,154 +5,27 @@ The arrays are contiguous doubles of one length, and are not checked.
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport fmax
-from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.stdlib cimport free
 
+from .beta_binomial cimport BetaBinomialData, beta_binomial_at, read_trials, release_trials
 from .condense cimport Condensed, Node, condense
-from .densities cimport (
-    beta_binomial_kernel, beta_binomial_terms, negative_binomial_kernel, negative_binomial_terms,
-    poisson_kernel,
-)
+from .densities cimport poisson_kernel
 from .elementary cimport is_normal, log, log1p, log1p_exp
 from .lanes cimport (
-    WIDTH, Lanes, Mask, all_lanes, any_lane, first_lanes, lane_sum, load, load_up_to, mask_bits,
-    maximum, minimum, splat, store, store_up_to, where,
+    WIDTH, Lanes, Mask, all_lanes, any_lane, first_lanes, lane_sum, load, load_up_to, maximum,
+    minimum, splat, store, store_up_to, where,
 )
-from .log_gamma cimport HALF_LOG_2PI, factorial_remainder
-from .rising_sums cimport Counts, log1p_with_shortfall, rising_sum, tally
-from .saddle_point cimport binomial_deviance, deviance_from_product, product_minus
+from .log_gamma cimport HALF_LOG_2PI
+from .plain_sums cimport gamma_poisson_mass, group_by_group
+from .rising_sums cimport Counts, is_large, is_rough, log1p_with_shortfall, rising_sum, tally
+from .saddle_point cimport deviance_from_product, product_minus
 from .target cimport Batch, Term
-from .ufuncs cimport MAX_TERMS
-
-ctypedef Lanes (*LogMass)(Lanes count, Lanes size, double first, double second) noexcept nogil
 
 cnp.import_array()
 
 
 cdef inline const double* doubles(cnp.ndarray array) noexcept:
     return <const double*>cnp.PyArray_DATA(array)
-
-
-cdef inline double sum_up_to(Lanes x, Py_ssize_t count) noexcept nogil:
-    return lane_sum(first_lanes(x, count))
-
-
-cdef inline Mask is_large(Lanes x, Lanes squares, double groups) noexcept nogil:
-    # Which form of rising_sum rounds less, given the sum of the squared counts.
-    return (squares / x < 3 * groups * x) & (x >= 1.0)
-
-
-cdef inline Mask is_rough(Lanes x, Lanes squares, double groups) noexcept nogil:
-    # Whether both forms would err by over about 1e-10 plus 1e-11 a group; that takes huge counts.
-    return minimum(squares / x, 3 * groups * x) > 1e6 + 5e4 * groups
-
-
-cdef Lanes group_by_group(
-    LogMass log_mass, const double* counts, const double* sizes, Py_ssize_t groups,
-    Lanes first, Lanes second, Mask chosen, Lanes otherwise,
-) noexcept nogil:
-    # The plain sum, at the chosen points.
-    cdef double[WIDTH] results
-    cdef long double total
-    cdef Py_ssize_t i
-    cdef int lane
-    store(results, otherwise)
-    for lane in range(WIDTH):
-        if lane and first[lane] == first[lane - 1] and second[lane] == second[lane - 1]:
-            results[lane] = results[lane - 1]  # padding
-        elif mask_bits(chosen) >> lane & 1:
-            total, i = 0.0, 0
-            while i < groups:
-                total += sum_up_to(log_mass(
-                    load_up_to(counts + i, groups - i), load_up_to(sizes + i, groups - i),
-                    first[lane], second[lane],
-                ), groups - i)
-                i += WIDTH
-            results[lane] = total
-    return load(results)
-
-
-cdef Lanes beta_binomial_mass(Lanes successes, Lanes trials, double a, double b) noexcept nogil:
-    cdef Lanes[MAX_TERMS] terms
-    terms[0], terms[1], terms[2] = trials, splat(a), splat(b)
-    beta_binomial_terms(terms)
-    return beta_binomial_kernel(successes, terms)
-
-
-cdef Lanes gamma_poisson_mass(Lanes events, Lanes size, double mean, double shape) noexcept nogil:
-    cdef Lanes[MAX_TERMS] terms
-    terms[0], terms[1] = mean * size, splat(shape)
-    negative_binomial_terms(terms)
-    return negative_binomial_kernel(events, terms)
-
-
-cdef struct BetaBinomialData:
-    const double* successes
-    const double* trials
-    Py_ssize_t groups
-    Counts[3] counts  # of successes, failures and trials
-    double successes_total, failures_total
-    double pooled  # the binomial log likelihood at the pooled proportion
-
-
-cdef bint read_trials(
-    BetaBinomialData* data, const double* successes, const double* trials, Py_ssize_t groups
-) noexcept nogil:
-    cdef double* failures = <double*>malloc(8 * groups + 8)
-    cdef long double pooled = 0.0, won = 0.0, lost = 0.0
-    cdef Lanes y, f
-    cdef Py_ssize_t i
-    memset(data, 0, sizeof(BetaBinomialData))
-    if not failures:
-        return False
-    for i in range(groups):
-        failures[i] = trials[i] - successes[i]
-        won += successes[i]
-        lost += failures[i]
-    cdef double p = won / fmax(won + lost, 1.0), q = lost / fmax(won + lost, 1.0)
-    i = 0
-    while i < groups:
-        y, f = load_up_to(successes + i, groups - i), load_up_to(failures + i, groups - i)
-        pooled += sum_up_to(
-            factorial_remainder(y + f) - factorial_remainder(y) - factorial_remainder(f)
-            - binomial_deviance(y, f, splat(p), splat(q)),
-            groups - i,
-        )
-        i += WIDTH
-    data.successes, data.trials, data.groups, data.pooled = successes, trials, groups, pooled
-    data.successes_total, data.failures_total = won, lost
-    cdef bint done = (
-        tally(&data.counts[0], successes, groups) and tally(&data.counts[1], failures, groups)
-        and tally(&data.counts[2], trials, groups)
-    )
-    free(failures)
-    return done
-
-
-cdef void release_trials(BetaBinomialData* data) noexcept nogil:
-    cdef int i
-    for i in range(3):
-        free(data.counts[i].clusters)
-
-
-cdef Lanes beta_binomial_at(const BetaBinomialData* data, Lanes p, Lanes q, Lanes K) noexcept nogil:
-    cdef Lanes squares = splat(data.counts[2].squares)
-    cdef Mask large = is_large(K, squares, data.groups), rough = is_rough(K, squares, data.groups)
-    cdef Lanes log_K = log(K), result = splat(0.0)
-    if any_lane(large):
-        result = where(large, data.pooled - binomial_deviance(
-            splat(data.successes_total), splat(data.failures_total), p, q
-        ), 0.0)
-    result += (
-        rising_sum(&data.counts[1], q * K, log(q) + log_K, large)
-        - rising_sum(&data.counts[2], K, log_K, large)
-    ) + rising_sum(&data.counts[0], p * K, log(p) + log_K, large)
-    if not any_lane(rough):
-        return result
-    return group_by_group(
-        beta_binomial_mass, data.successes, data.trials, data.groups, p * K, q * K, rough, result
-    )
 
 
 cdef int beta_binomial_sum(
@@ -236,9 +109,9 @@ cdef class GammaPoissonSum(GroupSum):
         self.concentration = shares @ shares
         while i < groups:
             mean = self.events_total * load_up_to(doubles(shares) + i, groups - i)
-            pooled += sum_up_to(
+            pooled += lane_sum(first_lanes(
                 poisson_kernel(load_up_to(self.events + i, groups - i), &mean), groups - i
-            )
+            ))
             i += WIDTH
         self.pooled = pooled
         if not (

@@ -1,39 +1,21 @@
-"""Weighted nodes on a sparse integer lattice: where to add more, and how wrong their sum is."""
+"""Weighted nodes on a sparse integer lattice: their neighbours, and where to add more."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, M_PI, ceil, cos, fabs, log, sin, sqrt
+from libc.math cimport INFINITY, ceil, fabs, log
 from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 from libcpp.algorithm cimport sort, unique
 from libcpp.vector cimport vector
 
 from .elementary cimport exp
 from .lanes cimport WIDTH, load_up_to, store_up_to
+from .runs cimport NONE, Runs, aliasing, truncation
 
 cnp.import_array()
 
 # Half of what a key holds, so that one more halving or growth cannot overflow it.
 LARGEST_INDEX = INDEX_OFFSET // 2 - 1
-
-cdef enum:
-    NONE = -1
-    PERIOD = 16
-    WAVES = 5
-    REACH = 6  # of a twelfth difference
-    KINK_GAIN = 3000  # the sum of a kink's twelfth differences, over the error that it causes
-    WALL = 10  # a larger second difference of the log weights may be a jump
-    NEGLIGIBLE = 32  # this far below the peak, log weights may plunge without any harm
-
-cdef double SMOOTH = 0.1  # smaller twelfth differences are usual without a kink
-cdef double[REACH + 1] DIFFERENCE = [924, -792, 495, -220, 66, -12, 1]
-
-# Cosines and sines at 6/8 and 7/8 of the highest frequency that a run can show, and that frequency.
-cdef double[PERIOD][WAVES] WAVE
-for _i in range(PERIOD):
-    WAVE[_i] = [
-        cos(_i * M_PI * 6 / 8), sin(_i * M_PI * 6 / 8),
-        cos(_i * M_PI * 7 / 8), sin(_i * M_PI * 7 / 8), cos(_i * M_PI),
-    ]
 
 
 cdef cnp.ndarray empty(cnp.npy_intp rows, cnp.npy_intp columns, int kind):
@@ -131,12 +113,12 @@ cdef class Lattice:
             if keys[j] == keys[i] + stride(axis):
                 after[i], before[j] = j, i
             if before[i] == NONE or after[i] == NONE:
-                self.largest_index = max(self.largest_index, abs(index_of(keys[i], axis)))
+                self.largest_index = max(self.largest_index, llabs(index_of(keys[i], axis)))
 
     def indices(self):
         """Each node's index along each axis, in the shape (dimension, size)."""
         cdef cnp.ndarray result = empty(self.dimension, self.size, cnp.NPY_INT64)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t axis, i
         for axis in range(self.dimension):
             for i in range(self.size):
                 (<int64_t*>result.data)[axis * self.size + i] = index_of(
@@ -196,9 +178,7 @@ cdef class Lattice:
                 count += 1
         return doubled, between[:count]
 
-    def joined(
-        self, cnp.ndarray own_keys, cnp.ndarray new_keys, cnp.ndarray new_log_weights
-    ):
+    def joined(self, cnp.ndarray own_keys, cnp.ndarray new_keys, cnp.ndarray new_log_weights):
         """These nodes, now under `own_keys`, together with new ones."""
         cdef Py_ssize_t i = 0, j = 0, k, added = new_keys.shape[0]
         cdef cnp.ndarray keys = empty(NONE, self.size + added, cnp.NPY_INT64)
@@ -225,90 +205,15 @@ cdef class Lattice:
         cdef cnp.ndarray result = empty(rows, self.dimension + 1, cnp.NPY_DOUBLE)
         cdef double* out = <double*>result.data
         cdef const double* values
+        cdef Runs runs
+        cdef int axis
+        runs.size, runs.logs, runs.peak = self.size, <double*>self.log_weights.data, self.peak
         for row in range(rows):
             values = <double*>terms.data + row * self.size
             out[self.dimension] = 0
             for axis in range(self.dimension):
-                out[axis] = self.aliasing(values, axis, most_gain)
-                out[self.dimension] += self.truncation(values, axis, longest_steps[axis])
+                runs.before, runs.after = self.beside(axis, False), self.beside(axis, True)
+                out[axis] = aliasing(&runs, values, most_gain)
+                out[self.dimension] += truncation(&runs, values, longest_steps[axis])
             out += self.dimension + 1
-        return result
-
-    cdef double aliasing(self, const double* values, int axis, double most_gain) noexcept:
-        # The trapezoid rule errs by the integrand's spectrum at twice the highest frequency that
-        # the nodes show. So follow the decay of what they do show, for 6 of the 8 eighths that
-        # remain. Amplitudes are added run by run: the errors of an oblique ridge would cancel.
-        cdef const int32_t* before = self.beside(axis, False)
-        cdef const int32_t* after = self.beside(axis, True)
-        cdef double[WAVES] sums
-        cdef double sixth = 0, seventh = 0, highest = 0, decay, expected
-        cdef Py_ssize_t first, node, place, wave
-        for first in range(self.size):
-            if before[first] != NONE:
-                continue
-            sums, node, place = [0, 0, 0, 0, 0], first, 0
-            while node != NONE:
-                for wave in range(WAVES):
-                    sums[wave] += values[node] * WAVE[place % PERIOD][wave]
-                node, place = after[node], place + 1
-            sixth += 2 * sqrt(sums[0] * sums[0] + sums[1] * sums[1])
-            seventh += 2 * sqrt(sums[2] * sums[2] + sums[3] * sums[3])
-            highest += fabs(sums[4])
-        if seventh >= sixth or highest >= seventh:
-            return max(seventh, highest)
-        # The highest frequency has no sine, so an unlucky phase can hide it.
-        highest = max(highest, seventh * (seventh / sixth))
-        decay = highest / seventh
-        expected = highest * max(decay**6, 1 / most_gain)
-        if expected > 1:  # no second opinion could change the verdict
-            return expected
-        if seventh < 0.01:
-            return seventh
-        return max(expected, min(seventh, self.roughness(values, axis)))
-
-    cdef double roughness(self, const double* values, int axis) noexcept:
-        # A kink or a wall in the tail hides below the bulk's spectrum, yet hardly decays. It
-        # stands out in high differences of the log weights, since the bulk's are nearly quadratic.
-        cdef const int32_t* before = self.beside(axis, False)
-        cdef const int32_t* after = self.beside(axis, True)
-        cdef const double* logs = <double*>self.log_weights.data
-        cdef double difference, kinks = 0, walls = 0
-        cdef vector[double] heights, sizes
-        cdef Py_ssize_t first, node, i, j
-        for first in range(self.size):
-            node = first if before[first] == NONE else NONE
-            while node != NONE:
-                if before[node] != NONE and after[node] != NONE:
-                    if 2 * logs[node] - logs[before[node]] - logs[after[node]] > WALL:
-                        walls += fabs(values[node])
-                if logs[node] > self.peak - NEGLIGIBLE:
-                    heights.push_back(logs[node] - self.peak)
-                    sizes.push_back(fabs(values[node]))
-                    if after[node] != NONE:
-                        node = after[node]
-                        continue
-                for i in range(REACH, <Py_ssize_t>heights.size() - REACH):
-                    difference = DIFFERENCE[0] * heights[i]
-                    for j in range(1, REACH + 1):
-                        difference += DIFFERENCE[j] * (heights[i - j] + heights[i + j])
-                    if fabs(difference) > SMOOTH:
-                        kinks += fabs(difference) * sizes[i]
-                heights.clear()
-                sizes.clear()
-                node = after[node]
-        return walls + kinks / KINK_GAIN
-
-    cdef double truncation(self, const double* values, int axis, double longest) noexcept:
-        # Continues each run as a geometric series.
-        cdef const int32_t* outer
-        cdef const int32_t* inner
-        cdef double last, decay, result = 0
-        cdef Py_ssize_t i
-        for after in range(2):
-            outer, inner = self.beside(axis, after), self.beside(axis, not after)
-            for i in range(self.size):
-                if outer[i] == NONE and values[i] != 0:
-                    last = fabs(values[i])
-                    decay = 0 if inner[i] == NONE else last / fabs(values[inner[i]])
-                    result += last / max(1 - decay, 1 / longest)
         return result

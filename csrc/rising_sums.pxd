@@ -14,7 +14,7 @@ from libc.stdlib cimport calloc, free
 
 from .condense cimport Condensed, Node, condense
 from .elementary cimport LN2_HIGH, LN2_LOW, log1p_shortfall, log_ratio, split_exponent
-from .lanes cimport Lanes, Mask, all_lanes, any_lane, maximum, splat, where
+from .lanes cimport Lanes, Mask, all_lanes, any_lane, maximum, minimum, splat, where
 from .log_gamma cimport HALF_LOG_2PI
 from .stirling cimport stirling_correction
 
@@ -116,6 +116,16 @@ cdef inline bint tally(Counts* counts, const double* values, Py_ssize_t size) no
     counts.geometric_mean = expl(log_product / large_count) if kept else 1.0
     free(nodes)
     return counts.clusters != NULL
+
+
+cdef inline Mask is_large(Lanes x, Lanes squares, double groups) noexcept nogil:
+    # Which form of rising_sum rounds less, given the sum of the squared counts.
+    return (squares / x < 3 * groups * x) & (x >= 1.0)
+
+
+cdef inline Mask is_rough(Lanes x, Lanes squares, double groups) noexcept nogil:
+    # Whether both forms would err by over about 1e-10 plus 1e-11 a group; that takes huge counts.
+    return minimum(squares / x, 3 * groups * x) > 1e6 + 5e4 * groups
 
 
 cdef inline Lanes log1p_with_shortfall(Lanes z, Lanes* shortfall) noexcept nogil:
