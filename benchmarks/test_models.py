@@ -176,7 +176,7 @@ def test_gamma_laplace(race, size):
     race(
         f"Laplace fit of a gamma Model, {size:,} observations",
         lambda: po.laplace(gamma_model(times)),
-        {"Nelder-Mead + Hessian": (by_hand, 2 if size == 20 else 1)},
+        {"Nelder-Mead + Hessian": (by_hand, 2)},
         same_fit,
     )
 
