@@ -4,14 +4,16 @@
 # its Chebyshev interpolant of degree 19 on each octave [2**e, 2**(e + 1)). So its sum over the
 # values in an octave is a weighted sum at 20 nodes, with weights that depend on the data alone.
 
-from libc.math cimport M_PI, cos, frexp, ldexp
+from libc.math cimport INFINITY, M_PI, cos, frexp, ldexp
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+
+from .lanes cimport WIDTH, Lanes, Slot, lane_sum, load, splat, store
 
 
 cdef enum:
     NODES = 20
     COLUMNS = 3
+    ROOM = 24  # the first multiple of every WIDTH above NODES
 
 
 cdef struct Node:
@@ -26,54 +28,62 @@ cdef struct Condensed:
 
 
 cdef struct Octave:
-    # Holds the distinct values themselves until they outnumber the nodes, then Chebyshev moments.
-    int distinct
-    Node[NODES] nodes
+    # Holds the distinct values themselves until they outnumber the nodes. From then on, values
+    # wait here to join the Chebyshev moments a few vectors at a time.
+    int held
+    bint interpolated
+    double[ROOM] mantissas
+    double[COLUMNS][ROOM] weights  # 0 past those held
+    double[COLUMNS][NODES * WIDTH] moments  # a part in each lane
 
 
-cdef inline void add_moments(Octave* octave, const Node* node) noexcept nogil:
-    cdef int exponent, k, column
-    cdef double t = 4 * frexp(node.value, &exponent) - 3
-    cdef double previous = t, current = 1.0
-    for k in range(NODES):
+cdef inline void add_moments(Octave* octave) noexcept nogil:
+    cdef Lanes[COLUMNS] weights
+    cdef Lanes t, previous, current
+    cdef int i, k, column
+    for i in range(ROOM // WIDTH):
+        previous = t = 4.0 * load(octave.mantissas + i * WIDTH) - 3.0
+        current = splat(1.0)
         for column in range(COLUMNS):
-            octave.nodes[k].weights[column] += current * node.weights[column]
-        previous, current = current, 2 * t * current - previous
-
-
-cdef inline void add_value(Octave* octave, const Node* node) noexcept nogil:
-    cdef Octave held
-    cdef int k, column
-    if octave.distinct <= NODES:
-        for k in range(octave.distinct):
-            if octave.nodes[k].value == node.value:
-                for column in range(COLUMNS):
-                    octave.nodes[k].weights[column] += node.weights[column]
-                return
-        octave.distinct += 1
-        if octave.distinct <= NODES:
-            octave.nodes[octave.distinct - 1] = node[0]
-            return
-        held = octave[0]
-        memset(octave.nodes, 0, sizeof(held.nodes))
+            weights[column] = load(octave.weights[column] + i * WIDTH)
+            store(octave.weights[column] + i * WIDTH, splat(0.0))
         for k in range(NODES):
-            add_moments(octave, &held.nodes[k])
-    add_moments(octave, node)
+            for column in range(COLUMNS):
+                (<Slot*>octave.moments[column])[k] += current * weights[column]
+            previous, current = current, 2.0 * t * current - previous
+    octave.held, octave.interpolated = 0, True
 
 
-cdef inline void interpolate(const Octave* octave, int exponent, Node* nodes) noexcept nogil:
+cdef inline void add_value(Octave* octave, double mantissa, const double* weights) noexcept nogil:
+    cdef int column, k = octave.held if octave.interpolated else 0
+    while k < octave.held and octave.mantissas[k] != mantissa:
+        k += 1
+    octave.mantissas[k], octave.held = mantissa, max(octave.held, k + 1)
+    for column in range(COLUMNS):
+        octave.weights[column][k] += weights[column]
+    if octave.held == ROOM:
+        add_moments(octave)
+
+
+cdef inline void interpolate(Octave* octave) noexcept nogil:
+    # Leaves the Chebyshev nodes and their weights as the values that it holds.
     cdef double[4 * NODES] cosines
+    cdef double[NODES] moments
     cdef int j, k, column
     cdef double total
+    add_moments(octave)
     for k in range(4 * NODES):
         cosines[k] = cos(M_PI * k / (2 * NODES))
-    for j in range(NODES):
-        nodes[j].value = ldexp(cosines[2 * j + 1] + 3, exponent - 2)
-        for column in range(COLUMNS):
+    for column in range(COLUMNS):
+        for k in range(NODES):
+            moments[k] = lane_sum(load(octave.moments[column] + k * WIDTH))
+        for j in range(NODES):
             total = 0.0
             for k in range(NODES - 1, 0, -1):
-                total += cosines[k * (2 * j + 1) % (4 * NODES)] * octave.nodes[k].weights[column]
-            nodes[j].weights[column] = (octave.nodes[0].weights[column] + 2 * total) / <int>NODES
+                total += cosines[k * (2 * j + 1) % (4 * NODES)] * moments[k]
+            octave.weights[column][j] = (moments[0] + 2 * total) / <int>NODES
+            octave.mantissas[j] = (cosines[2 * j + 1] + 3) / 4
+    octave.held = NODES
 
 
 cdef inline bint condense(
@@ -81,33 +91,33 @@ cdef inline bint condense(
     Py_ssize_t count,
 ) noexcept nogil:
     # Leaves out values of 0. The columns `first` and `second` may be NULL. False without memory.
-    cdef int exponent, least = 1024, most = -1074, k
+    cdef double mantissa, least = INFINITY, most = 0.0
+    cdef double[COLUMNS] weights
+    cdef int exponent, lowest, k, column
     cdef Py_ssize_t i
-    cdef Node node
     for i in range(count):
-        if values[i] > 0:
-            frexp(values[i], &exponent)
-            least, most = min(least, exponent), max(most, exponent)
-    cdef int span = max(1, most - least + 1)
-    cdef Octave* octaves = <Octave*>calloc(span, sizeof(Octave))
-    result.nodes, result.size = <Node*>calloc(span * NODES, sizeof(Node)), 0
-    result.octaves = span
+        if 0 < values[i] < INFINITY:
+            least, most = min(least, values[i]), max(most, values[i])
+    frexp(min(least, most), &lowest)
+    frexp(most, &exponent)
+    result.size, result.octaves = 0, exponent - lowest + 1
+    result.nodes = <Node*>calloc(result.octaves * NODES, sizeof(Node))
+    cdef Octave* octaves = <Octave*>calloc(result.octaves, sizeof(Octave))
     if not octaves or not result.nodes:
         free(octaves)
         return False
     for i in range(count):
-        if values[i] > 0:
-            node.value, node.weights[0] = values[i], 1.0
-            node.weights[1] = first[i] if first else 0.0
-            node.weights[2] = second[i] if second else 0.0
-            frexp(values[i], &exponent)
-            add_value(&octaves[exponent - least], &node)
-    for i in range(span):
-        if octaves[i].distinct > NODES:
-            interpolate(&octaves[i], least + i, result.nodes + result.size)
-        else:
-            for k in range(octaves[i].distinct):
-                result.nodes[result.size + k] = octaves[i].nodes[k]
-        result.size += min(octaves[i].distinct, <int>NODES)
+        if 0 < values[i] < INFINITY:
+            weights = [1.0, first[i] if first else 0.0, second[i] if second else 0.0]
+            mantissa = frexp(values[i], &exponent)
+            add_value(&octaves[exponent - lowest], mantissa, weights)
+    for i in range(result.octaves):
+        if octaves[i].interpolated or octaves[i].held > NODES:
+            interpolate(&octaves[i])
+        for k in range(octaves[i].held):
+            result.nodes[result.size].value = ldexp(octaves[i].mantissas[k], lowest + i)
+            for column in range(COLUMNS):
+                result.nodes[result.size].weights[column] = octaves[i].weights[column][k]
+            result.size += 1
     free(octaves)
     return True

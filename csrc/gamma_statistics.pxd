@@ -44,9 +44,10 @@ cdef inline (double, double) from_products(const double* values, Py_ssize_t size
     while i < size:
         run, product, end = splat(0.0), splat(1.0), min(i + RUN, size)
         while i < end:
-            x = first_lanes(load_up_to(values + i, end - i), end - i)
-            run += x
-            x = where(x > 0.0, x, 1.0)
+            x = load_up_to(values + i, end - i)
+            run += first_lanes(x, end - i)
+            if end - i < WIDTH:
+                x = where(first_lanes(x, end - i) > 0.0, x, 1.0)
             product *= split_exponent(x, &exponent)
             least = minimum(x, least)
             exponents += exponent

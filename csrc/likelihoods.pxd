@@ -5,7 +5,8 @@ cdef void gamma_sum(
     const double* shape, const double* rate, Py_ssize_t count, double* out,
 ) noexcept nogil
 
-# The sum of the ufunc few_trials over at most 1,000 contiguous rows.
-cdef double few_trials_total(
-    const double* logits, const double* successes, const double* failures, Py_ssize_t count
-) noexcept nogil
+# The sum of a ufunc over at most 2,000 rows, given a contiguous column for each argument.
+ctypedef double (*Total)(const double** columns, Py_ssize_t count) noexcept nogil
+
+# One that is quicker than the ufunc's own loop, or NULL.
+cdef Total total_of(ufunc) noexcept

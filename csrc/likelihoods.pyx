@@ -2,18 +2,22 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
+from libc.stdlib cimport free
 
+from .condense cimport Condensed, condense
 from .elementary cimport exp, expm1, log, log1p, log1p_exp, log_of_normal
 from .elementary cimport log_ratio as lane_log_ratio
 from .lanes cimport (
-    WIDTH, Lanes, Mask, absolute, all_lanes, first_lanes, lane_sum, load, load_up_to, maximum,
-    minimum, splat, store_up_to, where,
+    WIDTH, Lanes, Mask, absolute, all_lanes, first_lanes, lane_sum, load_up_to, maximum, minimum,
+    splat, store_up_to, where,
 )
 from .gamma_statistics cimport mean_and_spread
 from .log_gamma cimport HALF_LOG_2PI, deviance
 from .saddle_point cimport beta_peak, binomial_deviance, deviance_from_product, product_minus
 from .stirling cimport stirling_correction
 from .ufuncs cimport make_ufunc
+
+import numpy as np
 
 cnp.import_array()
 
@@ -75,17 +79,15 @@ cdef Lanes few_trials_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
     )
 
 
-cdef double few_trials_total(
-    const double* logits, const double* successes, const double* failures, Py_ssize_t count
-) noexcept nogil:
+cdef double few_trials_total(const double** columns, Py_ssize_t count) noexcept nogil:
     # Rows with as many trials as the first share one logarithm, of a product.
-    cdef double usual = successes[0] + failures[0]
+    cdef double usual = columns[1][0] + columns[2][0]
     cdef Lanes product = splat(1.0), total = splat(0.0), logit, won, lost, factor
-    cdef Py_ssize_t i, whole = count - count % WIDTH
-    cdef Lanes[2] counts
-    i = 0
-    while i < whole:
-        logit, won, lost = load(logits + i), load(successes + i), load(failures + i)
+    cdef Py_ssize_t i = 0
+    while i < count:
+        logit = load_up_to(columns[0] + i, count - i)
+        won = first_lanes(load_up_to(columns[1] + i, count - i), count - i)
+        lost = first_lanes(load_up_to(columns[2] + i, count - i), count - i)
         factor = 1.0 + exp(-absolute(logit))
         total -= unlikely_part(logit, won, lost)
         if all_lanes(won + lost == usual):
@@ -93,24 +95,39 @@ cdef double few_trials_total(
         else:
             total -= (won + lost) * log_of_normal(factor)
         i += WIDTH
-    if whole < count:
-        counts[0] = load_up_to(successes + whole, count - whole)
-        counts[1] = load_up_to(failures + whole, count - whole)
-        logit = load_up_to(logits + whole, count - whole)
-        total += first_lanes(few_trials_kernel(logit, counts), count - whole)
     return lane_sum(total - usual * log(product))
 
 
-cdef Lanes few_events_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
+cdef inline Lanes few_events_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
     # Likewise for a count, without its factorial.
     return times(count[0], minimum(1e3, log_rate)) - exp(log_rate)
+
+
+cdef double few_events_total(const double** columns, Py_ssize_t count) noexcept nogil:
+    cdef Lanes events, total = splat(0.0)
+    cdef Py_ssize_t i = 0
+    while i < count:
+        events = load_up_to(columns[1] + i, count - i)
+        total += first_lanes(
+            few_events_kernel(load_up_to(columns[0] + i, count - i), &events), count - i
+        )
+        i += WIDTH
+    return lane_sum(total)
+
+
+cdef Total total_of(ufunc) noexcept:
+    if ufunc is few_trials:
+        return few_trials_total
+    if ufunc is few_events:
+        return few_events_total
+    return NULL
 
 
 cdef void beta_terms(Lanes* terms) noexcept nogil:  # a, b
     terms[2] = beta_peak(terms[0], terms[1])
 
 
-cdef Lanes logit_beta_kernel(Lanes logit, const Lanes* terms) noexcept nogil:
+cdef Lanes beta_at_logit_kernel(Lanes logit, const Lanes* terms) noexcept nogil:
     # The log density of a beta variable, not of its logit.
     cdef Lanes distance = absolute(logit)
     cdef Mask inside = distance < INFINITY
@@ -140,12 +157,30 @@ cdef Lanes gamma_sample_kernel(Lanes shape, const Lanes* terms) noexcept nogil:
     return where(rate * mean == INFINITY, -INFINITY, result)
 
 
+cdef const double* doubles_or_null(cnp.ndarray array) noexcept:
+    if array is None:
+        return NULL
+    return <double*>array.data
+
+
 def gamma_statistics(cnp.ndarray values, cnp.ndarray weights):
     """The mean, and the log of its ratio to the geometric mean. `weights` sum to 1, or are None."""
-    cdef const double* shares = NULL
-    if weights is not None:
-        shares = <double*>weights.data
-    return mean_and_spread(<double*>values.data, shares, len(values))
+    return mean_and_spread(<double*>values.data, doubles_or_null(weights), len(values))
+
+
+def condensed(cnp.ndarray values, cnp.ndarray counts):
+    """The nodes and weights of `condense`, for values seen `counts` times, or once for None."""
+    cdef Condensed found = Condensed(NULL, 0, 0)
+    cdef const double* column = doubles_or_null(counts)
+    try:
+        if not condense(&found, <double*>values.data, column, NULL, len(values)):
+            raise MemoryError
+        return (
+            np.array([found.nodes[i].value for i in range(found.size)]),
+            np.array([found.nodes[i].weights[column != NULL] for i in range(found.size)]),
+        )
+    finally:
+        free(found.nodes)
 
 
 cdef void gamma_sum(
@@ -193,7 +228,7 @@ logit_binomial = make_ufunc("logit_binomial", 3, NULL, logit_binomial_kernel)
 log_poisson = make_ufunc("log_poisson", 2, NULL, log_poisson_kernel)
 few_trials = make_ufunc("few_trials", 3, NULL, few_trials_kernel)
 few_events = make_ufunc("few_events", 2, NULL, few_events_kernel)
-logit_beta = make_ufunc("logit_beta", 3, beta_terms, logit_beta_kernel)
+beta_at_logit = make_ufunc("beta_at_logit", 3, beta_terms, beta_at_logit_kernel)
 normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
 gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)
 log_hazard_cdf = make_ufunc("log_hazard_cdf", 1, NULL, log_hazard_cdf_kernel)

@@ -10,10 +10,8 @@ from libc.stdlib cimport calloc, free, malloc
 from libcpp.vector cimport vector
 
 from .lanes cimport WIDTH, Lanes, lane_sum, load, splat
-from .likelihoods cimport few_trials_total
+from .likelihoods cimport Total, total_of
 from .target cimport Batch, Term
-
-from .likelihoods import few_trials
 
 
 cdef extern from "numpy/ufuncobject.h":
@@ -26,7 +24,7 @@ cdef extern from "numpy/ufuncobject.h":
         void** data
 
 cdef enum:
-    TILE = 512
+    TILE = 1024
     MAX_OPERANDS = 8
     LONG_ROWS = 64  # from here, loops along the observations repay hoisting the parameters' terms
     # The axes along which a value varies.
@@ -71,7 +69,7 @@ cdef class Program(Term):
     cdef Py_ssize_t size, rows
     cdef const double* weights
     cdef double factor, offset
-    cdef bint logistic  # whether few_trials_total can both compute and sum the last slot
+    cdef Total last_total  # if there is one that computes the last slot and sums it
     cdef list arrays  # keeps the constants alive
 
     def __init__(self, list slots, Py_ssize_t rows, weights, double offset):
@@ -99,11 +97,13 @@ cdef class Program(Term):
                 slot.loop_data = ufunc.data[index] if ufunc.data else NULL
                 if len(inputs) >= MAX_OPERANDS or not slot.loop:
                     raise TypeError(f"{function.__name__} cannot be part of a model")
+                self.last_total = total_of(function)
                 for index in inputs:
+                    if self.weights or not self.slots[index].varies & BY_ROW:
+                        self.last_total = NULL
                     slot.varies |= self.slots[index].varies
                     slot.inputs[slot.operands] = index
                     slot.operands += 1
-                self.logistic = function is few_trials and not self.weights
             else:
                 slot.varies = 0 if isinstance(given, float) else BY_ROW
                 slot.constant = self.keep(given)
@@ -129,7 +129,7 @@ cdef class Program(Term):
         cdef cnp.npy_intp count
         cdef const Slot* slot
         cdef Py_ssize_t i, j
-        for i in range(self.size - (self.logistic and along == BY_ROW)):
+        for i in range(self.size - (self.last_total != NULL and along == BY_ROW)):
             slot = &self.slots[i]
             if slot.constant:
                 values[i] = slot.constant + (row if slot.varies else 0)
@@ -165,8 +165,8 @@ cdef class Program(Term):
     cdef int add_along_rows(self, const Batch* batch, double* total, double* tiles) except -1 nogil:
         # The sums are wide, so that a million rows add no rounding.
         cdef vector[long double] sums
-        cdef Py_ssize_t first, point, length, last = self.size - 1
-        cdef const Py_ssize_t* inputs = self.slots[last].inputs
+        cdef Py_ssize_t first, point, length, j, last = self.size - 1
+        cdef (const double*)[MAX_OPERANDS] columns
         cdef const double** values
         sums.resize(batch.count)
         first = 0
@@ -174,10 +174,10 @@ cdef class Program(Term):
             length = min(self.rows - first, <Py_ssize_t>TILE)
             for point in range(batch.count):
                 values = self.run(batch, point, first, BY_ROW, length, point == 0, tiles)
-                if self.logistic:
-                    sums[point] += few_trials_total(
-                        values[inputs[0]], values[inputs[1]], values[inputs[2]], length
-                    )
+                if self.last_total:
+                    for j in range(self.slots[last].operands):
+                        columns[j] = values[self.slots[last].inputs[j]]
+                    sums[point] += self.last_total(columns, length)
                 else:
                     sums[point] += weighted_sum(values[last], self.weights, first, length)
             if (first + TILE) % (16 * TILE) == 0:

@@ -60,6 +60,32 @@ def test_samples_keep_their_digits(family, a, b, size):
     assert twice.log_density(a=a, b=b) / 2 == allowed
 
 
+@pytest.mark.parametrize("counted", [False, True])
+@pytest.mark.parametrize("ages", ["spread", "outlier", "whole days", "equal"])
+def test_many_weibull_lifetimes_at_every_shape(ages, counted):
+    rng = np.random.default_rng(1)
+    times = 50 * rng.weibull(1.5, 3000)
+    times = {
+        "spread": times,
+        "outlier": np.append(times[1:], 1e9),
+        "whole days": np.ceil(times),
+        "equal": np.full(3000, 50.0),
+    }[ages]
+    failed, counts = rng.random(3000) < 0.6, rng.integers(1, 9, 3000) if counted else 1
+    model = positive_model(
+        FAMILIES["weibull"][0], po.Censored(times, np.where(failed, times, np.inf), counts)
+    )
+    for shape in np.geomspace(1e-3, 1e3, 25):
+        for scale in (times.max() * 0.9, times.max() * 1e3, times.max() * 0.001 ** (1 / shape)):
+            if scale:
+                logs = shape * np.log(times / np.longdouble(scale))
+                expected = (counts * (failed * (logs + np.log(shape / times)) - np.exp(logs))).sum()
+                assert model.log_density(a=shape, b=scale) == pytest.approx(expected, rel=2e-13)
+    logs = [-699, -300, -40, 0, 40, 300, 699]
+    assert np.all(model._target()(np.reshape(np.meshgrid(logs, logs), (2, -1))) < 1e7)
+    assert model.log_density(a=[200, 0, 1], b=[1, 1, 0]).tolist() == [-np.inf] * 3
+
+
 @pytest.mark.parametrize("ends", [(5e-324, 1.0), (1.0, 1e305)])
 @mpmath.workdps(30)
 def test_gamma_statistics_at_the_ends_of_the_doubles(ends):

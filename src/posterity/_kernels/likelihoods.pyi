@@ -9,7 +9,7 @@ logit_binomial: np.ufunc  # (logit, successes, failures)
 log_poisson: np.ufunc  # (log of the rate, count)
 few_trials: np.ufunc  # as logit_binomial
 few_events: np.ufunc  # as log_poisson
-logit_beta: np.ufunc  # (logit, a, b)
+beta_at_logit: np.ufunc  # (logit, a, b)
 normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
 gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)
 log_hazard_cdf: np.ufunc
@@ -17,3 +17,4 @@ log_between: np.ufunc  # (logcdf(lower), logcdf(upper), logsf(lower), logsf(uppe
 guard: np.ufunc  # (x, floor, the greatest valid value)
 
 def gamma_statistics(values: Floats, weights: Floats | None) -> tuple[float, float]: ...
+def condensed(values: Floats, counts: Floats | None) -> tuple[Floats, Floats]: ...

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -15,7 +14,7 @@ from .._typing import Floats, Numbers
 from ..variables import Variable
 from ..variables.expressions import Constant, Elementwise
 from ..variables.graph import ancestry
-from .pooling import Sample
+from .sample import Rows
 from .terms import Summand, kernel
 
 # A sum of scalar coefficients, each times a known column. None stands for the coefficient 1.
@@ -23,7 +22,7 @@ Columns: TypeAlias = list[tuple[Variable | None, Numbers]]
 
 LEAST_ROWS_A_COLUMN = 4  # fewer are not worth reducing
 MOST_COLUMNS = 64
-BLOCK_ROWS = 4096  # factored at once, so that they stay in the cache and no long sum rounds
+BLOCK_ROWS = 16_384  # factored at once, so that they stay in the cache and no long sum rounds
 CLOSEST_FIT = 1e-10  # the residuals of a closer one may be all rounding error
 
 
@@ -76,13 +75,9 @@ def _triangle(table: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")  # what overflows fails the test of the residuals
-def least_squares(
-    mean: Any, sd: Any, unit: Numbers, sample: Sample, flat: Callable[[Numbers], Numbers]
-) -> Summand | None:
-    """The log likelihood of Normal(mean, sd * unit) for a scalar sd, if it can be reduced.
-
-    `flat` lines up a known array with the sample.
-    """
+def least_squares(mean: Any, sd: Any, unit: Numbers, rows: Rows, in_logs: bool) -> Summand | None:
+    """The data, or their logs, under Normal(mean, sd * unit) for a scalar sd, if that reduces."""
+    sample, flat = rows.sample.logs() if in_logs else rows.sample, rows.flat
     columns = _columns(mean) if isinstance(mean, Variable) else [(None, mean)]
     if columns is None or len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1):
         return None
@@ -100,4 +95,5 @@ def least_squares(
     *reduced, centres = np.ascontiguousarray(math.sqrt(len(unknown)) * triangle[:-1].T)
     parts = (kernel(np.multiply, own, x) for (own, _), x in zip(unknown, reduced, strict=True))
     expression = kernel(likelihoods.normal_sample, reduce(operator.add, parts), sd, centres, spread)
-    return Summand(expression, sample.size / len(unknown), -sample.total(np.log(flat(unit))))
+    offset = -sample.total(np.log(flat(unit))) - (sample.total(sample.values) if in_logs else 0.0)
+    return Summand(expression, sample.size / len(unknown), offset)

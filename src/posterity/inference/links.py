@@ -1,17 +1,15 @@
-"""Regressions on counts, in the scale of the link, so that no probability rounds to 0 or 1.
-
-Each function gives an expression and the constants that complete each observation's log mass.
-"""
+"""Regressions on counts, in the scale of the link, so that no probability rounds to 0 or 1."""
 
 import numpy as np
 
 from .._kernels import densities, likelihoods
 from .._kernels.special import lgamma
-from .._typing import Floats, Numbers
+from .._typing import Numbers
 from ..variables import Variable
 from ..variables.expressions import Constant, Elementwise
 from ..variables.graph import ancestry
-from .terms import Unknown, kernel
+from .sample import Rows
+from .terms import Summand, Unknown, kernel
 
 FEW = 1000  # up to this count, the plain formulas round by less than 1e-12
 LINKED = {
@@ -40,20 +38,22 @@ def is_log_concave(expression: Variable) -> bool:
     return linked and _is_linear(expression._parents[0])
 
 
-def logit_link(logit: Variable, successes: Floats, trials: Numbers) -> tuple[Variable, Floats]:
-    failures = trials - successes
+def logit_link(logit: Variable, rows: Rows, trials: Numbers) -> Summand:
+    successes, failures = rows.data, trials - rows.data
     if np.max(trials) <= FEW:
         choices = lgamma(trials + 1) - lgamma(successes + 1) - lgamma(failures + 1)
-        return kernel(likelihoods.few_trials, logit, successes, failures), choices
+        return rows.summand(kernel(likelihoods.few_trials, logit, successes, failures), choices)
     rarer = np.minimum(successes, failures)
     peaks = densities.binomial(rarer, trials, rarer / np.maximum(trials, 1))
-    return kernel(likelihoods.logit_binomial, logit, successes, failures), peaks
+    return rows.summand(kernel(likelihoods.logit_binomial, logit, successes, failures), peaks)
 
 
-def log_link(log_rate: Variable, events: Floats, exposure: Numbers) -> tuple[Variable, Floats]:
+def log_link(log_rate: Variable, rows: Rows, exposure: Numbers) -> Summand:
+    events = rows.data
     if np.any(exposure != 1):
         with np.errstate(divide="ignore"):
             log_rate = kernel(np.add, log_rate, np.log(exposure))
     if events.max() <= FEW:
-        return kernel(likelihoods.few_events, log_rate, events), -lgamma(events + 1)
-    return kernel(likelihoods.log_poisson, log_rate, events), densities.poisson(events, events)
+        return rows.summand(kernel(likelihoods.few_events, log_rate, events), -lgamma(events + 1))
+    peaks = densities.poisson(events, events)
+    return rows.summand(kernel(likelihoods.log_poisson, log_rate, events), peaks)

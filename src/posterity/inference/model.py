@@ -19,9 +19,10 @@ from ..variables.identity import substitute
 from .censored import Censored
 from .coordinates import Coordinate, checked_bounds
 from .functions import function_term
-from .likelihood import Likelihood, narrowed_by
+from .likelihood import Likelihood
 from .links import is_log_concave
 from .priors import Prior, Priors
+from .support import narrowed_by
 from .terms import Unknowns
 
 if TYPE_CHECKING:

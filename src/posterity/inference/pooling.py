@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy import special
 
 from .._inputs import LARGEST
 from .._kernels import densities, likelihoods
-from .._typing import Floats, Numbers
+from .._typing import Numbers
 from ..distributions.beta import BetaLaw
 from ..distributions.binomial import BinomialLaw
 from ..distributions.exponential import ExponentialLaw
@@ -21,59 +20,9 @@ from ..distributions.inverse_gamma import InverseGammaLaw
 from ..distributions.lognormal import LogNormalLaw
 from ..distributions.normal import NormalLaw
 from ..distributions.poisson import PoissonLaw
-from ..distributions.weibull import WeibullLaw
 from ..variables import Variable
-from ..variables.plan import BLOCK_VALUES
+from .sample import TALLY_FROM, Sample
 from .terms import Summand, argument_of, kernel
-
-TALLY_FROM = 64  # fewer values are not worth counting
-
-
-class Sample:
-    """Flat `values`, each seen `counts` times (once, if that is None)."""
-
-    def __init__(self, values: Floats, counts: Floats | None) -> None:
-        self.values, self.counts = values, counts
-        self.size = float(len(values) if counts is None else counts.sum())
-
-    @property
-    def weights(self) -> Numbers:
-        return 1.0 if self.counts is None else self.counts
-
-    @property
-    def mean(self) -> float:
-        return self.total(self.values) / self.size
-
-    def logs(self) -> Sample:
-        return Sample(np.log(self.values), self.counts)
-
-    def total(self, values: Any) -> float:
-        """The sum over the sample of one number, or of one for each value."""
-        if isinstance(values, float):
-            return values * self.size
-        return float((values if self.counts is None else values * self.counts).sum())
-
-    def average(self, function: Callable[[Floats], Floats]) -> float:
-        """The mean of `function(values)`, in pieces that stay in the cache."""
-        if self.counts is not None or len(self.values) <= BLOCK_VALUES:
-            return self.total(function(self.values)) / self.size
-        starts = range(0, len(self.values), BLOCK_VALUES)
-        parts = (function(self.values[first : first + BLOCK_VALUES]).sum() for first in starts)
-        return math.fsum(parts) / self.size
-
-    def gamma_statistics(self) -> tuple[float, float]:
-        """The mean, and the log of its ratio to the geometric mean."""
-        shares = None if self.counts is None else self.counts / self.size
-        return likelihoods.gamma_statistics(self.values, shares)
-
-    def distinct(self, whole: bool) -> Sample:
-        if self.counts is not None or len(self.values) < TALLY_FROM:
-            return self
-        if whole and self.values.max() < len(self.values):
-            counts = np.bincount(self.values.astype(np.intp))
-            return Sample(np.flatnonzero(counts).astype(float), counts[counts > 0].astype(float))
-        values, counts = np.unique(self.values, return_counts=True)
-        return Sample(values, counts.astype(float))
 
 
 def _normal(mean: Any, sd: Any, sample: Sample, offset: float = 0.0) -> Summand:
@@ -84,9 +33,14 @@ def _normal(mean: Any, sd: Any, sample: Sample, offset: float = 0.0) -> Summand:
     return Summand(kernel(likelihoods.normal_sample, mean, sd, centre, spread), sample.size, offset)
 
 
+def _gamma_statistics(sample: Sample) -> tuple[float, float]:
+    shares = None if sample.counts is None else sample.counts / sample.size
+    return likelihoods.gamma_statistics(sample.values, shares)
+
+
 def _gamma(shape: Any, rate: Any, sample: Sample, power: int) -> Summand:
     """For data that are this `power`, 1 or -1, of a sample from the gamma distribution."""
-    mean, spread = sample.gamma_statistics()
+    mean, spread = _gamma_statistics(sample)
     expression = kernel(likelihoods.gamma_sample, shape, rate, mean, spread)
     return Summand(expression, sample.size, power * sample.size * (spread - math.log(mean)))
 
@@ -96,23 +50,12 @@ def _beta(a: Any, b: Any, sample: Sample) -> Summand:
     rest = Sample(1 - sample.values, sample.counts)
     if sample.mean > 0.5:  # the smaller of the two means has the digits
         a, b, sample, rest = b, a, rest, sample
-    mean, spread = sample.gamma_statistics()
+    mean, spread = _gamma_statistics(sample)
     gaps = (mean - sample.values) / (1 - mean)
     logs = np.where(gaps > -0.5, np.log1p(gaps.clip(-0.5)), np.log(rest.values / (1 - mean)))
     rest_spread = sample.total(gaps - logs) / sample.size
     at_mean = kernel(BetaLaw.log_density, mean, a, b)
     return Summand(at_mean - (a - 1) * spread - (b - 1) * rest_spread, sample.size)
-
-
-def _weibull(shape: Any, scale: Any, sample: Sample) -> Summand:
-    """It has no sufficient statistics, but the logs are taken once, about a typical value."""
-    typical = float(sample.values[len(sample.values) // 2])
-    logs = likelihoods.log_ratio(sample.values, typical)
-    gaps = kernel(np.subtract, logs, kernel(likelihoods.log_ratio, scale, typical))
-    # In terms of the cumulative hazard H, the density of log x is shape H exp(-H).
-    expression = kernel(likelihoods.few_events, kernel(np.multiply, shape, gaps), 1.0)
-    offset = -sample.total(logs) - sample.size * math.log(typical)
-    return Summand(expression + np.log(shape), sample.weights, offset)
 
 
 def pooled(law: ScalarFamily, sample: Sample) -> Summand:
@@ -131,8 +74,6 @@ def pooled(law: ScalarFamily, sample: Sample) -> Summand:
     if isinstance(law, ExponentialLaw):
         return Summand(kernel(law.log_density, sample.mean, law.rate), sample.size)
     sample = sample.distinct(law.discrete)
-    if isinstance(law, WeibullLaw):
-        return _weibull(law.power, law.scale, sample)
     return Summand(kernel(law.log_density, sample.values, *law.parameters), sample.weights)
 
 

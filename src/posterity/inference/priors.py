@@ -144,7 +144,7 @@ def _medians(law: Any) -> list[float]:
 def _log_density(prior: Distribution, unknowns: Unknowns, row: int) -> Variable:
     law, x = prior._law, unknowns.natural[row]
     if isinstance(law, BetaLaw) and unknowns.bounds(x) == (0, 1):
-        return kernel(likelihoods.logit_beta, unknowns.free[row], *law.parameters)
+        return kernel(likelihoods.beta_at_logit, unknowns.free[row], *law.parameters)
     if isinstance(law, ScalarFamily):
         return kernel(law.log_density, x, *law.parameters)
     log_density: Variable = prior.logpdf(x)

@@ -14,7 +14,7 @@ from .._kernels import likelihoods
 from .._kernels import special as vector
 from .._kernels.program import Program
 from .._kernels.target import Callback, Term
-from .._typing import Array, Floats, Numbers
+from .._typing import Array, Floats, Numbers, Shape
 from ..distributions.form import as_parents
 from ..variables import Block, Kind, Variable
 from ..variables.combine import PILOT_DRAWS
@@ -55,6 +55,10 @@ class Summand(NamedTuple):
     offset: float = 0.0
     chosen: Array | None = None  # a mask, to whose shape the expression broadcasts
 
+    @property
+    def shape(self) -> Shape:
+        return self.expression.shape if self.chosen is None else self.chosen.shape
+
 
 def kernel(ufunc: Callable[..., Any], *arguments: Any) -> Variable:
     """`ufunc` of Variables and checked numbers, which are not copied."""
@@ -77,14 +81,12 @@ def _find_loop(ufunc: np.ufunc) -> tuple[np.ufunc, int] | None:
     return (ufunc, ufunc.types.index(signature)) if signature in ufunc.types else None
 
 
-def _flat(values: Numbers, summand: Summand) -> Numbers:
-    """The summed entries of numbers that broadcast to the expression."""
+def flatten(values: Numbers, shape: Shape, chosen: Array | None) -> Numbers:
+    """The `chosen` entries, or all, of an array that broadcasts to `shape`. A float stays."""
     if isinstance(values, float):
         return values
-    if summand.chosen is not None:
-        return np.asarray(np.broadcast_to(values, summand.chosen.shape)[summand.chosen])
-    shape = summand.expression.shape
-    return (values if values.shape == shape else np.broadcast_to(values, shape)).reshape(-1)
+    values = values if values.shape == shape else np.broadcast_to(values, shape)
+    return values.reshape(-1) if chosen is None else values[chosen]
 
 
 class Unknowns:
@@ -117,7 +119,7 @@ class Unknowns:
 
         def slot(node: Variable) -> Any:
             if isinstance(node, Constant):
-                return _flat(node.value, summand)
+                return flatten(node.value, summand.shape, summand.chosen)
             if node in rows:
                 return rows[node]
             return loops[node], [places[parent] for parent in node._parents]
@@ -135,8 +137,7 @@ class Interpreted(UserFunction):
         self.summand = summand
 
     def _on_arrays(self, free: Floats, points: Floats) -> Floats:
-        expression, weights, offset, chosen = self.summand
-        shape = expression.shape if chosen is None else chosen.shape
+        (_, weights, offset, chosen), shape = self.summand, self.summand.shape
         step = max(1, BLOCK_VALUES // math.prod(shape))
         result = np.empty(points.shape[1])
         for first in range(0, len(result), step):
