@@ -48,8 +48,9 @@ def test_intervals(race, population, gap):
     def plug_in():
         return special.betaincinv(a + successes, b + trials - successes, [[0.025], [0.975]]).T
 
+    name = "Beta({:g}, {:g})".format(*population)
     race(
-        f"20,000 groups' intervals from Beta({population[0]:g}, {population[1]:g}), with the fit and the errors",
+        f"20,000 groups' intervals from {name}, with the fit and the errors",
         lambda: po.interval(po.quadrature(model).groups()).value,
         {"plug-in betaincinv": (plug_in, 0.2)},
         lambda ours, theirs: np.all(np.abs(ours - theirs) < gap * np.diff(theirs)),

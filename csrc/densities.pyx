@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 
 from .elementary cimport TWO_52, exp, is_normal, log, log1p, log_of_normal, log_ratio
 from .lanes cimport Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, where
-from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, lgamma
+from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder
 from .saddle_point cimport (
     LOG_EDGE, beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus,
     student_t_peak,
@@ -93,7 +93,7 @@ cdef Lanes weibull_kernel(Lanes x, const Lanes* terms) noexcept nogil:  # shape,
 cdef void gamma_terms(Lanes* terms) noexcept nogil:  # shape, and rate or scale
     terms[2] = gamma_peak(terms[0])
     terms[3] = log(terms[1])
-    terms[4] = lgamma(terms[0])
+    terms[4] = terms[0] * (log(terms[0]) - 1.0) - terms[2]  # lgamma
 
 
 cdef inline bint is_plain_gamma(Lanes scaled, Lanes shape) noexcept nogil:

@@ -187,6 +187,7 @@ SHARED = gamma(2)
         ((po.Dirichlet([1, 2]),), ValueError, "not independent"),
         (([SHARED, gamma(1), 2 * SHARED],), ValueError, "arms 0 and 2 are not independent"),
         ((po.Normal(po.Normal(0, 1), [1, 2]),), ValueError, "not independent"),
+        ((gamma([1, 2, 3])[[2, 0, 1, 0]],), ValueError, "arms 1 and 3 are not independent"),
         ((SHARED * [1, 2],), ValueError, "not independent"),
         ((po.Poisson([1, 2]),), TypeError, "must be continuous"),
         ((np.sin(gamma([1, 2])),), TypeError, "must be continuous"),

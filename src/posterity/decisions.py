@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from .summaries.deterministic.moments import single_moments
 from .summaries.deterministic.reading import indices_inside, peel, single_law
 from .summaries.routes import labelled
 from .variables import Law, Variable, stack
-from .variables.graph import independent
+from .variables.expressions import Indexed
+from .variables.graph import dependent_pair
 
 MOST_ARMS = 1000
 PROMISED_ERROR = 1e-9
@@ -59,18 +59,25 @@ class Comparison:
         return "\n".join(lines + [f"and {more:,} more"] * (more > 0))
 
 
+def _from_one_batch(arms: Variable) -> bool:
+    """Whether each arm is a simple map of its own entry of a distribution without parents."""
+    source = peel(arms)[0]
+    if source.shape[-1:] != arms.shape[-1:]:
+        return False
+    if isinstance(source, Indexed) and np.diff(np.sort(source.positions)).all():
+        source = source._parents[0]
+    return not source._parents and source._batch == source.shape
+
+
 def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
     """The arms and their laws: all in one if they come from one distribution, else one by one."""
     count = arms.shape[-1]
-    source = peel(arms)[0]
-    separate = not source._parents and source._batch == source.shape
-    if separate and count > 1 and source.shape[-1:] == (count,):
-        parts = [arms]
+    if count > 1 and _from_one_batch(whole := indices_inside(arms)):
+        parts = [whole]
     else:
         parts = [indices_inside(arms[..., arm]) for arm in range(count)]
-        for (one, x), (other, y) in combinations(enumerate(parts), 2):
-            if not independent(x, y):
-                raise ValueError(f"arms {one} and {other} are not independent; {BY_DRAWS}")
+        if pair := dependent_pair(parts):
+            raise ValueError(f"arms {pair[0]} and {pair[1]} are not independent; {BY_DRAWS}")
     laws = [law for part in parts if (law := single_law(part)) and not law.has_atoms]
     cores = (part for law in laws for _, part in maxima.components(law))
     if len(laws) < len(parts) or not all(map(has_core, cores)):

@@ -39,6 +39,9 @@ class BinomialLaw(CountFamily):
     def var(self) -> Values:
         return self.n * self.p * (1 - self.p)
 
+    def lean(self) -> Values:
+        return 1 - 2 * self.p
+
 
 FORM = form(BinomialLaw, n=COUNT, p=PROBABILITY)
 

@@ -5,16 +5,15 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import ndtri
 
 from .._inputs import COUNT, OPEN_PROBABILITY
-from ..variables.law import Values
+from ..variables.law import Law, Values, normal_quantile
 from .family import ScalarFamily
 
 # With this many arguments, a table of the distinct ones can repay itself.
 TABULATE_FROM = 32
-SHORT_TABLE = 200  # costs less than the fixed work of a search
 TABULATE_MASSES_FROM = 2000  # these are compiled, so the table takes longer to repay
+NEIGHBOURS = np.arange(-1.0, 3.0)  # of the guess at a quantile, tried before any search
 
 
 class CountFamily(ScalarFamily):
@@ -23,6 +22,10 @@ class CountFamily(ScalarFamily):
     @abstractmethod
     def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
         """The tail, or its log, at whole numbers from 0 to just below the largest value."""
+
+    def lean(self) -> Values:
+        """The third cumulant over the variance. It only improves the guess at a quantile."""
+        return 0.0
 
     def support(self) -> tuple[Values, Values]:
         return 0.0, np.inf
@@ -57,19 +60,36 @@ class CountFamily(ScalarFamily):
         interior = self.interior_tail(np.where(inside, k, 0.0), upper, log)
         return np.where(inside, interior, np.log(outside) if log else outside)
 
+    def rough_quantile(self, q: Values, upper: bool) -> Values:
+        """Wilson and Hilferty's, for a shifted gamma with the same three moments."""
+        sd, z = self.std(), normal_quantile(q, upper)
+        bend = self.lean() / (6 * sd)
+        z = z - bend
+        cubic = z * bend
+        return self.mean() - 0.5 + sd * z * (1 + cubic * (1 + cubic / 3))
+
     def quantile(self, q: Values, upper: bool) -> Values:
-        if self.shape or not OPEN_PROBABILITY.holds(q):
-            return super().quantile(q, upper)
-        # A table of the tails from well below the answers to well above them, if that is short.
-        extreme = min(np.min(q, initial=0.5), 1 - np.max(q, initial=0.5))
-        centre, reach = self.mean(), (self.std() + 2) * (1 - 1.3 * ndtri(extreme))
-        if reach < max(np.size(q), SHORT_TABLE):
-            counts = np.arange(max(math.floor(centre - reach), -1), centre + reach, dtype=float)
-            tails = self._tail(counts, upper, log=False)
-            places = np.searchsorted(*((-tails, -q) if upper else (tails, q)))
-            if np.all((places > 0) & (places < len(counts))):
-                return counts[places]
-        return super().quantile(q, upper)
+        if not self.shape and np.size(q) > len(NEIGHBOURS):
+            # A table of the tails from well below the answers to well above them, if that is short.
+            ends = self.rough_quantile(np.array([np.min(q), np.max(q)]), upper)
+            margin = 2 + self.std()
+            first, last = max(ends.min() - margin, -1), ends.max() + margin
+            if 0 < last - first < len(NEIGHBOURS) * np.size(q):
+                counts = np.arange(math.floor(first), last, dtype=float)
+                tails = self._tail(counts, upper, log=False)
+                places = np.searchsorted(*((-tails, -q) if upper else (tails, q)))
+                missed = (places == 0) | (places == len(counts))
+                return self._searched(counts[0] + places, missed, q, upper)
+        guess = np.floor(np.fmax(self.rough_quantile(q, upper), 0.0))
+        tails = self._tail(np.add.outer(NEIGHBOURS, guess), upper, log=False)
+        short = np.add.reduce(tails > q if upper else tails < q)
+        missed = (short == 0) | (short == len(NEIGHBOURS))
+        return self._searched(guess + (NEIGHBOURS[0] + short), missed, q, upper)
+
+    def _searched(self, result: Values, missed: Values, q: Values, upper: bool) -> Values:
+        if not OPEN_PROBABILITY.holds(q):
+            missed = missed | OPEN_PROBABILITY.excludes(q)
+        return self.patch(result, missed, q, lambda law, q: Law.quantile(law, q, upper))
 
 
 def tail_or_log(law: ScalarFamily, x: Values, upper: bool, log: bool) -> Values:

@@ -18,7 +18,7 @@ from .._inputs import (
     shape_of,
 )
 from .._kernels import densities, samplers
-from .._kernels.special import lgamma
+from .._kernels.special import lgamma, log
 from .._kernels.stream import Key
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
@@ -77,7 +77,7 @@ class DirichletLaw(Family):
 
     def logpdf(self, x: Values) -> Values:
         if self._plain_constant is not None and NEAR_ONE.holds(x @ np.ones(len(self.alpha))):
-            result = np.log(x) @ (self.alpha - 1)
+            result = log(x) @ (self.alpha - 1)
             if FINITE.holds(result):
                 return result + self._plain_constant
         # Independent gammas, given that their sum is 1. At this rate no term is large.

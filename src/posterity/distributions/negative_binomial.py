@@ -44,6 +44,9 @@ class NegativeBinomialLaw(CountFamily):
     def var(self) -> Values:
         return self.mu * (1 + np.divide(self.mu, self.r))
 
+    def lean(self) -> Values:
+        return 1 + 2 * np.divide(self.mu, self.r)
+
 
 FORM = form(NegativeBinomialLaw, mean=MEAN_COUNT, shape=POSITIVE)
 

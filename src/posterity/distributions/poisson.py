@@ -34,6 +34,9 @@ class PoissonLaw(CountFamily):
     def var(self) -> Values:
         return self.rate
 
+    def lean(self) -> Values:
+        return 1.0
+
 
 FORM = form(PoissonLaw, rate=MEAN_COUNT)
 

@@ -12,6 +12,7 @@ from .._inputs import (
     POSITIVE,
 )
 from .._kernels import densities, samplers
+from .._kernels.special import lgamma
 from .._typing import Numeric
 from ..variables.law import Values
 from .base import Distribution
@@ -68,19 +69,18 @@ class WeibullLaw(ScalarFamily):
 
     def std(self) -> Values:
         t = np.divide(1, self.power)
-        order = np.arange(2.0, 20.0)
-        coefficients = (-1) ** order * special.zeta(order) * (2**order - 2) / order
-        series = np.polyval(coefficients[::-1], t)
-        direct = special.gammaln(1 + 2 * t) - 2 * special.gammaln(1 + t)
-        variation = np.where(
-            self.power > SERIES_FROM,
-            t * np.sqrt(series * special.exprel(series * t * t)),
-            np.sqrt(np.expm1(direct)),
-        )
-        return self.mean() * variation
+        variation = np.sqrt(np.expm1(lgamma(1 + 2 * t) - 2 * lgamma(1 + t)))
+        return self.mean() * self.patch(variation, self.power > SERIES_FROM, t, _small_variation)
 
     def var(self) -> Values:
         return np.square(self.std())
+
+
+def _small_variation(_: WeibullLaw, t: Values) -> Values:
+    """The standard deviation over the mean, at the shape 1 / t."""
+    order = np.arange(2.0, 20.0)
+    series = np.polyval(((-1) ** order * special.zeta(order) * (2**order - 2) / order)[::-1], t)
+    return t * np.sqrt(series * special.exprel(series * t * t))
 
 
 FORM = form(WeibullLaw, shape=POSITIVE, scale=POSITIVE)

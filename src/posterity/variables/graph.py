@@ -62,6 +62,26 @@ def independent(x: Variable, y: Variable) -> bool:
     return not paired_by_row and all(_untouched(source, ours, theirs) for source in ours)
 
 
+def dependent_pair(parts: list[Variable]) -> tuple[int, int] | None:
+    """The numbers of two parts that are not `independent`, without trying every pair."""
+    found = _sources_of_each(ancestry(parts))
+    users: dict[Variable | None, dict[int, Array | None]] = {}
+    for number, part in enumerate(parts):
+        for source, used in found[part].items():  # all stored draws are paired by row
+            key, used = (None, None) if source._stored else (source, used)
+            users.setdefault(key, {})[number] = used
+    for shared in (each for each in users.values() if len(each) > 1):
+        numbers, positions = list(shared), [each for each in shared.values() if each is not None]
+        if len(positions) < len(numbers):
+            whole = next(number for number in numbers[1:] + numbers[:1] if shared[number] is None)
+            return numbers[0], numbers[1] if whole == numbers[0] else whole
+        table = np.reshape(np.broadcast_arrays(*positions), (len(numbers), -1))
+        order = np.argsort(table, axis=0, kind="stable")
+        for rank, entry in np.argwhere(np.diff(np.take_along_axis(table, order, 0), axis=0) == 0):
+            return numbers[order[rank, entry]], numbers[order[rank + 1, entry]]
+    return None
+
+
 def ties_are_impossible(comparison: Elementwise) -> bool:
     """Whether the two sides are equal with probability 0, so that a tie comes from rounding."""
     order = ancestry((comparison,))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...distributions.family import ScalarFamily
 from ...estimate import Estimate
 from ...variables.base import Kind, Variable
 from ...variables.expressions import COMPARISONS, LOGIC, Constant, Elementwise
@@ -107,6 +108,11 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law], ndim: int)
     return Measured(np.clip(total, 0.0, 1.0), error, evaluations)
 
 
+def _has_masses(law: Law) -> bool:
+    """Whether each value comes from one count. A map may round several to the same."""
+    return law.discrete and isinstance(law, ScalarFamily)
+
+
 def probability(event: Variable, method: str, tol: float | None) -> Estimate | None:
     cuts: list[Cut] = []
     formula = _formula(indices_inside(event), cuts)
@@ -120,6 +126,10 @@ def probability(event: Variable, method: str, tol: float | None) -> Estimate | N
             return None
         if len(cuts) == 1:
             measured = cuts[0].tail(laws[0], bool(formula([True])))
+        elif (
+            len(cuts) == 2 and getattr(event, "function", None) is np.equal and _has_masses(laws[0])
+        ):
+            measured = Measured(laws[0].pdf(cuts[0].at))
         else:
             measured = _between_cuts(formula, cuts, laws, event.ndim)
     return verdict(measured, laws[0].method, event.shape, method, tol, possible=(0.0, 1.0))
