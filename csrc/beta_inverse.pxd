@@ -12,7 +12,7 @@ from .saddle_point cimport EDGE
 
 
 cdef enum:
-    MOST_STEPS = 40
+    MOST_STEPS = 40  # two or three are usual
 
 
 cdef extern from *:
@@ -37,9 +37,7 @@ cdef inline Lanes paulson_odds(Lanes a, Lanes b, Lanes z) noexcept nogil:
     cdef Lanes reach = (1.0 - u) * (1.0 - v) + absolute(z) * root(
         maximum(0.0, u * (1.0 - v) * (1.0 - v) + v * top)
     )
-    cdef Lanes cube_root = where(
-        z > 0.0, reach / maximum(0.0, bottom), maximum(0.0, top) / reach
-    )
+    cdef Lanes cube_root = where(z > 0.0, reach / maximum(0.0, bottom), maximum(0.0, top) / reach)
     return where(b == INFINITY, a, a / b) * (cube_root * cube_root * cube_root)
 
 
@@ -67,6 +65,19 @@ cdef inline Lanes first_guess(
     return where(low & ~high, least, where(high & ~low, most, minimum(most, guess)))
 
 
+cdef inline Lanes log_shortfall(
+    const Tail* tail, Lanes height, Lanes deviance, Lanes level, Lanes rest
+) noexcept nogil:
+    # log(level / tail.value), also where the tail underflows or is nearly 1.
+    cdef Lanes result = log_ratio(level, tail.value)
+    cdef Mask tiny = tail.value < EDGE, near_one = (level > 0.5) & (tail.value > 0.5)
+    if any_lane(tiny):
+        result = where(tiny, log(level) + deviance - log_ratio(height, tail.hazard), result)
+    if any_lane(near_one):
+        result = where(near_one, log1p((tail.rest - rest) / tail.value), result)
+    return result
+
+
 cdef inline Lanes step_to(Lanes excess, Lanes slope, Lanes bend, Lanes drift) noexcept nogil:
     # What raises a function by `excess`, given its slope, and the first two derivatives of the log
     # of its slope. The step is exact for an exponential, and otherwise of the fourth order.
@@ -82,7 +93,7 @@ cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexc
     cdef Lanes z = normal_score(minimum(below, above))
     z = where(below < above, z, -z)
     cdef Lanes step = where(below == 0.0, -INFINITY, where(above == 0.0, INFINITY, NAN))
-    cdef Mask moving = (below > 0.0) & (above > 0.0), near_one
+    cdef Mask moving = (below > 0.0) & (above > 0.0)
     cdef Lanes odds = where(moving, within_edges(first_guess(shapes, below, above, z)), 1.0)
     cdef Mask narrow = minimum(shapes.a, shapes.b) > NORMAL_FROM
     if any_lane(narrow):
@@ -91,36 +102,29 @@ cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexc
         moving = moving & ~narrow
     cdef Point point
     cdef Tail tail
-    cdef Lanes zero = splat(0.0), level, excess, slope, bend, curvature, change, moved
+    cdef Lanes zero = splat(0.0), excess, slope, bend, curvature, change, moved
     for _ in range(MOST_STEPS):
         if all_lanes(shapes.b == INFINITY):
             point = gamma_point(shapes, odds, splat(1.0), zero)
         else:
             point = beta_point(shapes, odds / (1.0 + odds), 1.0 / (1.0 + odds), zero)
         tail = outer_tail(shapes, &point, zero)
-        level = where(tail.upper, above, below)
-        excess = log_ratio(level, tail.value)
-        if any_lane(tail.value < EDGE):
-            excess = where(
-                tail.value < EDGE,
-                log(level) + point.deviance - log_ratio(shapes.height, tail.hazard), excess,
-            )
-        near_one = (level > 0.5) & (tail.value > 0.5)
-        if any_lane(near_one):
-            change = (tail.rest - where(tail.upper, below, above)) / tail.value
-            excess = where(near_one, log1p(change), excess)
+        excess = log_shortfall(
+            &tail, shapes.height, point.deviance,
+            where(tail.upper, above, below), where(tail.upper, below, above),
+        )
         slope = where(tail.upper, -tail.hazard, tail.hazard)
         curvature = point.ay * point.x + point.bx * point.y
         # Far out the difference is all rounding, and the second form is its limit.
-        bend = where(
-            curvature > 1e-8 * slope * slope, point.gap - slope, -curvature / slope
-        )
+        bend = where(curvature > 1e-8 * slope * slope, point.gap - slope, -curvature / slope)
+        # Past an edge the function is a straight line.
         change = where(
             (odds == EDGE) | (odds == 1.0 / EDGE),
             excess / slope, step_to(excess, slope, bend, -curvature - slope * bend),
         )
         moved = within_edges(odds * exp(change))
         step = where(moving, change, step)
+        # What a step leaves is about the fourth power of this.
         moving = moving & (moved != odds) & (
             absolute(change) * (1.0 + absolute(bend) + root(curvature)) > 1e-4
         )

@@ -1,4 +1,6 @@
-from .lanes cimport Lanes, Mask
+from libc.math cimport INFINITY
+
+from .lanes cimport Lanes, Mask, splat
 from .uniform_expansion cimport ORDER
 
 
@@ -29,3 +31,17 @@ cdef Point beta_point(const Shapes* shapes, Lanes x, Lanes y, Lanes beyond) noex
 cdef Point gamma_point(const Shapes* shapes, Lanes x, Lanes rate, Lanes beyond) noexcept nogil
 # `only` is 1 if just the upper tail is needed, -1 if just the lower, and 0 for both.
 cdef Tail outer_tail(const Shapes* shapes, const Point* point, Lanes only) noexcept nogil
+
+
+# For ufuncs whose first parameters are the shapes.
+
+cdef inline Shapes* shapes_in(const Lanes* terms) noexcept nogil:
+    return <Shapes*>(terms + 5)  # past the longest list of arguments
+
+
+cdef inline void gamma_terms(Lanes* terms) noexcept nogil:
+    set_shapes(shapes_in(terms), terms[0], splat(INFINITY))
+
+
+cdef inline void beta_terms(Lanes* terms) noexcept nogil:
+    set_shapes(shapes_in(terms), terms[0], terms[1])

@@ -1,7 +1,7 @@
 """The regularized incomplete beta function, and as its limit at b = inf, the incomplete gamma."""
 
 from libc.float cimport DBL_MAX, DBL_MIN
-from libc.math cimport INFINITY, M_PI
+from libc.math cimport INFINITY, M_PI, NAN
 
 from .elementary cimport (
     LN2_HIGH, LN2_LOW, exp, expm1, log, log1p, log1p_shortfall, split_exponent,
@@ -13,6 +13,10 @@ from .log_gamma cimport deviance
 from .normal_tails cimport scaled_normal_tail
 from .saddle_point cimport deviance_from_product, product_minus
 from .uniform_expansion cimport correction, expand
+
+
+cdef enum:
+    MOST_TERMS = 500  # about 100 are needed at the turn, at a tiny shape
 
 
 cdef extern from *:
@@ -87,8 +91,8 @@ cdef Point gamma_point(const Shapes* shapes, Lanes x, Lanes rate, Lanes beyond) 
 cdef inline Lanes lower_hazard(
     Lanes a, Lanes x, Lanes y, Lanes bx, Lanes gap, Mask moving
 ) noexcept nogil:
-    # Didonato and Morris's continued fraction, in which nothing cancels at large shapes, by Steed's
-    # method. It takes at most about 60 terms. Sums with `a` are in units of a + 1.
+    # Didonato and Morris's continued fraction, in which nothing cancels at large shapes. Steed's
+    # method sums all but its first level, which can vanish. Sums with `a` are in units of a + 1.
     cdef Lanes unit = 1.0 / (a + 1.0)
     cdef Lanes own = where(a < INFINITY, a * unit, 1.0)
     cdef Lanes total_x = own * x + unit * bx
@@ -96,7 +100,7 @@ cdef inline Lanes lower_hazard(
     cdef Lanes over_width = splat(1.0), ratio = splat(1.0), change = splat(-1.0), total = splat(0.0)
     cdef Lanes before = splat(1.0), after, shared, numerator
     cdef double m = 0
-    while any_lane(moving):
+    while any_lane(moving) and m < MOST_TERMS:
         m += 1
         shared = m * (bx - m * x) * over_width
         numerator = shared * ((total_x + (m - 1) * unit * x) * over_width) * before * ratio
@@ -110,8 +114,8 @@ cdef inline Lanes lower_hazard(
             ratio = 1.0 / (after + numerator)
             change = where(moving, -(numerator * ratio) * change, 0.0)
         total = total + change
-        moving = absolute(change) > ROUNDING * (first + total)
-    return own * (first + total)
+        moving = absolute(change) > ROUNDING * absolute(first + total)
+    return where(moving, NAN, own * (first + total))
 
 
 cdef Lanes rest_near_one(Lanes a, Lanes b, Lanes x, Lanes bx, Lanes beyond) noexcept nogil:
@@ -153,7 +157,7 @@ cdef Tail outer_tail(const Shapes* shapes, const Point* point, Lanes only) noexc
     cdef Mask central = point.deviance <= shapes.reach
     cdef Mask empty = point.deviance == INFINITY
     cdef Mask upper = point.gap < where(central, 0.0, point.x - point.y)
-    upper = upper | ((point.y == 0.0) & (point.ay == 0.0))
+    upper = upper | (point.y == 0.0)  # where the gap can underflow
     # An upper tail is the lower one of the mirror image.
     cdef Lanes a = where(upper, shapes.b, shapes.a), b = where(upper, shapes.a, shapes.b)
     cdef Lanes x = where(upper, point.y, point.x), y = where(upper, point.x, point.y)

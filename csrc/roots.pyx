@@ -1,5 +1,6 @@
 """Many roots at once, by a secant search that keeps a bracket."""
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, fabs, fmax, fmin, isfinite, isnan, nextafter
 from libc.stdint cimport INT64_MIN, int64_t
@@ -22,15 +23,20 @@ cdef union Number:
     int64_t bits
 
 
-cdef inline int64_t ordered(int64_t bits) noexcept:
+cdef inline int64_t ordered(int64_t bits) noexcept nogil:
     # Between the bits of doubles and integers in the same order.
     return INT64_MIN - bits if bits < 0 else bits
 
 
-cdef double midpoint(double low, double high) noexcept:
+cdef double middle_double(double low, double high) noexcept nogil:
     # The double with as many doubles between it and either end.
     cdef int64_t first = ordered(Number(value=low).bits), last = ordered(Number(value=high).bits)
     return Number(bits=ordered((first >> 1) + (last >> 1) + (first & last & 1))).value
+
+
+@cython.ufunc
+cdef double midpoint(double low, double high) noexcept nogil:
+    return middle_double(low, high)
 
 
 cdef double next_trial(const Search* search, int steps) noexcept:
@@ -45,7 +51,7 @@ cdef double next_trial(const Search* search, int steps) noexcept:
             inside = search.high - inside if search.x > middle else search.low + inside
             return inside if search.low < inside < search.high else middle
         return middle
-    return midpoint(search.low, search.high)
+    return middle_double(search.low, search.high)
 
 
 cdef bint advance(Search* search, double value, int steps, double close_enough) noexcept:

@@ -1,49 +1,30 @@
-"""Tails and quantiles as ufuncs of (x, *parameters, upper, log) and (q, *parameters, upper).
+"""Tail probabilities, as ufuncs of (x, *parameters, upper, log), where the last two are 0 or 1.
 
-`upper` and `log` are 0 or 1. Nothing is checked, and x may lie outside the support.
+Nothing is checked, and x may lie outside the support.
 """
 
 from libc.math cimport INFINITY
 
-from .beta_inverse cimport Odds, find_odds
-from .elementary cimport exp, expm1, log, log1p, log_ratio
-from .incomplete_beta cimport Point, Shapes, Tail, beta_point, gamma_point, outer_tail, set_shapes
+from .elementary cimport exp, log, log1p, log_ratio
+from .incomplete_beta cimport (
+    Point, Shapes, Tail, beta_point, beta_terms, gamma_point, gamma_terms, outer_tail, set_shapes,
+    shapes_in,
+)
 from .lanes cimport (
-    Lanes, Mask, absolute, all_lanes, any_lane, floor, maximum, minimum, root, splat, where,
+    Lanes, Mask, absolute, all_lanes, any_lane, floor, maximum, minimum, splat, where,
 )
 from .log_gamma cimport deviance
-from .normal_tails cimport normal_score, scaled_normal_tail
+from .normal_tails cimport scaled_normal_tail
 from .saddle_point cimport EDGE, LOG_EDGE, deviance_from_product
 from .ufuncs cimport make_ufunc
 
 
 cdef enum:
-    ARGUMENTS = 5  # the most after the first; the Shapes follow them in `terms`
     FEW_TRIALS = 24
-
-
-cdef extern from *:
-    const double MOST_DF "1e30"  # more change no quantile
-
-
-cdef inline Shapes* shapes_in(const Lanes* terms) noexcept nogil:
-    return <Shapes*>(terms + ARGUMENTS)
-
-
-cdef void gamma_terms(Lanes* terms) noexcept nogil:
-    set_shapes(shapes_in(terms), terms[0], splat(INFINITY))
-
-
-cdef void beta_terms(Lanes* terms) noexcept nogil:
-    set_shapes(shapes_in(terms), terms[0], terms[1])
 
 
 cdef void student_t_terms(Lanes* terms) noexcept nogil:
     set_shapes(shapes_in(terms), splat(0.5), 0.5 * terms[0])
-
-
-cdef void student_t_quantile_terms(Lanes* terms) noexcept nogil:
-    set_shapes(shapes_in(terms), splat(0.5), 0.5 * minimum(MOST_DF, terms[0]))
 
 
 cdef inline Lanes log_of_tail(
@@ -59,6 +40,7 @@ cdef inline Lanes log_of_tail(
 
 
 cdef inline Lanes tail_at(const Shapes* shapes, Point point, const Lanes* flags) noexcept nogil:
+    # The flags are `upper` and `log`.
     cdef Tail tail = outer_tail(shapes, &point, (2.0 * flags[0] - 1.0) * (1.0 - flags[1]))
     cdef Mask outer = where(tail.upper, 1.0, 0.0) == flags[0]
     if flags[1][0]:
@@ -87,9 +69,8 @@ cdef Lanes lognormal_tail(Lanes x, const Lanes* terms) noexcept nogil:
 
 cdef Lanes gamma_tail(Lanes x, const Lanes* terms) noexcept nogil:  # shape, rate
     cdef Lanes rate = terms[1], beyond = splat(0.0)
-    cdef Mask tiny = x * rate < EDGE
-    if any_lane(tiny | (x <= 0.0)):
-        tiny = tiny | (x <= 0.0)
+    cdef Mask tiny = (x * rate < EDGE) | (x <= 0.0)
+    if any_lane(tiny):
         beyond = where(tiny, where(x > 0.0, LOG_EDGE - log(x) - log(rate), INFINITY), 0.0)
         x, rate = where(tiny, EDGE, x), where(tiny, 1.0, rate)
     return tail_at(shapes_in(terms), gamma_point(shapes_in(terms), x, rate, beyond), terms + 2)
@@ -175,55 +156,6 @@ cdef Lanes student_t_tail(Lanes at, const Lanes* terms) noexcept nogil:  # df, l
     )
 
 
-cdef inline Odds odds_at(Lanes q, const Lanes* terms, Lanes upper) noexcept nogil:
-    return find_odds(
-        shapes_in(terms), where(upper == 1.0, 1.0 - q, q), where(upper == 1.0, q, 1.0 - q)
-    )
-
-
-cdef inline Lanes grown(Lanes x, Lanes step, Lanes scale) noexcept nogil:
-    # x exp(step) scale, where only the whole need be in range.
-    cdef Lanes result = (x + x * expm1(step)) * scale
-    cdef Mask far = absolute(step) > 0.5
-    return where(far, exp(log(x) + step + log(scale)), result) if any_lane(far) else result
-
-
-cdef Lanes normal_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    return terms[0] + where(terms[2] == 1.0, -terms[1], terms[1]) * normal_score(q)
-
-
-cdef Lanes lognormal_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    return exp(normal_quantile(q, terms))
-
-
-cdef Lanes gamma_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    cdef Odds found = odds_at(q, terms, terms[2])
-    return grown(found.near, found.step, 1.0 / terms[1])
-
-
-cdef Lanes log_gamma_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    cdef Odds found = odds_at(q, terms, terms[1])
-    return log(found.near) + found.step
-
-
-cdef Lanes beta_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    cdef Odds found = odds_at(q, terms, terms[2])
-    cdef Lanes odds = grown(found.near, found.step, splat(1.0))
-    return where(odds < 1.0, odds / (1.0 + odds), 1.0 - 1.0 / (1.0 + odds))
-
-
-cdef Lanes logit_beta_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    cdef Odds found = odds_at(q, terms, terms[2])
-    return log(found.near) + found.step
-
-
-cdef Lanes student_t_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    cdef const Shapes* shapes = shapes_in(terms)
-    cdef Odds found = find_odds(shapes, absolute(1.0 - 2.0 * q), 2.0 * minimum(q, 1.0 - q))
-    cdef Lanes distance = grown(root(2.0 * shapes.b) * root(found.near), 0.5 * found.step, terms[2])
-    return terms[1] + where(where(q < 0.5, 1.0, 0.0) == terms[3], distance, -distance)
-
-
 normal = make_ufunc("normal", 5, NULL, normal_tail)
 lognormal = make_ufunc("lognormal", 5, NULL, lognormal_tail)
 gamma = make_ufunc("gamma", 5, gamma_terms, gamma_tail)
@@ -231,10 +163,3 @@ log_gamma = make_ufunc("log_gamma", 4, gamma_terms, log_gamma_tail)
 beta = make_ufunc("beta", 5, beta_terms, beta_tail)
 logit_beta = make_ufunc("logit_beta", 5, beta_terms, logit_beta_tail)
 student_t = make_ufunc("student_t", 6, student_t_terms, student_t_tail)
-normal_inverse = make_ufunc("normal_inverse", 4, NULL, normal_quantile)
-lognormal_inverse = make_ufunc("lognormal_inverse", 4, NULL, lognormal_quantile)
-gamma_inverse = make_ufunc("gamma_inverse", 4, gamma_terms, gamma_quantile)
-log_gamma_inverse = make_ufunc("log_gamma_inverse", 3, gamma_terms, log_gamma_quantile)
-beta_inverse = make_ufunc("beta_inverse", 4, beta_terms, beta_quantile)
-logit_beta_inverse = make_ufunc("logit_beta_inverse", 4, beta_terms, logit_beta_quantile)
-student_t_inverse = make_ufunc("student_t_inverse", 5, student_t_quantile_terms, student_t_quantile)

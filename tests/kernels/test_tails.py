@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import posterity as po
-from posterity._kernels import tails
+from posterity._kernels import quantiles, tails
 from tests.distributions.families import lbeta
 from tests.kernels.test_special import around
 from tests.test_properties import LEVELS, NUMBERS, POSITIVE
@@ -73,7 +73,7 @@ def normal(z, *_):
 
 def check(exact, x, *parameters):
     """`exact` gives both tails, and their slope in log x, or in x if that is a log itself."""
-    tail, inverse = (getattr(tails, exact.__name__ + suffix) for suffix in ("", "_inverse"))
+    tail, inverse = getattr(tails, exact.__name__), getattr(quantiles, exact.__name__)
     x = x[np.isfinite(x) & (np.abs(x) > 1e-300) & ((x < 1) | (exact is not beta))]
     assert len(x) > 2
     with mp.workdps(45 + int(max(abs(np.log10(each or 1)) for each in parameters))):
@@ -95,9 +95,9 @@ def check(exact, x, *parameters):
         assert np.all(np.abs(found - at) <= unit[lesser] * (allowed[lesser] / slope[lesser]))
 
 
-def quantiles(exact, *parameters):
+def spread_out(exact, *parameters):
     """Only where to look: what is expected there comes from mpmath."""
-    return getattr(tails, exact.__name__ + "_inverse")(DEPTHS, *parameters, [[0], [1]]).ravel()
+    return getattr(quantiles, exact.__name__)(DEPTHS, *parameters, [[0], [1]]).ravel()
 
 
 def either_side_of(function, level, *brackets):
@@ -118,18 +118,18 @@ def test_normal():
     cutoff = np.sqrt(2) * float(mp.erfinv(mp.sqrt(-mp.expm1(-6))))
     points = [np.linspace(-39, 39, 200), np.linspace(-4, 4, 200), around(cutoff, -cutoff, 1e-20)]
     check(normal, np.concatenate(points), 0, 1)
-    assert (tails.normal(0, 0, 1, 0, 0), tails.normal_inverse(0.5, 0, 1, 0)) == (0.5, 0)
+    assert (tails.normal(0, 0, 1, 0, 0), quantiles.normal(0.5, 0, 1, 0)) == (0.5, 0)
 
 
 @pytest.mark.parametrize("a", [1e-30, 1e-3, 0.3, 0.5, *around(1, 15), 4.2, 40, 219, 1999, 2000])
 def test_gamma(a):
-    points = [quantiles(gamma, a, 1), around(a, a + 1, a / 4), [0.01, 3, 30]]
+    points = [spread_out(gamma, a, 1), around(a, a + 1, a / 4), [0.01, 3, 30]]
     if a >= 15:
         points.append(
             a * either_side_of(lambda r: r - 1 - mp.log(r), reach(a) / a, (0.1, 1), (1, 4))
         )
     check(gamma, np.concatenate(points), a, 1)
-    check(log_gamma, np.append(quantiles(log_gamma, a), around(np.log(1e-305))), a)
+    check(log_gamma, np.append(spread_out(log_gamma, a), around(np.log(1e-305))), a)
 
 
 def test_gamma_where_the_scaled_value_underflows():
@@ -146,7 +146,7 @@ def test_gamma_where_the_scaled_value_underflows():
 )
 def test_beta(a, b):
     mean = a / (a + b)
-    points = [quantiles(beta, a, b), around(mean, mean / 4, (a + 1) / (a + b + 2), 0.5)]
+    points = [spread_out(beta, a, b), around(mean, mean / 4, (a + 1) / (a + b + 2), 0.5)]
     if min(a, b) >= 15:
 
         def deviance(x):
@@ -155,12 +155,12 @@ def test_beta(a, b):
         brackets = (mean / 10, mean), (mean, 1 - (1 - mean) / 10 if a > b / 5 else 4 * mean)
         points.append(either_side_of(deviance, reach(min(a, b)), *brackets))
     check(beta, np.concatenate(points), a, b)
-    check(logit_beta, np.append(quantiles(logit_beta, a, b), [-800, 800]), a, b)
+    check(logit_beta, np.append(spread_out(logit_beta, a, b), [-800, 800]), a, b)
 
 
 @pytest.mark.parametrize("df", [1e-3, 0.4, 1, 2, 4, 4.5, 30, 1e3, 1e12])
 def test_student_t(df):
-    points = np.append(quantiles(student_t, df, 0, 1), around(1e-9, np.sqrt(df) * 10**152.5))
+    points = np.append(spread_out(student_t, df, 0, 1), around(1e-9, np.sqrt(df) * 10**152.5))
     check(student_t, points, df, 0, 1)
 
 
@@ -200,8 +200,8 @@ def test_a_value_does_not_depend_on_its_neighbours():
     rng = np.random.default_rng(0)
     a, b = np.round(10 ** rng.uniform(-2, 3, (2, 300)), 1) + 0.1
     levels = rng.random(300) ** 4
-    x = tails.beta_inverse(levels, a, b, 0)
-    assert_array_equal(x, [tails.beta_inverse(*each, 0) for each in zip(levels, a, b, strict=True)])
+    x = quantiles.beta(levels, a, b, 0)
+    assert_array_equal(x, [quantiles.beta(*each, 0) for each in zip(levels, a, b, strict=True)])
     for log in (0, 1):
         singly = [tails.beta(*each, 1, log) for each in zip(x, a, b, strict=True)]
         assert_array_equal(tails.beta(x, a, b, 1, log), singly)
@@ -211,7 +211,7 @@ def test_a_value_does_not_depend_on_its_neighbours():
 @given(POSITIVE, POSITIVE, NUMBERS, st.one_of(LEVELS, st.sampled_from([0, 0.5, 1])), st.booleans())
 def test_any_arguments_give_sound_answers(name, a, b, x, level, upper):
     parameters = {"log_gamma": (a,), "student_t": (a, 0, b)}.get(name, (a, b))
-    tail, inverse = (getattr(tails, name + suffix) for suffix in ("", "_inverse"))
+    tail, inverse = getattr(tails, name), getattr(quantiles, name)
     both, logs = (tail(x, *parameters, [0, 1], log) for log in (0, 1))
     if np.isnan(x):
         assert np.isnan([both, logs]).all()

@@ -1,7 +1,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._typing import Array, Floats
+
+midpoint: np.ufunc  # the double with as many doubles between it and either of two
 
 def find_roots(
     excess: Callable[[Floats, Array], Floats],

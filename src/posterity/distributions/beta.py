@@ -9,11 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
-from .._inputs import (
-    OPEN_PROBABILITY,
-    POSITIVE,
-)
-from .._kernels import densities, samplers, tails
+from .._inputs import OPEN_PROBABILITY, POSITIVE
+from .._kernels import densities, quantiles, samplers, tails
 from .._kernels.stream import Key
 from .._typing import Array, Numeric, Shape
 from ..variables.law import Values
@@ -31,7 +28,7 @@ class BetaLaw(CompiledTails, ScalarFamily):
 
     sampler = samplers.beta
     log_density = densities.beta
-    tail_kernel, quantile_kernel = tails.beta, tails.beta_inverse
+    tail_kernel, quantile_kernel = tails.beta, quantiles.beta
     transformed_samplers: ClassVar = {
         special.logit: samplers.logit_beta,
         np.log: samplers.logit_beta,

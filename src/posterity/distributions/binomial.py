@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._inputs import (
-    COUNT,
-    PROBABILITY,
-)
+from .._inputs import COUNT, PROBABILITY
 from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.base import Variable

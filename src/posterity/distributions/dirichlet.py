@@ -8,15 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs import (
-    COUNT,
-    FINITE,
-    POSITIVE,
-    Domain,
-    common_shape,
-    numbers,
-    shape_of,
-)
+from .._inputs import COUNT, FINITE, POSITIVE, Domain, common_shape, numbers, shape_of
 from .._kernels import densities, samplers
 from .._kernels.special import lgamma, log
 from .._kernels.stream import Key

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit, ndtri
 
 from .._inputs import OPEN_PROBABILITY, Domain, common_shape, first_entry, numbers, scalar
-from .._kernels import tails
+from .._kernels import quantiles as inverse
 from .._kernels.roots import find_roots
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ComputationError
@@ -67,11 +67,11 @@ def gamma_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
     levels, width = np.array([[lower[0]], [upper[0]]]), np.log(upper[1]) - np.log(lower[1])
 
     def width_at(shape: Floats, _: Array) -> Floats:
-        low, high = tails.log_gamma_inverse(levels, shape, 0.0)
+        low, high = inverse.log_gamma(levels, shape, 0.0)
         return np.asarray(high - low)
 
     shape = _shape_for(width_at, width.ravel(), np.ptp(ndtri(levels))).reshape(width.shape)
-    return shape, tails.gamma_inverse(upper[0], shape, upper[1], 0.0)
+    return shape, inverse.gamma(upper[0], shape, upper[1], 0.0)
 
 
 @np.errstate(all="ignore")
@@ -85,7 +85,7 @@ def beta_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
         """What puts the upper quantile in its place."""
 
         def excess(log_b: Floats, inner: Array) -> Floats:
-            reached = tails.logit_beta_inverse(upper[0], a[inner], np.exp(log_b), 0.0)
+            reached = inverse.logit_beta(upper[0], a[inner], np.exp(log_b), 0.0)
             return np.asarray(np.arcsinh(top[rows[inner]] - reached))
 
         b = np.exp(find_roots(excess, np.log(a * ratio[rows]), 1.0, -700.0, 700.0, 1e-15)[0])
@@ -93,7 +93,7 @@ def beta_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
         return b
 
     def width_at(a: Floats, rows: Array) -> Floats:
-        return np.asarray(top[rows] - tails.logit_beta_inverse(lower[0], a, b_for(a, rows), 0.0))
+        return np.asarray(top[rows] - inverse.logit_beta(lower[0], a, b_for(a, rows), 0.0))
 
     a = _shape_for(width_at, width.ravel(), z - ndtri(lower[0]))
     return a.reshape(width.shape), b_for(a, np.arange(len(a))).reshape(width.shape)

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import (
-    POSITIVE,
-)
+from .._inputs import POSITIVE
 from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.law import Values

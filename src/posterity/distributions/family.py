@@ -14,20 +14,25 @@ from .._kernels.stream import Key
 from .._typing import Array, Rng, Shape
 from ..variables.law import Law, Values
 from ..variables.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
+from .batches import take
 
 # Smaller tail probabilities have lost digits to underflow, or soon will.
 FAR_TAIL = 1e-280
 
 
-class Family(ABC):
-    """Subclasses are dataclasses of their parameters. Values have any event axis last."""
+class Parametric:
+    """Subclasses are dataclasses of their parameters."""
+
+    def __post_init__(self) -> None:
+        self.parameters: tuple[Values, ...] = tuple(vars(self).values())
+
+
+class Family(Parametric, ABC):
+    """Values have any event axis last."""
 
     discrete = False
     # Samplers of a function of the variable that give the same draws without underflow.
     transformed_samplers: ClassVar[dict[Any, Sampler]] = {}
-
-    def __post_init__(self) -> None:
-        self.parameters: tuple[Values, ...] = tuple(vars(self).values())
 
     @abstractmethod
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array: ...
@@ -58,27 +63,32 @@ class Family(ABC):
         return self.transformed_samplers[function].draw(key, batch, self.parameters, workers)
 
 
-class ScalarFamily(Family, Law):
-    """A family of single numbers, with a compiled sampler and log density."""
+class CompiledLaw(Parametric, Law):
+    """A law whose log density is a ufunc of `_kernels.densities`."""
 
-    sampler: ClassVar[Sampler]
     log_density: ClassVar[np.ufunc]
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
         return np.broadcast(*self.parameters).shape
 
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        return self.sampler.draw(rng, batch, self.parameters, workers)
-
     def logpdf(self, x: Values) -> Values:
         return self.log_density(x, *self.parameters)
 
-    def marginal(self, positions: Array | None) -> Law | None:
-        return self if positions is None else self.take(positions)
-
     def take(self, positions: Array) -> Self:
         return type(self)(*(take(each, self.shape, positions) for each in self.parameters))
+
+
+class ScalarFamily(CompiledLaw, Family):
+    """A family of single numbers, with a compiled sampler."""
+
+    sampler: ClassVar[Sampler]
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        return self.sampler.draw(rng, batch, self.parameters, workers)
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        return self if positions is None else self.take(positions)
 
     def patch(
         self, result: Values, chosen: Values, x: Values, better: Callable[[Self, Values], Values]
@@ -110,12 +120,11 @@ class ScalarFamily(Family, Law):
         return np.log(self.tail(x, upper))
 
 
-class CompiledTails(Law):
-    """A law whose tails and quantiles are ufuncs of `_kernels.tails`."""
+class CompiledTails(CompiledLaw):
+    """Its tails and quantiles are ufuncs too, of `_kernels.tails` and `_kernels.quantiles`."""
 
     tail_kernel: ClassVar[np.ufunc]
     quantile_kernel: ClassVar[np.ufunc]
-    parameters: Any
 
     def tail(self, x: Values, upper: bool) -> Values:
         return self.tail_kernel(x, *self.parameters, 1.0 * upper, 0.0)
@@ -128,13 +137,6 @@ class CompiledTails(Law):
 
     def rough_quantile(self, q: Values, upper: bool) -> Values:
         return self.quantile(q, upper)
-
-
-def take(values: Values, shape: Shape, positions: Array) -> Array:
-    """The entries at flat `positions` of `values` broadcast to `shape`."""
-    if isinstance(values, np.ndarray) and values.shape == shape and values.flags.c_contiguous:
-        return np.asarray(values.take(positions))
-    return np.asarray(np.broadcast_to(values, shape).flat[positions])
 
 
 def entries_first(vectors: Array, batch: Shape) -> Array:

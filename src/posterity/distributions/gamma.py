@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._inputs import POSITIVE
-from .._kernels import densities, samplers, tails
+from .._kernels import densities, quantiles, samplers, tails
 from .._typing import Numeric
 from ..variables.law import Values
 from .base import Distribution
@@ -26,7 +26,7 @@ class GammaLaw(CompiledTails, ScalarFamily):
 
     sampler = samplers.gamma
     log_density = densities.gamma
-    tail_kernel, quantile_kernel = tails.gamma, tails.gamma_inverse
+    tail_kernel, quantile_kernel = tails.gamma, quantiles.gamma
     transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
 
     def support(self) -> tuple[Values, Values]:

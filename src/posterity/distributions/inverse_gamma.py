@@ -7,9 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._inputs import (
-    POSITIVE,
-)
+from .._inputs import POSITIVE
 from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.law import Values
@@ -17,6 +15,11 @@ from .base import Distribution
 from .family import ScalarFamily
 from .form import form
 from .gamma import GammaLaw
+
+
+def _reciprocal(x: Values) -> Values:
+    """inf for all that is not positive, -0.0 included."""
+    return 1 / np.abs(np.maximum(x, 0.0))
 
 
 @dataclass(eq=False)
@@ -36,10 +39,10 @@ class InverseGammaLaw(ScalarFamily):
         return 0.0, np.inf
 
     def tail(self, x: Values, upper: bool) -> Values:
-        return self.of_reciprocal.tail(1 / np.abs(np.maximum(x, 0.0)), not upper)
+        return self.of_reciprocal.tail(_reciprocal(x), not upper)
 
     def log_tail(self, x: Values, upper: bool) -> Values:
-        return self.of_reciprocal.log_tail(1 / np.abs(np.maximum(x, 0.0)), not upper)
+        return self.of_reciprocal.log_tail(_reciprocal(x), not upper)
 
     def quantile(self, q: Values, upper: bool) -> Values:
         return np.reciprocal(self.of_reciprocal.quantile(q, not upper))

@@ -8,11 +8,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .._inputs import (
-    FINITE,
-    POSITIVE,
-)
-from .._kernels import densities, samplers, tails
+from .._inputs import FINITE, POSITIVE
+from .._kernels import densities, quantiles, samplers, tails
 from .._typing import Numeric
 from ..variables.law import Values
 from .base import Distribution
@@ -28,7 +25,7 @@ class LogNormalLaw(CompiledTails, ScalarFamily):
 
     sampler = samplers.lognormal
     log_density = densities.lognormal
-    tail_kernel, quantile_kernel = tails.lognormal, tails.lognormal_inverse
+    tail_kernel, quantile_kernel = tails.lognormal, quantiles.lognormal
     transformed_samplers: ClassVar = {np.log: samplers.normal}
 
     def support(self) -> tuple[Values, Values]:

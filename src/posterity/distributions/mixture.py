@@ -10,12 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._inputs import (
-    PROBABILITY,
-    first_entry,
-    numbers,
-    shape_of,
-)
+from .._inputs import PROBABILITY, first_entry, numbers, shape_of
 from .._kernels import choice, samplers
 from .._kernels.special import log_add_exp
 from .._kernels.stream import Key, key_from
@@ -24,8 +19,9 @@ from ..errors import ComputationError
 from ..variables.base import Kind
 from ..variables.law import Law, Values
 from .base import Distribution
+from .batches import take, take_law, take_values
 from .dirichlet import SUM_TOLERANCE
-from .family import Family, ScalarFamily, take
+from .family import Family, ScalarFamily
 from .form import Form, Parameter, checked
 
 
@@ -132,13 +128,10 @@ class MixtureLaw(MixtureFamily, Law):
         )
 
     def take(self, positions: Array) -> Law:
-        def own(law: Law) -> Law:
-            return law.take(
-                take(np.arange(math.prod(law.shape)).reshape(law.shape), self.shape, positions)
-            )
-
-        weights = [take(weight, self.shape, positions) for weight in self.weights]
-        return MixtureLaw(weights, [own(each) for each in self.components])
+        return type(self)(
+            [take_values(weight, self.shape, positions) for weight in self.weights],
+            [take_law(each, self.shape, positions) for each in self.components],
+        )
 
 
 def _split(forms: Sequence[Form], values: Sequence[Values]) -> list[Sequence[Values]]:

@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import (
-    FINITE,
-    first_entry,
-)
+from .._inputs import FINITE, first_entry
 from .._kernels import samplers
 from .._kernels.stream import Key
 from .._typing import Array, Floats, Numeric, Rng, Shape

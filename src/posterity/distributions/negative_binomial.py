@@ -6,10 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs import (
-    MEAN_COUNT,
-    POSITIVE,
-)
+from .._inputs import MEAN_COUNT, POSITIVE
 from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.law import Values

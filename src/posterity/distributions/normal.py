@@ -8,13 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs import (
-    FINITE,
-    POSITIVE,
-    common_shape,
-    numbers,
-)
-from .._kernels import densities, samplers, tails
+from .._inputs import FINITE, POSITIVE, common_shape, numbers
+from .._kernels import densities, quantiles, samplers, tails
 from .._typing import Array, Numeric, Rng, Size
 from ..variables.base import Variable
 from ..variables.law import Law, Values
@@ -31,7 +26,7 @@ class NormalLaw(CompiledTails, ScalarFamily):
 
     sampler = samplers.normal
     log_density = densities.normal
-    tail_kernel, quantile_kernel = tails.normal, tails.normal_inverse
+    tail_kernel, quantile_kernel = tails.normal, quantiles.normal
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf

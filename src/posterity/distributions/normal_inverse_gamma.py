@@ -8,14 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import (
-    COUNT,
-    FINITE,
-    NON_NEGATIVE,
-    POSITIVE,
-    common_shape,
-    numbers,
-)
+from .._inputs import COUNT, FINITE, NON_NEGATIVE, POSITIVE, common_shape, numbers
 from .._kernels import densities, samplers
 from .._kernels.special import log_rising_factorial
 from .._kernels.stream import Key, key_from

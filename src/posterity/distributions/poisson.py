@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._inputs import (
-    MEAN_COUNT,
-)
+from .._inputs import MEAN_COUNT
 from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.expressions import known_factor

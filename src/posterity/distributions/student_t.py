@@ -7,13 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs import (
-    FINITE,
-    POSITIVE,
-    TINIEST,
-    Domain,
-)
-from .._kernels import densities, samplers, tails
+from .._inputs import FINITE, POSITIVE, TINIEST, Domain
+from .._kernels import densities, quantiles, samplers, tails
 from .._typing import Numeric
 from ..variables.law import Values
 from .base import Distribution
@@ -40,7 +35,7 @@ class StudentTLaw(CompiledTails, ScalarFamily):
 
     sampler = samplers.student_t
     log_density = densities.student_t
-    tail_kernel, quantile_kernel = tails.student_t, tails.student_t_inverse
+    tail_kernel, quantile_kernel = tails.student_t, quantiles.student_t
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf

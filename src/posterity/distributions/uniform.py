@@ -7,11 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs import (
-    FINITE,
-    POSITIVE,
-    first_entry,
-)
+from .._inputs import FINITE, POSITIVE, first_entry
 from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.law import Values

@@ -8,9 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from .._inputs import (
-    POSITIVE,
-)
+from .._inputs import POSITIVE
 from .._kernels import densities, samplers
 from .._kernels.special import lgamma
 from .._typing import Numeric

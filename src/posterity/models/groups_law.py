@@ -17,7 +17,7 @@ from .groups_mixture import CAUTION, Mixtures, NodeMixture
 
 # Data without a single event can give such errors. An infinite one leaves the job to Monte Carlo.
 WORSE_THAN_DRAWS = 3e-3
-SHARING = 8
+SHARING = 8  # the most values that one group's mixture takes at once
 
 
 class GroupsLaw(Law):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.tails import normal_inverse
+from .._kernels import quantiles
 from .._typing import Array, Floats
 from ..distributions.family import ScalarFamily
 from ..errors import ComputationError
@@ -81,10 +81,10 @@ class NodeMixture(Law):
 
     def quantile_and_density(self, q: Floats, upper: bool) -> Floats:
         """By Newton's method on the normal score. With many groups, one step is usually enough."""
-        x, score = self.rough_quantile(q, upper), normal_inverse(q, 0.0, 1.0, 1.0 * upper)
+        x, score = self.rough_quantile(q, upper), quantiles.normal(q, 0.0, 1.0, 1.0 * upper)
         for _ in range(NEWTON_STEPS):
             tail, density = self.tail(x, upper), self.pdf(x)
-            reached = normal_inverse(tail, 0.0, 1.0, 1.0 * upper)
+            reached = quantiles.normal(tail, 0.0, 1.0, 1.0 * upper)
             x += (score - reached) * np.exp(-(reached**2) / 2) / (math.sqrt(2 * math.pi) * density)
             far = ~(np.abs(tail - q) < 1e-4 * np.minimum(q, 1 - q))
             if np.count_nonzero(far) <= far.size / 4:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._kernels.roots import midpoint
 from .._typing import Array, Floats
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 NEWTON_STEPS = 30  # after these, only bisection, which ends within 64 more
 # Newton's error squares at each step, so a step from this close lands within rounding.
 CLOSE_ENOUGH = 1e-9
-SIGN_BIT = np.int64(-(2**63))
 
 
 def invert(law: Law, q: Any, upper: bool, start: Any) -> Floats:
@@ -39,16 +39,6 @@ def invert(law: Law, q: Any, upper: bool, start: Any) -> Floats:
     search = _search_whole_numbers if law.discrete else _search_reals
     result[inside] = search(restrict, q, upper, start, low, high)
     return result.reshape(shape)
-
-
-def midpoint(low: Floats, high: Floats) -> Floats:
-    """The double with as many doubles between it and either end."""
-
-    def flip(bits: Array) -> Array:  # between the bits of doubles and integers in the same order
-        return np.where(bits < 0, SIGN_BIT - bits, bits)
-
-    first, last = flip(low.view(np.int64)), flip(high.view(np.int64))
-    return flip((first >> 1) + (last >> 1) + (first & last & 1)).view(np.float64)
 
 
 def _search_reals(

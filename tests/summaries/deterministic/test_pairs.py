@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import posterity as po
-from posterity.summaries.deterministic import crossing, law_of
+from posterity.summaries.deterministic import law_of, pairs
 from tests.summaries.deterministic.references import (
     assert_right,
     beta_exceeds,
@@ -32,7 +32,7 @@ NEGATED = stats.lognorm(0.6, scale=np.exp(0.3))
 @pytest.fixture(params=["compiled", "general"])
 def either_quadrature(request, monkeypatch):
     if request.param == "general":
-        monkeypatch.setattr(crossing, "compiled", lambda *arguments: None)
+        monkeypatch.setattr(pairs, "compiled_crossing", lambda *arguments: None)
 
 
 def by_scipy(function, first, second, at):

@@ -9,11 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..._typing import Array, Shape
-from ...distributions.family import take
+from ...distributions.batches import joint_shape, take, take_law
 from ...distributions.mixture import MixtureLaw
 from ...variables.inversion import invert
 from ...variables.law import Law, Measured, Values, normal_quantile
-from .batches import joint_shape, take_law
 from .cores import peak_of
 from .mapped import Derived, on_core, parts
 from .search import search_quantiles

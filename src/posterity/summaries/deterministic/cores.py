@@ -7,17 +7,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
-from ..._kernels import densities, tails
-from ..._typing import Array, Shape
+from ..._kernels import densities, quantiles, tails
 from ...distributions.beta import BetaLaw
 from ...distributions.exponential import ExponentialLaw
-from ...distributions.family import CompiledTails, take
+from ...distributions.family import CompiledTails
 from ...distributions.gamma import GammaLaw
 from ...distributions.inverse_gamma import InverseGammaLaw
 from ...distributions.lognormal import LogNormalLaw
@@ -32,26 +29,8 @@ STANDARD_NORMAL = NormalLaw(0.0, 1.0)
 
 
 class Core(CompiledTails):
-    """Subclasses are dataclasses of their parameters."""
-
-    log_density: ClassVar[np.ufunc]
-
-    @cached_property
-    def shape(self) -> Shape:  # type: ignore[override]
-        return np.broadcast(*self.parameters).shape
-
-    @cached_property
-    def parameters(self) -> tuple[Values, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)  # type: ignore[attr-defined]
-
-    def take(self, positions: Array) -> Self:
-        return type(self)(*(take(each, self.shape, positions) for each in self.parameters))
-
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf
-
-    def logpdf(self, x: Values) -> Values:
-        return self.log_density(x, *self.parameters)
 
     @abstractmethod
     def peak(self) -> tuple[Values, Values]:
@@ -63,7 +42,7 @@ class LogGamma(Core):
     a: Values
 
     log_density = densities.log_gamma
-    tail_kernel, quantile_kernel = tails.log_gamma, tails.log_gamma_inverse
+    tail_kernel, quantile_kernel = tails.log_gamma, quantiles.log_gamma
 
     def peak(self) -> tuple[Values, Values]:
         a = np.maximum(self.a, 1.0)
@@ -82,7 +61,7 @@ class LogitBeta(Core):
     b: Values
 
     log_density = densities.logit_beta
-    tail_kernel, quantile_kernel = tails.logit_beta, tails.logit_beta_inverse
+    tail_kernel, quantile_kernel = tails.logit_beta, quantiles.logit_beta
 
     def peak(self) -> tuple[Values, Values]:
         a, b = np.maximum(self.a, 1.0), np.maximum(self.b, 1.0)

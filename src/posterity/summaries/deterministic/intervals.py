@@ -3,24 +3,24 @@
 import math
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from ..._kernels.roots import find_roots
 from ..._typing import Array, Floats
+from ...distributions.batches import take_law
 from ...distributions.family import ScalarFamily
 from ...distributions.mixture import MixtureLaw
 from ...estimate import Estimate
 from ...variables.base import Variable
 from ...variables.law import Law, Measured, Values
-from .batches import take_law
 from .mapped import MappedCount, parts
-from .one_peak import DENSITY_ERROR_FACTOR, FURTHEST_SPLIT, level_ends
+from .one_peak import DENSITY_ERROR_FACTOR, FURTHEST_SPLIT, ends_at, level_ends
 from .quantiles import MOST_FOR_DENSITIES, law_for
 from .sums import Summed
 from .verdict import verdict
 
 VALUES_AT_ONCE = 2**17
-CELLS = 32
+CELLS = 32  # of the survey of a pair's density
 NESTED_STEPS = 15  # each is a search over quadratures, and only a rough density needs more
 
 
@@ -30,14 +30,6 @@ def _trials(law: Law) -> int:
     if isinstance(base, MixtureLaw):
         return 255 if law.method == "exact" else 31
     return 1 if isinstance(law, ScalarFamily) else 7
-
-
-def _ends(law: Law, prob: float, split: Floats) -> tuple[Measured, Measured]:
-    """`split` is the log of the ratio of the lower tail to the upper."""
-    return (
-        law.measure_quantile((1 - prob) * expit(split), False),
-        law.measure_quantile((1 - prob) * expit(-split), True),
-    )
 
 
 def _edges(law: Law) -> list[Values]:
@@ -71,10 +63,10 @@ def _by_comparison(law: Law, rows: Array, prob: float) -> Measured:
 
     def widening_at(split: Floats, searches: Array) -> Floats:
         running = take_law(law, (count,), owner[searches])
-        return widening(running, _ends(running, prob, split))
+        return widening(running, ends_at(running, prob, split))
 
     splits = logit(np.linspace(0, 1, _trials(law) + 2)).clip(-FURTHEST_SPLIT, FURTHEST_SPLIT)
-    left, right = tried = _ends(law, prob, splits[:, None])
+    left, right = tried = ends_at(law, prob, splits[:, None])
     signs = np.broadcast_to(widening(law, tried), (len(splits), count))
     gap, owner = np.nonzero((signs[:-1] < 0) & (signs[1:] >= 0))
     low, high = splits[gap], splits[gap + 1]
@@ -88,7 +80,7 @@ def _by_comparison(law: Law, rows: Array, prob: float) -> Measured:
     unsettled = np.isin(np.arange(count), owner[np.isnan(minima)])
     # Equal tails stand in where a law is too narrow for doubles to show its slopes.
     owner, minima = np.append(owner, np.arange(count)), np.append(minima, np.zeros(count))
-    level = _ends(take_law(law, (count,), owner), prob, np.nan_to_num(minima))
+    level = ends_at(take_law(law, (count,), owner), prob, np.nan_to_num(minima))
     candidates = []
     anchored = ((np.arange(count), ends) for ends in _against_edges(law, prob, count))
     for at, (a, b) in ((owner, level), *anchored):

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array, Shape
+from ...distributions.batches import take_law, take_values
 from ...distributions.mixture import MixtureLaw
 from ...variables.inversion import invert
 from ...variables.law import Law, Measured, Values
 from . import steps
-from .batches import take_chain, take_law, take_values
 from .cores import core_of
 from .search import search_quantiles
 from .steps import Affine, Chain, Curve, Operation, every
@@ -91,7 +91,7 @@ class Mapped(Derived):
 
     def take(self, positions: Array) -> Law:
         base = take_law(self.base, self.shape, positions)
-        return Mapped(base, take_chain(self.chain, self.shape, positions))
+        return Mapped(base, steps.take_chain(self.chain, self.shape, positions))
 
 
 class MappedCount(Mapped):
@@ -158,12 +158,6 @@ class Blend(Derived, MixtureLaw):
         margin = np.max(errors, axis=0)
         low, high = np.min(values, axis=0) - margin, np.max(values, axis=0) + margin
         return search_quantiles(self, q, upper, start, high - low, (low, high))
-
-    def take(self, positions: Array) -> Law:
-        return Blend(
-            [take_values(weight, self.shape, positions) for weight in self.weights],
-            [take_law(each, self.shape, positions) for each in self.components],
-        )
 
 
 def blend(mixture: MixtureLaw, derive: Callable[[Law], Law | None]) -> Law | None:

@@ -13,22 +13,14 @@ import numpy as np
 from ..._kernels import best_arm
 from ..._kernels.threads import map_on_threads
 from ..._typing import Array, Floats, Shape
+from ...distributions.batches import take_law
 from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Values
 from . import steps
-from .batches import take_chain, take_law
+from .arms import BETA, GAMMA, as_affine, compiled_family
 from .combined import bulk_of
 from .cores import rounding_of
-from .crossing import (
-    BETA,
-    GAMMA,
-    as_affine,
-    average,
-    compiled_family,
-    inherited_error,
-    landmarks,
-    tail_at,
-)
+from .crossing import average, inherited_error, landmarks, tail_at
 from .mapped import Mapped, on_core
 from .panels import rule
 
@@ -131,7 +123,7 @@ def general_contest(laws: Sequence[Law], means: Floats, present: Array, highest:
             chance, marks = _beats_all(own, rivals, highest, size)
 
             def beyond_mean(v: Floats, owner: Array) -> Floats:
-                value = steps.forward(take_chain(own.chain, (size,), owner), v)  # noqa: B023
+                value = steps.forward(steps.take_chain(own.chain, (size,), owner), v)  # noqa: B023
                 gain, wins = value - mean[owner], chance(v, owner)  # noqa: B023
                 return np.where(np.isfinite(gain), gain * wins, 0.0)
 

@@ -10,10 +10,10 @@ from scipy.special import expit, ndtr, ndtri
 
 from ..._kernels.roots import find_roots
 from ..._typing import Array, Floats
+from ...distributions.batches import take_law
 from ...distributions.family import ScalarFamily
 from ...variables.law import Law, Measured
 from . import steps
-from .batches import take_law
 from .combined import DIFFERENCES, OFFSETS
 from .mapped import parts
 from .pairs import Integrated
@@ -24,6 +24,7 @@ DENSITY_ERROR_FACTOR = 1e3
 FLAT = 1e-7  # smaller changes of a log density may be its error
 MOST_STEPS = 12
 STENCIL = 1e-3  # the step of the differences, in cells
+# From the tails at OFFSETS, the tail in their middle and its second difference.
 LEVEL_AND_CURVE = np.array([[-1 / 6, 2 / 3, 2 / 3, -1 / 6], [1 / 3, -1 / 3, -1 / 3, 1 / 3]])
 
 
@@ -33,16 +34,20 @@ def has_one_peak(heights: Floats) -> Array:
     return np.asarray(~(np.logical_or.accumulate(slopes < -FLAT) & (slopes > FLAT)).any(axis=0))
 
 
+def ends_at(law: Law, prob: float, split: Floats) -> tuple[Measured, Measured]:
+    """`split` is the log of the ratio of the lower tail to the upper."""
+    return (
+        law.measure_quantile((1 - prob) * expit(split), False),
+        law.measure_quantile((1 - prob) * expit(-split), True),
+    )
+
+
 def _of_family(law: Law, prob: float, count: int) -> Measured:
     """If a family's density falls towards both ends, it has one peak."""
 
-    def ends(law: Law, split: Floats) -> Floats:
-        lower, upper = (1 - prob) * expit(split), (1 - prob) * expit(-split)
-        return np.array([law.quantile(lower, False), law.quantile(upper, True)])
-
     def widening(split: Floats, searches: Array) -> Floats:
         running = law if len(searches) == count else take_law(law, (count,), rows[searches])
-        low, high = running.logpdf(ends(running, split))
+        low, high = running.logpdf([end.value for end in ends_at(running, prob, split)])
         return np.asarray(low - high)
 
     down, up = widening(np.array([[-FURTHEST_SPLIT], [FURTHEST_SPLIT]]), np.arange(count))
@@ -50,7 +55,9 @@ def _of_family(law: Law, prob: float, count: int) -> Measured:
     split[rows], _, _ = find_roots(
         widening, np.zeros(len(rows)), 1.0, -FURTHEST_SPLIT, FURTHEST_SPLIT, 1e-14, MOST_STEPS
     )
-    return Measured(ends(law, split).T, np.zeros((count, 1)))
+    return Measured(
+        np.transpose([end.value for end in ends_at(law, prob, split)]), np.zeros((count, 1))
+    )
 
 
 def _survey(law: Law, prob: float, count: int, cells: int) -> tuple[Floats, Floats]:

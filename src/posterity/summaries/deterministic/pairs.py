@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..._inputs import LARGEST
+from ...distributions.batches import joint_shape, take_law
 from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Measured, Values
 from . import crossing, steps
-from .batches import joint_shape, take_law
+from .arms import compiled_crossing
 from .combined import Combined, has_core, middle_part
 from .mapped import Mapped, blend, on_core
 from .panels import NEGLIGIBLE
@@ -103,7 +104,7 @@ class Integrated(Combined):
             value = sum(first.tail(x, up == upper) * second.tail(x, up) for up in (False, True))
             return Measured(value, 1e-13 * value)
         core, bound, side = self._crossing(first, second, x, upper)
-        quick = None if np.ndim(side) else crossing.compiled(core, bound, bool(side), shape)
+        quick = None if np.ndim(side) else compiled_crossing(core, bound, bool(side), shape)
         value, error, evaluations = quick or Measured(np.zeros(shape), np.full(shape, np.inf))
         if signed:  # the compiled quadrature takes the second operand to be positive
             error = error + second.tail(0.0, False)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
+from ...distributions.batches import take
 from ...distributions.conditional import Conditional
-from ...distributions.family import take
 from ...variables.base import Kind, Variable
 from ...variables.combine import Stacked
 from ...variables.expressions import Constant, Elementwise, Indexed

@@ -17,7 +17,7 @@ from .verdict import verdict
 
 MOST_COUNTS = 2**22
 TAILS = expit(-np.concatenate([np.arange(0.05, 4, 0.15), np.arange(4.0, 31, 2)]))
-CELLS = 96
+CELLS = 96  # of the survey of a pair's density
 MOST_TURNS = 12  # peaks and troughs of a density from quadrature
 ZOOMS = 6  # each brings a peak or a trough eight times closer
 

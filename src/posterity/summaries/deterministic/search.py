@@ -7,8 +7,8 @@ from scipy.special import ndtri
 
 from ..._kernels.roots import find_roots
 from ..._typing import Array, Floats
+from ...distributions.batches import joint_shape, take_law
 from ...variables.law import Law, Measured, Values, normal_quantile
-from .batches import joint_shape, take_law
 
 MOST_FAILURES = 4  # tails that do not converge, which are the costliest, before a search gives up
 

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from ..._typing import Array, Shape
+from ...distributions.batches import take_values
 from ...variables.law import Values
 
 
@@ -143,6 +145,15 @@ def rising(chain: Chain) -> Any:
     if isinstance(result, np.ndarray) and result.any() != result.all():
         return result
     return every(result)
+
+
+def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:
+    return tuple(
+        Affine(*(take_values(each, shape, positions) for each in step))
+        if isinstance(step, Affine)
+        else step
+        for step in chain
+    )
 
 
 def power(exponent: Values) -> Chain:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array, Floats
+from ...distributions.batches import joint_shape, take_law
 from ...variables.law import Law, Measured, Values
-from .batches import joint_shape, take_law
 from .combined import Combined
 from .mapped import MappedCount, apply, parts
 from .panels import NEGLIGIBLE

@@ -4,14 +4,19 @@ import math
 
 import numpy as np
 
-from ..._typing import Array, Shape
-from ...distributions.family import take
-from ...variables.law import Law, Values
-from .steps import Affine, Chain
+from .._typing import Array, Shape
+from ..variables.law import Law, Values
 
 
 def joint_shape(one: Shape, other: Shape) -> Shape:
     return one if one == other or not other else np.broadcast_shapes(one, other)
+
+
+def take(values: Values, shape: Shape, positions: Array) -> Array:
+    """The entries at flat `positions` of `values` broadcast to `shape`."""
+    if isinstance(values, np.ndarray) and values.shape == shape and values.flags.c_contiguous:
+        return np.asarray(values.take(positions))
+    return np.asarray(np.broadcast_to(values, shape).flat[positions])
 
 
 def take_law(law: Law, shape: Shape, positions: Array) -> Law:
@@ -25,12 +30,3 @@ def take_law(law: Law, shape: Shape, positions: Array) -> Law:
 
 def take_values(values: Values, shape: Shape, positions: Array) -> Values:
     return take(values, shape, positions) if getattr(values, "ndim", 0) else values
-
-
-def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:
-    return tuple(
-        Affine(*(take_values(each, shape, positions) for each in step))
-        if isinstance(step, Affine)
-        else step
-        for step in chain
-    )

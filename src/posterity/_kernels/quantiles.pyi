@@ -1,0 +1,9 @@
+import numpy as np
+
+normal: np.ufunc
+lognormal: np.ufunc
+gamma: np.ufunc
+log_gamma: np.ufunc
+beta: np.ufunc
+logit_beta: np.ufunc
+student_t: np.ufunc
