@@ -5,6 +5,9 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport uint64_t
 from numpy.random cimport bitgen_t
 
+from os import urandom
+from struct import unpack
+
 import numpy as np
 from numpy.random import Generator, default_rng
 
@@ -52,6 +55,8 @@ cpdef Key key_from(rng):
     """A Key itself, or one taken from anything that `numpy.random.default_rng` accepts."""
     if isinstance(rng, Key):
         return rng
+    if rng is None:  # a new Generator would take longer than thousands of draws
+        return Key(*unpack("QQ", urandom(16)))
     try:
         bit_generator = (rng if type(rng) is Generator else default_rng(rng)).bit_generator
     except (TypeError, ValueError) as error:

@@ -104,7 +104,7 @@ class Subject:
         if method not in METHODS:
             raise ValueError(f"method = {method!r} must be one of {', '.join(map(repr, METHODS))}")
         self.x, self.method, self.settings = x, method, chosen
-        for node in ancestry((x,)):
+        for node in ancestry((x,)) if x._parents else (x,):
             self._stored |= node._stored
             self._approximate |= node._approximate
 

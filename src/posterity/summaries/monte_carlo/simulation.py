@@ -96,6 +96,8 @@ class Simulation:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
         if self.table is None:
             return self._simulate(consume, start, stop)
+        if self.table.size <= BLOCK_VALUES and stop - start == self.draws:
+            return [consume([(self.table, self.weights, 0)])]
         draw_bytes = self.table.itemsize * len(self.table) or 1
         length, batches = max(WIDE_BLOCK_DRAWS, 8 * BLOCK_VALUES // draw_bytes), []
         for first in range(start, stop, length):
@@ -179,7 +181,7 @@ class Simulation:
                     "(np.log) or logits (scipy.special.logit) instead"
                 )
         shape = self.x.shape + found.shape[2:]
-        if shape:
-            found = found.reshape(2, *shape)
-        value, error = (found[0], found[1]) if shape else (found.item(0), found.item(1))
-        return Estimate(value, error, self.method, self.draws, possible)
+        if not shape:
+            return Estimate(found.item(0), found.item(1), self.method, self.draws, possible)
+        found = found.reshape((2, *shape))
+        return Estimate(found[0], found[1], self.method, self.draws, possible)
