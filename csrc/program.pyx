@@ -77,7 +77,7 @@ cdef class Program(Term):
         cdef PyUFuncObject* ufunc
         cdef Py_ssize_t i, index
         self.size, self.rows, self.offset, self.arrays = len(slots), rows, offset, [slots]
-        self.slots = <Slot*>calloc(self.size, sizeof(Slot))
+        self.slots, self.rows_read = <Slot*>calloc(self.size, sizeof(Slot)), 0
         if not self.slots:
             raise MemoryError
         if isinstance(weights, float):

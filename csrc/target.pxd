@@ -24,7 +24,7 @@ cdef struct Batch:
 
 
 cdef class Term:
-    cdef uint64_t rows_read  # bit i is set if it reads row i of `free`
+    cdef uint64_t rows_read  # bit i is set if it may read row i of `free`; all are by default
     # Adds one part of the log density, without any Jacobian, to `total` (padded like a row).
     cdef int add(self, const Batch* batch, double* total) except -1 nogil
 

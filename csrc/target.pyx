@@ -6,6 +6,7 @@ from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, isnan, log
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
@@ -58,6 +59,9 @@ cdef Py_ssize_t keep_within(
 cdef class Term:
     """One part of a log density."""
 
+    def __cinit__(self):
+        self.rows_read = ~<uint64_t>0
+
     cdef int add(self, const Batch* batch, double* total) except -1 nogil:
         return 0
 
@@ -77,7 +81,7 @@ cdef class Callback(Term):
     cdef object function
 
     def __init__(self, function):
-        self.function, self.rows_read = function, (1 << MAX_DIMENSION) - 1
+        self.function = function
 
     cdef int add(self, const Batch* batch, double* total) except -1 nogil:
         cdef const double* values
@@ -142,6 +146,10 @@ cdef class Target:
     def trusted(self):
         """The ends of each coordinate's trusted range, of shape (d, 2)."""
         return np.array([coordinate.trusted for coordinate in self.coordinates])
+
+    def reads_natural(self, int i):
+        """Whether any term reads this parameter's own value, and not just its coordinate."""
+        return bool(self.rows_read >> (self.dimension + i) & 1)
 
     def __call__(self, points, bint strict=True):
         """`evaluate`, or `probe` if not `strict`, on an array of shape (d, n)."""

@@ -1,6 +1,7 @@
 """Censored likelihoods against SciPy, and whole fits against a plain grid."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -83,6 +84,58 @@ def test_few_failures_against_a_grid(family, failures):
     assert fit.log_evidence.value == pytest.approx(math.log(weights.sum()), abs=1e-6)
     survival = (weights * theirs(a, b).sf(3000)[..., 0]).sum() / weights.sum()
     assert po.mean(fit.predictive().sf(3000)).value == pytest.approx(survival, abs=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gamma", "gamma by scale", "weibull"])
+def test_no_failure_under_a_prior_with_half_its_mass_beyond_the_doubles(family):
+    ages, vague = np.array([10.0, 20.0, 1000.0]), po.InverseGamma(0.001, scale=0.001)
+    prior, likelihood = {
+        "gamma": (po.Gamma(0.001, rate=0.001), lambda a, b: po.Gamma(a, rate=b)),
+        "gamma by scale": (vague, lambda a, b: po.Gamma(a, scale=b)),
+        "weibull": (vague, lambda a, b: po.Weibull(a, scale=b)),
+    }[family]
+    fit = po.fit(
+        po.Model({"a": po.Gamma(2, rate=1), "b": prior}, likelihood, po.Censored(ages, INF))
+    )
+
+    log_a, a_step = np.linspace(-12, 4, 161, retstep=True)
+    t, t_step = np.linspace(-11, 3.5, 726, retstep=True)
+    a, log_rate = np.exp(log_a)[:, None], np.sinh(t)
+    weights = a_step * t_step * np.cosh(t) * a**2 * np.exp(-a)
+    weights *= np.exp(stats.loggamma.logpdf(log_rate + math.log(0.001), 0.001))
+    for z in np.log(ages)[:, None] + log_rate:
+        if family == "weibull":
+            weights *= np.exp(-np.exp(np.minimum(a * z, 700)))
+        else:
+            as_power = -np.expm1(a * np.minimum(z, -600) - special.gammaln(a + 1))
+            weights *= np.where(z < -600, as_power, special.gammaincc(a, np.exp(z)))
+    for found, expected in (
+        (fit.log_evidence, math.log(weights.sum())),
+        (po.mean(fit["a"]), (a * weights).sum() / weights.sum()),
+    ):
+        assert abs(found.value - expected) <= found.error + 1e-10 < 1e-7
+    assert po.mean(pickle.loads(pickle.dumps(fit))["a"]).value == found.value
+
+
+@pytest.mark.parametrize(
+    "likelihood",
+    [
+        lambda a: po.Normal(0, a),
+        lambda a: po.LogNormal(0, a),
+        lambda a: po.Gamma(a, rate=1),
+        lambda a: po.Gamma(2, scale=a),
+        lambda a: po.Weibull(2, scale=a),
+        lambda a: po.Exponential(rate=a),
+        lambda a: po.StudentT(a),
+        lambda a: po.Beta(2, a),
+        lambda a: po.InverseGamma(a, scale=1),
+    ],
+)
+@pytest.mark.parametrize("ends", [(0.2, INF), (-INF, 0.2), (0.2, 0.7)])
+def test_a_parameter_outside_its_domain_is_named(likelihood, ends):
+    model = po.Model({"a": po.Normal(0, 1)}, likelihood, po.Censored(*ends))
+    with pytest.raises(po.ComputationError, match=r"at a = -0\.5"):
+        model.log_density(a=[0.5, -0.5])
 
 
 def exponential_fit(data):

@@ -155,6 +155,7 @@ def test_mixtures_groups_and_vectors():
         (po.StudentT(1, 3, 2), stats.cauchy(3, 2).logpdf),
         (po.Beta(0.5, 3), stats.beta(0.5, 3).logpdf),
         (po.Uniform(-3, 5), stats.uniform(-3, 8).logpdf),
+        (po.Gamma(0.001, rate=3), stats.gamma(0.001, scale=1 / 3).logpdf),
         (po.InverseGamma(0.001, scale=0.001), stats.invgamma(0.001, scale=0.001).logpdf),
         (po.Mixture([po.Beta(2, 1), po.Beta(1, 2)], [0.5, 0.5]), stats.uniform.logpdf),
         (po.Density(lambda x: -np.log1p(x**2), low=0), lambda x: -np.log1p(x**2)),

@@ -8,7 +8,7 @@ log_ratio: np.ufunc  # (numerator, denominator)
 logit_binomial: np.ufunc  # (logit, successes, failures)
 log_poisson: np.ufunc  # (log of the rate, count)
 few_trials: np.ufunc  # as logit_binomial
-few_events: np.ufunc  # as log_poisson
+few_events: np.ufunc  # (u, count): count u - exp(u)
 beta_at_logit: np.ufunc  # (logit, a, b)
 normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
 gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)

@@ -1,12 +1,14 @@
 """A model's log density, continued to where doubles, or its formula, cannot follow it."""
 
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.target import Target
 from .._typing import Floats
-from .coordinates import LOG_LIMIT, Coordinate
+from .coordinates import LOG_LIMIT, Coordinate, Reach
 from .model import FunctionModel, Model
 from .noise import rounding_at
 from .summit import Mode
@@ -26,7 +28,7 @@ class End(NamedTuple):
     plain: float  # up to here the density is taken as it comes
     trusted: float
     rounded: bool  # whether the parameter's doubles are coarse there, as they are next to 1
-    gap: float = 50.0  # between the points that fix the line, unless they are rounded
+    gap: float  # between the points that fix the line, unless they are rounded
 
 
 def ends_of(axis: int, coordinate: Coordinate) -> list[End]:
@@ -37,7 +39,8 @@ def ends_of(axis: int, coordinate: Coordinate) -> list[End]:
         plain = trusted - COARSE_ZONE * rounded
         if coordinate.high - coordinate.low < np.inf:  # the two zones must not overlap
             plain = max(plain, 1.0)
-        ends.append(End(axis, sign, plain, trusted, rounded))
+        gap = trusted / 4 if coordinate.reach is Reach.LOGS else 50.0
+        ends.append(End(axis, sign, plain, trusted, rounded, gap))
     return ends
 
 
@@ -68,10 +71,10 @@ class Continued:
     """
 
     def __init__(self, model: Model, modes: list[Mode], to_bounds: bool = True) -> None:
-        self.model = model
+        self.model, self.to_bounds = model, to_bounds
         ends = [
             end
-            for axis, coordinate in enumerate(model._coordinates)
+            for axis, coordinate in enumerate(self.target.coordinates)
             if coordinate.bounded and to_bounds
             for end in ends_of(axis, coordinate)
         ]
@@ -79,24 +82,39 @@ class Continued:
         ends.sort(key=lambda end: -end.plain)  # the innermost on each side stands
         self.ends = list({(end.axis, end.sign): end for end in ends}.values())
 
+    @cached_property
+    def target(self) -> Target:
+        """A parameter whose own value no term reads may leave the range of doubles."""
+        target = self.model._target()
+        if not (self.to_bounds and self.model._normalized):
+            return target
+        coordinates = tuple(
+            coordinate if target.reads_natural(axis) else coordinate._replace(reach=Reach.LOGS)
+            for axis, coordinate in enumerate(target.coordinates)
+        )
+        return Target(coordinates, target.terms)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "target"}
+
     def __call__(self, points: Floats, strict: bool = True) -> tuple[Floats, Floats | None]:
         """The log density at (d, n) points, and its doubt unless there is none."""
         if not self.ends:
-            return self.model._target()(points, strict), None
+            return self.target(points, strict), None
         reach = {
             -1.0: -points.min(axis=1, initial=np.inf),
             1.0: points.max(axis=1, initial=-np.inf),
         }
         passed = [end for end in self.ends if reach[end.sign][end.axis] > end.plain]
         if not passed:
-            return self.model._target()(points, strict), None
+            return self.target(points, strict), None
         with np.errstate(all="ignore"):
             values, doubts = self._continued(points, passed, strict)
         return values, doubts if doubts.any() else None
 
     def _continued(self, points: Floats, ends: list[End], strict: bool) -> tuple[Floats, Floats]:
         if not ends:
-            return self.model._target()(points, strict), np.zeros(points.shape[1])
+            return self.target(points, strict), np.zeros(points.shape[1])
         end, *others = ends
         beyond = np.flatnonzero(end.sign * points[end.axis] > end.plain)
         outside = points[:, beyond]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,7 +13,16 @@ from .._inputs import ANY, scalar
 from .._typing import Numeric
 
 LOG_LIMIT = 700.0  # exp stays between 1e-305 and 1e305
+FAR_LOG_LIMIT = 1e5  # terms of this size round by about 1e-11
 LIMIT = 1e305
+
+
+class Reach(Enum):
+    """How far towards a bound a density stays right."""
+
+    ROUNDING = auto()  # until x rounds onto it
+    DOUBLES = auto()  # until the distance from it leaves the doubles
+    LOGS = auto()  # until u itself rounds too much, since the density reads only that
 
 
 class Coordinate(NamedTuple):
@@ -25,7 +35,7 @@ class Coordinate(NamedTuple):
     name: str
     low: float
     high: float
-    exact: bool = False  # whether the density stays right where x rounds onto a bound
+    reach: Reach = Reach.ROUNDING
 
     @property
     def bounded(self) -> bool:
@@ -44,15 +54,17 @@ class Coordinate(NamedTuple):
         """The range of u in which the density can be evaluated."""
         if not self.bounded:
             return -LIMIT, LIMIT
+        if self.reach is Reach.LOGS:
+            return -FAR_LOG_LIMIT, FAR_LOG_LIMIT
         width = self.high - self.low
         log_width = math.log(width) if width < math.inf else 0.0
 
-        def reach(end: float) -> float:
-            if self.exact or math.isinf(end):
+        def limit(end: float) -> float:
+            if self.reach is Reach.DOUBLES or math.isinf(end):
                 return LOG_LIMIT
             return min(LOG_LIMIT, log_width - math.log(math.ulp(end)))
 
-        return -reach(self.ends[0]), reach(self.ends[1])
+        return -limit(self.ends[0]), limit(self.ends[1])
 
     def constrain(self, u: Any) -> Any:
         """x, for numbers or a Variable."""

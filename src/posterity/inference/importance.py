@@ -169,8 +169,9 @@ def _require_within_reach(model: Model, free: Floats, weights: Floats) -> None:
             most = min(most, SQUARE_OVERFLOWS)  # which would pass for the end of an endless tail
         for upper, near in enumerate((row < least + 3, row > most - 3)):
             if near.any() and weights[near].sum() > 1e-4:
+                improper = "" if model._normalized else "is improper, or "
                 raise ComputationError(
-                    "the posterior is improper, or has mass that doubles cannot reach, as "
+                    f"the posterior {improper}has mass that doubles cannot reach, as "
                     f"{coordinate.approaching(bool(upper))}"
                 )
 

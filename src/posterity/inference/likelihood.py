@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,14 +27,11 @@ from .links import log_link, logit_link
 from .pooling import pooled, pooled_binomial, pooled_poisson
 from .sample import Rows, Sample
 from .support import Support
+from .tails import log_tail
 from .terms import Summand, Unknowns, argument_of, kernel
 from .weibull import LEAST_UNITS, pooled_weibull
 
 FLOOR = 1e-305
-
-
-def _any_log_tail(family: Any, upper: bool, x: Floats, *parameters: Any) -> Any:
-    return family(*parameters).log_tail(x, upper) + 0 * sum(parameters)  # passes on a guard's NaN
 
 
 class Likelihood:
@@ -60,9 +56,12 @@ class Likelihood:
         has_lower, has_upper = ~support.lies_above(lower), upper < support.high
         summands = self._exact(Rows(lower, counts, exact)) if exact.any() else []
         if (right := censored & has_lower & ~has_upper).any():
-            summands += self._beyond(Rows(lower, counts, right), above=True)
+            running = Rows(lower, counts, right)
+            # Without a failure the scale may run beyond the doubles, where only log_tail follows.
+            weibull = self._pooled_weibull(running.sample, failed=False) if exact.any() else []
+            summands += weibull or [self._beyond(running, above=True)]
         if (left := censored & has_upper & ~has_lower).any():
-            summands += self._beyond(Rows(upper, counts, left), above=False)
+            summands.append(self._beyond(Rows(upper, counts, left), above=False))
         if (between := censored & has_lower & has_upper).any():
             summands.append(self._between(lower, upper, counts, between))
         return summands
@@ -94,16 +93,18 @@ class Likelihood:
             sample = rows.sample.distinct(discrete)
             return [Summand(density(sample.values), sample.weights)]
         law = self._guarded_law()
-        if self._pools_weibull(rows.sample):
-            return pooled_weibull(law.power, law.scale, rows.sample, failed=True)
-        return [
+        return self._pooled_weibull(rows.sample, failed=True) or [
             self._reduced(law, rows)
             or rows.summand(kernel(law.log_density, rows.data, *law.parameters))
         ]
 
-    def _pools_weibull(self, sample: Sample) -> bool:
+    def _pooled_weibull(self, ages: Sample, failed: bool) -> list[Summand]:
+        """Empty unless these are many units with one Weibull distribution."""
         alike = isinstance(self.law, WeibullLaw) and not self.distribution.shape
-        return alike and len(sample.values) >= LEAST_UNITS
+        if not alike or len(ages.values) < LEAST_UNITS:
+            return []
+        law = self._guarded_law()
+        return pooled_weibull(law.power, law.scale, ages, failed)
 
     def _reduced(self, law: ScalarFamily, rows: Rows) -> Summand | None:
         """A form that is quicker or more exact than a log density for each row, if there is one."""
@@ -136,17 +137,14 @@ class Likelihood:
         log_rate = argument_of(np.exp, rate)
         return None if log_rate is None else log_link(log_rate, rows, exposure)
 
-    def _beyond(self, ends: Rows, above: bool) -> list[Summand]:
+    def _beyond(self, ends: Rows, above: bool) -> Summand:
         if self.distribution.shape:
-            return [ends.summand(self._log_tail(ends.data, above))]
+            return ends.summand(self._log_tail(ends.data, above))
         sample = ends.sample
-        if above and self._pools_weibull(sample):
-            law = self._guarded_law()
-            return pooled_weibull(law.power, law.scale, sample, failed=False)
         if above and isinstance(self.law, ExponentialLaw):  # its log tail is linear
-            return [Summand(self._log_tail(np.array([sample.mean]), above), sample.size)]
+            return Summand(self._log_tail(np.array([sample.mean]), above), sample.size)
         sample = sample.distinct(whole=False)
-        return [Summand(self._log_tail(sample.values, above), sample.weights)]
+        return Summand(self._log_tail(sample.values, above), sample.weights)
 
     def _between(self, lower: Floats, upper: Floats, counts: Floats, chosen: Array) -> Summand:
         mask = chosen if self.distribution.shape else None
@@ -154,24 +152,8 @@ class Likelihood:
         tails = [self._log_tail(end, above) for above in (False, True) for end in ends]
         return Summand(kernel(likelihoods.log_between, *tails), counts[chosen], 0.0, mask)
 
-    def _log_tail(self, x: Floats, upper: bool) -> Variable:
-        """In ufuncs, where the family allows, so that it compiles."""
-        if not isinstance(self.law, ScalarFamily):
-            tail: Variable = (self.distribution.logsf if upper else self.distribution.logcdf)(x)
-            return tail
-        law = self._guarded_law()
-        if not isinstance(law, NormalLaw | LogNormalLaw | WeibullLaw | ExponentialLaw):
-            return kernel(partial(_any_log_tail, type(law), upper), x, *law.parameters)
-        with np.errstate(all="ignore"):  # entries that are not chosen may be anything
-            scaled = x if isinstance(law, NormalLaw) else np.log(x)
-        if isinstance(law, NormalLaw | LogNormalLaw):
-            centre, sd = law.parameters
-            gap = kernel(np.subtract, *((centre, scaled) if upper else (scaled, centre)))
-            return kernel(special.log_ndtr, kernel(np.divide, gap, sd))
-        if isinstance(law, WeibullLaw):
-            log_hazard = law.power * kernel(np.subtract, scaled, np.log(law.scale))
-        else:
-            log_hazard = kernel(np.add, scaled, np.log(law.rate))
-        return (
-            -kernel(np.exp, log_hazard) if upper else kernel(likelihoods.log_hazard_cdf, log_hazard)
-        )
+    def _log_tail(self, x: Floats, above: bool) -> Variable:
+        if isinstance(self.law, ScalarFamily):
+            return log_tail(self.law, self._guarded_law(), x, above)
+        tail: Variable = (self.distribution.logsf if above else self.distribution.logcdf)(x)
+        return tail

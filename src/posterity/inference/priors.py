@@ -16,13 +16,18 @@ from .._typing import Numeric
 from ..distributions import Distribution, Normal
 from ..distributions.beta import BetaLaw
 from ..distributions.family import ScalarFamily
+from ..distributions.gamma import GammaLaw
+from ..distributions.inverse_gamma import InverseGammaLaw
 from ..distributions.mixture import MixtureLaw
 from ..variables import Kind, Variable
 from ..variables.expressions import Constant
 from ..variables.graph import ancestry
-from .coordinates import Coordinate, checked_bounds
+from .coordinates import Coordinate, Reach, checked_bounds
 from .functions import UserFunction
 from .terms import Summand, Unknowns, kernel
+
+# Below this shape a gamma prior may have mass beyond the doubles, so it is written in the log.
+VAGUE = 0.1
 
 
 class Density:
@@ -121,7 +126,8 @@ def _read(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
     if law is None:
         raise ValueError(f"{label} has Variables as parameters, but priors must be independent")
     low, high = law.support()
-    coordinate = Coordinate(name, float(low), float(high), isinstance(law, ScalarFamily))
+    reach = Reach.DOUBLES if isinstance(law, ScalarFamily) else Reach.ROUNDING
+    coordinate = Coordinate(name, float(low), float(high), reach)
     with np.errstate(all="ignore"):
         centre, spread = float(law.mean()), float(law.std())
         if low > -math.inf and high == math.inf and not spread < 3 * (centre - low):
@@ -145,6 +151,12 @@ def _log_density(prior: Distribution, unknowns: Unknowns, row: int) -> Variable:
     law, x = prior._law, unknowns.natural[row]
     if isinstance(law, BetaLaw) and unknowns.bounds(x) == (0, 1):
         return kernel(likelihoods.beta_at_logit, unknowns.free[row], *law.parameters)
+    if isinstance(law, GammaLaw | InverseGammaLaw) and law.a < VAGUE:
+        (a, b), power = law.parameters, 1 if isinstance(law, GammaLaw) else -1
+        # With y = b x**power, the density is y**(a - power) exp(-y) times a constant.
+        log_scaled = math.log(b) + power * np.log(x)
+        constant = power * math.log(b) - math.lgamma(a)
+        return kernel(likelihoods.few_events, log_scaled, a - power) + constant
     if isinstance(law, ScalarFamily):
         return kernel(law.log_density, x, *law.parameters)
     log_density: Variable = prior.logpdf(x)
