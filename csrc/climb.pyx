@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, hypot, isfinite, sqrt
+from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, isfinite, sqrt
 from libc.string cimport memcpy
 
 from .differences cimport (
@@ -47,7 +47,7 @@ cdef class Climber:
     cdef double[MAX_POINTS * MAX_DIMENSION] points
     cdef double[MAX_POINTS] values
     cdef int summits
-    cdef double[MAX_SUMMITS][MAX_DIMENSION] summit_points, summit_widths
+    cdef double[MAX_SUMMITS][MAX_DIMENSION] summit_points, summit_sds
 
     def __init__(self, Target target):
         self.target, self.d = target, target.dimension
@@ -79,19 +79,14 @@ cdef class Climber:
                 self.axes[i][j] = 0.0
             self.axes[i][i] = fmax(widths[i], 1e-8 * fabs(self.x[i]))
 
-    def remember(self, point, scale):
+    def remember(self, point, sds):
         """Later climbs stop when they are plainly bound for this summit."""
-        cdef cnp.ndarray columns = cnp.PyArray_FROM_OTF(scale, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_CARRAY)
-        cdef double width
-        cdef int i, j
+        cdef int i
         if self.summits == MAX_SUMMITS:
             raise ComputationError(f"the density has more than {MAX_SUMMITS} modes")
         for i in range(self.d):
-            width = 0.0
-            for j in range(self.d):
-                width = hypot(width, (<double*>columns.data)[i * self.d + j])
             self.summit_points[self.summits][i] = point[i]
-            self.summit_widths[self.summits][i] = width
+            self.summit_sds[self.summits][i] = sds[i]
         self.summits += 1
 
     cpdef bint nears_a_summit(self, double sds) except -1:
@@ -103,7 +98,7 @@ cdef class Climber:
             rising = True
             for i in range(self.d):
                 gap = self.summit_points[s][i] - self.x[i]
-                rising &= fabs(gap) <= sds * self.summit_widths[s][i]
+                rising &= fabs(gap) <= sds * self.summit_sds[s][i]
                 for r in range(RUNGS):
                     self.points[i * RUNGS + r] = self.x[i] + (r + 1.0) / <int>RUNGS * gap
             if rising:

@@ -104,7 +104,7 @@ def place(cnp.ndarray keys, tuple stretches, tuple steps, cnp.ndarray origin, cn
     cdef double[MOST_AXES] direction
     cdef vector[double] z, log_slope
     cdef int64_t first, last
-    cdef double step, farthest = 0
+    cdef double step, start, farthest = 0
     cdef Stretch stretch
     for axis in range(dimension if count else 0):
         stretch, step = stretches[axis], steps[axis]
@@ -125,7 +125,7 @@ def place(cnp.ndarray keys, tuple stretches, tuple steps, cnp.ndarray origin, cn
             for row in range(dimension):
                 out[row * count + i] += direction[row] * z[slot]
     for row in range(dimension):
-        step = (<double*>cnp.PyArray_GETPTR1(origin, row))[0]
+        start = (<double*>cnp.PyArray_GETPTR1(origin, row))[0]
         for i in range(count):
-            out[row * count + i] += step
+            out[row * count + i] += start
     return points, log_volumes, farthest

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._inputs import draw_count
 from ._typing import Rng
-from .inference.fit import Fit
+from .inference.fit import Fit, require_fit
 from .variables import sample
 from .variables.plan import Plan
 
@@ -36,8 +36,7 @@ def to_arviz(fit: Fit, *, draws: int = DRAWS, chains: int = CHAINS, rng: Rng = N
     """
     from arviz_base import from_dict  # optional
 
-    if not isinstance(fit, Fit):
-        raise TypeError(f"po.to_arviz needs a fit, such as po.fit(model), not {fit!r}")
+    require_fit("fit", fit)
     chains = draw_count("chains", chains)
     draws = draw_count("draws", draws, at_least=chains)
     parameters = [fit[name] for name in fit.names]

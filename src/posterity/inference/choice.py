@@ -7,7 +7,7 @@ from .._typing import Rng
 from ..errors import ComputationError
 from ..estimate import Estimate
 from .censored import same_data
-from .fit import Fit
+from .fit import Fit, require_fit
 from .importance import importance
 from .model import Model, require_model
 from .quadrature.fit import integrate, quadrature
@@ -57,8 +57,7 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
     1.555556
     """
     for label, each in (("fit_a", fit_a), ("fit_b", fit_b)):
-        if not isinstance(each, Fit):
-            raise TypeError(f"{label} must be a fit, such as po.fit(model), not {each!r:.60}")
+        require_fit(label, each)
         if not each.model._normalized:
             raise ValueError(
                 f"{label} has a prior that is not known to be normalized, so its evidence has an "

@@ -49,14 +49,13 @@ def noisy_ends(model: Model, modes: list[Mode]) -> list[End]:
     if not isinstance(model, FunctionModel) or len(modes) > 1:
         return []
     target, mode, ends = model._target(), modes[0], []
-    sds = np.hypot.reduce(mode.scale, axis=1, initial=0.0)
-    for (axis, step), sign in product(enumerate(np.diag(sds)), (-1.0, 1.0)):
+    for (axis, step), sign in product(enumerate(np.diag(mode.sds)), (-1.0, 1.0)):
         offsets = np.outer(sign * step, TAIL)
         heights = target(mode.point[:, None] + offsets, strict=False)
         offsets = offsets[:, np.minimum.accumulate(heights) > mode.log_density - SPENT]
         noisy = rounding_at(target, mode.point, offsets) > max(NOISY, 100 * mode.rounding)
         if noisy.any():
-            distance = TAIL[noisy.argmax()] * sds[axis]
+            distance = TAIL[noisy.argmax()] * step[axis]
             plain = sign * mode.point[axis] + distance
             ends.append(End(axis, sign, plain, plain + 1, False, distance / 12))
     return ends
@@ -99,13 +98,7 @@ class Continued:
 
     def __call__(self, points: Floats, strict: bool = True) -> tuple[Floats, Floats | None]:
         """The log density at (d, n) points, and its doubt unless there is none."""
-        if not self.ends:
-            return self.target(points, strict), None
-        reach = {
-            -1.0: -points.min(axis=1, initial=np.inf),
-            1.0: points.max(axis=1, initial=-np.inf),
-        }
-        passed = [end for end in self.ends if reach[end.sign][end.axis] > end.plain]
+        passed = [end for end in self.ends if (end.sign * points[end.axis] > end.plain).any()]
         if not passed:
             return self.target(points, strict), None
         with np.errstate(all="ignore"):

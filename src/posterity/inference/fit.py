@@ -92,3 +92,8 @@ class Fit:
     def _repr_html_(self) -> str:
         table, lines = self._report()
         return table._repr_html_() + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+
+
+def require_fit(label: str, fit: Any) -> None:
+    if not isinstance(fit, Fit):
+        raise TypeError(f"{label} must be a fit, such as po.fit(model), not {fit!r:.60}")

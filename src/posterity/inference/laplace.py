@@ -27,25 +27,25 @@ OTHER_MODE_MATTERS = 0.01  # as a share of the mass of the one that was fitted
 
 
 class Approximation(Variable):
-    """`centre + scale @ z` for standard normal z, which holds at any correlation."""
+    """`point + scale @ z` for standard normal z, which holds at any correlation."""
 
     _random = _continuous = _approximate = True
 
-    def __init__(self, centre: Floats, scale: Floats) -> None:
-        self.centre, self.scale, self.shape = centre, scale, centre.shape
+    def __init__(self, mode: Mode) -> None:
+        self.mode, self.shape = mode, mode.point.shape
 
     def _draw(self, block: Block, *parents: Any) -> Array:
         shape = (self.size, block.size)
-        draws: Array = self.scale @ samplers.normal.draw(
+        draws: Array = self.mode.scale @ samplers.normal.draw(
             block.key, shape, (0.0, 1.0), block.workers
         )
-        return draws + self.centre[:, None]
+        return draws + self.mode.point[:, None]
 
     def _marginal(self) -> Law:
-        return NormalLaw(self.centre, np.hypot.reduce(self.scale, axis=1, initial=0.0))
+        return NormalLaw(self.mode.point, self.mode.sds)
 
     def _normal_correlation(self, first: Array, second: Array) -> Floats:
-        directions = self.scale / np.hypot.reduce(self.scale, axis=1, initial=0.0)[:, None]
+        directions = self.mode.scale / self.mode.sds[:, None]
         return np.asarray((directions[first] * directions[second]).sum(axis=-1))
 
 
@@ -65,7 +65,7 @@ class LaplaceFit(Fit):
         self.space, self._modes = space, modes
         self.mode, self.cov = modes[0].point.copy(), modes[0].covariance
         log_evidence = Estimate(modes[0].log_mass, math.nan, self.method, evaluations)
-        super().__init__(model, Approximation(modes[0].point, modes[0].scale), log_evidence)
+        super().__init__(model, Approximation(modes[0]), log_evidence)
 
     @cached_property
     def _parameters(self) -> dict[str, Variable]:

@@ -118,7 +118,7 @@ def _credible(target: Target, mode: Mode, point: Floats) -> bool:
 def _at_landmarks(model: Model, target: Target, mode: Mode) -> Iterator[tuple[float, Floats]]:
     """(height, point) where this mode would lie if one coordinate were held at a landmark."""
     for row, u in model._landmarks:
-        own = mode.scale[row] / (sd := math.hypot(*mode.scale[row]))
+        own = mode.scale[row] / (sd := mode.sds[row])
         point = mode.point + mode.scale @ own * np.clip((u - mode.point[row]) / sd, -10, 10)
         point[row] = u
         if (height := target(point[:, None], strict=False)[0]) > -math.inf:
@@ -149,7 +149,7 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
         modes.append(mode)
         top = max(top, mode.log_density)
         if mode.sound:
-            climber.remember(mode.point, mode.scale)
+            climber.remember(mode.point, mode.sds)
             found = rises(target, mode, *_rays(target.dimension, thorough))
             found.sort(key=HEIGHT, reverse=True)
             credible = (rise for rise in found if _credible(target, mode, rise[1]))

@@ -62,12 +62,12 @@ class Rows:
     """The `chosen` entries of the `data` (all, if that is None), in line with any covariates."""
 
     def __init__(self, data: Floats, counts: Floats | None, chosen: Array | None) -> None:
+        """`counts` come only with a choice."""
         self.data, self.chosen = data, chosen
-        counts = None if counts is None else self.flat(counts)
-        once = counts is None or np.all(counts == 1)
-        self.sample = Sample(self.flat(data), None if once else counts)
+        counted = counts is not None and ((counts != 1) & chosen).any()
+        self.sample = Sample(self.flat(data), self.flat(counts) if counted else None)
 
-    def flat(self, values: Numbers) -> Any:
+    def flat(self, values: Any) -> Any:
         return flatten(values, self.data.shape, self.chosen)
 
     def summand(self, expression: Variable, constants: Numbers = 0.0) -> Summand:

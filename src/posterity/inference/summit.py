@@ -44,6 +44,11 @@ class Mode(NamedTuple):
             return self.scale @ self.scale.T
 
     @property
+    def sds(self) -> Floats:
+        """Along each coordinate. They stay in range where the covariance does not."""
+        return np.asarray(np.hypot.reduce(self.scale, axis=1, initial=0.0))
+
+    @property
     def log_mass(self) -> float:
         """Laplace's approximation to the log of the integral around it."""
         log_volume = float(np.linalg.slogdet(self.scale)[1])

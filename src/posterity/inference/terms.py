@@ -86,7 +86,7 @@ def flatten(values: Numbers, shape: Shape, chosen: Array | None) -> Numbers:
     if isinstance(values, float):
         return values
     values = values if values.shape == shape else np.broadcast_to(values, shape)
-    return values.reshape(-1) if chosen is None else values[chosen]
+    return values.reshape(-1) if chosen is None else np.compress(chosen.reshape(-1), values)
 
 
 class Unknowns:

@@ -52,8 +52,7 @@ def settled_grid(
         grid, errors = settle(first_grid(density, modes, first, upright), integrand, limit)
         return grid, errors[0] * tolerance
 
-    scale = modes[0].scale
-    thinness = abs(np.linalg.det(scale / np.hypot.reduce(scale, axis=1, initial=0.0)[:, None]))
+    thinness = abs(np.linalg.det(modes[0].scale / modes[0].sds[:, None]))
     if many < most_nodes and thinness > FLAT_LYING:
         for upright, limit in ((False, many), (True, min(4 * many, most_nodes))):
             with suppress(Unsettled):
@@ -66,7 +65,7 @@ def first_grid(density: Continued, modes: list[Mode], first: int, upright: bool)
     order = [first, *(i for i in range(len(main.point)) if i != first)]
     neck = narrow_neck(density, main)
     triangle = np.transpose(np.linalg.qr(main.scale[order].T, mode="r"))
-    sds = np.hypot.reduce(np.abs(triangle), axis=1)
+    sds = main.sds[order]
     # Only upright axes can keep nodes crowded all along a neck.
     if upright or neck or (np.abs(triangle.diagonal()) > NEARLY_UPRIGHT * sds).all():
         triangle = np.diag(sds)
@@ -93,7 +92,7 @@ def narrow_neck(density: Continued, main: Mode) -> tuple[float, float] | None:
     neck = density.model._neck
     if neck is None:
         return None
-    width, length = (math.hypot(*row) for row in main.scale.tolist())
+    width, length = main.sds
     return neck if neck[1] < width / 5 and length > 0.25 else None
 
 
