@@ -73,6 +73,24 @@ def test_poisson_regression(race, size):
 
 
 @pytest.mark.parametrize("size", [100, 10**4])
+def test_student_t(race, size):
+    y = 3 + 2 * np.random.default_rng(1).standard_t(4, size)
+    priors = vague(loc=po.Normal, scale=po.LogNormal)
+
+    def log_likelihood(loc, log_scale):
+        logs = np.log1p(np.square(y - loc) * (math.exp(-2 * log_scale) / 4))
+        return -size * log_scale - 2.5 * logs.sum()
+
+    race_laplace(
+        race,
+        "a Student t Model, n observations",
+        lambda: po.Model(priors, lambda loc, scale: po.StudentT(4, loc, scale), y),
+        log_likelihood,
+        [1, 1],
+    )
+
+
+@pytest.mark.parametrize("size", [100, 10**4])
 def test_censored_weibull(race, size):
     rng = np.random.default_rng(1)
     lives, ends = 900 * rng.weibull(1.7, size), rng.uniform(0, 2000, size)
