@@ -131,11 +131,14 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
     pending = sorted(_live_starts(target, centre, spread), key=HEIGHT)
     climber, widths, top = Climber(target), spread.tolist(), -math.inf
     modes: list[Mode] = []
-    while pending:
-        height, start = pending.pop()
+
+    def leads_back(height: float, start: Floats) -> bool:
+        """Starts a climb. A quick search trusts a straight way up where its rays are dense."""
         climber.start(start, height, widths)
-        # In a plane the rays are dense, so a quick search trusts a straight way up.
-        if not thorough and target.dimension <= 2 and climber.nears_a_summit(math.inf):
+        return not thorough and target.dimension <= 2 and climber.nears_a_summit(math.inf)
+
+    while pending:
+        if leads_back(*pending.pop()):
             continue
         if not climber.climb(COARSE) or climber.log_density < top - 2 * NEGLIGIBLE:
             continue
@@ -152,7 +155,9 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
             climber.remember(mode.point, mode.sds)
             found = rises(target, mode, *_rays(target.dimension, thorough))
             found.sort(key=HEIGHT, reverse=True)
-            credible = (rise for rise in found if _credible(target, mode, rise[1]))
+            credible = (
+                rise for rise in found if leads_back(*rise) or _credible(target, mode, rise[1])
+            )
             pending += reversed(list(islice(credible, MOST_RISES)))
             pending += _at_landmarks(model, target, mode)
     modes.sort(key=lambda mode: -mode.log_density)
