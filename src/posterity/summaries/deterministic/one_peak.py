@@ -23,6 +23,7 @@ FURTHEST_SPLIT = 36.0  # beyond it, one tail is below the rounding of the other
 DENSITY_ERROR_FACTOR = 1e3
 FLAT = 1e-7  # smaller changes of a log density may be its error
 MOST_STEPS = 12
+LAST_STEP = 3e-4  # in cells; it leaves about its cube
 STENCIL = 1e-3  # the step of the differences, in cells
 # From the tails at OFFSETS, the tail in their middle and its second difference.
 LEVEL_AND_CURVE = np.array([[-1 / 6, 2 / 3, 2 / 3, -1 / 6], [1 / 3, -1 / 3, -1 / 3, 1 / 3]])
@@ -82,8 +83,19 @@ def _survey(law: Law, prob: float, count: int, cells: int) -> tuple[Floats, Floa
     return np.where(sound, ends, np.nan), np.take_along_axis(widths, outer, 0)
 
 
+def _step(spare: Floats, density: Floats, slope: Floats, turning: Floats, cell: Floats) -> Floats:
+    """Moves both ends towards equal densities and `spare` more in the tails: Chebyshev's step."""
+    move = np.zeros_like(cell)
+    for _ in range(2):
+        half_square = np.minimum(move**2, cell**2) / 2
+        masses, logs = density * slope * half_square, np.log(density) + turning * half_square
+        move = (density * (logs[1] - logs[0]) - slope * (spare - masses[0] + masses[1]))[::-1]
+        move /= density[1] * slope[0] - density[0] * slope[1]
+    return move
+
+
 def _of_pair(law: Law, prob: float, count: int, cells: int) -> Measured:
-    """Newton's method on both ends, with derivatives from differences of the tails."""
+    """Steps on both ends at once, with derivatives from differences of the tails."""
     ends, widths = _survey(law, prob, count, cells)
     error, evaluations = np.full(count, np.nan), 0
     rows = np.flatnonzero(np.isfinite(ends[0]))
@@ -98,18 +110,18 @@ def _of_pair(law: Law, prob: float, count: int, cells: int) -> Measured:
         rise, bend = (DIFFERENCES @ tails).swapaxes(0, 1)
         tail, curve = (LEVEL_AND_CURVE @ tails).swapaxes(0, 1)
         density, slope = np.abs(rise) / by, curve / rise / by
-        spare, tilt = (1 - prob) - tail.sum(axis=0), np.log(density[1] / density[0])
-        move = (density * tilt - slope * spare)[::-1] / (
-            density[1] * slope[0] - density[0] * slope[1]
-        )
+        turning = -6 * bend / rise / by**2 - slope**2  # the slope of that slope of the log density
+        move = _step(1 - prob - tail.sum(axis=0), density, slope, turning, cell)
         size = np.abs(move / cell).max(axis=0)
         ends[:, rows] += move / np.maximum(size, 1.0)
         roughness = np.abs(bend / rise)
         doubt = DENSITY_ERROR_FACTOR * np.array([side.error[0] for side in sides]) / density
-        doubt += 10 * (size**2 + roughness**2) * cell + np.spacing(np.abs(ends[:, rows])) / STENCIL
-        settled = (size < 1e-5) & (roughness.max(axis=0) < 1e-4) & (slope[0] > 0) & (slope[1] < 0)
+        doubt += 10 * (size**3 + roughness**2) * cell + np.spacing(np.abs(ends[:, rows])) / STENCIL
+        settled = (
+            (size < LAST_STEP) & (roughness.max(axis=0) < 1e-4) & (slope[0] > 0) & (slope[1] < 0)
+        )
         error[rows[settled]] = doubt.max(axis=0)[settled]
-        rows = rows[size >= 1e-5]
+        rows = rows[size >= LAST_STEP]
     return Measured(np.where(np.isfinite(error), ends, np.nan).T, error[:, None], evaluations)
 
 
