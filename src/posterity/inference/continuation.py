@@ -119,7 +119,10 @@ class Continued:
         values, doubts = found[:count], inherited[:count]
         heights = np.concatenate([values[beyond], found[count:]]).reshape(3, -1)
         slopes = (heights[1:] - heights[:-1]) / (anchors[1:] - anchors[:-1])
-        bend = (slopes[1] - slopes[0]) / (anchors[2] - anchors[0])
+        turn = np.abs(slopes[1] - slopes[0])
+        if not end.rounded:  # terms the size of u cancel in a height, and leave their rounding
+            turn = np.maximum(turn - 4 * np.spacing(np.abs(anchors[0])) / end.gap, 0.0)
+        bend = turn / (anchors[2] - anchors[0])
         line = heights[0] + slopes[0] * (u - anchors[0])
         values[beyond] = np.where(np.isfinite(line), line, -np.inf)
         doubt = np.abs(bend * (u - anchors[0]) * (u - anchors[1])) + doubts[beyond]

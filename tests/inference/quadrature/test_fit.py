@@ -45,6 +45,13 @@ def test_part_of_a_singular_beta_density():
     assert_evidence(model, log(0.735937589811175))
 
 
+@pytest.mark.parametrize("shape", np.geomspace(1e-6, 1e-3, 7))
+def test_no_events_under_a_vague_gamma_prior(shape):
+    for rate in shape, 1:
+        model = po.Model({"r": po.Gamma(shape, rate=rate)}, lambda r: po.Poisson(r), [0, 0, 0])
+        assert_evidence(model, shape * log(rate / (rate + 3)))
+
+
 SHAPES = {
     "mass below the least double": (
         model_of(lambda x: -0.999 * log(x) - x, x=POSITIVE),
