@@ -5,7 +5,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, fabs, fmax, hypot, isfinite, sqrt
 
 from .lanes cimport (
-    WIDTH, Lanes, lane_sum, load, load_up_to, maximum, minimum, splat, where,
+    WIDTH, Lanes, first_lanes, lane_sum, load_up_to, maximum, minimum, splat,
 )
 
 from posterity.errors import ComputationError
@@ -67,13 +67,10 @@ cdef void merge_sums(PowerSums* total, PowerSums part) noexcept nogil:
 
 
 cdef inline Lanes weights_at(const double* weights, Py_ssize_t at, Py_ssize_t n) noexcept nogil:
-    cdef double[8] lane_numbers = [0, 1, 2, 3, 4, 5, 6, 7]
     cdef Lanes w = splat(1.0)
     if weights:
         w = load_up_to(weights + at, n - at)
-    if n - at >= WIDTH:
-        return w
-    return where(load(lane_numbers) < <double>(n - at), w, 0.0)
+    return first_lanes(w, n - at)
 
 
 cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t n) noexcept nogil:

@@ -5,8 +5,9 @@ from .lanes cimport WIDTH, Lanes, load_strided, store_strided
 
 
 cdef extern from "<fenv.h>" nogil:
+    int fetestexcept(int)
     int feclearexcept(int)
-    enum: FE_ALL_EXCEPT
+    enum: FE_DIVBYZERO, FE_INVALID, FE_OVERFLOW, FE_UNDERFLOW
 
 cnp.import_array()
 cnp.import_ufunc()
@@ -46,7 +47,9 @@ cdef void loop(
         done += WIDTH
         left -= WIDTH
     # Kernels compute both sides of a branch, so the flags say nothing about the result.
-    feclearexcept(FE_ALL_EXCEPT)
+    cdef int raised = fetestexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW)
+    if raised:  # clearing them is slow
+        feclearexcept(raised)
 
 
 cdef object make_ufunc(const char* name, int arguments, Prepare prepare, Evaluate evaluate):

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..._kernels.order import Rows
-from ..._pareto import fit_pareto
+from ..._kernels.pareto import fit_pareto
 from ..._typing import Array, Floats
 from .simulation import Batch, Simulation
 

@@ -1,0 +1,3 @@
+from posterity._typing import Floats
+
+def fit_pareto(excesses: Floats) -> tuple[float, float]: ...
