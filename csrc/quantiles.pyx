@@ -29,10 +29,6 @@ cdef Lanes normal_quantile(Lanes q, const Lanes* terms) noexcept nogil:
     return terms[0] + where(terms[2] == 1.0, -terms[1], terms[1]) * normal_score(q)
 
 
-cdef Lanes lognormal_quantile(Lanes q, const Lanes* terms) noexcept nogil:
-    return exp(normal_quantile(q, terms))
-
-
 cdef Lanes gamma_quantile(Lanes q, const Lanes* terms) noexcept nogil:
     cdef Odds found = odds_at(q, terms, terms[2])
     return grown(found.near, found.step, 1.0 / terms[1])
@@ -66,7 +62,6 @@ cdef Lanes student_t_quantile(Lanes q, const Lanes* terms) noexcept nogil:
 
 
 normal = make_ufunc("normal", 4, NULL, normal_quantile)
-lognormal = make_ufunc("lognormal", 4, NULL, lognormal_quantile)
 gamma = make_ufunc("gamma", 4, gamma_terms, gamma_quantile)
 log_gamma = make_ufunc("log_gamma", 3, gamma_terms, log_gamma_quantile)
 beta = make_ufunc("beta", 4, beta_terms, beta_quantile)

@@ -63,10 +63,6 @@ cdef Lanes normal_tail(Lanes x, const Lanes* terms) noexcept nogil:  # mean, sd
     return symmetric_tail(z, scaled * exp(-depth), scaled, splat(1.0), depth, terms + 2)
 
 
-cdef Lanes lognormal_tail(Lanes x, const Lanes* terms) noexcept nogil:
-    return normal_tail(log(maximum(0.0, x)), terms)
-
-
 cdef Lanes gamma_tail(Lanes x, const Lanes* terms) noexcept nogil:  # shape, rate
     cdef Lanes rate = terms[1], beyond = splat(0.0)
     cdef Mask tiny = (x * rate < EDGE) | (x <= 0.0)
@@ -157,7 +153,6 @@ cdef Lanes student_t_tail(Lanes at, const Lanes* terms) noexcept nogil:  # df, l
 
 
 normal = make_ufunc("normal", 5, NULL, normal_tail)
-lognormal = make_ufunc("lognormal", 5, NULL, lognormal_tail)
 gamma = make_ufunc("gamma", 5, gamma_terms, gamma_tail)
 log_gamma = make_ufunc("log_gamma", 4, gamma_terms, log_gamma_tail)
 beta = make_ufunc("beta", 5, beta_terms, beta_tail)

@@ -1,7 +1,6 @@
 import numpy as np
 
 normal: np.ufunc
-lognormal: np.ufunc
 gamma: np.ufunc
 log_gamma: np.ufunc
 beta: np.ufunc

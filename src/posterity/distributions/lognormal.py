@@ -9,27 +9,40 @@ from typing import ClassVar, Self
 import numpy as np
 
 from .._inputs import FINITE, POSITIVE
-from .._kernels import densities, quantiles, samplers, tails
+from .._kernels import densities, samplers
 from .._typing import Numeric
 from ..variables.law import Values
 from .base import Distribution
 from .elicitation import normal_through, two_quantiles
-from .family import CompiledTails, ScalarFamily
+from .family import ScalarFamily
 from .form import form
+from .normal import NormalLaw
 
 
 @dataclass(eq=False)
-class LogNormalLaw(CompiledTails, ScalarFamily):
+class LogNormalLaw(ScalarFamily):
     mean_log: Values
     sd_log: Values
 
     sampler = samplers.lognormal
     log_density = densities.lognormal
-    tail_kernel, quantile_kernel = tails.lognormal, quantiles.lognormal
     transformed_samplers: ClassVar = {np.log: samplers.normal}
+
+    @property
+    def of_log(self) -> NormalLaw:
+        return NormalLaw(self.mean_log, self.sd_log)
 
     def support(self) -> tuple[Values, Values]:
         return 0.0, np.inf
+
+    def tail(self, x: Values, upper: bool) -> Values:
+        return self.of_log.tail(np.log(np.maximum(x, 0.0)), upper)
+
+    def log_tail(self, x: Values, upper: bool) -> Values:
+        return self.of_log.log_tail(np.log(np.maximum(x, 0.0)), upper)
+
+    def quantile(self, q: Values, upper: bool) -> Values:
+        return np.exp(self.of_log.quantile(q, upper))
 
     def mean(self) -> Values:
         return np.exp(self.mean_log + np.square(self.sd_log) / 2)

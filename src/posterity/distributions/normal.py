@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from .._inputs import FINITE, POSITIVE, common_shape, numbers
-from .._kernels import densities, quantiles, samplers, tails
+from .._kernels import BUILD, densities, quantiles, samplers, tails
 from .._typing import Array, Numeric, Rng, Size
 from ..variables.base import Variable
 from ..variables.law import Law, Values
@@ -30,6 +31,14 @@ class NormalLaw(CompiledTails, ScalarFamily):
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf
+
+    if BUILD == "baseline":  # on two lanes, SciPy's functions are twice as quick as the kernel
+
+        def tail(self, x: Values, upper: bool) -> Values:
+            return special.ndtr(np.divide(x - self.loc, -self.sd if upper else self.sd))
+
+        def log_tail(self, x: Values, upper: bool) -> Values:
+            return special.log_ndtr(np.divide(x - self.loc, -self.sd if upper else self.sd))
 
     def mean(self) -> Values:
         return self.loc

@@ -60,6 +60,12 @@ def test_logs_do_not_underflow_at_tiny_shapes(shape):
         assert_right(po.prob(event), near_one, "exact")
 
 
+def test_one_count_keeps_its_digits_in_a_wide_law():
+    # Stirling's formula, whose next term is 1e-15 of this.
+    assert_right(po.prob(po.Poisson(1e14) == 1e14), (2e14 * np.pi) ** -0.5, "exact")
+    assert po.prob(po.Poisson(3) == np.array([-1, 2.5, np.inf])).value.tolist() == [0, 0, 0]
+
+
 def test_the_direction_may_differ_within_a_batch():
     x = po.Normal(1, 1) * np.array([2.0, -2.0])
     assert_right(po.prob(x > 20), special.ndtr([-9.0, -11.0]), "exact")
