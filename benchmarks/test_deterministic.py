@@ -116,3 +116,53 @@ def test_exact_summaries(race, name, size):
         {"scipy.stats": (lambda: theirs(shapes), 2 if size > 100 else 1)},
         close(1e-12),
     )
+
+
+# work: (the question about two arrays of shapes, SciPy's closed form for it)
+FORMULAS = {
+    "P(20 < θ < 30)": (
+        lambda a, b: po.prob(((x := po.Gamma(a, rate=1)) > 20) & (x < 30)),
+        lambda a, b: stats.gamma.cdf(30, a) - stats.gamma.cdf(20, a),
+    ),
+    "mean of 2θ + 1": (
+        lambda a, b: po.mean(2 * po.Gamma(a, rate=1) + 1),
+        lambda a, b: stats.gamma.mean(a, 1, 2),
+    ),
+    "mean of 1/θ": (
+        lambda a, b: po.mean(1 / po.Gamma(a, rate=1)),
+        lambda a, b: stats.invgamma.mean(a),
+    ),
+    "P(θ₁ > θ₂) of gammas": (
+        lambda a, b: po.prob(po.Gamma(a, rate=1) > po.Gamma(b, rate=1)),
+        lambda a, b: stats.betaprime.sf(1, a, b),
+    ),
+    "interval of a ratio of gammas": (
+        lambda a, b: po.interval(po.Gamma(a, rate=1) / po.Gamma(b, rate=1)),
+        lambda a, b: np.stack(stats.betaprime.interval(0.95, a, b), -1),
+    ),
+    "P(x > y) of normals": (
+        lambda a, b: po.prob(po.Normal(a, 9) > po.Normal(b, 12)),
+        lambda a, b: stats.norm.sf(0, a - b, np.hypot(9, 12)),
+    ),
+    "interval of a sum of normals": (
+        lambda a, b: po.interval(po.Normal(a, 9) + po.Normal(b, 12)),
+        lambda a, b: np.stack(stats.norm.interval(0.95, a + b, np.hypot(9, 12)), -1),
+    ),
+    "P(j > k) of Poisson counts": (
+        lambda a, b: po.prob(po.Poisson(a) > po.Poisson(b)),
+        lambda a, b: stats.skellam.sf(0, a, b),
+    ),
+}
+
+
+@pytest.mark.parametrize("size", [1, 100, 10_000])
+@pytest.mark.parametrize("name", FORMULAS)
+def test_expressions_that_have_a_formula(race, name, size):
+    ours, theirs = FORMULAS[name]
+    a, b = np.random.default_rng(0).uniform(5, 50, (2, size))
+    race(
+        f"{name}, in a batch of {size:,} entries",
+        lambda: ours(a, b),
+        {"scipy.stats": (lambda: theirs(a, b), int(size > 1))},
+        lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-9, atol=1e-14),
+    )

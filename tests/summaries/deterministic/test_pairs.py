@@ -279,3 +279,41 @@ def test_refusals():
 def test_a_count_that_is_always_zero_times_an_unbounded_quantity():
     found = po.quantile(po.Binomial([0, 1], 0.5) * po.Normal(0, 1), 0.9)
     np.testing.assert_allclose(found, [0, special.ndtri(0.8)], atol=1e-12)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("order", [1, -1])
+def test_batches_of_two_counts_against_a_double_sum(sign, order):
+    rates, chances = np.linspace(3, 60, 40), np.linspace(0.1, 0.9, 40)
+    first, second = [po.Poisson(rates), po.Binomial(25, chances)][::order]
+    k = np.arange(300.0)
+    masses = [stats.poisson.pmf(k, rates[:, None]), stats.binom.pmf(k, 25, chances[:, None])]
+    x, totals = first + second if sign > 0 else first - second, k[:, None] + sign * k
+    for cut in -np.inf, -70, -3.5, 0, 21, 110:
+        for event, holds in (x > cut, totals > cut), (x <= cut, totals <= cut):
+            expected = np.einsum("ei,ej,ij->e", *masses[::order], holds, optimize=True)
+            np.testing.assert_allclose(po.prob(event).value, expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("a", "b", "rate"), [(0.01, 3, 1), (219, 68, 2.5), (3e5, 1e5, 1e200)])
+def test_a_ratio_of_gammas_is_beta_prime_within_its_error(a, b, rate):
+    ratio = po.Gamma(a, rate=rate) / po.Gamma(b, rate=3 * rate)
+    for q in 0.002, 0.4, 1 - 1e-9:
+        x = po.quantile(ratio, q)
+        below = po.prob(ratio < x.value)
+        with mp.workdps(40):
+            a, odds = mp.mpf(a), mp.mpf(x.value) * rate / (3 * rate)
+            share = odds / (1 + odds)
+            scale = share**a * (1 - share) ** b / mp.beta(a, b)  # x times the density
+            exact = scale / a * mp.hyp2f1(a + b, 1, a + 1, share, maxterms=10**6)
+        assert below.method == "quadrature"
+        assert abs(below.value - exact) <= below.error < 1e-9
+        assert abs(exact - q) <= scale * x.error / x.value < 1e-9
+
+
+def test_a_sum_of_normals_owns_up_to_the_rounding_of_its_mean():
+    x = po.Normal(1e9, 3e-3) + po.Normal(0.1, 4e-3)
+    found = po.prob(x > 1e9 + 0.1)
+    with mp.workdps(40):
+        exact = mp.ncdf((mp.mpf(1e9) + 0.1 - (1e9 + 0.1)) / mp.mpf(5e-3))
+    assert abs(found.value - exact) <= found.error < 1e-5

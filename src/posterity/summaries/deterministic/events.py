@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +75,17 @@ def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
     return lambda truths: event.function(*(operand(truths) for operand in operands))
 
 
-def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law], ndim: int) -> Measured:
+def _in_order(rows: Iterable[Values]) -> list[Values]:
+    """Sorts each entry across a few rows, which np.sort would do one entry at a time."""
+    ordered: list[Values] = []
+    for row in rows:
+        for place, other in enumerate(ordered):
+            ordered[place], row = np.minimum(other, row), np.maximum(other, row)
+        ordered.append(row)
+    return ordered
+
+
+def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measured:
     """Adds up the stretches between neighbouring cuts on which the formula holds."""
     rising, tails = [], []
     for cut, law in zip(cuts, laws, strict=True):
@@ -83,17 +94,20 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law], ndim: int)
         tails.append([cut.tail(law, upper) for upper in (False, True)])
     # Each cut's probabilities below and above it, on the axis of the quantity that they share.
     sides = [
-        np.where(up, *(each.value for each in pair[::order]))
-        for order in (1, -1)
-        for up, pair in zip(rising, tails, strict=True)
+        (np.where(up, low.value, high.value), np.where(up, high.value, low.value))
+        for up, (low, high) in zip(rising, tails, strict=True)
     ]
-    below, above = np.split(np.stack(np.broadcast_arrays(*sides, np.empty((1,) * ndim))[:-1]), 2)
-    order = np.argsort(np.log(below) - np.log(above), axis=0)
-    ranks = np.argsort(order, axis=0)
-    zero = np.zeros_like(below[:1])
-    below = np.concatenate([zero, np.take_along_axis(below, order, 0), zero + 1])
-    above = np.concatenate([zero + 1, np.take_along_axis(above, order, 0), zero])
-    masses = np.where(below[1:] < above[:-1], np.diff(below, axis=0), -np.diff(above, axis=0))
+    odds = [np.log(below) - np.log(above) for below, above in sides]
+    ranks = [
+        sum(other <= own for other in odds[:i]) + sum(other < own for other in odds[i + 1 :])
+        for i, own in enumerate(odds)
+    ]
+    belows, aboves = map(_in_order, zip(*sides, strict=True))
+    ends = zip([0.0, *belows, 1.0], [1.0, *aboves[::-1], 0.0], strict=True)
+    masses = [
+        np.where(next_below < above, next_below - below, above - next_above)
+        for (below, above), (next_below, next_above) in pairwise(ends)
+    ]
     total = sum(
         mass * formula([(rank < place) == up for rank, up in zip(ranks, rising, strict=True)])
         for place, mass in enumerate(masses)
@@ -131,5 +145,5 @@ def probability(event: Variable, method: str, tol: float | None) -> Estimate | N
         ):
             measured = Measured(laws[0].pdf(cuts[0].at))
         else:
-            measured = _between_cuts(formula, cuts, laws, event.ndim)
+            measured = _between_cuts(formula, cuts, laws)
     return verdict(measured, laws[0].method, event.shape, method, tol, possible=(0.0, 1.0))

@@ -64,7 +64,7 @@ def _cumulant_terms(core: Law, inner: Chain) -> Callable[[Values], list[Values]]
     return (lambda p: [p * p / 2]) if core is STANDARD_NORMAL else None
 
 
-def _power_moments(law: Law) -> Moments | None:
+def _power_moments(law: Law, order: int) -> Moments | None:
     """Of powers of gammas, betas and their kin. Rounding can leave `sd` with an infinite error."""
     core, chain = parts(law)
     chain, outer = split_affine(chain)
@@ -74,12 +74,15 @@ def _power_moments(law: Law) -> Moments | None:
     terms = _cumulant_terms(core, inner)
     if terms is None:
         return None
-    once, twice = terms(p), terms(2 * p)
+    once = terms(p)
     log_size = sum(once) + log_scale + np.log(np.abs(outer.scale))
+    mean = Affine(np.sign(outer.scale), outer.shift)(np.exp(log_size))
+    if order == 1:
+        return Moments(mean, np.nan, 0.0, np.inf)
+    twice = terms(2 * p)
     spread = np.where(np.isinf(log_size), np.inf, sum(twice) - 2 * sum(once))
     sd = np.exp(log_size + (spread + np.log(-np.expm1(-spread))) / 2)
     clear = spread >= CLEAR_OF_ROUNDING * (1 + sum(map(np.abs, twice)))
-    mean = Affine(np.sign(outer.scale), outer.shift)(np.exp(log_size))
     return Moments(mean, sd, 0.0, np.where(clear, 0.0, np.inf))
 
 
@@ -94,10 +97,11 @@ def _mixed(law: Blend) -> Moments | None:
     return Moments(mean, sd, sum(mean_errors), sum(sd_errors) + sum(mean_errors))
 
 
-def closed_moments(law: Law) -> Moments | None:
+def closed_moments(law: Law, order: int = 2) -> Moments | None:
+    """For `order` 1, the standard deviation may be left out."""
     if isinstance(law, Blend):
         return _mixed(law)
     mean, sd = affine_moment(law, "mean"), affine_moment(law, "std")
     if mean is None or sd is None:
-        return _power_moments(law)
+        return _power_moments(law, order)
     return Moments(mean.value, sd.value, mean.error, sd.error, mean.evaluations)

@@ -143,7 +143,7 @@ def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate 
         if not on_nodes and (law := allowed(single_law(rewritten), method)):
             if measured := affine_moment(law, which):
                 return answer(measured, law.method)
-            closed = closed_moments(law)
+            closed = closed_moments(law, order)
             if closed and every(_measured(closed, which).error < np.inf):
                 return answer(_measured(closed, which), law.method)
         if method == "exact":

@@ -14,7 +14,8 @@ from ...distributions.batches import take_law
 from ...distributions.family import ScalarFamily
 from ...variables.law import Law, Measured
 from . import steps
-from .combined import DIFFERENCES, OFFSETS
+from .closed_pairs import ClosedPair
+from .combined import DIFFERENCES, OFFSETS, Combined
 from .mapped import parts
 from .pairs import Integrated
 
@@ -64,7 +65,7 @@ def _of_family(law: Law, prob: float, count: int) -> Measured:
 def _survey(law: Law, prob: float, count: int, cells: int) -> tuple[Floats, Floats]:
     """Cuts the law into cells. Gives the outer ends of the densest ones, and their widths."""
     pair, chain = parts(law)
-    assert isinstance(pair, Integrated)
+    assert isinstance(pair, Combined)
     levels = ndtr(np.linspace(ndtri(1e-3 * (1 - prob)), 0, cells // 2 + 1))[:, None]
     below, above = (steps.forward(chain, each) for each in pair.spans(levels))
     x = np.sort(np.concatenate([below, above[:-1]]) + np.zeros(count), axis=0)
@@ -133,6 +134,6 @@ def level_ends(law: Law, prob: float, cells: int) -> Measured:
     count = math.prod(law.shape)
     if isinstance(law, ScalarFamily):
         return _of_family(law, prob, count)
-    if isinstance(parts(law)[0], Integrated):
+    if isinstance(parts(law)[0], Integrated | ClosedPair):
         return _of_pair(law, prob, count, cells)
     return Measured(np.full((count, 2), np.nan), np.zeros((count, 1)))

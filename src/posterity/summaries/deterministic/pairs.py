@@ -14,6 +14,7 @@ from ...distributions.mixture import MixtureLaw
 from ...variables.law import Law, Measured, Values
 from . import crossing, steps
 from .arms import compiled_crossing
+from .closed_pairs import ClosedPair
 from .combined import Combined, has_core, middle_part
 from .mapped import Mapped, blend, on_core
 from .panels import NEGLIGIBLE
@@ -137,6 +138,8 @@ def _sign(law: Law) -> float:
 
 def _shifted_sum(function: Any, first: Mapped, second: Mapped) -> Mapped:
     """Keeps the shifts apart, since they may be far larger than the spreads."""
+    if closed := ClosedPair.of(function, first, second):
+        return Mapped(closed, ())
     centred, shifts = [], []
     for law in (first, second):
         inner, (scale, shift) = steps.split_affine(law.chain)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +19,7 @@ from .steps import Affine, Operation, every
 MOST_TERMS = 2**21
 MANY_TERMS = 2**14  # from here on, a probability below 1e-17 gets only an absolute error
 TERMS_AT_ONCE = 2**17
+STEPPED_FROM = 1000  # terms; with fewer, a tail for each is as quick
 ROUNDING = 1e-13
 FIRST_REACH = 10.0  # of a sum to either side, in standard deviations
 
@@ -69,37 +69,49 @@ class Summed(Combined):
         return apply(other, Operation(self.function, count, self.over_first))
 
     def measure_tail(self, x: Values, upper: bool) -> Measured:
-        value, error, evaluations = self._sum(
-            x, lambda law, x: law.tail(x, upper), lambda x: (x < 0) == upper
-        )
+        value, error, evaluations = self._sum(x, upper)
         other = self.second if self.over_first else self.first
         if other.method != "exact":
             error = error + other.probability_error(other.quantile(0.5, False))
         return Measured(np.minimum(value, 1.0), error, evaluations)
 
     def logpdf(self, x: Values) -> Values:
-        return np.log(self._sum(x, lambda law, x: law.pdf(x), lambda x: x == 0).value)
+        return np.log(self._sum(x, None).value)
 
-    def _sum(
-        self, x: Values, term: Callable[[Law, Floats], Floats], at_zero: Callable[[Floats], Array]
-    ) -> Measured:
-        """The mean over the count of `term(law given the count, x)`.
+    def _stepped_tails(self, other: Law, k: Floats, x: Floats, upper: bool) -> Values:
+        """Where a whole result moves by one with k, each tail is its neighbour's plus one mass."""
+        rises = self.function is np.add or self.over_first
+        order = np.s_[:: 1 if rises == upper else -1]  # from the smallest tail
+        every_k, first_k = self._given(other, k[order]), self._given(other, k[order][0])
+        assert every_k is not None
+        assert first_k is not None
+        masses = every_k.pdf(np.floor(x) + upper)
+        masses[0] = first_k.tail(x, upper)
+        return masses.cumsum(axis=0)[order]
 
-        A count of 0 can make the result 0 for certain; the term is then `at_zero(x)`.
-        """
+    def _sum(self, x: Values, upper: bool | None) -> Measured:
+        """The mean over the count of a tail given the count, or for None, of the density."""
         shape = joint_shape(self.shape, np.shape(x))
         mapped, other = (self.first, self.second)[:: 1 if self.over_first else -1]
         x = np.broadcast_to(x, shape).ravel()
 
+        plain_counts = self.discrete and not (parts(mapped)[1] or parts(other)[1])
+        stepped = plain_counts and self.function in (np.add, np.subtract)
+
         def block(rows: Array, k: Floats) -> Floats:
-            law = take_law(mapped, shape, rows)
+            law, rest, at = take_law(mapped, shape, rows), take_law(other, shape, rows), x[rows]
             masses = parts(law)[0].pdf(k)
+            if stepped and upper is not None and k.size >= STEPPED_FROM:
+                return np.asarray((masses * self._stepped_tails(rest, k, at, upper)).sum(axis=0))
             k = np.minimum(k, parts(law)[0].support()[1])
             count = law.forward(k) if isinstance(law, MappedCount) else k
+            # A count of 0 can make the result 0 for certain.
             zero = (count == 0) & (self.function in (np.multiply, np.divide))
-            given = self._given(take_law(other, shape, rows), np.where(zero, 1.0, count))
-            terms = np.nan if given is None else term(given, x[rows])
-            return np.asarray((masses * np.where(zero, at_zero(x[rows]), terms)).sum(axis=0))
+            at_zero = at == 0 if upper is None else (at < 0) == upper
+            terms: Values = np.nan
+            if given := self._given(rest, np.where(zero, 1.0, count)):
+                terms = given.pdf(at) if upper is None else given.tail(at, upper)
+            return np.asarray((masses * np.where(zero, at_zero, terms)).sum(axis=0))
 
         size = math.prod(shape)
         value, error, evaluations = np.zeros(size), np.full(size, np.inf), 0
