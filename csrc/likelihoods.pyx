@@ -141,6 +141,11 @@ cdef Lanes beta_at_logit_kernel(Lanes logit, const Lanes* terms) noexcept nogil:
     return where(inside, result, log(other) - times(power, distance))
 
 
+cdef Lanes held_product_kernel(Lanes coefficient, const Lanes* entry) noexcept nogil:
+    # A term of a reduced regression. Their sum must not be NaN where a coefficient overflows.
+    return minimum(1e306, maximum(-1e306, times(entry[0], coefficient)))
+
+
 cdef Lanes normal_sample_kernel(Lanes mean, const Lanes* terms) noexcept nogil:
     # The average log density under (mean, sd) of a sample with this (mean, rms deviation).
     cdef Lanes shift = (terms[1] - mean) / terms[0], spread = terms[2] / terms[0]
@@ -229,6 +234,7 @@ log_poisson = make_ufunc("log_poisson", 2, NULL, log_poisson_kernel)
 few_trials = make_ufunc("few_trials", 3, NULL, few_trials_kernel)
 few_events = make_ufunc("few_events", 2, NULL, few_events_kernel)
 beta_at_logit = make_ufunc("beta_at_logit", 3, beta_terms, beta_at_logit_kernel)
+held_product = make_ufunc("held_product", 2, NULL, held_product_kernel)
 normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
 gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)
 log_hazard_cdf = make_ufunc("log_hazard_cdf", 1, NULL, log_hazard_cdf_kernel)

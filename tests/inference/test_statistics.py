@@ -86,6 +86,23 @@ def test_many_weibull_lifetimes_at_every_shape(ages, counted):
     assert model.log_density(a=[200, 0, 1], b=[1, 1, 0]).tolist() == [-np.inf] * 3
 
 
+@mpmath.workdps(30)
+def test_many_weibull_lifetimes_with_hazards_near_overflow():
+    ours, exact = FAMILIES["weibull"]
+    times = np.linspace(1, 1.01, 100)
+    expected = sum(exact(mpf(x), 100, mpf(1e-3)) for x in times.tolist())
+    found = positive_model(ours, times).log_density(a=100, b=1e-3)
+    assert found == pytest.approx(float(expected), rel=1e-12)
+
+
+@pytest.mark.parametrize(("first", "rest"), [(0.0, 1e-200), (0.0, 1e200), (1e-200, 1.0)])
+def test_a_normal_sample_that_starts_at_its_mean(first, rest):
+    data = np.concatenate([np.tile([first, -first], 32), np.tile([rest, -rest], 32)])
+    model = po.Model({"sd": FLAT_POSITIVE}, lambda sd: po.Normal(0, sd), data)
+    expected = stats.norm.logpdf(data, 0, rest).sum()
+    assert model.log_density(sd=rest) == pytest.approx(expected, rel=1e-14)
+
+
 @pytest.mark.parametrize("ends", [(5e-324, 1.0), (1.0, 1e305)])
 @mpmath.workdps(30)
 def test_gamma_statistics_at_the_ends_of_the_doubles(ends):
@@ -134,7 +151,36 @@ def test_a_long_regression_far_from_the_origin(unit):
     model = po.Model(priors, lambda a, b, sd: po.Normal(a + b * x, sd), unit * y)
     expected = math.fsum(stats.norm.logpdf(y - (1e6 + 3 * x))) - len(x) * math.log(unit)
     found = model.log_density(a=1e6 * unit, b=3 * unit, sd=unit)
-    assert found == pytest.approx(expected, abs=1e-6)  # as one ulp of the intercept moves it
+    assert found == pytest.approx(expected, rel=1e-13)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(("x_origin", "y_origin"), [(0, 2.0**30), (2.0**31, 0)])
+def test_the_origin_of_a_regression_costs_no_digits(x_origin, y_origin, side):
+    rng = np.random.default_rng(1)
+    x, noise = rng.integers(-3000, 3000, (2, 10_000)) / 1024
+    x, y = x + side * x_origin, 2 * x + noise + side * y_origin
+    model = po.Model({"a": FLAT, "b": FLAT}, lambda a, b: po.Normal(a + b * x, 1), y)
+    found = model.log_density(a=side * (y_origin - 2 * x_origin) + 1 / 64, b=2)
+    assert found == pytest.approx(math.fsum(stats.norm.logpdf(noise - 1 / 64)), rel=1e-13)
+
+
+def test_a_regression_whose_coefficients_overflow():
+    x = np.linspace(1, 2, 50)
+    model = po.Model(
+        {"a": FLAT, "b": FLAT, "c": FLAT},
+        lambda a, b, c: po.Normal(np.exp(a) + np.exp(b) * x + np.exp(c) / x, 1),
+        np.sin(x),
+    )
+    a, b, c = np.reshape(np.meshgrid(*[[0, 709, 800]] * 3), (3, -1))[:, 1:]
+    assert np.all(model.log_density(a=a, b=b, c=c) == -np.inf)
+
+
+def test_a_regression_whose_coefficient_is_nan():
+    x = np.linspace(-1, 1, 50)
+    model = po.Model({"b": po.Normal(5, 1)}, lambda b: po.Normal(np.sqrt(b) * x, 1), np.sin(x))
+    with pytest.raises(po.ComputationError, match="NaN at b = -1"):
+        model.log_density(b=-1)
 
 
 @pytest.mark.parametrize("collinear", [False, True])

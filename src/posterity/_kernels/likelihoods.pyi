@@ -10,6 +10,7 @@ log_poisson: np.ufunc  # (log of the rate, count)
 few_trials: np.ufunc  # as logit_binomial
 few_events: np.ufunc  # (u, count): count u - exp(u)
 beta_at_logit: np.ufunc  # (logit, a, b)
+held_product: np.ufunc  # (coefficient, entry): 0 where the entry is, and never infinite
 normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
 gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)
 log_hazard_cdf: np.ufunc

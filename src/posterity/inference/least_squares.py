@@ -66,6 +66,14 @@ def _columns(mean: Variable) -> Columns | None:
     return found[mean]
 
 
+def _split(column: Numbers) -> tuple[float, Numbers]:
+    """The point of its range that is nearest 0, and the rest, in which no entry has grown."""
+    if isinstance(column, float):
+        return column, 0.0
+    least = max(float(column.min()), 0.0) or min(float(column.max()), 0.0)
+    return least, column - least if least else column
+
+
 def _triangle(table: Floats) -> Floats:
     """R of the QR factorization of a tall table."""
     if len(table) > BLOCK_ROWS:
@@ -81,19 +89,31 @@ def least_squares(mean: Any, sd: Any, unit: Numbers, rows: Rows, in_logs: bool) 
     columns = _columns(mean) if isinstance(mean, Variable) else [(None, mean)]
     if columns is None or len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1):
         return None
-    # With no unknown coefficient, a column of zeros keeps one row.
-    unknown = [each for each in columns if each[0] is not None] or [(Constant(0.0), 0.0)]
+    known = sum(flat(column) for own, column in columns if own is None)
+    level, response = _split(sample.values - known)
+    # Factoring would round in proportion to the columns' levels, so those go to one intercept.
+    levels: list[Variable] = []
+    unknown: list[tuple[Variable, Numbers]] = []
+    for own, column in columns:
+        if own is not None:
+            least, rest = _split(flat(column))
+            levels += [own if least == 1 else kernel(np.multiply, own, least)] if least else []
+            unknown += [] if isinstance(rest, float) else [(own, rest)]
+    unknown.append((reduce(operator.add, [*levels, Constant(-level)]), 1.0))
     table = np.empty((len(unknown) + 1, len(sample.values)))
-    table[-1] = sample.values - sum(flat(column) for own, column in columns if own is None)
+    table[-1] = response
     for row, (_, column) in enumerate(unknown):
-        table[row] = flat(column)
+        table[row] = column
     table *= np.sqrt(sample.weights / sample.size) / flat(unit)
     triangle = _triangle(table.T)
     spread = abs(float(triangle[-1, -1]))
     if not (np.isfinite(triangle).all() and spread > CLOSEST_FIT * np.abs(triangle[:, -1]).max()):
         return None
     *reduced, centres = np.ascontiguousarray(math.sqrt(len(unknown)) * triangle[:-1].T)
-    parts = (kernel(np.multiply, own, x) for (own, _), x in zip(unknown, reduced, strict=True))
+    parts = (
+        kernel(likelihoods.held_product, own, x)
+        for (own, _), x in zip(unknown, reduced, strict=True)
+    )
     expression = kernel(likelihoods.normal_sample, reduce(operator.add, parts), sd, centres, spread)
     offset = -sample.total(np.log(flat(unit))) - (sample.total(sample.values) if in_logs else 0.0)
     return Summand(expression, sample.size / len(unknown), offset)

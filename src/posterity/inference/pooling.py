@@ -25,11 +25,20 @@ from .sample import TALLY_FROM, Sample
 from .terms import Summand, argument_of, kernel
 
 
+@np.errstate(over="ignore")
+def _spread(sample: Sample, centre: float) -> float:
+    """The rms deviation. Squares are in the unit of some deviation, so that they stay in range."""
+    for values in (sample.values[:TALLY_FROM], sample.values):  # the first few nearly always do
+        if unit := float(np.abs(values - centre).max()):
+            squares = sample.average(lambda y: np.square((y - centre) / unit))
+            if squares < math.inf:
+                return unit * math.sqrt(squares)
+    return unit
+
+
 def _normal(mean: Any, sd: Any, sample: Sample, offset: float = 0.0) -> Summand:
     centre = sample.mean
-    # Squares are taken in the unit of some deviation, so that they stay in range.
-    unit = float(np.abs(sample.values[:TALLY_FROM] - centre).max()) or abs(centre) or 1.0
-    spread = unit * math.sqrt(sample.average(lambda y: np.square((y - centre) / unit)))
+    spread = _spread(sample, centre)
     return Summand(kernel(likelihoods.normal_sample, mean, sd, centre, spread), sample.size, offset)
 
 

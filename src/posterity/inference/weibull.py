@@ -15,7 +15,7 @@ from .sample import Sample
 from .terms import Summand, kernel
 
 LEAST_UNITS = 64  # fewer are quicker one by one
-LOG_HAZARD_CAP = 600.0  # keeps the nodes' terms finite, since their weights differ in sign
+LOG_LARGEST = 709.0
 
 
 def pooled_weibull(shape: Any, scale: Any, ages: Sample, failed: bool) -> list[Summand]:
@@ -33,7 +33,8 @@ def pooled_weibull(shape: Any, scale: Any, ages: Sample, failed: bool) -> list[S
         offset = ages.size * (lag - math.log(oldest))
         summands.append(Summand(kernel(np.log, shape) - lag * shape, ages.size, offset))
     if len(nodes):
-        capped = kernel(np.minimum, log_hazard, LOG_HAZARD_CAP)
+        # The nodes' terms must stay finite, since their weights differ in sign.
+        capped = kernel(np.minimum, log_hazard, LOG_LARGEST - math.log1p(np.abs(weights).sum()))
         hazards = kernel(np.exp, capped - kernel(np.multiply, shape, nodes))
         summands.append(Summand(hazards, -weights))
     return summands
