@@ -30,7 +30,8 @@ def format_value(value: float, error: float) -> str:
     if error <= abs(value) * 10.0**-DOUBLE_DIGITS:
         return f"{value + 0.0:.{DOUBLE_DIGITS if error else EXACT_DIGITS}g}"
     last_place = _last_place(error)
-    value = round(value, -last_place) + 0.0  # adding 0 turns -0 into 0
+    # NumPy's own rounding overflows past 308 places. Adding 0 turns -0 into 0.
+    value = round(float(value), -last_place) + 0.0
     first_place = math.floor(math.log10(abs(value))) if value else last_place
     if -6 <= first_place < 9 and last_place <= 2:
         return f"{value:.{max(0, -last_place)}f}"

@@ -51,3 +51,8 @@ def test_a_row_makes_its_draws_once():
     assert_allclose(table["mean"].value, draws.mean(axis=0), rtol=1e-9)
     assert_allclose(table["sd"].value, draws.std(axis=0, ddof=1))
     assert_allclose(table["50%"].value, np.median(draws, axis=0))
+
+
+def test_digits_beyond_the_308th_place():
+    # Draws of 1 and 3 have a mean of 2, with an error of 1 / sqrt(9999).
+    assert "2.000e-307 ± 1.0e-309" in repr(po.summary(np.tile([1e-307, 3e-307], 5000)))
