@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.optimize import fsolve
 
 import posterity as po
 from tests.checks import assert_agrees
@@ -95,6 +96,21 @@ def test_against_brute_force(case):
         assert abs(sds.value[group] - sd) <= sds.error[group] + 10 * slack * sd
     new = fit.population()
     check_probabilities(new, po.quantile(new, LEVELS).value, no_data)
+
+
+@pytest.mark.parametrize("prob", [0.1, 0.95])
+@pytest.mark.parametrize("case", ["schools", "pumps", "three effects"])
+def test_shortest_intervals_against_brute_force(case, prob):
+    model, exact, (observed, size), _ = CASES[case]()
+    found = po.hdi(po.quadrature(model).groups()[0], prob)
+    given = exact.given(observed[0], size[0])
+
+    def conditions(ends):
+        masses, densities = (each(ends[:, None]) @ exact.weights for each in (given.cdf, given.pdf))
+        return masses[1] - masses[0] - prob, np.log(densities[1] / densities[0])
+
+    assert_agrees(found, fsolve(conditions, found.value), errors=1)
+    assert np.all(found.error < 0.01 * np.ptp(found.value))
 
 
 def test_data_without_any_event():

@@ -22,6 +22,7 @@ SHARING = 8  # the most values that one group's mixture takes at once
 
 class GroupsLaw(Law):
     method = "quadrature"
+    density_error_factor = 30.0  # the density is summed, not differenced
 
     def __init__(self, mixtures: Mixtures, groups: Array) -> None:
         self.mixtures, self.groups, self.shape = mixtures, groups, groups.shape

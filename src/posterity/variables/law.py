@@ -36,6 +36,8 @@ class Law(ABC):
     discrete = False  # if so, its values are whole numbers and logpdf is the log mass
     method = "exact"  # or "quadrature": the route that an answer from this law counts as
     evaluations = 0
+    # The error of the points where two densities agree, at most, over that of quantiles there.
+    density_error_factor = 1e3
 
     @property
     def has_atoms(self) -> bool:

@@ -14,7 +14,7 @@ from ...estimate import Estimate
 from ...variables.base import Variable
 from ...variables.law import Law, Measured, Values
 from .mapped import MappedCount, parts
-from .one_peak import DENSITY_ERROR_FACTOR, FURTHEST_SPLIT, ends_at, level_ends
+from .one_peak import FURTHEST_SPLIT, ends_at, level_ends
 from .quantiles import MOST_FOR_DENSITIES, law_for
 from .sums import Summed
 from .verdict import verdict
@@ -91,7 +91,7 @@ def _by_comparison(law: Law, rows: Array, prob: float) -> Measured:
     # A trial that is shorter shows a spike of the density that the slopes have missed.
     shortest_tried = np.fmin.reduce(right.value - left.value + right.error + left.error, axis=0)
     unsettled |= upper - lower > shortest_tried + 2 * error + 1e-9 * (abs(lower) + abs(upper))
-    error = np.where(unsettled, np.inf, DENSITY_ERROR_FACTOR * error)
+    error = np.where(unsettled, np.inf, law.density_error_factor * error)
     evaluations = sum(end.evaluations for end in level)
     return Measured(np.stack([lower, upper], -1), error[:, None], evaluations)
 

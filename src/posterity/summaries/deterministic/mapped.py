@@ -49,6 +49,7 @@ class Mapped(Derived):
     def __init__(self, base: Law, chain: Chain) -> None:
         self.base, self.chain = base, chain
         self.method, self.evaluations = base.method, base.evaluations
+        self.density_error_factor = base.density_error_factor
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]

@@ -20,8 +20,6 @@ from .mapped import parts
 from .pairs import Integrated
 
 FURTHEST_SPLIT = 36.0  # beyond it, one tail is below the rounding of the other
-# An end is where two densities agree, and a density is known less well than a probability.
-DENSITY_ERROR_FACTOR = 1e3
 FLAT = 1e-7  # smaller changes of a log density may be its error
 MOST_STEPS = 12
 LAST_STEP = 3e-4  # in cells; it leaves about its cube
@@ -116,7 +114,7 @@ def _of_pair(law: Law, prob: float, count: int, cells: int) -> Measured:
         size = np.abs(move / cell).max(axis=0)
         ends[:, rows] += move / np.maximum(size, 1.0)
         roughness = np.abs(bend / rise)
-        doubt = DENSITY_ERROR_FACTOR * np.array([side.error[0] for side in sides]) / density
+        doubt = law.density_error_factor * np.array([side.error[0] for side in sides]) / density
         doubt += 10 * (size**3 + roughness**2) * cell + np.spacing(np.abs(ends[:, rows])) / STENCIL
         settled = (
             (size < LAST_STEP) & (roughness.max(axis=0) < 1e-4) & (slope[0] > 0) & (slope[1] < 0)

@@ -12,7 +12,7 @@ from ...variables.law import Law, Measured
 from ..runs import runs_of
 from .intervals import NESTED_STEPS, law_with_few_peaks, shortest_of
 from .mapped import MappedCount, parts
-from .one_peak import DENSITY_ERROR_FACTOR, FLAT, has_one_peak, level_ends
+from .one_peak import FLAT, has_one_peak, level_ends
 from .verdict import verdict
 
 MOST_COUNTS = 2**22
@@ -106,7 +106,7 @@ def _continuous(law: Law, prob: float) -> Measured | None:
         return None
     ends = region(level[0])
     _, error, evaluations = law.measure_tail(ends, False)
-    return Measured(ends, DENSITY_ERROR_FACTOR * np.max(error) / np.exp(level[0]), evaluations)
+    return Measured(ends, law.density_error_factor * np.max(error) / np.exp(level[0]), evaluations)
 
 
 def densest_region(x: Variable, prob: float, method: str) -> Estimate | None:
