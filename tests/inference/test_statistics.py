@@ -165,11 +165,12 @@ def test_the_origin_of_a_regression_costs_no_digits(x_origin, y_origin, side):
     assert found == pytest.approx(math.fsum(stats.norm.logpdf(noise - 1 / 64)), rel=1e-13)
 
 
-@pytest.mark.parametrize("slope", [1e2, 9e2, 1e4, 9e4, 1e6, 1e7, 1e9])
+@pytest.mark.parametrize("slope", [30, 90, 3e2, 5e2, 9e2, 1e4, 9e4, 1e6, 1e7, 1e9])
 @pytest.mark.parametrize("size", [300, 2000])
+@pytest.mark.parametrize("seed", range(3))
 @mpmath.workdps(60)
-def test_the_evidence_of_a_close_fit_is_within_its_error(size, slope):
-    x, noise = np.random.default_rng(1).standard_normal((2, size))
+def test_the_evidence_of_a_close_fit_is_within_its_error(size, slope, seed):
+    x, noise = np.random.default_rng(seed).standard_normal((2, size))
     y = slope * x + noise
     model = po.Model({"b": FLAT}, lambda b: po.Normal(b * x, 1), y)
     xx, xy, yy = (mpmath.fdot(u.tolist(), v.tolist()) for u, v in ((x, x), (x, y), (y, y)))

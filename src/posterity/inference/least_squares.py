@@ -23,7 +23,7 @@ Columns: TypeAlias = list[tuple[Variable | None, Numbers]]
 LEAST_ROWS_A_COLUMN = 4  # fewer are not worth reducing
 MOST_COLUMNS = 64
 BLOCK_ROWS = 16_384  # factored at once, so that they stay in the cache and no long sum rounds
-CLOSEST_FIT = 1e-3  # the residuals of a closer one round by more than the evidence's error
+CLOSEST_FIT = 1e-2  # the residuals of a closer one round by more than the evidence's error
 
 
 def _times(first: Variable | None, second: Variable | None) -> Variable | None:
