@@ -161,7 +161,7 @@ def test_expressions_that_have_a_formula(race, name, size):
     ours, theirs = FORMULAS[name]
     a, b = np.random.default_rng(0).uniform(5, 50, (2, size))
     race(
-        f"{name}, in a batch of {size:,} entries",
+        f"{name}, {size:,} entries",
         lambda: ours(a, b),
         {"scipy.stats": (lambda: theirs(a, b), int(size > 1))},
         lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-9, atol=1e-14),

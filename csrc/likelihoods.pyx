@@ -1,15 +1,16 @@
 """Ufuncs for log posteriors: links in log space, whole samples, censoring. Nothing is checked."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, isfinite
 from libc.stdlib cimport free
 
 from .condense cimport Condensed, condense
+from .densities cimport student_t_kernel, student_t_terms
 from .elementary cimport exp, expm1, log, log1p, log1p_exp, log_of_normal
 from .elementary cimport log_ratio as lane_log_ratio
 from .lanes cimport (
-    WIDTH, Lanes, Mask, absolute, all_lanes, first_lanes, lane_sum, load_up_to, maximum, minimum,
-    splat, store_up_to, where,
+    WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, first_lanes, lane_sum, load_up_to, maximum,
+    minimum, splat, store_up_to, where,
 )
 from .gamma_statistics cimport mean_and_spread
 from .log_gamma cimport HALF_LOG_2PI, deviance
@@ -18,6 +19,8 @@ from .stirling cimport stirling_correction
 from .ufuncs cimport make_ufunc
 
 import numpy as np
+
+from posterity._kernels.densities import student_t
 
 cnp.import_array()
 
@@ -79,7 +82,7 @@ cdef Lanes few_trials_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
     )
 
 
-cdef double few_trials_total(const double** columns, Py_ssize_t count) noexcept nogil:
+cdef double few_trials_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
     # Rows with as many trials as the first share one logarithm, of a product.
     cdef double usual = columns[1][0] + columns[2][0]
     cdef Lanes product = splat(1.0), total = splat(0.0), logit, won, lost, factor
@@ -103,7 +106,7 @@ cdef inline Lanes few_events_kernel(Lanes log_rate, const Lanes* count) noexcept
     return times(count[0], minimum(1e3, log_rate)) - exp(log_rate)
 
 
-cdef double few_events_total(const double** columns, Py_ssize_t count) noexcept nogil:
+cdef double few_events_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
     cdef Lanes events, total = splat(0.0)
     cdef Py_ssize_t i = 0
     while i < count:
@@ -115,11 +118,48 @@ cdef double few_events_total(const double** columns, Py_ssize_t count) noexcept 
     return lane_sum(total)
 
 
-cdef Total total_of(ufunc) noexcept:
-    if ufunc is few_trials:
+cdef inline double student_t_sum(
+    const double** columns, Py_ssize_t count, bint loc_varies, bint plainly
+) noexcept nogil:
+    # Many rows share one logarithm, of a product that is held less 1 to keep its digits.
+    cdef Lanes[5] terms
+    cdef Lanes x, y, excess = splat(0.0), total = splat(0.0)
+    cdef Py_ssize_t i
+    for i in range(3):
+        terms[i] = splat(columns[1 + i][0])
+    student_t_terms(terms)
+    cdef Lanes per_scale = 1.0 / terms[2]
+    i = 0
+    while i < count:
+        x = load_up_to(columns[0] + i, count - i)
+        if loc_varies:
+            terms[1] = load_up_to(columns[2] + i, count - i)
+        if plainly:
+            total += first_lanes(student_t_kernel(x, terms), count - i)
+        else:
+            y = (x - terms[1]) * per_scale
+            y = first_lanes(y * y * terms[3], count - i)
+            excess = excess * (1.0 + y) + y
+            if any_lane(excess > 1e150):
+                total, excess = total + log1p(excess), splat(0.0)
+        i += WIDTH
+    if plainly:
+        return lane_sum(total)
+    return count * terms[4][0] - 0.5 * (terms[0][0] + 1.0) * lane_sum(total + log1p(excess))
+
+
+cdef double student_t_total(const double** columns, int by_row, Py_ssize_t count) noexcept nogil:
+    cdef double total = student_t_sum(columns, count, by_row & 0b100, False)
+    return total if isfinite(total) else student_t_sum(columns, count, by_row & 0b100, True)
+
+
+cdef Total total_of(ufunc, int by_row) noexcept:
+    if ufunc is few_trials and by_row == 0b111:
         return few_trials_total
-    if ufunc is few_events:
+    if ufunc is few_events and by_row == 0b11:
         return few_events_total
+    if ufunc is student_t and by_row in (0b1, 0b101):
+        return student_t_total
     return NULL
 
 

@@ -41,6 +41,7 @@ cdef struct Slot:
     Loop loop
     void* loop_data
     int operands
+    int by_row  # a bit for each operand that varies so
     Py_ssize_t[MAX_OPERANDS] inputs
 
 
@@ -97,13 +98,14 @@ cdef class Program(Term):
                 slot.loop_data = ufunc.data[index] if ufunc.data else NULL
                 if len(inputs) >= MAX_OPERANDS or not slot.loop:
                     raise TypeError(f"{function.__name__} cannot be part of a model")
-                self.last_total = total_of(function)
                 for index in inputs:
-                    if self.weights or not self.slots[index].varies & BY_ROW:
-                        self.last_total = NULL
+                    if self.slots[index].varies & BY_ROW:
+                        slot.by_row |= 1 << slot.operands
                     slot.varies |= self.slots[index].varies
                     slot.inputs[slot.operands] = index
                     slot.operands += 1
+                if i == self.size - 1 and not self.weights:
+                    self.last_total = total_of(function, slot.by_row)
             else:
                 slot.varies = 0 if isinstance(given, float) else BY_ROW
                 slot.constant = self.keep(given)
@@ -177,7 +179,7 @@ cdef class Program(Term):
                 if self.last_total:
                     for j in range(self.slots[last].operands):
                         columns[j] = values[self.slots[last].inputs[j]]
-                    sums[point] += self.last_total(columns, length)
+                    sums[point] += self.last_total(columns, self.slots[last].by_row, length)
                 else:
                     sums[point] += weighted_sum(values[last], self.weights, first, length)
             if (first + TILE) % (16 * TILE) == 0:

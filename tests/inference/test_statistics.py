@@ -222,3 +222,20 @@ def test_logistic_rows_share_a_logarithm(trials, size):
         choices = (math.log(math.comb(n, k)) for n, k in zip(trials, y, strict=True))
         expected = math.fsum([*terms, *choices])
         assert model.log_density(b=b) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("sloped", [False, True])
+@pytest.mark.parametrize("df", [0.3, 4, 1e9])
+@pytest.mark.parametrize("scale", [1e-300, 1e-70, 1e-3, 2, 1e12])
+@mpmath.workdps(40)
+def test_many_student_t_rows_share_logarithms(sloped, df, scale):
+    x, y = np.random.default_rng(0).standard_cauchy((2, 1029))
+    x = x if sloped else 1.0
+    model = po.Model(
+        {"b": FLAT, "s": po.Density(lambda s: 0, low=0)}, lambda b, s: po.StudentT(df, b * x, s), y
+    )
+    nu = mpmath.mpf(df)
+    logs = mpmath.fsum(mpmath.log1p((mpmath.mpf(r) / scale) ** 2 / nu) for r in y - 0.5 * x)
+    peak = -mpmath.log(mpmath.beta(nu / 2, 0.5) * mpmath.sqrt(nu) * scale)
+    expected = float(len(y) * peak - (nu + 1) / 2 * logs)
+    assert model.log_density(b=0.5, s=scale) == pytest.approx(expected, rel=1e-14)

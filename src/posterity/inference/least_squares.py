@@ -32,6 +32,14 @@ def _times(first: Variable | None, second: Variable | None) -> Variable | None:
     return kernel(np.multiply, first, second)
 
 
+def _product(x: Numbers, y: Numbers) -> Numbers:
+    """Spares a copy of a column that is multiplied by 1."""
+    for one, other in (x, y), (y, x):
+        if isinstance(one, float) and one == 1:
+            return other
+    return x * y
+
+
 def _combined(function: Any, first: Columns, second: Columns) -> Columns | None:
     if function is np.add:
         return first + second
@@ -43,7 +51,7 @@ def _combined(function: Any, first: Columns, second: Columns) -> Columns | None:
         function, second = np.multiply, [(reciprocal, np.reciprocal(column))]
     # A product of two sums is left alone, since its terms could cancel.
     if function is np.multiply and min(len(first), len(second)) == 1:
-        return [(_times(a, b), x * y) for a, x in first for b, y in second]
+        return [(_times(a, b), _product(x, y)) for a, x in first for b, y in second]
     return None
 
 
@@ -66,20 +74,26 @@ def _columns(mean: Variable) -> Columns | None:
     return found[mean]
 
 
-def _split(column: Numbers) -> tuple[float, Numbers]:
-    """The point of its range that is nearest 0, and the rest, in which no entry has grown."""
+def _level(column: Numbers) -> float:
+    """The point of its range that is nearest 0. Without it, no entry is larger than it was."""
     if isinstance(column, float):
-        return column, 0.0
-    least = max(float(column.min()), 0.0) or min(float(column.max()), 0.0)
-    return least, column - least if least else column
+        return column
+    return max(float(column.min()), 0.0) or min(float(column.max()), 0.0)
 
 
-def _triangle(table: Floats) -> Floats:
-    """R of the QR factorization of a tall table."""
-    if len(table) > BLOCK_ROWS:
-        blocks = np.split(table, range(BLOCK_ROWS, len(table), BLOCK_ROWS))
-        return _triangle(np.concatenate([_triangle(block) for block in blocks]))
-    return np.asarray(np.linalg.qr(table, mode="r"))
+def _triangle(columns: list[tuple[Numbers, float]], scales: Numbers, count: int) -> Floats:
+    """R of the QR factorization of the table whose columns are (values - level) * scales."""
+    triangles = []
+    for first in range(0, count, BLOCK_ROWS):
+        rows = slice(first, first + BLOCK_ROWS)
+        block = np.empty((len(columns), min(BLOCK_ROWS, count - first)))
+        for column, (values, level) in zip(block, columns, strict=True):
+            np.subtract(values if isinstance(values, float) else values[rows], level, out=column)
+        block *= scales if isinstance(scales, float) else scales[rows]
+        triangles.append(np.linalg.qr(block.T, mode="r"))
+    if len(triangles) > 1:
+        return np.asarray(np.linalg.qr(np.concatenate(triangles), mode="r"))
+    return np.asarray(triangles[0])
 
 
 @np.errstate(all="ignore")  # what overflows fails the test of the residuals
@@ -89,30 +103,29 @@ def least_squares(mean: Any, sd: Any, unit: Numbers, rows: Rows, in_logs: bool) 
     columns = _columns(mean) if isinstance(mean, Variable) else [(None, mean)]
     if columns is None or len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1):
         return None
-    known = sum(flat(column) for own, column in columns if own is None)
-    level, response = _split(sample.values - known)
+    known = [flat(column) for own, column in columns if own is None]
+    response = sample.values - sum(known) if known else sample.values
     # Factoring would round in proportion to the columns' levels, so those go to one intercept.
+    level = _level(response)
     levels: list[Variable] = []
-    unknown: list[tuple[Variable, Numbers]] = []
+    unknown: list[Variable] = []
+    table: list[tuple[Numbers, float]] = []
     for own, column in columns:
         if own is not None:
-            least, rest = _split(flat(column))
-            levels += [own if least == 1 else kernel(np.multiply, own, least)] if least else []
-            unknown += [] if isinstance(rest, float) else [(own, rest)]
-    unknown.append((reduce(operator.add, [*levels, Constant(-level)]), 1.0))
-    table = np.empty((len(unknown) + 1, len(sample.values)))
-    table[-1] = response
-    for row, (_, column) in enumerate(unknown):
-        table[row] = column
-    table *= np.sqrt(sample.weights / sample.size) / flat(unit)
-    triangle = _triangle(table.T)
+            if least := _level(column := flat(column)):
+                levels.append(own if least == 1 else kernel(np.multiply, own, least))
+            if not isinstance(column, float):
+                unknown.append(own)
+                table.append((column, least))
+    unknown.append(reduce(operator.add, [*levels, Constant(-level)]))
+    scales = np.sqrt(sample.weights / sample.size) / flat(unit)
+    triangle = _triangle([*table, (1.0, 0.0), (response, level)], scales, len(response))
     spread = abs(float(triangle[-1, -1]))
     if not (np.isfinite(triangle).all() and spread > CLOSEST_FIT * np.abs(triangle[:, -1]).max()):
         return None
     *reduced, centres = np.ascontiguousarray(math.sqrt(len(unknown)) * triangle[:-1].T)
     parts = (
-        kernel(likelihoods.held_product, own, x)
-        for (own, _), x in zip(unknown, reduced, strict=True)
+        kernel(likelihoods.held_product, own, x) for own, x in zip(unknown, reduced, strict=True)
     )
     expression = kernel(likelihoods.normal_sample, reduce(operator.add, parts), sd, centres, spread)
     offset = -sample.total(np.log(flat(unit))) - (sample.total(sample.values) if in_logs else 0.0)

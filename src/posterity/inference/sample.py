@@ -14,6 +14,7 @@ from ..variables.plan import BLOCK_VALUES
 from .terms import Summand, flatten
 
 TALLY_FROM = 64  # fewer values are not worth counting
+FEW_REPEATS = 0.8  # above this share of distinct values, a sum is quicker without weights
 
 
 class Sample:
@@ -55,6 +56,8 @@ class Sample:
             counts = np.bincount(self.values.astype(np.intp))
             return Sample(np.flatnonzero(counts).astype(float), counts[counts > 0].astype(float))
         values, counts = np.unique(self.values, return_counts=True)
+        if len(values) > FEW_REPEATS * len(self.values):
+            return self
         return Sample(values, counts.astype(float))
 
 
