@@ -64,6 +64,6 @@ def race(benchmark, request):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section("the rival's time over ours; a miss is bold, before its goal")
+    terminalreporter.section("the rival's time over ours; a miss is bold")
     for line in tables(config.stash.get(RESULTS, [])):
         terminalreporter.write_line(line)

@@ -17,7 +17,11 @@ class Result(NamedTuple):
     def ratio(self):
         ratio = self.theirs / self.ours
         text = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.{1 if ratio >= 3 else 2}f}"
-        return text if ratio >= self.goal else f"**{text}** ({self.goal:g})"
+        return text if ratio >= self.goal else f"**{text}**"
+
+    @property
+    def ratio_and_missed_goal(self):
+        return f"{self.ratio} ({self.goal:g})" if "*" in self.ratio else self.ratio
 
 
 def duration(seconds):
@@ -45,6 +49,6 @@ def tables(results):
     yield "|---|---|" + "--:|" * (len(SIZES) + 1)
     for (work, rival), each in series.items():
         if len(each) > 1:
-            by_size = {result.size: result.ratio for result in each}
+            by_size = {result.size: result.ratio_and_missed_goal for result in each}
             best = duration(min(result.ours / result.size for result in each))
             yield f"| {work} | {rival} | {' | '.join(by_size.get(n, '') for n in SIZES)} | {best} |"

@@ -89,7 +89,7 @@ class Estimate:
             if value.ndim == 0:
                 value, error = float(value), float(error)
             elif error.shape != value.shape:
-                error = np.broadcast_to(error, value.shape).copy()
+                error = np.full(value.shape, error)
         vars(self).update(
             value=value, error=error, method=method, evaluations=evaluations, _possible=_possible
         )

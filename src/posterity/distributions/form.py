@@ -77,8 +77,10 @@ def batch_shape(named: Iterable[tuple[str, Any, int]]) -> Shape:
         if len(shape) < rank:
             raise ValueError(f"{name} must be a {('vector', 'matrix')[rank - 1]}, but has {shape=}")
         if len(shape) > rank:
-            batches[name] = SimpleNamespace(shape=shape[: len(shape) - rank])
-    return common_shape(batches) if batches else ()
+            batches[name] = shape[: len(shape) - rank]
+    if len(batches) <= 1:
+        return batches.popitem()[1] if batches else ()
+    return common_shape({name: SimpleNamespace(shape=each) for name, each in batches.items()})
 
 
 def as_parents(values: Iterable[Any]) -> tuple[Variable, ...]:

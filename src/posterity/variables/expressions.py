@@ -69,9 +69,10 @@ class Elementwise(Variable):
         self._kind = kind
         self._compares = function in COMPARISONS
         for operand in operands:
-            if operand.shape:
+            if operand.shape and self.shape not in ((), operand.shape):
                 self.shape = common_shape({f"operand {i}": x for i, x in enumerate(operands, 1)})
                 break
+            self.shape = self.shape or operand.shape
 
     def _draw(self, block: Block, *parents: Any) -> Any:
         if self.function in LOGIC or self.function is _choose:

@@ -20,8 +20,10 @@ from ...variables.law import Values
 
 
 def every(condition: Any) -> bool:
-    """`np.all`, without its microseconds for a single value."""
-    return bool(condition.all() if isinstance(condition, np.ndarray) else condition)
+    """`np.all`, without its microseconds."""
+    if isinstance(condition, np.ndarray):
+        condition = np.count_nonzero(condition) == condition.size
+    return bool(condition)
 
 
 class Affine(NamedTuple):
