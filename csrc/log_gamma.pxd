@@ -7,7 +7,7 @@ from .elementary cimport (
     nearest_integer, split_exponent,
 )
 from .lanes cimport (
-    Lanes, Mask, all_lanes, any_lane, maximum, minimum, polynomial, splat, where,
+    WIDTH, Lanes, Mask, all_lanes, any_lane, maximum, minimum, polynomial, splat, where,
 )
 
 
@@ -47,6 +47,8 @@ cdef inline Reduced small_lgamma(Lanes x, double shift) noexcept nogil:
     value.sign = where(nearest < 2.0, -1.0, 1.0)
     value.factors = where(nearest < 2.0, where(nearest < 1.0, t, 1.0) * (1.0 + t), 1.0)
     for step in range(2, 11):
+        if WIDTH == 2 and not any_lane(nearest > <double>step):  # more lanes seldom stop early
+            break
         value.factors *= where(nearest > <double>step, t + <double>step, 1.0)
     cdef Lanes lost = where(nearest == 1.0, t - ((1.0 + t) - 1.0), 0.0)  # by the one factor
     value.rest = lost * (t - 1.0) + t * polynomial(

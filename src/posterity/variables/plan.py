@@ -28,6 +28,10 @@ PIECE_VALUES = 2**19  # enough work to repay handing it to a thread, yet over so
 NO_KEY = Key(0, 0)
 ROW_STREAM = 2**63  # picks rows of stored draws; no Variable's stream has this number
 
+# Until glibc has seen a block this large freed, it returns each piece's memory to the system, and
+# the next piece pays for fresh pages. No page of this one is touched.
+np.empty(PIECE_VALUES)
+
 
 class Function:
     """Outputs as a function of `given` Variables, which must carry all their randomness.
