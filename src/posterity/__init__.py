@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from .inference.priors import Density
     from .inference.quadrature import quadrature
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 __all__ = [
     "Beta",
