@@ -14,9 +14,10 @@ from .._kernels.special import lgamma, log
 from .._kernels.stream import Key
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
+from ..variables.layout import first_axis_last
 from .base import Distribution
 from .beta import BetaLaw
-from .family import Family, blocks_of, entries_first, entries_last
+from .family import Family, blocks_of, entries_first
 from .form import Form, Parameter
 
 PLAIN_TOTAL = 100.0
@@ -46,7 +47,7 @@ class DirichletLaw(Family):
         gammas = self._gammas(samplers.gamma, rng, batch, workers)
         for block in blocks_of(gammas):
             block /= np.add.reduce(block)
-        return entries_last(gammas)
+        return first_axis_last(gammas)
 
     def draw_transformed(
         self, function: Any, key: Key | Rng, batch: Shape, workers: int | None
@@ -54,7 +55,7 @@ class DirichletLaw(Family):
         logs = self._gammas(samplers.log_gamma, key, batch, workers)
         logs -= logs.max(axis=0)
         logs -= np.log(np.exp(logs).sum(axis=0))
-        return entries_last(logs)
+        return first_axis_last(logs)
 
     def support(self) -> tuple[Values, Values]:
         return 0.0, 1.0

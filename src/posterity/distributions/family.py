@@ -157,7 +157,3 @@ def blocks_of(draws: Array) -> list[Array]:
         return [rows]
     length = max(BLOCK_VALUES // len(rows), WIDE_BLOCK_DRAWS)
     return [rows[:, start : start + length] for start in range(0, rows.shape[1], length)]
-
-
-def entries_last(draws: Array) -> Array:
-    return draws.T if draws.ndim == 2 else draws.transpose(*range(1, draws.ndim), 0)

@@ -14,8 +14,9 @@ from .._kernels import samplers
 from .._kernels.stream import Key
 from .._typing import Array, Floats, Numeric, Rng, Shape
 from ..variables.law import Law, Values
+from ..variables.layout import first_axis_last
 from .base import Distribution
-from .family import Family, blocks_of, entries_last
+from .family import Family, blocks_of
 from .form import Form, Parameter
 from .normal import NormalLaw
 
@@ -42,10 +43,10 @@ class MultivariateNormalLaw(Family):
         length = self.loc.shape[-1]
         draws = samplers.normal.draw(rng, (length, *batch), (0.0, 1.0), workers)
         if self._factor.ndim > 2 or self.loc.ndim > 1:
-            return np.add(_times(self._factor, entries_last(draws)), self.loc)
+            return np.add(_times(self._factor, first_axis_last(draws)), self.loc)
         for block in blocks_of(draws):
             np.add(self._factor @ block, self.loc[:, np.newaxis], out=block)
-        return entries_last(draws)
+        return first_axis_last(draws)
 
     def support(self) -> tuple[Values, Values]:
         return -np.inf, np.inf

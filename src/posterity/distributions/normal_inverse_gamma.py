@@ -14,8 +14,9 @@ from .._kernels.special import log_rising_factorial
 from .._kernels.stream import Key, key_from
 from .._typing import Array, Numeric, Rng, Shape
 from ..variables.law import Law, Values
+from ..variables.layout import first_axis_last
 from .base import Distribution
-from .family import Family, entries_last
+from .family import Family
 from .form import form
 from .inverse_gamma import InverseGammaLaw
 from .student_t import StudentTLaw
@@ -36,7 +37,7 @@ class NormalInverseGammaLaw(Family):
         key = key_from(rng)
         variance = samplers.inverse_gamma.draw(key.child(0), batch, (self.a, self.scale), workers)
         mean = samplers.normal.draw(key, batch, (self.loc, np.sqrt(variance / self.n)), workers)
-        return entries_last(np.array([mean, variance]))
+        return first_axis_last(np.array([mean, variance]))
 
     def support(self) -> tuple[Values, Values]:
         return np.array([-np.inf, 0.0]), np.inf

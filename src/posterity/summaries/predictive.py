@@ -15,7 +15,7 @@ from ..distributions import Distribution
 from ..errors import ComputationError
 from ..estimate import Estimate
 from ..variables import Block, Draws, Kind, Variable
-from ..variables.layout import draws_first, draws_last
+from ..variables.layout import first_axis_last, last_axis_first
 from .monte_carlo.moments import moment
 from .monte_carlo.simulation import Simulation
 from .routes import labelled, settings
@@ -89,13 +89,13 @@ class Statistic(Variable):
         return np.asarray(self.function(data, **options), dtype=float)
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        data_sets = draws_first(parents[0])
+        data_sets = last_axis_first(parents[0])
         if self._axis is not None:
             return np.moveaxis(self._call(data_sets), self._replicate_axis, -1)
         results = [self._call(data) for data in np.ascontiguousarray(data_sets)]
         if any(result.shape != self.shape for result in results):
             raise ValueError(f"the statistic must have shape {self.shape} for every replicate")
-        return draws_last(np.array(results))
+        return first_axis_last(np.array(results))
 
 
 def predictive_check(

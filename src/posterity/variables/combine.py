@@ -10,7 +10,7 @@ from .._inputs import common_shape
 from .._typing import Array, Rng, Size
 from .base import Block, Kind, Variable
 from .expressions import as_floats, as_variable, kind_of_function_of
-from .layout import draws_first, draws_last
+from .layout import first_axis_last, last_axis_first
 from .plan import sample_jointly
 
 PILOT_DRAWS = 13  # unlikely to be mistaken for the length of another axis
@@ -98,13 +98,13 @@ class Applied(Variable):
         return result
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        result = self._call(list(map(draws_first, parents)))
+        result = self._call(list(map(last_axis_first, parents)))
         if result.shape[1:] != self.shape:
             raise ValueError(
                 f"the function given to po.apply returned draws of shape {result.shape[1:]} "
                 f"after draws of shape {self.shape}"
             )
-        return draws_last(result if result.dtype == np.bool_ else as_floats(result))
+        return first_axis_last(result if result.dtype == np.bool_ else as_floats(result))
 
 
 def apply(function: Callable[..., Any], *arguments: Any) -> Variable:

@@ -7,7 +7,7 @@ import numpy as np
 from .._inputs import ANY, MAX_COUNT, NON_NEGATIVE, Domain, observations
 from .._typing import Array, Floats, Numeric
 from .base import Block, Kind, Variable
-from .layout import draws_last
+from .layout import first_axis_last
 
 WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "a whole number", whole=True)
 
@@ -49,7 +49,7 @@ class Draws(Variable):
         self.weights = None if weights is None else _normalized(weights, len(self.values))
 
     def _draw(self, block: Block, *parents: Any) -> Array:
-        return draws_last(self.values[block.rows])
+        return first_axis_last(self.values[block.rows])
 
     def __repr__(self) -> str:
         weighted = "" if self.weights is None else "weighted "

@@ -1,11 +1,11 @@
-"""Users get draws on the first axis; inside the library they lie on the last."""
+"""Quick forms of np.moveaxis, between the layouts that users get and those used inside."""
 
 from .._typing import Array
 
 
-def draws_first(draws: Array) -> Array:
-    return draws.transpose(-1, *range(draws.ndim - 1)) if draws.ndim > 1 else draws
+def last_axis_first(draws: Array) -> Array:
+    return draws.T if draws.ndim <= 2 else draws.transpose(-1, *range(draws.ndim - 1))
 
 
-def draws_last(draws: Array) -> Array:
-    return draws.transpose(*range(1, draws.ndim), 0) if draws.ndim > 1 else draws
+def first_axis_last(draws: Array) -> Array:
+    return draws.T if draws.ndim <= 2 else draws.transpose(*range(1, draws.ndim), 0)

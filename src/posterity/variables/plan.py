@@ -18,7 +18,7 @@ from .base import Variable
 from .draws import Draws, shared_rows
 from .expressions import Constant, Elementwise
 from .graph import ties_are_impossible
-from .layout import draws_first
+from .layout import last_axis_first
 
 BLOCK_VALUES = 2**15  # a few arrays of this many doubles stay in the second-level cache
 # Below this many draws a block, the loops along a wide batch are too short to be quick...
@@ -110,7 +110,7 @@ def sample_jointly(
         """The block that starts there, with its draws on the first axis."""
         own_key, size = key.child(start), min(plan.block_size, count - start)
         rows = picker.pick(own_key.child(ROW_STREAM), size) if picker else slice(None)
-        return list(map(draws_first, plan.draw(own_key, size, rows, workers)[0]))
+        return list(map(last_axis_first, plan.draw(own_key, size, rows, workers)[0]))
 
     def fill(piece: int) -> None:
         for start in range(piece, min(piece + plan.piece_size, count), plan.block_size):
