@@ -40,6 +40,7 @@ DIRECTIVES = {
 
 # Cython derives module names from paths, so the sources are copied into a package-shaped tree.
 STAGE = Path("build", "sanitized" if SANITIZE else "cython")
+PACKAGE = "posterity._kernels"
 KERNELS = STAGE / "posterity" / "_kernels"
 
 
@@ -48,8 +49,8 @@ def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
         name,
         [str(source)],
         language="c++",
-        include_dirs=["csrc", np.get_include()],
-        depends=["csrc/lanes.h"],
+        include_dirs=["csrc/simd", np.get_include()],
+        depends=["csrc/simd/lanes.h"],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=COMPILE_FLAGS + flags,
         extra_link_args=LINK_FLAGS,
@@ -59,12 +60,13 @@ def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
 def extensions() -> list[Extension]:
     shutil.copytree("csrc", KERNELS, dirs_exist_ok=True)
     shutil.copy2("src/posterity/capi.pxd", KERNELS)  # the public declarations of csrc/capi.pyx
-    for package in (KERNELS, KERNELS.parent):
+    for package in (KERNELS.parent, KERNELS, *KERNELS.glob("*/")):
         if not (package / "__init__.py").exists():
             (package / "__init__.py").touch()
+    sources = [source.relative_to("csrc") for source in sorted(Path("csrc").rglob("*.pyx"))]
     modules = [
-        extension(f"posterity._kernels.{source.stem}", KERNELS / source.name, [])
-        for source in sorted(Path("csrc").glob("*.pyx"))
+        extension(".".join([PACKAGE, *source.with_suffix("").parts]), KERNELS / source, [])
+        for source in sources
     ]
     translated = cythonize(
         modules,
@@ -74,12 +76,12 @@ def extensions() -> list[Extension]:
     )
     compiled = []
     for module in translated:
-        package, _, name = module.name.rpartition(".")
+        name = module.name.removeprefix(f"{PACKAGE}.")
         if name == "cpu":  # runs before a build is chosen
             compiled.append(module)
         else:
             compiled += [
-                extension(f"{package}.{build}.{name}", module.sources[0], BUILD_FLAGS[build])
+                extension(f"{PACKAGE}.{build}.{name}", module.sources[0], BUILD_FLAGS[build])
                 for build in BUILDS
             ]
     return compiled
@@ -97,8 +99,8 @@ class BuildEachInstructionSet(build_ext):
         build_ext.build_extension(command, ext)
 
     def copy_extensions_to_source(self) -> None:
-        for build in BUILDS:
-            Path("src/posterity/_kernels", build).mkdir(exist_ok=True)
+        for ext in self.extensions:
+            Path("src", *ext.name.split(".")).parent.mkdir(parents=True, exist_ok=True)
         super().copy_extensions_to_source()
 
 

@@ -4,18 +4,18 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 
-from .broadcast cimport Broadcast, add_outer_axis, finish_broadcast, start_broadcast
-from .chunks cimport MAX_PARAMETERS
-from .group_sums cimport beta_binomial_sum as beta_binomial_kernel
-from .lanes cimport WIDTH, Lanes, load_up_to, splat, store_up_to, where
-from .likelihoods cimport gamma_sum as gamma_kernel
-from .log_gamma cimport (
+from .random.broadcast cimport Broadcast, add_outer_axis, finish_broadcast, start_broadcast
+from .random.chunks cimport MAX_PARAMETERS
+from .groups.group_sums cimport beta_binomial_sum as beta_binomial_kernel
+from .simd.lanes cimport WIDTH, Lanes, load_up_to, splat, store_up_to, where
+from .distributions.likelihoods cimport gamma_sum as gamma_kernel
+from .special.log_gamma cimport (
     lbeta as lbeta_kernel, lgamma as lgamma_kernel, log_rising_factorial as rising_kernel,
 )
-from .sampler cimport Method, Sampler, fill_range
-from .stream cimport Stream as State, seed_stream
+from .random.sampler cimport Method, Sampler, fill_range
+from .random.stream cimport Stream as State, seed_stream
 
-from posterity._kernels import samplers
+from posterity._kernels.random import samplers
 
 
 cdef enum Stride:

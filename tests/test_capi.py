@@ -16,7 +16,7 @@ from scipy import LowLevelCallable, integrate, stats
 
 import posterity as po
 from posterity import capi
-from posterity._kernels import samplers
+from posterity._kernels.random import samplers
 from tests.compiled_api import compiled
 from tests.kernels.goodness import ALPHA, independence
 from tests.kernels.laws import cycled, parameter_sets

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import posterity as po
-from tests.summaries.deterministic.references import beta_exceeds, gamma, gamma_ratio_below
+from tests.summaries.analytic.references import beta_exceeds, gamma, gamma_ratio_below
 
 
 def brute_force(arms, best):

@@ -15,7 +15,7 @@ import pathlib, sys
 import posterity as po
 package = pathlib.Path(po.__file__).parent
 assert package.is_relative_to(pathlib.Path.cwd()), package
-assert all((package / name).exists() for name in ("py.typed", "capi.pxd", "_kernels/stream.pyi"))
+assert all((package / name).exists() for name in ("py.typed", "capi.pxd", "_kernels/cpu.pyi"))
 event = po.Gamma(219, rate=112) > po.Gamma(68, rate=45)
 assert abs(po.prob(event).value - 0.9725600554003752) < 1e-10
 assert abs(po.prob(event, method="monte-carlo", rng=0).value - 0.97256) < 0.003

@@ -51,7 +51,7 @@ def assert_fits_soundly(model, method):
     fit = method(model)
     assert np.isfinite(fit.log_evidence.value)
     assert_sound(fit.log_evidence)
-    for coordinate in model._coordinates:
+    for coordinate in model.problem().coordinates:
         ends = po.interval(fit[coordinate.name], rng=0)
         assert_sound(ends, coordinate.low, coordinate.high)
     return fit

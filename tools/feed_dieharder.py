@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from posterity._kernels.stream import key_from
+from posterity._kernels.random.stream import key_from
 from posterity._typing import Array
 
 NEIGHBOURS = 16

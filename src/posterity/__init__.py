@@ -26,6 +26,7 @@ from .distributions import (
 )
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
+from .graph import Draws, Variable, apply, sample, stack
 from .summaries import (
     PredictiveCheck,
     Summary,
@@ -43,21 +44,20 @@ from .summaries import (
     trace,
     var,
 )
-from .variables import Draws, Variable, apply, sample, stack
 
 if TYPE_CHECKING:
     from . import models, plot
     from .decisions import Comparison, compare
+    from .distributions.censored import Censored
     from .export import to_arviz
-    from .inference.censored import Censored
     from .inference.choice import bayes_factor, fit
     from .inference.fit import Fit
     from .inference.importance import importance
     from .inference.laplace import laplace
     from .inference.maximum import map_estimate
-    from .inference.model import Model
-    from .inference.priors import Density
     from .inference.quadrature import quadrature
+    from .model.model import Model
+    from .model.priors import Density
 
 __version__ = "0.1.1"
 
@@ -127,15 +127,15 @@ _HOMES = {
     "Comparison": "decisions",
     "compare": "decisions",
     "to_arviz": "export",
-    "Censored": "inference.censored",
+    "Censored": "distributions.censored",
     "bayes_factor": "inference.choice",
     "fit": "inference.choice",
     "Fit": "inference.fit",
     "importance": "inference.importance",
     "laplace": "inference.laplace",
     "map_estimate": "inference.maximum",
-    "Model": "inference.model",
-    "Density": "inference.priors",
+    "Model": "model.model",
+    "Density": "model.priors",
     "quadrature": "inference.quadrature",
 }
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ._kernels.scans import all_within, is_doubles
+from ._kernels.statistics.scans import all_within, is_doubles
 from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
 from .errors import subscript
 

@@ -1,7 +1,7 @@
 """The run-time side of `capi.pxd`, the compiled interface for Cython, Numba and SciPy."""
 
 from ._kernels import capi as _compiled
-from ._kernels.stream import key_from
+from ._kernels.random.stream import key_from
 from ._typing import Rng
 
 __all__ = ["key"]

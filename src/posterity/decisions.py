@@ -12,15 +12,15 @@ from ._kernels.threads import worker_count
 from ._typing import Array, Floats, Numeric, Shape
 from .errors import name_entries
 from .estimate import Estimate, format_value
-from .summaries.deterministic import maxima
-from .summaries.deterministic.combined import has_core
-from .summaries.deterministic.formulas import affine_moment
-from .summaries.deterministic.moments import single_moments
-from .summaries.deterministic.reading import indices_inside, peel, single_law
+from .graph import Law, Variable, stack
+from .graph.dependence import dependent_pair
+from .graph.expressions import Indexed
+from .summaries.analytic import maxima
+from .summaries.analytic.combined import has_core
+from .summaries.analytic.formulas import affine_moment
+from .summaries.analytic.moments import single_moments
+from .summaries.analytic.reading import indices_inside, peel, single_law
 from .summaries.routes import labelled
-from .variables import Law, Variable, stack
-from .variables.expressions import Indexed
-from .variables.graph import dependent_pair
 
 MOST_ARMS = 1000
 PROMISED_ERROR = 1e-9
@@ -65,8 +65,8 @@ def _from_one_batch(arms: Variable) -> bool:
     if source.shape[-1:] != arms.shape[-1:]:
         return False
     if isinstance(source, Indexed) and np.diff(np.sort(source.positions)).all():
-        source = source._parents[0]
-    return not source._parents and source._batch == source.shape
+        source = source.parents[0]
+    return not source.parents and source.batch_shape == source.shape
 
 
 def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
@@ -149,7 +149,7 @@ def _estimate(
         f"the quadrature cannot reach {PROMISED_ERROR:g}": np.broadcast_to(unsettled, values.shape),
         "an arm's mean is infinite or out of reach": missing & ~unsettled,
     }
-    return estimate._refusing({cause: at.T.reshape(shape) for cause, at in failures.items()})
+    return estimate.refusing({cause: at.T.reshape(shape) for cause, at in failures.items()})
 
 
 def compare(

@@ -105,7 +105,7 @@ class Estimate:
         ends: Floats = np.stack([self.value - reach, self.value + reach], -1)
         return ends.clip(*self._possible)
 
-    def _refusing(self, failures: Mapping[str, Any]) -> "Estimate":
+    def refusing(self, failures: Mapping[str, Any]) -> "Estimate":
         """Raises the cause of a failure; in a batch, warns once and makes those entries NaN.
 
         `failures` maps each cause to the entries that it affects, with the batch's shape.

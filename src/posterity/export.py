@@ -6,9 +6,9 @@ import numpy as np
 
 from ._inputs import draw_count
 from ._typing import Rng
+from .graph import sample
+from .graph.plan import Plan
 from .inference.fit import Fit, require_fit
-from .variables import sample
-from .variables.plan import Plan
 
 DRAWS = 4000
 CHAINS = 4

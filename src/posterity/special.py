@@ -7,7 +7,7 @@ small `log_rising_factorial` at a tiny `x`, where the error can reach 3e-16 |log
 from typing import Any
 
 from ._inputs import TINIEST, Domain, common_shape, numbers
-from ._kernels import special as kernels
+from ._kernels.special import functions as kernels
 from ._typing import Numeric
 
 __all__ = ["lbeta", "lgamma", "log_rising_factorial"]

@@ -44,7 +44,7 @@ def test_every_kind_of_censoring(family, covariate, counts):
     )
     np.testing.assert_allclose(model.log_density(a=a, b=b), expected, rtol=1e-11)
     logs = [-699, -300, -40, 0, 40, 300, 699]
-    assert np.all(model._target()(np.reshape(np.meshgrid(logs, logs), (2, -1))) < 1e5)
+    assert np.all(model.problem().target(np.reshape(np.meshgrid(logs, logs), (2, -1))) < 1e5)
 
 
 def test_far_tails_do_not_underflow():

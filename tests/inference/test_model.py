@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 import posterity as po
-from posterity._kernels.target import Callback
+from posterity._kernels.tape.target import Callback
 from tests.inference.examples import TIMES, cancer_from_parts, hamburgers, rats
 
 FLAT, FLAT_POSITIVE = po.Density(lambda x: 0.0), po.Density(lambda x: 0.0, low=0)
@@ -109,9 +109,9 @@ def test_log_likelihood_matches_scipy(family, covariate, shape):
     np.testing.assert_allclose(model.log_density(a=A, b=B), expected, rtol=1e-11)
     many = model.log_density(a=np.tile(A, 200), b=np.tile(B, 200))
     np.testing.assert_allclose(many, np.tile(expected, 200), rtol=1e-11)
-    in_logs = model._target()(np.log([A, B]))
+    in_logs = model.problem().target(np.log([A, B]))
     np.testing.assert_allclose(in_logs, expected + np.log(A * B), rtol=1e-11)
-    assert any(isinstance(term, Callback) for term in model._target().terms) == (
+    assert any(isinstance(term, Callback) for term in model.problem().target.terms) == (
         family == "np.where"
     )
 
@@ -123,7 +123,7 @@ def test_far_tails_have_a_value(family, covariate):
     c = np.array([0.5, 1.0, 2.0]) if covariate else 1.0
     model = positive_model(lambda a, b: ours(a, b, c), theirs(1.2, 1.1, c).rvs(3, random_state=1))
     logs = [-800, -699, -300, -40, 0, 40, 300, 699, 800]
-    heights = model._target()(np.reshape(np.meshgrid(logs, logs), (2, -1)))
+    heights = model.problem().target(np.reshape(np.meshgrid(logs, logs), (2, -1)))
     assert np.all(heights < 3000)
 
 
@@ -195,7 +195,7 @@ def test_links_stay_in_log_space():
         assert model.log_density(b=5000) == pytest.approx(-10_000 * n, rel=1e-14)
         model = po.Model({"b": FLAT}, lambda b: po.Poisson(np.exp(b * x**2)), [n, 0])
         assert model.log_density(b=-5000) == pytest.approx(-5000 * n - math.lgamma(n + 1))
-    near_one = po.Model({"p": po.Beta(1, 0.01)}, lambda p: po.Binomial(3, p), 3)._target()
+    near_one = po.Model({"p": po.Beta(1, 0.01)}, lambda p: po.Binomial(3, p), 3).problem().target
     assert near_one([[600.0]])[0] == pytest.approx(math.log(0.01) - 6, rel=1e-12)
 
 

@@ -82,7 +82,7 @@ def test_many_weibull_lifetimes_at_every_shape(ages, counted):
                 expected = (counts * (failed * (logs + np.log(shape / times)) - np.exp(logs))).sum()
                 assert model.log_density(a=shape, b=scale) == pytest.approx(expected, rel=2e-13)
     logs = [-699, -300, -40, 0, 40, 300, 699]
-    assert np.all(model._target()(np.reshape(np.meshgrid(logs, logs), (2, -1))) < 1e7)
+    assert np.all(model.problem().target(np.reshape(np.meshgrid(logs, logs), (2, -1))) < 1e7)
     assert model.log_density(a=[200, 0, 1], b=[1, 1, 0]).tolist() == [-np.inf] * 3
 
 

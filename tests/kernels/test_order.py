@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
-from posterity._kernels.order import Rows
+from posterity._kernels.statistics.order import Rows
 
 KINDS = {
     "normal": lambda rng, n: rng.normal(size=n),

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from posterity import ComputationError
-from posterity._kernels import BUILD, RUNNABLE, samplers
+from posterity._kernels import BUILD, RUNNABLE
+from posterity._kernels.random import samplers
 from tests.kernels.laws import NAMES, cycled, parameter_sets
 
 SEGMENT = 2**18
@@ -145,7 +146,7 @@ def test_builds_agree_up_to_rounding(build):
 
 FORKING = """
 import multiprocessing
-from posterity._kernels import samplers
+from posterity._kernels.random import samplers
 
 def chain(seed):
     return samplers.gamma.draw(seed, (10**6,), (2.0, 1.0), 2)[-20:].tobytes()

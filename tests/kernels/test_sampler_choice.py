@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import posterity as po
-from posterity._kernels import choice
-from posterity._kernels.stream import key_from
+from posterity._kernels.random import choice
+from posterity._kernels.random.stream import key_from
 from tests.kernels.goodness import ALPHA, fit
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import posterity as po
-from posterity._kernels import samplers
+from posterity._kernels.random import samplers
 from tests.kernels.goodness import ALPHA, fit
 from tests.kernels.laws import NAMES, parameter_sets
 

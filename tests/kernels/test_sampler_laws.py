@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from posterity._kernels import samplers
+from posterity._kernels.random import samplers
 from tests.kernels.goodness import ALPHA, Histogram, fit, independence, serial_independence
 from tests.kernels.laws import FAMILIES, TRANSFORMED, cycled, parameter_sets
 

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from posterity._kernels import special
+from posterity._kernels.special import functions as special
 
 RNG = np.random.default_rng(0)
 LARGEST, SMALLEST = np.finfo(float).max, 5e-324

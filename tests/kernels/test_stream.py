@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from posterity._kernels.stream import Key, key_from
+from posterity._kernels.random.stream import Key, key_from
 from tests.kernels.goodness import ALPHA, fit
 
 WORD = 2**64

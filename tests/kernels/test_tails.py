@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import posterity as po
-from posterity._kernels import quantiles, tails
+from posterity._kernels.distributions import quantiles, tails
 from tests.distributions.families import lbeta
 from tests.kernels.test_special import around
 from tests.test_properties import LEVELS, NUMBERS, POSITIVE

@@ -83,7 +83,9 @@ def test_beta_binomial_groups_of_any_size(most):
 def test_beta_binomial_keeps_its_digits_near_one():
     flipped = po.models.beta_binomial(AT_RISK - DEATHS, AT_RISK, priors={"eta": po.Beta(1, 1)})
     model = po.models.beta_binomial(DEATHS, AT_RISK, priors={"eta": po.Beta(1, 1)})
-    assert flipped._target()([[200], [5]]) == pytest.approx(model._target()([[-200], [5]]))
+    assert flipped.problem().target([[200], [5]]) == pytest.approx(
+        model.problem().target([[-200], [5]])
+    )
 
 
 @pytest.mark.parametrize("typical", [0.3, 40, 1e4, 1e10])

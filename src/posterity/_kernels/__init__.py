@@ -1,7 +1,7 @@
 """The compiled kernels, in the fastest build that this CPU runs.
 
 Each build is a folder of the same modules. Adding one folder to this package's path makes
-`posterity._kernels.samplers` mean that build's, for Python imports and Cython cimports alike.
+`posterity._kernels.random` mean that build's, for Python imports and Cython cimports alike.
 """
 
 import os

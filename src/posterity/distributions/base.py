@@ -13,10 +13,10 @@ from .._inputs import ANY, PROBABILITY, require_memory, sample_shape, shape_of
 from .._typing import Array, Numeric, Rng, Shape, Size
 from ..errors import ComputationError
 from ..estimate import Estimate
-from ..variables.base import Block, Kind, Recipe, Variable
-from ..variables.expressions import Constant
-from ..variables.law import Law
-from ..variables.plan import BLOCK_VALUES
+from ..graph.expressions import Constant
+from ..graph.law import Law
+from ..graph.plan import BLOCK_VALUES
+from ..graph.variable import Block, Kind, Recipe, Variable
 from .conditional import Conditional
 from .family import Family
 from .form import Form, as_parents, batch_shape, checked, draws_outside
@@ -37,14 +37,14 @@ class Distribution(Variable):
     <real Variable>
     """
 
-    _random = True
-    _family: ClassVar[type[Family]] = Family  # type: ignore[type-abstract]
-    _event: Shape = ()  # the trailing axes that belong to one value, as for a Dirichlet
-    _entry_names: tuple[str, ...] = ()
-    _law: Family | None = None  # set if no parameter is a Variable; then there are no parents
+    is_random = True
+    family: ClassVar[type[Family]] = Family  # type: ignore[type-abstract]
+    event_shape: Shape = ()  # the trailing axes that belong to one value, as for a Dirichlet
+    entry_names: tuple[str, ...] = ()
+    law: Family | None = None  # set if no parameter is a Variable; then there are no parents
 
     def __init__(self, form: Form, *given: Any) -> None:
-        self._form = form
+        self.form = form
         values, named, uncertain = [], [], False
         for (name, domain, rank), value in zip(form.parameters, given, strict=True):
             value = checked(name, value, domain)
@@ -52,125 +52,131 @@ class Distribution(Variable):
             if rank or not isinstance(value, float):
                 named.append((name, value, rank))
                 uncertain |= isinstance(value, Variable)
-        self._batch = batch_shape(named) if named else ()
-        self._event = self._event_shape(*values)
-        self.shape = self._batch + self._event
+        self.batch_shape = batch_shape(named) if named else ()
+        self.event_shape = self._event_shape_of(*values)
+        self.shape = self.batch_shape + self.event_shape
         if uncertain:
-            self._parents = as_parents(values)
+            self.parents = as_parents(values)
         else:
             if form.check:
                 form.check(*values)
-            self._numbers, self._law = tuple(values), form.build(*values)
+            self._numbers, self.law = tuple(values), form.build(*values)
 
-    def _event_shape(self, *values: Any) -> Shape:
+    def _event_shape_of(self, *values: Any) -> Shape:
         return ()
 
     @property
-    def _kind(self) -> Kind:  # type: ignore[override]
-        return Kind.DISCRETE if self._family.discrete else Kind.REAL
+    def kind(self) -> Kind:  # type: ignore[override]
+        return Kind.DISCRETE if self.family.discrete else Kind.REAL
 
     @property
-    def _continuous(self) -> bool:  # type: ignore[override]
-        return self._kind is Kind.REAL
+    def is_continuous(self) -> bool:  # type: ignore[override]
+        return self.kind is Kind.REAL
 
     @property
-    def _independent_entries(self) -> bool:  # type: ignore[override]
-        return not self._event and not any(each.rank for each in self._form.parameters)
+    def has_independent_entries(self) -> bool:  # type: ignore[override]
+        return not self.event_shape and not any(each.rank for each in self.form.parameters)
 
     @property
-    def _values(self) -> tuple[Any, ...]:
+    def arguments(self) -> tuple[Any, ...]:
         """The parameters in the order of the form: floats, arrays and Variables."""
-        if self._law is not None:
+        if self.law is not None:
             return self._numbers
-        return tuple(each.value if isinstance(each, Constant) else each for each in self._parents)
+        return tuple(each.value if isinstance(each, Constant) else each for each in self.parents)
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The parameters by name, as they were given."""
-        return {p.name: value for p, value in zip(self._form.parameters, self._values, strict=True)}
+        return {
+            p.name: value for p, value in zip(self.form.parameters, self.arguments, strict=True)
+        }
 
     @property
     def support(self) -> tuple[Any, Any]:
         """The least and the greatest possible value."""
-        return (self._law or self._form.build(*self._values)).support()
+        return (self.law or self.form.build(*self.arguments)).support()
 
     def __getitem__(self, key: Any) -> Variable:
         if not isinstance(key, str):
             return super().__getitem__(key)
-        if key not in self._entry_names:
-            raise KeyError(f"{key!r} is not among the named entries, {self._entry_names}")
-        return self[..., self._entry_names.index(key)]
+        if key not in self.entry_names:
+            raise KeyError(f"{key!r} is not among the named entries, {self.entry_names}")
+        return self[..., self.entry_names.index(key)]
 
-    def _broadcast_to(self, shape: Shape) -> Self:
+    def broadcast_to(self, shape: Shape) -> Self:
         """A new Variable with more entries, independent given the same parameters."""
         wider = object.__new__(type(self))
-        vars(wider).update(vars(self), shape=shape, _batch=shape[: len(shape) - len(self._event)])
+        vars(wider).update(
+            vars(self), shape=shape, batch_shape=shape[: len(shape) - len(self.event_shape)]
+        )
         vars(wider).pop("_token", None)
         return wider
 
     def _given(self, parents: tuple[Any, ...]) -> Family:
         if parents:
-            return self._form.given_draws(parents)
-        if self._law is not None and not self._batch:
-            return self._law
-        ranks = [parameter.rank for parameter in self._form.parameters]
-        return self._form.build(
+            return self.form.given_draws(parents)
+        if self.law is not None and not self.batch_shape:
+            return self.law
+        ranks = [parameter.rank for parameter in self.form.parameters]
+        return self.form.build(
             *(
                 value if isinstance(value, float) else np.expand_dims(value, -1 - rank)
                 for value, rank in zip(self._numbers, ranks, strict=True)
             )
         )
 
-    def _draw(self, block: Block, *parents: Any) -> Array:
-        draws = self._given(parents).draw(block.key, (*self._batch, block.size), block.workers)
-        return draws_outside(draws, len(self._event))
+    def draw_block(self, block: Block, *parents: Any) -> Array:
+        draws = self._given(parents).draw(block.key, (*self.batch_shape, block.size), block.workers)
+        return draws_outside(draws, len(self.event_shape))
 
     def _draw_transformed(self, function: Any, block: Block, *parents: Any) -> Array:
-        batch = (*self._batch, block.size)
+        batch = (*self.batch_shape, block.size)
         draws = self._given(parents).draw_transformed(function, block.key, batch, block.workers)
-        return draws_outside(draws, len(self._event))
+        return draws_outside(draws, len(self.event_shape))
 
-    def _transformed_recipe(self, function: Any) -> Recipe | None:
-        if function not in self._family.transformed_samplers:
+    def transformed_recipe(self, function: Any) -> Recipe | None:
+        if function not in self.family.transformed_samplers:
             return None
-        return Recipe(partial(self._draw_transformed, function), self._parents, self)
+        return Recipe(partial(self._draw_transformed, function), self.parents, self)
 
-    def _marginal(self) -> Law | None:
-        return None if self._law is None else self._law.marginal(None)
+    def marginal(self) -> Law | None:
+        return None if self.law is None else self.law.marginal(None)
 
-    def _marginal_at(self, positions: Array) -> Law | None:
-        if self._law is None:
-            return super()._marginal_at(positions)
-        return self._law.marginal(positions)
+    def marginal_at(self, positions: Array) -> Law | None:
+        if self.law is None:
+            return super().marginal_at(positions)
+        return self.law.marginal(positions)
 
     def sample(self, size: Size = (), *, rng: Rng = None, workers: int | None = None) -> Array:
-        if self._law is None:
+        if self.law is None:
             return super().sample(size, rng=rng, workers=workers)
         if type(size) is int and 0 <= size < 10_000 and not self.shape:
-            return self._law.draw(rng, (size,), workers)  # the checks would outlast the draws
-        batch = sample_shape(size) + self._batch
-        require_memory(math.prod(batch + self._event), "these draws")
-        draws = self._law.draw(rng, batch, workers)
+            return self.law.draw(rng, (size,), workers)  # the checks would outlast the draws
+        batch = sample_shape(size) + self.batch_shape
+        require_memory(math.prod(batch + self.event_shape), "these draws")
+        draws = self.law.draw(rng, batch, workers)
         return draws if batch else draws[()]
 
     def _call(self, method: str, *x: Any, **options: bool) -> Any:
         """A method of the Family at a checked argument, if it takes one."""
-        rank, shape = len(self._event), self.shape
+        rank, shape = len(self.event_shape), self.shape
         if rank and "upper" in options:
             raise TypeError(
                 f"{type(self).__name__} has several entries; use po.prob or po.quantile"
             )
         if x:
-            if rank and shape_of(x[0])[-1:] != self._event:
-                raise ValueError(f"x must have {self._event[0]} entries on its last axis")
+            if rank and shape_of(x[0])[-1:] != self.event_shape:
+                raise ValueError(f"x must have {self.event_shape[0]} entries on its last axis")
             shape = batch_shape([("the argument", x[0], rank), ("the distribution", self, rank)])
-        if self._law is None or (x and isinstance(x[0], Variable)):
-            steps = method == "quantile" and self._kind is Kind.DISCRETE
-            return Conditional(self._form, method, options, (*self._values, *x), shape, rank, steps)
+        if self.law is None or (x and isinstance(x[0], Variable)):
+            steps = method == "quantile" and self.kind is Kind.DISCRETE
+            return Conditional(
+                self.form, method, options, (*self.arguments, *x), shape, rank, steps
+            )
         with np.errstate(all="ignore"):
-            function = partial(getattr(self._law, method), **options)
-            large = x and not self._batch and math.prod(shape) > BLOCK_VALUES
-            result = _in_blocks(function, x[0], shape, self._event) if large else function(*x)
+            function = partial(getattr(self.law, method), **options)
+            large = x and not self.batch_shape and math.prod(shape) > BLOCK_VALUES
+            result = _in_blocks(function, x[0], shape, self.event_shape) if large else function(*x)
         if x and not ANY.holds(result):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
         if not shape:
@@ -178,13 +184,13 @@ class Distribution(Variable):
         return result if x and result.shape == shape else np.broadcast_to(result, shape).copy()
 
     def _point(self, x: Numeric) -> Any:
-        return checked("x", x, ANY, keep=self._law is None)
+        return checked("x", x, ANY, keep=self.law is None)
 
     def _level(self, q: Numeric) -> Any:
-        return checked("q", q, PROBABILITY, keep=self._law is None)
+        return checked("q", q, PROBABILITY, keep=self.law is None)
 
     def _density(self, method: str, x: Numeric, *, mass: bool) -> Any:
-        if mass != (self._kind is Kind.DISCRETE):
+        if mass != (self.kind is Kind.DISCRETE):
             kind, has = ("continuous", "pdf") if mass else ("discrete", "pmf")
             raise TypeError(f"{type(self).__name__} is {kind}; use {has} or log{has}")
         return self._call(method, self._point(x))
@@ -236,7 +242,7 @@ class Distribution(Variable):
         if ANY.holds(result):
             return result
         cause = f"{self!r} has no mean or variance: both of its tails are too heavy"
-        return Estimate(result, 0.0, "exact")._refusing({cause: np.isnan(result)}).value
+        return Estimate(result, 0.0, "exact").refusing({cause: np.isnan(result)}).value
 
     def mean(self) -> Any:
         """The mean, which may be infinite."""
@@ -272,6 +278,6 @@ def _brief(value: Any) -> str:
         return " ".join(
             np.array2string(value, threshold=8, separator=", ", formatter=formatter).split()
         )
-    if isinstance(value, Distribution) and value._parents:  # whose own repr may nest without end
+    if isinstance(value, Distribution) and value.parents:  # whose own repr may nest without end
         return f"{type(value).__name__}(...)"
     return repr(value)

@@ -10,10 +10,11 @@ import numpy as np
 from scipy import special
 
 from .._inputs import OPEN_PROBABILITY, POSITIVE
-from .._kernels import densities, quantiles, samplers, tails
-from .._kernels.stream import Key
+from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.random import samplers
+from .._kernels.random.stream import Key
 from .._typing import Array, Numeric, Shape
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .elicitation import beta_through, two_quantiles
 from .family import CompiledTails, ScalarFamily
@@ -71,8 +72,8 @@ class Beta(Distribution):
     0.25
     """
 
-    _family = BetaLaw
-    _bounded = True
+    family = BetaLaw
+    is_bounded = True
 
     def __init__(self, a: Numeric, b: Numeric) -> None:
         super().__init__(FORM, a, b)
@@ -99,8 +100,8 @@ class Beta(Distribution):
         Beta(a=442, b=420)
         """
         successes, trials = successes_and_trials(successes, trials, prior=self)
-        a, b = self._values
+        a, b = self.arguments
         return Beta(a + successes, b + (trials - successes))
 
     def _log_evidence(self, successes: Values, trials: Values) -> Values:
-        return densities.beta_binomial(successes, trials, *self._values)
+        return densities.beta_binomial(successes, trials, *self.arguments)

@@ -10,9 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from .._inputs import COUNT, OPEN_PROBABILITY, POSITIVE
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Array, Numeric
-from ..variables.law import Law, Values
+from ..graph.law import Law, Values
 from .base import Distribution
 from .beta import BetaLaw
 from .counts import CountFamily
@@ -110,7 +111,7 @@ class BetaBinomial(Distribution):
     0.2
     """
 
-    _family = BetaBinomialLaw
+    family = BetaBinomialLaw
 
     def __init__(
         self,

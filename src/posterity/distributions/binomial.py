@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._inputs import COUNT, PROBABILITY
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.base import Variable
-from ..variables.law import Law, Values
+from ..graph.law import Law, Values
+from ..graph.variable import Variable
 from .base import Distribution
 from .beta import Beta, BetaLaw
 from .beta_binomial import BetaBinomialLaw
@@ -52,13 +53,13 @@ class Binomial(Distribution):
     0.375
     """
 
-    _family = BinomialLaw
+    family = BinomialLaw
 
     def __init__(self, n: Numeric, p: Numeric) -> None:
         super().__init__(FORM, n, p)
 
-    def _marginal(self) -> Law | None:
-        n, p = self._values
-        if isinstance(p, Beta) and isinstance(p._law, BetaLaw) and not isinstance(n, Variable):
-            return BetaBinomialLaw(n, p._law.a, p._law.b).marginal(None)
-        return super()._marginal()
+    def marginal(self) -> Law | None:
+        n, p = self.arguments
+        if isinstance(p, Beta) and isinstance(p.law, BetaLaw) and not isinstance(n, Variable):
+            return BetaBinomialLaw(n, p.law.a, p.law.b).marginal(None)
+        return super().marginal()

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._inputs import PROBABILITY, numbers
 from .._typing import Array, Shape
-from ..variables.base import Block, Kind, Variable
-from ..variables.expressions import kind_of_function_of
+from ..graph.expressions import kind_of_function_of
+from ..graph.variable import Block, Kind, Variable
 from .form import Form, as_parents, draws_inside, draws_outside
 
 
@@ -25,17 +25,17 @@ class Conditional(Variable):
         steps: bool,
     ) -> None:
         self.form, self.method, self.options = form, method, options
-        self.shape, self._event_rank = shape, event_rank
-        self._parents, self._bounded = as_parents(values), method == "tail"
-        self._kind = Kind.DISCRETE if steps else kind_of_function_of(*self._parents)
+        self.shape, self.event_rank = shape, event_rank
+        self.parents, self.is_bounded = as_parents(values), method == "tail"
+        self.kind = Kind.DISCRETE if steps else kind_of_function_of(*self.parents)
 
-    def _draw(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Any) -> Array:
         count = len(self.form.parameters)
-        arguments = [draws_inside(x, self._event_rank) for x in parents[count:]]
+        arguments = [draws_inside(x, self.event_rank) for x in parents[count:]]
         if self.method == "quantile":
             numbers("q", arguments[0], PROBABILITY)
         law = self.form.given_draws(parents[:count])
         result = getattr(law, self.method)(*arguments, **self.options)
         if not arguments:
-            result = draws_outside(result, self._event_rank)
+            result = draws_outside(result, self.event_rank)
         return np.broadcast_to(result, (*self.shape, block.size))

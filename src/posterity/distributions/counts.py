@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._inputs import COUNT, OPEN_PROBABILITY
-from ..variables.law import Law, Values, normal_quantile
+from ..graph.law import Law, Values, normal_quantile
 from .family import ScalarFamily
 
 # With this many arguments, a table of the distinct ones can repay itself.

@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._inputs import COUNT, FINITE, POSITIVE, Domain, common_shape, numbers, shape_of
-from .._kernels import densities, samplers
-from .._kernels.special import lgamma, log
-from .._kernels.stream import Key
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
+from .._kernels.random.stream import Key
+from .._kernels.special.functions import lgamma, log
 from .._typing import Array, Numeric, Rng, Shape
-from ..variables.law import Law, Values
-from ..variables.layout import first_axis_last
+from ..graph.law import Law, Values
+from ..graph.layout import first_axis_last
 from .base import Distribution
 from .beta import BetaLaw
 from .family import Family, blocks_of, entries_first
@@ -112,13 +113,13 @@ class Dirichlet(Distribution):
     [0.25, 0.25, 0.5]
     """
 
-    _family = DirichletLaw
-    _bounded = True
+    family = DirichletLaw
+    is_bounded = True
 
     def __init__(self, alpha: Numeric) -> None:
         super().__init__(FORM, alpha)
 
-    def _event_shape(self, *values: Any) -> Shape:
+    def _event_shape_of(self, *values: Any) -> Shape:
         if values[0].shape[-1] < 2:
             raise ValueError("alpha needs at least two categories on its last axis")
         return tuple(values[0].shape[-1:])
@@ -132,14 +133,14 @@ class Dirichlet(Distribution):
         Dirichlet(alpha=[6, 1, 3])
         """
         counts = numbers("counts", counts, COUNT)
-        if shape_of(counts)[-1:] != self._event:
-            raise ValueError(f"counts must have {self._event[0]} categories on its last axis")
+        if shape_of(counts)[-1:] != self.event_shape:
+            raise ValueError(f"counts must have {self.event_shape[0]} categories on its last axis")
         common_shape({"counts": counts, "the prior": self})
-        return Dirichlet(self._values[0] + counts)
+        return Dirichlet(self.arguments[0] + counts)
 
     def _log_evidence(self, counts: Values) -> Values:
         """Each count is beta-binomial, given those before it."""
-        (alpha,) = self._values
+        (alpha,) = self.arguments
         alpha_from, counts_from = (np.cumsum(x[..., ::-1], -1)[..., ::-1] for x in (alpha, counts))
         logs = densities.beta_binomial(
             counts[..., :-1], counts_from[..., :-1], alpha[..., :-1], alpha_from[..., 1:]

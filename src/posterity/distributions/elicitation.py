@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logit, ndtri
 
 from .._inputs import OPEN_PROBABILITY, Domain, common_shape, first_entry, numbers, scalar
-from .._kernels import quantiles as inverse
-from .._kernels.roots import find_roots
+from .._kernels.distributions import quantiles as inverse
+from .._kernels.optimize.roots import find_roots
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ComputationError
 

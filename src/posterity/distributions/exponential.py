@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._inputs import POSITIVE
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .family import ScalarFamily
 from .form import form, rate_or_scale
@@ -66,7 +67,7 @@ class Exponential(Distribution):
     -0.5
     """
 
-    _family = ExponentialLaw
+    family = ExponentialLaw
 
     def __init__(self, *bare: Any, rate: Numeric = None, scale: Numeric = None) -> None:
         rate_or_scale("Exponential", bare, rate, scale)

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._kernels.samplers import Sampler
-from .._kernels.stream import Key
+from .._kernels.random.samplers import Sampler
+from .._kernels.random.stream import Key
 from .._typing import Array, Rng, Shape
-from ..variables.law import Law, Values
-from ..variables.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
-from .batches import take
+from ..graph.batches import take
+from ..graph.law import Law, Values
+from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 
 # Smaller tail probabilities have lost digits to underflow, or soon will.
 FAR_TAIL = 1e-280

@@ -11,10 +11,10 @@ import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, TINIEST, Domain, common_shape, numbers, shape_of
 from .._typing import Array, Shape
-from ..variables.base import Variable
-from ..variables.combine import stack
-from ..variables.expressions import Constant
-from ..variables.law import Values
+from ..graph.combine import stack
+from ..graph.expressions import Constant
+from ..graph.law import Values
+from ..graph.variable import Variable
 from .family import Family
 
 

@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._inputs import POSITIVE
-from .._kernels import densities, quantiles, samplers, tails
+from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .elicitation import gamma_through, two_quantiles
 from .family import CompiledTails, ScalarFamily
@@ -59,7 +60,7 @@ class Gamma(Distribution):
     3.0
     """
 
-    _family = GammaLaw
+    family = GammaLaw
 
     def __init__(
         self, shape: Numeric, *bare: Any, rate: Numeric = None, scale: Numeric = None
@@ -90,8 +91,8 @@ class Gamma(Distribution):
         Gamma(shape=219, rate=112)
         """
         events, exposure = events_and_exposure(events, exposure, prior=self)
-        shape, rate = self._form.build(*self._values).parameters
+        shape, rate = self.form.build(*self.arguments).parameters
         return Gamma(shape + events, rate=rate + exposure)
 
     def _log_evidence(self, events: Values, exposure: Values) -> Values:
-        return densities.negative_binomial(events, exposure * self.mean(), self._values[0])
+        return densities.negative_binomial(events, exposure * self.mean(), self.arguments[0])

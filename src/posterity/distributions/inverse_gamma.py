@@ -8,9 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from .._inputs import POSITIVE
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .family import ScalarFamily
 from .form import form
@@ -69,7 +70,7 @@ class InverseGamma(Distribution):
     2.0
     """
 
-    _family = InverseGammaLaw
+    family = InverseGammaLaw
 
     def __init__(self, shape: Numeric, *, scale: Numeric) -> None:
         super().__init__(FORM, shape, scale)

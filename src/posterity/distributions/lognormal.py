@@ -9,9 +9,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from .._inputs import FINITE, POSITIVE
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .elicitation import normal_through, two_quantiles
 from .family import ScalarFamily
@@ -68,7 +69,7 @@ class LogNormal(Distribution):
     1.0
     """
 
-    _family = LogNormalLaw
+    family = LogNormalLaw
 
     def __init__(self, mean_log: Numeric, sd_log: Numeric) -> None:
         super().__init__(FORM, mean_log, sd_log)

@@ -11,15 +11,15 @@ import numpy as np
 from scipy import special
 
 from .._inputs import PROBABILITY, first_entry, numbers, shape_of
-from .._kernels import choice, samplers
-from .._kernels.special import log_add_exp
-from .._kernels.stream import Key, key_from
+from .._kernels.random import choice, samplers
+from .._kernels.random.stream import Key, key_from
+from .._kernels.special.functions import log_add_exp
 from .._typing import Array, Numeric, Rng, Shape
 from ..errors import ComputationError
-from ..variables.base import Kind
-from ..variables.law import Law, Values
+from ..graph.batches import take, take_law, take_values
+from ..graph.law import Law, Values
+from ..graph.variable import Kind
 from .base import Distribution
-from .batches import take, take_law, take_values
 from .dirichlet import SUM_TOLERANCE
 from .family import Family, ScalarFamily
 from .form import Form, Parameter, checked
@@ -36,7 +36,7 @@ class MixtureFamily(Family):
     def _lined_up(self, values: Values) -> Values:
         return np.asarray(values)[..., np.newaxis] if self.rank else values
 
-    def _average(self, values: Sequence[Values]) -> Values:
+    def average(self, values: Sequence[Values]) -> Values:
         # A component without weight takes no part, even with an infinite value.
         weights = map(self._lined_up, self.weights)
         return sum(np.where(w > 0, w * v, 0.0) for w, v in zip(weights, values, strict=True))
@@ -84,11 +84,11 @@ class MixtureFamily(Family):
         return self._log_average([each.logpdf(x) for each in self.components])
 
     def mean(self) -> Values:
-        return self._average([each.mean() for each in self.components])
+        return self.average([each.mean() for each in self.components])
 
     def var(self) -> Values:
         mean = self.mean()
-        spread = self._average(
+        spread = self.average(
             [each.var() + np.square(each.mean() - mean) for each in self.components]
         )
         return np.where(np.isinf(mean), np.inf, spread)
@@ -116,7 +116,7 @@ class MixtureLaw(MixtureFamily, Law):
         return np.broadcast_shapes(*shapes)
 
     def tail(self, x: Values, upper: bool) -> Values:
-        return np.minimum(self._average([each.tail(x, upper) for each in self.components]), 1.0)
+        return np.minimum(self.average([each.tail(x, upper) for each in self.components]), 1.0)
 
     def log_tail(self, x: Values, upper: bool) -> Values:
         result = self._log_average([each.log_tail(x, upper) for each in self.components])
@@ -179,7 +179,7 @@ class Mixture(Distribution):
         components = list(components)
         if not components or not all(isinstance(each, Distribution) for each in components):
             raise TypeError("components must be a list of distributions, such as po.Normal(0, 1)")
-        if len({(each._kind, each._event) for each in components}) > 1:
+        if len({(each.kind, each.event_shape) for each in components}) > 1:
             raise ValueError("components must be all continuous or all discrete, and of one length")
         weights = checked("weights", weights, PROBABILITY)
         if shape_of(weights)[-1:] != (len(components),):
@@ -193,43 +193,48 @@ class Mixture(Distribution):
                 {
                     name: value
                     for name, value in vars(each).items()
-                    if name not in ("_parents", "_token")
+                    if name not in ("parents", "_token")
                 },
             )
             for each in components
         ]
-        self._discrete, self._event = components[0]._kind is Kind.DISCRETE, components[0]._event
-        self._entry_names = components[0]._entry_names
-        forms = [each._form for each in components]
+        self._discrete, self.event_shape = (
+            components[0].kind is Kind.DISCRETE,
+            components[0].event_shape,
+        )
+        self.entry_names = components[0].entry_names
+        forms = [each.form for each in components]
         parameters = [
             parameter._replace(name=f"components[{number}].{parameter.name}")
             for number, each in enumerate(forms)
             for parameter in each.parameters
         ]
         mixed = Form(
-            partial(_build, forms, len(self._event)),
+            partial(_build, forms, len(self.event_shape)),
             (Parameter("weights", PROBABILITY, rank=1), *parameters),
             partial(_check, forms),
         )
-        super().__init__(mixed, weights, *(value for each in components for value in each._values))
+        super().__init__(
+            mixed, weights, *(value for each in components for value in each.arguments)
+        )
 
-    def _event_shape(self, *values: Any) -> Shape:
-        return self._event
+    def _event_shape_of(self, *values: Any) -> Shape:
+        return self.event_shape
 
     @property
-    def _kind(self) -> Kind:  # type: ignore[override]
+    def kind(self) -> Kind:  # type: ignore[override]
         return Kind.DISCRETE if self._discrete else Kind.REAL
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The `components` and the `weights`."""
         components = []
-        own_parents = _split([state["_form"] for _, state in self._shells], self._parents[1:])
+        own_parents = _split([state["form"] for _, state in self._shells], self.parents[1:])
         for (kind, state), parents in zip(self._shells, own_parents, strict=True):
             component = object.__new__(kind)
-            vars(component).update(state, _parents=() if "_law" in state else parents)
+            vars(component).update(state, parents=() if "law" in state else parents)
             components.append(component)
-        return {"components": components, "weights": self._values[0]}
+        return {"components": components, "weights": self.arguments[0]}
 
     def update(self, **data: Numeric) -> Mixture:
         """The posterior after the data that each component's `update` takes.
@@ -242,7 +247,7 @@ class Mixture(Distribution):
         [0.333, 0.667]
         """
         priors = self.parameters["components"]
-        if self._law is None or not all(hasattr(prior, "update") for prior in priors):
+        if self.law is None or not all(hasattr(prior, "update") for prior in priors):
             raise TypeError("Mixture.update needs conjugate components with numeric parameters")
         posteriors = [prior.update(**data) for prior in priors]
         logs = self._log_joint({name: numbers(name, value) for name, value in data.items()})

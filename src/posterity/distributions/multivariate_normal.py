@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._inputs import FINITE, first_entry
-from .._kernels import samplers
-from .._kernels.stream import Key
+from .._kernels.random import samplers
+from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numeric, Rng, Shape
-from ..variables.law import Law, Values
-from ..variables.layout import first_axis_last
+from ..graph.law import Law, Values
+from ..graph.layout import first_axis_last
 from .base import Distribution
 from .family import Family, blocks_of
 from .form import Form, Parameter
@@ -106,19 +106,19 @@ class MultivariateNormal(Distribution):
     [2.0, 3.0]
     """
 
-    _family = MultivariateNormalLaw
+    family = MultivariateNormalLaw
 
     def __init__(self, mean: Numeric, cov: Numeric) -> None:
         super().__init__(FORM, mean, cov)
 
-    def _event_shape(self, *values: Any) -> Shape:
+    def _event_shape_of(self, *values: Any) -> Shape:
         event, matrix = tuple(values[0].shape[-1:]), values[1].shape[-2:]
         if event == (0,) or matrix != event * 2:
             raise ValueError(f"mean has {event[0]} entries, but cov has shape {matrix}")
         return event
 
-    def _normal_correlation(self, first: Array, second: Array) -> Floats | None:
-        if self._law is None or self._batch:
+    def normal_correlation(self, first: Array, second: Array) -> Floats | None:
+        if self.law is None or self.batch_shape:
             return None
-        cov, sd = self._values[1], self.std()
+        cov, sd = self.arguments[1], self.std()
         return np.asarray(cov[first, second] / sd[first] / sd[second])

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._inputs import MEAN_COUNT, POSITIVE
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .beta import BetaLaw
 from .counts import CountFamily, tail_or_log
@@ -59,7 +60,7 @@ class NegativeBinomial(Distribution):
     12.0
     """
 
-    _family = NegativeBinomialLaw
+    family = NegativeBinomialLaw
 
     def __init__(self, *, mean: Numeric, shape: Numeric) -> None:
         super().__init__(FORM, mean, shape)

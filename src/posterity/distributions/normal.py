@@ -10,10 +10,12 @@ import numpy as np
 from scipy import special
 
 from .._inputs import FINITE, POSITIVE, common_shape, numbers
-from .._kernels import BUILD, densities, quantiles, samplers, tails
+from .._kernels import BUILD
+from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.random import samplers
 from .._typing import Array, Numeric, Rng, Size
-from ..variables.base import Variable
-from ..variables.law import Law, Values
+from ..graph.law import Law, Values
+from ..graph.variable import Variable
 from .base import Distribution
 from .elicitation import normal_through, two_quantiles
 from .family import CompiledTails, ScalarFamily
@@ -62,7 +64,7 @@ class Normal(Distribution):
     0.9772
     """
 
-    _family = NormalLaw
+    family = NormalLaw
 
     def __init__(self, mean: Numeric, sd: Numeric) -> None:
         super().__init__(FORM, mean, sd)
@@ -88,7 +90,7 @@ class Normal(Distribution):
         """
         estimate, se = numbers("estimate", estimate), numbers("se", se, POSITIVE)
         common_shape({"estimate": estimate, "se": se, "the prior": self})
-        mean, sd = self._values
+        mean, sd = self.arguments
         spread = np.hypot(sd, se)  # no variance is formed, since it could overflow
         narrower, wider = np.minimum(sd, se), np.maximum(sd, se)
         return Normal(
@@ -96,7 +98,7 @@ class Normal(Distribution):
         )
 
     def _log_evidence(self, estimate: Values, se: Values) -> Values:
-        mean, sd = self._values
+        mean, sd = self.arguments
         return densities.normal(estimate, mean, np.hypot(sd, se))
 
     def sample(
@@ -115,9 +117,9 @@ class Normal(Distribution):
             raise ValueError(f"method = {method!r} must be 'auto' or 'box-muller'")
         return Distribution.sample(self, size, rng=rng, workers=workers)
 
-    def _marginal(self) -> Law | None:
-        mean, sd = self._values
-        prior = mean._law if isinstance(mean, Normal) else None
+    def marginal(self) -> Law | None:
+        mean, sd = self.arguments
+        prior = mean.law if isinstance(mean, Normal) else None
         if isinstance(prior, NormalLaw) and not isinstance(sd, Variable):
             return NormalLaw(prior.loc, np.hypot(prior.sd, sd))
-        return super()._marginal()
+        return super().marginal()

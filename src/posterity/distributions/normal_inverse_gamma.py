@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from .._inputs import COUNT, FINITE, NON_NEGATIVE, POSITIVE, common_shape, numbers
-from .._kernels import densities, samplers
-from .._kernels.special import log_rising_factorial
-from .._kernels.stream import Key, key_from
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
+from .._kernels.random.stream import Key, key_from
+from .._kernels.special.functions import log_rising_factorial
 from .._typing import Array, Numeric, Rng, Shape
-from ..variables.law import Law, Values
-from ..variables.layout import first_axis_last
+from ..graph.law import Law, Values
+from ..graph.layout import first_axis_last
 from .base import Distribution
 from .family import Family
 from .form import form
@@ -80,13 +81,13 @@ class NormalInverseGamma(Distribution):
     2 (exact)
     """
 
-    _family = NormalInverseGammaLaw
-    _entry_names = ("mean", "variance")
+    family = NormalInverseGammaLaw
+    entry_names = ("mean", "variance")
 
     def __init__(self, mean: Numeric, n: Numeric, shape: Numeric, scale: Numeric) -> None:
         super().__init__(FORM, mean, n, shape, scale)
 
-    def _event_shape(self, *values: Any) -> Shape:
+    def _event_shape_of(self, *values: Any) -> Shape:
         return (2,)
 
     def update(self, *, n: Numeric, mean: Numeric, sd: Numeric) -> NormalInverseGamma:
@@ -106,7 +107,7 @@ class NormalInverseGamma(Distribution):
                 **{f"the prior's {k}": v for k, v in self.parameters.items()},
             }
         )
-        prior_mean, prior_n, shape, scale = self._values
+        prior_mean, prior_n, shape, scale = self.arguments
         share, shift = n / (prior_n + n), mean - prior_mean
         squares = _added_squares(n, shift, sd, prior_n)
         return NormalInverseGamma(
@@ -115,7 +116,7 @@ class NormalInverseGamma(Distribution):
 
     def _log_evidence(self, n: Values, mean: Values, sd: Values) -> Values:
         """Without the power of 2 pi, which is the same for every prior."""
-        prior_mean, prior_n, shape, scale = self._values
+        prior_mean, prior_n, shape, scale = self.arguments
         squares = _added_squares(n, mean - prior_mean, sd, prior_n)
         return (
             log_rising_factorial(shape, n / 2)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._inputs import MEAN_COUNT
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.expressions import known_factor
-from ..variables.law import Law, Values
+from ..graph.expressions import known_factor
+from ..graph.law import Law, Values
 from .base import Distribution
 from .counts import CountFamily, tail_or_log
 from .form import form
@@ -48,13 +49,13 @@ class Poisson(Distribution):
     0.1353
     """
 
-    _family = PoissonLaw
+    family = PoissonLaw
 
     def __init__(self, rate: Numeric) -> None:
         super().__init__(FORM, rate)
 
-    def _marginal(self) -> Law | None:
-        exposure, rate = known_factor(self._values[0])
-        if isinstance(rate, Gamma) and isinstance(rate._law, GammaLaw):
-            return NegativeBinomialLaw(exposure * rate._law.mean(), rate._law.a)
-        return super()._marginal()
+    def marginal(self) -> Law | None:
+        exposure, rate = known_factor(self.arguments[0])
+        if isinstance(rate, Gamma) and isinstance(rate.law, GammaLaw):
+            return NegativeBinomialLaw(exposure * rate.law.mean(), rate.law.a)
+        return super().marginal()

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._inputs import FINITE, POSITIVE, TINIEST, Domain
-from .._kernels import densities, quantiles, samplers, tails
+from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .family import CompiledTails, ScalarFamily
 from .form import form
@@ -69,7 +70,7 @@ class StudentT(Distribution):
     2.776
     """
 
-    _family = StudentTLaw
+    family = StudentTLaw
 
     def __init__(self, df: Numeric, loc: Numeric = 0.0, scale: Numeric = 1.0) -> None:
         super().__init__(FORM, df, loc, scale)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._inputs import FINITE, POSITIVE, first_entry
-from .._kernels import densities, samplers
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .family import ScalarFamily
 from .form import form
@@ -68,7 +69,7 @@ class Uniform(Distribution):
     0.25
     """
 
-    _family = UniformLaw
+    family = UniformLaw
 
     def __init__(self, low: Numeric, high: Numeric) -> None:
         super().__init__(FORM, low, high)

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import special
 
 from .._inputs import POSITIVE
-from .._kernels import densities, samplers
-from .._kernels.special import lgamma
+from .._kernels.distributions import densities
+from .._kernels.random import samplers
+from .._kernels.special.functions import lgamma
 from .._typing import Numeric
-from ..variables.law import Values
+from ..graph.law import Values
 from .base import Distribution
 from .family import FAR_TAIL, ScalarFamily
 from .form import form
@@ -93,7 +94,7 @@ class Weibull(Distribution):
     -9.0
     """
 
-    _family = WeibullLaw
+    family = WeibullLaw
 
     def __init__(self, shape: Numeric, *, scale: Numeric) -> None:
         super().__init__(FORM, shape, scale)

@@ -1,1 +1,1 @@
-"""Models, and the methods that turn them into Variables."""
+"""The methods that turn a Model into a Fit."""

@@ -4,12 +4,12 @@ import math
 from contextlib import suppress
 
 from .._typing import Rng
+from ..distributions.censored import same_data
 from ..errors import ComputationError
 from ..estimate import Estimate
-from .censored import same_data
+from ..model.model import Model, require_model
 from .fit import Fit, require_fit
 from .importance import importance
-from .model import Model, require_model
 from .quadrature.fit import integrate, quadrature
 from .quadrature.grid import Unsettled
 
@@ -58,7 +58,7 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
     """
     for label, each in (("fit_a", fit_a), ("fit_b", fit_b)):
         require_fit(label, each)
-        if not each.model._normalized:
+        if not each.model.problem().normalized:
             raise ValueError(
                 f"{label} has a prior that is not known to be normalized, so its evidence has an "
                 "arbitrary factor; give it proper priors, or say normalized=True if it has them"

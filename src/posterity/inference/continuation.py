@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.target import Target
+from .._kernels.tape.target import Target
 from .._typing import Floats
-from .coordinates import LOG_LIMIT, Coordinate, Reach
-from .model import FunctionModel, Model
+from ..model.coordinates import LOG_LIMIT, Coordinate, Reach
+from ..model.model import Model
 from .noise import rounding_at
 from .summit import Mode
 
@@ -46,9 +46,9 @@ def ends_of(axis: int, coordinate: Coordinate) -> list[End]:
 
 def noisy_ends(model: Model, modes: list[Mode]) -> list[End]:
     """Ends at the places along each coordinate where a formula begins to lose its digits."""
-    if not isinstance(model, FunctionModel) or len(modes) > 1:
+    if not model.problem().black_box or len(modes) > 1:
         return []
-    target, mode, ends = model._target(), modes[0], []
+    target, mode, ends = model.problem().target, modes[0], []
     for (axis, step), sign in product(enumerate(np.diag(mode.sds)), (-1.0, 1.0)):
         offsets = np.outer(sign * step, TAIL)
         heights = target(mode.point[:, None] + offsets, strict=False)
@@ -84,8 +84,8 @@ class Continued:
     @cached_property
     def target(self) -> Target:
         """A parameter whose own value no term reads may leave the range of doubles."""
-        target = self.model._target()
-        if not (self.to_bounds and self.model._normalized):
+        target = self.model.problem().target
+        if not (self.to_bounds and self.model.problem().normalized):
             return target
         coordinates = tuple(
             coordinate if target.reads_natural(axis) else coordinate._replace(reach=Reach.LOGS)
@@ -139,6 +139,6 @@ class Continued:
         gap = np.maximum(1e-3, 2 * np.exp(first - end.trusted)) if end.rounded else end.gap
         anchors: Floats = end.sign * (first - gap * np.arange(3.0)[:, None])
         if end.rounded:
-            coordinate = self.model._coordinates[end.axis]
+            coordinate = self.model.problem().coordinates[end.axis]
             anchors = coordinate.unconstrain(coordinate.constrain(anchors))
         return anchors

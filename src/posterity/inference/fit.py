@@ -9,9 +9,9 @@ from typing import Any
 from ..distributions import Distribution
 from ..errors import holding_warnings
 from ..estimate import Estimate
+from ..graph import Variable
+from ..model.model import Model
 from ..summaries import Summary, summary
-from ..variables import Variable
-from .model import Model
 
 
 class Fit:
@@ -29,20 +29,20 @@ class Fit:
 
     def __init__(self, model: Model, joint: Variable, log_evidence: Estimate) -> None:
         """`joint` holds the unconstrained coordinates, and has the shape (d,)."""
-        self.model, self.log_evidence, self._joint = model, log_evidence, joint
+        self.model, self.log_evidence, self.joint = model, log_evidence, joint
 
     @cached_property
-    def _free(self) -> tuple[Variable, ...]:
-        return tuple(self._joint)
+    def unconstrained(self) -> tuple[Variable, ...]:
+        return tuple(self.joint)
 
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
-        pairs = zip(self.model._coordinates, self._free, strict=True)
+        pairs = zip(self.model.problem().coordinates, self.unconstrained, strict=True)
         return {coordinate.name: coordinate.constrain(free) for coordinate, free in pairs}
 
     @cached_property
     def _groups(self) -> Variable:
-        return self.model._groups(self)
+        return self.model.groups_from(self)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,7 +57,7 @@ class Fit:
     def predictive(self) -> Distribution:
         """The distribution of new data: the likelihood, with this fit's parameters."""
         self._require_support()
-        return self.model._predictive(self)
+        return self.model.predictive_from(self)
 
     def groups(self) -> Variable:
         """Each group's own rate or effect, for the models of `posterity.models`."""
@@ -67,7 +67,7 @@ class Fit:
     def population(self) -> Variable:
         """The rate or effect of a new group, another at each call; see `groups`."""
         self._require_support()
-        return self.model._population(self)
+        return self.model.population_from(self)
 
     def summary(self, **options: Any) -> Summary:
         """A table of the parameters; the keywords are those of `posterity.summary`."""

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs import draw_count, require_memory
-from .._kernels.stream import Key, key_from
+from .._kernels.random.stream import Key, key_from
 from .._typing import Floats, Rng
 from ..errors import ComputationError
 from ..estimate import Estimate
+from ..graph import Draws
+from ..model.model import Model, require_model
 from ..summaries.routes import DEFAULT_DRAWS
-from ..variables import Draws
 from .continuation import Continued
 from .fit import Fit
-from .model import Model, require_model
 from .modes import find_modes
 from .proposal import Proposal
 from .smoothing import pareto_smooth
@@ -68,7 +68,7 @@ class ImportanceFit(Fit):
         self.pareto_k, self.ess = sample.pareto_k, sample.ess
         count = len(sample.weights)
         joint = Draws(free.T, sample.weights, _borrow=True)
-        joint._method = self.method
+        joint.method = self.method
         error = math.sqrt(max(1 / self.ess - 1 / count, 0.0))
         super().__init__(model, joint, Estimate(log_evidence, error, self.method, count))
 
@@ -85,7 +85,7 @@ def _weigh(
     scouting: bool = False,
 ) -> Weighted:
     points, (heights, log_ratios) = np.empty((len(frame.point), count)), np.empty((2, count))
-    bounded = [coordinate.bounded for coordinate in density.model._coordinates]
+    bounded = [coordinate.bounded for coordinate in density.model.problem().coordinates]
     for first in range(0, count, PIECE):
         part = slice(first, min(first + PIECE, count))
         points[:, part] = drawn = proposal.draw(key.child(first), part.stop - first)
@@ -163,13 +163,13 @@ def _adapted(density: Continued, modes: list[Mode], key: Key, draws: int) -> tup
 
 def _require_within_reach(model: Model, free: Floats, weights: Floats) -> None:
     """No draw counts beyond a coordinate's trusted range, so next to no mass may lie near it."""
-    for coordinate, row in zip(model._coordinates, free, strict=True):
+    for coordinate, row in zip(model.problem().coordinates, free, strict=True):
         least, most = coordinate.trusted
-        if coordinate.bounded and not model._normalized and row.min() < 0:
+        if coordinate.bounded and not model.problem().normalized and row.min() < 0:
             most = min(most, SQUARE_OVERFLOWS)  # which would pass for the end of an endless tail
         for upper, near in enumerate((row < least + 3, row > most - 3)):
             if near.any() and weights[near].sum() > 1e-4:
-                improper = "" if model._normalized else "is improper, or "
+                improper = "" if model.problem().normalized else "is improper, or "
                 raise ComputationError(
                     f"the posterior {improper}has mass that doubles cannot reach, as "
                     f"{coordinate.approaching(bool(upper))}"

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._kernels import samplers
-from .._kernels.stream import key_from
+from .._kernels.random import samplers
+from .._kernels.random.stream import key_from
 from .._typing import Array, Floats
 from ..distributions.normal import NormalLaw
 from ..errors import ComputationError
 from ..estimate import Estimate
-from ..variables import Block, Law, Variable
-from .coordinates import name_values
+from ..graph import Block, Law, Variable
+from ..model.coordinates import name_values
+from ..model.model import Model, require_model
 from .fit import Fit
 from .maximum import Start, highest, summits, without_jacobian
-from .model import Model, require_model
 from .smoothing import pareto_smooth
 from .summit import Mode, require_proper
 
@@ -29,22 +29,22 @@ OTHER_MODE_MATTERS = 0.01  # as a share of the mass of the one that was fitted
 class Approximation(Variable):
     """`point + scale @ z` for standard normal z, which holds at any correlation."""
 
-    _random = _continuous = _approximate = True
+    is_random = is_continuous = is_approximate = True
 
     def __init__(self, mode: Mode) -> None:
         self.mode, self.shape = mode, mode.point.shape
 
-    def _draw(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Any) -> Array:
         shape = (self.size, block.size)
         draws: Array = self.mode.scale @ samplers.normal.draw(
             block.key, shape, (0.0, 1.0), block.workers
         )
         return draws + self.mode.point[:, None]
 
-    def _marginal(self) -> Law:
+    def marginal(self) -> Law:
         return NormalLaw(self.mode.point, self.mode.sds)
 
-    def _normal_correlation(self, first: Array, second: Array) -> Floats:
+    def normal_correlation(self, first: Array, second: Array) -> Floats:
         directions = self.mode.scale / self.mode.sds[:, None]
         return np.asarray((directions[first] * directions[second]).sum(axis=-1))
 
@@ -70,7 +70,7 @@ class LaplaceFit(Fit):
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
         if self.space == "natural":
-            return dict(zip(self.names, self._free, strict=True))
+            return dict(zip(self.names, self.unconstrained, strict=True))
         return super()._parameters
 
     def _require_support(self) -> None:
@@ -94,7 +94,7 @@ class LaplaceFit(Fit):
         """
         if self._has_rival:
             return math.inf
-        best, target = self._modes[0], self.model._target()
+        best, target = self._modes[0], self.model.problem().target
         z = samplers.normal.draw(key_from(0), (len(best.point), CHECK_DRAWS), (0.0, 1.0), 1)
         points = best.point[:, None] + best.scale @ z
         heights = target.at_natural(points) if self.space == "natural" else target(points)
@@ -108,7 +108,7 @@ class LaplaceFit(Fit):
 
 def _in_natural_space(model: Model, mode: Mode) -> Mode:
     """A summit of the density without the Jacobian, where the Hessian transforms as a tensor."""
-    pairs = list(zip(model._coordinates, mode.point.tolist(), strict=True))
+    pairs = list(zip(model.problem().coordinates, mode.point.tolist(), strict=True))
     slopes = [math.copysign(math.exp(c.log_jacobian(u)), c.ends[1] - c.ends[0]) for c, u in pairs]
     point = np.array([c.constrain(u) for c, u in pairs])
     return mode._replace(point=point, scale=np.array(slopes)[:, None] * mode.scale)
@@ -140,11 +140,11 @@ def laplace(
     if space not in ("unconstrained", "natural"):
         raise ValueError(f"space = {space!r} must be 'unconstrained' or 'natural'")
     natural = space == "natural"
-    target = without_jacobian(model) if natural else model._target()
+    target = without_jacobian(model) if natural else model.problem().target
     before = target.evaluations
     best, *others = summits(model, target, start)
     if natural and not best.smooth:
-        values, _, pinned = highest(target, best, model._guesses)
+        values, _, pinned = highest(target, best, model.problem().guesses)
         if pinned:
             edge = name_values(pinned, [values[name] for name in pinned])
             raise ComputationError(
@@ -152,9 +152,11 @@ def laplace(
                 "use space='unconstrained' or po.quadrature"
             )
     for mode in [best] if natural else [best, *others]:
-        require_proper(mode, model._coordinates, model._guesses)
+        require_proper(mode, model.problem().coordinates, model.problem().guesses)
     if not best.smooth:
-        place = [c.constrain(u) for c, u in zip(model._coordinates, best.point, strict=True)]
+        place = [
+            c.constrain(u) for c, u in zip(model.problem().coordinates, best.point, strict=True)
+        ]
         raise ComputationError(
             f"the Hessian is not negative definite at the mode, {name_values(model.names, place)}: "
             "the top is flat, sharp, against a wall or on a narrow curved ridge; use po.quadrature "

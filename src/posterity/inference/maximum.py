@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._inputs import scalar
-from .._kernels.target import Callback, Target
+from .._kernels.tape.target import Callback, Target
 from .._typing import Floats, Numeric
 from ..errors import ComputationError
-from .model import Model, require_model
+from ..model.model import Model, require_model
 from .modes import climb_from, search
 from .summit import Mode, require_proper
 
@@ -55,8 +55,8 @@ def summits(model: Model, target: Target, start: Start) -> list[Mode]:
         return search(model, target, thorough=False)
     if not isinstance(start, Mapping) or not start.keys() <= set(model.names):
         raise ValueError(f"start must be a dict whose names are among {list(model.names)}")
-    point, spread = np.array(model._guesses).T
-    for row, coordinate in enumerate(model._coordinates):
+    point, spread = np.array(model.problem().guesses).T
+    for row, coordinate in enumerate(model.problem().coordinates):
         name, low, high, _ = coordinate
         if name in start:
             value = scalar(f"start[{name!r}]", start[name])
@@ -122,7 +122,7 @@ def highest(
 
 
 def without_jacobian(model: Model) -> Target:
-    return Target(model._coordinates, model._target().terms, jacobian=False)
+    return Target(model.problem().coordinates, model.problem().target.terms, jacobian=False)
 
 
 def map_estimate(model: Model, start: Start = None) -> MapEstimate:
@@ -145,5 +145,7 @@ def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     """
     require_model(model)
     target = without_jacobian(model)
-    values, height, pinned = highest(target, summits(model, target, start)[0], model._guesses)
+    values, height, pinned = highest(
+        target, summits(model, target, start)[0], model.problem().guesses
+    )
     return MapEstimate({name: values[name] for name in model.names}, float(height), bool(pinned))

@@ -11,13 +11,13 @@ from operator import itemgetter
 import numpy as np
 from scipy import special
 
-from .._kernels.climb import Climber
-from .._kernels.rays import rises
-from .._kernels.target import Target
+from .._kernels.optimize.newton import Climber
+from .._kernels.optimize.rays import rises
+from .._kernels.tape.target import Target
 from .._typing import Array, Floats
 from ..errors import ComputationError
-from .coordinates import LOG_LIMIT
-from .model import Model
+from ..model.coordinates import LOG_LIMIT
+from ..model.model import Model
 from .noise import rounding_at
 from .summit import Mode, finish, require_proper
 
@@ -117,7 +117,7 @@ def _credible(target: Target, mode: Mode, point: Floats) -> bool:
 
 def _at_landmarks(model: Model, target: Target, mode: Mode) -> Iterator[tuple[float, Floats]]:
     """(height, point) where this mode would lie if one coordinate were held at a landmark."""
-    for row, u in model._landmarks:
+    for row, u in model.problem().landmarks:
         own = mode.scale[row] / (sd := mode.sds[row])
         point = mode.point + mode.scale @ own * np.clip((u - mode.point[row]) / sd, -10, 10)
         point[row] = u
@@ -127,7 +127,7 @@ def _at_landmarks(model: Model, target: Target, mode: Mode) -> Iterator[tuple[fl
 
 def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
     """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
-    centre, spread = np.array(model._guesses).T
+    centre, spread = np.array(model.problem().guesses).T
     pending = sorted(_live_starts(target, centre, spread), key=HEIGHT)
     climber, widths, top = Climber(target), spread.tolist(), -math.inf
     modes: list[Mode] = []
@@ -143,7 +143,7 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
         if not climber.climb(COARSE) or climber.log_density < top - 2 * NEGLIGIBLE:
             continue
         mode = finish(target, climber)
-        if model._log_concave:
+        if model.problem().log_concave:
             return [mode]
         if mode.log_density < top + 1 and _among_coarse_doubles(target, mode.point):
             continue
@@ -166,7 +166,7 @@ def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
 
 def find_modes(model: Model) -> list[Mode]:
     """The modes in the unconstrained space, the highest first; an improper posterior raises."""
-    modes = search(model, model._target(), thorough=True)
+    modes = search(model, model.problem().target, thorough=True)
     for mode in modes:
-        require_proper(mode, model._coordinates, model._guesses)
+        require_proper(mode, model.problem().coordinates, model.problem().guesses)
     return modes

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._kernels.target import Target
+from .._kernels.tape.target import Target
 from .._typing import Array, Floats
 
 STENCIL = 1 + 1.37e-5 * np.arange(7)  # too fine for any true shape to show in fourth differences

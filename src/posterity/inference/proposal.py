@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._kernels import samplers
-from .._kernels.stream import Key
+from .._kernels.random import samplers
+from .._kernels.random.stream import Key
 from .._typing import Array, Floats
 
 NEW_SHARE = 0.1

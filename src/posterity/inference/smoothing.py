@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from .._kernels.pareto import fit_pareto
+from .._kernels.statistics.pareto import fit_pareto
 from .._typing import Floats
 
 PRIOR_DRAWS = 10  # the weight of a prior that pulls k towards a half

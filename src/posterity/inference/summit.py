@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.climb import Climber
-from .._kernels.target import Target
+from .._kernels.optimize.newton import Climber
+from .._kernels.tape.target import Target
 from .._typing import Array, Floats
 from ..errors import ComputationError
-from .coordinates import Coordinate, name_values
+from ..model.coordinates import Coordinate, name_values
 
 FINE = 1e-6  # a second difference small enough to follow a narrow curved ridge
 WORST_HESSIAN = 1e-2  # relative error

@@ -12,9 +12,9 @@ from ..distributions.beta import BetaLaw
 from ..distributions.family import ScalarFamily
 from ..distributions.gamma import GammaLaw
 from ..distributions.normal import NormalLaw
+from ..graph.law import Law, Values
 from ..inference.fit import Fit
 from ..inference.quadrature.posterior import GridPosterior
-from ..variables.law import Law, Values
 from .groups_law import GroupsLaw
 from .groups_mixture import Conjugate, Mixtures
 
@@ -30,8 +30,8 @@ class Groups(Distribution):
         """A `size` of 0 means no data: the population itself."""
         location, spread = (fit[name] for name in fit.names)
         groups = cls._build(*cls.conjugate.update(location, spread, observed, size))
-        if isinstance(fit._joint, GridPosterior):
-            mixtures = Mixtures(cls.conjugate, fit._joint, np.ravel(observed), np.ravel(size))
+        if isinstance(fit.joint, GridPosterior):
+            mixtures = Mixtures(cls.conjugate, fit.joint, np.ravel(observed), np.ravel(size))
             groups._integrated = GroupsLaw(mixtures, np.arange(groups.size).reshape(groups.shape))
         return groups
 
@@ -39,10 +39,10 @@ class Groups(Distribution):
     def _build(cls, *parameters: Any) -> Groups:
         return cls(*parameters)
 
-    def _marginal(self) -> Law | None:
+    def marginal(self) -> Law | None:
         return self._integrated
 
-    def _marginal_at(self, positions: Array) -> Law | None:
+    def marginal_at(self, positions: Array) -> Law | None:
         return None if self._integrated is None else self._integrated.take(positions)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from .._typing import Array, Floats
 from ..distributions.family import ScalarFamily
 from ..errors import ComputationError
+from ..graph.law import Law, Measured, Values
 from ..inference.quadrature.compact import Rule
-from ..variables.law import Law, Measured, Values
 from .groups_mixture import CAUTION, Mixtures, NodeMixture
 
 # Data without a single event can give such errors. An infinite one leaves the job to Monte Carlo.
@@ -111,7 +111,7 @@ class GroupsLaw(Law):
                 return function(conjugate.law(*conjugate.update(*parameters, 0.0, 0.0)))
 
             try:
-                found = posterior._expectation(at, None)
+                found = posterior.expectation(at, None)
             except ComputationError:
                 found = None
             return (np.nan, np.nan) if found is None else (found.value, found.error)

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import quantiles
+from .._kernels.distributions import quantiles
 from .._typing import Array, Floats
 from ..distributions.family import ScalarFamily
 from ..errors import ComputationError
+from ..graph.inversion import invert
+from ..graph.law import Law, Values
 from ..inference.quadrature.compact import CompactRules, Rule
 from ..inference.quadrature.posterior import GridPosterior
-from ..variables.inversion import invert
-from ..variables.law import Law, Values
 
 SIZES = (2, 3, 5, 8, 12, 18, 27, 40)  # of a rule, each way; the last only checks the one before
 # A rule grows until probabilities are within TOLERANCE. Once all the groups together have

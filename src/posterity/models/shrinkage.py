@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from .._inputs import POSITIVE, common_shape, numbers
-from .._kernels.group_sums import BetaBinomialSum, GammaPoissonSum, NormalNormalSum
-from .._kernels.target import Term
+from .._kernels.groups.group_sums import BetaBinomialSum, GammaPoissonSum, NormalNormalSum
+from .._kernels.tape.target import Term
 from .._typing import Floats, Numbers, Numeric
 from ..distributions import BetaBinomial, Distribution, LogNormal, NegativeBinomial, Normal
 from ..distributions.updates import events_and_exposure, successes_and_trials
+from ..graph import Variable
 from ..inference.fit import Fit
-from ..inference.model import Model
-from ..inference.priors import Density, Prior, Priors
-from ..variables import Variable
+from ..model.model import Model
+from ..model.priors import Density, Prior, Priors
 from .groups import BetaGroups, GammaGroups, NormalGroups
 
 Replacements = Mapping[str, Prior] | None
@@ -115,13 +115,13 @@ class BetaBinomialModel(GroupModel):
     def _likelihood_terms(self) -> list[Term]:
         return [BetaBinomialSum(self.successes, self.trials, self._coordinates[0].high)]
 
-    def _predictive(self, fit: Fit) -> Distribution:
+    def predictive_from(self, fit: Fit) -> Distribution:
         return BetaBinomial(self.trials, mean=fit["eta"], precision=fit["K"])
 
-    def _groups(self, fit: Fit) -> Variable:
+    def groups_from(self, fit: Fit) -> Variable:
         return BetaGroups.of(fit, self.successes, self.trials)
 
-    def _population(self, fit: Fit) -> Variable:
+    def population_from(self, fit: Fit) -> Variable:
         return BetaGroups.of(fit, 0.0, 0.0)
 
 
@@ -146,13 +146,13 @@ class GammaPoissonModel(GroupModel):
     def _likelihood_terms(self) -> list[Term]:
         return [GammaPoissonSum(self.events, self.exposure)]
 
-    def _predictive(self, fit: Fit) -> Distribution:
+    def predictive_from(self, fit: Fit) -> Distribution:
         return NegativeBinomial(mean=fit["mean"] * self.exposure, shape=fit["shape"])
 
-    def _groups(self, fit: Fit) -> Variable:
+    def groups_from(self, fit: Fit) -> Variable:
         return GammaGroups.of(fit, self.events, self.exposure)
 
-    def _population(self, fit: Fit) -> Variable:
+    def population_from(self, fit: Fit) -> Variable:
         return GammaGroups.of(fit, 0.0, 0.0)
 
 
@@ -178,13 +178,13 @@ class NormalNormalModel(GroupModel):
     def _likelihood_terms(self) -> list[Term]:
         return [NormalNormalSum(self.estimates, self.se, self._centre)]
 
-    def _predictive(self, fit: Fit) -> Distribution:
+    def predictive_from(self, fit: Fit) -> Distribution:
         return Normal(fit["mu"], np.hypot(fit["tau"], self.se))
 
-    def _groups(self, fit: Fit) -> Variable:
+    def groups_from(self, fit: Fit) -> Variable:
         return NormalGroups.of(fit, self.estimates, 1 / self.se)
 
-    def _population(self, fit: Fit) -> Variable:
+    def population_from(self, fit: Fit) -> Variable:
         return NormalGroups.of(fit, 0.0, 0.0)
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, observations
 from .._typing import Floats
-from ..inference.coordinates import Coordinate
+from ..graph import sample
 from ..inference.fit import Fit
 from ..inference.laplace import LaplaceFit
 from ..inference.laplace import laplace as fit_laplace
-from ..inference.model import Model
 from ..inference.quadrature import quadrature
-from ..variables import sample
+from ..model.coordinates import Coordinate
+from ..model.model import Model
 from ._axes import axes_or_new, percent
 
 if TYPE_CHECKING:
@@ -86,9 +86,11 @@ def contour(
     # Draws tell the heights that enclose each probability, which no bounded grid can.
     fit = posterior if isinstance(posterior, Fit) and not given else quadrature(model, rtol=1e-4)
     draws = np.array(
-        sample(*(map(fit.__getitem__, fit.names) if natural else fit._free), size=DRAWS, rng=0)
+        sample(
+            *(map(fit.__getitem__, fit.names) if natural else fit.unconstrained), size=DRAWS, rng=0
+        )
     )
-    log_density = model._target().at_natural if natural else model._target()
+    log_density = model.problem().target.at_natural if natural else model.problem().target
     heights = log_density(draws)
     levels = np.quantile(heights, 1 - masses[::-1], method="inverted_cdf")
     limits = [_limits(row, row[heights >= levels[0]]) for row in draws]
@@ -110,7 +112,7 @@ def contour(
             (line,) = ax.plot(*(normal.mode[:, None] + radius * circle), color="C1", linewidth=1.2)
         line.set_label("Laplace")
         ax.plot(*normal.mode, "+", color="C1")
-    first, second = model.names if natural else map(_label, model._coordinates)
+    first, second = model.names if natural else map(_label, model.problem().coordinates)
     bottom, top = ax.get_ylim()
     ax.set(xlabel=first, ylabel=second, ylim=(bottom, top + (top - bottom) / 8))  # for the legend
     ax.legend(frameon=False, loc="upper left" if np.corrcoef(draws)[0, 1] > 0 else "upper right")

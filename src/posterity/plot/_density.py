@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._kernels.order import Rows
+from .._kernels.statistics.order import Rows
 from .._typing import Floats, Numeric, Rng
+from ..graph import Draws, Kind, Variable
 from ..summaries import hdi, hdr, interval
-from ..summaries.deterministic import law_of
+from ..summaries.analytic import law_of
 from ..summaries.monte_carlo.order import tallies
 from ..summaries.monte_carlo.simulation import Simulation
 from ..summaries.routes import DEFAULT_DRAWS, named_quantities, settings
-from ..variables import Draws, Kind, Variable
 from ._axes import SHADE, axes_or_new, percent
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Shape:
         if x.shape:
             raise ValueError(f"{name} has shape {x.shape}; plot an entry, or use po.plot.intervals")
         self.name, self.x, self.law = name, x, law_of(x)
-        self.discrete = x._kind is not Kind.REAL
+        self.discrete = x.kind is not Kind.REAL
         if self.law is None or self.discrete != self.law.discrete:
             run = Simulation(x, settings(draws, rng, None, False))
             rows = Rows(run.collect(), run.weights)

@@ -11,10 +11,10 @@ from .. import summaries
 from .._inputs import OPEN_PROBABILITY, observations, scalar
 from .._typing import Numeric
 from ..estimate import Estimate, format_value
+from ..graph import Draws, Kind
 from ..summaries import PredictiveCheck, Trace
 from ..summaries.intervals import equal_tails
 from ..summaries.routes import as_quantity
-from ..variables import Draws, Kind
 from ._axes import SHADE, axes_or_new, percent
 from ._density import density
 
@@ -139,7 +139,7 @@ def intervals(
     for name, given in (("at", at), ("names", names)):
         if given is not None and len(given) != x.shape[0]:
             raise ValueError(f"{name} has {len(given)} entries, but x has {x.shape[0]}")
-    if not isinstance(x, Estimate) and x._kind is not Kind.EVENT:
+    if not isinstance(x, Estimate) and x.kind is not Kind.EVENT:
         below, above = equal_tails(prob)
         low, middle, high = summaries.quantile(x, [below, 0.5, above], **options).value.T
         label = f"median and {percent(prob)} interval"

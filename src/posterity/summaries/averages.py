@@ -6,8 +6,8 @@ from typing import Any
 from .._inputs import Domain
 from .._typing import Rng
 from ..estimate import Estimate
-from ..variables import Draws, Kind
-from . import deterministic
+from ..graph import Draws, Kind
+from . import analytic
 from .monte_carlo import moments
 from .routes import DEFAULT_DRAWS, Method, Subject, as_quantity, settings
 
@@ -17,9 +17,9 @@ ZERO_OR_ONE = Domain(0.0, 1.0, "0 or 1", whole=True)
 def moment_of(subject: Subject, which: Any) -> Estimate:
     def without_draws() -> Estimate | None:
         x, method, tol = subject.x, subject.method, subject.settings.tol
-        if which == "mean" and x._kind is Kind.EVENT:
-            return deterministic.probability(x, method, tol)
-        return deterministic.moment(x, which, method, tol)
+        if which == "mean" and x.kind is Kind.EVENT:
+            return analytic.probability(x, method, tol)
+        return analytic.moment(x, which, method, tol)
 
     return subject.answer(without_draws, moments.moment, which)
 
@@ -141,9 +141,9 @@ def prob(
     0.972560
     """
     x = as_quantity(event)
-    if isinstance(x, Draws) and x._kind is Kind.DISCRETE and ZERO_OR_ONE.holds(x.values):
+    if isinstance(x, Draws) and x.kind is Kind.DISCRETE and ZERO_OR_ONE.holds(x.values):
         x = x == 1
-    if x._kind is not Kind.EVENT:
+    if x.kind is not Kind.EVENT:
         raise TypeError(f"po.prob needs an event, such as `x > 0`, not {x!r}")
     chosen = settings(draws, rng, workers, progress, tol, executor)
     return moment_of(Subject(x, method, chosen), "mean")

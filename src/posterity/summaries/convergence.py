@@ -10,7 +10,7 @@ import numpy as np
 from .._inputs import POSITIVE, scalar
 from .._typing import Array, Floats, Rng
 from ..estimate import Estimate
-from ..variables import Kind
+from ..graph import Kind
 from .monte_carlo import moments
 from .monte_carlo.simulation import Simulation, draws_for
 from .routes import DEFAULT_DRAWS, as_quantity, settings
@@ -102,7 +102,7 @@ def draws_needed(
     """
     tol = scalar("tol", tol, POSITIVE)
     pilot = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
-    needs = moments.draws_for_probability if pilot.x._kind is Kind.EVENT else draws_for
+    needs = moments.draws_for_probability if pilot.x.kind is Kind.EVENT else draws_for
     needed = needs(pilot.draws, moments.moment(pilot, "mean").error, tol)
     if math.isinf(needed):
         raise ValueError(f"no number of draws that a double can hold reaches tol = {tol:g}")

@@ -8,7 +8,7 @@ import numpy as np
 from .._inputs import OPEN_PROBABILITY, numbers, scalar
 from .._typing import Floats, Numeric, Rng
 from ..estimate import Estimate
-from . import deterministic
+from . import analytic
 from .monte_carlo.order import quantiles, shortest_interval
 from .monte_carlo.region import densest_region
 from .routes import DEFAULT_DRAWS, Method, Subject, as_quantity, settings
@@ -16,7 +16,7 @@ from .routes import DEFAULT_DRAWS, Method, Subject, as_quantity, settings
 
 def quantiles_of(subject: Subject, levels: Floats) -> Estimate:
     def without_draws() -> Estimate | None:
-        return deterministic.quantiles(subject.x, levels, subject.method, subject.settings.tol)
+        return analytic.quantiles(subject.x, levels, subject.method, subject.settings.tol)
 
     return subject.answer(without_draws, quantiles, levels)
 
@@ -108,7 +108,7 @@ def hdi(
     x, prob = as_quantity(x), scalar("prob", prob, OPEN_PROBABILITY)
     subject = Subject(x, method, settings(draws, rng, workers, progress))
     return subject.answer(
-        lambda: deterministic.shortest_interval(x, prob, method), shortest_interval, prob
+        lambda: analytic.shortest_interval(x, prob, method), shortest_interval, prob
     )
 
 
@@ -138,6 +138,4 @@ def hdr(
     if x.shape:
         raise ValueError(f"po.hdr takes a scalar, not shape {x.shape}; index it, or use po.hdi")
     subject = Subject(x, method, settings(draws, rng, workers, progress))
-    return subject.answer(
-        lambda: deterministic.densest_region(x, prob, method), densest_region, prob
-    )
+    return subject.answer(lambda: analytic.densest_region(x, prob, method), densest_region, prob)

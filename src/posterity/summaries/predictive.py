@@ -14,8 +14,8 @@ from .._typing import Array, Floats, Numeric, Rng
 from ..distributions import Distribution
 from ..errors import ComputationError
 from ..estimate import Estimate
-from ..variables import Block, Draws, Kind, Variable
-from ..variables.layout import first_axis_last, last_axis_first
+from ..graph import Block, Draws, Kind, Variable
+from ..graph.layout import first_axis_last, last_axis_first
 from .monte_carlo.moments import moment
 from .monte_carlo.simulation import Simulation
 from .routes import labelled, settings
@@ -63,7 +63,7 @@ class Statistic(Variable):
     """The statistic of each replicated data set."""
 
     def __init__(self, function: Callable[..., Any], replicates: Variable, data: Array) -> None:
-        self.function, self._parents = function, (replicates,)
+        self.function, self.parents = function, (replicates,)
         self._axis: Any = None
         if _takes_axis(function):
             self._axis = -1 if data.ndim == 1 else tuple(range(-data.ndim, 0))
@@ -88,7 +88,7 @@ class Statistic(Variable):
         options = {} if self._axis is None else {"axis": self._axis}
         return np.asarray(self.function(data, **options), dtype=float)
 
-    def _draw(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Any) -> Array:
         data_sets = last_axis_first(parents[0])
         if self._axis is not None:
             return np.moveaxis(self._call(data_sets), self._replicate_axis, -1)
@@ -140,7 +140,7 @@ def predictive_check(
         )
     if not callable(statistic):
         raise TypeError(f"statistic must be a function, such as np.max, not {statistic!r}")
-    counts = predictive._kind is Kind.DISCRETE
+    counts = predictive.kind is Kind.DISCRETE
     values = observations("data", data, COUNT if counts else FINITE)
     if not broadcasts_to(predictive.shape, values.shape):
         raise ValueError(
@@ -148,7 +148,7 @@ def predictive_check(
             f"{values.shape}"
         )
     chosen = settings(draws, rng, workers, progress)
-    replicates = predictive._broadcast_to(values.shape)
+    replicates = predictive.broadcast_to(values.shape)
     each = Statistic(statistic, replicates, values.astype(np.int64) if counts else values)
     run = Simulation(each, chosen)
     replicated = run.collect().T.reshape(run.draws, *each.shape)
@@ -157,7 +157,7 @@ def predictive_check(
 
     def probability(happened: Array) -> Estimate:
         events = Draws(happened, weights, _borrow=True)
-        events._method = run.method
+        events.method = run.method
         return labelled(moment(Simulation(events, chosen._replace(progress=False)), "mean"), each)
 
     return PredictiveCheck(

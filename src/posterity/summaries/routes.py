@@ -11,12 +11,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from .._inputs import POSITIVE, draw_count, scalar
-from .._kernels.stream import Key
+from .._kernels.random.stream import Key
 from .._kernels.threads import worker_count
 from .._typing import Rng
 from ..estimate import Estimate
-from ..variables import Draws, Variable, stack
-from ..variables.graph import ancestry
+from ..graph import Draws, Variable, stack
+from ..graph.dependence import ancestry
 from .monte_carlo.simulation import Settings, Simulation
 
 Method = Literal["auto", "exact", "quadrature", "monte-carlo"]
@@ -90,23 +90,23 @@ def _as_approximation(estimate: Estimate) -> Estimate:
 
 
 def labelled(estimate: Estimate, x: Variable) -> Estimate:
-    approximate = any(node._approximate for node in ancestry((x,)))
+    approximate = any(node.is_approximate for node in ancestry((x,)))
     return _as_approximation(estimate) if approximate else estimate
 
 
 class Subject:
     """A Variable to summarise, and how. Questions about it share the draws that they keep."""
 
-    _stored = _approximate = False
+    is_stored = is_approximate = False
     _simulation: Simulation | None = None
 
     def __init__(self, x: Variable, method: Method, chosen: Settings) -> None:
         if method not in METHODS:
             raise ValueError(f"method = {method!r} must be one of {', '.join(map(repr, METHODS))}")
         self.x, self.method, self.settings = x, method, chosen
-        for node in ancestry((x,)) if x._parents else (x,):
-            self._stored |= node._stored
-            self._approximate |= node._approximate
+        for node in ancestry((x,)) if x.parents else (x,):
+            self.is_stored |= node.is_stored
+            self.is_approximate |= node.is_approximate
 
     def answer(
         self,
@@ -115,7 +115,7 @@ class Subject:
         question: Any,
     ) -> Estimate:
         """The first of `without_draws()` and `from_draws(simulation, question)` that applies."""
-        estimate = None if self._stored or self.method == "monte-carlo" else without_draws()
+        estimate = None if self.is_stored or self.method == "monte-carlo" else without_draws()
         if estimate is None:
             if self.method in ("exact", "quadrature"):
                 raise ValueError(
@@ -126,4 +126,4 @@ class Subject:
             if self._simulation is None or self.settings.tol is not None:
                 self._simulation = Simulation(self.x, self.settings)
             estimate = from_draws(self._simulation, question)
-        return _as_approximation(estimate) if self._approximate else estimate
+        return _as_approximation(estimate) if self.is_approximate else estimate

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.stream import key_from
+from .._kernels.random.stream import key_from
 from .._typing import Floats, Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error

@@ -53,7 +53,7 @@ class CompactRules:
         across = frame.stretches[0].positions(nodes.T)
         starts = frame.origin[:, None, None] + frame.axes[:, 0, None, None] * across
         along, within_rows = gauss(*self._conditionals(starts, columns), columns)
-        first, second = frame.density.model._coordinates
+        first, second = frame.density.model.problem().coordinates
         return Rule(
             first.constrain(starts[0] + frame.axes[0, 1] * along),
             second.constrain(starts[1]),

@@ -7,10 +7,10 @@ with the right coefficients in place of the weights, the draws follow a spline t
 import numpy as np
 from numpy.polynomial.polynomial import polypow
 
-from ..._kernels import samplers
-from ..._kernels.lattice import Lattice
+from ..._kernels.integrate.lattice import Lattice
+from ..._kernels.random import samplers
 from ..._typing import Array, Floats
-from ...variables import Block
+from ...graph import Block
 from .grid import MAX_NODES, Grid
 
 UNIFORMS = 6  # a quintic spline

@@ -95,4 +95,4 @@ def expectation(
     mean, shape = integrand.mean, integrand.shape
     error = errors * integrand.allowed + rounding * integrand.spread + 4 * EPSILON * np.abs(mean)
     estimate = Estimate(mean.reshape(shape), error.reshape(shape), "quadrature", grid.lattice.size)
-    return estimate._refusing({why: at.reshape(shape) for why, at in integrand.failures.items()})
+    return estimate.refusing({why: at.reshape(shape) for why, at in integrand.failures.items()})

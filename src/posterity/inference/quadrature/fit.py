@@ -5,9 +5,9 @@ import math
 from ..._inputs import Domain, scalar
 from ...errors import ComputationError
 from ...estimate import Estimate
+from ...model.model import Model, require_model
 from ..continuation import Continued
 from ..fit import Fit
-from ..model import Model, require_model
 from ..modes import find_modes
 from .grid import MAX_NODES, Unbounded, Unsettled
 from .layout import settled_grid
@@ -81,7 +81,7 @@ def integrate(model: Model, rtol: float | None, most_nodes: int) -> QuadratureFi
     try:
         grid, error = settled_grid(Continued(model, modes), modes, rtol - rounding, most_nodes)
     except Unbounded as direction:
-        if model._normalized:
+        if model.problem().normalized:
             raise Unsettled(
                 f"quadrature cannot follow the posterior's tail as {direction}; use firmer priors"
             ) from None

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.frame import Stretch, place
-from ..._kernels.lattice import LARGEST_INDEX, Lattice
+from ..._kernels.integrate.frame import Stretch, place
+from ..._kernels.integrate.lattice import LARGEST_INDEX, Lattice
 from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ..continuation import Continued
@@ -147,7 +147,11 @@ class Grid(NamedTuple):
         offsets = self.points[:, importance >= 1e-6 * importance.max()] - frame.origin[:, None]
         offsets /= np.abs(frame.axes).max(axis=1, keepdims=True)
         axis, node = np.unravel_index(np.abs(offsets).argmax(), offsets.shape)
-        return frame.density.model._coordinates[axis].approaching(bool(offsets[axis, node] > 0))
+        return (
+            frame.density.model.problem()
+            .coordinates[axis]
+            .approaching(bool(offsets[axis, node] > 0))
+        )
 
 
 def settle(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.frame import Stretch
-from ..._kernels.lattice import Lattice, ellipsoids
+from ..._kernels.integrate.frame import Stretch
+from ..._kernels.integrate.lattice import Lattice, ellipsoids
 from ..._typing import Array, Floats
 from ..continuation import Continued
 from ..summit import Mode
@@ -89,7 +89,7 @@ def first_grid(density: Continued, modes: list[Mode], first: int, upright: bool)
 
 def narrow_neck(density: Continued, main: Mode) -> tuple[float, float] | None:
     """The model's neck, if it is far narrower than the mode and the posterior may reach it."""
-    neck = density.model._neck
+    neck = density.model.problem().funnel
     if neck is None:
         return None
     width, length = main.sds

@@ -10,7 +10,7 @@ from numpy.polynomial.legendre import leggauss
 from numpy.polynomial.polynomial import polyfromroots, polyval
 
 from ..._typing import Array, Floats
-from ...variables.law import Law, Values
+from ...graph.law import Law, Values
 from .grid import Grid, settle, weights_in_units_of
 
 STENCIL, CHECKING_STENCIL = 10, 8

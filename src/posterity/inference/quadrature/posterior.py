@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._typing import Array, Floats
 from ...estimate import Estimate
-from ...variables import Block, Law, Variable
+from ...graph import Block, Law, Variable
 from ..summit import Mode
 from .draws import JointSampler
 from .expectation import expectation
@@ -24,8 +24,8 @@ class GridPosterior(Variable):
     depends on what was asked before it, or on which thread builds it.
     """
 
-    _random = True
-    _continuous = True
+    is_random = True
+    is_continuous = True
 
     def __init__(self, grid: Grid, modes: list[Mode], rtol: float, rounding: float) -> None:
         self.grid, self.modes, self.rtol, self.rounding = grid, modes, rtol, rounding
@@ -36,7 +36,7 @@ class GridPosterior(Variable):
     def _sampler(self) -> JointSampler:
         return JointSampler(self.grid)
 
-    def _draw(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Any) -> Array:
         return self._sampler.draw(block)
 
     def grid_by(self, parameter: int) -> Grid:
@@ -46,7 +46,7 @@ class GridPosterior(Variable):
         density = self.grid.frame.density
         return settled_grid(density, self.modes, self.rtol - self.rounding, first=parameter)[0]
 
-    def _marginal_at(self, positions: Array) -> Law | None:
+    def marginal_at(self, positions: Array) -> Law | None:
         if positions.size != 1:
             return None
         index = int(positions.item())
@@ -60,7 +60,7 @@ class GridPosterior(Variable):
         law = self._marginals[index]
         return None if law is None else law.take(positions)
 
-    def _expectation(
+    def expectation(
         self, function: Callable[[Floats], Floats], tol: float | None
     ) -> Estimate | None:
         return expectation(self.grid, function, self.rtol, self.rounding, tol)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..._inputs import FINITE
-from ..._kernels import reductions
+from ..._kernels.statistics import reductions
 from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
-from ...variables import Kind
-from ...variables.bounds import is_bounded
+from ...graph import Kind
+from ...graph.bounds import is_bounded
 from .simulation import Batch, Simulation, draws_for
 from .tails import too_heavy
 
@@ -79,7 +79,7 @@ def _possible(is_event: bool, which: str) -> tuple[float, float]:
 def moment(simulation: Simulation, which: str) -> Estimate:
     """The "mean", "var" or "std" of each entry."""
     x = simulation.x
-    entries, done, is_event = x.size, 0, x._kind is Kind.EVENT
+    entries, done, is_event = x.size, 0, x.kind is Kind.EVENT
     is_probability = is_event and which == "mean"
     failures: dict[str, Array] = {}
     sums = _no_sums(entries)
@@ -97,13 +97,13 @@ def moment(simulation: Simulation, which: str) -> Estimate:
         if not simulation.extend(estimate, draws_for_probability if is_probability else draws_for):
             break
     if failures:
-        return estimate._refusing({cause: at.reshape(x.shape) for cause, at in failures.items()})
+        return estimate.refusing({cause: at.reshape(x.shape) for cause, at in failures.items()})
     return estimate
 
 
 def running_mean(simulation: Simulation, counts: Array) -> Estimate:
     """The mean after each of these rising numbers of draws, on the last axis."""
-    entries, is_event = simulation.x.size, simulation.x._kind is Kind.EVENT
+    entries, is_event = simulation.x.size, simulation.x.kind is Kind.EVENT
 
     def history_of(batches: Iterable[Batch]) -> tuple[Floats, list[Floats]]:
         own = _no_sums(entries)

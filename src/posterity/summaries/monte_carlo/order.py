@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._kernels.order import Rows
+from ..._kernels.statistics.order import Rows
 from ..._typing import Floats
 from ...estimate import Estimate
 from .simulation import Simulation

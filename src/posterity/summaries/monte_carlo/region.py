@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from ..._kernels import scans
-from ..._kernels.order import ERROR_SDS, LEVEL_ROUNDING, Rows
+from ..._kernels.statistics import scans
+from ..._kernels.statistics.order import ERROR_SDS, LEVEL_ROUNDING, Rows
 from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate

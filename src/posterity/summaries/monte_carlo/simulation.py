@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..._inputs import MAX_DRAWS, POSITIVE, require_memory
-from ..._kernels.stream import Key, key_from
+from ..._kernels.random.stream import Key, key_from
 from ..._kernels.threads import map_on_executor, map_on_threads
 from ..._typing import Array, Floats, Rng
 from ...errors import ComputationError
 from ...estimate import ANYTHING, Estimate
-from ...variables import Draws, Kind, Variable
-from ...variables.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
+from ...graph import Draws, Kind, Variable
+from ...graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
 
 Result = TypeVar("Result")
 
@@ -81,16 +81,16 @@ class Simulation:
     table: Array | None = None  # the draws, if they are at hand as they are
 
     def __init__(self, x: Variable, settings: Settings) -> None:
-        self.x, self.settings, self.discrete = x, settings, x._kind is not Kind.REAL
+        self.x, self.settings, self.discrete = x, settings, x.kind is not Kind.REAL
         if isinstance(x, Draws) and (x.weights is None or POSITIVE.holds(x.weights)):
             self.weights = x.weights
-            self.draws, self.stored, self.method = len(x.values), True, x._method
+            self.draws, self.stored, self.method = len(x.values), True, x.method
             self.table = x.values.reshape(self.draws, -1).T
         else:
             self.plan, self.key = Plan((x,)), key_from(settings.rng)
             self.draws, self.weights = self.plan.rows or settings.draws, self.plan.weights
             self.stored = self.plan.table is not None
-            self.method = "monte-carlo" if self.plan.table is None else self.plan.table._method
+            self.method = "monte-carlo" if self.plan.table is None else self.plan.table.method
 
     def run(self, consume: Consumer[Result], start: int, stop: int) -> Iterable[Result]:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
@@ -172,7 +172,7 @@ class Simulation:
     def estimate(self, found: Floats, possible: tuple[float, float] = ANYTHING) -> Estimate:
         """An Estimate from values and errors stacked as (2, entries, ...)."""
         if self.ties:
-            is_probability = self.x._kind is Kind.EVENT and found.ndim == 2
+            is_probability = self.x.kind is Kind.EVENT and found.ndim == 2
             tolerable = found[1].min() if is_probability else 0.5 / math.sqrt(self.draws)
             if self.ties / self.draws > tolerable:
                 raise ComputationError(

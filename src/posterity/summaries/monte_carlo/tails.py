@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..._kernels.order import Rows
-from ..._kernels.pareto import fit_pareto
+from ..._kernels.statistics.order import Rows
+from ..._kernels.statistics.pareto import fit_pareto
 from ..._typing import Array, Floats
 from .simulation import Batch, Simulation
 

@@ -1,0 +1,282 @@
+"""Ufuncs for log posteriors: links in log space, whole samples, censoring. Nothing is checked."""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, NAN, isfinite
+from libc.stdlib cimport free
+
+from .condense cimport Condensed, condense
+from .densities cimport student_t_kernel, student_t_terms
+from ..simd.elementary cimport exp, expm1, log, log1p, log1p_exp, log_of_normal
+from ..simd.elementary cimport log_ratio as lane_log_ratio
+from ..simd.lanes cimport (
+    WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, first_lanes, lane_sum, load_up_to, maximum,
+    minimum, splat, store_up_to, where,
+)
+from .gamma_statistics cimport mean_and_spread
+from ..special.log_gamma cimport HALF_LOG_2PI, deviance
+from ..special.saddle_point cimport beta_peak, binomial_deviance, deviance_from_product, product_minus
+from ..special.stirling cimport stirling_correction
+from ..simd.ufuncs cimport make_ufunc
+
+import numpy as np
+
+from posterity._kernels.distributions.densities import student_t
+
+cnp.import_array()
+
+cdef double LINEAR_FROM = 690.0  # past it a link's inverse underflows, and its log is linear
+
+
+cdef inline Lanes times(Lanes count, Lanes x) noexcept nogil:
+    # A count of 0 takes no part, even if x is infinite.
+    return where(count == 0.0, 0.0, count * x)
+
+
+cdef Lanes expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
+    cdef Lanes odds = exp(-absolute(x))
+    return where(x < 0.0, odds, 1.0) / (1.0 + odds)
+
+
+cdef Lanes log_expit_kernel(Lanes x, const Lanes* _) noexcept nogil:
+    return -log1p_exp(-x)
+
+
+cdef Lanes log_ratio_kernel(Lanes numerator, const Lanes* denominator) noexcept nogil:
+    return lane_log_ratio(numerator, denominator[0])
+
+
+cdef Lanes logit_binomial_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
+    # The log mass of (successes, failures), less its greatest value.
+    cdef Lanes held = minimum(LINEAR_FROM, maximum(-LINEAR_FROM, logit))
+    cdef Lanes odds = exp(-absolute(held))
+    cdef Lanes greater = 1.0 / (1.0 + odds)
+    cdef Mask low = held < 0.0
+    cdef Lanes result = -binomial_deviance(
+        counts[0], counts[1], where(low, odds * greater, greater),
+        where(low, greater, odds * greater),
+    )
+    if all_lanes(held == logit):
+        return result
+    return result - times(where(low, counts[0], counts[1]), absolute(logit - held))
+
+
+cdef Lanes log_poisson_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
+    # The log mass of a count, less its greatest value.
+    cdef Lanes held = maximum(-LINEAR_FROM, log_rate)
+    cdef Lanes rate = exp(held)
+    return times(count[0], minimum(0.0, log_rate + LINEAR_FROM)) - deviance(
+        count[0], rate, rate - count[0]
+    )
+
+
+cdef inline Lanes unlikely_part(Lanes logit, Lanes successes, Lanes failures) noexcept nogil:
+    return times(where(logit < 0.0, successes, failures), absolute(logit))
+
+
+cdef Lanes few_trials_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
+    # The log mass of (successes, failures) without the binomial coefficient. It is quicker than
+    # the form above, but rounds in proportion to the counts.
+    return (
+        -(counts[0] + counts[1]) * log_of_normal(1.0 + exp(-absolute(logit)))
+        - unlikely_part(logit, counts[0], counts[1])
+    )
+
+
+cdef double few_trials_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
+    # Rows with as many trials as the first share one logarithm, of a product.
+    cdef double usual = columns[1][0] + columns[2][0]
+    cdef Lanes product = splat(1.0), total = splat(0.0), logit, won, lost, factor
+    cdef Py_ssize_t i = 0
+    while i < count:
+        logit = load_up_to(columns[0] + i, count - i)
+        won = first_lanes(load_up_to(columns[1] + i, count - i), count - i)
+        lost = first_lanes(load_up_to(columns[2] + i, count - i), count - i)
+        factor = 1.0 + exp(-absolute(logit))
+        total -= unlikely_part(logit, won, lost)
+        if all_lanes(won + lost == usual):
+            product *= factor
+        else:
+            total -= (won + lost) * log_of_normal(factor)
+        i += WIDTH
+    return lane_sum(total - usual * log(product))
+
+
+cdef inline Lanes few_events_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
+    # Likewise for a count, without its factorial.
+    return times(count[0], minimum(1e3, log_rate)) - exp(log_rate)
+
+
+cdef double few_events_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
+    cdef Lanes events, total = splat(0.0)
+    cdef Py_ssize_t i = 0
+    while i < count:
+        events = load_up_to(columns[1] + i, count - i)
+        total += first_lanes(
+            few_events_kernel(load_up_to(columns[0] + i, count - i), &events), count - i
+        )
+        i += WIDTH
+    return lane_sum(total)
+
+
+cdef inline double student_t_sum(
+    const double** columns, Py_ssize_t count, bint loc_varies, bint plainly
+) noexcept nogil:
+    # Many rows share one logarithm, of a product that is held less 1 to keep its digits.
+    cdef Lanes[5] terms
+    cdef Lanes x, y, excess = splat(0.0), total = splat(0.0)
+    cdef Py_ssize_t i
+    for i in range(3):
+        terms[i] = splat(columns[1 + i][0])
+    student_t_terms(terms)
+    cdef Lanes per_scale = 1.0 / terms[2]
+    i = 0
+    while i < count:
+        x = load_up_to(columns[0] + i, count - i)
+        if loc_varies:
+            terms[1] = load_up_to(columns[2] + i, count - i)
+        if plainly:
+            total += first_lanes(student_t_kernel(x, terms), count - i)
+        else:
+            y = (x - terms[1]) * per_scale
+            y = first_lanes(y * y * terms[3], count - i)
+            excess = excess * (1.0 + y) + y
+            if any_lane(excess > 1e150):
+                total, excess = total + log1p(excess), splat(0.0)
+        i += WIDTH
+    if plainly:
+        return lane_sum(total)
+    return count * terms[4][0] - 0.5 * (terms[0][0] + 1.0) * lane_sum(total + log1p(excess))
+
+
+cdef double student_t_total(const double** columns, int by_row, Py_ssize_t count) noexcept nogil:
+    cdef double total = student_t_sum(columns, count, by_row & 0b100, False)
+    return total if isfinite(total) else student_t_sum(columns, count, by_row & 0b100, True)
+
+
+cdef Total total_of(ufunc, int by_row) noexcept:
+    if ufunc is few_trials and by_row == 0b111:
+        return few_trials_total
+    if ufunc is few_events and by_row == 0b11:
+        return few_events_total
+    if ufunc is student_t and by_row in (0b1, 0b101):
+        return student_t_total
+    return NULL
+
+
+cdef void beta_terms(Lanes* terms) noexcept nogil:  # a, b
+    terms[2] = beta_peak(terms[0], terms[1])
+
+
+cdef Lanes beta_at_logit_kernel(Lanes logit, const Lanes* terms) noexcept nogil:
+    # The log density of a beta variable, not of its logit.
+    cdef Lanes distance = absolute(logit)
+    cdef Mask inside = distance < INFINITY
+    cdef Lanes result = terms[2] + logit_binomial_kernel(logit, terms) + (
+        distance + 2.0 * log1p(exp(-distance))
+    )
+    if all_lanes(inside):
+        return result
+    cdef Lanes power = where(logit < 0.0, terms[0], terms[1]) - 1.0
+    cdef Lanes other = where(logit < 0.0, terms[1], terms[0])
+    return where(inside, result, log(other) - times(power, distance))
+
+
+cdef Lanes held_product_kernel(Lanes coefficient, const Lanes* entry) noexcept nogil:
+    # A term of a reduced regression. Their sum must not be NaN where a coefficient overflows.
+    return minimum(1e306, maximum(-1e306, times(entry[0], coefficient)))
+
+
+cdef Lanes normal_sample_kernel(Lanes mean, const Lanes* terms) noexcept nogil:
+    # The average log density under (mean, sd) of a sample with this (mean, rms deviation).
+    cdef Lanes shift = (terms[1] - mean) / terms[0], spread = terms[2] / terms[0]
+    return -HALF_LOG_2PI - log(terms[0]) - 0.5 * (shift * shift + spread * spread)
+
+
+cdef Lanes gamma_sample_kernel(Lanes shape, const Lanes* terms) noexcept nogil:
+    # The average log density under (shape, rate) of the logs of a sample with this (mean, spread).
+    cdef Lanes rate = terms[0], mean = terms[1], spread = terms[2]
+    cdef Lanes gap = product_minus(rate, mean, shape)
+    cdef Lanes log_shape = log(shape)
+    cdef Lanes peak = (0.5 * log_shape - HALF_LOG_2PI) - stirling_correction(shape, log_shape)
+    cdef Lanes result = peak - shape * spread - deviance_from_product(shape, rate, mean, gap)
+    return where(rate * mean == INFINITY, -INFINITY, result)
+
+
+cdef const double* doubles_or_null(cnp.ndarray array) noexcept:
+    if array is None:
+        return NULL
+    return <double*>array.data
+
+
+def gamma_statistics(cnp.ndarray values, cnp.ndarray weights):
+    """The mean, and the log of its ratio to the geometric mean. `weights` sum to 1, or are None."""
+    return mean_and_spread(<double*>values.data, doubles_or_null(weights), len(values))
+
+
+def condensed(cnp.ndarray values, cnp.ndarray counts):
+    """The nodes and weights of `condense`, for values seen `counts` times, or once for None."""
+    cdef Condensed found = Condensed(NULL, 0, 0)
+    cdef const double* column = doubles_or_null(counts)
+    try:
+        if not condense(&found, <double*>values.data, column, NULL, len(values)):
+            raise MemoryError
+        return (
+            np.array([found.nodes[i].value for i in range(found.size)]),
+            np.array([found.nodes[i].weights[column != NULL] for i in range(found.size)]),
+        )
+    finally:
+        free(found.nodes)
+
+
+cdef void gamma_sum(
+    const double* values, Py_ssize_t size,
+    const double* shape, const double* rate, Py_ssize_t count, double* out,
+) noexcept nogil:
+    cdef Lanes[3] terms
+    cdef Py_ssize_t k = 0
+    cdef double mean = 1.0, spread = 0.0
+    if size:
+        mean, spread = mean_and_spread(values, NULL, size)
+    terms[1], terms[2] = splat(mean), splat(spread)
+    cdef Lanes mean_log = log(terms[1]) - terms[2]
+    while k < count:
+        terms[0] = load_up_to(rate + k, count - k)
+        store_up_to(out + k, count - k, times(
+            splat(size), gamma_sample_kernel(load_up_to(shape + k, count - k), terms) - mean_log
+        ))
+        k += WIDTH
+
+
+cdef Lanes log_hazard_cdf_kernel(Lanes log_hazard, const Lanes* _) noexcept nogil:
+    # log(1 - exp(-H)), given the log of the cumulative hazard H.
+    return where(log_hazard < -40.0, log_hazard, log(-expm1(-exp(log_hazard))))
+
+
+cdef Lanes log_between_kernel(Lanes below_lower, const Lanes* tails) noexcept nogil:
+    # log P(lower < x <= upper) from the log tails below lower, below upper, above lower and above
+    # upper. The smaller pair has the digits.
+    cdef Mask from_below = tails[0] < tails[1]
+    cdef Lanes wide = where(from_below, tails[0], tails[1])
+    cdef Lanes narrow = where(from_below, below_lower, tails[2])
+    return where(wide == -INFINITY, wide, wide + log(-expm1(minimum(0.0, narrow - wide))))
+
+
+cdef Lanes guard_kernel(Lanes x, const Lanes* limits) noexcept nogil:
+    # NaN outside 0 to limits[1]. What underflowed or overflowed comes back to limits[0] or 1e305.
+    return where((x >= 0.0) & (x <= limits[1]), minimum(1e305, maximum(limits[0], x)), NAN)
+
+
+expit = make_ufunc("expit", 1, NULL, expit_kernel)
+log_expit = make_ufunc("log_expit", 1, NULL, log_expit_kernel)
+log_ratio = make_ufunc("log_ratio", 2, NULL, log_ratio_kernel)
+logit_binomial = make_ufunc("logit_binomial", 3, NULL, logit_binomial_kernel)
+log_poisson = make_ufunc("log_poisson", 2, NULL, log_poisson_kernel)
+few_trials = make_ufunc("few_trials", 3, NULL, few_trials_kernel)
+few_events = make_ufunc("few_events", 2, NULL, few_events_kernel)
+beta_at_logit = make_ufunc("beta_at_logit", 3, beta_terms, beta_at_logit_kernel)
+held_product = make_ufunc("held_product", 2, NULL, held_product_kernel)
+normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
+gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)
+log_hazard_cdf = make_ufunc("log_hazard_cdf", 1, NULL, log_hazard_cdf_kernel)
+log_between = make_ufunc("log_between", 4, NULL, log_between_kernel)
+guard = make_ufunc("guard", 3, NULL, guard_kernel)

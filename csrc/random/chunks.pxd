@@ -1,0 +1,134 @@
+# What the samplers share. They work on chunks that stay in the first-level cache, in short passes
+# whose iterations are independent, and come back afterwards for the few draws that need more.
+
+from libc.stdint cimport uint16_t, uint64_t
+
+from ..simd.lanes cimport WIDTH, Bits, Lanes, Mask, Slot, as_bits, as_lanes, gather, list_lanes
+from .stream cimport STREAM_LANES, Stream, fill_bits
+
+
+cdef enum:
+    CHUNK = 512
+    VECTORS = CHUNK // WIDTH
+    # Chunks are padded to a multiple of this, so that every build uses the same random words.
+    GRAIN = 2 * STREAM_LANES
+    MAX_PARAMETERS = 3
+
+
+cdef struct Parameter:
+    const Slot* values
+    int varies  # all ones if each draw has its own value; 0 if values[0] serves them all
+
+
+cdef struct Positions:
+    int count
+    uint16_t[CHUNK + GRAIN] index
+
+
+# Writes `count` <= CHUNK draws and their padding.
+ctypedef void (*Fill)(Stream*, Slot* out, int count, const Parameter*) noexcept nogil
+# The same, but lists the positions whose candidates it rejected.
+ctypedef void (*Attempt)(Stream*, Slot* out, int count, const Parameter*, Positions*) noexcept nogil
+
+
+cdef inline int vectors_in(int count) noexcept nogil:
+    return (count + (GRAIN - 1)) // GRAIN * (GRAIN // WIDTH)
+
+
+cdef inline Parameter view(const Slot* values, int varies) noexcept nogil:
+    cdef Parameter parameter
+    parameter.values = values
+    parameter.varies = varies
+    return parameter
+
+
+cdef inline Lanes at(Parameter parameter, int v) noexcept nogil:
+    return parameter.values[v & parameter.varies]
+
+
+cdef inline int distinct_vectors(int varies, int count) noexcept nogil:
+    # Set-up that depends only on constant parameters is done for one vector.
+    return max(1, vectors_in(count) & varies)
+
+
+cdef inline Lanes picked(Parameter parameter, const Positions* positions, int v) noexcept nogil:
+    if parameter.varies:
+        return gather(parameter.values, &positions.index[v * WIDTH])
+    return parameter.values[0]
+
+
+cdef inline Bits picked_words(const Bits* words, const Positions* positions, int v) noexcept nogil:
+    return as_bits(gather(words, &positions.index[v * WIDTH]))
+
+
+cdef inline void draw_words(Stream* stream, Bits* words, int count) noexcept nogil:
+    fill_bits(stream, <uint64_t*>words, vectors_in(count) * WIDTH)
+
+
+cdef inline Lanes one_to_two(Bits word) noexcept nogil:
+    # Uses the upper 52 bits.
+    return as_lanes((word >> 12) | 0x3FF0000000000000ULL)
+
+
+cdef inline Lanes open_uniform(Bits word) noexcept nogil:
+    # An odd multiple of 2**-53: never 0 or 1.
+    return one_to_two(word) - 0.9999999999999999
+
+
+cdef inline int mark(Positions* positions, int listed, Mask chosen, int v) noexcept nogil:
+    # Adds the chosen lanes of vector v after the `listed` ones, and returns the new number.
+    return listed + list_lanes(&positions.index[listed], chosen, v * WIDTH)
+
+
+cdef inline void close(Positions* positions, int listed, int count) noexcept nogil:
+    # Drops the chunk's padding, and pads the list with a position that is safe to read.
+    cdef int i
+    while listed and positions.index[listed - 1] >= count:
+        listed -= 1
+    positions.count = listed
+    for i in range(GRAIN):
+        positions.index[listed + i] = positions.index[0] if listed else 0
+
+
+cdef inline void close_subset(
+    Positions* positions, int listed, const Positions* whole
+) noexcept nogil:
+    # For a list that was marked while going through the entries of `whole`.
+    cdef int i
+    close(positions, listed, whole.count)
+    for i in range(positions.count):
+        positions.index[i] = whole.index[positions.index[i]]
+    close(positions, positions.count, CHUNK)
+
+
+cdef inline void draw_at(
+    Attempt attempt, Stream* stream, Slot* out, Positions* pending, const Parameter* parameters,
+    int arity,
+) noexcept nogil:
+    # Makes attempts for the pending positions until each has an accepted draw.
+    cdef Lanes[MAX_PARAMETERS][VECTORS] values
+    cdef Parameter[MAX_PARAMETERS] theirs
+    cdef Lanes[VECTORS] candidates
+    cdef Positions rejected
+    cdef int i, v
+    while pending.count:
+        for i in range(arity):
+            theirs[i] = view(values[i], parameters[i].varies)
+            for v in range(distinct_vectors(parameters[i].varies, pending.count)):
+                values[i][v] = picked(parameters[i], pending, v)
+        attempt(stream, candidates, pending.count, theirs, &rejected)
+        for i in range(pending.count):
+            (<double*>out)[pending.index[i]] = (<double*>candidates)[i]
+        for i in range(rejected.count):
+            pending.index[i] = pending.index[rejected.index[i]]
+        close(pending, rejected.count, CHUNK)
+
+
+cdef inline void draw_all(
+    Attempt attempt, Stream* stream, Slot* out, int count, const Parameter* parameters, int arity
+) noexcept nogil:
+    # Attempts reject only on a comparison that is true, so NaN ends the loop too.
+    cdef Positions rejected
+    attempt(stream, out, count, parameters, &rejected)
+    if rejected.count:
+        draw_at(attempt, stream, out, &rejected, parameters, arity)

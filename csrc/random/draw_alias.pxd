@@ -1,0 +1,127 @@
+# Walker's alias method, for long runs of counts with one parameter set.
+
+from libc.math cimport INFINITY, floor, sqrt
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+from .chunks cimport CHUNK, VECTORS, draw_words, vectors_in
+from ..simd.elementary cimport TWO_52
+from ..simd.lanes cimport Bits, Lanes, Mask, Slot, as_bits, as_lanes, gather, signed_less, where
+from .stream cimport Stream
+
+
+cdef enum:
+    MAX_COLUMNS = 4096
+
+
+# Writes any number of draws, or returns false if a table would not repay its cost.
+ctypedef bint (*FillRun)(Stream*, double* out, Py_ssize_t count, const double*) noexcept nogil
+
+
+cdef inline void build_table(double* weights, int columns, uint64_t* table) noexcept nogil:
+    # Vose's construction; it uses up the weights. An entry holds the column's own share in its
+    # upper bits, shifted to compare as a signed number, and the alias in its lowest 12.
+    cdef int[MAX_COLUMNS] order  # short columns from the front, tall ones from the back
+    cdef int i, column, donor, n_short = 0, first_tall = columns
+    cdef double total = 0.0
+    for i in range(columns):
+        total += weights[i]
+    cdef double scale = columns / total
+    for i in range(columns):
+        weights[i] *= scale
+        table[i] = i
+        if weights[i] < 1.0:
+            order[n_short] = i
+            n_short += 1
+        else:
+            first_tall -= 1
+            order[first_tall] = i
+    # A donor that becomes short is thereby at the end of the queue.
+    i = 0
+    while i < first_tall < columns:
+        column, donor = order[i], order[first_tall]
+        table[column] = (<uint64_t><int64_t>(weights[column] * TWO_52) << 12) ^ (1ULL << 63) | donor
+        weights[donor] -= 1.0 - weights[column]
+        first_tall += weights[donor] < 1.0
+        i += 1
+
+
+cdef inline void draw_from_table(
+    Stream* stream, Slot* out, int count, const uint64_t* table, int columns, uint64_t first
+) noexcept nogil:
+    # `columns` is a power of two, and column 0 stands for the value `first`.
+    cdef Bits[VECTORS] words, picks
+    cdef Bits entry
+    cdef Mask own
+    cdef int v
+    draw_words(stream, words, count)
+    for v in range(vectors_in(count)):
+        picks[v] = words[v] & <uint64_t>(columns - 1)
+    for v in range(vectors_in(count)):
+        entry = as_bits(gather(table, <uint64_t*>&picks[v]))
+        own = signed_less(words[v] | 0xFFFULL, entry)
+        entry = as_bits(where(own, as_lanes(picks[v]), as_lanes(entry & 0xFFFULL)))
+        out[v] = as_lanes(entry + first)
+
+
+cdef inline void draw_weighted(
+    Stream* stream, double* out, Py_ssize_t count, double* weights, int span, uint64_t first
+) noexcept nogil:
+    # Draws first + i in proportion to weights[i], which has room for MAX_COLUMNS and is used up.
+    cdef uint64_t[MAX_COLUMNS] table
+    cdef Lanes[VECTORS] padded
+    cdef int i, columns = 1
+    while columns < span:
+        columns *= 2
+    for i in range(columns):
+        weights[i] = weights[i] if i < span else 0.0
+    build_table(weights, columns, table)
+    while count > CHUNK:
+        draw_from_table(stream, <Slot*>out, CHUNK, table, columns, first)
+        out, count = out + CHUNK, count - CHUNK
+    draw_from_table(stream, padded, count, table, columns, first)
+    memcpy(out, padded, count * sizeof(double))
+
+
+cdef inline bint draw_tabulated(
+    Stream* stream, double* out, Py_ssize_t count, double base, double slope, double largest
+) noexcept nogil:
+    # For mass(k + 1) / mass(k) = (base - slope k) / (k + 1). By Bernstein's inequality, under
+    # 1e-18 lies beyond either end of the table.
+    cdef double[MAX_COLUMNS] weights
+    cdef double mean = base / (1.0 + slope), dispersion = 1.0 / (1.0 + slope)
+    cdef double reach = 9.2 * sqrt(mean * dispersion) + 15.0
+    cdef double first = floor(max(0.0, mean - reach))
+    cdef double last = floor(mean + reach + (42.0 * dispersion if slope < 0.0 else 0.0))
+    cdef double span = min(largest, last) - first + 1.0
+    cdef int i, centre
+    if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 8.0 * span <= count):
+        return False
+    centre = <int>(mean - first)
+    weights[centre] = 1.0
+    for i in range(centre, <int>span - 1):
+        weights[i + 1] = weights[i] * ((base - slope * (first + i)) / (first + i + 1.0))
+    for i in reversed(range(centre)):
+        weights[i] = weights[i + 1] * ((first + i + 1.0) / (base - slope * (first + i)))
+    draw_weighted(stream, out, count, weights, <int>span, <uint64_t>first)
+    return True
+
+
+cdef inline bint poisson_run(
+    Stream* stream, double* out, Py_ssize_t count, const double* p
+) noexcept nogil:
+    return draw_tabulated(stream, out, count, p[0], 0.0, INFINITY)
+
+
+cdef inline bint binomial_run(
+    Stream* stream, double* out, Py_ssize_t count, const double* p
+) noexcept nogil:
+    cdef double n = p[0], odds = p[1] / (1.0 - p[1])
+    return n == floor(n) and odds > 0.0 and draw_tabulated(stream, out, count, n * odds, odds, n)
+
+
+cdef inline bint negative_binomial_run(
+    Stream* stream, double* out, Py_ssize_t count, const double* p
+) noexcept nogil:
+    cdef double mean = p[0], shape = p[1], chance = mean / (mean + shape)
+    return shape > 0.0 and draw_tabulated(stream, out, count, shape * chance, -chance, INFINITY)

@@ -1,0 +1,139 @@
+# Binomial and Poisson draws, and their mixtures. Both are given by a mean, a chance of at most 1/2
+# and a number of trials, which for the Poisson are 0 and infinite.
+# Draws are int64, or -1 where there is none.
+
+from libc.math cimport INFINITY
+
+from .chunks cimport (
+    VECTORS, Parameter, Positions, at, close, distinct_vectors, draw_all, draw_at, mark,
+    vectors_in, view,
+)
+from .draw_gamma cimport Gammas, apply_boosts, draw_gammas, draw_odds, share
+from .draw_search cimport attempt_search
+from .draw_transformed cimport attempt_transformed
+from ..simd.elementary cimport TWO_52
+from ..simd.lanes cimport (
+    Lanes, Mask, Slot, all_lanes, as_bits, as_integers, as_lanes, floor, maximum, minimum, splat,
+    splat_bits, where,
+)
+from .stream cimport Stream
+
+
+cdef extern from *:
+    # Below this mean, a search from 0 is quicker than rejection.
+    const double REJECTION_FROM "32.0"
+    # Draws from means up to here fit in an int64.
+    const double LARGEST_MEAN "9.2e18"
+
+
+cdef inline Mask is_small(Lanes mean) noexcept nogil:
+    return (mean >= 0.0) & (mean < REJECTION_FROM)
+
+
+cdef inline Mask is_large(Lanes mean) noexcept nogil:
+    return (mean >= REJECTION_FROM) & (mean <= LARGEST_MEAN)
+
+
+cdef inline void draw_counts(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    # Takes the mean, the chance and the trials. The last two vary only if the first does.
+    cdef Parameter mean = p[0]
+    cdef Mask all_small = is_small(mean.values[0]), all_large = is_large(mean.values[0])
+    cdef Positions small, large
+    cdef int v, n_small = 0, n_large = 0
+    for v in range(distinct_vectors(mean.varies, count)):
+        all_small = all_small & is_small(mean.values[v])
+        all_large = all_large & is_large(mean.values[v])
+    if all_lanes(all_small):
+        draw_all(attempt_search, stream, out, count, p, 3)
+    elif all_lanes(all_large):
+        draw_all(attempt_transformed, stream, out, count, p, 3)
+    else:
+        for v in range(vectors_in(count)):
+            out[v] = as_lanes(splat_bits(~0ULL))
+            n_small = mark(&small, n_small, is_small(at(mean, v)), v)
+            n_large = mark(&large, n_large, is_large(at(mean, v)), v)
+        close(&small, n_small, count)
+        close(&large, n_large, count)
+        draw_at(attempt_search, stream, out, &small, p, 3)
+        draw_at(attempt_transformed, stream, out, &large, p, 3)
+
+
+cdef inline void fill_poisson(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Lanes zero = splat(0.0), infinity = splat(INFINITY)
+    cdef Parameter[3] terms = [p[0], view(&zero, 0), view(&infinity, 0)]
+    draw_counts(stream, out, count, terms)
+
+
+cdef inline void draw_binomials(
+    Stream* stream, Slot* out, int count, Parameter trials, Parameter success, Parameter failure
+) noexcept nogil:
+    # Counts the rarer outcome. The two chances come apart, since either may be far below the
+    # other's rounding.
+    cdef int v, varies = trials.varies | success.varies
+    cdef Lanes[VECTORS] means, chances
+    cdef Parameter[3] terms = [view(means, varies), view(chances, success.varies), trials]
+    cdef Lanes n, chance
+    cdef Mask whole
+    for v in range(distinct_vectors(varies, count)):
+        n = at(trials, v)
+        chance = minimum(at(success, v), at(failure, v))
+        chances[v] = chance
+        whole = (n >= 0.0) & (n <= 2.0 * TWO_52) & (n == floor(n))
+        means[v] = where(whole & (chance >= 0.0), n * chance, -1.0)
+    draw_counts(stream, out, count, terms)
+    for v in range(vectors_in(count)):
+        n = where(means[v & varies] >= 0.0, at(trials, v), 0.0)
+        out[v] = where(
+            (at(success, v) > at(failure, v)) & (n > 0.0),
+            as_lanes(as_integers(n) - as_bits(out[v])),
+            out[v],
+        )
+
+
+cdef inline void fill_binomial(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Lanes[VECTORS] failure
+    cdef int v
+    for v in range(distinct_vectors(p[1].varies, count)):
+        failure[v] = 1.0 - p[1].values[v]
+    draw_binomials(stream, out, count, p[0], p[1], view(failure, p[1].varies))
+
+
+cdef inline void fill_negative_binomial(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Lanes[VECTORS] shapes
+    cdef Parameter mean = p[0], shape = view(shapes, p[1].varies)
+    cdef Gammas gammas
+    cdef Parameter rate = view(gammas.body, -1)
+    cdef int v
+    for v in range(distinct_vectors(shape.varies, count)):
+        # Outside this range the law no longer changes, and the rate below would overflow.
+        shapes[v] = where(
+            p[1].values[v] < 0.0, p[1].values[v], minimum(1e100, maximum(1e-100, p[1].values[v]))
+        )
+    draw_gammas(stream, &gammas, count, shape)
+    for v in range(vectors_in(count)):
+        gammas.body[v] = gammas.body[v] * (at(mean, v) / at(shape, v))
+    apply_boosts(&gammas, gammas.body, 1.0)
+    fill_poisson(stream, out, count, &rate)
+
+
+cdef inline void fill_beta_binomial(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Gammas success, failure
+    cdef Lanes first, second
+    cdef int v
+    draw_odds(stream, &success, &failure, count, p + 1)
+    for v in range(vectors_in(count)):
+        first, second = success.body[v], failure.body[v]
+        success.body[v], failure.body[v] = share(first, second), share(second, first)
+    draw_binomials(
+        stream, out, count, p[0], view(success.body, -1), view(failure.body, -1)
+    )

@@ -1,0 +1,205 @@
+# Marsaglia and Tsang's gamma sampler, and the samplers made from it.
+
+from libc.math cimport NAN
+
+from .chunks cimport (
+    VECTORS, Parameter, Positions, at, close, close_subset, distinct_vectors, draw_all,
+    draw_words, mark, open_uniform, picked, picked_words, vectors_in, view,
+)
+from .draw_inverse cimport add_log, scaled_exp
+from .draw_normal cimport draw_normals
+from ..simd.elementary cimport exp, log, log_of_normal, log_ratio
+from ..simd.lanes cimport (
+    WIDTH, Bits, Lanes, Mask, Slot, absolute, any_lane, minimum, reciprocal_root,
+    splat, where,
+)
+from .stream cimport Stream
+
+
+cdef struct Gammas:
+    # A draw is body * exp(boost). Below shape 1, the boost carries what would underflow.
+    Lanes[VECTORS] body, boost
+    # The vectors that have a shape below 1. If there are none, no boost is stored.
+    int n_boosted
+    int[VECTORS] boosted
+
+
+cdef inline Mask fails_squeeze(Lanes t, Lanes u, Lanes d) noexcept nogil:
+    # The log acceptance ratio is -3 d times the integral of s**3 / (1 + s) from 0 to t. This
+    # bound on it tightens as the shape grows, so few candidates need a logarithm.
+    return (0.75 * d) * (t * t) * (t * t) >= u * minimum(1.0, 1.0 + t)
+
+
+cdef inline Mask fails_exact_test(Lanes t, Lanes u, Lanes d) noexcept nogil:
+    return (t <= -1.0) | (
+        log_of_normal(1.0 - u)
+        > d * (3.0 * log_of_normal(1.0 + t) - t * (3.0 - t * (1.5 - t)))
+    )
+
+
+cdef inline void attempt_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p, Positions* rejected
+) noexcept nogil:
+    cdef Parameter d = p[0]  # the shape less 1/3
+    cdef Lanes[VECTORS] ts, spreads
+    cdef Bits[VECTORS] words
+    cdef Positions doubtful
+    cdef Lanes t, zero = splat(0.0)
+    cdef int v, listed = 0
+    for v in range(distinct_vectors(d.varies, count)):
+        spreads[v] = (1.0 / 3.0) * reciprocal_root(minimum(1e300, d.values[v]))
+    draw_normals(stream, ts, count, view(&zero, 0), view(spreads, d.varies))
+    draw_words(stream, words, count)
+    for v in range(vectors_in(count)):
+        t = ts[v]
+        out[v] = at(d, v) * (1.0 + t) * ((1.0 + t) * (1.0 + t))
+        listed = mark(&doubtful, listed, fails_squeeze(t, open_uniform(words[v]), at(d, v)), v)
+    close(&doubtful, listed, count)
+
+    listed = 0
+    for v in range((doubtful.count + WIDTH - 1) // WIDTH):
+        t = picked(view(ts, -1), &doubtful, v)
+        listed = mark(rejected, listed, fails_exact_test(
+            t, open_uniform(picked_words(words, &doubtful, v)), picked(d, &doubtful, v)
+        ), v)
+    close_subset(rejected, listed, &doubtful)
+
+
+cdef inline void draw_boosts(
+    Stream* stream, Gammas* gammas, int count, Parameter shape
+) noexcept nogil:
+    # Gamma(a) = Gamma(a + 1) * U**(1 / a)
+    cdef Bits[VECTORS] words
+    cdef Lanes power = splat(0.0)
+    cdef int v, listed = 0
+    draw_words(stream, words, count)
+    for v in range(vectors_in(count)):
+        gammas.boost[v] = splat(0.0)
+        gammas.boosted[listed] = v
+        listed += any_lane(at(shape, v) < 1.0)
+    gammas.n_boosted = listed
+    for v in gammas.boosted[:listed]:
+        gammas.boost[v] = log_of_normal(open_uniform(words[v]))
+    for v in gammas.boosted[:listed]:
+        if shape.varies or v == 0:
+            power = where(at(shape, v) < 1.0, 1.0 / absolute(at(shape, v)), 0.0)
+        gammas.boost[v] = gammas.boost[v] * power
+
+
+cdef inline void draw_gammas(
+    Stream* stream, Gammas* gammas, int count, Parameter shape
+) noexcept nogil:
+    cdef Lanes[VECTORS] terms
+    cdef Parameter d = view(terms, shape.varies)
+    cdef Lanes a, least = splat(1.0)
+    cdef int v
+    for v in range(distinct_vectors(shape.varies, count)):
+        a = shape.values[v]
+        least = minimum(a, least)
+        terms[v] = where(a < 0.0, NAN, a + where(a < 1.0, 2.0 / 3.0, -1.0 / 3.0))
+    draw_all(attempt_gamma, stream, gammas.body, count, &d, 1)
+    gammas.n_boosted = 0
+    if any_lane(least < 1.0):
+        draw_boosts(stream, gammas, count, shape)
+
+
+cdef inline Lanes boost_at(const Gammas* gammas, int v) noexcept nogil:
+    if gammas.n_boosted:
+        return gammas.boost[v]
+    return splat(0.0)
+
+
+cdef inline void apply_boosts(Gammas* gammas, Slot* out, double power) noexcept nogil:
+    cdef int v
+    for v in gammas.boosted[:gammas.n_boosted]:
+        out[v] = scaled_exp(out[v], power * gammas.boost[v])
+
+
+cdef inline void fill_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Parameter rate = p[1]
+    cdef Lanes[VECTORS] scales
+    cdef Gammas gammas
+    cdef int v
+    for v in range(distinct_vectors(rate.varies, count)):
+        scales[v] = 1.0 / rate.values[v]
+    draw_gammas(stream, &gammas, count, p[0])
+    for v in range(vectors_in(count)):
+        out[v] = gammas.body[v] * scales[v & rate.varies]
+    apply_boosts(&gammas, out, 1.0)
+
+
+cdef inline void fill_inverse_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Parameter scale = p[1]
+    cdef Gammas gammas
+    cdef int v
+    draw_gammas(stream, &gammas, count, p[0])
+    for v in range(vectors_in(count)):
+        out[v] = at(scale, v) / gammas.body[v]
+    apply_boosts(&gammas, out, -1.0)
+
+
+cdef inline void fill_log_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Gammas gammas
+    cdef int v
+    draw_gammas(stream, &gammas, count, p[0])
+    for v in range(vectors_in(count)):
+        out[v] = log(gammas.body[v]) + boost_at(&gammas, v)
+    add_log(out, count, p[1], -1.0)
+
+
+cdef inline void fill_log_inverse_gamma(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef int v
+    fill_log_gamma(stream, out, count, p)
+    for v in range(vectors_in(count)):
+        out[v] = -out[v]
+
+
+cdef inline void draw_odds(
+    Stream* stream, Gammas* first, Gammas* second, int count, const Parameter* p
+) noexcept nogil:
+    # Leaves two bodies whose ratio is the odds of a beta draw. The boosts' difference goes to the
+    # side that it shrinks, so one body is always far from 0.
+    cdef Lanes lead, factor
+    cdef int v
+    draw_gammas(stream, first, count, p[0])
+    draw_gammas(stream, second, count, p[1])
+    if first.n_boosted or second.n_boosted:
+        for v in range(vectors_in(count)):
+            lead = boost_at(first, v) - boost_at(second, v)
+            factor = exp(-absolute(lead))
+            first.body[v] = first.body[v] * where(lead < 0.0, factor, 1.0)
+            second.body[v] = second.body[v] * where(lead < 0.0, 1.0, factor)
+
+
+cdef inline Lanes share(Lanes part, Lanes rest) noexcept nogil:
+    # In halves, as the sum may overflow.
+    return (0.5 * part) / (0.5 * part + 0.5 * rest)
+
+
+cdef inline void fill_beta(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
+    cdef Gammas first, second
+    cdef int v
+    draw_odds(stream, &first, &second, count, p)
+    for v in range(vectors_in(count)):
+        out[v] = share(first.body[v], second.body[v])
+
+
+cdef inline void fill_logit_beta(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Gammas first, second
+    cdef int v
+    draw_gammas(stream, &first, count, p[0])
+    draw_gammas(stream, &second, count, p[1])
+    for v in range(vectors_in(count)):
+        out[v] = log_ratio(first.body[v], second.body[v]) + (
+            boost_at(&first, v) - boost_at(&second, v)
+        )

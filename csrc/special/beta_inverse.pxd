@@ -1,0 +1,134 @@
+# The inverse of the incomplete beta and gamma functions.
+
+from libc.math cimport INFINITY, NAN
+
+from ..simd.elementary cimport exp, log, log1p, log_ratio
+from .incomplete_beta cimport Point, Shapes, Tail, beta_point, gamma_point, outer_tail
+from ..simd.lanes cimport (
+    Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, root, splat, where,
+)
+from .normal_tails cimport normal_score
+from .saddle_point cimport EDGE
+
+
+cdef enum:
+    MOST_STEPS = 40  # two or three are usual
+
+
+cdef extern from *:
+    # With both shapes above this, the log of the odds is normal to within rounding.
+    const double NORMAL_FROM "1e22"
+
+
+cdef struct Odds:
+    # x / (1 - x), or a standard gamma variable, is near * exp(step), which may be out of range.
+    Lanes near, step
+
+
+cdef inline Lanes within_edges(Lanes odds) noexcept nogil:
+    return minimum(1.0 / EDGE, maximum(EDGE, odds))
+
+
+cdef inline Lanes paulson_odds(Lanes a, Lanes b, Lanes z) noexcept nogil:
+    # Takes the cube root of a gamma variable as normal. Gives 0 or inf where z is out of its reach.
+    a, b = maximum(0.25, a), maximum(0.25, b)
+    cdef Lanes u = (1.0 / 9) / a, v = (1.0 / 9) / b
+    cdef Lanes top = (1.0 - u) * (1.0 - u) - u * z * z, bottom = (1.0 - v) * (1.0 - v) - v * z * z
+    cdef Lanes reach = (1.0 - u) * (1.0 - v) + absolute(z) * root(
+        maximum(0.0, u * (1.0 - v) * (1.0 - v) + v * top)
+    )
+    cdef Lanes cube_root = where(z > 0.0, reach / maximum(0.0, bottom), maximum(0.0, top) / reach)
+    return where(b == INFINITY, a, a / b) * (cube_root * cube_root * cube_root)
+
+
+cdef inline Lanes power_odds(Lanes a, Lanes b, Lanes height, Lanes below) noexcept nogil:
+    # Solves below = odds**a / (a B(a, b)), which gives a lower bound, and the limit far out.
+    # The margin covers rounding, which a tiny shape magnifies.
+    cdef Lanes log_odds = (log(below) + log_ratio(a, height) - 1e-12) / a
+    if all_lanes(b == INFINITY):
+        return a * exp(log_odds - 1.0)
+    cdef Lanes ratio = within_edges(a / b)
+    return a / (a + b) * exp(log_odds - log1p(ratio) / ratio)
+
+
+cdef inline Lanes first_guess(
+    const Shapes* shapes, Lanes below, Lanes above, Lanes z
+) noexcept nogil:
+    cdef Lanes a = shapes.a, b = shapes.b
+    cdef Lanes least = power_odds(a, b, shapes.height, below)
+    cdef Lanes guess = maximum(least, paulson_odds(a, b, z))
+    if all_lanes(b == INFINITY):
+        return where(least < 0.1 * (a + 1.0), least, guess)
+    cdef Lanes most = 1.0 / power_odds(b, a, shapes.height, above)
+    # A bound is the better guess where the next term of its series is small.
+    cdef Mask low = least * (a + b) < 0.1 * (a + 1.0), high = a + b < 0.1 * (b + 1.0) * most
+    return where(low & ~high, least, where(high & ~low, most, minimum(most, guess)))
+
+
+cdef inline Lanes log_shortfall(
+    const Tail* tail, Lanes height, Lanes deviance, Lanes level, Lanes rest
+) noexcept nogil:
+    # log(level / tail.value), also where the tail underflows or is nearly 1.
+    cdef Lanes result = log_ratio(level, tail.value)
+    cdef Mask tiny = tail.value < EDGE, near_one = (level > 0.5) & (tail.value > 0.5)
+    if any_lane(tiny):
+        result = where(tiny, log(level) + deviance - log_ratio(height, tail.hazard), result)
+    if any_lane(near_one):
+        result = where(near_one, log1p((tail.rest - rest) / tail.value), result)
+    return result
+
+
+cdef inline Lanes step_to(Lanes excess, Lanes slope, Lanes bend, Lanes drift) noexcept nogil:
+    # What raises a function by `excess`, given its slope, and the first two derivatives of the log
+    # of its slope. The step is exact for an exponential, and otherwise of the fourth order.
+    cdef Lanes newton = excess / slope
+    cdef Lanes growth = maximum(-0.9, bend * newton)
+    cdef Lanes step = newton * where(absolute(growth) > 1e-100, log1p(growth) / growth, 1.0)
+    return step * (1.0 + maximum(-0.3, minimum(0.3, drift * step * step * (-1.0 / 6))))
+
+
+cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexcept nogil:
+    # Where the tails are `below` and `above`, of which the lesser is exact. Steps on the log of the
+    # outer tail, which is concave in the log of the odds.
+    cdef Lanes z = normal_score(minimum(below, above))
+    z = where(below < above, z, -z)
+    cdef Lanes step = where(below == 0.0, -INFINITY, where(above == 0.0, INFINITY, NAN))
+    cdef Mask moving = (below > 0.0) & (above > 0.0)
+    cdef Lanes odds = where(moving, within_edges(first_guess(shapes, below, above, z)), 1.0)
+    cdef Mask narrow = minimum(shapes.a, shapes.b) > NORMAL_FROM
+    if any_lane(narrow):
+        odds = where(narrow, where(shapes.b == INFINITY, shapes.a, shapes.a / shapes.b), odds)
+        step = where(narrow, z * root(1.0 / shapes.a + 1.0 / shapes.b), step)
+        moving = moving & ~narrow
+    cdef Point point
+    cdef Tail tail
+    cdef Lanes zero = splat(0.0), excess, slope, bend, curvature, change, moved
+    for _ in range(MOST_STEPS):
+        if all_lanes(shapes.b == INFINITY):
+            point = gamma_point(shapes, odds, splat(1.0), zero)
+        else:
+            point = beta_point(shapes, odds / (1.0 + odds), 1.0 / (1.0 + odds), zero)
+        tail = outer_tail(shapes, &point, zero)
+        excess = log_shortfall(
+            &tail, shapes.height, point.deviance,
+            where(tail.upper, above, below), where(tail.upper, below, above),
+        )
+        slope = where(tail.upper, -tail.hazard, tail.hazard)
+        curvature = point.ay * point.x + point.bx * point.y
+        # Far out the difference is all rounding, and the second form is its limit.
+        bend = where(curvature > 1e-8 * slope * slope, point.gap - slope, -curvature / slope)
+        # Past an edge the function is a straight line.
+        change = where(
+            (odds == EDGE) | (odds == 1.0 / EDGE),
+            excess / slope, step_to(excess, slope, bend, -curvature - slope * bend),
+        )
+        moved = within_edges(odds * exp(change))
+        step = where(moving, change, step)
+        # What a step leaves is about the fourth power of this.
+        moving = moving & (moved != odds) & (
+            absolute(change) * (1.0 + absolute(bend) + root(curvature)) > 1e-4
+        )
+        if not any_lane(moving):
+            break
+        odds = where(moving, moved, odds)
+    return Odds(odds, where(moving, NAN, step))

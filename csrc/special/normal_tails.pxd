@@ -1,0 +1,54 @@
+# The tails and quantiles of the standard normal law on lanes. The polynomials are Chebyshev fits.
+
+from libc.math cimport INFINITY
+
+from ..simd.elementary cimport log
+from ..simd.lanes cimport (
+    Lanes, Mask, any_lane, long_polynomial, minimum, reciprocal_root, root, where,
+)
+
+
+cdef inline Lanes scaled_normal_tail(Lanes z) noexcept nogil:
+    # The probability of more than z, times exp(z**2 / 2), for z from 0 up.
+    cdef Lanes bounded = minimum(1e200, z)
+    cdef Lanes share = bounded / (bounded + 5.0)
+    return (0.5 + share * long_polynomial(
+        2.0 * share - 1.0,
+        -0.07696834029992446, -0.10613622336809345, 0.16819696022002342, -0.14819225544957895,
+        0.09539016951684058, -0.046316243029111775, 0.015975412226354617, -0.00293141089524485,
+        -0.0004207338157781675, 0.00043631704031700725, -7.164862541737811e-05,
+        -3.556665785447953e-05, 1.5774012780055705e-05, 2.345953154138346e-06,
+        -2.485578970153262e-06, -1.2986092800415317e-07, 3.8392783202430243e-07,
+        9.234907076818711e-09, -6.004047843651189e-08, -2.28919927557045e-09, 8.372252490093137e-09,
+        6.003237938259925e-10, -7.183799587701274e-10, -7.439321347807708e-11,
+    )) / (1.0 + bounded)
+
+
+cdef inline Lanes normal_score(Lanes q) noexcept nogil:
+    # The quantile. The middle part takes Giles's variable, in which it is nearly a straight line.
+    cdef Lanes w = -log(4.0 * q * (1.0 - q))
+    cdef Lanes score = (2.0 * q - 1.0) * long_polynomial(
+        w - 3.0,
+        2.2960351246249897, 0.3417169946534735, -0.008114948652277345, -0.0011825396095146471,
+        0.0002758583704802144, -1.798373735980076e-05, -2.4720482719762018e-06,
+        6.363754905553296e-07, -3.3500918169810284e-08, -7.731757928323051e-09,
+        1.5709048897926036e-09, -4.4442775648846905e-11, -2.4506289573214947e-11,
+        3.817010625258459e-12, 8.76235070950232e-15, -7.487249439822016e-14, 8.963736869285429e-15,
+        3.8988569550631725e-16, -2.2979680009060136e-16, 1.8027145454986706e-17,
+        2.882864101571273e-18, -5.458219189887617e-19, -1.4361918501359293e-20,
+        5.977990918629546e-21,
+    )
+    cdef Mask far = w > 6.0
+    if not any_lane(far):
+        return score
+    cdef Lanes depth = root(-log(minimum(q, 1.0 - q)))
+    cdef Lanes distance = depth * long_polynomial(
+        reciprocal_root(depth) - 0.40625,
+        1.3544335143345152, -0.4981405392861965, -1.4057015964813109, -1.2951005750433575,
+        0.2923434631745629, 0.28092053334470285, -0.342396059241001, 0.19111526332899387,
+        -0.2795627245137906, 0.46935116668051763, -0.19021638389406462, -0.26437864630922137,
+        -0.37037103102870206, 1.832494096169349, -1.380515769004807, -1.2322127741087243,
+        -1.332277769718857, 16.394817734208672, -24.291501228759962,
+    )
+    distance = where(depth == INFINITY, depth, distance)
+    return where(far, where(q < 0.5, -distance, distance), score)

@@ -1,0 +1,161 @@
+# Mergeable sums of powers of draws, and the mean and variance that follow from them.
+
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, fabs, fmax, hypot, sqrt
+
+from ..simd.lanes cimport WIDTH, Lanes, first_lanes, lane_sum, load_up_to, maximum, minimum, splat
+
+
+cdef enum:
+    FEW = 8  # so many draws are quicker to add one by one
+
+
+cdef struct PowerSums:
+    # Sums of d**k, where d = (x - centre) / unit. The unit keeps every |d| at most about 1, so that
+    # no power overflows or underflows, and is 0 while all values are equal.
+    double centre, unit
+    double heaviest  # the largest weight
+    double[3] weighted
+    double[5] squared_weighted
+
+
+cdef inline void shift_sums(double* sums, int count, double factor, double offset) noexcept nogil:
+    # From the sums of d**k to those of (factor d + offset)**k, by Pascal's triangle.
+    cdef double power = 1.0
+    cdef int k, step
+    for k in range(count):
+        sums[k] *= power
+        power *= factor
+    for step in range(1, count):
+        for k in range(count - 1, step - 1, -1):
+            sums[k] += offset * sums[k - 1]
+
+
+cdef inline void recentre(PowerSums* sums, double centre, double unit) noexcept nogil:
+    if unit != 0.0:
+        shift_sums(sums.weighted, 3, sums.unit / unit, (sums.centre - centre) / unit)
+        shift_sums(sums.squared_weighted, 5, sums.unit / unit, (sums.centre - centre) / unit)
+    sums.centre, sums.unit = centre, unit
+
+
+cdef inline void merge_sums(PowerSums* total, PowerSums part) noexcept nogil:
+    if total.weighted[0] == 0.0:
+        total[0] = part
+        return
+    cdef double gap = part.centre - total.centre
+    cdef double share = part.weighted[0] / (total.weighted[0] + part.weighted[0])
+    cdef double centre = total.centre + gap * share
+    cdef double unit = max(total.unit, part.unit, fabs(gap))
+    cdef int k
+    total.heaviest = max(total.heaviest, part.heaviest)
+    recentre(total, centre, unit)
+    recentre(&part, centre, unit)
+    for k in range(3):
+        total.weighted[k] += part.weighted[k]
+    for k in range(5):
+        total.squared_weighted[k] += part.squared_weighted[k]
+
+
+cdef inline Lanes weights_at(const double* weights, Py_ssize_t at, Py_ssize_t n) noexcept nogil:
+    cdef Lanes w = splat(1.0)
+    if weights:
+        w = load_up_to(weights + at, n - at)
+    return first_lanes(w, n - at)
+
+
+cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t n) noexcept nogil:
+    cdef PowerSums sums
+    cdef Lanes zero = splat(0.0), first = splat(x[0])
+    cdef Lanes least = first, most = first, heaviest = zero, total = zero, w, d, value, term
+    cdef Lanes[3] weighted = [zero, zero, zero]
+    cdef Lanes[5] squared_weighted = [zero, zero, zero, zero, zero]
+    cdef Py_ssize_t step, at
+    cdef int k
+    for step in range((n + WIDTH - 1) // WIDTH):
+        at = step * WIDTH
+        value, w = load_up_to(x + at, n - at), weights_at(weights, at, n)
+        least, most = minimum(least, value), maximum(most, value)
+        heaviest = maximum(heaviest, w)
+        weighted[0] += w
+        total += w * (value - first)
+    sums.weighted[0] = lane_sum(weighted[0])
+    sums.centre = x[0] + lane_sum(total) / sums.weighted[0]
+    sums.unit = sums.heaviest = 0.0
+    for k in range(WIDTH):
+        sums.unit = max(sums.unit, most[k] - sums.centre, sums.centre - least[k])
+        sums.heaviest = max(sums.heaviest, heaviest[k])
+    cdef double scale = 0.0
+    if sums.unit > 0.0:
+        sums.unit = fmax(sums.unit, DBL_MIN)
+        scale = 1.0 / sums.unit
+    for step in range((n + WIDTH - 1) // WIDTH):
+        at = step * WIDTH
+        w = weights_at(weights, at, n)
+        d = (load_up_to(x + at, n - at) - sums.centre) * scale
+        weighted[1] += w * d
+        weighted[2] += w * d * d
+        term = w * w
+        for k in range(5):
+            squared_weighted[k] += term
+            term *= d
+    for k in range(1, 3):
+        sums.weighted[k] = lane_sum(weighted[k])
+    for k in range(5):
+        sums.squared_weighted[k] = lane_sum(squared_weighted[k])
+    return sums
+
+
+cdef inline bint add_one(PowerSums* sums, double x, double weight) noexcept nogil:
+    # Returns false, having done nothing, if the draw needs a larger unit.
+    cdef double d = (x - sums.centre) / sums.unit, power = weight
+    cdef int k
+    if not fabs(d) <= 1.0:
+        return False
+    for k in range(5):
+        if k < 3:
+            sums.weighted[k] += power
+        sums.squared_weighted[k] += weight * power
+        power *= d
+    sums.heaviest = max(sums.heaviest, weight)
+    return True
+
+
+cdef inline void add_range(
+    PowerSums* total, const double* x, const double* weights, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    while 0 < stop - start <= FEW and add_one(total, x[start], weights[start] if weights else 1.0):
+        start += 1
+    # Two calls, so that the one without weights is compiled without them.
+    if start < stop and weights:
+        merge_sums(total, sums_of(x + start, weights + start, stop - start))
+    elif start < stop:
+        merge_sums(total, sums_of(x + start, NULL, stop - start))
+
+
+cdef inline void describe(
+    PowerSums sums, int order, bint root, double* value, double* error
+) noexcept nogil:
+    # The mean (order 1), or the variance or its root, with the standard error.
+    cdef double per_weight = 1.0 / sums.weighted[0], unit = sums.unit
+    cdef double* squared = sums.squared_weighted
+    cdef double per_effective = squared[0] * per_weight * per_weight
+    cdef double unbiased = 1.0 / (1.0 - per_effective), offset = sums.weighted[1] * per_weight
+    cdef double variance, spread, variance_error
+    shift_sums(squared, 5, 1.0, -offset)
+    if order == 1:
+        value[0] = sums.centre + unit * offset
+        error[0] = unit * sqrt(max(0.0, squared[2]) * unbiased) * per_weight
+    else:
+        variance = max(0.0, sums.weighted[2] * per_weight - offset * offset)
+        spread = max(0.0, squared[4] + variance * (variance * squared[0] - 2.0 * squared[2]))
+        # The second term is all there is for a fair coin, whose squared deviations are equal.
+        variance_error = unbiased * hypot(
+            sqrt(spread) * per_weight, sqrt(2.0) * variance * per_effective
+        )
+        variance *= unbiased
+        value[0], error[0] = unit * (unit * variance), unit * (unit * variance_error)
+        if root:
+            value[0] = unit * sqrt(variance)
+            error[0] = unit * variance_error / (2.0 * sqrt(variance)) if variance else 0.0
+    if not per_effective < 1.0:
+        error[0] = INFINITY

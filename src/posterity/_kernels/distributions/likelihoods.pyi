@@ -1,0 +1,21 @@
+import numpy as np
+
+from ..._typing import Floats
+
+expit: np.ufunc
+log_expit: np.ufunc
+log_ratio: np.ufunc  # (numerator, denominator)
+logit_binomial: np.ufunc  # (logit, successes, failures)
+log_poisson: np.ufunc  # (log of the rate, count)
+few_trials: np.ufunc  # as logit_binomial
+few_events: np.ufunc  # (u, count): count u - exp(u)
+beta_at_logit: np.ufunc  # (logit, a, b)
+held_product: np.ufunc  # (coefficient, entry): 0 where the entry is, and never infinite
+normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
+gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)
+log_hazard_cdf: np.ufunc
+log_between: np.ufunc  # (logcdf(lower), logcdf(upper), logsf(lower), logsf(upper))
+guard: np.ufunc  # (x, floor, the greatest valid value)
+
+def gamma_statistics(values: Floats, weights: Floats | None) -> tuple[float, float]: ...
+def condensed(values: Floats, counts: Floats | None) -> tuple[Floats, Floats]: ...

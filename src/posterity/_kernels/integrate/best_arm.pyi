@@ -1,0 +1,3 @@
+from ..._typing import Floats
+
+def best(family: int, rule: Floats, arms: Floats, highest: bool) -> Floats: ...

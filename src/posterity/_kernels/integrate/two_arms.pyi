@@ -1,0 +1,3 @@
+from ..._typing import Floats
+
+def exceeds(family: int, rule: Floats, arms: Floats) -> Floats: ...

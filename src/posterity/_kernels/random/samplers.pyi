@@ -1,0 +1,23 @@
+from posterity._kernels.random.sampler import Sampler as Sampler
+
+uniform: Sampler  # (low, high)
+normal: Sampler  # (mean, sd)
+lognormal: Sampler  # (mean_log, sd_log)
+student_t: Sampler  # (df, loc, scale); df may be inf
+exponential: Sampler  # (rate,)
+weibull: Sampler  # (shape, scale)
+gamma: Sampler  # (shape, rate)
+inverse_gamma: Sampler  # (shape, scale)
+beta: Sampler  # (a, b)
+
+# With one key, these give transforms of the same draws as the samplers above, without underflow.
+log_gamma: Sampler
+log_inverse_gamma: Sampler
+log_weibull: Sampler
+logit_beta: Sampler
+
+# int64 draws
+poisson: Sampler  # (rate,)
+binomial: Sampler  # (n, p)
+negative_binomial: Sampler  # (mean, shape)
+beta_binomial: Sampler  # (n, a, b)

@@ -1,3 +1,0 @@
-from .._typing import Floats
-
-def exceeds(family: int, rule: Floats, arms: Floats) -> Floats: ...

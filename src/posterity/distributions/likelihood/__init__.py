@@ -1,0 +1,1 @@
+"""The log likelihood of data under a distribution whose parameters are unknown."""

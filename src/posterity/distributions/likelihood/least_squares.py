@@ -1,0 +1,132 @@
+"""Normal regressions, reduced once to as many rows as they have coefficients."""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._kernels.distributions import likelihoods
+from ..._typing import Floats, Numbers
+from ...graph import Variable
+from ...graph.dependence import ancestry
+from ...graph.expressions import Constant, Elementwise
+from ...graph.summand import Summand, kernel
+from .sample import Rows
+
+# A sum of scalar coefficients, each times a known column. None stands for the coefficient 1.
+Columns: TypeAlias = list[tuple[Variable | None, Numbers]]
+
+LEAST_ROWS_A_COLUMN = 4  # fewer are not worth reducing
+MOST_COLUMNS = 64
+BLOCK_ROWS = 16_384  # factored at once, so that they stay in the cache and no long sum rounds
+CLOSEST_FIT = 1e-2  # the residuals of a closer one round by more than the evidence's error
+
+
+def _times(first: Variable | None, second: Variable | None) -> Variable | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return kernel(np.multiply, first, second)
+
+
+def _product(x: Numbers, y: Numbers) -> Numbers:
+    """Spares a copy of a column that is multiplied by 1."""
+    for one, other in (x, y), (y, x):
+        if isinstance(one, float) and one == 1:
+            return other
+    return x * y
+
+
+def _combined(function: Any, first: Columns, second: Columns) -> Columns | None:
+    if function is np.add:
+        return first + second
+    if function is np.subtract:
+        return first + [(coefficient, -column) for coefficient, column in second]
+    if function is np.divide and len(second) == 1:
+        ((divisor, column),) = second
+        reciprocal = None if divisor is None else kernel(np.reciprocal, divisor)
+        function, second = np.multiply, [(reciprocal, np.reciprocal(column))]
+    # A product of two sums is left alone, since its terms could cancel.
+    if function is np.multiply and min(len(first), len(second)) == 1:
+        return [(_times(a, b), _product(x, y)) for a, x in first for b, y in second]
+    return None
+
+
+def _columns(mean: Variable) -> Columns | None:
+    """None unless `mean` is linear in known arrays; it need not be so in the parameters."""
+    found: dict[Variable, Columns] = {}
+    for node in ancestry((mean,), parents_of=lambda node: node.parents if node.shape else ()):
+        columns: Columns | None = None
+        if isinstance(node, Constant):
+            columns = [(None, node.value)]
+        elif not node.shape:
+            columns = [(node, 1.0)]
+        elif isinstance(node, Elementwise) and node.function is np.negative:
+            columns = _combined(np.subtract, [], found[node.parents[0]])
+        elif isinstance(node, Elementwise) and len(node.parents) == 2:
+            columns = _combined(node.function, *(found[parent] for parent in node.parents))
+        if columns is None or len(columns) > MOST_COLUMNS:
+            return None
+        found[node] = columns
+    return found[mean]
+
+
+def _level(column: Numbers) -> float:
+    """The point of its range that is nearest 0. Without it, no entry is larger than it was."""
+    if isinstance(column, float):
+        return column
+    return max(float(column.min()), 0.0) or min(float(column.max()), 0.0)
+
+
+def _triangle(columns: list[tuple[Numbers, float]], scales: Numbers, count: int) -> Floats:
+    """R of the QR factorization of the table whose columns are (values - level) * scales."""
+    triangles = []
+    for first in range(0, count, BLOCK_ROWS):
+        rows = slice(first, first + BLOCK_ROWS)
+        block = np.empty((len(columns), min(BLOCK_ROWS, count - first)))
+        for column, (values, level) in zip(block, columns, strict=True):
+            np.subtract(values if isinstance(values, float) else values[rows], level, out=column)
+        block *= scales if isinstance(scales, float) else scales[rows]
+        triangles.append(np.linalg.qr(block.T, mode="r"))
+    if len(triangles) > 1:
+        return np.asarray(np.linalg.qr(np.concatenate(triangles), mode="r"))
+    return np.asarray(triangles[0])
+
+
+@np.errstate(all="ignore")  # what overflows fails the test of the residuals
+def least_squares(mean: Any, sd: Any, unit: Numbers, rows: Rows, in_logs: bool) -> Summand | None:
+    """The data, or their logs, under Normal(mean, sd * unit) for a scalar sd, if that reduces."""
+    sample, flat = rows.sample.logs() if in_logs else rows.sample, rows.flat
+    columns = _columns(mean) if isinstance(mean, Variable) else [(None, mean)]
+    if columns is None or len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1):
+        return None
+    known = [flat(column) for own, column in columns if own is None]
+    response = sample.values - sum(known) if known else sample.values
+    # Factoring would round in proportion to the columns' levels, so those go to one intercept.
+    level = _level(response)
+    levels: list[Variable] = []
+    unknown: list[Variable] = []
+    table: list[tuple[Numbers, float]] = []
+    for own, column in columns:
+        if own is not None:
+            if least := _level(column := flat(column)):
+                levels.append(own if least == 1 else kernel(np.multiply, own, least))
+            if not isinstance(column, float):
+                unknown.append(own)
+                table.append((column, least))
+    unknown.append(reduce(operator.add, [*levels, Constant(-level)]))
+    scales = np.sqrt(sample.weights / sample.size) / flat(unit)
+    triangle = _triangle([*table, (1.0, 0.0), (response, level)], scales, len(response))
+    spread = abs(float(triangle[-1, -1]))
+    if not (np.isfinite(triangle).all() and spread > CLOSEST_FIT * np.abs(triangle[:, -1]).max()):
+        return None
+    *reduced, centres = np.ascontiguousarray(math.sqrt(len(unknown)) * triangle[:-1].T)
+    parts = (
+        kernel(likelihoods.held_product, own, x) for own, x in zip(unknown, reduced, strict=True)
+    )
+    expression = kernel(likelihoods.normal_sample, reduce(operator.add, parts), sd, centres, spread)
+    offset = -sample.total(np.log(flat(unit))) - (sample.total(sample.values) if in_logs else 0.0)
+    return Summand(expression, sample.size / len(unknown), offset)

@@ -1,0 +1,79 @@
+"""Observations as the sums of a likelihood take them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Array, Floats, Numbers
+from ...graph import Variable
+from ...graph.plan import BLOCK_VALUES
+from ...graph.summand import Summand, flatten
+
+TALLY_FROM = 64  # fewer values are not worth counting
+FEW_REPEATS = 0.8  # above this share of distinct values, a sum is quicker without weights
+
+
+class Sample:
+    """Flat `values`, each seen `counts` times (once, if that is None)."""
+
+    def __init__(self, values: Floats, counts: Floats | None) -> None:
+        self.values, self.counts = values, counts
+        self.size = float(len(values) if counts is None else counts.sum())
+
+    @property
+    def weights(self) -> Numbers:
+        return 1.0 if self.counts is None else self.counts
+
+    @property
+    def mean(self) -> float:
+        return self.total(self.values) / self.size
+
+    def logs(self) -> Sample:
+        return Sample(np.log(self.values), self.counts)
+
+    def total(self, values: Any) -> float:
+        """The sum over the sample of one number, or of one for each value."""
+        if isinstance(values, float):
+            return values * self.size
+        return float((values if self.counts is None else values * self.counts).sum())
+
+    def average(self, function: Callable[[Floats], Floats]) -> float:
+        """The mean of `function(values)`, in pieces that stay in the cache."""
+        if self.counts is not None or len(self.values) <= BLOCK_VALUES:
+            return self.total(function(self.values)) / self.size
+        starts = range(0, len(self.values), BLOCK_VALUES)
+        parts = (function(self.values[first : first + BLOCK_VALUES]).sum() for first in starts)
+        return math.fsum(parts) / self.size
+
+    def distinct(self, whole: bool) -> Sample:
+        if self.counts is not None or len(self.values) < TALLY_FROM:
+            return self
+        if whole and self.values.max() < len(self.values):
+            counts = np.bincount(self.values.astype(np.intp))
+            return Sample(np.flatnonzero(counts).astype(float), counts[counts > 0].astype(float))
+        values, counts = np.unique(self.values, return_counts=True)
+        if len(values) > FEW_REPEATS * len(self.values):
+            return self
+        return Sample(values, counts.astype(float))
+
+
+class Rows:
+    """The `chosen` entries of the `data` (all, if that is None), in line with any covariates."""
+
+    def __init__(self, data: Floats, counts: Floats | None, chosen: Array | None) -> None:
+        """`counts` come only with a choice."""
+        self.data, self.chosen = data, chosen
+        counted = counts is not None and ((counts != 1) & chosen).any()
+        self.sample = Sample(self.flat(data), self.flat(counts) if counted else None)
+
+    def flat(self, values: Any) -> Any:
+        return flatten(values, self.data.shape, self.chosen)
+
+    def summand(self, expression: Variable, constants: Numbers = 0.0) -> Summand:
+        """The sum over these rows of an expression plus constants."""
+        offset = self.sample.total(self.flat(constants))
+        return Summand(expression, self.sample.weights, offset, self.chosen)

@@ -1,0 +1,9 @@
+"""Uncertain quantities, the expressions built from them, and how those are drawn."""
+
+from . import variable as variable  # isort: skip
+from .combine import apply, sample, stack
+from .draws import Draws
+from .law import Law
+from .variable import Block, Kind, Variable
+
+__all__ = ["Block", "Draws", "Kind", "Law", "Variable", "apply", "sample", "stack"]

@@ -1,0 +1,112 @@
+"""Questions about how Variables depend on one another. No walk here recurses."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from .._kernels.graph.schedule import ancestry as ancestry
+from .._typing import Array
+from .expressions import Constant, Elementwise, Indexed
+
+if TYPE_CHECKING:
+    from .variable import Variable
+
+    # Each random ancestor, with the flat position in its batch that each entry depends on;
+    # None if an entry may depend on several.
+    Sources = dict[Variable, Array | None]
+
+STRICTLY_MONOTONE = {
+    *(np.negative, np.reciprocal, np.exp, np.expm1, np.log, np.log1p, np.log2, np.log10, np.sqrt),
+    *(np.square, np.absolute),  # in two pieces, which is enough here
+    *(special.expit, special.logit, special.log_expit),
+}
+
+
+def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
+    found: dict[Variable, Sources] = {}
+    for node in order:
+        merged: Sources = {}
+        for parent in node.parents:
+            for source, used in found[parent].items():
+                if used is not None and isinstance(node, Indexed):
+                    used = np.broadcast_to(used, parent.shape).flat[node.positions]
+                elif not (isinstance(node, Elementwise) or node.has_independent_entries):
+                    used = None
+                earlier = merged.get(source, used)
+                same = earlier is not None and used is not None and np.all(earlier == used)
+                merged[source] = used if same else None
+        if node.is_random:
+            batch = node.batch_shape  # an entry depends on the others of its vector, but on no more
+            padded = batch + (1,) * (node.ndim - len(batch))
+            merged[node] = np.arange(math.prod(batch)).reshape(padded) if batch else None
+        found[node] = merged
+    return found
+
+
+def _untouched(source: Variable, ours: Sources, theirs: Sources) -> bool:
+    if source not in theirs:
+        return True
+    used, also_used = ours[source], theirs[source]
+    return used is not None and also_used is not None and bool(np.all(used != also_used))
+
+
+def independent(x: Variable, y: Variable) -> bool:
+    """Whether each entry of x is independent of the entry of y that it broadcasts against."""
+    found = _sources_of_each(ancestry((x, y)))
+    ours, theirs = found[x], found[y]
+    paired_by_row = all(any(source.is_stored for source in side) for side in (ours, theirs))
+    return not paired_by_row and all(_untouched(source, ours, theirs) for source in ours)
+
+
+def dependent_pair(parts: list[Variable]) -> tuple[int, int] | None:
+    """The numbers of two parts that are not `independent`, without trying every pair."""
+    found = _sources_of_each(ancestry(parts))
+    users: dict[Variable | None, dict[int, Array | None]] = {}
+    for number, part in enumerate(parts):
+        for source, used in found[part].items():  # all stored draws are paired by row
+            key, used = (None, None) if source.is_stored else (source, used)
+            users.setdefault(key, {})[number] = used
+    for shared in (each for each in users.values() if len(each) > 1):
+        numbers, positions = list(shared), [each for each in shared.values() if each is not None]
+        if len(positions) < len(numbers):
+            whole = next(number for number in numbers[1:] + numbers[:1] if shared[number] is None)
+            return numbers[0], numbers[1] if whole == numbers[0] else whole
+        table = np.reshape(np.broadcast_arrays(*positions), (len(numbers), -1))
+        order = np.argsort(table, axis=0, kind="stable")
+        for rank, entry in np.argwhere(np.diff(np.take_along_axis(table, order, 0), axis=0) == 0):
+            return numbers[order[rank, entry]], numbers[order[rank + 1, entry]]
+    return None
+
+
+def ties_are_impossible(comparison: Elementwise) -> bool:
+    """Whether the two sides are equal with probability 0, so that a tie comes from rounding."""
+    order = ancestry((comparison,))
+    sources = _sources_of_each(order)
+    # The continuous sources in which a node is strictly monotone, whatever the others are.
+    movers: dict[Variable, set[Variable]] = {}
+
+    def never_zero(node: Variable) -> bool:
+        return bool(np.all(node.value)) if isinstance(node, Constant) else bool(movers[node])
+
+    for node in order:
+        function = node.function if isinstance(node, Elementwise) else None
+        if node.is_random:
+            movers[node] = {node} if node.is_continuous else set()
+        elif isinstance(node, Indexed) or function in STRICTLY_MONOTONE:
+            movers[node] = movers[node.parents[0]]
+        elif (node is comparison or function in (np.add, np.subtract)) or (
+            function in (np.multiply, np.divide, np.power) and all(map(never_zero, node.parents))
+        ):
+            movers[node] = {
+                source
+                for one, other in (node.parents, node.parents[::-1])
+                for source in movers[one]
+                if _untouched(source, sources[one], sources[other])
+            }
+        else:
+            movers[node] = set()
+    return bool(movers[comparison])

@@ -1,0 +1,87 @@
+"""Copies and pickles, which decide what counts as the same random quantity."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from .dependence import ancestry
+
+if TYPE_CHECKING:
+    from .variable import Variable
+
+    Record = tuple[type[Variable], dict[str, Any], list[int]]
+
+V = TypeVar("V", bound="Variable")
+
+# A Variable gets a token when it is first pickled. Unpickling a token that this process knows
+# gives that very Variable, so sameness survives even separate pickles.
+_BY_TOKEN: WeakValueDictionary[bytes, Variable] = WeakValueDictionary()
+
+
+def _build(kind: type[Variable], state: dict[str, Any], parents: list[Variable]) -> Variable:
+    node = object.__new__(kind)
+    node.__dict__.update(state, parents=tuple(parents))
+    return node
+
+
+def independent_copy(variable: V) -> V:
+    if any(node.is_stored for node in ancestry((variable,))):
+        raise ValueError(
+            "stored draws have no independent copy; give each half of them its own po.Draws"
+        )
+    return substitute(variable, {})
+
+
+def substitute(variable: V, replacements: dict[Variable, Variable]) -> V:
+    """A copy in which these ancestors are replaced, and all the others are fresh."""
+    copies: dict[Variable, Any] = dict(replacements)
+    for node in ancestry((variable,), replacements):
+        if node not in copies:
+            state = {name: value for name, value in vars(node).items() if name != "_token"}
+            copies[node] = _build(type(node), state, [copies[parent] for parent in node.parents])
+    copy: V = copies[variable]
+    return copy
+
+
+class _Named(NamedTuple):
+    module: str
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return resolve_name, (f"{self.module}:{self.name}",)
+
+
+def _portable(value: Any) -> Any:
+    """Most ufuncs do not know their module, so pickle would probe every module that is loaded."""
+    if isinstance(value, np.ufunc):
+        name = value.__name__
+        kernels = [each for each in list(sys.modules) if each.startswith("posterity._kernels.")]
+        for module in ("numpy", "scipy.special", *kernels):
+            if vars(sys.modules[module]).get(name) is value:
+                return _Named(module, name)
+    return value
+
+
+def reduce(variable: Variable) -> tuple[Any, ...]:
+    """A flat list of the whole ancestry, so that depth does not exhaust the stack."""
+    places = {node: place for place, node in enumerate(ancestry((variable,)))}
+    records = []
+    for node in places:
+        _BY_TOKEN[vars(node).setdefault("_token", os.urandom(16))] = node
+        state = {name: _portable(value) for name, value in vars(node).items() if name != "parents"}
+        records.append((type(node), state, [places[parent] for parent in node.parents]))
+    return restore, (records,)
+
+
+def restore(records: list[Record]) -> Variable:
+    nodes: list[Variable] = []
+    for kind, state, parents in records:
+        node = _build(kind, state, [nodes[place] for place in parents])
+        nodes.append(_BY_TOKEN.setdefault(state["_token"], node))
+    return nodes[-1]

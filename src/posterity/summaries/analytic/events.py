@@ -1,0 +1,149 @@
+"""The probability of an event that cuts one quantity in one or more places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...distributions.family import ScalarFamily
+from ...estimate import Estimate
+from ...graph import bijectors
+from ...graph.expressions import COMPARISONS, LOGIC, Constant, Elementwise
+from ...graph.law import Law, Measured, Values
+from ...graph.variable import Kind, Variable
+from .reading import indices_inside, peel, read_law, same
+from .verdict import allowed, verdict
+
+MIRRORED: dict[Any, Any] = {np.less: np.greater, np.less_equal: np.greater_equal}
+MIRRORED |= {greater: less for less, greater in MIRRORED.items()}
+
+
+class Cut(NamedTuple):
+    """The event `quantity > at`, or `quantity >= at` if it is `closed`."""
+
+    quantity: Variable
+    at: Values
+    closed: bool
+
+    def tail(self, law: Law, upper: bool) -> Measured:
+        step_down = self.closed and law.has_atoms
+        return law.measure_tail(np.nextafter(self.at, -np.inf) if step_down else self.at, upper)
+
+
+# An event's truth, given that of each cut.
+Formula = Callable[[Any], Any]
+
+
+def _comparison(function: Any, left: Variable, right: Variable, cuts: list[Cut]) -> Formula:
+    def cut(closed: bool) -> Formula:
+        number = len(cuts)
+        if isinstance(left, Elementwise) and left.function is np.absolute:
+            cuts.extend([Cut(left.parents[0], at, closed), Cut(left.parents[0], -at, not closed)])
+            return lambda truths: truths[number] | np.logical_not(truths[number + 1])
+        cuts.append(Cut(left, at, closed))
+        return lambda truths: truths[number]
+
+    if isinstance(left, Constant):
+        function, left, right = MIRRORED.get(function, function), right, left
+    if isinstance(right, Constant):
+        at = right.value
+    else:
+        left, at = Elementwise(np.subtract, (left, right), Kind.REAL), 0.0
+    if function in (np.equal, np.not_equal):
+        reaches, passes = cut(True), cut(False)
+        return lambda truths: function(reaches(truths) & np.logical_not(passes(truths)), True)
+    above = cut(function in (np.greater_equal, np.less))
+    if function in (np.greater, np.greater_equal):
+        return above
+    return lambda truths: np.logical_not(above(truths))
+
+
+def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
+    """Also appends the cuts that the formula refers to."""
+    if not isinstance(event, Elementwise):
+        return None
+    if event.function in COMPARISONS:
+        return _comparison(event.function, event.parents[0], event.parents[1], cuts)
+    if event.function not in LOGIC:
+        return None
+    operands = [each for parent in event.parents if (each := _formula(parent, cuts))]
+    if len(operands) < len(event.parents):
+        return None
+    return lambda truths: event.function(*(operand(truths) for operand in operands))
+
+
+def _in_order(rows: Iterable[Values]) -> list[Values]:
+    """Sorts each entry across a few rows, which np.sort would do one entry at a time."""
+    ordered: list[Values] = []
+    for row in rows:
+        for place, other in enumerate(ordered):
+            ordered[place], row = np.minimum(other, row), np.maximum(other, row)
+        ordered.append(row)
+    return ordered
+
+
+def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measured:
+    """Adds up the stretches between neighbouring cuts on which the formula holds."""
+    rising, tails = [], []
+    for cut, law in zip(cuts, laws, strict=True):
+        chain = [step for operation in peel(cut.quantity)[1] for step in operation.steps() or ()]
+        rising.append(bijectors.rising(tuple(chain)))
+        tails.append([cut.tail(law, upper) for upper in (False, True)])
+    # Each cut's probabilities below and above it, on the axis of the quantity that they share.
+    sides = [
+        (np.where(up, low.value, high.value), np.where(up, high.value, low.value))
+        for up, (low, high) in zip(rising, tails, strict=True)
+    ]
+    odds = [np.log(below) - np.log(above) for below, above in sides]
+    ranks = [
+        sum(other <= own for other in odds[:i]) + sum(other < own for other in odds[i + 1 :])
+        for i, own in enumerate(odds)
+    ]
+    belows, aboves = map(_in_order, zip(*sides, strict=True))
+    ends = zip([0.0, *belows, 1.0], [1.0, *aboves[::-1], 0.0], strict=True)
+    masses = [
+        np.where(next_below < above, next_below - below, above - next_above)
+        for (below, above), (next_below, next_above) in pairwise(ends)
+    ]
+    total = sum(
+        mass * formula([(rank < place) == up for rank, up in zip(ranks, rising, strict=True)])
+        for place, mass in enumerate(masses)
+    )
+    # A stretch takes its mass from the smaller tails, unless it spans the middle.
+    error = sum(
+        np.where(total < 0.01, np.where(low.value < high.value, low.error, high.error), worse)
+        for low, high in tails
+        for worse in [np.maximum(low.error, high.error)]
+    )
+    evaluations = sum(each.evaluations for pair in tails for each in pair)
+    return Measured(np.clip(total, 0.0, 1.0), error, evaluations)
+
+
+def _has_masses(law: Law) -> bool:
+    """Whether each value comes from one count. A map may round several to the same."""
+    return law.discrete and isinstance(law, ScalarFamily)
+
+
+def probability(event: Variable, method: str, tol: float | None) -> Estimate | None:
+    cuts: list[Cut] = []
+    formula = _formula(indices_inside(event), cuts)
+    if formula is None:
+        return None
+    if not all(same(peel(cuts[0].quantity)[0], peel(cut.quantity)[0]) for cut in cuts[1:]):
+        return None
+    with np.errstate(all="ignore"):
+        laws = [law for cut in cuts if (law := allowed(read_law(cut.quantity), method))]
+        if len(laws) < len(cuts):
+            return None
+        if len(cuts) == 1:
+            measured = cuts[0].tail(laws[0], bool(formula([True])))
+        elif (
+            len(cuts) == 2 and getattr(event, "function", None) is np.equal and _has_masses(laws[0])
+        ):
+            measured = Measured(laws[0].pdf(cuts[0].at))
+        else:
+            measured = _between_cuts(formula, cuts, laws)
+    return verdict(measured, laws[0].method, event.shape, method, tol, possible=(0.0, 1.0))

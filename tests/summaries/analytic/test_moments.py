@@ -1,0 +1,167 @@
+"""Means, variances and standard deviations without draws."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import posterity as po
+from tests.summaries.analytic.references import assert_right, gamma
+
+
+@pytest.mark.parametrize("shape", [1e-3, 2.5, 1e4, 1e10])
+@pytest.mark.parametrize("power", [-1.2, 0.5, 3])
+def test_powers(shape, power):
+    with mp.workdps(50):
+        a = mp.mpf(shape)
+        for x, raw in (
+            (gamma(shape, 2), lambda p: mp.rf(a, p) / mp.mpf(2) ** p),
+            (1 - po.Beta(4, shape), lambda p: mp.rf(a, p) / mp.rf(a + 4, p)),
+        ):
+            if shape + power < 0:
+                assert po.mean(x**power).value == po.std(x**power).value == np.inf
+                continue
+            assert_right(po.mean(x**power), raw(power), "exact")
+            found = po.var(x**power)
+            assert_right(found, raw(2 * power) - raw(power) ** 2, found.method, rtol=1e-4)
+            assert found.method != "monte-carlo"
+
+
+def test_other_closed_forms():
+    assert_right(po.mean(np.log(gamma(0.001))), -1000.5755719318103, "exact")
+    assert_right(po.var(np.log(gamma(0.001))), 1000001.6425331958, "exact")
+    assert_right(po.mean(np.exp(special.logit(po.Beta(3, 5)))), 3 / 4, "exact")
+    assert_right(po.std(np.exp(po.Normal(1, 2))), stats.lognorm(2, scale=np.e).std(), "exact")
+    two = po.Mixture([gamma(2), gamma(5)], [0.25, 0.75])
+    assert_right(po.mean(1 / two), 0.25 + 0.75 / 4, "exact")
+    assert_right(po.var(2 * two), 4 * two.var(), "exact")
+
+
+def test_a_batch_may_mix_infinite_closed_and_integrated_entries():
+    found = po.var(1 / gamma([1.5, 3, 1e9]))
+    assert found.value[0] == np.inf
+    assert_right(found[1:], [0.25, 1 / ((1e9 - 1) ** 2 * (1e9 - 2))])
+
+
+def test_arithmetic_on_two():
+    x, y = po.Normal([1, -2], 3), gamma(6, 2)
+    assert_right(po.mean(2 * (x - y) + 1), [-3, -9])
+    assert_right(po.var(x + y), [10.5, 10.5])
+    assert_right(po.var(x * y), np.array([10, 13]) * 10.5 - np.array([1, 4]) * 9)
+    assert_right(po.var(x / y), np.array([10, 13]) * 0.2 - np.array([1, 4]) * 0.16)
+    assert_right(po.std(po.Normal(0, 1e200) - po.Normal(0, 1e200)), np.sqrt(2) * 1e200)
+    assert po.mean(y / gamma(0.9)).value == po.var(y / gamma(1.5)).value == np.inf
+
+
+def test_smooth_functions():
+    x, y = po.Normal(0.5, 2), po.Normal(0, 1)
+    assert_right(po.mean(np.cos(x)), np.cos(0.5) * np.exp(-2))
+    assert_right(po.var(x**2), 2 * 16 + 4 * 0.25 * 4)
+    assert_right(po.mean(special.ndtr(x + y)), special.ndtr(0.5 / np.sqrt(6)))
+    assert_right(po.mean(np.exp(4 * x) * np.cos(y)), np.exp(2 + 32 - 0.5))
+    a, b = gamma([0.3, 2, 1e7]), gamma(3)
+    shares = po.Beta([0.3, 2, 1e7], 3)
+    assert_right(po.mean(a / (a + b)), shares.mean())
+    assert_right(po.std(a / (a + b)), shares.std(), rtol=1e-7)
+    t = po.StudentT(2.5)
+    assert_right(po.mean(t * t), 5)
+    k = po.Poisson([0.2, 40])
+    assert_right(
+        po.mean(np.exp(-k * po.Uniform(0, 1))),
+        [mp.quad(lambda u, r=r: mp.exp(r * mp.expm1(-u)), [0, 0.1, 1]) for r in (0.2, 40)],
+    )
+    assert_right(po.mean(po.Exponential(rate=gamma(3, 2)).sf(1.5)), (2 / 3.5) ** 3)
+    mixed = po.Mixture([po.Normal(-50, 0.01), po.Normal(3, 1)], [0.5, 0.5])
+    assert_right(po.mean(mixed**2), (2500.0001 + 10) / 2)
+
+
+def test_a_constant_function():
+    x = po.Normal(0, 1)
+    assert_right(po.mean(x - x + 3), 3)
+    assert po.std(x - x, method="quadrature").value == 0
+
+
+def test_scales_far_from_one():
+    for scale in (1e-150, 1e150):
+        x = po.Normal(0, scale)
+        assert_right(po.std(x * x), np.sqrt(2) * scale**2)
+
+
+def test_two_entries_of_one_batch_are_two_quantities():
+    x = po.Normal([0, 0], 1)
+    grown = np.exp(x)
+    assert_right(po.mean(np.sqrt(grown[0] * grown[1]) + x[0]), np.exp(0.25))
+    assert_right(po.mean(np.sqrt(grown[0] * grown[0]) + x[0]), np.exp(0.5))
+
+
+def test_entries_of_a_multivariate_normal():
+    joint = po.MultivariateNormal([0.1, 5, -0.4], [[1, 0, -0.6], [0, 1, 0], [-0.6, 0, 0.5]])
+    dose = np.array([0.0, 1.0, 2.0])
+    variance = 1 - 1.2 * dose + 0.5 * dose**2
+    assert_right(
+        po.mean(np.exp(joint[0] + joint[2] * dose)), np.exp(0.1 - 0.4 * dose + variance / 2)
+    )
+    assert_right(po.var(joint[0] - joint[2]), 2.7)
+    assert po.mean(joint[0] * joint[1] * joint[2], draws=2000, rng=1).method == "monte-carlo"
+
+
+def test_a_large_batch_is_taken_in_pieces():
+    means = np.linspace(0, 1, 150)
+    found = po.mean(np.cos(po.Normal(means, 1) + po.Normal(0, 1)))
+    assert_right(found, np.cos(means) / np.e)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        np.abs,
+        lambda x: np.maximum(x, 0.3),
+        lambda x: po.apply(np.cos, x),
+        lambda x: np.log(x * x),
+        lambda x: np.sin(x) / x,
+        lambda x: 1 + np.exp(-((1e3 * (x - 0.31)) ** 2)),
+        lambda x: special.expit(1e6 * (x - 0.31)),
+    ],
+)
+def test_rough_functions_go_to_monte_carlo(f):
+    assert po.mean(f(po.Normal(0.1, 1)), draws=5000, rng=1).method == "monte-carlo"
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, y: x / y,
+        lambda x, y: 100 * (x - y) / y,
+        lambda x, y: 1 / y,
+        lambda x, y: y**-1,
+        lambda x, y: np.exp(x) / (x + y) + 1,
+    ],
+)
+def test_a_normal_denominator_has_no_mean_however_far_from_zero(f):
+    with pytest.raises(po.ComputationError, match="does not exist"):
+        po.mean(f(po.Normal(10, 1), po.Normal(1000, 1)))
+
+
+def test_heavy_tails_are_refused():
+    t, x = po.StudentT(1.5), gamma(0.4)
+    for heavy in (
+        t * t,
+        np.exp(gamma(2)),
+        1 / (x + gamma(0.4)),
+        po.Normal(1, 1) / x,
+        po.StudentT(1),
+    ):
+        with pytest.raises(po.ComputationError, match="too heavy"):
+            po.mean(heavy)
+    with pytest.warns(po.ComputationWarning, match=r"NaN at \[0\]"):
+        found = po.mean(np.exp(gamma(2, [1, 3])))
+    assert np.isnan(found.value[0])
+    assert_right(found[1], 2.25)
+
+
+@pytest.mark.parametrize("count", [po.Poisson(20), po.Poisson(900), po.Binomial(200, 0.5) / 200])
+def test_a_count_that_can_be_zero_is_no_denominator(count):
+    for x in (1 / count, po.Poisson(50) / count):
+        with pytest.raises(po.ComputationError, match="does not exist"):
+            po.mean(x)
+    assert_right(po.mean(1 / (po.Poisson(3) + 1)), -np.expm1(-3) / 3)
