@@ -1,6 +1,7 @@
 """Compiles every kernel module in csrc/ once for each instruction set.
 
-POSTERITY_BUILDS=avx2,baseline compiles only those builds, which is quicker while developing.
+POSTERITY_BUILDS=avx2,baseline compiles only those builds, which is quicker while developing, and
+deletes the others, which would be out of date.
 POSTERITY_SANITIZE=1 adds AddressSanitizer, UBSan and Cython's bounds checks.
 """
 
@@ -21,6 +22,8 @@ if platform.machine() == "x86_64":
     BUILD_FLAGS["avx2"] = AVX2
     BUILD_FLAGS["avx512"] = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
 BUILDS = os.environ.get("POSTERITY_BUILDS", ",".join(BUILD_FLAGS)).split(",")
+if not set(BUILDS) <= set(BUILD_FLAGS):
+    raise SystemExit(f"POSTERITY_BUILDS is {BUILDS}, but this platform has {list(BUILD_FLAGS)}")
 
 SANITIZE = os.environ.get("POSTERITY_SANITIZE") == "1"
 LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
@@ -57,7 +60,18 @@ def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
     )
 
 
+def remove_others(folder: Path, pattern: str, wanted: set[Path]) -> None:
+    """Deletes the files that match `pattern` and are not wanted, then the folders left empty."""
+    for file in set(folder.rglob(pattern)) - wanted:
+        file.unlink()
+    for inner in sorted(folder.rglob("*"), reverse=True):
+        if inner.is_dir() and not any(inner.iterdir()):
+            inner.rmdir()
+
+
 def extensions() -> list[Extension]:
+    current = {KERNELS / source.relative_to("csrc") for source in Path("csrc").rglob("*")}
+    remove_others(KERNELS, "*.p[xy][dx]", current)  # or a deleted .pxd could still be cimported
     shutil.copytree("csrc", KERNELS, dirs_exist_ok=True)
     shutil.copy2("src/posterity/capi.pxd", KERNELS)  # the public declarations of csrc/capi.pyx
     for package in (KERNELS.parent, KERNELS, *KERNELS.glob("*/")):
@@ -91,6 +105,13 @@ class BuildEachInstructionSet(build_ext):
     def finalize_options(self) -> None:
         self.parallel = self.parallel or os.cpu_count()
         super().finalize_options()
+
+    def run(self) -> None:
+        # The import takes the fastest build that it finds, so only current modules may remain.
+        for root in [self.build_lib, "src"] if self.inplace else [self.build_lib]:
+            wanted = {Path(root, self.get_ext_filename(ext.name)) for ext in self.extensions}
+            remove_others(Path(root, "posterity", "_kernels"), "*.so", wanted)
+        super().run()
 
     def build_extension(self, ext: Extension) -> None:
         # The builds share their sources, so each needs its own folder for object files.
