@@ -1,6 +1,6 @@
 """Functions of several Variables at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._inputs import common_shape
 from .._typing import Array, Rng, Size
-from .expressions import as_floats, as_variable, kind_of_function_of
-from .layout import first_axis_last, last_axis_first
+from .expressions import as_variable, kind_of_function_of
 from .plan import sample_jointly
 from .variable import Block, Kind, Variable
 
@@ -64,68 +63,3 @@ def stack(variables: Iterable[Any], axis: int = 0) -> Variable:
     if not parts:
         raise ValueError("variables is empty; po.stack needs at least one")
     return Stacked(parts, axis)
-
-
-class Applied(Variable):
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.function = function
-        self.parents = tuple(each for each in arguments if isinstance(each, Variable))
-        self._fixed = {
-            i: each for i, each in enumerate(arguments) if not isinstance(each, Variable)
-        }
-        with np.errstate(all="ignore"):
-            pilot = self._call(sample_jointly(self.parents, PILOT_DRAWS, 0, 1))
-        self.shape = pilot.shape[1:]
-        if pilot.dtype.kind == "b":
-            self.kind = Kind.EVENT
-        else:
-            whole = pilot.dtype.kind in "iu"
-            self.kind = Kind.DISCRETE if whole else kind_of_function_of(*self.parents)
-
-    def _call(self, draws: list[Array]) -> Array:
-        # Copies, since the function may write to its arguments.
-        arguments = [np.array(each, order="K") for each in draws]
-        for place, fixed in self._fixed.items():
-            arguments.insert(place, fixed)
-        result = np.asarray(self.function(*arguments))
-        if result.dtype.kind not in "biuf":
-            raise TypeError(f"the function given to po.apply returned {result.dtype}, not numbers")
-        if result.shape[:1] != draws[0].shape[:1]:
-            raise ValueError(
-                f"the function given to po.apply returned shape {result.shape} for "
-                f"{len(draws[0])} draws; it must keep the draws on the first axis"
-            )
-        return result
-
-    def draw_block(self, block: Block, *parents: Any) -> Array:
-        result = self._call(list(map(last_axis_first, parents)))
-        if result.shape[1:] != self.shape:
-            raise ValueError(
-                f"the function given to po.apply returned draws of shape {result.shape[1:]} "
-                f"after draws of shape {self.shape}"
-            )
-        return first_axis_last(result if result.dtype == np.bool_ else as_floats(result))
-
-
-def apply(function: Callable[..., Any], *arguments: Any) -> Variable:
-    """The Variable that `function` makes of these Variables.
-
-    Parameters
-    ----------
-    function : callable
-        Gets an array of shape ``(draws, *x.shape)`` for each Variable `x`, and any other argument
-        as it is. It returns one result for each draw on the first axis, and must treat each draw
-        by itself. It is called once here to learn its shape, and later from several threads.
-    *arguments
-
-    Examples
-    --------
-    >>> import numpy as np, posterity as po
-    >>> po.apply(lambda x: np.median(x, axis=1), po.Normal(np.zeros(5), 1)).shape
-    ()
-    """
-    if not callable(function):
-        raise TypeError(f"po.apply needs a function first, not {function!r}")
-    if not any(isinstance(each, Variable) for each in arguments):
-        raise TypeError("po.apply needs at least one Variable after the function")
-    return Applied(function, arguments)
