@@ -1,6 +1,8 @@
 """Draws that were made elsewhere."""
 
-from typing import Any
+import os
+from collections.abc import Hashable
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,6 +36,8 @@ class Draws(Variable):
 
     is_random = is_stored = True
     method = "monte-carlo"
+    # Stored draws pair row by row if their pairings are equal, and are otherwise independent.
+    pairing: Hashable = "user"
 
     def __init__(self, values: Numeric, weights: Numeric = None, *, _borrow: bool = False) -> None:
         self.values: Array
@@ -48,8 +52,20 @@ class Draws(Variable):
         self.shape = self.values.shape[1:]
         self.weights = None if weights is None else _normalized(weights, len(self.values))
 
+    @classmethod
+    def of_fit(
+        cls, values: Floats, weights: Floats | None, method: str, *, is_chain: bool = False
+    ) -> Self:
+        """A fit's own draws, which are not copied, and are independent of all other Draws.
+
+        With `is_chain`, the rows are Markov chains, one after another.
+        """
+        draws = cls(values, weights, _borrow=True)
+        draws.method, draws.pairing, draws.is_serial = method, os.urandom(16), is_chain
+        return draws
+
     def draw_block(self, block: Block, *parents: Any) -> Array:
-        return first_axis_last(self.values[block.rows])
+        return first_axis_last(self.values[block.rows[self.pairing]])
 
     def __repr__(self) -> str:
         weighted = "" if self.weights is None else "weighted "
@@ -66,17 +82,3 @@ def _normalized(weights: Numeric, rows: int) -> Floats:
     scaled /= scaled.sum()
     scaled.flags.writeable = False
     return scaled
-
-
-def shared_rows(tables: list[Draws]) -> tuple[int, Floats | None]:
-    """The number of rows and the weights that tables in one expression have in common."""
-    lengths = sorted({len(table.values) for table in tables})
-    if len(lengths) > 1:
-        raise ValueError(f"stored draws pair row by row, but these have {lengths} rows")
-    weights = [table.weights for table in tables if table.weights is not None]
-    if any(not np.allclose(each, weights[0], rtol=1e-12, atol=0) for each in weights[1:]):
-        raise ValueError(
-            "stored draws pair row by row, but these have different weights; if they are "
-            "independent, give them the product of their weights, or draw from each with .sample"
-        )
-    return lengths[0], weights[0] if weights else None

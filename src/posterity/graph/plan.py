@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._inputs import POSITIVE, require_memory, sample_shape
+from .._inputs import require_memory, sample_shape
 from .._kernels.graph.schedule import Block, Schedule
-from .._kernels.random import choice
 from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_threads
-from .._typing import Array, Floats, Rng, Size
-from .dependence import ties_are_impossible
-from .draws import Draws, shared_rows
-from .expressions import Constant, Elementwise
+from .._typing import Array, Numbers, Rng, Size
 from .layout import last_axis_first
-from .variable import Variable
+from .tables import Table, tables_of
+
+if TYPE_CHECKING:
+    from .variable import Variable
+
+Rows = dict[Hashable, slice | Array]  # which rows each table of stored draws gives, by its pairing
 
 BLOCK_VALUES = 2**15  # a few arrays of this many doubles stay in the second-level cache
 # Below this many draws a block, the loops along a wide batch are too short to be quick...
@@ -26,7 +27,7 @@ WIDE_BLOCK_DRAWS = 256
 WIDE_BLOCK_VALUES = 2**21  # ...but memory comes first.
 PIECE_VALUES = 2**19  # enough work to repay handing it to a thread, yet over soon after Ctrl-C
 NO_KEY = Key(0, 0)
-ROW_STREAM = 2**63  # picks rows of stored draws; no Variable's stream has this number
+ROW_STREAM = 2**63  # streams from here on pick rows of stored draws; no Variable has one of them
 
 # Until glibc has seen a block this large freed, it returns each piece's memory to the system, and
 # the next piece pays for fresh pages. No page of this one is touched.
@@ -43,58 +44,54 @@ class Function:
     def __init__(self, outputs: Sequence[Variable], given: Sequence[Variable]) -> None:
         self._steps = Schedule(outputs, given)
 
-    def __call__(self, *values: Any) -> list[Any]:
-        return self._steps.run(Block(NO_KEY, np.shape(values[0])[-1], slice(None), 1), values)
+    def __call__(self, *values: Numbers) -> list[Array]:
+        return self._steps.run(Block(NO_KEY, np.shape(values[0])[-1], {}, 1), values)
 
 
 class Plan:
-    """How to draw some Variables jointly, a block at a time."""
+    """How to draw some Variables jointly, a block at a time.
 
-    block_size, piece_size = BLOCK_VALUES, PIECE_VALUES
-    # These describe its stored draws, if it has any.
-    table: Draws | None = None
-    rows: int | None = None
-    weights: Floats | None = None
-    _used_rows: Array | None = None
+    The rows of a lone table of stored draws are taken in order, each once, with their `weights`.
+    Rows are instead picked at random, in proportion to their weights, if there are several
+    independent tables or if `picks` says about how many are wanted.
+    """
 
-    def __init__(self, outputs: Sequence[Variable]) -> None:
-        self.outputs, self._steps = outputs, Schedule(outputs)
-        self._tie_free: dict[Variable, bool] = {}
-        if tables := [node for node in self._steps.sources if node.is_stored]:
-            self.table, (self.rows, self.weights) = tables[0], shared_rows(tables)
-        # Rows without weight take no part, so what they hold cannot spoil a result.
-        if self.weights is not None and not POSITIVE.holds(self.weights):
-            self._used_rows = np.flatnonzero(self.weights)
-            self.rows, self.weights = len(self._used_rows), self.weights[self._used_rows]
-        if (widest := self._steps.widest) > 1:
-            self.block_size = max(
-                BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
-            )
-            self.piece_size = self.block_size * max(1, PIECE_VALUES // (self.block_size * widest))
+    def __init__(self, outputs: Sequence[Variable], picks: int | None = None) -> None:
+        self.outputs, self.picks, self._steps = outputs, picks, Schedule(outputs)
+        self.sources = self._steps.sources
+        self.tables: list[Table] = tables_of(self.sources)
+        self.resamples = picks is not None or len(self.tables) > 1
+        self._pickers = [table.picker(picks) for table in self.tables if self.resamples]
+        self.weights = self.tables[0].weights if self.tables and not self.resamples else None
+        widest = self._steps.widest
+        self.block_size = max(
+            BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
+        )
+        self.piece_size = self.block_size * max(1, PIECE_VALUES // (self.block_size * widest))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, (self.outputs,)
+    def __reduce__(self) -> tuple[type[Plan], tuple[Sequence[Variable], int | None]]:
+        return Plan, (self.outputs, self.picks)
 
-    def _is_tie_free(self, comparison: Elementwise) -> bool:
-        if comparison not in self._tie_free:
-            self._tie_free[comparison] = ties_are_impossible(comparison)
-        return self._tie_free[comparison]
+    def rows(self, key: Key, first: int, size: int) -> Rows:
+        """The stored rows of the block that has this key, and starts at the draw `first`."""
+        if not self.resamples:
+            return {table.pairing: table.at(slice(first, first + size)) for table in self.tables}
+        return {
+            table.pairing: table.at(picker.pick(key.child(ROW_STREAM + number), size))
+            for number, (table, picker) in enumerate(zip(self.tables, self._pickers, strict=True))
+        }
 
     @np.errstate(all="ignore")
     def draw(
-        self, key: Key, size: int, rows: slice | Array, workers: int | None = 1
-    ) -> tuple[list[Array], int]:
-        """Each output's draws, and the most ties from rounding that any comparison met."""
-        if self._used_rows is not None:
-            rows = self._used_rows[rows]
-        ties: list[tuple[Elementwise, int]] = []
+        self, key: Key, size: int, rows: Rows, workers: int | None = 1
+    ) -> tuple[list[Array], list[tuple[Variable, int]]]:
+        """Each output's draws, and each comparison whose sides were equal, with how often."""
+        ties: list[tuple[Variable, int]] = []
         drawn = self._steps.run(Block(key, size, rows, workers), (), ties)
         for place, output in enumerate(self.outputs):
-            if isinstance(output, Constant):
+            if np.shape(drawn[place])[-1:] != (size,):  # a constant
                 drawn[place] = np.broadcast_to(drawn[place], (*output.shape, size))
-        if not ties:
-            return drawn, 0
-        return drawn, max(count * self._is_tie_free(comparison) for comparison, count in ties)
+        return drawn, ties
 
 
 def sample_jointly(
@@ -103,13 +100,12 @@ def sample_jointly(
     sizes = sample_shape(size)
     count = math.prod(sizes)
     require_memory(count * sum([output.size for output in outputs]), "these draws")
-    plan, key = Plan(outputs), key_from(rng)
-    picker = None if plan.rows is None else choice.RowPicker(plan.rows, plan.weights, count)
+    plan, key = Plan(outputs, count), key_from(rng)
 
     def draw(start: int, workers: int | None) -> list[Array]:
         """The block that starts there, with its draws on the first axis."""
         own_key, size = key.child(start), min(plan.block_size, count - start)
-        rows = picker.pick(own_key.child(ROW_STREAM), size) if picker else slice(None)
+        rows = plan.rows(own_key, start, size)
         return list(map(last_axis_first, plan.draw(own_key, size, rows, workers)[0]))
 
     def fill(piece: int) -> None:

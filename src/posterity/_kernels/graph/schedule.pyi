@@ -4,13 +4,14 @@ from typing import Any
 from posterity._kernels.random.stream import Key
 from posterity._typing import Array
 from posterity.graph import Variable
+from posterity.graph.plan import Rows
 
 class Block:
     key: Key
     size: int
-    rows: slice | Array
+    rows: Rows
     workers: int | None
-    def __init__(self, key: Key, size: int, rows: slice | Array, workers: int | None) -> None: ...
+    def __init__(self, key: Key, size: int, rows: Rows, workers: int | None) -> None: ...
 
 def ancestry(
     outputs: Iterable[Variable],

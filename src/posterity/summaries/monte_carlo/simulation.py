@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,6 +18,7 @@ from ..._typing import Array, Floats, Rng
 from ...errors import ComputationError
 from ...estimate import ANYTHING, Estimate
 from ...graph import Draws, Kind, Variable
+from ...graph.dependence import ties_are_impossible
 from ...graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
 
 Result = TypeVar("Result")
@@ -50,14 +51,16 @@ def _run_piece(
 ) -> tuple[Result, int]:
     """What `consume` makes of the piece that starts there, and its number of ties."""
     ties, stop = 0, min(stop, start + plan.piece_size)
+    tie_free = cache(ties_are_impossible)
 
     def batches() -> Iterator[Batch]:
         nonlocal ties
         for first in range(start, stop, plan.block_size):
             size = min(plan.block_size, stop - first)
             rows = slice(first, first + size)
-            (draws,), tied = plan.draw(key.child(first), size, rows)
-            ties += tied
+            own = key.child(first)
+            (draws,), tied = plan.draw(own, size, plan.rows(own, first, size))
+            ties += max([count * tie_free(comparison) for comparison, count in tied], default=0)
             weights = None if plan.weights is None else plan.weights[rows]
             yield draws.reshape(-1, size), weights, first
 
@@ -88,9 +91,9 @@ class Simulation:
             self.table = x.values.reshape(self.draws, -1).T
         else:
             self.plan, self.key = Plan((x,)), key_from(settings.rng)
-            self.draws, self.weights = self.plan.rows or settings.draws, self.plan.weights
-            self.stored = self.plan.table is not None
-            self.method = "monte-carlo" if self.plan.table is None else self.plan.table.method
+            tables, self.weights = self.plan.tables, self.plan.weights
+            self.draws = tables[0].rows if len(tables) == 1 else settings.draws
+            self.stored, self.method = bool(tables), tables[0].method if tables else "monte-carlo"
 
     def run(self, consume: Consumer[Result], start: int, stop: int) -> Iterable[Result]:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
