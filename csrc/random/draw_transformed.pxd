@@ -10,24 +10,21 @@ from .chunks cimport (
 )
 from ..simd.elementary cimport log_of_normal
 from ..simd.lanes cimport (
-    WIDTH, Bits, Lanes, Slot, absolute, any_lane, as_integers, as_lanes, floor, gather, maximum,
-    minimum, root, splat, where,
+    WIDTH, Bits, Lanes, Slot, absolute, any_lane, as_integers, as_lanes, floor, maximum,
+    minimum, root, where,
 )
-from ..special.log_gamma cimport STIRLING_FROM, deviance, stirling_series
+from ..special.log_gamma cimport deviance
+from ..special.stirling cimport HALF_LOG_2PI, STIRLING_FROM, stirling_rational, stirling_series
 from .stream cimport Stream
 
 
 cdef inline Lanes stirling_error(Lanes k) noexcept nogil:
-    # log k! - (k log k - k + log(2 pi max(k, 1)) / 2), for whole k. The hat proposes small ones
-    # too often to leave them to lgamma.
-    cdef double[10] small = [
-        -0.9189385332046728, 0.08106146679532726, 0.0413406959554093, 0.02767792568499834,
-        0.020790672103765093, 0.016644691189821193, 0.013876128823070748, 0.01189670994589177,
-        0.010411265261972096, 0.009255462182712733,
-    ]
-    cdef Lanes result = stirling_series(1.0 / k)
+    # log k! - (k log k - k + log(2 pi max(k, 1)) / 2), for whole k.
+    cdef Lanes reciprocal = 1.0 / k, result = stirling_series(reciprocal)
     if any_lane(k < STIRLING_FROM):
-        return where(k < STIRLING_FROM, gather(small, as_integers(minimum(k, splat(9.0)))), result)
+        return where(
+            k < STIRLING_FROM, where(k == 0.0, -HALF_LOG_2PI, stirling_rational(reciprocal)), result
+        )
     return result
 
 

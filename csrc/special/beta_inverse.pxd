@@ -3,10 +3,10 @@
 from libc.math cimport INFINITY, NAN
 
 from ..simd.elementary cimport exp, log, log1p, log_ratio
-from .incomplete_beta cimport Point, Shapes, Tail, beta_point, gamma_point, outer_tail
 from ..simd.lanes cimport (
     Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, root, splat, where,
 )
+from .incomplete_beta cimport Point, Shapes, Tail, beta_point, gamma_point, outer_tail
 from .normal_tails cimport normal_score
 from .saddle_point cimport EDGE
 
@@ -21,7 +21,8 @@ cdef extern from *:
 
 
 cdef struct Odds:
-    # x / (1 - x), or a standard gamma variable, is near * exp(step), which may be out of range.
+    # The odds x / (1 - x), or a standard gamma variable, as near * exp(step). The product is not
+    # formed here, since it may leave the range of doubles while its log does not.
     Lanes near, step
 
 
@@ -30,21 +31,24 @@ cdef inline Lanes within_edges(Lanes odds) noexcept nogil:
 
 
 cdef inline Lanes paulson_odds(Lanes a, Lanes b, Lanes z) noexcept nogil:
-    # Takes the cube root of a gamma variable as normal. Gives 0 or inf where z is out of its reach.
+    # Paulson's approximation, which takes the cube root of a gamma variable as normal. It gives 0
+    # or inf where the normal score z is too extreme for it.
     a, b = maximum(0.25, a), maximum(0.25, b)
     cdef Lanes u = (1.0 / 9) / a, v = (1.0 / 9) / b
     cdef Lanes top = (1.0 - u) * (1.0 - u) - u * z * z, bottom = (1.0 - v) * (1.0 - v) - v * z * z
-    cdef Lanes reach = (1.0 - u) * (1.0 - v) + absolute(z) * root(
+    cdef Lanes numerator = (1.0 - u) * (1.0 - v) + absolute(z) * root(
         maximum(0.0, u * (1.0 - v) * (1.0 - v) + v * top)
     )
-    cdef Lanes cube_root = where(z > 0.0, reach / maximum(0.0, bottom), maximum(0.0, top) / reach)
+    cdef Lanes cube_root = where(
+        z > 0.0, numerator / maximum(0.0, bottom), maximum(0.0, top) / numerator
+    )
     return where(b == INFINITY, a, a / b) * (cube_root * cube_root * cube_root)
 
 
-cdef inline Lanes power_odds(Lanes a, Lanes b, Lanes height, Lanes below) noexcept nogil:
-    # Solves below = odds**a / (a B(a, b)), which gives a lower bound, and the limit far out.
+cdef inline Lanes power_odds(Lanes a, Lanes b, Lanes peak_density, Lanes below) noexcept nogil:
+    # Solves below = odds**a / (a B(a, b)), for a lower bound that is exact far in the tail.
     # The margin covers rounding, which a tiny shape magnifies.
-    cdef Lanes log_odds = (log(below) + log_ratio(a, height) - 1e-12) / a
+    cdef Lanes log_odds = (log(below) + log_ratio(a, peak_density) - 1e-12) / a
     if all_lanes(b == INFINITY):
         return a * exp(log_odds - 1.0)
     cdef Lanes ratio = within_edges(a / b)
@@ -55,41 +59,43 @@ cdef inline Lanes first_guess(
     const Shapes* shapes, Lanes below, Lanes above, Lanes z
 ) noexcept nogil:
     cdef Lanes a = shapes.a, b = shapes.b
-    cdef Lanes least = power_odds(a, b, shapes.height, below)
+    cdef Lanes least = power_odds(a, b, shapes.peak_density, below)
     cdef Lanes guess = maximum(least, paulson_odds(a, b, z))
     if all_lanes(b == INFINITY):
         return where(least < 0.1 * (a + 1.0), least, guess)
-    cdef Lanes most = 1.0 / power_odds(b, a, shapes.height, above)
+    cdef Lanes most = 1.0 / power_odds(b, a, shapes.peak_density, above)
     # A bound is the better guess where the next term of its series is small.
     cdef Mask low = least * (a + b) < 0.1 * (a + 1.0), high = a + b < 0.1 * (b + 1.0) * most
     return where(low & ~high, least, where(high & ~low, most, minimum(most, guess)))
 
 
 cdef inline Lanes log_shortfall(
-    const Tail* tail, Lanes height, Lanes deviance, Lanes level, Lanes rest
+    const Tail* tail, Lanes peak_density, Lanes deviance, Lanes level, Lanes rest
 ) noexcept nogil:
     # log(level / tail.value), also where the tail underflows or is nearly 1.
     cdef Lanes result = log_ratio(level, tail.value)
     cdef Mask tiny = tail.value < EDGE, near_one = (level > 0.5) & (tail.value > 0.5)
     if any_lane(tiny):
-        result = where(tiny, log(level) + deviance - log_ratio(height, tail.hazard), result)
+        result = where(tiny, log(level) + deviance - log_ratio(peak_density, tail.hazard), result)
     if any_lane(near_one):
         result = where(near_one, log1p((tail.rest - rest) / tail.value), result)
     return result
 
 
-cdef inline Lanes step_to(Lanes excess, Lanes slope, Lanes bend, Lanes drift) noexcept nogil:
-    # What raises a function by `excess`, given its slope, and the first two derivatives of the log
-    # of its slope. The step is exact for an exponential, and otherwise of the fourth order.
+cdef inline Lanes corrected_newton_step(
+    Lanes excess, Lanes slope, Lanes log_slope_1, Lanes log_slope_2
+) noexcept nogil:
+    # The step that raises a function by `excess`, given its slope and the first two derivatives of
+    # the log of its slope. It is exact for an exponential, and otherwise of the fourth order.
     cdef Lanes newton = excess / slope
-    cdef Lanes growth = maximum(-0.9, bend * newton)
+    cdef Lanes growth = maximum(-0.9, log_slope_1 * newton)
     cdef Lanes step = newton * where(absolute(growth) > 1e-100, log1p(growth) / growth, 1.0)
-    return step * (1.0 + maximum(-0.3, minimum(0.3, drift * step * step * (-1.0 / 6))))
+    return step * (1.0 + maximum(-0.3, minimum(0.3, log_slope_2 * step * step * (-1.0 / 6))))
 
 
 cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexcept nogil:
-    # Where the tails are `below` and `above`, of which the lesser is exact. Steps on the log of the
-    # outer tail, which is concave in the log of the odds.
+    # The odds at which the tails are `below` and `above`, of which the lesser is taken as exact.
+    # Newton's method runs on the log of the outer tail, which is concave in the log odds.
     cdef Lanes z = normal_score(minimum(below, above))
     z = where(below < above, z, -z)
     cdef Lanes step = where(below == 0.0, -INFINITY, where(above == 0.0, INFINITY, NAN))
@@ -102,7 +108,7 @@ cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexc
         moving = moving & ~narrow
     cdef Point point
     cdef Tail tail
-    cdef Lanes zero = splat(0.0), excess, slope, bend, curvature, change, moved
+    cdef Lanes zero = splat(0.0), excess, slope, log_slope_1, curvature, change, moved
     for _ in range(MOST_STEPS):
         if all_lanes(shapes.b == INFINITY):
             point = gamma_point(shapes, odds, splat(1.0), zero)
@@ -110,23 +116,26 @@ cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexc
             point = beta_point(shapes, odds / (1.0 + odds), 1.0 / (1.0 + odds), zero)
         tail = outer_tail(shapes, &point, zero)
         excess = log_shortfall(
-            &tail, shapes.height, point.deviance,
+            &tail, shapes.peak_density, point.deviance,
             where(tail.upper, above, below), where(tail.upper, below, above),
         )
         slope = where(tail.upper, -tail.hazard, tail.hazard)
         curvature = point.ay * point.x + point.bx * point.y
-        # Far out the difference is all rounding, and the second form is its limit.
-        bend = where(curvature > 1e-8 * slope * slope, point.gap - slope, -curvature / slope)
-        # Past an edge the function is a straight line.
+        # Far in a tail, gap - slope cancels to rounding error, so its limit is used instead.
+        log_slope_1 = where(
+            curvature > 1e-8 * slope * slope, point.gap - slope, -curvature / slope
+        )
+        # Beyond EDGE the log tail is linear in the log odds, so the plain Newton step is exact.
         change = where(
             (odds == EDGE) | (odds == 1.0 / EDGE),
-            excess / slope, step_to(excess, slope, bend, -curvature - slope * bend),
+            excess / slope,
+            corrected_newton_step(excess, slope, log_slope_1, -curvature - slope * log_slope_1),
         )
         moved = within_edges(odds * exp(change))
         step = where(moving, change, step)
-        # What a step leaves is about the fourth power of this.
+        # The error after a step is about the fourth power of this scaled step, so 1e-4 is enough.
         moving = moving & (moved != odds) & (
-            absolute(change) * (1.0 + absolute(bend) + root(curvature)) > 1e-4
+            absolute(change) * (1.0 + absolute(log_slope_1) + root(curvature)) > 1e-4
         )
         if not any_lane(moving):
             break

@@ -1,10 +1,11 @@
 """The elementary and special functions as ufuncs. They do not check their arguments."""
 
-from ..simd.elementary cimport exp as lane_exp, expm1 as lane_expm1, log as lane_log, log1p as lane_log1p
+from ..simd.elementary cimport exp as lane_exp, expm1 as lane_expm1
+from ..simd.elementary cimport log as lane_log, log1p as lane_log1p
 from ..simd.lanes cimport Lanes, absolute, maximum, where
+from ..simd.ufuncs cimport make_ufunc
 from .log_gamma cimport lbeta as lane_lbeta, lgamma as lane_lgamma
 from .log_gamma cimport log_rising_factorial as lane_log_rising_factorial
-from ..simd.ufuncs cimport make_ufunc
 
 
 cdef Lanes log_kernel(Lanes x, const Lanes* _) noexcept nogil:

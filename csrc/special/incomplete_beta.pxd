@@ -6,9 +6,10 @@ from .uniform_expansion cimport ORDER
 
 cdef struct Shapes:
     Lanes a, b
-    Lanes height  # of the density of the logit, at its mode
+    Lanes peak_density  # the density of the logit at its mode
+    Lanes height  # the same
     Lanes[ORDER] expansion
-    Lanes reach  # the largest deviance that the expansion serves
+    Lanes expansion_limit  # the largest deviance at which the expansion is exact to rounding
 
 
 cdef struct Point:
@@ -16,14 +17,14 @@ cdef struct Point:
     Lanes x, y, bx, ay
     Lanes gap  # a y - b x, the slope of the log density of the logit
     Lanes deviance  # how far that log density is below its peak
-    Lanes beyond  # how far the log of x or y goes on below LOG_EDGE, where the rest stops
+    Lanes beyond  # x and y are clipped at EDGE; this is how far the true log lies below LOG_EDGE
 
 
 cdef struct Tail:
-    # The tail on the side away from the mean, roughly.
+    # The outer tail: the upper one if x is above the mean, roughly, and otherwise the lower.
     Mask upper
-    Lanes value, rest  # rest = 1 - value, with digits of its own
-    Lanes hazard  # the density of the logit over the value
+    Lanes value, rest  # rest = 1 - value, but accurate also where value is near 1
+    Lanes hazard  # the density of the logit divided by the value
 
 
 cdef void set_shapes(Shapes* shapes, Lanes a, Lanes b) noexcept nogil

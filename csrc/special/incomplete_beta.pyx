@@ -7,44 +7,38 @@ from ..simd.elementary cimport (
     LN2_HIGH, LN2_LOW, exp, expm1, log, log1p, log1p_shortfall, split_exponent,
 )
 from ..simd.lanes cimport (
-    Lanes, Mask, absolute, any_lane, long_polynomial, maximum, minimum, root, splat, where,
+    Lanes, Mask, absolute, any_lane, maximum, minimum, root, splat, where,
 )
 from .log_gamma cimport deviance
 from .normal_tails cimport scaled_normal_tail
 from .saddle_point cimport deviance_from_product, product_minus
+from .stirling cimport stirling_rational
 from .uniform_expansion cimport correction, expand
 
 
 cdef enum:
-    MOST_TERMS = 500  # about 100 are needed at the turn, at a tiny shape
+    MOST_TERMS = 500  # of a continued fraction; the worst case, at a tiny shape, needs about 100
 
 
 cdef extern from *:
     const double ROUNDING "5e-17"
-    # An outer tail above this leaves too few digits for the rest. It takes a shape below 1/2.
+    # Above this, 1 - tail loses too many digits. Only a shape below 1/2 gives such an outer tail.
     const double NEAR_ONE "0.92"
 
 
 cdef inline Lanes stirling_excess(Lanes x, Lanes* width) noexcept nogil:
-    # x! = (x / e)**x sqrt(2 pi width) exp(excess). The excess is small, so its error is too.
+    # Writes x! as (x / e)**x sqrt(2 pi width) exp(excess). The width is x + 1 below 1, which keeps
+    # the excess, and so its rounding error, small as x tends to 0.
     cdef Mask small = x < 1.0
     width[0] = where(small, x + 1.0, x)
-    cdef Lanes excess = long_polynomial(
-        2.0 / (width[0] + 1.0) - 0.5,
-        0.08303377705499501, -0.0015525198085656424, -0.002880238076921752, -0.0026260342620751313,
-        -0.001731685404933342, -0.0009347633822493221, -0.000478097067975565,
-        -0.00026101740132807526, -0.00014570136720748144, -7.918072281615476e-05,
-        -4.486137481414618e-05, -2.605458255918071e-05, -1.459844790717476e-05,
-        -8.723573297721363e-06, -5.225644465767507e-06, -2.556578006357984e-06,
-        -1.5870998201511926e-06, -1.7163059199884108e-06, -9.954633599978931e-07,
-    ) / width[0]
+    cdef Lanes excess = stirling_rational(1.0 / width[0])
     if any_lane(small):
         excess = excess + where(small, x * log1p(1.0 / x) - 1.0, 0.0)
     return excess
 
 
 cdef void set_shapes(Shapes* shapes, Lanes a, Lanes b) noexcept nogil:
-    # A drawn shape can round to 0.
+    # A shape that was itself drawn can underflow to 0, so the shapes are kept normal numbers.
     shapes.a = maximum(DBL_MIN, a)
     shapes.b = maximum(DBL_MIN, b)
     cdef Lanes lesser = minimum(shapes.a, shapes.b), greater = maximum(shapes.b, shapes.a)
@@ -58,8 +52,9 @@ cdef void set_shapes(Shapes* shapes, Lanes a, Lanes b) noexcept nogil:
             - stirling_excess(lesser + greater, &total_width)
         )
         width = width * (greater_width / total_width)
-    shapes.height = lesser * share * exp(-excess) / root((2 * M_PI) * width)
-    shapes.reach = expand(shapes.a, shapes.b, shapes.expansion)
+    shapes.peak_density = lesser * share * exp(-excess) / root((2 * M_PI) * width)
+    shapes.height = shapes.peak_density
+    shapes.expansion_limit = expand(shapes.a, shapes.b, shapes.expansion)
 
 
 cdef Point beta_point(const Shapes* shapes, Lanes x, Lanes y, Lanes beyond) noexcept nogil:
@@ -118,32 +113,36 @@ cdef inline Lanes lower_hazard(
     return where(moving, NAN, own * (first + total))
 
 
-cdef Lanes rest_near_one(Lanes a, Lanes b, Lanes x, Lanes bx, Lanes beyond) noexcept nogil:
-    # The upper tail at a small a: that at the turn between the two fractions, plus the power
-    # series of the density, integrated from x to there. The whole mass gives their scale.
-    cdef Lanes turn = (a + 1.0) / (a + b + 2.0), b_turn = (a + 1.0) / (1.0 + (a + 2.0) / b)
+cdef Lanes small_complement(Lanes a, Lanes b, Lanes x, Lanes bx, Lanes beyond) noexcept nogil:
+    # The upper tail at a small a, where the lower one is too near 1 to subtract. It is the upper
+    # tail at the crossover (a + 1) / (a + b + 2) of the two continued fractions, plus the density's
+    # power series integrated from x to there. Dividing by the whole mass normalises both.
+    cdef Lanes crossover = (a + 1.0) / (a + b + 2.0)
+    cdef Lanes b_crossover = (a + 1.0) / (1.0 + (a + 2.0) / b)
     cdef Lanes ratio = (bx + (a + 2.0) * x) / (a + 1.0)
     cdef Lanes shortfall = -expm1(a * (log(ratio) - beyond))  # 1 - ratio**(a + m)
     cdef Lanes term = splat(1.0), density = term, below = 1.0 / a, between = shortfall / a, share
     cdef double m = 0
     while any_lane(absolute(term) > ROUNDING / 8):
         m += 1
-        term = where(absolute(term) > ROUNDING / 8, term * (turn - b_turn * (1 / m)), 0.0)
+        term = where(absolute(term) > ROUNDING / 8, term * (crossover - b_crossover * (1 / m)), 0.0)
         shortfall = (1.0 - ratio) + ratio * shortfall
         share = term / (a + m)
         density = density + term
         below = below + share
         between = between + share * shortfall
-    cdef Lanes y = 1.0 - turn
-    cdef Lanes above = y * density / lower_hazard(b, y, turn, a * y, b_turn - a * y, y > 0.0)
+    cdef Lanes y = 1.0 - crossover
+    cdef Lanes above = y * density / lower_hazard(
+        b, y, crossover, a * y, b_crossover - a * y, y > 0.0
+    )
     return (above + between) / (above + below)
 
 
 cdef inline Lanes deviance_rounding(
     Lanes rounded, Lanes a, Lanes b, Lanes ratio, Lanes gap
 ) noexcept nogil:
-    # What a large deviance has lost, where x is a small `ratio` of the mean and the tail nearly
-    # a power of it. The deviance is -a log(ratio) - b log(1 + gap / b).
+    # The rounding error of a large deviance, which exp would magnify, where x is a small `ratio`
+    # of the mean. The deviance is -a log(ratio) - b log(1 + gap / b).
     cdef Lanes exponent, f = split_exponent(ratio, &exponent) - 1.0
     b = minimum(1e300, b)
     return -(
@@ -154,23 +153,23 @@ cdef inline Lanes deviance_rounding(
 
 cdef Tail outer_tail(const Shapes* shapes, const Point* point, Lanes only) noexcept nogil:
     cdef Tail tail
-    cdef Mask central = point.deviance <= shapes.reach
+    cdef Mask central = point.deviance <= shapes.expansion_limit
     cdef Mask empty = point.deviance == INFINITY
     cdef Mask upper = point.gap < where(central, 0.0, point.x - point.y)
-    upper = upper | (point.y == 0.0)  # where the gap can underflow
-    # An upper tail is the lower one of the mirror image.
+    upper = upper | (point.y == 0.0)  # at x = 1 the gap can underflow to 0 and lose its sign
+    # The upper tail of Beta(a, b) at x is the lower tail of Beta(b, a) at y.
     cdef Lanes a = where(upper, shapes.b, shapes.a), b = where(upper, shapes.a, shapes.b)
     cdef Lanes x = where(upper, point.y, point.x), y = where(upper, point.x, point.y)
     cdef Lanes bx = where(upper, point.ay, point.bx), z, sign = where(upper, 1.0, -1.0)
     cdef Lanes gap = -sign * point.gap
     cdef Lanes hazard = lower_hazard(a, x, y, bx, gap, ~(central | empty))
-    cdef Lanes scaled = where(empty, 0.0, shapes.height / hazard)
+    cdef Lanes scaled = where(empty, 0.0, shapes.peak_density / hazard)
     if any_lane(central):
         z = root(2.0 * point.deviance)
-        scaled = where(central, scaled_normal_tail(z) + sign * shapes.height * correction(
+        scaled = where(central, scaled_normal_tail(z) + sign * shapes.peak_density * correction(
             shapes.expansion, sign * z * root(1.0 / shapes.a + 1.0 / shapes.b)
         ), scaled)
-        hazard = where(central, shapes.height / scaled, hazard)
+        hazard = where(central, shapes.peak_density / scaled, hazard)
     cdef Mask deep = (point.deviance > 4.0) & (point.deviance < 750.0) & (point.beyond == 0.0)
     cdef Lanes ratio
     if any_lane(deep):
@@ -187,7 +186,7 @@ cdef Tail outer_tail(const Shapes* shapes, const Point* point, Lanes only) noexc
     tail.rest = 1.0 - tail.value
     cdef Mask near_one = tail.value > where(sign == only, 1.0 - 1e-9, NEAR_ONE)
     if any_lane(near_one):
-        tail.rest = where(near_one, rest_near_one(
+        tail.rest = where(near_one, small_complement(
             where(near_one, a, 0.5), where(near_one, b, 1.0), x, bx, point.beyond,
         ), tail.rest)
         tail.value = where(near_one, 1.0 - tail.rest, tail.value)

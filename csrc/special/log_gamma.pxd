@@ -7,23 +7,9 @@ from ..simd.elementary cimport (
     nearest_integer, split_exponent,
 )
 from ..simd.lanes cimport (
-    WIDTH, Lanes, Mask, all_lanes, any_lane, maximum, minimum, polynomial, splat, where,
+    WIDTH, Lanes, Mask, all_lanes, any_lane, maximum, minimum, polynomial, where,
 )
-
-
-cdef extern from *:
-    const double HALF_LOG_2PI "0.9189385332046728"
-    # From here up, six terms of Stirling's series are exact to rounding.
-    const double STIRLING_FROM "10.0"
-
-
-cdef inline Lanes stirling_series(Lanes reciprocal) noexcept nogil:
-    # lgamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2), given 1 / x for x >= STIRLING_FROM.
-    return reciprocal * polynomial(
-        reciprocal * reciprocal, 0.08333333333333333, -0.002777777777758028,
-        0.0007936507705360397, -0.0005952281678273074, 0.0008398119452648516,
-        -0.0017404560390011845,
-    )
+from .stirling cimport HALF_LOG_2PI, STIRLING_FROM, stirling_series
 
 
 cdef inline Lanes stirling(Lanes x, double shift, Lanes log_x, Lanes series) noexcept nogil:
@@ -32,13 +18,14 @@ cdef inline Lanes stirling(Lanes x, double shift, Lanes log_x, Lanes series) noe
 
 
 cdef struct Reduced:
-    # A value written as rest + sign log(factors), so that its logarithm can be shared.
+    # The value rest + sign log(factors). The logarithm is put off, so that callers can merge two.
     Lanes rest, sign, factors
 
 
 cdef inline Reduced small_lgamma(Lanes x, double shift) noexcept nogil:
-    # lgamma(x + shift) for x < STIRLING_FROM and a shift of 0 or 1, which is never added to x
-    # and so loses nothing. A fit around 2, moved by the recurrence.
+    # lgamma(x + shift) for x < STIRLING_FROM and a shift of 0 or 1. The shift is never added to
+    # x, which would round it. A polynomial gives lgamma(2 + t) for |t| <= 1/2, and the recurrence
+    # gamma(x + 1) = x gamma(x) supplies the factors.
     cdef Reduced value
     cdef Lanes nearest = nearest_integer(x)
     cdef Lanes t = x - nearest
@@ -47,10 +34,12 @@ cdef inline Reduced small_lgamma(Lanes x, double shift) noexcept nogil:
     value.sign = where(nearest < 2.0, -1.0, 1.0)
     value.factors = where(nearest < 2.0, where(nearest < 1.0, t, 1.0) * (1.0 + t), 1.0)
     for step in range(2, 11):
-        if WIDTH == 2 and not any_lane(nearest > <double>step):  # more lanes seldom stop early
+        # The test for an early exit pays only on two lanes; more are seldom all done early.
+        if WIDTH == 2 and not any_lane(nearest > <double>step):
             break
         value.factors *= where(nearest > <double>step, t + <double>step, 1.0)
-    cdef Lanes lost = where(nearest == 1.0, t - ((1.0 + t) - 1.0), 0.0)  # by the one factor
+    # lgamma vanishes at 1, so near there the rounding error of the factor 1 + t is put back.
+    cdef Lanes lost = where(nearest == 1.0, t - ((1.0 + t) - 1.0), 0.0)
     value.rest = lost * (t - 1.0) + t * polynomial(
         t, 0.42278433509846713, 0.3224670334241132, -0.06735230105319563, 0.02058080842778338,
         -0.007385551028935545, 0.002890510330865901, -0.0011927539009983087,
@@ -83,7 +72,7 @@ cdef inline Lanes log_factorial(Lanes x) noexcept nogil:
 
 
 cdef inline Lanes log_rising_factorial(Lanes x, Lanes n) noexcept nogil:
-    # lgamma(x + n) - lgamma(x) for x > 0, with the large terms cancelled on paper
+    # lgamma(x + n) - lgamma(x) for x > 0, with the large terms cancelled analytically
     # (Didonato and Morris).
     cdef Lanes end = x + n
     cdef Mask small = x < STIRLING_FROM, small_end = end < STIRLING_FROM
@@ -100,7 +89,8 @@ cdef inline Lanes log_rising_factorial(Lanes x, Lanes n) noexcept nogil:
     cdef Reduced first = small_lgamma(minimum(STIRLING_FROM, x), 0.0), last = Reduced(x, x, x)
     if any_lane(small_end):
         last = small_lgamma(minimum(STIRLING_FROM, end), 0.0)
-    # One logarithm serves both, and tiny factors cancel within it. The scale lifts subnormals.
+    # Both ends share the logarithm of one quotient, in which tiny factors cancel. Scaling its
+    # two sides by 2**52 keeps them out of the subnormals.
     cdef Lanes above = where(first.sign < 0.0, first.factors, 1.0) * TWO_52
     cdef Lanes below = where(first.sign < 0.0, 1.0, first.factors) * TWO_52
     above *= where(small_end & (last.sign > 0.0), last.factors, 1.0)
@@ -110,7 +100,8 @@ cdef inline Lanes log_rising_factorial(Lanes x, Lanes n) noexcept nogil:
 
 
 cdef inline Lanes lbeta(Lanes a, Lanes b) noexcept nogil:
-    # Fullerton's regimes; log_rising_factorial tells apart the two with a small argument.
+    # Fullerton's method: Stirling's formula where both arguments are large, and otherwise
+    # lgamma(lesser) less a log rising factorial, so that no large terms cancel.
     cdef Lanes lesser = minimum(a, b)
     cdef Lanes greater = maximum(b, a)
     cdef Mask small = lesser < STIRLING_FROM

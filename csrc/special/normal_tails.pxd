@@ -9,7 +9,7 @@ from ..simd.lanes cimport (
 
 
 cdef inline Lanes scaled_normal_tail(Lanes z) noexcept nogil:
-    # The probability of more than z, times exp(z**2 / 2), for z from 0 up.
+    # P(Z > z) exp(z**2 / 2), for z >= 0.
     cdef Lanes bounded = minimum(1e200, z)
     cdef Lanes share = bounded / (bounded + 5.0)
     return (0.5 + share * long_polynomial(
@@ -25,7 +25,8 @@ cdef inline Lanes scaled_normal_tail(Lanes z) noexcept nogil:
 
 
 cdef inline Lanes normal_score(Lanes q) noexcept nogil:
-    # The quantile. The middle part takes Giles's variable, in which it is nearly a straight line.
+    # The quantile at probability q. The central fit is in Giles's variable w = -log(4 q (1 - q)),
+    # in which the quantile over 2 q - 1 is nearly linear.
     cdef Lanes w = -log(4.0 * q * (1.0 - q))
     cdef Lanes score = (2.0 * q - 1.0) * long_polynomial(
         w - 3.0,

@@ -5,7 +5,8 @@ from libc.math cimport INFINITY, M_PI
 
 from ..simd.elementary cimport log, log_ratio
 from ..simd.lanes cimport Lanes, Mask, any_lane, as_bits, as_lanes, maximum, minimum, splat, where
-from .log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder, log_rising_factorial
+from .log_gamma cimport deviance, factorial_remainder, log_rising_factorial
+from .stirling cimport HALF_LOG_2PI
 
 
 cdef extern from *:
@@ -34,7 +35,8 @@ cdef inline Lanes deviance_from_product(Lanes x, Lanes a, Lanes b, Lanes gap) no
 cdef inline Lanes binomial_deviance(
     Lanes successes, Lanes failures, Lanes p, Lanes q
 ) noexcept nogil:
-    # The gap comes from the smaller of p and q = 1 - p, which is the exact one.
+    # The gap between the mean and the count is computed from the smaller of p and q = 1 - p, since
+    # the larger one has been rounded.
     cdef Lanes total = successes + failures
     cdef Mask from_p = p <= q
     cdef Lanes gap = product_minus(total, minimum(p, q), where(from_p, successes, failures))

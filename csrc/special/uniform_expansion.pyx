@@ -16,8 +16,8 @@ from ..simd.lanes cimport Lanes, Mask, all_lanes, minimum, splat, where
 
 
 cdef enum:
-    # The series converges for z up to 3.5 times the root of the lesser shape. It is used to once
-    # that root, or with fewer terms, to a tenth of it.
+    # The series converges for z < 3.5 sqrt(lesser shape). It is used for z < sqrt(lesser shape).
+    # From BRIEF_FROM up, BRIEF_ORDER terms are used, over a tenth of that range.
     LEAST_SHAPE = 15
     BRIEF_FROM = 2000
     BRIEF_ORDER = 10
