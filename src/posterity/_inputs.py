@@ -1,4 +1,5 @@
-"""The one conversion from numbers as users hold them to checked float64."""
+"""The one conversion from itertools import combinations
+from numbers as users hold them to checked float64."""
 
 import math
 import os
@@ -6,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -167,6 +169,28 @@ def common_shape(named: Mapping[str, Any]) -> Shape:
         raise ValueError(f"the shapes do not broadcast together: {listed}") from None
     if math.prod(shape) > MAX_BATCH:
         raise ValueError(f"a batch of shape {shape} is past the limit of {MAX_BATCH:.0e} entries")
+    return shape
+
+
+def paired_shape(named: Mapping[str, object], *, tables: bool = False) -> Shape:
+    """`common_shape` for inputs that are meant to pair entry by entry, as columns of data are.
+
+    Refuses two that multiply instead, like (n, 1) and (m,). With `tables`, where a user may well
+    want every combination, only two of the same size are refused. Giving both the same number of
+    axes, as in (n, 1) and (1, n), always counts as meant.
+    """
+    shape = common_shape(named)
+    shapes = [(name, shape_of(value)) for name, value in named.items() if shape_of(value)]
+    for (name, first), (other, second) in combinations(shapes, 2):
+        if len(first) == len(second) or (tables and math.prod(first) != math.prod(second)):
+            continue
+        product = np.broadcast_shapes(first, second)
+        if math.prod(product) > max(math.prod(first), math.prod(second)):
+            raise ValueError(
+                f"{name} has shape {first} and {other} has shape {second}, which would pair every "
+                f"entry with every other, in shape {product}; flatten the column with np.ravel, "
+                "or give both the same number of axes if that is meant"
+            )
     return shape
 
 
