@@ -53,7 +53,6 @@ cdef class GroupSum(Term):
     cdef Py_ssize_t groups  # if it may have to sum them one by one
 
     def __cinit__(self):
-        self.rows_read = 0b1100  # the two natural values
 
     cdef Lanes at(self, Lanes first, Lanes room, Lanes second) noexcept nogil:
         return first

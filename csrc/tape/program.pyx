@@ -5,7 +5,6 @@ It calls the ufuncs' own inner loops on short tiles, so memory stays in cache at
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libcpp.vector cimport vector
 
@@ -78,7 +77,7 @@ cdef class Program(Term):
         cdef PyUFuncObject* ufunc
         cdef Py_ssize_t i, index
         self.size, self.rows, self.offset, self.arrays = len(slots), rows, offset, [slots]
-        self.slots, self.rows_read = <Slot*>calloc(self.size, sizeof(Slot)), 0
+        self.slots = <Slot*>calloc(self.size, sizeof(Slot))
         if not self.slots:
             raise MemoryError
         if isinstance(weights, float):
@@ -90,7 +89,6 @@ cdef class Program(Term):
             slot.coordinate = -1
             if isinstance(given, int):
                 slot.varies, slot.coordinate = BY_POINT, given
-                self.rows_read |= <uint64_t>1 << slot.coordinate
             elif isinstance(given, tuple):
                 (function, index), inputs = given
                 ufunc = <PyUFuncObject*>function
@@ -109,6 +107,9 @@ cdef class Program(Term):
             else:
                 slot.varies = 0 if isinstance(given, float) else BY_ROW
                 slot.constant = self.keep(given)
+
+    cpdef bint reads(self, Py_ssize_t row):
+        return any([self.slots[i].coordinate == row for i in range(self.size)])
 
     def __dealloc__(self):
         free(self.slots)

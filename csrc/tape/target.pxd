@@ -1,19 +1,10 @@
-# A log posterior on R^d, as the searches and the quadrature see it.
-
-from libc.stdint cimport uint64_t
-
+# A log posterior on R^d, as the searches, the quadrature and the samplers see it.
 
 cdef enum:
-    MAX_DIMENSION = 20
+    MAX_DIMENSION = 20  # of the fixed arrays in optimize/; a Target itself has no limit
 
 
-cdef enum Reading:
-    STRICT
-    LENIENT
-    NATURAL  # strict, of natural values, and without the Jacobian
-
-
-# Some points, a row for each parameter. The rows are `stride` apart, and padded to whole lanes.
+# Some points, a row for each coordinate. The rows are `stride` apart, and padded to whole lanes.
 cdef struct Batch:
     const double* free  # the unconstrained coordinates
     const double* natural  # these rows follow those of `free`
@@ -24,37 +15,42 @@ cdef struct Batch:
 
 
 cdef class Term:
-    cdef uint64_t rows_read  # bit i is set if it may read row i of `free`; all are by default
+    cdef readonly bint has_gradient  # whether it overrides `add_gradient`; false by default
+    cdef readonly bint exact_gradient  # whether that takes no differences; false by default
+
+    # Whether it may read this row, counting those of `free` and then those of `natural`.
+    cpdef bint reads(self, Py_ssize_t row)
     # Adds one part of the log density, without any Jacobian, to `total` (padded like a row).
     cdef int add(self, const Batch* batch, double* total) except -1 nogil
+    # Does the same, and adds the partial derivatives by the rows of `free` and of `natural` to
+    # `adjoints`, which is laid out like those rows.
+    cdef int add_gradient(self, const Batch* batch, double* total, double* adjoints) except -1 nogil
 
 
 cdef class Target:
     cdef readonly int dimension
     cdef readonly bint jacobian
+    cdef readonly bint exact_gradient  # if not, `gradient` takes differences of some part
     cdef readonly long long evaluations  # may fall short if threads share the target
     cdef readonly tuple coordinates, terms
-    cdef uint64_t rows_read  # by any term
-    cdef double[MAX_DIMENSION] low, high  # the bounds of the natural values
-    cdef double log_widths  # what those between two bounds add to the log Jacobian
-    cdef double[MAX_DIMENSION] lowest, highest  # the same, within the finite doubles
+    # Each of these arrays has an entry for each coordinate.
+    cdef const double* low  # the bounds of the natural values
+    cdef const double* high
     # The range of each coordinate in which the density can be trusted; `trusted` in Python.
     # Beyond it the natural value would round onto a bound or leave the doubles. There no term is
     # called and the result is -inf, so a caller must bound the mass past an end that it reaches.
-    cdef double[MAX_DIMENSION] least, most
+    cdef const double* least
+    cdef const double* most
+    cdef double log_widths  # what the coordinates between two bounds add to the log Jacobian
+    cdef object table  # owns the arrays
 
     # `points` has the shape (dimension, count). -inf is a legal result; NaN, +inf and exceptions
     # raise an error that names the parameter values. Any number of threads may call it at once.
     cdef int evaluate(self, const double* points, Py_ssize_t count, double* out) except -1 nogil
     # The same for guesses far from the mass, where a formula may overflow: NaN gives -inf.
     cdef int probe(self, const double* points, Py_ssize_t count, double* out) except -1 nogil
-
-    cdef run_on_array(self, points, Reading reading)
-    cdef int run(
-        self, const double* points, Py_ssize_t count, double* out, Reading reading
+    # `probe`, with the gradients in `slopes`, which has the shape of `points`. A gradient is 0
+    # where the value is -inf, and may be infinite or NaN where the formula overflows.
+    cdef int gradient(
+        self, const double* points, Py_ssize_t count, double* out, double* slopes
     ) except -1 nogil
-    cdef int add_terms(self, const Batch* batch, double* total, bint natural) except -1 nogil
-    cdef void fill_natural(self, const Batch* batch, int i, double* total) noexcept nogil
-    cdef void fill_free(self, const Batch* batch, int i) noexcept nogil
-    cdef bint on_bound(self, const Batch* batch, Py_ssize_t k) noexcept nogil
-    cdef refuse(self, double value, natural)

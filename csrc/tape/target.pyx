@@ -6,12 +6,12 @@ from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, isnan, log
-from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
+from libcpp.vector cimport vector
 
-from .bounds cimport Constrained, constrain, unconstrain
 from ..simd.lanes cimport WIDTH, load, store
+from .bounds cimport Constrained, constrain, pull_back, unconstrain
 
 import numpy as np
 
@@ -24,6 +24,15 @@ cdef extern from "Python.h":
 
 cdef enum:
     CHUNK = 2048  # enough points to repay a call into Python, and few enough to stay in cache
+    CHUNK_VALUES = 16384  # the most coordinates of all the points of a chunk
+    NAMED_VALUES = 20  # a message lists no more coordinates
+
+cdef enum Reading:
+    STRICT
+    LENIENT
+    NATURAL  # strict, of natural values, and without the Jacobian
+
+cdef double RELATIVE_STEP = 6e-6  # of central differences: the cube root of the rounding unit
 
 ctypedef double (*Function)(int, double*, void*) noexcept nogil
 
@@ -34,35 +43,18 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
     return (count + WIDTH - 1) // WIDTH * WIDTH
 
 
-cdef bint all_within(const double* x, Py_ssize_t count, double least, double most) noexcept nogil:
-    cdef Py_ssize_t k, inside = 0
-    for k in range(count):
-        inside += (least <= x[k]) & (x[k] <= most)
-    return inside == count
-
-
-cdef Py_ssize_t keep_within(
-    double* rows, const Batch* batch, const double* least, const double* most, Py_ssize_t* places
-) noexcept nogil:
-    # Moves the points that are within the limits to the front, and lists where they were.
-    cdef Py_ssize_t i, k, kept = 0
-    cdef bint inside
-    for k in range(batch.count):
-        inside, places[kept] = True, k
-        for i in range(batch.dimension):
-            rows[i * batch.stride + kept] = rows[i * batch.stride + k]
-            inside &= least[i] <= rows[i * batch.stride + k] <= most[i]
-        kept += inside
-    return kept
-
-
 cdef class Term:
     """One part of a log density."""
 
-    def __cinit__(self):
-        self.rows_read = ~<uint64_t>0
+    cpdef bint reads(self, Py_ssize_t row):
+        return True
 
     cdef int add(self, const Batch* batch, double* total) except -1 nogil:
+        return 0
+
+    cdef int add_gradient(
+        self, const Batch* batch, double* total, double* adjoints
+    ) except -1 nogil:
         return 0
 
 
@@ -78,7 +70,7 @@ cdef cnp.ndarray copy_rows(const Batch* batch, const double* rows):
 cdef class Callback(Term):
     """`function(free, natural, strict)` of two (d, n) arrays, which returns n values."""
 
-    cdef object function
+    cdef readonly object function
 
     def __init__(self, function):
         self.function = function
@@ -112,12 +104,13 @@ cdef class LowLevel(Term):
         self.user_data = PyCapsule_GetContext(capsule)
 
     cdef int add(self, const Batch* batch, double* total) except -1 nogil:
-        cdef double[MAX_DIMENSION] point
+        cdef vector[double] point
         cdef Py_ssize_t i, k
+        point.resize(batch.dimension)
         for k in range(batch.count):
             for i in range(batch.dimension):
                 point[i] = batch.natural[i * batch.stride + k]
-            total[k] += self.function(batch.dimension, point, self.user_data)
+            total[k] += self.function(batch.dimension, point.data(), self.user_data)
         return 0
 
 
@@ -125,158 +118,271 @@ cdef class Target:
     """The sum of `terms` over `coordinates`, with the log Jacobian unless `jacobian` is false."""
 
     def __init__(self, tuple coordinates, tuple terms, bint jacobian=True):
-        cdef int i
-        if not 1 <= len(coordinates) <= MAX_DIMENSION:
-            raise ValueError(
-                f"a model has 1 to {MAX_DIMENSION} parameters, but this has {len(coordinates)}"
-            )
-        self.dimension = len(coordinates)
-        self.coordinates, self.jacobian = coordinates, jacobian
-        self.terms = terms
+        cdef int i, d = len(coordinates)
+        cdef cnp.npy_intp[2] shape = [6, d]
+        self.dimension, self.coordinates, self.terms = d, coordinates, terms
+        self.jacobian, self.exact_gradient = jacobian, True
         for term in terms:
-            self.rows_read |= (<Term?>term).rows_read
+            self.exact_gradient &= (<Term?>term).exact_gradient
+        self.table = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+        cdef double* table = <double*>cnp.PyArray_DATA(self.table)
+        self.low, self.high, self.least, self.most = table, table + d, table + 2 * d, table + 3 * d
         for i, coordinate in enumerate(coordinates):
-            self.low[i], self.high[i] = coordinate.low, coordinate.high
-            self.least[i], self.most[i] = coordinate.trusted
-            self.lowest[i], self.highest[i] = max(self.low[i], -DBL_MAX), min(self.high[i], DBL_MAX)
+            table[i], table[d + i] = coordinate.low, coordinate.high
+            table[2 * d + i], table[3 * d + i] = coordinate.trusted
+            # The last two rows are the bounds again, within the finite doubles.
+            table[4 * d + i] = max(self.low[i], -DBL_MAX)
+            table[5 * d + i] = min(self.high[i], DBL_MAX)
             if self.high[i] - self.low[i] < INFINITY:
                 self.log_widths += log(self.high[i] - self.low[i])
 
     @property
     def trusted(self):
         """The ends of each coordinate's trusted range, of shape (d, 2)."""
-        return np.array([coordinate.trusted for coordinate in self.coordinates])
+        return self.table[2:4].T.copy()
 
     def reads_natural(self, int i):
         """Whether any term reads this parameter's own value, and not just its coordinate."""
-        return bool(self.rows_read >> (self.dimension + i) & 1)
+        return any([(<Term>term).reads(self.dimension + i) for term in self.terms])
 
     def __call__(self, points, bint strict=True):
         """`evaluate`, or `probe` if not `strict`, on an array of shape (d, n)."""
-        return self.run_on_array(points, STRICT if strict else LENIENT)
+        return run_on_array(self, points, STRICT if strict else LENIENT, False)
 
     def at_natural(self, natural):
         """The terms alone at (d, n) natural values; see Model.log_density."""
-        return self.run_on_array(natural, NATURAL)
+        return run_on_array(self, natural, NATURAL, False)
 
-    cdef run_on_array(self, points, Reading reading):
-        cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(
-            points, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY
-        )
-        if given.ndim != 2 or given.shape[0] != self.dimension:
-            raise ValueError(f"points must have the shape ({self.dimension}, n)")
-        cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &given.shape[1], cnp.NPY_DOUBLE, 0)
-        with nogil:
-            self.run(<double*>given.data, given.shape[1], <double*>out.data, reading)
-        return out
-
-    cdef refuse(self, double value, natural):
-        place = ", ".join([f"{c.name} = {x:.17g}" for c, x in zip(self.coordinates, natural)])
-        if not isnan(value):
-            raise ComputationError(f"the log density is infinite at {place}")
-        raise ComputationError(
-            f"the log density is NaN at {place}; the bounds or the priors must keep every "
-            "parameter where the formula or the likelihood is defined"
-        )
+    def with_gradient(self, points):
+        """The n values and the (d, n) gradients that `gradient` gives at (d, n) points."""
+        return run_on_array(self, points, LENIENT, True)
 
     cdef int evaluate(self, const double* points, Py_ssize_t count, double* out) except -1 nogil:
-        return self.run(points, count, out, STRICT)
+        return run(self, points, count, out, NULL, STRICT)
 
     cdef int probe(self, const double* points, Py_ssize_t count, double* out) except -1 nogil:
-        return self.run(points, count, out, LENIENT)
+        return run(self, points, count, out, NULL, LENIENT)
 
-    cdef int run(
-        self, const double* points, Py_ssize_t count, double* out, Reading reading
+    cdef int gradient(
+        self, const double* points, Py_ssize_t count, double* out, double* slopes
     ) except -1 nogil:
-        cdef int i, d = self.dimension
-        cdef Py_ssize_t k, length, first = 0, stride = padded(min(count, <Py_ssize_t>CHUNK))
-        cdef Py_ssize_t[CHUNK] places
-        cdef double* rows = <double*>malloc(8 * ((3 * d + 1) * stride + 1))
-        cdef double* total = rows + 3 * d * stride
-        cdef Batch batch = Batch(
-            rows, rows + d * stride, rows + 2 * d * stride, 0, stride, d, reading != LENIENT
-        )
-        cdef bint plain, natural = reading == NATURAL
-        cdef double* given = rows + natural * d * stride
-        cdef const double* least = self.least
-        cdef const double* most = self.most
-        if natural:
-            least, most = self.lowest, self.highest
-        if not rows:
-            raise MemoryError
-        self.evaluations += count
-        try:
-            while first < count:
-                length, plain = min(count - first, <Py_ssize_t>CHUNK), True
-                for i in range(d):
-                    memcpy(given + i * stride, points + i * count + first, 8 * length)
-                    plain &= all_within(given + i * stride, length, least[i], most[i])
-                batch.count = length
-                if not plain:
-                    batch.count = keep_within(given, &batch, least, most, places)
-                if batch.count:
-                    self.add_terms(&batch, total, natural)
-                if plain and all_within(total, length, -INFINITY, DBL_MAX):
-                    memcpy(out + first, total, 8 * length)
+        return run(self, points, count, out, slopes, LENIENT)
+
+
+cdef run_on_array(Target target, points, Reading reading, bint with_gradient):
+    cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(points, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    if given.ndim != 2 or given.shape[0] != target.dimension:
+        raise ValueError(f"points must have the shape ({target.dimension}, n)")
+    cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &given.shape[1], cnp.NPY_DOUBLE, 0)
+    gradients = cnp.PyArray_EMPTY(2, given.shape, cnp.NPY_DOUBLE, 0) if with_gradient else None
+    cdef double* slopes = <double*>cnp.PyArray_DATA(gradients) if with_gradient else NULL
+    with nogil:
+        run(target, <double*>given.data, given.shape[1], <double*>out.data, slopes, reading)
+    return (out, gradients) if with_gradient else out
+
+
+cdef int refuse(Target target, const Batch* batch, Py_ssize_t k, double value) except -1 with gil:
+    named = zip(target.coordinates[:NAMED_VALUES], copy_rows(batch, batch.natural)[:, k])
+    place = ", ".join([f"{coordinate.name} = {x:.17g}" for coordinate, x in named])
+    if target.dimension > NAMED_VALUES:
+        place += ", ..."
+    if not isnan(value):
+        raise ComputationError(f"the log density is infinite at {place}")
+    raise ComputationError(
+        f"the log density is NaN at {place}; the bounds or the priors must keep every "
+        "parameter where the formula or the likelihood is defined"
+    )
+
+
+cdef inline bint all_within(
+    const double* x, Py_ssize_t count, double least, double most
+) noexcept nogil:
+    cdef Py_ssize_t k, inside = 0
+    for k in range(count):
+        inside += (least <= x[k]) & (x[k] <= most)
+    return inside == count
+
+
+cdef inline void copy_row(double* to, const double* row, Py_ssize_t count) noexcept nogil:
+    if count == WIDTH:  # as for chains, where a call of memcpy would cost more than the copy
+        store(to, load(row))
+    else:
+        memcpy(to, row, 8 * count)
+
+
+cdef Py_ssize_t keep_within(
+    double* rows, const Batch* batch, const double* least, const double* most, Py_ssize_t* places
+) noexcept nogil:
+    # Moves the points that are within the limits to the front, and lists where they were.
+    cdef Py_ssize_t i, k, kept = 0
+    cdef bint inside
+    for k in range(batch.count):
+        inside, places[kept] = True, k
+        for i in range(batch.dimension):
+            rows[i * batch.stride + kept] = rows[i * batch.stride + k]
+            inside &= least[i] <= rows[i * batch.stride + k] <= most[i]
+        kept += inside
+    return kept
+
+
+cdef bint on_bound(Target target, const Batch* batch, Py_ssize_t k) noexcept nogil:
+    cdef int i
+    for i in range(batch.dimension):
+        if batch.natural[i * batch.stride + k] in (target.low[i], target.high[i]):
+            return True
+    return False
+
+
+cdef int run(
+    Target target, const double* points, Py_ssize_t count, double* out, double* slopes,
+    Reading reading,
+) except -1 nogil:
+    # Takes the points a chunk at a time. `slopes` is NULL unless gradients are wanted.
+    cdef Py_ssize_t i, k, place, length, first = 0, d = target.dimension
+    cdef Py_ssize_t chunk = min(<Py_ssize_t>CHUNK, padded(CHUNK_VALUES // (d + 1) + 1))
+    cdef Py_ssize_t stride = padded(min(count, chunk))
+    cdef Py_ssize_t[CHUNK] places
+    cdef void* memory = malloc(8 * ((5 * d + 4 if slopes else 3 * d + 1) * stride + WIDTH))
+    if not memory:
+        raise MemoryError
+    cdef double* rows = <double*>((<size_t>memory + 8 * WIDTH - 1) // (8 * WIDTH) * (8 * WIDTH))
+    cdef double* total = rows + 3 * d * stride
+    cdef double* adjoints = total + stride
+    cdef Batch batch = Batch(
+        rows, rows + d * stride, rows + 2 * d * stride, 0, stride, d, reading != LENIENT
+    )
+    cdef bint plain, natural = reading == NATURAL
+    cdef double* given = rows + natural * d * stride
+    cdef const double* least = target.least + 2 * d * natural
+    cdef const double* most = target.most + 2 * d * natural
+    target.evaluations += count
+    try:
+        while first < count:
+            length, plain = min(count - first, chunk), True
+            for i in range(d):
+                copy_row(given + i * stride, points + i * count + first, length)
+                plain &= all_within(given + i * stride, length, least[i], most[i])
+            batch.count = length
+            if not plain:
+                batch.count = keep_within(given, &batch, least, most, places)
+            if batch.count:
+                complete(target, &batch, total, natural)
+                if slopes:
+                    add_gradients(target, &batch, total, adjoints)
                 else:
-                    for k in range(length):
-                        out[first + k] = -INFINITY
-                    for k in range(batch.count):
-                        if total[k] < INFINITY or (natural and total[k] == INFINITY):
-                            out[first + (k if plain else places[k])] = total[k]
-                        elif batch.strict and not (natural and self.on_bound(&batch, k)):
-                            with gil:
-                                self.refuse(total[k], copy_rows(&batch, batch.natural)[:, k])
-                first += CHUNK
-                if first < count and first % (32 * CHUNK) == 0:
-                    with gil:
-                        PyErr_CheckSignals()
-        finally:
-            free(rows)
-        return 0
-
-    cdef int add_terms(self, const Batch* batch, double* total, bint natural) except -1 nogil:
-        cdef double* given = <double*>(batch.natural if natural else batch.free)
-        cdef double start = self.log_widths if self.jacobian and not natural else 0.0
-        cdef Py_ssize_t i, k
-        for k in range(padded(batch.count)):
-            total[k] = start
-        for i in range(self.dimension):
-            for k in range(batch.count, padded(batch.count)):
-                given[i * batch.stride + k] = given[i * batch.stride + batch.count - 1]
-            if natural:
-                self.fill_free(batch, i)
+                    for i in range(tuple_size(<PyObject*>target.terms)):
+                        (<Term>borrow_item(<PyObject*>target.terms, i)).add(&batch, total)
+            if plain and all_within(total, length, -DBL_MAX if slopes else -INFINITY, DBL_MAX):
+                copy_row(out + first, total, length)
+                for i in range(d if slopes else 0):
+                    copy_row(slopes + i * count + first, adjoints + i * stride, length)
             else:
-                self.fill_natural(batch, i, total)
-        for i in range(tuple_size(<PyObject*>self.terms)):
-            (<Term>borrow_item(<PyObject*>self.terms, i)).add(batch, total)
-        return 0
+                for k in range(length):
+                    out[first + k] = -INFINITY
+                for i in range(d if slopes else 0):
+                    memset(slopes + i * count + first, 0, 8 * length)
+                for k in range(batch.count):
+                    place = first + (k if plain else places[k])
+                    if total[k] < INFINITY or (natural and total[k] == INFINITY):
+                        out[place] = total[k]
+                        for i in range(d if slopes and total[k] > -INFINITY else 0):
+                            slopes[i * count + place] = adjoints[i * stride + k]
+                    elif batch.strict and not (natural and on_bound(target, &batch, k)):
+                        refuse(target, &batch, k, total[k])
+            first += chunk
+            if first < count and first % (32 * chunk) == 0:
+                with gil:
+                    PyErr_CheckSignals()
+    finally:
+        free(memory)
+    return 0
 
-    cdef bint on_bound(self, const Batch* batch, Py_ssize_t k) noexcept nogil:
-        cdef int i
-        for i in range(self.dimension):
-            if batch.natural[i * batch.stride + k] in (self.low[i], self.high[i]):
-                return True
-        return False
 
-    cdef void fill_free(self, const Batch* batch, int i) noexcept nogil:
-        cdef Py_ssize_t k, row = i * batch.stride
-        cdef double low = self.low[i], high = self.high[i]
-        k = row
-        while k < row + batch.count:
-            store(<double*>batch.room + k, high - load(batch.natural + k))
-            if self.rows_read >> i & 1:
-                store(<double*>batch.free + k, unconstrain(load(batch.natural + k), low, high))
+cdef void complete(Target target, const Batch* batch, double* total, bint natural) noexcept nogil:
+    # Pads the given rows, fills in the others, and starts `total` with the log Jacobian.
+    cdef double* given = <double*>(batch.natural if natural else batch.free)
+    cdef bint jacobian = target.jacobian and not natural
+    cdef Py_ssize_t i, k
+    for k in range(padded(batch.count)):
+        total[k] = target.log_widths if jacobian else 0.0
+    for i in range(batch.dimension):
+        for k in range(batch.count, padded(batch.count)):
+            given[i * batch.stride + k] = given[i * batch.stride + batch.count - 1]
+        if natural:
+            fill_free(batch, i, target.low[i], target.high[i])
+        else:
+            fill_natural(batch, i, target.low[i], target.high[i], total if jacobian else NULL)
+
+
+cdef void fill_free(const Batch* batch, Py_ssize_t i, double low, double high) noexcept nogil:
+    cdef Py_ssize_t k = i * batch.stride
+    while k < i * batch.stride + batch.count:
+        store(<double*>batch.room + k, high - load(batch.natural + k))
+        store(<double*>batch.free + k, unconstrain(load(batch.natural + k), low, high))
+        k += WIDTH
+
+
+cdef inline void fill_natural(
+    const Batch* batch, Py_ssize_t i, double low, double high, double* log_jacobian
+) noexcept nogil:
+    cdef Py_ssize_t k = 0, row = i * batch.stride
+    cdef Constrained at
+    while k < batch.count:
+        at = constrain(load(batch.free + row + k), low, high)
+        store(<double*>batch.natural + row + k, at.x)
+        store(<double*>batch.room + row + k, at.room)
+        if log_jacobian:
+            store(log_jacobian + k, load(log_jacobian + k) + at.log_jacobian)
+        k += WIDTH
+
+
+cdef int add_gradients(
+    Target target, const Batch* batch, double* total, double* adjoints
+) except -1 nogil:
+    # Leaves the gradient in the first d of the 2 d + 3 rows of `adjoints`.
+    cdef Py_ssize_t i, k, d = batch.dimension
+    cdef PyObject* term
+    memset(adjoints, 0, 8 * 2 * d * batch.stride)
+    for i in range(tuple_size(<PyObject*>target.terms)):
+        term = borrow_item(<PyObject*>target.terms, i)
+        if (<Term>term).has_gradient:
+            (<Term>term).add_gradient(batch, total, adjoints)
+        else:
+            (<Term>term).add(batch, total)
+            add_differences(target, <Term>term, batch, adjoints)
+    for i in range(d):
+        k = i * batch.stride
+        while k < i * batch.stride + batch.count:
+            store(adjoints + k, load(adjoints + k) + pull_back(
+                load(batch.free + k), load(adjoints + d * batch.stride + k),
+                target.low[i], target.high[i], target.jacobian,
+            ))
             k += WIDTH
+    return 0
 
-    cdef void fill_natural(self, const Batch* batch, int i, double* total) noexcept nogil:
-        cdef Py_ssize_t k, row = i * batch.stride
-        cdef Constrained at
-        k = 0
-        while k < batch.count:
-            at = constrain(load(batch.free + row + k), self.low[i], self.high[i])
-            store(<double*>batch.natural + row + k, at.x)
-            store(<double*>batch.room + row + k, at.room)
-            if self.jacobian:
-                store(total + k, load(total + k) + at.log_jacobian)
-            k += WIDTH
+
+cdef int add_differences(
+    Target target, Term term, const Batch* batch, double* adjoints
+) except -1 nogil:
+    # Central differences of one term along each coordinate, which stay in its trusted range.
+    cdef Py_ssize_t i, k, side, stride = batch.stride
+    cdef double* centre = adjoints + 2 * batch.dimension * stride
+    cdef double* rise = centre + stride
+    cdef double* span = rise + stride
+    cdef double* u
+    for i in range(batch.dimension):
+        u = <double*>batch.free + i * stride
+        memcpy(centre, u, 8 * stride)
+        memset(rise, 0, 8 * 2 * stride)
+        for side in range(2):
+            for k in range(padded(batch.count)):
+                u[k] = centre[k] + (2 * side - 1) * RELATIVE_STEP * max(1.0, abs(centre[k]))
+                u[k] = min(max(u[k], target.least[i]), target.most[i])
+                rise[k], span[k] = -rise[k], u[k] - span[k]
+            fill_natural(batch, i, target.low[i], target.high[i], NULL)
+            term.add(batch, rise)
+        for k in range(batch.count):
+            adjoints[i * stride + k] += rise[k] / span[k]
+        memcpy(u, centre, 8 * stride)
+        fill_natural(batch, i, target.low[i], target.high[i], NULL)
+    return 0

@@ -214,6 +214,8 @@ def _by_name(label: str, given: Any) -> dict[str, Any]:
         raise TypeError(f"{label} must be a dict with an entry for each parameter's name")
     if not given:
         raise ValueError(f"{label} is empty; a model needs at least one parameter")
+    if len(given) > 20:
+        raise ValueError(f"a model has 1 to 20 parameters, but this has {len(given)}")
     return dict(given)
 
 
