@@ -52,8 +52,6 @@ cdef class GroupSum(Term):
     cdef tuple arrays  # keeps the data alive
     cdef Py_ssize_t groups  # if it may have to sum them one by one
 
-    def __cinit__(self):
-
     cdef Lanes at(self, Lanes first, Lanes room, Lanes second) noexcept nogil:
         return first
 
