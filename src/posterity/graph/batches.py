@@ -1,18 +1,33 @@
 """Picks entries out of batches. What is the same for every entry stays a single thing."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._typing import Array, Shape
-from .law import Law, Values
+from .._typing import Array, Floats, Numbers, Shape
+
+if TYPE_CHECKING:
+    from .law import Law
 
 
 def joint_shape(one: Shape, other: Shape) -> Shape:
-    return one if one == other or not other else np.broadcast_shapes(one, other)
+    if one == other or not (one and other):
+        return one or other
+    return np.broadcast_shapes(one, other)
 
 
-def take(values: Values, shape: Shape, positions: Array) -> Array:
+def flatten(shape: Shape, *values: Numbers | Array) -> Floats:
+    """A new table with a row for each of `values`, broadcast to `shape` and flattened."""
+    table = np.empty((len(values), *shape))
+    for row, each in enumerate(values):
+        table[row] = each
+    return table.reshape(len(values), math.prod(shape))
+
+
+def take(values: Numbers | Array, shape: Shape, positions: Array) -> Array:
     """The entries at flat `positions` of `values` broadcast to `shape`."""
     if isinstance(values, np.ndarray) and values.shape == shape and values.flags.c_contiguous:
         return np.asarray(values.take(positions))
@@ -28,5 +43,5 @@ def take_law(law: Law, shape: Shape, positions: Array) -> Law:
     return law.take(positions)
 
 
-def take_values(values: Values, shape: Shape, positions: Array) -> Values:
+def take_values(values: Numbers, shape: Shape, positions: Array) -> Numbers:
     return take(values, shape, positions) if getattr(values, "ndim", 0) else values

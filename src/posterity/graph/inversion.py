@@ -3,95 +3,101 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtri
 
-from .._kernels.optimize.roots import midpoint
-from .._typing import Array, Floats
+from .._kernels.optimize.roots import find_roots, find_whole_roots
+from .._typing import Array, Floats, Numbers
+from .batches import flatten, joint_shape, take_law
 
 if TYPE_CHECKING:
     from .law import Law
 
-    # The law of the searches that are still running, given their numbers.
-    Restrict = Callable[[Array], Law]
-
-NEWTON_STEPS = 30  # after these, only bisection, which ends within 64 more
-# Newton's error squares at each step, so a step from this close lands within rounding.
-CLOSE_ENOUGH = 1e-9
+MOST_FAILURES = 4  # tails that do not converge, which are the costliest, before a search gives up
 
 
-def invert(law: Law, q: Any, upper: bool, start: Any) -> Floats:
-    """x with `law.tail(x, upper) = q`, searched for from `start`."""
-    shape = np.broadcast_shapes(law.shape, np.shape(q))
-    positions = np.arange(math.prod(law.shape)).reshape(law.shape)
-    q, start, positions, low, high = (
-        np.broadcast_to(each, shape).ravel() for each in (q, start, positions, *law.support())
-    )
-    result = np.where((q == 0) == upper, high, low).astype(float)
-    inside = np.flatnonzero((q > 0) & (q < 1) & (low < high))
-    q, start, low, high = (each[inside].astype(float) for each in (q, start, low, high))
+class Inversion:
+    """The searches for x with `law.tail(x, upper) = q`, one for each entry of the result."""
 
-    def restrict(searches: Array) -> Law:
-        return law.take(positions[inside[searches]]) if law.shape else law
+    def __init__(self, law: Law, q: Numbers, upper: bool, start: Numbers) -> None:
+        self.law, self.upper, self.shape = law, upper, joint_shape(law.shape, np.shape(q))
+        self.q, self.start, self.low, self.high = flatten(self.shape, q, start, *law.support())
+        self.roots = np.where((self.q == 0) == upper, self.high, self.low)
+        self.inside = (self.q > 0) & (self.q < 1) & (self.low < self.high)
 
-    search = _search_whole_numbers if law.discrete else _search_reals
-    result[inside] = search(restrict, q, upper, start, low, high)
-    return result.reshape(shape)
+    def _by_smaller_tail(self) -> Iterator[tuple[bool, Array]]:
+        """Each side and its entries: the smaller tail has the digits, and 1 - q is then exact."""
+        self.smaller, from_above = np.minimum(self.q, 1 - self.q), (self.q > 0.5) != self.upper
+        for upper in (False, True):
+            if len(rows := np.flatnonzero(self.inside & (from_above == upper))):
+                yield upper, rows
 
+    def among_whole_numbers(self) -> Floats:
+        rows = np.flatnonzero(self.inside)
 
-def _search_reals(
-    restrict: Restrict, q: Floats, upper: bool, start: Floats, low: Floats, high: Floats
-) -> Floats:
-    result = np.empty(len(q))
-    # The smaller tail has the digits, and 1 - q is exact above a half.
-    for from_above in (False, True):
-        searches = np.flatnonzero(((q > 0.5) != upper) == from_above)
-        log_q = np.log(np.minimum(q, 1 - q)[searches])
-        x, left, right = start[searches], low[searches], high[searches]
-        sign, steps = -1.0 if from_above else 1.0, 0
-        while len(searches):
-            law = restrict(searches)
-            x = np.where(
-                (left < x) & (x < right) & (steps < NEWTON_STEPS), x, midpoint(left, right)
+        def excess(x: Floats, searches: Array) -> Floats:
+            tail = take_law(self.law, self.shape, rows[searches]).tail(x, self.upper)
+            return (tail - self.q[rows[searches]]) * (-1 if self.upper else 1)
+
+        if len(rows):
+            bracket = self.low[rows], self.high[rows]
+            self.roots[rows] = find_whole_roots(excess, self.start[rows], *bracket)
+        return self.roots.reshape(self.shape)
+
+    def by_newton(self) -> Floats:
+        """Steps on the log of the tail, whose slope the density gives."""
+
+        def excess(upper: bool, rows: Array, x: Floats, searches: Array) -> tuple[Floats, Floats]:
+            law = take_law(self.law, self.shape, rows[searches])
+            log_tail = law.log_tail(x, upper)
+            gap = log_tail - np.log(self.smaller[rows[searches]])
+            return -gap if upper else gap, np.exp(law.logpdf(x) - log_tail)
+
+        for upper, rows in self._by_smaller_tail():
+            low, high = self.low[rows], self.high[rows]
+            x, _, _ = find_roots(
+                partial(excess, upper, rows), self.start[rows], 1, low, high, 1e-17
             )
-            log_tail = law.log_tail(x, from_above)
-            excess = sign * (log_tail - log_q)
-            left, right = np.where(excess < 0, x, left), np.where(excess < 0, right, x)
-            newton = x - excess * np.exp(log_tail - law.logpdf(x))
-            settled = (np.abs(excess) < CLOSE_ENOUGH) | ((newton == x) & (np.abs(excess) < 1e-3))
-            done = settled | np.isnan(excess) | (np.nextafter(left, right) >= right)
             # A quantile beyond every double rounds to the end of the support.
-            nearest = np.where(left == low[searches], left, right) + 0 * np.sign(excess)
-            polished = np.clip(np.where(np.isfinite(newton), newton, x), left, right)
-            result[searches[done]] = np.where(settled, polished, nearest)[done]
-            searches, log_q, x, left, right = (
-                each[~done] for each in (searches, log_q, newton, left, right)
-            )
-            steps += 1
-    return result
+            self.roots[rows] = np.where(x == np.nextafter(low, high), low, x)
+        return self.roots.reshape(self.shape)
+
+    def by_secant(self, sd: Numbers) -> tuple[Floats, Floats, int]:
+        """Steps on the tail's normal score, which is nearly straight and needs no density.
+
+        `sd` is a guess. Also returns the errors, and the nodes that the tails took.
+        """
+        slopes, errors, tail_errors, failures = flatten(self.shape, 1 / sd, 0.0, 0.0, 0.0)
+        evaluations = 0
+
+        def excess(upper: bool, rows: Array, x: Floats, searches: Array) -> Floats:
+            nonlocal evaluations
+            rows = rows[searches]
+            tail, error, used = take_law(self.law, self.shape, rows).measure_tail(x, upper)
+            evaluations, tail_errors[rows] = evaluations + used, error
+            failures[rows] += ~np.isfinite(error)
+            gap = ndtri(tail) - ndtri(self.smaller[rows])
+            return np.where(failures[rows] < MOST_FAILURES, -gap if upper else gap, np.nan)
+
+        for upper, rows in self._by_smaller_tail():
+            # With atoms the search closes in on a jump, which may be at the lower end.
+            low, tolerance = self.low[rows], -1.0 if self.law.has_atoms else 1e-11
+            low = np.nextafter(low, -np.inf) if self.law.has_atoms else low
+            guess = self.start[rows], slopes[rows], low, self.high[rows]
+            x, slope, error = find_roots(partial(excess, upper, rows), *guess, tolerance)
+            density = slope * np.exp(-(ndtri(self.smaller[rows]) ** 2) / 2) / math.sqrt(2 * math.pi)
+            error = error + 2 * tail_errors[rows] / density + np.spacing(np.abs(x))
+            self.roots[rows], errors[rows] = x, error
+        if self.law.has_atoms:
+            errors = np.where(np.isinf(tail_errors), np.inf, 0.0)
+        return self.roots.reshape(self.shape), errors.reshape(self.shape), evaluations
 
 
-def _search_whole_numbers(
-    restrict: Restrict, q: Floats, upper: bool, start: Floats, low: Floats, high: Floats
-) -> Floats:
-    result, searches = np.empty(len(q)), np.arange(len(q))
-    short, reached = low - 1, high  # the answer is in (short, reached]
-    x = np.round(np.nan_to_num(start, posinf=0, neginf=0))
-    stride = np.maximum(1.0, np.spacing(np.abs(x)))
-    while len(searches):
-        x = np.clip(x, short + 1, reached - 1)
-        tail = restrict(searches).tail(x, upper)
-        enough = tail <= q if upper else tail >= q
-        short, reached = np.where(enough, short, x), np.where(enough, x, reached)
-        middle = np.floor(short / 2 + reached / 2)
-        # Strides double away from the start until they would pass the middle of the bracket.
-        x = np.where(enough, np.fmax(x - stride, middle), np.fmin(x + stride, middle))
-        done = (middle <= short) | (middle >= reached)
-        done = (done & np.isfinite(middle)) | np.isinf(x) | np.isnan(tail)
-        result[searches[done]] = (reached + 0 * tail)[done]
-        searches, q, x, short, reached, stride = (
-            each[~done] for each in (searches, q, x, short, reached, 2 * stride)
-        )
-    return result
+def invert(law: Law, q: Numbers, upper: bool, start: Numbers) -> Floats:
+    """x with `law.tail(x, upper) = q`, searched for from `start`."""
+    inversion = Inversion(law, q, upper, start)
+    return inversion.among_whole_numbers() if law.discrete else inversion.by_newton()

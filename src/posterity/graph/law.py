@@ -1,28 +1,42 @@
-"""What the summaries need in order to answer without draws."""
+"""What the summaries ask of a distribution in order to answer without draws."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from .._typing import Array, Shape
+from .._typing import Array, Floats, Numbers, Shape
 from .inversion import invert
 
-# A float or a float64 array. Laws only combine these by ufuncs, which take either.
+if TYPE_CHECKING:
+    from .bijectors import Chain
+
 Values = Any
 
 
 class Measured(NamedTuple):
     """Values, cautious estimates of their absolute errors, and the nodes that they took."""
 
-    value: Values
-    error: Values = 0.0
+    value: Numbers
+    error: Numbers = 0.0
     evaluations: int = 0
 
 
-def normal_quantile(q: Values, upper: bool) -> Values:
-    return -ndtri(q) if upper else ndtri(q)
+class Kernels(NamedTuple):
+    """A law's ufuncs of doubles, whose loops compiled code calls without the GIL."""
+
+    log_density: np.ufunc  # of (x, *parameters)
+    tail: np.ufunc  # of (x, *parameters, upper, log), where the last two are 0 or 1
+    parameters: tuple[Numbers, ...]
+
+
+def normal_quantile(q: Numbers, upper: bool) -> Floats:
+    score: Floats = ndtri(q)
+    return -score if upper else score
 
 
 class Law(ABC):
@@ -30,73 +44,121 @@ class Law(ABC):
 
     Arguments broadcast against `shape`, may lie outside the support, and are not checked.
     Callers silence NumPy's floating-point warnings. An answer that does not exist is NaN.
+    Only the four abstract methods are needed; the rest open quicker or further routes.
     """
 
     shape: Shape
     discrete = False  # if so, its values are whole numbers and logpdf is the log mass
     method = "exact"  # or "quadrature": the route that an answer from this law counts as
     evaluations = 0
+    # Whether a density that falls towards both ends of the support is sure to have one peak.
+    is_unimodal = False
     # The error of the points where two densities agree, at most, over that of quantiles there.
     density_error_factor = 1e3
+    # A mixture's laws and their weights, which sum to 1.
+    components: Sequence[Law] = ()
+    weights: Sequence[Numbers] = ()
 
     @property
     def has_atoms(self) -> bool:
         """Whether any single value has positive probability."""
         return self.discrete
 
-    @abstractmethod
-    def support(self) -> tuple[Values, Values]: ...
+    @property
+    def tail_cost(self) -> float:
+        """About how many terms or nodes one tail takes, for the costliest entry."""
+        return sum(each.tail_cost for each in self.components) or 1.0
 
     @abstractmethod
-    def logpdf(self, x: Values) -> Values: ...
+    def support(self) -> tuple[Numbers, Numbers]: ...
 
     @abstractmethod
-    def tail(self, x: Values, upper: bool) -> Values:
+    def logpdf(self, x: Numbers) -> Numbers: ...
+
+    @abstractmethod
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
         """P(X > x) if `upper`, otherwise P(X <= x); each is accurate where it is small."""
 
     @abstractmethod
-    def take(self, positions: Array) -> "Law":
+    def take(self, positions: Array) -> Law:
         """The law of the entries at these flat positions, in the shape of `positions`."""
 
-    def pdf(self, x: Values) -> Values:
+    def pdf(self, x: Numbers) -> Numbers:
         return np.exp(self.logpdf(x))
 
-    def log_tail(self, x: Values, upper: bool) -> Values:
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return np.log(self.tail(x, upper))
 
-    def quantile(self, q: Values, upper: bool) -> Values:
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
         """The inverse of `tail`; for a discrete law, the least value that reaches `q`."""
         return invert(self, q, upper, self.rough_quantile(q, upper))
 
-    def rough_quantile(self, q: Values, upper: bool) -> Values:
+    def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         """Where the search for a quantile starts. Any value works, even NaN."""
         mean, sd = self.mean(), self.std()
         return np.nan if mean is None or sd is None else mean + sd * normal_quantile(q, upper)
 
-    def mean(self) -> Values | None:
+    def mean(self) -> Numbers | None:
         """None where the law has no formula for it; inf where it is known to be infinite."""
         return None
 
-    def var(self) -> Values | None:
+    def var(self) -> Numbers | None:
         return None
 
-    def std(self) -> Values | None:
+    def std(self) -> Numbers | None:
         variance = self.var()
         return None if variance is None else np.sqrt(variance)
 
-    def probability_error(self, x: Values) -> Values:
+    def probability_error(self, x: Numbers) -> Numbers:
         """A cautious estimate of the absolute error of tail(x)."""
         return 0.0
 
-    def moment_error(self, order: int) -> Values:
+    def moment_error(self, order: int) -> Numbers:
         """A cautious estimate of the absolute error of mean() (order 1) or var() (order 2)."""
         return 0.0
 
-    def measure_tail(self, x: Values, upper: bool) -> Measured:
+    def measure_tail(self, x: Numbers, upper: bool) -> Measured:
         return Measured(self.tail(x, upper), self.probability_error(x), self.evaluations)
 
-    def measure_quantile(self, q: Values, upper: bool) -> Measured:
+    def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
         x = self.quantile(q, upper)
         if self.method == "exact" or self.discrete:
             return Measured(x, 0.0, self.evaluations)
         return Measured(x, self.probability_error(x) / self.pdf(x), self.evaluations)
+
+    def unconstrained(self) -> tuple[Law, Chain]:
+        """A smooth law with one peak on the whole line, and the bijectors from it to this law.
+
+        Quadratures run on that axis, where tiny shapes do not underflow and no end is singular.
+        The methods below are asked only of such a law.
+        """
+        return self, ()
+
+    def peak(self) -> tuple[Numbers, Numbers]:
+        """The location and width of the density's narrowest feature."""
+        low, high = self.quantile(0.25, False), self.quantile(0.25, True)
+        return (low + high) / 2, (high - low) / 2
+
+    def kernels(self) -> Kernels | None:
+        """Without these, compiled code calls `logpdf` and `tail` on arrays."""
+        return None
+
+    def log_mgf_terms(self, inner: Chain) -> Callable[[Numbers], list[Numbers]] | None:
+        """From p to terms that sum to log E[exp(p inner(X))], or to inf where that diverges.
+
+        They are kept apart so that the caller can judge their cancellation.
+        """
+        return None
+
+    def closed_sum(
+        self, scale: Numbers, other: Law, other_scale: Numbers
+    ) -> tuple[Law, Numbers, bool] | None:
+        """A law Z and a factor c such that scale X + other_scale Y is c Z, for independent Y.
+
+        The flag says whether shifts along this axis are logarithms, and so have been rounded.
+        """
+        return None
+
+    def standard_form(self) -> tuple[str, Numbers, Numbers] | None:
+        """The name and two shapes under which the kernels of `compare` know this law."""
+        return None

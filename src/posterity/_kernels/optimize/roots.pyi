@@ -1,18 +1,16 @@
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
-
-from ..._typing import Array, Floats
-
-midpoint: np.ufunc  # the double with as many doubles between it and either of two
+from ..._typing import Array, Floats, Numbers
 
 def find_roots(
-    excess: Callable[[Floats, Array], Floats],
+    function: Callable[[Floats, Array], Floats | tuple[Floats, Floats]],
     start: Floats,
-    slope: Any,
-    low: Any,
-    high: Any,
-    close_enough: float,
+    slope: Numbers,
+    low: Numbers,
+    high: Numbers,
+    tolerance: float,
     most_steps: int | None = None,
 ) -> tuple[Floats, Floats, Floats]: ...
+def find_whole_roots(
+    function: Callable[[Floats, Array], Floats], start: Floats, low: Numbers, high: Numbers
+) -> Floats: ...

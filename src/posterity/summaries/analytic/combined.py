@@ -12,10 +12,9 @@ from ..._typing import Array, Shape
 from ...distributions.cores import peak_of
 from ...distributions.mixture import MixtureLaw
 from ...graph.batches import joint_shape, take, take_law
-from ...graph.inversion import invert
+from ...graph.inversion import Inversion, invert
 from ...graph.law import Law, Measured, Values, normal_quantile
 from .mapped import Derived, on_core, parts
-from .search import search_quantiles
 
 WIDE_COUNT = 50  # a spread
 STEP = 2e-4  # of the differences that give a density, in spreads
@@ -126,7 +125,7 @@ class Combined(Derived):
                     self.rough_quantile(q, upper) - reached, posinf=0, neginf=0
                 )
             return Measured(invert(self, q, upper, start))
-        return search_quantiles(self, q, upper, start, self._bulk[1], self.support())
+        return Measured(*Inversion(self, q, upper, start).by_secant(self._bulk[1]))
 
 
 def has_core(law: Law) -> bool:

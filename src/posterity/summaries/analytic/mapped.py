@@ -12,11 +12,10 @@ from ..._typing import Array, Shape
 from ...distributions.cores import core_of
 from ...distributions.mixture import MixtureLaw
 from ...graph import bijectors
-from ...graph.batches import take_law, take_values
+from ...graph.batches import flatten, take_law, take_values
 from ...graph.bijectors import Affine, Chain, Curve, Operation, every
-from ...graph.inversion import invert
+from ...graph.inversion import Inversion, invert
 from ...graph.law import Law, Measured, Values
-from .search import search_quantiles
 
 DOMAINS = {Curve.LOG: (0.0, np.inf), Curve.LOG1P: (-1.0, np.inf), Curve.LOGIT_EXP: (-np.inf, 0.0)}
 
@@ -158,7 +157,9 @@ class Blend(Derived, MixtureLaw):
             return Measured(invert(self, q, upper, start))
         margin = np.max(errors, axis=0)
         low, high = np.min(values, axis=0) - margin, np.max(values, axis=0) + margin
-        return search_quantiles(self, q, upper, start, high - low, (low, high))
+        inversion = Inversion(self, q, upper, start)
+        inversion.low, inversion.high = flatten(inversion.shape, low, high)
+        return Measured(*inversion.by_secant(high - low))
 
 
 def blend(mixture: MixtureLaw, derive: Callable[[Law], Law | None]) -> Law | None:
