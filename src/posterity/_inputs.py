@@ -1,15 +1,18 @@
-"""The one conversion from itertools import combinations
+"""The one conversion from itertools import combinations, product
 from numbers as users hold them to checked float64."""
 
+import datetime
 import math
 import os
+import re
 import sys
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import combinations
+from itertools import combinations, product
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -20,6 +23,7 @@ from .errors import subscript
 MAX_COUNT = 2.0**53  # past it, doubles skip whole numbers
 MAX_DRAWS = 10**13
 MAX_BATCH = 10**9
+TIMES = (datetime.date, datetime.time, datetime.timedelta)
 MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
@@ -61,40 +65,90 @@ def first_entry(name: str, values: Numbers, chosen: Array) -> str:
     return f"{name}{subscript(own_index)} = {repr(value).removesuffix('.0')}"
 
 
+def _refuse_times(name: str) -> NoReturn:
+    raise TypeError(f"{name} holds dates or durations; convert them to numbers in some unit")
+
+
+def _refuse_units(name: str, value: object) -> None:
+    """Raises for what NumPy would turn into bare numbers in an unstated unit."""
+    if type(value).__module__.startswith("polars."):  # a frame casts all columns to one type
+        kinds = getattr(value, "dtypes", None) or getattr(value, "dtype", None)
+        if re.search(r"\b(Date|Datetime|Duration|Time)\b", str(kinds)):
+            _refuse_times(name)
+    dtype = getattr(value, "dtype", None)
+    if isinstance(value, TIMES) or getattr(dtype, "kind", None) in ("m", "M"):
+        _refuse_times(name)
+    for holder, attribute in product((value, dtype), ("unit", "units")):
+        # Not a plain getattr, since a table answers to the names of its columns too.
+        if hasattr(type(holder), attribute) or attribute in getattr(holder, "__dict__", ()):
+            unit = getattr(holder, attribute)
+            if str(unit) not in ("None", "", "dimensionless"):
+                raise TypeError(f"{name} has the unit {unit}; give its magnitude in one unit")
+
+
 def _from_objects(name: str, objects: Array) -> Floats:
     values = np.empty(objects.shape)
     for index, item in np.ndenumerate(objects):
-        if isinstance(item, Real | Decimal | np.bool_):
+        if isinstance(item, Real | Decimal | np.bool_) and not isinstance(item, np.timedelta64):
             values[index] = item
         elif item is None or item is np.ma.masked or type(item).__name__ == "NAType":
             values[index] = math.nan
         else:
+            _refuse_units(f"{name}{subscript(index)}", item)
             raise TypeError(f"{name}{subscript(index)} = {item!r} is not a real number")
     return values
 
 
-def _holds_masks(value: Numeric) -> bool:
-    # NumPy drops the masks of the rows of a list.
-    if isinstance(value, (list, tuple)):
-        return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, value)))
-    return isinstance(value, np.ma.MaskedArray)
+def _holds_foreign_arrays(rows: Sequence[Any]) -> bool:
+    """Whether nested lists hold, at any depth, arrays whose masks or units NumPy would drop."""
+    kinds = set(map(type, rows))
+    if np.ndarray in kinds:  # among floats, durations in nanoseconds would become whole numbers
+        kinds.remove(np.ndarray)
+        if any(type(row) is np.ndarray and row.dtype.kind in "mM" for row in rows):
+            return True
+    nested = tuple(kind for kind in kinds if issubclass(kind, list | tuple | deque))
+    if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in kinds):
+        return True
+    return bool(nested) and _holds_foreign_arrays(
+        [item for row in rows if isinstance(row, nested) for item in row]
+    )
+
+
+def unmasked(value: Numeric) -> Array:
+    """`np.asarray`, with NaN for masked entries."""
+    array = np.asanyarray(value)
+    if isinstance(array, np.ma.MaskedArray):
+        mask, data = np.ma.getmaskarray(array), np.asarray(array)
+    elif type(array) is not np.ndarray and hasattr(array, "unmasked"):  # Astropy's
+        mask, data = array.mask, np.asarray(array.unmasked)  # type: ignore[attr-defined]
+    else:
+        return np.asarray(array)
+    return np.where(mask, np.nan, data) if data.dtype.kind in "fiubO" and mask.any() else data
 
 
 def _to_floats(name: str, value: Numeric) -> Floats:
     """Missing and masked values become NaN. The result may share the caller's memory."""
-    if _holds_masks(value):
-        if isinstance(value, np.ma.MaskedArray):
-            return np.where(np.ma.getmaskarray(value), np.nan, _to_floats(name, value.data))
-        value = [_to_floats(name, row) for row in value]
+    if isinstance(value, list | tuple | deque):
+        if _holds_foreign_arrays(value):
+            value = [_to_floats(f"{name}[{i}]", row) for i, row in enumerate(value)]
+    elif not isinstance(value, np.generic) and type(value) is not np.ndarray:
+        if type(value).__name__ == "DataArray":  # xarray may wrap any of the kinds below
+            value = value.data
+        _refuse_units(name, value)
+        if hasattr(type(value), "__dask_graph__"):  # its own conversion drops masks
+            value = value.compute()
     try:
-        array = np.asarray(value)
+        array = unmasked(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    except np.exceptions.DTypePromotionError:  # an Arrow table of durations and floats
+        _refuse_times(name)
     if array.dtype.kind in "fiub":
         return array.astype(np.float64, copy=not array.flags.aligned)
     if array.dtype.kind in "mM":
-        raise TypeError(f"{name} holds dates or durations; convert them to numbers in some unit")
-    return _from_objects(name, np.asarray(value, dtype=object))
+        _refuse_times(name)
+    # A list that mixes numbers and text has become all text, so it is read again.
+    return _from_objects(name, array if array.dtype == object else np.asarray(value, dtype=object))
 
 
 def numbers(name: str, value: Numeric, domain: Domain = FINITE, *, keep: bool = False) -> Numbers:
@@ -145,18 +199,16 @@ def observations(
 
 
 def draw_count(name: str, value: Numeric, at_least: int = 1) -> int:
-    if type(value) is int and at_least <= value <= MAX_DRAWS:
-        return value
     allowed = f"a whole number from {at_least} to {MAX_DRAWS:.0e}"
     return int(scalar(name, value, Domain(at_least, MAX_DRAWS, allowed, whole=True)))
 
 
-def shape_of(value: Any) -> Shape:
+def shape_of(value: object) -> Shape:
     """The shape of a float, an array or a Variable."""
     return getattr(value, "shape", ())
 
 
-def common_shape(named: Mapping[str, Any]) -> Shape:
+def common_shape(named: Mapping[str, object]) -> Shape:
     """The shape to which the named floats, arrays and Variables broadcast."""
     shapes = set(map(shape_of, named.values()))
     shapes.discard(())
@@ -184,11 +236,11 @@ def paired_shape(named: Mapping[str, object], *, tables: bool = False) -> Shape:
     for (name, first), (other, second) in combinations(shapes, 2):
         if len(first) == len(second) or (tables and math.prod(first) != math.prod(second)):
             continue
-        product = np.broadcast_shapes(first, second)
-        if math.prod(product) > max(math.prod(first), math.prod(second)):
+        table = np.broadcast_shapes(first, second)
+        if math.prod(table) > max(math.prod(first), math.prod(second)):
             raise ValueError(
                 f"{name} has shape {first} and {other} has shape {second}, which would pair every "
-                f"entry with every other, in shape {product}; flatten the column with np.ravel, "
+                f"entry with every other, in shape {table}; flatten the column with np.ravel, "
                 "or give both the same number of axes if that is meant"
             )
     return shape
@@ -210,8 +262,6 @@ def require_at_most(name: str, values: Numbers, limit_name: str, limits: Numbers
 
 
 def sample_shape(size: Size) -> Shape:
-    if type(size) is int and size >= 0:
-        return (size,)
     lengths: Any = size if np.iterable(size) else (size,)
     if not all(isinstance(length, Integral) for length in lengths):
         raise TypeError(f"size must be a whole number or a tuple of them, not {size!r}")
