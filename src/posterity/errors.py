@@ -3,13 +3,18 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
 from ._typing import Array
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 ENTRIES_NAMED = 5
 _HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
@@ -34,6 +39,20 @@ def name_entries(chosen: Array) -> str:
     named = ", ".join(subscript(index) for index in indices[:ENTRIES_NAMED])
     more = len(indices) - ENTRIES_NAMED
     return f"{named} and {more} more" if more > 0 else named
+
+
+def ignoring_underflow(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Decorates a public call, so that it works under the caller's `np.seterr(all="raise")`.
+
+    Weights and densities underflow to 0 by design, and NumPy ignores that only by default.
+    """
+
+    @wraps(function)
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with np.errstate(under="ignore"):
+            return function(*arguments, **options)
+
+    return call
 
 
 @contextmanager
