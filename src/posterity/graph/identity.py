@@ -22,10 +22,35 @@ V = TypeVar("V", bound="Variable")
 # A Variable gets a token when it is first pickled. Unpickling a token that this process knows
 # gives that very Variable, so sameness survives even separate pickles.
 _BY_TOKEN: WeakValueDictionary[bytes, Variable] = WeakValueDictionary()
+# A forked child and its parent must agree on the tokens of the Variables that both hold, so those
+# that have none yet get one just before a fork. They are listed here by id.
+_NEW_SINCE_FORK: WeakValueDictionary[int, Variable] = WeakValueDictionary()
+
+
+def new(kind: type[V]) -> V:
+    """An empty Variable, whose identity will survive a fork."""
+    node = object.__new__(kind)
+    _NEW_SINCE_FORK[id(node)] = node
+    return node
+
+
+def _give_token(node: Variable) -> None:
+    _BY_TOKEN[vars(node).setdefault("_token", os.urandom(16))] = node
+
+
+def _before_fork() -> None:
+    for reference in _NEW_SINCE_FORK.valuerefs():  # a list, so other threads may go on adding
+        if (node := reference()) is not None:
+            _NEW_SINCE_FORK.pop(id(node), None)
+            if "_token" not in vars(node):
+                _give_token(node)
+
+
+os.register_at_fork(before=_before_fork)
 
 
 def _build(kind: type[Variable], state: dict[str, Any], parents: list[Variable]) -> Variable:
-    node = object.__new__(kind)
+    node = new(kind)
     node.__dict__.update(state, parents=tuple(parents))
     return node
 
@@ -73,7 +98,7 @@ def reduce(variable: Variable) -> tuple[Any, ...]:
     places = {node: place for place, node in enumerate(ancestry((variable,)))}
     records = []
     for node in places:
-        _BY_TOKEN[vars(node).setdefault("_token", os.urandom(16))] = node
+        _give_token(node)
         state = {name: _portable(value) for name, value in vars(node).items() if name != "parents"}
         records.append((type(node), state, [places[parent] for parent in node.parents]))
     return restore, (records,)
