@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs import unmasked
+from .._snapshot import Snapshot
 from .._typing import Array
 from .combine import PILOT_DRAWS
 from .expressions import as_floats, kind_of_function_of
@@ -15,10 +17,10 @@ from .variable import Block, Kind, Variable
 
 class Applied(Variable):
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.function = function
+        self.function = Snapshot(function)
         self.parents = tuple(each for each in arguments if isinstance(each, Variable))
         self._fixed = {
-            i: each for i, each in enumerate(arguments) if not isinstance(each, Variable)
+            i: Snapshot(each) for i, each in enumerate(arguments) if not isinstance(each, Variable)
         }
         with np.errstate(all="ignore"):
             pilot = self._call(sample_jointly(self.parents, PILOT_DRAWS, 0, 1))
@@ -33,8 +35,8 @@ class Applied(Variable):
         # Copies, since the function may write to its arguments.
         arguments = [np.array(each, order="K") for each in draws]
         for place, fixed in self._fixed.items():
-            arguments.insert(place, fixed)
-        result = np.asarray(self.function(*arguments))
+            arguments.insert(place, fixed.value)
+        result = unmasked(self.function(*arguments))
         if result.dtype.kind not in "biuf":
             raise TypeError(f"the function given to po.apply returned {result.dtype}, not numbers")
         if result.shape[:1] != draws[0].shape[:1]:
@@ -64,6 +66,8 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Variable:
         as it is. It returns one result for each draw on the first axis, and must treat each draw
         by itself. It is called once here to learn its shape, and later from several threads.
     *arguments
+        Variables, and anything else. Arrays and containers are copied, as are those that
+        `function` reads from outside, so changing them later does not change the result.
 
     Examples
     --------

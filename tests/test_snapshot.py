@@ -1,0 +1,148 @@
+"""Later changes to what a user's function reads do not reach fits and `po.apply`."""
+
+import functools
+import pickle
+import subprocess
+import sys
+import threading
+from collections import namedtuple
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import special, stats
+
+import posterity as po
+from posterity._snapshot import Snapshot
+
+DATA = np.array([1.0, 2.0])
+LOCK = threading.Lock()
+Pair = namedtuple("Pair", "first second")
+
+
+def total(data):
+    return np.sum(data)
+
+
+def reads_global(x):
+    return x * total(DATA)
+
+
+def reads_global_in_a_comprehension(x):
+    return x * sum([DATA[i] for i in range(2)])
+
+
+def recursive(x, depth=2):
+    return recursive(x, depth - 1) if depth else reads_global(x)
+
+
+def scaled(data, x, unit=1):
+    return x * total(data) * unit
+
+
+def decorated(function):
+    @functools.wraps(function)
+    def wrapper(x):
+        return function(x)
+
+    return wrapper
+
+
+def locked(x):
+    with LOCK:
+        return reads_global(x)
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    data: np.ndarray
+
+    def __call__(self, x):
+        return x * total(self.data)
+
+
+class ReadsGlobal:
+    def __call__(self, x):
+        return x * DATA.sum()
+
+
+def closing_over(held, read):
+    return lambda x: x * total(read(held))
+
+
+READERS = {
+    "global": lambda: reads_global,
+    "comprehension": lambda: reads_global_in_a_comprehension,
+    "recursive helper": lambda: recursive,
+    "decorated": lambda: decorated(reads_global),
+    "default": lambda: lambda x, data=DATA: scaled(data, x),
+    "keyword default": lambda: lambda x, *, data=DATA: scaled(data, x),
+    "partial": lambda: functools.partial(scaled, DATA, unit=1),
+    "callable object": lambda: Holder(DATA),
+    "callable object's global": ReadsGlobal,
+    "bound method": lambda: Holder(DATA).__call__,
+    "vectorize": lambda: np.vectorize(reads_global),
+    "built-in method": lambda: closing_over(DATA.sum, lambda method: method()),
+    "dict in a list": lambda: closing_over([{"y": DATA}], lambda held: held[0]["y"]),
+    "named tuple": lambda: closing_over(Pair(0, DATA), lambda held: held.second),
+    "namespace": lambda: closing_over(SimpleNamespace(y=DATA), lambda held: held.y),
+    "view": lambda: closing_over(DATA[::-1], np.asarray),
+    "pandas": lambda: closing_over(pd.DataFrame({"y": DATA}, copy=False), lambda held: held.y),
+    "polars": lambda: closing_over(pl.Series(DATA), lambda held: held.to_numpy()),
+    "library": lambda: lambda x: x * total(DATA) + special.logsumexp([0]) + stats.norm.ppf(0.5),
+}
+
+
+@pytest.fixture(autouse=True)
+def fresh_data(monkeypatch):
+    monkeypatch.setitem(globals(), "DATA", np.array([1.0, 2.0]))
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_snapshot_and_its_pickles_keep_the_data(reader):
+    function = READERS[reader]()
+    assert function(2.0) == 6
+    snapshot = Snapshot(function)
+    DATA[:] = 100
+    assert snapshot(2.0) == 6
+    for module in (pickle, cloudpickle):
+        returned = pickle.loads(module.dumps(pickle.loads(module.dumps(snapshot))))
+        assert returned(2.0) == 6
+
+
+def test_another_process_gets_the_data_and_not_its_own_global():
+    DATA[:] = 5
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer)(2.0))"
+    pickled = pickle.dumps(Snapshot(recursive))
+    assert subprocess.check_output([sys.executable, "-c", script], input=pickled) == b"20.0\n"
+
+
+def test_what_cannot_be_copied_is_shared_and_still_pickles():
+    snapshot = Snapshot(locked)
+    assert pickle.loads(pickle.dumps(snapshot))(2.0) == 6
+    DATA[:] = 100
+    assert snapshot(2.0) == 6
+
+
+def test_variables_keep_their_identity():
+    x = po.Normal(0, 1)
+    assert Snapshot(lambda: [x])()[0] is x
+
+
+def test_apply_keeps_arguments_and_loop_variables():
+    weights, products = [1.0, 2.0], []
+    for factor in (1, 10):
+        function = lambda x, a, b: x * factor * a.sum() * sum(b)  # noqa: B023, E731
+        products.append(po.apply(function, po.Binomial(1, 1), DATA, weights))
+    DATA[:], weights[0] = 100, 100
+    assert [each.sample() for each in products] == [9, 90]
+
+
+def test_a_function_may_still_record_its_calls():
+    sizes = []
+    po.apply(lambda x: sizes.append(len(x)) or x, po.Normal(0, 1)).sample(7)
+    assert sizes[-1] == 7
