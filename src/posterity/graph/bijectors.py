@@ -55,6 +55,10 @@ class Curve(Enum):
         """Beyond its domain, a curve keeps the value at the end."""
         return CURVES[self][0](x)
 
+    def formula(self, x: Any) -> Any:
+        """The curve in plain ufuncs, which take Variables too, and give NaN beyond its domain."""
+        return CURVES[self][2](x)
+
     def undo(self, y: Values) -> Values:
         return self.inverse(y)
 
@@ -70,14 +74,22 @@ def _log_one_minus_exp(x: Values) -> Values:
     return np.log(np.abs(np.expm1(np.minimum(x, 0.0))))
 
 
-# Each curve's function, and the log of its slope.
-CURVES: dict[Curve, tuple[Any, Any]] = {
-    Curve.EXP: (np.exp, np.positive),
-    Curve.LOG: (lambda x: np.log(np.maximum(x, 0.0)), lambda x: -np.log(x)),
-    Curve.EXPM1: (np.expm1, np.positive),
-    Curve.LOG1P: (lambda x: np.log1p(np.maximum(x, -1.0)), lambda x: -np.log1p(x)),
-    Curve.LOG_EXPIT: (special.log_expit, lambda x: special.log_expit(-x)),
-    Curve.LOGIT_EXP: (lambda x: x - _log_one_minus_exp(x), lambda x: -_log_one_minus_exp(x)),
+def _logit_exp(x: Any) -> Any:
+    return x - np.log(-np.expm1(x))
+
+
+# Each curve's function, the log of its slope, and its formula.
+CURVES: dict[Curve, tuple[Any, Any, Any]] = {
+    Curve.EXP: (np.exp, np.positive, np.exp),
+    Curve.LOG: (lambda x: np.log(np.maximum(x, 0.0)), lambda x: -np.log(x), np.log),
+    Curve.EXPM1: (np.expm1, np.positive, np.expm1),
+    Curve.LOG1P: (lambda x: np.log1p(np.maximum(x, -1.0)), lambda x: -np.log1p(x), np.log1p),
+    Curve.LOG_EXPIT: (special.log_expit, lambda x: special.log_expit(-x), special.log_expit),
+    Curve.LOGIT_EXP: (
+        lambda x: x - _log_one_minus_exp(x),
+        lambda x: -_log_one_minus_exp(x),
+        _logit_exp,
+    ),
 }
 
 Step = Affine | Curve

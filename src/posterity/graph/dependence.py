@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
 
 from .._kernels.graph.schedule import ancestry as ancestry
 from .._typing import Array
-from .expressions import Constant, Elementwise, Indexed
+from .arrays import Indexed
+from .expressions import Constant, Elementwise
+from .operations import Smoothness
 
 if TYPE_CHECKING:
     from .variable import Variable
@@ -18,12 +20,6 @@ if TYPE_CHECKING:
     # Each random ancestor, with the flat position in its batch that each entry depends on;
     # None if an entry may depend on several.
     Sources = dict[Variable, Array | None]
-
-STRICTLY_MONOTONE = {
-    *(np.negative, np.reciprocal, np.exp, np.expm1, np.log, np.log1p, np.log2, np.log10, np.sqrt),
-    *(np.square, np.absolute),  # in two pieces, which is enough here
-    *(special.expit, special.logit, special.log_expit),
-}
 
 
 def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
@@ -34,7 +30,7 @@ def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
             for source, used in found[parent].items():
                 if used is not None and isinstance(node, Indexed):
                     used = np.broadcast_to(used, parent.shape).flat[node.positions]
-                elif not (isinstance(node, Elementwise) or node.has_independent_entries):
+                elif not (node.is_entrywise or node.has_independent_entries):
                     used = None
                 earlier = merged.get(source, used)
                 same = earlier is not None and used is not None and np.all(earlier == used)
@@ -58,17 +54,17 @@ def independent(x: Variable, y: Variable) -> bool:
     """Whether each entry of x is independent of the entry of y that it broadcasts against."""
     found = _sources_of_each(ancestry((x, y)))
     ours, theirs = found[x], found[y]
-    paired_by_row = all(any(source.is_stored for source in side) for side in (ours, theirs))
-    return not paired_by_row and all(_untouched(source, ours, theirs) for source in ours)
+    tables, others = ({each.pairing for each in side if each.is_stored} for side in (ours, theirs))
+    return tables.isdisjoint(others) and all(_untouched(source, ours, theirs) for source in ours)
 
 
 def dependent_pair(parts: list[Variable]) -> tuple[int, int] | None:
     """The numbers of two parts that are not `independent`, without trying every pair."""
     found = _sources_of_each(ancestry(parts))
-    users: dict[Variable | None, dict[int, Array | None]] = {}
+    users: dict[Hashable, dict[int, Array | None]] = {}
     for number, part in enumerate(parts):
-        for source, used in found[part].items():  # all stored draws are paired by row
-            key, used = (None, None) if source.is_stored else (source, used)
+        for source, used in found[part].items():  # stored draws may be paired by row
+            key, used = (source.pairing, None) if source.is_stored else (source, used)
             users.setdefault(key, {})[number] = used
     for shared in (each for each in users.values() if len(each) > 1):
         numbers, positions = list(shared), [each for each in shared.values() if each is not None]
@@ -80,6 +76,14 @@ def dependent_pair(parts: list[Variable]) -> tuple[int, int] | None:
         for rank, entry in np.argwhere(np.diff(np.take_along_axis(table, order, 0), axis=0) == 0):
             return numbers[order[rank, entry]], numbers[order[rank + 1, entry]]
     return None
+
+
+def _is_nowhere_flat(node: Variable) -> bool:
+    """Whether it is a continuous function of one operand; no such operation is constant."""
+    operation = node.operation
+    return (
+        len(node.parents) == 1 and operation is not None and operation.smoothness > Smoothness.JUMPS
+    )
 
 
 def ties_are_impossible(comparison: Elementwise) -> bool:
@@ -96,7 +100,7 @@ def ties_are_impossible(comparison: Elementwise) -> bool:
         function = node.function if isinstance(node, Elementwise) else None
         if node.is_random:
             movers[node] = {node} if node.is_continuous else set()
-        elif isinstance(node, Indexed) or function in STRICTLY_MONOTONE:
+        elif isinstance(node, Indexed) or _is_nowhere_flat(node):
             movers[node] = movers[node.parents[0]]
         elif (node is comparison or function in (np.add, np.subtract)) or (
             function in (np.multiply, np.divide, np.power) and all(map(never_zero, node.parents))

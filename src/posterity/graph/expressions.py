@@ -1,35 +1,25 @@
-"""Variables that are functions of other Variables."""
+"""Constants, and elementwise functions of Variables."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 from scipy import special
 
 from .._inputs import ANY, NON_NEGATIVE, common_shape, numbers, shape_of
+from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers
-from .law import Law
-from .variable import Block, Kind, Recipe, Variable
+from . import bijectors
+from .bijectors import EXPIT, Affine, Chain, Curve, every
+from .operations import Function, Operation, choose, operation_of
+from .ranges import UNIT, Range
+from .variable import Block, Kind, Recipe, Variable, implements
 
 COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
-LOGIC: dict[np.ufunc, np.ufunc] = {
-    np.bitwise_and: np.logical_and,
-    np.bitwise_or: np.logical_or,
-    np.bitwise_xor: np.logical_xor,
-    np.invert: np.logical_not,
-}
-LOGIC |= {logical: logical for logical in LOGIC.values()}
-ROUNDINGS = {np.floor, np.ceil, np.rint, np.trunc, np.sign, np.floor_divide, np.heaviside}
-# outer(inner(x)) without the overflow or rounding in between; None stands for x itself.
-COMPOSITIONS: dict[tuple[Any, Any], np.ufunc | None] = {
-    (np.log, np.exp): None,
-    (special.logit, special.expit): None,
-    (np.log, special.expit): special.log_expit,
-}
+LOGIC = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
 
 
 def as_floats(draws: Any) -> Any:
@@ -42,18 +32,23 @@ class Constant(Variable):
     kind = Kind.DISCRETE
     is_bounded = True
 
-    def __init__(self, value: Numbers) -> None:
-        self.value = value
+    def __init__(self, value: Numbers, labels: Labels = ()) -> None:
+        self.value, self.labels = value, labels
         self.shape = shape_of(value)
 
     def draw_block(self, block: Block, *parents: Any) -> Any:
         return self.value if isinstance(self.value, float) else self.value[..., np.newaxis]
 
+    def range_given(self, *parents: Range) -> Range:
+        return Range.spanning(self.value, self.value)
 
-def as_variable(name: str, value: Any) -> Variable:
+
+def as_variable(name: str, value: object) -> Variable:
+    """A Variable as it is, and a user's numbers checked and copied."""
     if isinstance(value, Variable):
         return value
-    return Constant(numbers(name, value, ANY, keep=True))
+    checked = numbers(name, value, ANY, keep=True)
+    return Constant(checked, () if isinstance(checked, float) else labels_of(value))
 
 
 def kind_of_function_of(*operands: Variable) -> Kind:
@@ -63,24 +58,121 @@ def kind_of_function_of(*operands: Variable) -> Kind:
 class Elementwise(Variable):
     """`function(*operands)`, for a function that broadcasts as a ufunc does."""
 
-    def __init__(self, function: Callable[..., Any], operands: tuple[Variable, ...], kind: Kind):
-        self.function = function
-        self.parents = operands
-        self.kind = kind
-        self.is_comparison = function in COMPARISONS
+    is_entrywise = True
+
+    def __init__(self, function: Function, operands: tuple[Variable, ...], kind: Kind) -> None:
+        self.function, self.parents, self.kind = function, operands, kind
         for operand in operands:
-            if operand.shape and self.shape not in ((), operand.shape):
-                self.shape = common_shape({f"operand {i}": x for i, x in enumerate(operands, 1)})
+            if operand.labels or (operand.shape and self.shape not in ((), operand.shape)):
+                named = {f"operand {i}": x for i, x in enumerate(operands, 1)}
+                self.shape, self.labels = common_shape(named), common_labels(named)
                 break
             self.shape = self.shape or operand.shape
 
+    @property
+    def operation(self) -> Operation:  # type: ignore[override]
+        return operation_of(self.function)
+
+    @property
+    def is_comparison(self) -> bool:  # type: ignore[override]
+        return self.kind is Kind.EVENT and self.operation.is_comparison
+
     def draw_block(self, block: Block, *parents: Any) -> Any:
-        if self.function in LOGIC or self.function is _choose:
+        if self.function is choose or (self.kind is Kind.EVENT and self.operation.takes_events):
             return self.function(*parents)
         return self.function(*map(as_floats, parents))
 
+    def range_given(self, *parents: Range) -> Range:
+        return UNIT if self.kind is Kind.EVENT else self.operation.range(*parents)
+
     def shortcut(self) -> Recipe | None:
         return self.parents[0].transformed_recipe(self.function)
+
+
+class UnaryMap(NamedTuple):
+    """An elementwise function of one Variable, with a constant for any other operand."""
+
+    function: Function
+    constant: Numbers | None = None
+    constant_first: bool = False
+
+    def __call__(self, x: Numbers) -> Array:
+        operands = [x] if self.constant is None else [x, self.constant]
+        return np.asarray(self.function(*operands[:: -1 if self.constant_first else 1]))[()]
+
+    def steps(self, negative: bool = False) -> Chain | None:
+        """The same map as a bijector, on `negative` numbers or on any that it can take."""
+        bijector = operation_of(self.function).bijector
+        if callable(bijector):
+            assert self.constant is not None
+            bijector = bijector(self.constant, self.constant_first)
+        divides = self.function is np.reciprocal or (
+            self.function is np.divide and self.constant_first
+        )
+        if negative and divides and bijector:  # an odd function
+            return bijectors.NEGATE, *bijector, bijectors.NEGATE
+        return bijector
+
+
+def as_unary_map(
+    function: Function, operands: Sequence[Variable]
+) -> tuple[UnaryMap, Variable] | None:
+    """The map and its argument, if only one of these operands is not a constant."""
+    first, last = operands[0], operands[-1]
+    if len(operands) == 1:
+        return UnaryMap(function), first
+    if len(operands) == 2 and isinstance(last, Constant):
+        return UnaryMap(function, last.value), first
+    if len(operands) == 2 and isinstance(first, Constant):
+        return UnaryMap(function, first.value, True), last
+    return None
+
+
+def through_chain(chain: Chain, x: Any) -> Any:
+    """A bijector's value at x, written in ufuncs, so that x may be a Variable."""
+    while chain:
+        step, length = chain[0], 1
+        if isinstance(step, Curve) and chain[:2] in (EXPIT, bijectors.inverse(EXPIT)):
+            x, length = special.expit(x) if step is EXPIT[0] else special.logit(x), 2
+        elif isinstance(step, Affine):
+            x = x if every(step.scale == 1) else -x if every(step.scale == -1) else x * step.scale
+            x = x if every(step.shift == 0) else x + step.shift
+        else:
+            x = step.formula(x)
+        chain = chain[length:]
+    return x
+
+
+def _simplified(function: Function, operands: Sequence[Variable]) -> Variable | None:
+    """A log of an exponential, or 1 - expit(x), without the overflow or rounding in between."""
+    node = operands[-1]
+    if not isinstance(node, Elementwise) or not _is_exponential(node.operation):
+        return None
+    maps = as_unary_map(node.function, node.parents), as_unary_map(function, operands)
+    if maps[0] is None or maps[1] is None:
+        return None
+    (inner, x), (outer, _) = maps[0], maps[1]
+    if not all(each.constant is None or _is_one(each.constant) for each in (inner, outer)):
+        return None
+    first, second = bijectors.extend((), inner.steps() or ()), outer.steps() or ()
+    merged = bijectors.extend(first, second)
+    cancels = second[:1] == (Curve.LOG,) or (outer.constant_first and first == EXPIT)
+    if not cancels or Curve.LOGIT_EXP in merged:  # which no one ufunc gives
+        return None
+    simplified: Variable = through_chain(merged, x)
+    return simplified
+
+
+def _is_exponential(operation: Operation) -> bool:
+    """Whether it is an exponential or a reciprocal, whose log is defined just where it is."""
+    bijector = operation.bijector
+    if isinstance(bijector, tuple):
+        return Curve.EXP in bijector and (Curve.LOG not in bijector or bijector[1] == Affine(-1.0))
+    return operation.function is np.divide
+
+
+def _is_one(constant: Numbers) -> bool:
+    return isinstance(constant, float) and constant == 1
 
 
 def known_factor(value: Any) -> tuple[Numbers, Any]:
@@ -92,7 +184,7 @@ def known_factor(value: Any) -> tuple[Numbers, Any]:
     return 1.0, value
 
 
-def require_event(operation: str, operand: Variable) -> None:
+def _require_event(operation: str, operand: Variable) -> None:
     if isinstance(operand, Constant) and np.isin(operand.value, (0, 1)).all():
         return
     if operand.kind is not Kind.EVENT:
@@ -109,86 +201,48 @@ def _gives_booleans(ufunc: np.ufunc) -> bool:
     return f"{doubles}->?" in ufunc.types
 
 
-def call_ufunc(ufunc: np.ufunc, *inputs: Any) -> Variable:
+@implements(np.ufunc)
+def call_ufunc(ufunc: np.ufunc, *inputs: object) -> Variable:
     operands = tuple([as_variable("operand", value) for value in inputs])
-    if ufunc in LOGIC:
+    if ufunc is np.matmul:
+        product: Variable = np.dot(*operands)  # type: ignore[call-overload]
+        return product
+    operation = operation_of(ufunc)
+    if operation.takes_events:
         for operand in operands:
-            require_event("each of &, | and ~", operand)
-        return Elementwise(LOGIC[ufunc], operands, Kind.EVENT)
+            _require_event("each of &, | and ~", operand)
+        return Elementwise(operation.function, operands, Kind.EVENT)
     if _gives_booleans(ufunc):
         return Elementwise(ufunc, operands, Kind.EVENT)
-    inner = operands[0]
-    if isinstance(inner, Elementwise) and (ufunc, inner.function) in COMPOSITIONS:
-        direct = COMPOSITIONS[ufunc, inner.function]
-        return call_ufunc(direct, *inner.parents) if direct else inner.parents[0]
-    last = operands[-1]
-    from_one = ufunc is np.subtract and isinstance(inputs[0], int | float) and inputs[0] == 1
-    if from_one and isinstance(last, Elementwise) and last.function is special.expit:
-        return call_ufunc(special.expit, -last.parents[0])  # keeps its digits near 1
-    kind = Kind.DISCRETE if ufunc in ROUNDINGS else kind_of_function_of(*operands)
-    return Elementwise(ufunc, operands, kind)
+    may_cancel = operation.bijector is not None and (len(operands) == 1 or ufunc is np.subtract)
+    if may_cancel and (simplified := _simplified(ufunc, operands)) is not None:
+        return simplified
+    return Elementwise(ufunc, operands, operation.gives or kind_of_function_of(*operands))
 
 
-def _choose(condition: Any, if_true: Any, if_false: Any) -> Any:
-    if np.result_type(if_true, if_false) == np.bool_:
-        return np.where(condition, if_true, if_false)
-    return np.where(condition, as_floats(if_true), as_floats(if_false))
-
-
-def where(condition: Any, if_true: Any, if_false: Any) -> Variable:
-    event = as_variable("condition", condition)
-    require_event("the condition of np.where", event)
-    choices = as_variable("x", if_true), as_variable("y", if_false)
-    both_events = all(choice.kind is Kind.EVENT for choice in choices)
-    kind = Kind.EVENT if both_events else kind_of_function_of(*choices)
-    return Elementwise(_choose, (event, *choices), kind)
-
-
-class Indexed(Variable):
-    """The entries of `whole` at flat `positions`."""
-
-    def __init__(self, whole: Variable, positions: Array) -> None:
-        self.positions = positions
-        self.parents = (whole,)
-        self.kind = whole.kind
-        self.shape = positions.shape
-
-    def draw_block(self, block: Block, *parents: Any) -> Array:
-        rows: Array = parents[0].reshape(self.parents[0].size, parents[0].shape[-1])
-        return rows[self.positions[()]]  # a scalar index makes a view
-
-    def transformed_recipe(self, function: Callable[..., Any]) -> Recipe | None:
-        whole = self.parents[0].transformed_recipe(function)
-        if whole is None:
-            return None
-        return whole._replace(
-            draw=lambda block, *draws: self.draw_block(block, whole.draw(block, *draws))
+@implements(np.where)
+def where(condition: object, *choices: object) -> Variable:
+    if len(choices) != 2:
+        raise TypeError(
+            "np.where of a Variable needs a condition and the two values to choose from"
         )
-
-    def marginal(self) -> Law | None:
-        return self.parents[0].marginal_at(self.positions)
-
-
-def index(whole: Variable, key: Any) -> Variable:
-    if any(isinstance(part, Variable) for part in (key if isinstance(key, tuple) else (key,))):
-        raise TypeError("an index cannot be a Variable; use np.where or po.Mixture to choose")
-    if isinstance(whole, Indexed):
-        return Indexed(whole.parents[0], np.array(whole.positions[key]))
-    return Indexed(whole, np.array(np.arange(whole.size).reshape(whole.shape)[key]))
+    event = as_variable("condition", condition)
+    _require_event("the condition of np.where", event)
+    either = as_variable("x", choices[0]), as_variable("y", choices[1])
+    both_events = all(choice.kind is Kind.EVENT for choice in either)
+    kind = Kind.EVENT if both_events else kind_of_function_of(*either)
+    return Elementwise(choose, (event, *either), kind)
 
 
-class Reduced(Variable):
-    """The sum, maximum or minimum over axes of a batch."""
+@implements(np.clip)
+def clip(x: object, a_min: object = None, a_max: object = None) -> Variable:
+    clipped = as_variable("x", x) if a_min is None else call_ufunc(np.maximum, x, a_min)
+    return clipped if a_max is None else call_ufunc(np.minimum, clipped, a_max)
 
-    def __init__(self, ufunc: np.ufunc, whole: Variable, axis: int | tuple[int, ...] | None):
-        self.ufunc = ufunc
-        self.axes = normalize_axis_tuple(range(whole.ndim) if axis is None else axis, whole.ndim)
-        if ufunc is not np.add and any(whole.shape[axis] == 0 for axis in self.axes):
-            raise ValueError(f"an empty batch has no {ufunc.__name__}")
-        self.parents = (whole,)
-        self.kind = kind_of_function_of(whole) if ufunc is np.add else whole.kind
-        self.shape = tuple(n for axis, n in enumerate(whole.shape) if axis not in self.axes)
 
-    def draw_block(self, block: Block, *parents: Any) -> Any:
-        dtype = np.bool_ if self.kind is Kind.EVENT else np.float64
-        return self.ufunc.reduce(parents[0], axis=self.axes, dtype=dtype)
+def __getattr__(name: str) -> Any:
+    if name not in ("Indexed", "Reduced"):
+        raise AttributeError(name)
+    from . import arrays
+
+    return getattr(arrays, name)

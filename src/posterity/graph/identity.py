@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from .dependence import ancestry
+from .._kernels.graph.schedule import ancestry
 
 if TYPE_CHECKING:
     from .variable import Variable

@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from enum import Enum
-from typing import Any, NamedTuple, NoReturn, Self
+import operator
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from .._kernels.graph.schedule import Block as Block
-from .._typing import Array, Floats, Rng, Shape, Size
+from .._labels import Labels
+from .._typing import Array, Floats, Numbers, Rng, Shape, Size
 from ..estimate import Estimate
+from . import identity, plan
 from .law import Law
+from .operations import Kind as Kind
+from .operations import Operation
+from .ranges import ANYWHERE, UNIT, Range
+
+Expression: TypeAlias = "Numbers | Variable"
+Builder = TypeVar("Builder", bound=Callable[..., "Variable"])
+Axes: TypeAlias = int | tuple[int, ...] | None
+
+# What builds the result of each NumPy function on Variables. `np.ufunc` stands for all ufuncs.
+_BUILDERS: dict[object, Callable[..., Variable]] = {}
 
 
-class Kind(Enum):
-    EVENT = "event"  # drawn as booleans
-    DISCRETE = "discrete"  # takes separate values
-    REAL = "real"
+def implements(*functions: object) -> Callable[[Builder], Builder]:
+    def register(builder: Builder) -> Builder:
+        _BUILDERS.update(dict.fromkeys(functions, builder))
+        return builder
+
+    return register
 
 
 class Recipe(NamedTuple):
@@ -29,20 +43,29 @@ class Recipe(NamedTuple):
     owner: Variable
 
 
-def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Variable, Any], Variable]:
-    def operate(self: Variable, other: Any) -> Variable:
-        if reflected:
-            return expressions.call_ufunc(ufunc, other, self)
-        return expressions.call_ufunc(ufunc, self, other)
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Variable, object], Variable]:
+    def operate(self: Variable, other: object) -> Variable:
+        build = _BUILDERS[np.ufunc]
+        return build(ufunc, other, self) if reflected else build(ufunc, self, other)
 
     return operate
+
+
+class Locator:
+    """Indexes a Variable by the labels along its axes, as ``x.loc["Leeds"]``."""
+
+    def __init__(self, whole: Variable) -> None:
+        self.whole = whole
+
+    def __getitem__(self, key: object) -> Variable:
+        return _BUILDERS[Locator](self.whole, key)
 
 
 class Variable:
     """An uncertain quantity, or a batch of them.
 
-    Arithmetic, comparisons, ``& | ~``, indexing, ``np.where`` and elementwise ufuncs give new
-    Variables. One object is one random quantity, so ``x - x`` is 0.
+    Arithmetic, comparisons, ``& | ~``, ``@``, indexing, ``np.where`` and elementwise ufuncs give
+    new Variables. One object is one random quantity, so ``x - x`` is 0.
 
     Attributes
     ----------
@@ -56,24 +79,45 @@ class Variable:
     [0.0, 0.0]
     """
 
-    # A Variable never changes, and refers to other Variables only through parents.
+    # A Variable never changes, and refers to other Variables only through `parents`.
     # Inside the library, draws have the shape (*shape, draws): with the draws last, NumPy's
     # broadcasting lines batches up by itself and inner loops are long.
     shape: Shape = ()
     parents: tuple[Variable, ...] = ()
+    labels: Labels = ()  # of its last axes; `labels_of` reads them
     kind = Kind.REAL
+    operation: Operation | None = None  # if it is an elementwise function of its parents
+    is_entrywise = False  # whether it is a fixed function of the same entry of each parent
     is_random = False  # whether it adds randomness to its parents'
     is_continuous = False  # whether no single value has positive probability, given its parents
     is_comparison = False  # whether it is a comparison of its two parents
     is_bounded = False  # whatever its parents are
-    is_stored = False  # whether it is a table of draws, which pairs by row with other such tables
+    is_stored = False  # whether it is a table of draws
+    pairing: Hashable = None  # tables with the same one pair by row, and others are independent
     has_independent_entries = False  # whether each entry rests on just that entry of its parents
     batch_shape: Shape = ()  # the leading axes along which it is independent, given its parents
     is_approximate = False  # whether it stands in for a posterior, as a Laplace fit does
 
+    def __new__(cls, *_: object, **__: object) -> Self:
+        return identity.new(cls)
+
+    def replaced(self, **attributes: object) -> Self:
+        """A new quantity that is like this one but for these attributes."""
+        other = self.__new__(type(self))
+        kept = {name: value for name, value in vars(self).items() if name != "_token"}
+        vars(other).update(kept, **attributes)
+        return other
+
     def draw_block(self, block: Block, *parents: Any) -> Array:
         """Draws, given the parents' draws, which it must not change."""
         raise TypeError(f"{self!r} cannot be drawn from")
+
+    def range_given(self, *parents: Range) -> Range:
+        """What its entries can take, if its parents keep to these ranges."""
+        return UNIT if self.kind is Kind.EVENT or self.is_bounded else ANYWHERE
+
+    def check_approximation(self) -> None:
+        """Warns, once, if it `is_approximate` and is far from what it stands for."""
 
     def shortcut(self) -> Recipe | None:
         """A way to draw it that is more exact than `draw_block`."""
@@ -135,20 +179,37 @@ class Variable:
         """A fresh quantity with the same distribution, independent of everything else."""
         return identity.independent_copy(self)
 
-    def sum(self, axis: int | tuple[int, ...] | None = None) -> Variable:
+    def sum(self, axis: Axes = None) -> Variable:
         """The sum over these axes of the batch, draw by draw."""
-        return expressions.Reduced(np.add, self, axis)
+        return _BUILDERS[np.sum](self, axis)
 
-    def max(self, axis: int | tuple[int, ...] | None = None) -> Variable:
+    def max(self, axis: Axes = None) -> Variable:
         """The largest entry along these axes of the batch, draw by draw."""
-        return expressions.Reduced(np.maximum, self, axis)
+        return _BUILDERS[np.max](self, axis)
 
-    def min(self, axis: int | tuple[int, ...] | None = None) -> Variable:
+    def min(self, axis: Axes = None) -> Variable:
         """The smallest entry along these axes of the batch, draw by draw."""
-        return expressions.Reduced(np.minimum, self, axis)
+        return _BUILDERS[np.min](self, axis)
 
-    def __getitem__(self, key: Any) -> Variable:
-        return expressions.index(self, key)
+    @property
+    def T(self) -> Variable:
+        """The batch with its axes reversed."""
+        return _BUILDERS[np.transpose](self)
+
+    @property
+    def loc(self) -> Locator:
+        """Indexes by label, where `[]` indexes by position.
+
+        Examples
+        --------
+        >>> import pandas as pd, posterity as po
+        >>> po.mean((po.Normal(0, 1) + pd.Series({"Leeds": 3, "York": 5})).loc["York"])
+        5 (exact)
+        """
+        return Locator(self)
+
+    def __getitem__(self, key: object) -> Variable:
+        return _BUILDERS[operator.getitem](self, key)
 
     def __iter__(self) -> Iterator[Variable]:
         if not self.shape:
@@ -162,6 +223,7 @@ class Variable:
     __floordiv__, __rfloordiv__ = _operator(np.floor_divide), _operator(np.floor_divide, True)
     __mod__, __rmod__ = _operator(np.remainder), _operator(np.remainder, True)
     __pow__, __rpow__ = _operator(np.power), _operator(np.power, True)
+    __matmul__, __rmatmul__ = _operator(np.matmul), _operator(np.matmul, True)
     __and__, __rand__ = _operator(np.logical_and), _operator(np.logical_and, True)
     __or__, __ror__ = _operator(np.logical_or), _operator(np.logical_or, True)
     __xor__, __rxor__ = _operator(np.logical_xor), _operator(np.logical_xor, True)
@@ -172,34 +234,35 @@ class Variable:
     __pandas_priority__ = 5000  # so that `column * x` is a Variable, not a column of them
 
     def __neg__(self) -> Variable:
-        return expressions.call_ufunc(np.negative, self)
+        return _BUILDERS[np.ufunc](np.negative, self)
 
     def __pos__(self) -> Variable:
         return self
 
     def __abs__(self) -> Variable:
-        return expressions.call_ufunc(np.absolute, self)
+        return _BUILDERS[np.ufunc](np.absolute, self)
 
     def __invert__(self) -> Variable:
-        return expressions.call_ufunc(np.logical_not, self)
+        return _BUILDERS[np.ufunc](np.logical_not, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
             raise TypeError(f"{ufunc.__name__} takes Variables only in a plain call; see po.apply")
-        return expressions.call_ufunc(ufunc, *inputs)
+        return _BUILDERS[np.ufunc](ufunc, *inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function is np.where and len(args) == 3:
-            return expressions.where(*args)
-        raise TypeError(
-            f"np.{function.__name__} does not take Variables; use po.mean, po.quantile and the "
-            "like for summaries, x.sum, x.max or x.min along a batch, or po.apply"
-        )
+        if function not in _BUILDERS:
+            raise TypeError(
+                f"np.{function.__name__} does not take Variables; use po.mean, po.quantile and the "
+                "like for summaries, x.sum, x.max or x.min along a batch, or po.apply"
+            )
+        return _BUILDERS[function](*args, **kwargs)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(
-            "a Variable is not an array of numbers; use x.sample(size) for draws, "
-            "or po.stack to join several Variables"
+            "a Variable is not an array of numbers; use x.sample(size) for draws, or po.stack to "
+            "join several Variables. Give a DataFrame, or a Polars or xarray object, that is on "
+            "the left of one as .to_numpy(), or among a Model's covariates"
         )
 
     def __bool__(self) -> NoReturn:
@@ -219,7 +282,3 @@ class Variable:
 
     def __repr__(self) -> str:
         return f"<{self.kind.value} Variable{f' of shape {self.shape}' if self.shape else ''}>"
-
-
-# These define subclasses of Variable or walk over them, so they load after it.
-from . import expressions, identity, plan  # noqa: E402

@@ -1,0 +1,132 @@
+"""The labels of pandas and xarray objects, which follow their values through expressions.
+
+Values always pair by position. Labels name entries, and show when that pairing is a mistake.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from ._typing import Array, Shape
+
+LABELS_SHOWN = 4
+
+
+class Axis(Protocol):
+    """The labels along one axis: a pandas Index, or an array of objects."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Any]: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
+    def tolist(self) -> Any: ...
+
+
+# An entry for each of the last axes, as in broadcasting. It is empty if no axis has labels.
+Labels: TypeAlias = tuple[Axis | None, ...]
+
+
+def labels_for(shape: Shape, labels: Labels) -> Labels:
+    """The labels with an entry for every axis of `shape`, less any that were broadcast."""
+    if not labels or not shape:
+        return ()
+    padded = ((None,) * len(shape) + labels)[-len(shape) :]
+    kept = tuple(
+        axis if axis is not None and len(axis) == length else None
+        for axis, length in zip(padded, shape, strict=True)
+    )
+    return kept if any(axis is not None for axis in kept) else ()
+
+
+def labels_of(value: Any) -> Labels:
+    """Those of a Variable, or of a pandas or xarray object; empty for anything else."""
+    kind = type(value)
+    if hasattr(kind, "labels"):
+        return labels_for(value.shape, value.labels)
+    if hasattr(kind, "axes"):
+        return tuple(value.axes)
+    if hasattr(kind, "indexes") and hasattr(kind, "shape"):
+        return labels_for(value.shape, tuple(map(value.indexes.get, value.dims)))
+    return ()
+
+
+def as_axis(name: str, labels: Iterable[Any]) -> Axis:
+    """A user's distinct labels for the entries along an axis."""
+    listed = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    for label, count in Counter(listed).items():
+        if count > 1:
+            raise ValueError(f"{name} holds {label!r} {count} times; give each label once")
+    return np.fromiter(listed, object, len(listed))
+
+
+def listing(labels: Axis) -> str:
+    shown = ", ".join(map(repr, labels[:LABELS_SHOWN].tolist()))
+    return shown + ", ..." * (len(labels) > LABELS_SHOWN)
+
+
+def positions_of(wanted: Any, axis: Axis) -> Array:
+    """Where each of the `wanted` labels, or just one, lies along an axis."""
+    places = {label: place for place, label in enumerate(axis.tolist())}
+    if len(places) < len(axis):
+        raise ValueError(".loc needs distinct labels, but these repeat; index by position instead")
+    single = isinstance(wanted, str | tuple) or not np.iterable(wanted)
+    asked = [wanted] if single else wanted.tolist() if hasattr(wanted, "tolist") else wanted
+    try:
+        found = np.fromiter(map(places.__getitem__, asked), np.intp)
+    except KeyError as error:
+        raise KeyError(f"{error.args[0]!r} is not among the labels ({listing(axis)})") from None
+    return found.reshape(()) if single else found
+
+
+def _reordered(one: Axis, other: Axis) -> bool:
+    """Whether these are the same labels in different orders."""
+    if one is other or len(one) != len(other):
+        return False
+    if hasattr(one, "equals") and one.equals(other):
+        return False
+    codes: dict[Any, int] = {}
+    first, second = (
+        [codes.setdefault(label, len(codes)) for label in axis.tolist()] for axis in (one, other)
+    )
+    return first != second and sorted(first) == sorted(second)
+
+
+def _require_same_dimensions(named: Mapping[str, Any]) -> None:
+    """An xarray dimension must be at the same axis, counted from the last, in every input."""
+    seen: dict[Any, tuple[str, int]] = {}
+    for name, value in named.items():
+        for place, dimension in enumerate(value.dims[::-1] if hasattr(type(value), "dims") else ()):
+            earlier, its_place = seen.setdefault(dimension, (name, place))
+            if its_place != place:
+                raise ValueError(
+                    f"{earlier} and {name} have the dimension {dimension!r} on different axes; "
+                    "line them up with xarray.broadcast"
+                )
+
+
+def common_labels(named: Mapping[str, Any]) -> Labels:
+    """The labels of inputs that broadcast together, taken as the user gave them.
+
+    Raises if two have the same labels in different orders, since they would pair wrongly.
+    """
+    found: dict[int, tuple[str, Axis]] = {}
+    for name, value in named.items():
+        if isinstance(value, float | int | np.ndarray):
+            continue
+        for place, axis in enumerate(labels_of(value)[::-1]):
+            if axis is None:
+                continue
+            earlier, known = found.setdefault(place, (name, axis))
+            if len(known) == 1 < len(axis):
+                found[place] = name, axis
+            elif _reordered(known, axis):
+                a, b = (earlier, name) if (earlier + name).isidentifier() else ("first", "second")
+                raise ValueError(
+                    f"{earlier} and {name} have the same labels in different orders "
+                    f"({listing(known)} and {listing(axis)}); put them in one order, as by "
+                    f"{b}.reindex({a}.index), or use .to_numpy() to pair them by position"
+                )
+    _require_same_dimensions(named)
+    places = range(max(found, default=-1), -1, -1)
+    return tuple(found[place][1] if place in found else None for place in places)

@@ -1,0 +1,260 @@
+"""Variables that pick, join or add up the entries of others."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from .._inputs import common_shape
+from .._labels import Axis, Labels, common_labels, labels_of, positions_of
+from .._typing import Array, Floats
+from .expressions import Constant, as_floats, as_variable, kind_of_function_of
+from .law import Law
+from .operations import Function, operation_of
+from .ranges import Range, union
+from .variable import Axes, Block, Kind, Locator, Recipe, Variable, implements
+
+
+def numbered(x: Variable) -> Array:
+    """The flat position of each entry."""
+    return np.arange(x.size).reshape(x.shape)
+
+
+class Indexed(Variable):
+    """The entries of `whole` at flat `positions`."""
+
+    positions: Array
+
+    def __init__(self, whole: Variable, positions: Array, labels: Labels = ()) -> None:
+        if isinstance(whole, Indexed):
+            positions, whole = np.asarray(whole.positions.flat[positions]), whole.parents[0]
+        self.positions, self.labels = positions, labels
+        self.parents, self.kind, self.shape = (whole,), whole.kind, positions.shape
+
+    def draw_block(self, block: Block, *parents: Any) -> Array:
+        whole = np.atleast_1d(parents[0])
+        rows: Array = whole.reshape(self.parents[0].size, whole.shape[-1])
+        return rows[self.positions[()]]  # a scalar index makes a view
+
+    def range_given(self, *parents: Range) -> Range:
+        return parents[0]
+
+    def transformed_recipe(self, function: Function) -> Recipe | None:
+        whole = self.parents[0].transformed_recipe(function)
+        if whole is None:
+            return None
+        return whole._replace(
+            draw=lambda block, *draws: self.draw_block(block, whole.draw(block, *draws))
+        )
+
+    def marginal(self) -> Law | None:
+        return self.parents[0].marginal_at(self.positions)
+
+
+def _each_axis(whole: Variable, key: object) -> list[Any]:
+    """The parts of an index, with full slices for the axes that it leaves out."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    at = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
+    named = sum(part is not None and part is not Ellipsis for part in parts)
+    parts[at : at + 1] = [slice(None)] * (whole.ndim - named)
+    return parts
+
+
+def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
+    """An axis keeps its labels if it keeps its order, and takes those of a column of indices."""
+    parts, before = _each_axis(whole, key), labels_of(whole) or (None,) * whole.ndim
+    arrays = [part for part in parts if np.ndim(part)]
+    if len(arrays) > 1 or any(np.ndim(each) > 1 for each in arrays) or (arrays and whole.ndim > 2):
+        return ()  # NumPy may then move or merge axes
+    axes, after = iter(before), list[Axis | None]()
+    for part in parts:
+        axis = None if part is None else next(axes, None)
+        if part is None:
+            after.append(None)
+        elif isinstance(part, slice):
+            after.append(None if axis is None or (part.step or 1) < 0 else axis[part])
+        elif np.ndim(part) and (mask := np.asarray(part)).dtype == np.bool_:
+            common_labels(
+                {"the Variable": Constant(np.empty(len(mask)), (axis,)), "the mask": part}
+            )
+            after.append(None if axis is None else axis[mask])
+        elif np.ndim(part):
+            after.append(next(iter(labels_of(part)), None))
+    return tuple(after) if len(after) == ndim else ()
+
+
+@implements(operator.getitem)
+def index(whole: Variable, key: Any) -> Variable:
+    if type(key) is int and whole.ndim == 1 and -whole.shape[0] <= key < whole.shape[0]:
+        return Indexed(whole, np.array(key % whole.shape[0]))  # as in a recursion over a long array
+    parts = key if isinstance(key, tuple) else (key,)
+    if any(isinstance(part, Variable) for part in parts):
+        raise TypeError("an index cannot be a Variable; use np.where or po.Mixture to choose")
+    positions = np.array(numbered(whole)[key])
+    labelled = whole.labels or any(map(labels_of, parts))
+    return Indexed(whole, positions, _labels_after(whole, key, positions.ndim) if labelled else ())
+
+
+@implements(Locator)
+def locate(whole: Variable, key: object) -> Variable:
+    labels = labels_of(whole)
+    parts = _each_axis(whole, key if whole.ndim > 1 else (key,))
+    if not labels or len(parts) > len(labels):
+        raise ValueError(
+            ".loc needs labels on each axis that it indexes, such as d.iid(labels) or a pandas "
+            "index gives; use [] for positions"
+        )
+    # One axis at a time from the last, so that lists of labels cross as they do in pandas.
+    for place, (part, axis) in reversed(list(enumerate(zip(parts, labels, strict=True)))):
+        if isinstance(part, slice) and part == slice(None):
+            continue
+        if axis is None or isinstance(part, slice):
+            raise ValueError(f"axis {place} has no such labels; give .loc labels, or `:` for all")
+        found, kept = positions_of(part, axis), list(labels_of(whole) or [None] * whole.ndim)
+        kept[place : place + 1] = (labels_of(part) or [axis[found]]) if found.ndim else []
+        whole = Indexed(whole, np.asarray(numbered(whole).take(found, place)), tuple(kept))
+    return whole
+
+
+@implements(np.transpose)
+def transpose(whole: Variable) -> Variable:
+    return Indexed(whole, numbered(whole).T.copy(), labels_of(whole)[::-1])
+
+
+class Stacked(Variable):
+    """The `parts`, broadcast together and joined along a new axis."""
+
+    def __init__(self, parts: tuple[Variable, ...], axis: int) -> None:
+        named = {f"variables[{i}]": part for i, part in enumerate(parts)}
+        self.part_shape = shape = common_shape(named)
+        self.axis = axis = normalize_axis_index(axis, len(shape) + 1)
+        self.shape = (*shape[:axis], len(parts), *shape[axis:])
+        self.parents = parts
+        if labels := common_labels(named):
+            labels = (None,) * (len(shape) - len(labels)) + labels
+            self.labels = (*labels[:axis], None, *labels[axis:])
+        all_events = all(part.kind is Kind.EVENT for part in parts)
+        self.kind = Kind.EVENT if all_events else kind_of_function_of(*parts)
+
+    def draw_block(self, block: Block, *parents: Any) -> Array:
+        dtype = np.result_type(*set(map(np.result_type, parents)))
+        stacked = np.empty((*self.shape, block.size), dtype)
+        for place, draws in enumerate(parents):
+            stacked[(slice(None),) * self.axis + (place,)] = draws
+        return stacked
+
+    def range_given(self, *parents: Range) -> Range:
+        return union(parents)
+
+
+@implements(np.stack)
+def stack(variables: Iterable[object], axis: int = 0) -> Variable:
+    """Joins Variables, and numbers, along a new axis; their shapes broadcast.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> po.stack([po.Normal(0, 1), po.Gamma(2, rate=1)]).shape
+    (2,)
+    """
+    parts = tuple(as_variable(f"variables[{i}]", part) for i, part in enumerate(variables))
+    if not parts:
+        raise ValueError("variables is empty; po.stack needs at least one")
+    return Stacked(parts, axis)
+
+
+def _range_of_sum(terms: Range, least: int, most: int) -> Range:
+    """That of a sum of `least` to `most` terms."""
+    return operation_of(np.multiply).range(terms, Range(float(least), float(most)))
+
+
+class Reduced(Variable):
+    """The sum, maximum or minimum over axes of a batch."""
+
+    def __init__(self, ufunc: np.ufunc, whole: Variable, axis: Axes = None) -> None:
+        self.ufunc = ufunc
+        self.axes = normalize_axis_tuple(range(whole.ndim) if axis is None else axis, whole.ndim)
+        self.count = math.prod(whole.shape[axis] for axis in self.axes)
+        if ufunc is not np.add and not self.count:
+            raise ValueError(f"an empty batch has no {ufunc.__name__}")
+        self.parents = (whole,)
+        self.kind = kind_of_function_of(whole) if ufunc is np.add else whole.kind
+        self.shape = tuple(n for axis, n in enumerate(whole.shape) if axis not in self.axes)
+        self.labels = tuple(x for axis, x in enumerate(labels_of(whole)) if axis not in self.axes)
+
+    def draw_block(self, block: Block, *parents: Any) -> Any:
+        dtype = np.bool_ if self.kind is Kind.EVENT else np.float64
+        return self.ufunc.reduce(parents[0], axis=self.axes, dtype=dtype)
+
+    def range_given(self, *parents: Range) -> Range:
+        adds = self.ufunc is np.add
+        return _range_of_sum(parents[0], self.count, self.count) if adds else parents[0]
+
+
+implements(np.sum)(partial(Reduced, np.add))
+implements(np.max, np.amax)(partial(Reduced, np.maximum))
+implements(np.min, np.amin)(partial(Reduced, np.minimum))
+
+
+@implements(np.mean)
+def batch_mean(whole: Variable, axis: Axes = None) -> Variable:
+    if not whole.shape:
+        raise TypeError("np.mean averages over a batch, draw by draw; use po.mean for a summary")
+    total = Reduced(np.add, whole, axis)
+    return total / total.count
+
+
+@implements(np.cumsum)
+class Cumulative(Variable):
+    """The running sum along one axis of a batch."""
+
+    def __init__(self, whole: Variable, axis: int | None = None) -> None:
+        if axis is None and whole.ndim != 1:
+            whole = Indexed(whole, np.arange(whole.size))
+        self.axis = normalize_axis_index(axis or 0, whole.ndim)
+        self.parents, self.kind = (whole,), kind_of_function_of(whole)
+        self.shape, self.labels = whole.shape, whole.labels
+
+    def draw_block(self, block: Block, *parents: Any) -> Floats:
+        return np.cumsum(parents[0], axis=self.axis, dtype=np.float64)
+
+    def range_given(self, *parents: Range) -> Range:
+        return _range_of_sum(parents[0], 1, self.shape[self.axis])
+
+
+@implements(np.dot)
+class MatrixProduct(Variable):
+    """`left @ right`: the sum over the last axis of one and the first axis of the other."""
+
+    def __init__(self, first: object, second: object) -> None:
+        self.parents = left, right = as_variable("operand", first), as_variable("operand", second)
+        if not left.shape or right.ndim not in (1, 2) or left.shape[-1] != right.shape[0]:
+            raise ValueError(
+                f"`@` needs a vector or matrix on its right with a row for each column on its "
+                f"left, but the shapes are {left.shape} and {right.shape}"
+            )
+        ours, theirs = (labels_of(x) or (None,) * x.ndim for x in self.parents)
+        summed = np.empty(right.shape[0])
+        common_labels(
+            {"the columns": Constant(summed, ours[-1:]), "the rows": Constant(summed, theirs[:1])}
+        )
+        self.kind, self.shape = kind_of_function_of(left, right), left.shape[:-1] + right.shape[1:]
+        self.labels = ours[:-1] + theirs[1:] if left.labels or right.labels else ()
+
+    def draw_block(self, block: Block, *parents: Any) -> Floats:
+        left, right = map(as_floats, parents)
+        if left.shape[-1] == 1:  # the same in every draw, so one product serves them all
+            return np.tensordot(left[..., 0], right, 1)
+        by_draw = left.reshape(-1, *left.shape[-2:]), right.reshape(len(right), -1, right.shape[-1])
+        product: Floats = np.einsum("ik...,kj...->ij...", *by_draw)
+        return product.reshape(*self.shape, -1)
+
+    def range_given(self, *parents: Range) -> Range:
+        length = self.parents[1].shape[0]
+        return _range_of_sum(operation_of(np.multiply).range(*parents), length, length)

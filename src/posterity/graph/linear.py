@@ -1,0 +1,87 @@
+"""Reads an expression as a sum of unknown factors times known coefficients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.graph.schedule import ancestry
+from .._typing import Numbers
+from .arrays import MatrixProduct
+from .expressions import Constant, Elementwise
+from .variable import Kind, Variable
+
+
+class LinearTerm(NamedTuple):
+    """`factor` times `coefficient`, which broadcast. A factor of None stands for 1."""
+
+    factor: Variable | None
+    coefficient: Numbers
+
+
+def _times(one: LinearTerm, other: LinearTerm) -> LinearTerm:
+    if one.factor is None or other.factor is None:
+        factor = other.factor if one.factor is None else one.factor
+    else:
+        factor = Elementwise(np.multiply, (one.factor, other.factor), Kind.REAL)
+    for unit, rest in (one, other), (other, one):  # spares a copy of a long column
+        if isinstance(unit.coefficient, float) and unit.coefficient == 1:
+            return LinearTerm(factor, rest.coefficient)
+    return LinearTerm(factor, one.coefficient * other.coefficient)
+
+
+def _negated(terms: list[LinearTerm]) -> list[LinearTerm]:
+    return [LinearTerm(factor, -coefficient) for factor, coefficient in terms]
+
+
+def _expand(node: Variable, *parents: list[LinearTerm]) -> list[LinearTerm] | None:
+    if isinstance(node, MatrixProduct):
+        matrix, vector = node.parents
+        if isinstance(matrix, Constant) and vector.ndim == 1:
+            columns = np.moveaxis(np.asarray(matrix.value), -1, 0)
+            return [LinearTerm(vector[place], column) for place, column in enumerate(columns)]
+        return None
+    function = node.operation and node.operation.function
+    if function is np.negative:
+        return _negated(parents[0])
+    if function is np.add:
+        return parents[0] + parents[1]
+    if function is np.subtract:
+        return parents[0] + _negated(parents[1])
+    if function is np.divide and len(parents[1]) == 1:
+        ((divisor, coefficient),) = parents[1]
+        inverse = None if divisor is None else Elementwise(np.reciprocal, (divisor,), Kind.REAL)
+        function, parents = (
+            np.multiply,
+            (parents[0], [LinearTerm(inverse, 1 / np.float64(coefficient))]),
+        )
+    # A product of two sums is left alone, since its terms could cancel.
+    if function is np.multiply and min(map(len, parents)) == 1:
+        return [_times(one, other) for one in parents[0] for other in parents[1]]
+    return None
+
+
+@np.errstate(all="ignore")
+def linear_terms(
+    x: Variable, is_factor: Callable[[Variable], bool] = lambda node: False, most: int = 64
+) -> list[LinearTerm]:
+    """Terms that add up to x. It is linear in some Variables if every factor is one of them.
+
+    A node stays whole, as a factor, if it `is_factor`, is no sum or product, or would expand into
+    more than `most` terms. Equal factors are not gathered.
+    """
+
+    def parents_of(node: Variable) -> tuple[Variable, ...]:
+        return node.parents if isinstance(node, Elementwise) and not is_factor(node) else ()
+
+    found: dict[Variable, list[LinearTerm]] = {}
+    for node in ancestry((x,), parents_of=parents_of):
+        terms = None
+        if isinstance(node, Constant):
+            terms = [LinearTerm(None, node.value)]
+        elif not is_factor(node):
+            terms = _expand(node, *(found[parent] for parent in parents_of(node)))
+        found[node] = terms if terms is not None and len(terms) <= most else [LinearTerm(node, 1.0)]
+    return found[x]

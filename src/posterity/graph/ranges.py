@@ -1,0 +1,59 @@
+"""Interval arithmetic: the values that a quantity can take."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array, Numbers
+
+
+class Range(NamedTuple):
+    """A closed interval that holds every entry of a quantity."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    @classmethod
+    def spanning(cls, low: Numbers | Array, high: Numbers | Array) -> Range:
+        """From the least of `low` to the greatest of `high`."""
+        if isinstance(low, float) and isinstance(high, float):
+            return cls(float(low), float(high))
+        if not (np.size(low) and np.size(high)):
+            return cls(0.0, 0.0)
+        return cls(float(np.min(low)), float(np.max(high)))
+
+    @property
+    def is_bounded(self) -> bool:
+        return -math.inf < self.low and self.high < math.inf
+
+    def within(self, low: float, high: float) -> bool:
+        return low <= self.low and self.high <= high
+
+
+ANYWHERE, UNIT = Range(), Range(0.0, 1.0)
+
+
+def union(ranges: Sequence[Range]) -> Range:
+    return Range(min(each.low for each in ranges), max(each.high for each in ranges))
+
+
+def image(function: Callable[..., Array], breaks: Sequence[float], *operands: Range) -> Range:
+    """The range of a function that is monotone in each operand between these `breaks`.
+
+    Its extremes then lie at corners. NaN corners are outside its domain, or are limits such as
+    0 * inf that other corners already bound.
+    """
+    axes = []
+    for low, high in operands:
+        # A zero takes the sign of the values next to it, which decides the sign of 1 / 0.
+        inner = [x for at in breaks if low < at < high for x in ((at,) if at else (-0.0, 0.0))]
+        axes.append([low + 0.0, *inner, -(0.0 - high)] if low < high else [low])
+    with np.errstate(all="ignore"):
+        values = np.asarray(function(*np.array(list(product(*axes))).T), float).tolist()
+    defined = [value for value in values if value == value]
+    return Range(min(defined), max(defined)) if defined else ANYWHERE

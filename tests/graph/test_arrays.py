@@ -1,0 +1,54 @@
+"""Array functions of Variables agree with NumPy's on each draw."""
+
+import numpy as np
+import pytest
+
+import posterity as po
+from posterity.graph.linear import linear_terms
+
+M = np.arange(12.0).reshape(4, 3) - 5
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v, m: M @ v,
+        lambda v, m: v @ M.T,
+        lambda v, m: v @ v,
+        lambda v, m: v @ M[0],
+        lambda v, m: m @ v,
+        lambda v, m: m.T @ m,
+        lambda v, m: M @ m.T,
+        lambda v, m: m @ M.T,
+        lambda v, m: np.dot(M, v),
+        lambda v, m: np.sum(m, axis=0),
+        lambda v, m: np.mean(m, axis=1),
+        lambda v, m: np.mean(v),
+        lambda v, m: np.max(m, 1) - np.min(m),
+        lambda v, m: np.cumsum(v),
+        lambda v, m: np.cumsum(m, axis=-2),
+        lambda v, m: np.cumsum(m),
+        lambda v, m: np.clip(m, -0.5, v),
+        lambda v, m: np.stack([v, m[1]], axis=1),
+        lambda v, m: m[::-1][1][-1],
+    ],
+)
+def test_each_draw_is_what_numpy_gives(function):
+    v, m = po.Normal(np.zeros(3), 1), po.Normal(np.zeros((2, 3)), 1)
+    vs, ms, found = po.sample(v, m, function(v, m), size=5, rng=1)
+    assert found == pytest.approx(np.array([function(*each) for each in zip(vs, ms, strict=True)]))
+
+
+def test_a_product_of_mismatched_shapes_is_refused():
+    with pytest.raises(ValueError, match=r"shapes are \(4, 3\) and \(4,\)"):
+        M @ po.Normal(np.zeros(4), 1)
+
+
+def test_linear_terms_add_up_to_the_expression():
+    a, b = po.Normal(0, 1), po.Normal(np.zeros(3), 1)
+    x = 2 - (a - M @ b) / 4 + np.exp(a) * M[:, 0] + a * (a + 1)
+    terms = linear_terms(x)
+    assert all(factor is None or not factor.shape for factor, _ in terms)
+    total = sum(c if factor is None else factor * c for factor, c in terms)
+    found, expected = po.sample(total, x, size=5, rng=1)
+    assert found == pytest.approx(expected)
