@@ -11,7 +11,7 @@ cdef struct Broadcast:
     const char* data
     Py_ssize_t steady  # each value serves this many draws in a row
     Py_ssize_t period  # the values start again after this many draws
-    int axes  # those within a period, innermost first, with neighbours merged where they can be
+    int axes  # the axes within one period, innermost first; contiguous neighbours are merged
     Py_ssize_t[MAX_AXES] lengths, strides
 
 
@@ -66,8 +66,8 @@ cdef inline double value_at(const Broadcast* source, Py_ssize_t position) noexce
 cdef inline const double* read_values(
     const Broadcast* source, Py_ssize_t position, int count, int padded, double* out
 ) noexcept nogil:
-    # Returns `count` values and copies of the last up to `padded`: in place if they lie so, and
-    # otherwise in `out`. The source has at least one axis.
+    # Returns `count` values, followed by copies of the last one up to `padded`. They are read in
+    # place if contiguous and unpadded, and otherwise copied to `out`. The source must have an axis.
     cdef Py_ssize_t[MAX_AXES] index
     cdef const char* address = locate(source, position, index)
     cdef Py_ssize_t i, row, done = 0, distinct = min(count, source.period)

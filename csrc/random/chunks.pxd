@@ -1,5 +1,6 @@
-# What the samplers share. They work on chunks that stay in the first-level cache, in short passes
-# whose iterations are independent, and come back afterwards for the few draws that need more.
+# Vectorised rejection sampling, shared by all the samplers. They work on chunks that stay in the
+# first-level cache, in short passes whose iterations are independent. The positions of rejected
+# candidates are listed, and only those are drawn again.
 
 from libc.stdint cimport uint16_t, uint64_t
 
@@ -27,7 +28,7 @@ cdef struct Positions:
 
 # Writes `count` <= CHUNK draws and their padding.
 ctypedef void (*Fill)(Stream*, Slot* out, int count, const Parameter*) noexcept nogil
-# The same, but lists the positions whose candidates it rejected.
+# Writes `count` candidates likewise, and lists the positions of those that it rejected.
 ctypedef void (*Attempt)(Stream*, Slot* out, int count, const Parameter*, Positions*) noexcept nogil
 
 
@@ -66,7 +67,7 @@ cdef inline void draw_words(Stream* stream, Bits* words, int count) noexcept nog
 
 
 cdef inline Lanes one_to_two(Bits word) noexcept nogil:
-    # Uses the upper 52 bits.
+    # A uniform draw in [1, 2), from the upper 52 bits.
     return as_lanes((word >> 12) | 0x3FF0000000000000ULL)
 
 
@@ -93,7 +94,7 @@ cdef inline void close(Positions* positions, int listed, int count) noexcept nog
 cdef inline void close_subset(
     Positions* positions, int listed, const Positions* whole
 ) noexcept nogil:
-    # For a list that was marked while going through the entries of `whole`.
+    # Closes a list whose entries index the list `whole`, and maps them to positions in the chunk.
     cdef int i
     close(positions, listed, whole.count)
     for i in range(positions.count):
@@ -107,16 +108,16 @@ cdef inline void draw_at(
 ) noexcept nogil:
     # Makes attempts for the pending positions until each has an accepted draw.
     cdef Lanes[MAX_PARAMETERS][VECTORS] values
-    cdef Parameter[MAX_PARAMETERS] theirs
+    cdef Parameter[MAX_PARAMETERS] gathered
     cdef Lanes[VECTORS] candidates
     cdef Positions rejected
     cdef int i, v
     while pending.count:
         for i in range(arity):
-            theirs[i] = view(values[i], parameters[i].varies)
+            gathered[i] = view(values[i], parameters[i].varies)
             for v in range(distinct_vectors(parameters[i].varies, pending.count)):
                 values[i][v] = picked(parameters[i], pending, v)
-        attempt(stream, candidates, pending.count, theirs, &rejected)
+        attempt(stream, candidates, pending.count, gathered, &rejected)
         for i in range(pending.count):
             (<double*>out)[pending.index[i]] = (<double*>candidates)[i]
         for i in range(rejected.count):
@@ -127,7 +128,7 @@ cdef inline void draw_at(
 cdef inline void draw_all(
     Attempt attempt, Stream* stream, Slot* out, int count, const Parameter* parameters, int arity
 ) noexcept nogil:
-    # Attempts reject only on a comparison that is true, so NaN ends the loop too.
+    # An attempt rejects only where a comparison is true, so a NaN parameter cannot loop for ever.
     cdef Positions rejected
     attempt(stream, out, count, parameters, &rejected)
     if rejected.count:

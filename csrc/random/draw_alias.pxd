@@ -4,9 +4,9 @@ from libc.math cimport INFINITY, floor, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from .chunks cimport CHUNK, VECTORS, draw_words, vectors_in
 from ..simd.elementary cimport TWO_52
 from ..simd.lanes cimport Bits, Lanes, Mask, Slot, as_bits, as_lanes, gather, signed_less, where
+from .chunks cimport CHUNK, VECTORS, draw_words, vectors_in
 from .stream cimport Stream
 
 
@@ -14,12 +14,12 @@ cdef enum:
     MAX_COLUMNS = 4096
 
 
-# Writes any number of draws, or returns false if a table would not repay its cost.
+# Writes any number of draws, or returns false if they are too few to pay for a table.
 ctypedef bint (*FillRun)(Stream*, double* out, Py_ssize_t count, const double*) noexcept nogil
 
 
 cdef inline void build_table(double* weights, int columns, uint64_t* table) noexcept nogil:
-    # Vose's construction; it uses up the weights. An entry holds the column's own share in its
+    # Vose's construction; it overwrites the weights. An entry holds the column's own share in its
     # upper bits, shifted to compare as a signed number, and the alias in its lowest 12.
     cdef int[MAX_COLUMNS] order  # short columns from the front, tall ones from the back
     cdef int i, column, donor, n_short = 0, first_tall = columns
@@ -36,7 +36,7 @@ cdef inline void build_table(double* weights, int columns, uint64_t* table) noex
         else:
             first_tall -= 1
             order[first_tall] = i
-    # A donor that becomes short is thereby at the end of the queue.
+    # A donor that falls below 1 joins the queue of short columns, which ends at `first_tall`.
     i = 0
     while i < first_tall < columns:
         column, donor = order[i], order[first_tall]
@@ -67,7 +67,7 @@ cdef inline void draw_from_table(
 cdef inline void draw_weighted(
     Stream* stream, double* out, Py_ssize_t count, double* weights, int span, uint64_t first
 ) noexcept nogil:
-    # Draws first + i in proportion to weights[i], which has room for MAX_COLUMNS and is used up.
+    # Draws first + i in proportion to weights[i], which holds MAX_COLUMNS and is overwritten.
     cdef uint64_t[MAX_COLUMNS] table
     cdef Lanes[VECTORS] padded
     cdef int i, columns = 1
@@ -86,13 +86,13 @@ cdef inline void draw_weighted(
 cdef inline bint draw_tabulated(
     Stream* stream, double* out, Py_ssize_t count, double base, double slope, double largest
 ) noexcept nogil:
-    # For mass(k + 1) / mass(k) = (base - slope k) / (k + 1). By Bernstein's inequality, under
-    # 1e-18 lies beyond either end of the table.
+    # Tabulates a law with mass(k + 1) / mass(k) = (base - slope k) / (k + 1), and draws from it.
+    # By Bernstein's inequality, a mass of less than 1e-18 lies beyond either end of the table.
     cdef double[MAX_COLUMNS] weights
     cdef double mean = base / (1.0 + slope), dispersion = 1.0 / (1.0 + slope)
-    cdef double reach = 9.2 * sqrt(mean * dispersion) + 15.0
-    cdef double first = floor(max(0.0, mean - reach))
-    cdef double last = floor(mean + reach + (42.0 * dispersion if slope < 0.0 else 0.0))
+    cdef double half_width = 9.2 * sqrt(mean * dispersion) + 15.0
+    cdef double first = floor(max(0.0, mean - half_width))
+    cdef double last = floor(mean + half_width + (42.0 * dispersion if slope < 0.0 else 0.0))
     cdef double span = min(largest, last) - first + 1.0
     cdef int i, centre
     if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 8.0 * span <= count):

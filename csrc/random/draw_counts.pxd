@@ -4,6 +4,11 @@
 
 from libc.math cimport INFINITY
 
+from ..simd.elementary cimport TWO_52
+from ..simd.lanes cimport (
+    Lanes, Mask, Slot, all_lanes, as_bits, as_integers, as_lanes, floor, maximum, minimum, splat,
+    splat_bits, where,
+)
 from .chunks cimport (
     VECTORS, Parameter, Positions, at, close, distinct_vectors, draw_all, draw_at, mark,
     vectors_in, view,
@@ -11,11 +16,6 @@ from .chunks cimport (
 from .draw_gamma cimport Gammas, apply_boosts, draw_gammas, draw_odds, share
 from .draw_search cimport attempt_search
 from .draw_transformed cimport attempt_transformed
-from ..simd.elementary cimport TWO_52
-from ..simd.lanes cimport (
-    Lanes, Mask, Slot, all_lanes, as_bits, as_integers, as_lanes, floor, maximum, minimum, splat,
-    splat_bits, where,
-)
 from .stream cimport Stream
 
 
@@ -37,7 +37,7 @@ cdef inline Mask is_large(Lanes mean) noexcept nogil:
 cdef inline void draw_counts(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
-    # Takes the mean, the chance and the trials. The last two vary only if the first does.
+    # `p` holds the mean, the chance and the trials. The last two vary only if the first does.
     cdef Parameter mean = p[0]
     cdef Mask all_small = is_small(mean.values[0]), all_large = is_large(mean.values[0])
     cdef Positions small, large
@@ -71,8 +71,8 @@ cdef inline void fill_poisson(
 cdef inline void draw_binomials(
     Stream* stream, Slot* out, int count, Parameter trials, Parameter success, Parameter failure
 ) noexcept nogil:
-    # Counts the rarer outcome. The two chances come apart, since either may be far below the
-    # other's rounding.
+    # Draws the count of the rarer outcome. Both chances are given, since 1 - p would lose the
+    # digits of a tiny one.
     cdef int v, varies = trials.varies | success.varies
     cdef Lanes[VECTORS] means, chances
     cdef Parameter[3] terms = [view(means, varies), view(chances, success.varies), trials]

@@ -2,22 +2,23 @@
 
 from libc.math cimport NAN
 
+from ..simd.elementary cimport exp, log, log_of_normal, log_ratio
+from ..simd.lanes cimport (
+    WIDTH, Bits, Lanes, Mask, Slot, absolute, any_lane, minimum, reciprocal_root,
+    splat, where,
+)
 from .chunks cimport (
     VECTORS, Parameter, Positions, at, close, close_subset, distinct_vectors, draw_all,
     draw_words, mark, open_uniform, picked, picked_words, vectors_in, view,
 )
 from .draw_inverse cimport add_log, scaled_exp
 from .draw_normal cimport draw_normals
-from ..simd.elementary cimport exp, log, log_of_normal, log_ratio
-from ..simd.lanes cimport (
-    WIDTH, Bits, Lanes, Mask, Slot, absolute, any_lane, minimum, reciprocal_root,
-    splat, where,
-)
 from .stream cimport Stream
 
 
 cdef struct Gammas:
-    # A draw is body * exp(boost). Below shape 1, the boost carries what would underflow.
+    # A draw is body * exp(boost). Below shape 1, the body is a draw at shape + 1 and the boost is
+    # log(U) / shape, which is kept as a log because its exponential may underflow.
     Lanes[VECTORS] body, boost
     # The vectors that have a shape below 1. If there are none, no boost is stored.
     int n_boosted
@@ -43,7 +44,7 @@ cdef inline void attempt_gamma(
     cdef Parameter d = p[0]  # the shape less 1/3
     cdef Lanes[VECTORS] ts, spreads
     cdef Bits[VECTORS] words
-    cdef Positions doubtful
+    cdef Positions undecided
     cdef Lanes t, zero = splat(0.0)
     cdef int v, listed = 0
     for v in range(distinct_vectors(d.varies, count)):
@@ -53,16 +54,16 @@ cdef inline void attempt_gamma(
     for v in range(vectors_in(count)):
         t = ts[v]
         out[v] = at(d, v) * (1.0 + t) * ((1.0 + t) * (1.0 + t))
-        listed = mark(&doubtful, listed, fails_squeeze(t, open_uniform(words[v]), at(d, v)), v)
-    close(&doubtful, listed, count)
+        listed = mark(&undecided, listed, fails_squeeze(t, open_uniform(words[v]), at(d, v)), v)
+    close(&undecided, listed, count)
 
     listed = 0
-    for v in range((doubtful.count + WIDTH - 1) // WIDTH):
-        t = picked(view(ts, -1), &doubtful, v)
+    for v in range((undecided.count + WIDTH - 1) // WIDTH):
+        t = picked(view(ts, -1), &undecided, v)
         listed = mark(rejected, listed, fails_exact_test(
-            t, open_uniform(picked_words(words, &doubtful, v)), picked(d, &doubtful, v)
+            t, open_uniform(picked_words(words, &undecided, v)), picked(d, &undecided, v)
         ), v)
-    close_subset(rejected, listed, &doubtful)
+    close_subset(rejected, listed, &undecided)
 
 
 cdef inline void draw_boosts(
@@ -165,8 +166,8 @@ cdef inline void fill_log_inverse_gamma(
 cdef inline void draw_odds(
     Stream* stream, Gammas* first, Gammas* second, int count, const Parameter* p
 ) noexcept nogil:
-    # Leaves two bodies whose ratio is the odds of a beta draw. The boosts' difference goes to the
-    # side that it shrinks, so one body is always far from 0.
+    # Leaves two bodies whose ratio is the odds of a beta draw. Only the ratio of the boosts
+    # matters, so it is applied to the smaller side, and the two cannot both underflow.
     cdef Lanes lead, factor
     cdef int v
     draw_gammas(stream, first, count, p[0])
@@ -180,7 +181,7 @@ cdef inline void draw_odds(
 
 
 cdef inline Lanes share(Lanes part, Lanes rest) noexcept nogil:
-    # In halves, as the sum may overflow.
+    # part / (part + rest). Both are halved first, as their sum may overflow.
     return (0.5 * part) / (0.5 * part + 0.5 * rest)
 
 

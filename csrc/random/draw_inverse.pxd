@@ -1,10 +1,10 @@
 # Samplers that invert a distribution function.
 
+from ..simd.elementary cimport exp, log, log_of_normal
+from ..simd.lanes cimport Bits, Lanes, Slot, absolute, all_lanes, minimum, where
 from .chunks cimport (
     VECTORS, Parameter, at, distinct_vectors, draw_words, open_uniform, vectors_in,
 )
-from ..simd.elementary cimport exp, log, log_of_normal
-from ..simd.lanes cimport Bits, Lanes, Slot, absolute, all_lanes, minimum, where
 from .stream cimport Stream
 
 
@@ -41,7 +41,7 @@ cdef inline void fill_uniform(
     cdef int v
     draw_words(stream, words, count)
     for v in range(vectors_in(count)):
-        # In halves, as the width may overflow.
+        # The offset is added in two halves, as high - low may overflow.
         half = open_uniform(words[v]) * (0.5 * at(high, v) - 0.5 * at(low, v))
         out[v] = minimum(at(high, v), at(low, v) + half + half)
 

@@ -1,17 +1,17 @@
 # Samplers made of a radius and a direction: Box and Muller's normal and Bailey's Student t.
 
-from .chunks cimport VECTORS, Parameter, at, draw_words, one_to_two, open_uniform, vectors_in
-from .draw_inverse cimport log_uniforms, scaled_exp
 from ..simd.elementary cimport exp, expm1, log_of_normal
 from ..simd.lanes cimport (
     Bits, Lanes, Mask, Slot, any_lane, as_bits, as_lanes, minimum, polynomial, root,
     signed_less, splat_bits, where,
 )
+from .chunks cimport VECTORS, Parameter, at, draw_words, one_to_two, open_uniform, vectors_in
+from .draw_inverse cimport log_uniforms, scaled_exp
 from .stream cimport Stream
 
 
-cdef inline void turn(Lanes radius, Bits word, Lanes* x, Lanes* y) noexcept nogil:
-    # A uniform point of the circle. The upper bits pick an angle within 45 degrees of an axis,
+cdef inline void on_circle(Lanes radius, Bits word, Lanes* x, Lanes* y) noexcept nogil:
+    # A uniform point on a circle. The upper bits pick an angle within 45 degrees of an axis,
     # where short polynomials serve, and the two lowest pick the half-axis.
     cdef Lanes quarters = one_to_two(word | 0x1000ULL) - 1.5  # symmetric about 0, and never 0
     cdef Lanes square = quarters * quarters
@@ -42,7 +42,7 @@ cdef inline void draw_normals(
     for v in range(pairs):
         squares[v] = -2.0 * log_of_normal(open_uniform(words[v]))
     for v in range(pairs):
-        turn(root(squares[v]), words[pairs + v], &x, &y)
+        on_circle(root(squares[v]), words[pairs + v], &x, &y)
         out[v] = at(mean, v) + at(sd, v) * x
         out[pairs + v] = at(mean, pairs + v) + at(sd, pairs + v) * y
 
@@ -82,5 +82,5 @@ cdef inline void fill_student_t(
             )
     draw_words(stream, words, count)
     for v in range(vectors_in(count)):
-        turn(radii[v], words[v], &x, &_y)
+        on_circle(radii[v], words[v], &x, &_y)
         out[v] = at(loc, v) + x

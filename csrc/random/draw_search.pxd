@@ -1,21 +1,21 @@
 # Binomial and Poisson draws of small mean, by inversion: a search up from 0.
 
-from .chunks cimport (
-    VECTORS, Parameter, Positions, at, close, distinct_vectors, draw_words, mark, open_uniform,
-    vectors_in,
-)
 from ..simd.elementary cimport exp, log1p
 from ..simd.lanes cimport (
     Bits, Lanes, Mask, Slot, any_lane, as_bits, as_integers, as_lanes, minimum, signed_less,
     splat, splat_bits,
 )
+from .chunks cimport (
+    VECTORS, Parameter, Positions, at, close, distinct_vectors, draw_words, mark, open_uniform,
+    vectors_in,
+)
 from .stream cimport Stream
 
 
 cdef enum:
-    # Searches that advance together, which hides each other's latency and shares one branch.
-    ABREAST = 4
-    LONGEST_SEARCH = 128  # less than 1e-36 lies beyond
+    # This many vectors are searched together, to overlap their latencies and share one branch.
+    INTERLEAVED = 4
+    LONGEST_SEARCH = 128  # at means below 32, a mass of less than 1e-36 lies beyond
 
 
 cdef struct Search:
@@ -37,7 +37,7 @@ cdef inline void finish_searches(Search* searches) noexcept nogil:
     cdef int i
     while any_lane(lowest < 0.0) and k < LONGEST_SEARCH:
         lowest = splat(0.0)
-        for i in range(ABREAST):
+        for i in range(INTERLEAVED):
             advance(searches + i, 1.0 / k)
             advance(searches + i, 1.0 / (k + 1.0))
             advance(searches + i, 1.0 / (k + 2.0))
@@ -48,11 +48,11 @@ cdef inline void finish_searches(Search* searches) noexcept nogil:
 cdef inline void attempt_search(
     Stream* stream, Slot* out, int count, const Parameter* p, Positions* rejected
 ) noexcept nogil:
-    # Rejects only if rounding leaves some of the uniform when the masses have run out.
+    # A draw is rejected only if the rounded masses sum to less than its uniform.
     cdef Parameter mean = p[0], chance = p[1], trials = p[2]
     cdef Lanes[VECTORS] at_zero, growths, odds
     cdef Bits[VECTORS] words
-    cdef Search[ABREAST] searches
+    cdef Search[INTERLEAVED] searches
     cdef Mask failed
     cdef int v, group, i, listed = 0, last = vectors_in(count) - 1
     for v in range(distinct_vectors(mean.varies, count)):
@@ -66,17 +66,17 @@ cdef inline void attempt_search(
         at_zero[v] = exp(at_zero[v])
     draw_words(stream, words, count)
 
-    for group in range(last // ABREAST + 1):
-        for i in range(ABREAST):
-            v = min(group * ABREAST + i, last)
+    for group in range(last // INTERLEAVED + 1):
+        for i in range(INTERLEAVED):
+            v = min(group * INTERLEAVED + i, last)
             searches[i].mass = at_zero[v & mean.varies]
             searches[i].growth = growths[v & mean.varies]
             searches[i].odds = odds[v & mean.varies]
             searches[i].balance = searches[i].mass - open_uniform(words[v])
             searches[i].found = splat_bits(0)
         finish_searches(searches)
-        for i in range(ABREAST):
-            v = group * ABREAST + i
+        for i in range(INTERLEAVED):
+            v = group * INTERLEAVED + i
             if v <= last:
                 out[v] = as_lanes(searches[i].found)
                 failed = (searches[i].balance < 0.0) | signed_less(

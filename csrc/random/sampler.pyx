@@ -6,11 +6,11 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from ..simd.lanes cimport WIDTH, Lanes, Slot, splat
 from .broadcast cimport (
     MAX_AXES, add_outer_axis, finish_broadcast, read_values, start_broadcast, value_at,
 )
 from .chunks cimport CHUNK, MAX_PARAMETERS, VECTORS, Parameter, vectors_in, view
-from ..simd.lanes cimport WIDTH, Lanes, Slot, splat
 from .stream cimport Key, key_from, seed_stream
 
 from posterity._kernels.threads import map_on_threads, worker_count
@@ -22,7 +22,7 @@ cnp.import_array()
 cdef enum:
     # Each segment of the output has its own stream, so threads cannot change the draws.
     SEGMENT = 1 << 18
-    # Segments in one task: enough to pay for it, few enough for Ctrl-C to be prompt.
+    # The most segments in one task. More would save little overhead, and would delay Ctrl-C.
     MAX_PIECE = 8
     # A parameter that changes more often than this is read afresh for each draw.
     SHORTEST_RUN = 128
@@ -169,7 +169,7 @@ cdef class Sampler:
         if len(shape) > MAX_AXES:
             raise ValueError(f"draws cannot have {len(shape)} axes; the limit is {<int>MAX_AXES}")
         if workers is not None and not (type(workers) is int and workers > 0):
-            worker_count(workers)  # refuses it, whatever the size of the job
+            worker_count(workers)  # raises for a bad value, even if the job needs no threads
         for i in range(len(shape)):
             lengths[i] = shape[i]
         job.method = &self.method

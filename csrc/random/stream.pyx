@@ -65,11 +65,9 @@ cpdef Key key_from(rng):
         ) from None
     cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
     cdef Key key = Key.__new__(Key)
-    lock = bit_generator.lock
-    lock.acquire()  # `with` would take longer than all the rest, and nothing here can raise
-    key.low = source.next_uint64(source.state)
-    key.high = source.next_uint64(source.state)
-    lock.release()
+    with bit_generator.lock:
+        key.low = source.next_uint64(source.state)
+        key.high = source.next_uint64(source.state)
     return key
 
 
