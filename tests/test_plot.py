@@ -1,5 +1,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -150,3 +151,41 @@ def test_a_rate_made_from_a_wide_count_has_its_own_bins():
     (line,) = po.plot.density(first - second, rng=1).lines
     peak = 1 / np.sqrt(2 * np.pi * 2 * 0.3 * 0.7 / 500)
     assert line.get_ydata().max() == pytest.approx(peak, rel=0.05)
+
+
+NAMES = ["_first", "$5 (10% off) to $10", "$$", r"a\$b^$"]
+
+
+def assert_shown_verbatim(texts, names):
+    texts[0].figure.canvas.draw()
+    assert [text.get_text() for text in texts] == names
+    assert not any(text.get_parse_math() for text in texts)
+
+
+@pytest.mark.parametrize("family", [po.Poisson, lambda mean: po.Normal(mean, 1)])
+def test_names_in_a_legend_stay_text(family):
+    quantities = [(name, family(1 + place)) for place, name in enumerate(NAMES)]
+    ax = po.plot.density(dict(quantities[:2]))
+    po.plot.density(dict(quantities[2:]), ax=ax)
+    assert_shown_verbatim(ax.get_legend().get_texts(), NAMES)
+
+
+def test_names_on_the_axes_stay_text():
+    first, second = NAMES[1:3]
+    forest = po.plot.intervals(po.Normal(range(4), 1), names=NAMES)
+    assert_shown_verbatim(forest.get_yticklabels(), NAMES)
+    assert_shown_verbatim([po.plot.density({first: po.Beta(2, 3)}).xaxis.label], [first])
+    model = po.Model.from_log_density(
+        lambda a, b: -a * a - b * b, dict.fromkeys([first, second], (None, None)), True
+    )
+    check = po.predictive_check(po.Poisson(3), [1, 2], lambda y: (min(y), max(y)), draws=99, rng=1)
+    for ax in (po.plot.contour(model), po.plot.check(check, names=[first, second])):
+        assert_shown_verbatim([ax.xaxis.label, ax.yaxis.label], [first, second])
+
+
+def test_a_forest_takes_its_names_from_labels_and_checks_their_order():
+    doses = pd.Series([1.0, 5], index=["low", "high"])
+    x = po.Normal(0, 1) + doses
+    assert [text.get_text() for text in po.plot.intervals(x).get_yticklabels()] == ["low", "high"]
+    with pytest.raises(ValueError, match="x and at have the same labels in different orders"):
+        po.plot.intervals(x, at=doses.sort_index())

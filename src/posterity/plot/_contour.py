@@ -9,6 +9,7 @@ import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, observations
 from .._typing import Floats
+from ..errors import ignoring_underflow
 from ..graph import sample
 from ..inference.fit import Fit
 from ..inference.laplace import LaplaceFit
@@ -16,7 +17,7 @@ from ..inference.laplace import laplace as fit_laplace
 from ..inference.quadrature import quadrature
 from ..model.coordinates import Coordinate
 from ..model.model import Model
-from ._axes import axes_or_new, percent
+from ._axes import VERBATIM, add_legend, axes_or_new, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,8 +28,8 @@ TAIL_REACH = 2.0  # a tail is shown for at most this many times the width of the
 
 
 def _label(coordinate: Coordinate) -> str:
-    name, low, high, _ = coordinate
-    if not coordinate.bounded:
+    name, low, high = coordinate.name, coordinate.low, coordinate.high
+    if (low, high) == (-np.inf, np.inf):
         return name
     if (low, high) == (0, 1):
         return f"logit {name}"
@@ -44,6 +45,7 @@ def _limits(draws: Floats, inside: Floats) -> tuple[float, float]:
     return max(inside.min() - margin, low - reach), min(inside.max() + margin, high + reach)
 
 
+@ignoring_underflow
 def contour(
     posterior: Model | Fit,
     *,
@@ -83,17 +85,19 @@ def contour(
         raise ValueError(f"space = {chosen!r} must be 'unconstrained' or 'natural'")
     natural, masses = chosen == "natural", np.unique(observations("probs", probs, OPEN_PROBABILITY))
 
-    # Draws tell the heights that enclose each probability, which no bounded grid can.
+    # The levels are quantiles of the log density at posterior draws, since a bounded grid would
+    # miss the mass in the tails.
     fit = posterior if isinstance(posterior, Fit) and not given else quadrature(model, rtol=1e-4)
     draws = np.array(
         sample(
             *(map(fit.__getitem__, fit.names) if natural else fit.unconstrained), size=DRAWS, rng=0
         )
     )
-    log_density = model.problem().target.at_natural if natural else model.problem().target
-    heights = log_density(draws)
-    levels = np.quantile(heights, 1 - masses[::-1], method="inverted_cdf")
-    limits = [_limits(row, row[heights >= levels[0]]) for row in draws]
+    problem = model.problem()
+    log_density = problem.target.at_natural if natural else problem.target
+    at_draws = log_density(draws)
+    levels = np.quantile(at_draws, 1 - masses[::-1], method="inverted_cdf")
+    limits = [_limits(row, row[at_draws >= levels[0]]) for row in draws]
     grid = np.array(np.meshgrid(*(np.linspace(*ends, GRID) for ends in limits)))
     surface = (
         log_density(grid.reshape(2, -1)).reshape(GRID, GRID).clip(levels[0] - 50, levels[-1] + 50)
@@ -112,8 +116,10 @@ def contour(
             (line,) = ax.plot(*(normal.mode[:, None] + radius * circle), color="C1", linewidth=1.2)
         line.set_label("Laplace")
         ax.plot(*normal.mode, "+", color="C1")
-    first, second = model.names if natural else map(_label, model.problem().coordinates)
+    first, second = model.names if natural else map(_label, problem.coordinates)
     bottom, top = ax.get_ylim()
-    ax.set(xlabel=first, ylabel=second, ylim=(bottom, top + (top - bottom) / 8))  # for the legend
-    ax.legend(frameon=False, loc="upper left" if np.corrcoef(draws)[0, 1] > 0 else "upper right")
+    ax.set_ylim(bottom, top + (top - bottom) / 8)  # room for the legend
+    ax.set_xlabel(first, **VERBATIM)
+    ax.set_ylabel(second, **VERBATIM)
+    add_legend(ax, loc="upper left" if np.corrcoef(draws)[0, 1] > 0 else "upper right")
     return ax

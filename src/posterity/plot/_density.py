@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..summaries.analytic import law_of
 from ..summaries.monte_carlo.order import tallies
 from ..summaries.monte_carlo.simulation import Simulation
 from ..summaries.routes import DEFAULT_DRAWS, named_quantities, settings
-from ._axes import SHADE, axes_or_new, percent
+from ._axes import BAND, VERBATIM, add_legend, axes_or_new, give_name, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,8 +28,8 @@ MOST_BARS = 80
 CURVE_POINTS = 600
 
 
-class Shape:
-    """The look of one Variable: from its law if it has one, otherwise from draws."""
+class Profile:
+    """The curve or the bars of one Variable: from its law if it has one, otherwise from draws."""
 
     def __init__(self, name: str, x: Variable, draws: int, rng: Rng) -> None:
         if x.shape:
@@ -46,7 +46,8 @@ class Shape:
         else:
             self.levels = self.law.quantile(LEVELS, False)
         lowest, low, high, highest = self.levels
-        # Such as Gamma(0.001, rate=0.001), a vague prior that is nearly all a spike at 0.
+        # A vague prior such as Gamma(0.001, rate=0.001) is nearly all a spike at 0. Its central
+        # 80% would shrink the picture to nothing, so a share of its whole range stands in.
         if not self.discrete and high - low < SPIKE * (highest - lowest) < np.inf:
             self.levels[1:3] = lowest + (highest - lowest) * np.array([0.001, 0.5])
 
@@ -70,7 +71,7 @@ class Shape:
         if self.discrete:  # each bin must hold the same number of possible values
             seen = tallies(self.values, None)[0]
             gaps = np.diff(seen)
-            gaps = gaps[gaps > 1e-9 * (high - low)]  # others are one value, rounded differently
+            gaps = gaps[gaps > 1e-9 * (high - low)]  # smaller gaps are rounding error
             spacing = np.median(gaps) if len(gaps) else 1.0
             step = spacing * np.ceil(((high - low) / spacing + 1) / bins)
             edges = np.arange(seen[np.searchsorted(seen, low)] - spacing / 2, high + step, step)
@@ -85,20 +86,20 @@ class Shape:
         if self.law is None:
             margin = (own_high - own_low) / 4
             bins = int(np.clip(2 * len(self.values) ** (1 / 3), 8, 100))
-            heights, edges = self.histogram(
+            densities, edges = self.histogram(
                 max(own_low - margin, low), min(own_high + margin, high), bins
             )
-            return np.repeat(edges, 2), np.concatenate([[0], np.repeat(heights, 2), [0]])
+            return np.repeat(edges, 2), np.concatenate([[0], np.repeat(densities, 2), [0]])
         points = np.union1d(*np.linspace([low, own_low], [high, own_high], CURVE_POINTS).T)
         if self.discrete:
             points = np.unique(points.round())
         return points, self.law.pdf(points)
 
 
-def _common_limits(shapes: list[Shape]) -> tuple[float, float]:
-    limits = np.array([shape.limits() for shape in shapes])
+def _common_limits(profiles: list[Profile]) -> tuple[float, float]:
+    limits = np.array([profile.limits() for profile in profiles])
     widths = limits[:, 1] - limits[:, 0]
-    widest = MOST_WIDTHS * max(widths.min(), 10.0 * shapes[0].discrete)
+    widest = MOST_WIDTHS * max(widths.min(), 10.0 * profiles[0].discrete)
     sharp = limits[widths <= widest]
     low = max(limits.min(), sharp.min() - widest / 4)
     high = min(limits.max(), sharp.max() + widest / 4)
@@ -107,14 +108,14 @@ def _common_limits(shapes: list[Shape]) -> tuple[float, float]:
 
 
 def density(
-    *quantities: Any,
+    *quantities: object,
     prob: float | None = None,
     region: Literal["interval", "hdi", "hdr"] = "interval",
     data: Numeric = None,
     ax: Axes | None = None,
     draws: int = DEFAULT_DRAWS,
     rng: Rng = None,
-    **named: Any,
+    **named: object,
 ) -> Axes:
     """The densities of scalar Variables, together; bars if they are counts.
 
@@ -142,47 +143,48 @@ def density(
         raise ValueError(f"region = {region!r} must be one of {', '.join(map(repr, REGIONS))}")
     variables = named_quantities("po.plot.density", quantities, named)
     with np.errstate(all="ignore"):
-        shapes = [Shape(name, x, draws, rng) for name, x in variables.items()]
-        shaded = shapes[-1]
+        profiles = [Profile(name, x, draws, rng) for name, x in variables.items()]
+        shaded = profiles[-1]
         if data is not None:
-            shapes.append(Shape("data", Draws(data), draws, rng))
+            profiles.append(Profile("data", Draws(data), draws, rng))
         pieces = np.empty((0, 2))
         if prob is not None:
             pieces = REGIONS[region](shaded.x, prob, draws=draws, rng=rng).value.reshape(-1, 2)
-        low, high = _common_limits(shapes)
+        low, high = _common_limits(profiles)
         if not np.isfinite(high - low):
             raise ValueError(f"{shaded.name} reaches infinity too often to draw; plot its log")
         low, high = pieces.min(initial=low), pieces.max(initial=high)
         ax = axes_or_new(ax)
         label = f"{percent(prob)} {region}" if prob else None
         bars = (
-            [shape.bars(low, high) for shape in shapes]
-            if all(shape.discrete for shape in shapes) and high - low < 10**4
+            [profile.bars(low, high) for profile in profiles]
+            if all(profile.discrete for profile in profiles) and high - low < 10**4
             else []
         )
         if bars and max(len(values) for values, _ in bars) <= MOST_BARS:
-            _draw_bars(ax, shapes, bars, pieces, label)
+            _draw_bars(ax, profiles, bars, pieces, label)
         else:
-            _draw_curves(ax, shapes, (low, high), shaded, pieces, label)
-    if len(ax.get_legend_handles_labels()[1]) > 1:
-        ax.legend(frameon=False)
+            _draw_curves(ax, profiles, (low, high), shaded, pieces, label)
+    add_legend(ax, at_least=2)
     if len(variables) == 1:
-        ax.set_xlabel(shaded.name)
+        ax.set_xlabel(shaded.name, **VERBATIM)
     return ax
 
 
 def _draw_bars(
     ax: Axes,
-    shapes: list[Shape],
+    profiles: list[Profile],
     bars: list[tuple[Floats, Floats]],
     pieces: Floats,
     label: str | None,
 ) -> None:
     spacings = np.diff(np.unique(np.concatenate([values for values, _ in bars])))
     spacing = spacings.min() if len(spacings) else 1.0
-    width = 0.8 * spacing / len(shapes)
-    for place, (shape, (values, masses)) in enumerate(zip(shapes, bars, strict=True)):
-        ax.bar(values + (place - (len(shapes) - 1) / 2) * width, masses, width, label=shape.name)
+    width = 0.8 * spacing / len(profiles)
+    for place, (profile, (values, masses)) in enumerate(zip(profiles, bars, strict=True)):
+        drawn = ax.bar(values + (place - (len(profiles) - 1) / 2) * width, masses, width)
+        for bar in drawn[:1]:
+            give_name(bar, profile.name)
     for first, last in pieces:
         ax.axvspan(first - spacing / 2, last + spacing / 2, color="0.9", zorder=0, label=label)
         label = None
@@ -192,27 +194,24 @@ def _draw_bars(
 
 def _draw_curves(
     ax: Axes,
-    shapes: list[Shape],
+    profiles: list[Profile],
     limits: tuple[float, float],
-    shaded: Shape,
+    shaded: Profile,
     pieces: Floats,
     label: str | None,
 ) -> None:
     tallest = 0.0
-    for shape in shapes:
-        points, heights = shape.curve(*limits)
+    for profile in profiles:
+        points, densities = profile.curve(*limits)
         # A density that rises without bound at an end must not flatten the rest.
-        central = heights[(shape.levels[1] <= points) & (points <= shape.levels[2])]
+        central = densities[(profile.levels[1] <= points) & (points <= profile.levels[2])]
         cap = 2.5 * np.quantile(central, 0.95) if len(central) else np.inf
-        tallest = max(tallest, min(cap, heights[np.isfinite(heights)].max()))
-        (line,) = ax.plot(
-            points, heights, label=shape.name, linewidth=1 if shape.law is None else 2
-        )
-        for first, last in pieces if shape is shaded else ():
+        tallest = max(tallest, min(cap, densities[np.isfinite(densities)].max()))
+        (line,) = ax.plot(points, densities, linewidth=1 if profile.law is None else 2)
+        give_name(line, profile.name)
+        for first, last in pieces if profile is shaded else ():
             under = np.clip(points, first, last)
-            outline = np.where(under == points, heights, np.interp(under, points, heights))
-            ax.fill_between(
-                under, outline, color=line.get_color(), alpha=SHADE, linewidth=0, label=label
-            )
+            outline = np.where(under == points, densities, np.interp(under, points, densities))
+            ax.fill_between(under, outline, color=line.get_color(), label=label, **BAND)
             label = None
     ax.set(xlim=limits, ylim=(0, 1.08 * tallest), ylabel="density")

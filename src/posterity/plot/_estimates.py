@@ -9,13 +9,15 @@ import numpy as np
 
 from .. import summaries
 from .._inputs import OPEN_PROBABILITY, observations, scalar
+from .._labels import common_labels, labels_of
 from .._typing import Numeric
+from ..errors import ignoring_underflow
 from ..estimate import Estimate, format_value
-from ..graph import Draws, Kind
+from ..graph import Draws, Kind, Variable
 from ..summaries import PredictiveCheck, Trace
 from ..summaries.intervals import equal_tails
 from ..summaries.routes import as_quantity
-from ._axes import SHADE, axes_or_new, percent
+from ._axes import BAND, SHADE, VERBATIM, add_legend, axes_or_new, percent
 from ._density import density
 
 if TYPE_CHECKING:
@@ -25,7 +27,10 @@ MOST_POINTS = 5000
 MOST_LABELS = 50
 
 
-def trace(x: Any, *, prob: float = 0.95, ax: Axes | None = None, **options: Any) -> Axes:
+@ignoring_underflow
+def trace(
+    x: Variable | Trace, *, prob: float = 0.95, ax: Axes | None = None, **options: Any
+) -> Axes:
     """A running Monte Carlo estimate within its confidence band.
 
     `x` is a scalar Variable, which `posterity.trace` is given with the `options`, or its result.
@@ -42,18 +47,14 @@ def trace(x: Any, *, prob: float = 0.95, ax: Axes | None = None, **options: Any)
     (line,) = ax.plot(running.draws, running.value, label="estimate")
     band = f"{percent(prob)} band"
     ax.fill_between(
-        running.draws,
-        *running.band(prob).T,
-        color=line.get_color(),
-        alpha=SHADE,
-        linewidth=0,
-        label=band,
+        running.draws, *running.band(prob).T, color=line.get_color(), label=band, **BAND
     )
     ax.set(xscale="log", xlabel="draws", ylabel="running mean", xlim=running.draws[[0, -1]])
-    ax.legend(frameon=False)
+    add_legend(ax)
     return ax
 
 
+@ignoring_underflow
 def check(
     result: PredictiveCheck, *, names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -71,7 +72,8 @@ def check(
     observed = np.ravel(result.observed)
     if len(observed) > 2:
         raise ValueError(f"the statistic has {len(observed)} values; a picture shows one or two")
-    names = [names] if isinstance(names, str) else names
+    if names is not None:
+        names = [names] if isinstance(names, str) else list(map(str, names))
     if names is not None and len(names) != len(observed):
         raise ValueError(f"names has {len(names)} entries, but the statistic has {len(observed)}")
     replicated = result.replicated.reshape(-1, len(observed))
@@ -85,7 +87,7 @@ def check(
             format_value(*np.ravel([p.value, p.error])) for p in (result.p_upper, result.p_lower)
         )
         ax.set_xlim(min(low, observed[0] - margin), max(high, observed[0] + margin))
-        ax.set_xlabel(names[0] if names else "statistic")
+        ax.set_xlabel(names[0] if names else "statistic", **VERBATIM)
         ax.set_title(f"P(≥ observed) = {upper}, P(≤ observed) = {lower}", fontsize="medium")
     else:
         # Whole numbers would hide each other without a little jitter.
@@ -96,17 +98,19 @@ def check(
         ax.scatter(pairs[:, 0], pairs[:, 1], s=6, alpha=SHADE, linewidths=0, label="replicated")
         ax.scatter(observed[0], observed[1], s=80, color="black", marker="X", label="observed")
         first, second = names or ("first statistic", "second statistic")
-        ax.set(xlabel=first, ylabel=second)
-    ax.legend(frameon=len(observed) == 2)  # a frame keeps its markers apart from the points
+        ax.set_xlabel(first, **VERBATIM)
+        ax.set_ylabel(second, **VERBATIM)
+    add_legend(ax, frameon=True)  # the frame keeps it apart from the points or the observed line
     return ax
 
 
+@ignoring_underflow
 def intervals(
-    x: Any,
+    x: Variable | Estimate,
     *,
     prob: float = 0.95,
     at: Numeric = None,
-    names: Sequence[Any] | None = None,
+    names: Sequence[object] | None = None,
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
@@ -122,7 +126,7 @@ def intervals(
         What the batch varies, such as the strength of a prior. With it the picture is a curve
         within a band; without it, a forest plot.
     names : sequence, optional
-        The rows of a forest plot.
+        The rows of a forest plot; by default, the labels of `x`.
     ax : matplotlib.axes.Axes, optional
     **options
         As for `posterity.mean`.
@@ -139,6 +143,9 @@ def intervals(
     for name, given in (("at", at), ("names", names)):
         if given is not None and len(given) != x.shape[0]:
             raise ValueError(f"{name} has {len(given)} entries, but x has {x.shape[0]}")
+    common_labels({"x": x, "at": at, "names": names})
+    labels = labels_of(x)
+    row_names = names if names is not None else labels[0] if labels else None
     if not isinstance(x, Estimate) and x.kind is not Kind.EVENT:
         below, above = equal_tails(prob)
         low, middle, high = summaries.quantile(x, [below, 0.5, above], **options).value.T
@@ -152,15 +159,15 @@ def intervals(
         places = observations("at", at)
         order = np.argsort(places)
         (line,) = ax.plot(places[order], middle[order])
-        ax.fill_between(
-            places[order], low[order], high[order], color=line.get_color(), alpha=SHADE, linewidth=0
-        )
+        ax.fill_between(places[order], low[order], high[order], color=line.get_color(), **BAND)
         ax.set_ylabel(label)
         return ax
     rows, few = np.arange(len(middle)), len(middle) <= MOST_LABELS
     (dots,) = ax.plot(middle, rows, "o", markersize=5 if few else 1)
     ax.hlines(rows, low, high, color=dots.get_color(), alpha=1 if few else SHADE)
     if few:
-        ax.set_yticks(rows, [str(name) for name in (rows if names is None else names)])
+        ax.set_yticks(
+            rows, [str(name) for name in (rows if row_names is None else row_names)], **VERBATIM
+        )
     ax.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
     return ax
