@@ -1,27 +1,18 @@
-"""Whatever it is given, a public call gives a sound answer or a named error.
+"""Ordinary inputs get a sound answer; extreme ones get that or a named error.
 
 `pytest --hypothesis-profile=thorough tests/test_properties.py` searches much further.
 """
 
-import contextlib
-import warnings
-
 import mpmath as mp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import posterity as po
 from tests.distributions.families import FAMILIES
+from tests.properties import EXTREME, ORDINARY, assert_sound, both_regimes
 
-MAGNITUDES = st.floats(-300, 300).map(lambda power: 10.0**power)
-ORDINARY = st.floats(-3, 4).map(lambda power: 10.0**power)
-POSITIVE = st.one_of(ORDINARY, MAGNITUDES, st.integers(1, 10**6).map(float), st.floats(1e-9, 1))
-NUMBERS = st.one_of(
-    POSITIVE, POSITIVE, POSITIVE.map(lambda x: -x), st.sampled_from([0, np.inf, -np.inf, np.nan])
-)
-LEVELS = st.one_of(st.floats(1e-6, 1 - 1e-6), st.floats(-300, -1).map(lambda power: 10.0**power))
 # Around every vector width, buffer and block.
 SIZES = st.sampled_from([0, 1, 2, 4, 8, 16, 512, 1024, 32_768, 65_536]).flatmap(
     lambda n: st.integers(max(n - 1, 0), n + 1)
@@ -29,45 +20,27 @@ SIZES = st.sampled_from([0, 1, 2, 4, 8, 16, 512, 1024, 32_768, 65_536]).flatmap(
 every_family = pytest.mark.parametrize("row", FAMILIES.values(), ids=FAMILIES)
 
 
-@contextlib.contextmanager
-def named_errors():
-    """Lets through only the errors that posterity raises itself, with its own words."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", po.ComputationWarning)
-            yield
-    except (po.ComputationError, po.ComputationWarning):
-        pass
-    except (ValueError, TypeError) as error:
-        last = pytest.ExceptionInfo.from_exception(error).traceback[-1]
-        compiled = str(last.path).endswith((".pyx", ".pxd"))
-        if "posterity" not in str(last.path) or not (compiled or "raise " in str(last.statement)):
-            raise
-
-
-def parameters_of(row, values=POSITIVE):
-    return st.tuples(*[values] * len(row.ordinary[0]))
-
-
-DISTRIBUTIONS = st.sampled_from(list(FAMILIES.values())).flatmap(
-    lambda row: st.tuples(st.just(row.build), parameters_of(row))
-)
-
-
 def build(recipe):
     return recipe[0](*recipe[1])
 
 
-def assert_sound(estimate, low=-np.inf, high=np.inf):
-    assert np.all((low <= estimate.value) & (estimate.value <= high)), estimate
-    assert estimate.method == "laplace" or np.all(estimate.error >= 0), estimate
+def is_count(x):
+    return x.sample(1, rng=0).dtype == np.int64
 
 
+def tail_index(recipe):
+    """The order from which the distribution has no moments."""
+    has_power_tail = recipe[0] in (FAMILIES["StudentT"].build, FAMILIES["InverseGamma"].build)
+    return recipe[1][0] if has_power_tail else np.inf
+
+
+@both_regimes
 @every_family
-@given(data=st.data(), point=NUMBERS, level=LEVELS, size=SIZES)
-def test_methods_of_distributions(row, data, point, level, size):
-    parameters = data.draw(st.one_of(parameters_of(row), parameters_of(row, NUMBERS)))
-    with named_errors():
+@given(data=st.data(), size=SIZES)
+def test_methods_of_distributions(regime, row, data, size):
+    parameters = data.draw(regime.parameters(row))
+    point, level = data.draw(regime.numbers), data.draw(regime.levels)
+    with regime.refusals():
         x = row.build(*parameters)
         low, high = x.support
         draws = x.sample(size, rng=0)
@@ -77,19 +50,23 @@ def test_methods_of_distributions(row, data, point, level, size):
         assert x.cdf(point) + x.sf(point) == pytest.approx(1, abs=1e-8)
         assert np.exp(x.logcdf(point)) == pytest.approx(x.cdf(point), rel=1e-8, abs=1e-270)
         assert np.exp(x.logsf(point)) == pytest.approx(x.sf(point), rel=1e-8, abs=1e-270)
-        assert low <= x.mean() <= high * (1 + 1e-15 * np.sign(high))
-        assert x.std() >= 0
+        with regime.refusals(tail_index((row.build, parameters)) <= 1):
+            assert low <= x.mean() <= high * (1 + 1e-15 * np.sign(high))
+            assert x.std() >= 0
 
 
+@both_regimes
 @every_family
-@given(data=st.data(), point=POSITIVE)
-def test_log_densities_against_mpmath(row, data, point):
-    parameters = data.draw(parameters_of(row))
-    with named_errors():
+@given(data=st.data())
+def test_log_densities_against_mpmath(regime, row, data):
+    parameters = data.draw(regime.parameters(row))
+    with regime.refusals():
         x = row.build(*parameters)
-        counts = hasattr(x.sample(rng=0), "__index__")
-        point = np.floor(point) if counts else point
-        if not x.support[0] < point < min(x.support[1], 2.0**53 if counts else np.inf):
+        counts = is_count(x)
+        point = data.draw(regime.levels.map(x.ppf) if regime.is_ordinary else regime.positive)
+        point = float(np.floor(point) if counts else point)
+        low, high = x.support
+        if not (low <= point <= min(high, 2.0**53) if counts else low < point < high):
             return
         with mp.workdps(650):
             expected = row.log_density(*map(mp.mpf, (point, *parameters)))
@@ -103,9 +80,11 @@ def test_log_densities_against_mpmath(row, data, point):
             )
 
 
-@given(DISTRIBUTIONS, SIZES, st.sampled_from([1, 3, -2]))
-def test_strides_and_sizes_change_nothing(recipe, size, stride):
-    with named_errors():
+@both_regimes
+@given(data=st.data(), size=SIZES, stride=st.sampled_from([1, 3, -2]))
+def test_strides_and_sizes_change_nothing(regime, data, size, stride):
+    recipe = data.draw(regime.recipes())
+    with regime.refusals():
         x = build(recipe)
         values = x.sample(size, rng=0)
         method = x.logpmf if values.dtype == np.int64 else x.logpdf
@@ -116,27 +95,41 @@ def test_strides_and_sizes_change_nothing(recipe, size, stride):
         )
 
 
-EXPRESSIONS = st.sampled_from(
-    [
-        lambda x, y: x,
-        lambda x, y: np.log(x),
-        lambda x, y: 3 - 2 * np.exp(x),
-        lambda x, y: x**2,
-        lambda x, y: x - y,
-        lambda x, y: x * y,
-        lambda x, y: x / y,
-        lambda x, y: np.maximum(x, y),
-    ]
-)
+EXPRESSIONS = {
+    "x": lambda x, y: x,
+    "log": lambda x, y: np.log(x),
+    "exp": lambda x, y: 3 - 2 * np.exp(x),
+    "square": lambda x, y: x**2,
+    "difference": lambda x, y: x - y,
+    "product": lambda x, y: x * y,
+    "ratio": lambda x, y: x / y,
+    "maximum": lambda x, y: np.maximum(x, y),
+}
 
 
+def may_have_no_answer(summary, name, first, second):
+    """Whether an expression of ordinary distributions can be undefined, or lack the summary."""
+    x, y = build(first), build(second)
+    if name == "log" and (is_count(x) or x.support[0] < 0):
+        return True
+    if (name == "ratio" and is_count(y)) or (name == "exp" and x.isf(1e-9) > 100):
+        return True
+    if summary not in (po.mean, po.std):
+        return False
+    # Monte Carlo needs twice the moment that it estimates, with room to see that it exists.
+    return name in ("ratio", "exp") or min(tail_index(first), tail_index(second)) < 20
+
+
+@both_regimes
 @pytest.mark.parametrize("method", ["auto", "monte-carlo"])
 @pytest.mark.parametrize("summary", [po.mean, po.std, po.prob, po.interval, po.hdi, po.hdr])
-@given(DISTRIBUTIONS, DISTRIBUTIONS, EXPRESSIONS, NUMBERS)
-def test_summaries_of_expressions(summary, method, first, second, expression, threshold):
-    with named_errors():
-        x = expression(build(first), build(second))
-        options = {"method": method, "draws": 500, "rng": 0}
+@given(data=st.data(), name=st.sampled_from(list(EXPRESSIONS)))
+def test_summaries_of_expressions(regime, summary, method, data, name):
+    first, second = data.draw(regime.recipes()), data.draw(regime.recipes())
+    threshold = data.draw(regime.numbers)
+    with regime.refusals(regime.is_ordinary and may_have_no_answer(summary, name, first, second)):
+        x = EXPRESSIONS[name](build(first), build(second))
+        options = {"method": method, "rng": 0} | ({} if regime.is_ordinary else {"draws": 500})
         if summary is po.prob:
             assert_sound(summary(x > threshold, **options), 0, 1)
         else:
@@ -145,29 +138,48 @@ def test_summaries_of_expressions(summary, method, first, second, expression, th
             assert not found.shape or np.all(found.value[..., 0] <= found.value[..., 1])
 
 
-@pytest.mark.parametrize(
-    "summary", [po.mean, po.var, po.interval, po.hdi, po.hdr, lambda x: po.trace(x).estimate]
+def traced(x):
+    return po.trace(x).estimate
+
+
+summaries_of_draws = pytest.mark.parametrize(
+    "summary", [po.mean, po.var, po.interval, po.hdi, po.hdr, traced]
 )
+
+
+@summaries_of_draws
+@given(ORDINARY.recipes(), st.integers(1000, 5000), st.booleans(), st.integers(0, 2**32))
+def test_summaries_of_ordinary_draws(summary, recipe, size, weighted, seed):
+    values = build(recipe).sample(size, rng=seed)
+    weights = np.random.default_rng(seed).exponential(size=size) if weighted else None
+    is_moment = summary in (po.mean, po.var, traced)
+    with ORDINARY.refusals(is_moment and tail_index(recipe) < 10):
+        found = summary(po.Draws(values, weights))
+        assert_sound(found, *((0, np.inf) if summary is po.var else (values.min(), values.max())))
+
+
+@summaries_of_draws
 @given(
-    st.lists(st.tuples(NUMBERS, st.one_of(POSITIVE, st.just(0))), max_size=20),
+    st.lists(st.tuples(EXTREME.numbers, st.one_of(EXTREME.positive, st.just(0))), max_size=20),
     st.booleans(),
     st.sampled_from([1, 200]),
 )
-def test_summaries_of_draws(summary, rows, weighted, repeats):
+def test_summaries_of_extreme_draws(summary, rows, weighted, repeats):
     values, weights = np.tile(np.reshape(rows, (-1, 2)).T, repeats)
-    with named_errors():
+    with EXTREME.refusals():
         assert_sound(summary(po.Draws(values, weights if weighted else None)))
 
 
-@given(
-    st.sampled_from([po.Beta, po.Gamma, po.Normal, po.LogNormal]),
-    LEVELS,
-    LEVELS,
-    POSITIVE,
-    POSITIVE,
-)
-def test_from_quantiles(family, p, q, x, y):
-    with named_errors():
+@both_regimes
+@given(data=st.data(), family=st.sampled_from([po.Beta, po.Gamma, po.Normal, po.LogNormal]))
+def test_from_quantiles(regime, data, family):
+    if regime.is_ordinary:
+        p, q = data.draw(st.floats(0.01, 0.4)), data.draw(st.floats(0.6, 0.99))
+        y = data.draw(st.floats(0.001, 0.99) if family is po.Beta else regime.positive)
+        x = y * data.draw(st.floats(0.01, 0.99))
+    else:
+        p, q, x, y = map(data.draw, [regime.levels] * 2 + [regime.positive] * 2)
+    with regime.refusals():
         wanted = dict(zip(sorted([p, q]), sorted([x, y]), strict=True))
         prior = family.from_quantiles(wanted)
         for level, value in wanted.items():
@@ -176,35 +188,49 @@ def test_from_quantiles(family, p, q, x, y):
             assert prior.cdf(value + slack) >= level * (1 - 1e-6)
 
 
-@given(POSITIVE, POSITIVE, NUMBERS, NUMBERS)
-def test_updates(a, b, x, y):
+@both_regimes
+@given(data=st.data())
+def test_updates(regime, data):
+    a, b = data.draw(regime.positive), data.draw(regime.positive)
+    x = data.draw(regime.numbers)
+    y = data.draw(regime.positive if regime.is_ordinary else regime.numbers)
+    k, n = sorted(map(data.draw, [regime.counts] * 2)) if regime.is_ordinary else (x, y)
     for update in (
-        lambda: po.Beta(a, b).update(successes=x, trials=y),
-        lambda: po.Gamma(a, rate=b).update(events=x, exposure=y),
+        lambda: po.Beta(a, b).update(successes=k, trials=n),
+        lambda: po.Gamma(a, rate=b).update(events=k, exposure=y),
         lambda: po.Normal(a, b).update(estimate=x, se=y),
-        lambda: po.Dirichlet([a, b]).update(counts=[x, y]),
+        lambda: po.Dirichlet([a, b]).update(counts=[k, n]),
         lambda: po.NormalInverseGamma(0, a, 2, b).update(n=5, mean=x, sd=y),
         lambda: po.Mixture([po.Normal(0, a), po.Normal(1, b)], [0.5, 0.5]).update(estimate=x, se=y),
     ):
-        with named_errors():
+        with regime.refusals():
             assert not np.isnan(update().sample(9, rng=0)).any()
 
 
-@given(NUMBERS, NUMBERS)
+@given(EXTREME.numbers, EXTREME.numbers)
 def test_special_functions(x, y):
     for function, exact in (
         (po.special.lbeta, lambda a, b: mp.loggamma(a) + mp.loggamma(b) - mp.loggamma(a + b)),
         (po.special.log_rising_factorial, lambda a, b: mp.loggamma(a + b) - mp.loggamma(a)),
     ):
-        with named_errors(), mp.workdps(650):
+        with ORDINARY.refusals(not (0 < x < np.inf and 0 < y < np.inf)), mp.workdps(650):
             assert function(x, y) == pytest.approx(
                 float(exact(mp.mpf(x), mp.mpf(y))), rel=1e-14, abs=1e-14
             )
 
 
-@given(st.lists(DISTRIBUTIONS, min_size=1, max_size=3), st.sampled_from([1, -1]))
-def test_compare(recipes, sign):
-    with named_errors():
+CONTINUOUS = tuple(row for row in FAMILIES.values() if not is_count(row.build(*row.ordinary[0])))
+
+
+@both_regimes
+@given(data=st.data(), sign=st.sampled_from([1, -1]))
+def test_compare(regime, data, sign):
+    if regime.is_ordinary:
+        recipes = data.draw(st.lists(regime.recipes(CONTINUOUS), min_size=2, max_size=3))
+        assume(min(map(tail_index, recipes)) > 1)  # or there is no expected loss
+    else:
+        recipes = data.draw(st.lists(regime.recipes(), min_size=1, max_size=3))
+    with regime.refusals():
         arms = [build(recipe) for recipe in recipes]
         found = po.compare(arms, "highest" if sign > 0 else "lowest")
         assert_sound(found.prob_best, 0, 1)
@@ -218,15 +244,18 @@ def test_compare(recipes, sign):
         assert totals == pytest.approx(totals[:1] * len(totals), abs=slack)
 
 
-@given(DISTRIBUTIONS, st.integers(0, 17), st.sampled_from([np.max, np.median, min]))
-def test_predictive_check(recipe, size, statistic):
-    with named_errors():
+@both_regimes
+@given(data=st.data(), size=st.integers(0, 17), statistic=st.sampled_from([np.max, np.median, min]))
+def test_predictive_check(regime, data, size, statistic):
+    recipe = data.draw(regime.recipes())
+    with regime.refusals(size == 0):
         x = build(recipe)
-        data = x.sample(size, rng=1)
+        observed = x.sample(size, rng=1)
         with np.errstate(over="ignore"):  # in the statistic
-            check = po.predictive_check(x, data, statistic, draws=300, rng=0)
+            check = po.predictive_check(x, observed, statistic, draws=300, rng=0)
         assert_sound(check.p_upper, 0, 1)
         assert_sound(check.p_lower, 0, 1)
         assert check.p_upper.value + check.p_lower.value >= 1 - 1e-12
         if statistic is np.max:  # draws that round to the observed value can only add to it
-            assert check.p_lower.value >= x.cdf(np.nextafter(data.max(), -np.inf)) ** size - 0.15
+            below = x.cdf(np.nextafter(observed.max(), -np.inf))
+            assert check.p_lower.value >= below**size - 0.15

@@ -1,6 +1,9 @@
 """The samplers at the edges of their domains, and beyond."""
 
+import contextlib
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -145,17 +148,44 @@ def test_no_draw_is_nan_at_any_magnitude(name):
         assert not np.isnan(draw(name, *parameters, size=600)).any(), parameters
 
 
+ABSURD = [np.nan, -np.inf, -1e300, -0.6666666, -0.0, 5e-324, 0.4, 7, 80.5, 1e19, 1e308, np.inf]
+
+
+def absurd_grid(name):
+    return np.array(list(itertools.product(ABSURD, repeat=parameter_sets(name).shape[1])))
+
+
+def draw_at_every_absurd_parameter():
+    for name in NAMES:
+        grid = absurd_grid(name)
+        for parameters, size in [(grid.T, len(grid)), *((row, 300) for row in grid)]:
+            with contextlib.suppress(po.ComputationError):
+                draw(name, *parameters, size=size)
+
+
+def test_absurd_parameters_end_promptly():
+    # In a process of its own, since a rejection loop that never ends cannot be interrupted.
+    code = f"import {__name__} as here; here.draw_at_every_absurd_parameter()"
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_absurd_parameters_end_promptly(name):
-    values = [np.nan, -np.inf, -1e300, -0.6666666, -0.0, 5e-324, 0.4, 7, 80.5, 1e19, 1e308, np.inf]
-    grid = np.array(list(itertools.product(values, repeat=parameter_sets(name).shape[1])))
-    for parameters, size in [(grid.T, len(grid)), *((row, 300) for row in grid)]:
-        try:
-            draws = draw(name, *parameters, size=size)
-        except po.ComputationError:
-            assert draw(name, *parameter_sets(name)[0], size=1).dtype == np.int64
-        else:
-            assert draws.dtype == np.float64 or (draws >= 0).all()
+def test_absurd_parameters_spoil_only_their_own_draws(name):
+    ordinary, grid = parameter_sets(name)[0], absurd_grid(name)
+    places = np.eye(len(ordinary), dtype=bool)
+    if draw(name, *ordinary, size=1).dtype == np.int64:
+        # Integers have no NaN, so a count whose parameters are outside its domain is refused.
+        for place, value in itertools.product(places, [np.nan, -1e300, -0.6666666]):
+            with pytest.raises(po.ComputationError, match="outside its domain"):
+                draw(name, *np.where(place, value, ordinary), size=300)
+        return
+    for place in places:
+        assert np.isnan(draw(name, *np.where(place, np.nan, ordinary), size=300)).all()
+    rows = np.tile(ordinary, (6000, 1))
+    rows[::2] = np.resize(grid, (3000, len(ordinary)))
+    draws = draw(name, *rows.T, size=len(rows))
+    alone = getattr(samplers, name).draw(2, (3000,), tuple(ordinary), 1)
+    assert stats.ks_2samp(draws[1::2], alone).pvalue > ALPHA
 
 
 @pytest.mark.parametrize(
