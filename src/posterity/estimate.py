@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from scipy.special import ndtri
 
 from ._inputs import OPEN_PROBABILITY, scalar
 from ._typing import Array, Floats, Numeric
-from .errors import ComputationError, name_entries, warn
+from .errors import ComputationError, ignoring_underflow, name_entries, warn
 
 EXACT_DIGITS = 12
 APPROXIMATE_DIGITS = 6
@@ -25,13 +26,13 @@ def _last_place(error: float) -> int:
 
 def format_value(value: float, error: float) -> str:
     """`value` to the digits that `error` supports."""
+    value, error = float(value), float(error)  # NumPy's rounding overflows past 308 places
     if not (math.isfinite(error) and math.isfinite(value)):
         return f"{value:.{APPROXIMATE_DIGITS}g}"
     if error <= abs(value) * 10.0**-DOUBLE_DIGITS:
         return f"{value + 0.0:.{DOUBLE_DIGITS if error else EXACT_DIGITS}g}"
     last_place = _last_place(error)
-    # NumPy's own rounding overflows past 308 places. Adding 0 turns -0 into 0.
-    value = round(float(value), -last_place) + 0.0
+    value = round(value, -last_place) + 0.0  # adding 0 turns -0 into 0
     first_place = math.floor(math.log10(abs(value))) if value else last_place
     if -6 <= first_place < 9 and last_place <= 2:
         return f"{value:.{max(0, -last_place)}f}"
@@ -78,22 +79,22 @@ class Estimate:
 
     def __init__(
         self,
-        value: Any,
-        error: Any,
+        value: ArrayLike,
+        error: ArrayLike,
         method: str,
         evaluations: int = 0,
         _possible: tuple[float, float] = ANYTHING,
     ) -> None:
-        if not (type(value) is float and type(error) is float):
-            value, error = np.array(value, float), np.array(error, float)
-            if value.ndim == 0:
-                value, error = float(value), float(error)
-            elif error.shape != value.shape:
-                error = np.full(value.shape, error)
+        values = np.array(value, float)
+        if values.ndim == 0:
+            value, error = float(values), float(np.asarray(error))
+        else:
+            value, error = values, np.full(values.shape, error, float)
         vars(self).update(
             value=value, error=error, method=method, evaluations=evaluations, _possible=_possible
         )
 
+    @ignoring_underflow
     def confidence_interval(self, prob: float = 0.95) -> Floats:
         """Where the true value lies, given the error; the ends are on the last axis.
 
@@ -105,7 +106,7 @@ class Estimate:
         ends: Floats = np.stack([self.value - reach, self.value + reach], -1)
         return ends.clip(*self._possible)
 
-    def refusing(self, failures: Mapping[str, Any]) -> "Estimate":
+    def refusing(self, failures: Mapping[str, ArrayLike]) -> "Estimate":
         """Raises the cause of a failure; in a batch, warns once and makes those entries NaN.
 
         `failures` maps each cause to the entries that it affects, with the batch's shape.
@@ -130,7 +131,7 @@ class Estimate:
             raise TypeError(f"this Estimate has shape {self.shape}; index it, or use .value")
         return float(self.value)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.value, dtype=dtype, copy=copy or None)
 
     def __getitem__(self, key: Any) -> "Estimate":
