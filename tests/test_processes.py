@@ -17,6 +17,7 @@ import posterity as po
 
 THETA = po.Gamma([219, 68], rate=[112, 45])
 CANCER = po.models.beta_binomial(*po.datasets.cancer_mortality().values())
+HELD = {}  # what a forked child inherits
 
 
 def rats():
@@ -65,6 +66,22 @@ def test_forks_after_a_threaded_call():
     with multiprocessing.get_context("fork").Pool(4) as pool:
         assert pool.map_async(threaded_mean, range(4)).get(60) == serial
         assert len(set(pool.map_async(threaded_mean, [None] * 4).get(60))) == 4
+
+
+def shifted(amount):
+    return HELD["x"] + amount
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize(
+    "make", [lambda: po.Normal(0, 1), lambda: np.exp(THETA.independent_copy())]
+)
+def test_a_variable_is_the_same_quantity_after_a_fork(make, monkeypatch):
+    monkeypatch.setitem(HELD, "x", make())
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        first, second = pool.map_async(shifted, [1, 2], chunksize=1).get(60)
+    assert np.all((first > HELD["x"]).sample(100))
+    assert np.all((second > first).sample(100))
 
 
 def test_a_fit_answers_the_same_in_another_process():

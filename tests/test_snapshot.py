@@ -146,3 +146,11 @@ def test_a_function_may_still_record_its_calls():
     sizes = []
     po.apply(lambda x: sizes.append(len(x)) or x, po.Normal(0, 1)).sample(7)
     assert sizes[-1] == 7
+
+
+def test_apply_refuses_the_same_labels_in_different_orders():
+    effects = po.Normal(0, 1) + pd.Series([0.0, 1], index=["a", "b"])
+    table = pd.DataFrame(np.eye(2, 3), index=["b", "a"])
+    with pytest.raises(ValueError, match=r"arguments\[0\] and arguments\[1\] have the same labels"):
+        po.apply(np.dot, effects, table)
+    assert po.apply(np.dot, effects, table.sort_index()).shape == (3,)

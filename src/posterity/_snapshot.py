@@ -19,6 +19,7 @@ from contextlib import suppress
 from functools import cache, lru_cache, partial
 from importlib import import_module
 from importlib.util import MAGIC_NUMBER
+from pkgutil import resolve_name
 from types import (
     BuiltinMethodType,
     CellType,
@@ -29,7 +30,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Snapshot(Generic[T]):
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[object, ...]]:
         if not self._functions:
-            return Snapshot, (self.value,)
+            return Snapshot, (portable(self.value),)
         # Pickle would store a function by name, and so lose the data that the copy holds.
         stream = io.BytesIO()
         pickler = _Pickler(stream, self._functions)
@@ -227,6 +228,28 @@ class _Copier:
         return shared
 
 
+class _Named(NamedTuple):
+    module: str
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return resolve_name, (f"{self.module}:{self.name}",)
+
+
+def portable(value: object) -> object:
+    """`value`, or for a ufunc a stand-in that unpickles as it.
+
+    Most ufuncs do not know their module, so pickle would probe every module that is loaded.
+    """
+    if isinstance(value, np.ufunc):
+        name = value.__name__
+        kernels = [each for each in list(sys.modules) if each.startswith("posterity._kernels.")]
+        for module in ("numpy", "scipy.special", *kernels):
+            if vars(sys.modules[module]).get(name) is value:
+                return _Named(module, name)
+    return value
+
+
 class _Pickler(pickle.Pickler):
     """Stores the copied functions by value, and leaves classes to the pickler that called it."""
 
@@ -245,6 +268,8 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
             return import_module, (value.__name__,)
+        if isinstance(named := portable(value), _Named):
+            return named.__reduce__()
         if isinstance(value, MethodType):
             return _bind, (value.__func__, value.__self__)
         if not isinstance(value, FunctionType):
@@ -255,12 +280,12 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         read, every = _names_in(value.__code__)
         namespace = value.__globals__
-        named = {name: namespace[name] for name in namespace.keys() & {*read, *MODULE_NAMES}}
+        needed = {name: namespace[name] for name in namespace.keys() & {*read, *MODULE_NAMES}}
         # After `import package.part`, the function reads only the name `package`.
-        packages = [each.__name__ for each in named.values() if isinstance(each, ModuleType)]
+        packages = [each.__name__ for each in needed.values() if isinstance(each, ModuleType)]
         parts = [f"{package}.{name}" for package in packages for name in every]
         state = (
-            named,
+            needed,
             [cell.cell_contents for cell in value.__closure__ or ()],
             [getattr(value, name) for name in FUNCTION_STATE],
             [sys.modules[part] for part in parts if part in sys.modules],

@@ -1,13 +1,16 @@
 """A user's own function of Variables."""
 
 from collections.abc import Callable
-from typing import Any
+from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
 from .._inputs import unmasked
+from .._labels import Labels, common_labels, labels_of
 from .._snapshot import Snapshot
-from .._typing import Array
+from .._typing import Array, Shape
+from ..errors import ignoring_underflow
 from .combine import PILOT_DRAWS
 from .expressions import as_floats, kind_of_function_of
 from .layout import first_axis_last, last_axis_first
@@ -15,8 +18,27 @@ from .plan import sample_jointly
 from .variable import Block, Kind, Variable
 
 
+class _OneAxis(NamedTuple):
+    shape: Shape
+    labels: Labels
+
+
+def _check_labels(arguments: tuple[object, ...]) -> None:
+    """The function may pair any axis of one argument with any of another, so all must agree."""
+    axes = {
+        f"arguments[{place}]": [
+            _OneAxis((len(axis),), (axis,)) for axis in labels_of(argument) if axis is not None
+        ]
+        for place, argument in enumerate(arguments)
+        if isinstance(argument, Variable) or hasattr(type(argument), "__array__")
+    }
+    for first, second in combinations(axes, 2):
+        for one, other in product(axes[first], axes[second]):
+            common_labels({first: one, second: other})
+
+
 class Applied(Variable):
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    def __init__(self, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
         self.function = Snapshot(function)
         self.parents = tuple(each for each in arguments if isinstance(each, Variable))
         self._fixed = {
@@ -33,7 +55,7 @@ class Applied(Variable):
 
     def _call(self, draws: list[Array]) -> Array:
         # Copies, since the function may write to its arguments.
-        arguments = [np.array(each, order="K") for each in draws]
+        arguments: list[object] = [np.array(each, order="K") for each in draws]
         for place, fixed in self._fixed.items():
             arguments.insert(place, fixed.value)
         result = unmasked(self.function(*arguments))
@@ -46,7 +68,7 @@ class Applied(Variable):
             )
         return result
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         result = self._call(list(map(last_axis_first, parents)))
         if result.shape[1:] != self.shape:
             raise ValueError(
@@ -56,7 +78,8 @@ class Applied(Variable):
         return first_axis_last(result if result.dtype == np.bool_ else as_floats(result))
 
 
-def apply(function: Callable[..., Any], *arguments: Any) -> Variable:
+@ignoring_underflow
+def apply(function: Callable[..., object], *arguments: object) -> Variable:
     """The Variable that `function` makes of these Variables.
 
     Parameters
@@ -79,4 +102,5 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Variable:
         raise TypeError(f"po.apply needs a function first, not {function!r}")
     if not any(isinstance(each, Variable) for each in arguments):
         raise TypeError("po.apply needs at least one Variable after the function")
+    _check_labels(arguments)
     return Applied(function, arguments)

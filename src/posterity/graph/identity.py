@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import os
-import sys
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from .._kernels.graph.schedule import ancestry
+from .._snapshot import portable
 
 if TYPE_CHECKING:
     from .variable import Variable
@@ -74,32 +71,13 @@ def substitute(variable: V, replacements: dict[Variable, Variable]) -> V:
     return copy
 
 
-class _Named(NamedTuple):
-    module: str
-    name: str
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return resolve_name, (f"{self.module}:{self.name}",)
-
-
-def _portable(value: Any) -> Any:
-    """Most ufuncs do not know their module, so pickle would probe every module that is loaded."""
-    if isinstance(value, np.ufunc):
-        name = value.__name__
-        kernels = [each for each in list(sys.modules) if each.startswith("posterity._kernels.")]
-        for module in ("numpy", "scipy.special", *kernels):
-            if vars(sys.modules[module]).get(name) is value:
-                return _Named(module, name)
-    return value
-
-
 def reduce(variable: Variable) -> tuple[Any, ...]:
     """A flat list of the whole ancestry, so that depth does not exhaust the stack."""
     places = {node: place for place, node in enumerate(ancestry((variable,)))}
     records = []
     for node in places:
         _give_token(node)
-        state = {name: _portable(value) for name, value in vars(node).items() if name != "parents"}
+        state = {name: portable(value) for name, value in vars(node).items() if name != "parents"}
         records.append((type(node), state, [places[parent] for parent in node.parents]))
     return restore, (records,)
 
