@@ -154,3 +154,10 @@ def test_apply_refuses_the_same_labels_in_different_orders():
     with pytest.raises(ValueError, match=r"arguments\[0\] and arguments\[1\] have the same labels"):
         po.apply(np.dot, effects, table)
     assert po.apply(np.dot, effects, table.sort_index()).shape == (3,)
+
+
+def test_a_global_that_is_named_in_a_string_is_kept():
+    table = pd.DataFrame({"y": [1.0, 2, 3]})
+    snapshot = Snapshot(lambda: table.query("y in @DATA").y.sum())
+    DATA[:] = 100
+    assert snapshot() == 3

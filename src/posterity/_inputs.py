@@ -120,7 +120,7 @@ def unmasked(value: Numeric) -> Array:
     if isinstance(array, np.ma.MaskedArray):
         mask, data = np.ma.getmaskarray(array), np.asarray(array)
     elif type(array) is not np.ndarray and hasattr(array, "unmasked"):  # Astropy's
-        mask, data = array.mask, np.asarray(array.unmasked)  # type: ignore[attr-defined]
+        mask, data = array.mask, np.asarray(array.unmasked)
     else:
         return np.asarray(array)
     return np.where(mask, np.nan, data) if data.dtype.kind in "fiubO" and mask.any() else data

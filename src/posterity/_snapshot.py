@@ -10,6 +10,7 @@ import dis
 import io
 import marshal
 import pickle
+import re
 import site
 import sys
 import sysconfig
@@ -38,6 +39,8 @@ T = TypeVar("T")
 
 IMMUTABLE = frozenset({float, int, bool, complex, str, bytes, type(None), np.float64, np.int64})
 MODULE_NAMES = ("__name__", "__package__", "__file__")
+# Calls that look up globals named in a string, as Python, pandas and numexpr spell them.
+EVALUATORS = frozenset({"eval", "exec", "globals", "query", "evaluate"})
 FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__")
 
 
@@ -118,6 +121,8 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
         if isinstance(nested, CodeType):
             inner_read, inner_every = _names_in(nested)
             read, every = read | inner_read, every | inner_every
+        elif isinstance(nested, str) and every & EVALUATORS:
+            read.update(re.findall(r"\w+", nested))
     return frozenset(read), frozenset(every)
 
 
@@ -209,7 +214,7 @@ class _Copier:
             is_record = type(value) in (list, set) and not value and every & {"append", "add"}
             return value if is_record else self.copy(value)
 
-        if read & {"eval", "exec", "globals"}:  # it may read any global
+        if every & EVALUATORS:  # it may read any global
             namespace.update(source | namespace)
         for name in source.keys() & {*read, *MODULE_NAMES}:
             namespace[name] = source[name] if in_library else capture(source[name])
@@ -272,23 +277,23 @@ class _Pickler(pickle.Pickler):
             return named.__reduce__()
         if isinstance(value, MethodType):
             return _bind, (value.__func__, value.__self__)
-        if not isinstance(value, FunctionType):
-            return NotImplemented
-        if value not in self.functions:
-            if value.__module__ == "__main__":
-                raise pickle.PicklingError("the receiver may not have this function")
+        if not (isinstance(value, FunctionType) and value in self.functions):
             return NotImplemented
         read, every = _names_in(value.__code__)
+        if every & EVALUATORS:
+            raise pickle.PicklingError("the globals that this function needs are not known")
         namespace = value.__globals__
         needed = {name: namespace[name] for name in namespace.keys() & {*read, *MODULE_NAMES}}
         # After `import package.part`, the function reads only the name `package`.
-        packages = [each.__name__ for each in needed.values() if isinstance(each, ModuleType)]
-        parts = [f"{package}.{name}" for package in packages for name in every]
+        modules = [each for each in needed.values() if isinstance(each, ModuleType)]
+        for module in modules:  # the list grows, for the parts of parts
+            parts = (sys.modules.get(f"{module.__name__}.{name}") for name in every)
+            modules += [part for part in parts if part is not None and part not in modules]
         state = (
             needed,
             [cell.cell_contents for cell in value.__closure__ or ()],
             [getattr(value, name) for name in FUNCTION_STATE],
-            [sys.modules[part] for part in parts if part in sys.modules],
+            modules,
         )
         # The state is set afterwards, since it may refer back to the function.
         return _blank_function, (marshal.dumps(value.__code__),), state, None, None, _fill_function

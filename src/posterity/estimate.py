@@ -71,6 +71,7 @@ class Estimate:
     0.97256 ± 0.00052 (monte-carlo)
     """
 
+    # A float or an array, as the question was. A union would make every caller narrow it first.
     value: Any
     error: Any
     method: str

@@ -59,7 +59,7 @@ class Profile:
     def bars(self, low: float, high: float) -> tuple[Floats, Floats]:
         if self.law is not None:
             values = np.arange(np.ceil(low), np.floor(high) + 1)
-            return values, self.law.pdf(values)
+            return values, np.asarray(self.law.pdf(values))
         values, masses, _ = tallies(self.values, self.weights)
         shown = (low <= values) & (values <= high)
         return values[shown], masses[shown]
@@ -93,7 +93,7 @@ class Profile:
         points = np.union1d(*np.linspace([low, own_low], [high, own_high], CURVE_POINTS).T)
         if self.discrete:
             points = np.unique(points.round())
-        return points, self.law.pdf(points)
+        return points, np.asarray(self.law.pdf(points))
 
 
 def _common_limits(profiles: list[Profile]) -> tuple[float, float]:
