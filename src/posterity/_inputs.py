@@ -1,4 +1,4 @@
-"""The one conversion from itertools import combinations, product
+"""The one conversion from itertools import chain, combinations, product
 from numbers as users hold them to checked float64."""
 
 import datetime
@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
@@ -102,16 +102,17 @@ def _from_objects(name: str, objects: Array) -> Floats:
 def _holds_foreign_arrays(rows: Sequence[Any]) -> bool:
     """Whether nested lists hold, at any depth, arrays whose masks or units NumPy would drop."""
     kinds = set(map(type, rows))
-    if np.ndarray in kinds:  # among floats, durations in nanoseconds would become whole numbers
-        kinds.remove(np.ndarray)
-        if any(type(row) is np.ndarray and row.dtype.kind in "mM" for row in rows):
-            return True
-    nested = tuple(kind for kind in kinds if issubclass(kind, list | tuple | deque))
-    if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in kinds):
+    # Among rows of floats, a row of durations in nanoseconds would become whole numbers.
+    if np.ndarray in kinds and any(type(r) is np.ndarray and r.dtype.kind in "mM" for r in rows):
         return True
-    return bool(nested) and _holds_foreign_arrays(
-        [item for row in rows if isinstance(row, nested) for item in row]
-    )
+    nested = tuple(kind for kind in kinds if issubclass(kind, list | tuple | deque))
+    arrays = (kind for kind in kinds - {np.ndarray} if hasattr(kind, "__array__"))
+    if not all(issubclass(kind, np.generic) for kind in arrays):
+        return True
+    if not nested:
+        return False
+    inner = rows if len(nested) == len(kinds) else [row for row in rows if isinstance(row, nested)]
+    return _holds_foreign_arrays(list(chain.from_iterable(inner)))
 
 
 def unmasked(value: Numeric) -> Array:
