@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 
 from .order_quantiles cimport find_quantile
 from .order_shortest cimport shortest_continuous, shortest_discrete
-from .ordered cimport ROUNDING, Z, Ordered, settle, settle_all
+from .ordered cimport ROUNDING, Z, Ordered, sort_ranks, sort_all
 
 cnp.import_array()
 
@@ -25,12 +25,17 @@ cdef cnp.ndarray empty(int axes, cnp.npy_intp* shape):
     return cnp.PyArray_EMPTY(axes, shape, cnp.NPY_DOUBLE, False)
 
 
+cdef inline double factor_at(cnp.ndarray factors, Py_ssize_t place) noexcept nogil:
+    return 1.0 if factors is None else (<double*>factors.data)[place]
+
+
 @cython.final
 cdef class Rows:
     """Draws of shape (entries, n), none of them NaN, with weights that sum to 1 or None.
 
     Answers are stacked as (values and errors, entries, ...). What has been sorted of the last row
-    serves the next question too.
+    serves the next question too. An `inflation` is how many draws are worth one independent draw,
+    for each answer.
     """
 
     cdef cnp.ndarray rows, weights, room
@@ -40,10 +45,10 @@ cdef class Rows:
     def __cinit__(self, rows, weights):
         self.rows, self.current = doubles(rows), -1
         self.entries, self.draws.count = self.rows.shape[0], self.rows.shape[1]
-        # Pages that stay untouched cost nothing, and most do.
+        # Selection touches few pages of this workspace, and the others cost nothing.
         self.room = empty(2, [3 if weights is None else 7, self.draws.count + 1])
         self.draws.sorted.values, self.draws.spare.values = self.part(0), self.part(1)
-        self.draws.survey = self.part(2)
+        self.draws.subsample = self.part(2)
         if weights is not None:
             self.weights = doubles(weights)
             self.draws.given.weights = <double*>self.weights.data
@@ -56,11 +61,11 @@ cdef class Rows:
     cdef Ordered* row(self, Py_ssize_t entry, bint whole) except NULL:
         PyErr_CheckSignals()
         if entry != self.current:
-            self.current, self.draws.all_settled, self.draws.surveyed = entry, False, 0
+            self.current, self.draws.all_sorted, self.draws.sampled = entry, False, 0
             self.draws.given.values = <double*>self.rows.data + entry * self.draws.count
         if whole or self.draws.given.weights:
             with nogil:
-                settle_all(&self.draws)
+                sort_all(&self.draws)
         return &self.draws
 
     def sorted(self, Py_ssize_t entry):
@@ -76,11 +81,13 @@ cdef class Rows:
         for entry in range(self.entries):
             draws = self.row(entry, False)
             with nogil:
-                settle(draws, first, n)
+                sort_ranks(draws, first, n)
             found[entry] = self.room[0, first:n]
         return found
 
-    def quantiles(self, levels, bint discrete):
+    def quantiles(self, levels, bint discrete, inflation=None):
+        """Each row's quantiles at these levels; `inflation` has the shape (entries, levels)."""
+        cdef cnp.ndarray factors = None if inflation is None else doubles(inflation)
         cdef cnp.ndarray qs = doubles(levels)
         cdef Py_ssize_t entry, i, count = qs.shape[0]
         cdef cnp.ndarray found = empty(3, [2, self.entries, count])
@@ -90,22 +97,26 @@ cdef class Rows:
             draws = self.row(entry, count > MOST_WINDOWS)
             with nogil:
                 for i in range(count):
+                    draws.inflation = factor_at(factors, entry * count + i)
                     find_quantile(
                         draws, (<double*>qs.data)[i], discrete, value, value + self.entries * count
                     )
                     value += 1
         return found
 
-    def shortest(self, double prob, bint discrete):
+    def shortest(self, double prob, bint discrete, inflation=None):
+        """The ends of each row's shortest interval; `inflation` has one number a row."""
+        cdef cnp.ndarray factors = None if inflation is None else doubles(inflation)
         cdef cnp.ndarray found = empty(3, [2, self.entries, 2])
         cdef double* ends = <double*>found.data
         cdef Ordered* draws
         cdef Py_ssize_t entry
         for entry in range(self.entries):
             draws = self.row(entry, False)
+            draws.inflation = factor_at(factors, entry)
             with nogil:
-                if discrete:  # which sorts everything, and so has no use for the survey
-                    shortest_discrete(draws, prob, draws.survey, ends, ends + 2 * self.entries)
+                if discrete:  # this sorts all the draws, so the subsample's memory is free
+                    shortest_discrete(draws, prob, draws.subsample, ends, ends + 2 * self.entries)
                 else:
                     shortest_continuous(draws, prob, ends, ends + 2 * self.entries)
             ends += 2

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, ceil, copysign, fabs, floor, isfinite, sqrt
 
-from .ordered cimport ROUNDING, Z, Ordered, gap, settle
+from .ordered cimport ROUNDING, Z, Ordered, gap, sort_ranks
 
 
 cdef inline double at_rank(const Ordered* draws, double rank) noexcept nogil:
@@ -17,14 +17,15 @@ cdef inline double at_rank(const Ordered* draws, double rank) noexcept nogil:
 
 
 cdef inline void find_ranks(Ordered* draws, double q, bint discrete, double* ranks) noexcept nogil:
-    cdef double n = draws.count, reach = Z * sqrt(n * q * (1.0 - q))
+    # The quantile's rank, between those that bound it with 95% confidence.
+    cdef double n = draws.count, reach = Z * sqrt(n * q * (1.0 - q) * draws.inflation)
     if discrete:
         ranks[1] = ceil(n * q * (1.0 - ROUNDING)) - 1.0
         ranks[0], ranks[2] = floor(ranks[1] - reach), ceil(ranks[1] + reach)
     else:
         ranks[1] = (n - 1.0) * q
         ranks[0], ranks[2] = ranks[1] - reach, ranks[1] + reach
-    settle(draws, <Py_ssize_t>max(ranks[0], 0.0), <Py_ssize_t>min(ceil(ranks[2]) + 1.0, n))
+    sort_ranks(draws, <Py_ssize_t>max(ranks[0], 0.0), <Py_ssize_t>min(ceil(ranks[2]) + 1.0, n))
 
 
 cdef inline double place_of(const Ordered* draws, Py_ssize_t rank, bint discrete) noexcept nogil:
@@ -54,7 +55,7 @@ cdef inline void find_weighted_ranks(
     cdef Py_ssize_t side, last = draws.count - 1
     cdef double below = draws.cumulative_squares[<Py_ssize_t>weighted_rank(draws, q, True)]
     cdef double above = draws.cumulative_squares[last] - below
-    cdef double level, reach = Z * sqrt((1.0 - q) ** 2 * below + q**2 * above)
+    cdef double level, reach = Z * sqrt(((1.0 - q) ** 2 * below + q**2 * above) * draws.inflation)
     for side in range(-1, 2):
         level = q + side * reach
         if level == q or draws.sorted.weights[0] < level < 1.0 - draws.sorted.weights[last]:

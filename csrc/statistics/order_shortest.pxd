@@ -4,16 +4,16 @@
 
 from libc.math cimport INFINITY, ceil, fabs, hypot, isfinite, sqrt
 
-from .ordered cimport ROUNDING, Z, Ordered, effective_count, gap, settle, settle_all
+from .ordered cimport ROUNDING, Z, Ordered, effective_count, gap, sort_ranks, sort_all
 
 
 cdef extern from *:
-    # An interval this close to the shortest, in its own noise, is a rival.
+    # A rival is an interval whose length is within this many standard errors of the shortest.
     const double RIVAL_SDS "2.0"
 
 
 cdef enum:
-    MANY_VALUES = 200  # from here, noise decides which is shortest more than discrete steps do
+    MANY_VALUES = 200  # with more distinct values, the error of continuous draws applies too
 
 
 cdef struct Candidates:
@@ -29,8 +29,8 @@ cdef inline Candidates candidates_of(Ordered* draws, double prob) noexcept nogil
     cdef const double* values = draws.sorted.values
     cdef double reached
     if not draws.given.weights:
-        settle(draws, 0, n - span)
-        settle(draws, span, n)
+        sort_ranks(draws, 0, n - span)
+        sort_ranks(draws, span, n)
         return Candidates(n - span, values, values + span)
     while count < n:
         reached = draws.cumulative[count] - draws.sorted.weights[count] + prob * (1.0 + ROUNDING)
@@ -46,15 +46,15 @@ cdef inline Candidates candidates_of(Ordered* draws, double prob) noexcept nogil
 cdef inline Py_ssize_t furthest_rival(
     Candidates each, Py_ssize_t best, int way, double noise
 ) noexcept nogil:
-    # A rival's squared excess in length is at most `noise` times the sum of the squared steps that
-    # both ends take from the shortest interval to it.
+    # The last rival in the direction `way`. The variance of an interval's excess length is
+    # estimated from the squared spacings that both ends cross from the shortest interval to it.
     cdef double scale = 1.0 / (each.highs[best] - each.lows[best])
     cdef double steps = 0.0, longest = 0.0, step, excess
     cdef Py_ssize_t at = best + way, rival = best
     while 0 <= at < each.count:
         step = ((each.lows[at] - each.lows[at - way]) * scale) ** 2
         step += ((each.highs[at] - each.highs[at - way]) * scale) ** 2
-        # The longest step does not count as noise, or a leap to an outlier would excuse itself.
+        # The longest spacing is left out, or an interval that reaches an outlier would be a rival.
         steps += min(step, longest)
         longest = max(step, longest)
         excess = (each.highs[at] - each.lows[at]) * scale - 1.0
@@ -74,9 +74,11 @@ cdef inline void shortest_continuous(
         if each.highs[at] - each.lows[at] < least:
             best, least = at, each.highs[at] - each.lows[at]
     # Spacings are about exponential, so half the square of each is an estimate of its variance.
-    cdef Py_ssize_t first = furthest_rival(each, best, -1, RIVAL_SDS**2 / 2.0 * inflation)
-    cdef Py_ssize_t last = furthest_rival(each, best, 1, RIVAL_SDS**2 / 2.0 * inflation)
-    # Besides, the mass between two fixed ends is itself uncertain, by this many draws.
+    # A chain's correlation raises that less than it does the variance of a whole tail's mass.
+    cdef double noise = RIVAL_SDS**2 / 2.0 * inflation / max(sqrt(draws.inflation), 1.0)
+    cdef Py_ssize_t first = furthest_rival(each, best, -1, noise)
+    cdef Py_ssize_t last = furthest_rival(each, best, 1, noise)
+    # The mass between two fixed ends is uncertain too, by `reach` draws.
     cdef double drift, slack, reach = Z * sqrt(prob * (1.0 - prob) * draws.count * inflation)
     cdef Py_ssize_t before = max(best - <Py_ssize_t>ceil(reach), 0)
     cdef Py_ssize_t room, after = min(best + <Py_ssize_t>ceil(reach), each.count - 1)
@@ -98,7 +100,7 @@ cdef struct Tally:
 cdef inline Tally tally_of(Ordered* draws, double* room) noexcept nogil:
     cdef Tally tally = Tally(0, draws.spare.values, room)
     cdef Py_ssize_t at, n = draws.count
-    settle_all(draws)
+    sort_all(draws)
     tally.below[0] = 0.0
     for at in range(n):
         if at == n - 1 or draws.sorted.values[at] != draws.sorted.values[at + 1]:

@@ -13,7 +13,7 @@ cdef extern from *:
     # still reaches a discrete end.
     const double Z "1.9599"
     const double ROUNDING "1e-12"  # a cumulative weight this close to a level has reached it
-    const double SURVEY_SDS "3.0"  # a window that misses costs only the full sort
+    const double BRACKET_SDS "3.0"  # if a bracket misses its ranks, all draws are sorted
 
 
 cdef enum:
@@ -23,23 +23,24 @@ cdef enum:
 
 cdef struct Ordered:
     Py_ssize_t count
+    double inflation  # how many draws are worth one independent draw
     Draws given  # the weights sum to 1
-    Draws sorted  # right at the ranks that have been settled
+    Draws sorted  # valid only at the ranks that have been sorted
     Draws spare
-    bint all_settled
-    double* survey  # evenly spaced draws, sorted
-    Py_ssize_t surveyed
+    bint all_sorted
+    double* subsample  # evenly spaced draws, sorted
+    Py_ssize_t sampled
     # With weights: their sum, and that of their squares, up to and including each rank.
     double* cumulative
     double* cumulative_squares
 
 
-cdef inline void settle_all(Ordered* draws) noexcept nogil:
+cdef inline void sort_all(Ordered* draws) noexcept nogil:
     cdef double total = 0.0, squares = 0.0
     cdef Py_ssize_t i, n = draws.count
-    if draws.all_settled:
+    if draws.all_sorted:
         return
-    draws.all_settled = True
+    draws.all_sorted = True
     sort_draws(draws.given, n, draws.sorted, draws.spare)
     if draws.given.weights:
         for i in range(n):
@@ -51,7 +52,9 @@ cdef inline void settle_all(Ordered* draws) noexcept nogil:
 
 
 cdef inline double effective_count(const Ordered* draws) noexcept nogil:
-    return 1.0 / draws.cumulative_squares[draws.count - 1] if draws.given.weights else draws.count
+    if draws.given.weights:
+        return 1.0 / (draws.cumulative_squares[draws.count - 1] * draws.inflation)
+    return draws.count / draws.inflation
 
 
 cdef inline Py_ssize_t copy_window(
@@ -84,21 +87,22 @@ cdef inline Py_ssize_t copy_window(
 cdef inline double bracket(Ordered* draws, Py_ssize_t rank, int side) noexcept nogil:
     # A value that very likely lies on that side of the draw at this rank.
     cdef Py_ssize_t i, stride
-    if not draws.surveyed:
+    if not draws.sampled:
         stride = lround(cbrt(draws.count))
-        draws.surveyed = draws.count // stride
-        for i in range(draws.surveyed):
+        draws.sampled = draws.count // stride
+        for i in range(draws.sampled):
             draws.spare.values[i] = draws.given.values[i * stride]
-        sort_draws(draws.spare, draws.surveyed, Draws(draws.survey, NULL), draws.spare)
-    cdef double share = <double>rank / draws.count, middle = share * draws.surveyed
-    i = lround(middle + side * (SURVEY_SDS * sqrt(middle * (1.0 - share)) + 3.0))
-    return draws.survey[i] if 0 <= i < draws.surveyed else side * INFINITY
+        sort_draws(draws.spare, draws.sampled, Draws(draws.subsample, NULL), draws.spare)
+    cdef double share = <double>rank / draws.count, middle = share * draws.sampled
+    i = lround(middle + side * (BRACKET_SDS * sqrt(middle * (1.0 - share)) + 3.0))
+    return draws.subsample[i] if 0 <= i < draws.sampled else side * INFINITY
 
 
-cdef inline void settle(Ordered* draws, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    # Sorts these ranks of unweighted draws. A survey brackets them, and one pass finds them.
+cdef inline void sort_ranks(Ordered* draws, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    # Sorts these ranks of unweighted draws, by Floyd and Rivest's selection: a sorted subsample
+    # brackets their values, and one pass copies out the draws within the bracket.
     cdef Py_ssize_t below, within, n = draws.count
-    if not draws.all_settled and n >= SELECT_FROM and stop - first < n // 3:
+    if not draws.all_sorted and n >= SELECT_FROM and stop - first < n // 3:
         within = copy_window(
             draws.given.values, n, bracket(draws, first, -1), bracket(draws, stop, 1),
             draws.spare.values, &below,
@@ -106,7 +110,7 @@ cdef inline void settle(Ordered* draws, Py_ssize_t first, Py_ssize_t stop) noexc
         if below <= first and stop <= below + within:
             sort_draws(draws.spare, within, Draws(draws.sorted.values + below, NULL), draws.spare)
             return
-    settle_all(draws)
+    sort_all(draws)
 
 
 cdef inline double gap(double high, double low) noexcept nogil:

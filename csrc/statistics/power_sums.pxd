@@ -3,11 +3,13 @@
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, fabs, fmax, hypot, sqrt
 
-from ..simd.lanes cimport WIDTH, Lanes, first_lanes, lane_sum, load_up_to, maximum, minimum, splat
+from ..simd.lanes cimport (
+    WIDTH, Lanes, first_lanes, lane_sum, load, load_up_to, maximum, minimum, splat,
+)
 
 
 cdef enum:
-    FEW = 8  # so many draws are quicker to add one by one
+    FEW = 8  # up to this many draws, as between a trace's first checkpoints, are added singly
 
 
 cdef struct PowerSums:
@@ -56,52 +58,72 @@ cdef inline void merge_sums(PowerSums* total, PowerSums part) noexcept nogil:
         total.squared_weighted[k] += part.squared_weighted[k]
 
 
-cdef inline Lanes weights_at(const double* weights, Py_ssize_t at, Py_ssize_t n) noexcept nogil:
+cdef inline Lanes weights_at(
+    const double* weights, Py_ssize_t at, Py_ssize_t count
+) noexcept nogil:
     cdef Lanes w = splat(1.0)
     if weights:
-        w = load_up_to(weights + at, n - at)
-    return first_lanes(w, n - at)
+        w = load_up_to(weights + at, count)
+    return first_lanes(w, count)
+
+
+cdef enum:  # the running results of the first pass
+    LEAST, MOST, HEAVIEST, WEIGHT, TOTAL
+
+
+cdef inline void locate(Lanes* found, Lanes value, Lanes w, double origin) noexcept nogil:
+    found[<int>LEAST] = minimum(found[<int>LEAST], value)
+    found[<int>MOST] = maximum(found[<int>MOST], value)
+    found[<int>HEAVIEST] = maximum(found[<int>HEAVIEST], w)
+    found[<int>WEIGHT] += w
+    found[<int>TOTAL] += w * (value - origin)
+
+
+cdef inline void add_powers(Lanes* weighted, Lanes* squared, Lanes d, Lanes w) noexcept nogil:
+    cdef Lanes term = w * d, square = term * term
+    weighted[1] += term
+    weighted[2] += term * d
+    squared[0] += w * w
+    squared[1] += w * term
+    squared[2] += square
+    squared[3] += square * d
+    squared[4] += square * (d * d)
 
 
 cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t n) noexcept nogil:
+    # The first pass finds the centre and the unit, and the second sums the powers. Each takes the
+    # last, partly filled lanes apart, so that its loop has no branch.
     cdef PowerSums sums
-    cdef Lanes zero = splat(0.0), first = splat(x[0])
-    cdef Lanes least = first, most = first, heaviest = zero, total = zero, w, d, value, term
+    cdef Lanes zero = splat(0.0), first = splat(x[0]), d
+    cdef Lanes[5] found = [first, first, zero, zero, zero]
     cdef Lanes[3] weighted = [zero, zero, zero]
-    cdef Lanes[5] squared_weighted = [zero, zero, zero, zero, zero]
-    cdef Py_ssize_t step, at
+    cdef Lanes[5] squared = [zero, zero, zero, zero, zero]
+    cdef Py_ssize_t step, steps = (n - 1) // WIDTH, last = steps * WIDTH
+    cdef Lanes last_values = load_up_to(x + last, n - last)
+    cdef Lanes last_weights = weights_at(weights, last, n - last)
     cdef int k
-    for step in range((n + WIDTH - 1) // WIDTH):
-        at = step * WIDTH
-        value, w = load_up_to(x + at, n - at), weights_at(weights, at, n)
-        least, most = minimum(least, value), maximum(most, value)
-        heaviest = maximum(heaviest, w)
-        weighted[0] += w
-        total += w * (value - first)
-    sums.weighted[0] = lane_sum(weighted[0])
-    sums.centre = x[0] + lane_sum(total) / sums.weighted[0]
+    for step in range(steps):
+        locate(found, load(x + step * WIDTH), weights_at(weights, step * WIDTH, WIDTH), x[0])
+    locate(found, last_values, last_weights, x[0])
+    sums.weighted[0] = lane_sum(found[<int>WEIGHT])
+    sums.centre = x[0] + lane_sum(found[<int>TOTAL]) / sums.weighted[0]
     sums.unit = sums.heaviest = 0.0
+    d = maximum(found[<int>MOST] - sums.centre, sums.centre - found[<int>LEAST])
     for k in range(WIDTH):
-        sums.unit = max(sums.unit, most[k] - sums.centre, sums.centre - least[k])
-        sums.heaviest = max(sums.heaviest, heaviest[k])
+        sums.unit = max(sums.unit, d[k])
+        sums.heaviest = max(sums.heaviest, found[<int>HEAVIEST][k])
     cdef double scale = 0.0
     if sums.unit > 0.0:
         sums.unit = fmax(sums.unit, DBL_MIN)
         scale = 1.0 / sums.unit
-    for step in range((n + WIDTH - 1) // WIDTH):
-        at = step * WIDTH
-        w = weights_at(weights, at, n)
-        d = (load_up_to(x + at, n - at) - sums.centre) * scale
-        weighted[1] += w * d
-        weighted[2] += w * d * d
-        term = w * w
-        for k in range(5):
-            squared_weighted[k] += term
-            term *= d
+    for step in range(steps):
+        d = (load(x + step * WIDTH) - sums.centre) * scale
+        add_powers(weighted, squared, d, weights_at(weights, step * WIDTH, WIDTH))
+    add_powers(weighted, squared, (last_values - sums.centre) * scale, last_weights)
     for k in range(1, 3):
         sums.weighted[k] = lane_sum(weighted[k])
     for k in range(5):
-        sums.squared_weighted[k] = lane_sum(squared_weighted[k])
+        sums.squared_weighted[k] = lane_sum(squared[k])
     return sums
 
 
@@ -125,7 +147,7 @@ cdef inline void add_range(
 ) noexcept nogil:
     while 0 < stop - start <= FEW and add_one(total, x[start], weights[start] if weights else 1.0):
         start += 1
-    # Two calls, so that the one without weights is compiled without them.
+    # There are two calls so that the compiler can drop the weights from the second.
     if start < stop and weights:
         merge_sums(total, sums_of(x + start, weights + start, stop - start))
     elif start < stop:
@@ -148,7 +170,7 @@ cdef inline void describe(
     else:
         variance = max(0.0, sums.weighted[2] * per_weight - offset * offset)
         spread = max(0.0, squared[4] + variance * (variance * squared[0] - 2.0 * squared[2]))
-        # The second term is all there is for a fair coin, whose squared deviations are equal.
+        # The second-order term matters where squared deviations are all equal, as for a fair coin.
         variance_error = unbiased * hypot(
             sqrt(spread) * per_weight, sqrt(2.0) * variance * per_effective
         )

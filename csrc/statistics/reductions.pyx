@@ -3,6 +3,7 @@
 cimport numpy as cnp
 from libc.math cimport hypot, isfinite, sqrt
 
+from .events cimport count_events
 from .power_sums cimport PowerSums, add_range, describe, merge_sums, recentre
 
 from posterity.errors import ComputationError
@@ -10,32 +11,26 @@ from posterity.errors import ComputationError
 cnp.import_array()
 
 SUMS_PER_ENTRY = sizeof(PowerSums) // sizeof(double)
+CENTRE, UNIT = 0, 1  # the places of these fields among an entry's sums
 
 
-cdef enum:
-    RUN = 1 << 15  # events that a 16-bit count can hold
+cdef void add_hits(PowerSums* total, double hits, double n) noexcept:
+    cdef PowerSums part = PowerSums(0.0, 1.0, 1.0, [n, hits, hits], [n, hits, hits, hits, hits])
+    recentre(&part, hits / n, 1.0)
+    merge_sums(total, part)
 
 
-cdef void add_events(PowerSums* totals, cnp.ndarray rows):
-    cdef const unsigned char* happened = <unsigned char*>rows.data
-    cdef Py_ssize_t entry, start, at, hits, n = rows.shape[1]
-    cdef unsigned short run_hits
-    cdef PowerSums part
-    cdef int k
-    for entry in range(rows.shape[0] if n else 0):
-        hits = 0
-        for start in range(entry * n, (entry + 1) * n, RUN):  # a narrow sum is a quick one
-            run_hits = 0
-            for at in range(start, min(start + RUN, (entry + 1) * n)):
-                run_hits += happened[at] != 0
-            hits += run_hits
-        part.centre, part.unit, part.heaviest = 0.0, 1.0, 1.0
-        for k in range(5):
-            part.squared_weighted[k] = hits if k else n
-        for k in range(3):
-            part.weighted[k] = part.squared_weighted[k]
-        recentre(&part, <double>hits / n, 1.0)
-        merge_sums(totals + entry, part)
+def add_counts(cnp.ndarray sums, cnp.ndarray hits, double n):
+    """Adds n draws of each entry's event, of which `hits` (contiguous doubles) happened."""
+    cdef Py_ssize_t entry
+    for entry in range(hits.shape[0]):
+        add_hits(<PowerSums*>sums.data + entry, (<double*>hits.data)[entry], n)
+
+
+cdef cnp.ndarray with_contiguous_rows(cnp.ndarray draws, int dtype):
+    if cnp.PyArray_TYPE(draws) == dtype and draws.strides[1] == cnp.PyArray_ITEMSIZE(draws):
+        return draws
+    return cnp.PyArray_FROM_OTF(draws, dtype, cnp.NPY_ARRAY_IN_ARRAY)
 
 
 def add_draws(
@@ -47,16 +42,20 @@ def add_draws(
     rising intp `counts`, with one more leading axis.
     """
     cdef PowerSums* totals = <PowerSums*>sums.data
+    cdef Py_ssize_t entry, k, start, stages = 0, entries = draws.shape[0], n = draws.shape[1]
+    cdef cnp.ndarray rows
     if weights is None and counts is None and cnp.PyArray_TYPE(draws) == cnp.NPY_BOOL:
-        add_events(totals, cnp.PyArray_GETCONTIGUOUS(draws))
+        rows = with_contiguous_rows(draws, cnp.NPY_BOOL)
+        for entry in range(entries):
+            k = count_events(<unsigned char*>rows.data + entry * rows.strides[0], n)
+            add_hits(totals + entry, k, n)
         return None
-    cdef cnp.ndarray rows = cnp.PyArray_FROM_OTF(draws, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    cdef const double* x = <double*>rows.data
+    rows = with_contiguous_rows(draws, cnp.NPY_DOUBLE)
+    cdef const double* x
     cdef const double* w = NULL
     if weights is not None:
         weights = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
         w = <double*>cnp.PyArray_DATA(weights)
-    cdef Py_ssize_t entry, k, start, stages = 0, entries = rows.shape[0], n = rows.shape[1]
     cdef const cnp.npy_intp* stops = NULL
     cdef PowerSums* kept = NULL
     history = None
@@ -71,11 +70,11 @@ def add_draws(
         kept = <PowerSums*>cnp.PyArray_DATA(history)
     with nogil:
         for entry in range(entries):
-            start = 0
+            start, x = 0, <double*>(rows.data + entry * rows.strides[0])
             for k in range(stages):
-                add_range(totals + entry, x + entry * n, w, start, stops[k] - first)
+                add_range(totals + entry, x, w, start, stops[k] - first)
                 start, kept[k * entries + entry] = stops[k] - first, totals[entry]
-            add_range(totals + entry, x + entry * n, w, start, n)
+            add_range(totals + entry, x, w, start, n)
     return history
 
 
@@ -95,13 +94,15 @@ def add_sums(cnp.ndarray sums, cnp.ndarray more):
 
 
 def statistics(
-    cnp.ndarray sums, str which, double unseen, bint always_unseen, double largest_share
+    cnp.ndarray sums, str which, double unseen, bint always_unseen, double largest_share,
+    cnp.ndarray inflation=None,
 ):
     """Each entry's "mean", "var" or "std" and its standard error, as two rows, and the suspects.
 
     `unseen` values of size 1 are taken to have been missed: always, or else where all draws are
     equal. A suspect is an entry whose sums are not finite, or in which a single draw can carry more
-    than `largest_share` of the variance.
+    than `largest_share` of the variance. Each entry's `inflation` (contiguous doubles) is how many
+    draws are worth one independent draw.
     """
     cdef PowerSums* totals = <PowerSums*>cnp.PyArray_DATA(sums)
     cdef cnp.npy_intp entry, entries = count_of(sums)
@@ -110,7 +111,7 @@ def statistics(
     cdef double* error = value + entries
     cdef int order = 1 if which == "mean" else 2
     cdef bint root = which == "std"
-    cdef double floor, variance_sum
+    cdef double floor, variance_sum, factor
     cdef PowerSums* own
     cdef bint dominated
     suspects = []
@@ -119,8 +120,10 @@ def statistics(
         if order == 2 and own.heaviest > (1.0 - 1e-12) * own.weighted[0]:
             raise ComputationError("a variance needs at least two draws that carry weight")
         describe(own[0], order, root, value + entry, error + entry)
+        factor = 1.0 if inflation is None else (<double*>inflation.data)[entry]
+        error[entry] *= sqrt(factor)
         if always_unseen or error[entry] == 0.0:
-            floor = sqrt(unseen) * own.squared_weighted[0] / own.weighted[0] ** 2
+            floor = sqrt(unseen) * factor * own.squared_weighted[0] / own.weighted[0] ** 2
             error[entry] = hypot(error[entry], sqrt(floor) if root else floor)
         variance_sum = own.squared_weighted[2]
         # At worst, the furthest draw is also the heaviest.

@@ -11,6 +11,10 @@ import numpy as np
 cnp.import_array()
 
 
+cdef enum:
+    TILE = 32  # rows that are transposed together
+
+
 cpdef bint is_doubles(value):
     """Whether it is a plain NumPy array of aligned, native float64."""
     return (
@@ -44,8 +48,24 @@ def all_within(numbers, double low, double high, bint whole):
     return True
 
 
+def transposed(const double[:, ::1] table):
+    """A contiguous copy of table.T. Unlike NumPy's, it writes whole cache lines at a time."""
+    cdef Py_ssize_t tile, column, row, rows = table.shape[0]
+    result = np.empty((table.shape[1], rows))
+    cdef double[:, ::1] out = result
+    with nogil:
+        for tile in range((rows + TILE - 1) // TILE):
+            for column in range(table.shape[1]):
+                for row in range(tile * TILE, min((tile + 1) * TILE, rows)):
+                    out[column, row] = table[row, column]
+    return result
+
+
 def valleys(cnp.ndarray at_least, cnp.ndarray at_most):
-    """Given contiguous bounds on a curve, its lowest point between each two peaks clearly above."""
+    """The significant local minima of a curve, from contiguous lower and upper bounds on it.
+
+    A minimum counts if its upper bound is below the lower bound of a peak on each side.
+    """
     cdef const double* least = <double*>at_least.data
     cdef const double* most = <double*>at_most.data
     cdef double peak = -INFINITY

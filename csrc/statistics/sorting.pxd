@@ -1,11 +1,12 @@
-# Sorts draws, and their weights with them. Draws have a density, so a value's place in their range
-# all but gives its rank: dealing them into buckets takes linear time, and few comparisons.
+# A recursive bucket sort of draws and their weights. Draws have a density, so a value's place in
+# their range nearly gives its rank, and the sort takes linear time with few comparisons.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ..simd.lanes cimport WIDTH, Lanes, load_up_to, maximum, minimum
+from ..simd.ordering cimport rank_among_doubles
 
 
 cdef enum:
@@ -37,13 +38,6 @@ cdef inline void copy_draws(Draws to, Draws source, Py_ssize_t n) noexcept nogil
         memcpy(to.values, source.values, n * sizeof(double))
         if source.weights:
             memcpy(to.weights, source.weights, n * sizeof(double))
-
-
-cdef inline uint64_t rank_among_doubles(double x) noexcept nogil:
-    cdef int64_t bits
-    x += 0.0  # turns -0 into 0
-    memcpy(&bits, &x, sizeof(x))
-    return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 1ULL << 63)
 
 
 cdef inline size_t bucket_of(double x, Buckets buckets) noexcept nogil:
@@ -86,7 +80,7 @@ cdef inline void insertion_sort(Draws draws, Py_ssize_t n) noexcept nogil:
 
 cdef inline Buckets even_buckets(const double* x, Py_ssize_t n, double* high) noexcept nogil:
     cdef Lanes least = load_up_to(x, n), most = least, value
-    # Enough to part nearly all the draws, or else buckets that the next level can part in cache.
+    # Few draws get two buckets each. Many get buckets small enough to be sorted within the cache.
     cdef Py_ssize_t step, count = 2 * n if n <= MOST_BUCKETS else 64 + n // 800
     count = min(count, <Py_ssize_t>MOST_BUCKETS)
     for step in range((n + WIDTH - 1) // WIDTH):
@@ -150,6 +144,6 @@ cdef inline void sort_draws(Draws source, Py_ssize_t n, Draws out, Draws spare) 
     deal(source, n, out, spare)
     if out.weights:
         insertion_sort(out, n)
-    else:  # apart, so that it is compiled without them
+    else:  # a separate call, so that the compiler can drop the weights
         bubble(out.values, n)
         insertion_sort(Draws(out.values, NULL), n)

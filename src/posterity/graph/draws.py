@@ -1,29 +1,37 @@
 """Draws that were made elsewhere."""
 
+import math
 import os
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from .._inputs import ANY, MAX_COUNT, NON_NEGATIVE, Domain, observations
-from .._typing import Array, Floats, Numeric
-from .layout import first_axis_last
+from .._kernels.statistics.scans import is_doubles, transposed
+from .._kernels.statistics.screen import serial_score
+from .._typing import Array, Floats, Numbers, Numeric
+from ..errors import ignoring_underflow
+from .chain_order import RowLabels, arranged
+from .layout import first_axis_last, last_axis_first
+from .tables import looks_serial
 from .variable import Block, Kind, Variable
 
 WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "a whole number", whole=True)
 
 
 class Draws(Variable):
-    """Independent draws made elsewhere, as a Variable.
+    """Draws made elsewhere, independent or from Markov chains, as a Variable.
 
-    All Draws in one expression pair row by row. Summaries use each row once, so their errors
-    reflect the effective number of rows. `sample` picks rows with replacement.
+    All Draws in one expression pair row by row. Summaries use each row once, and their errors
+    allow for the weights and for correlation between rows. `sample` picks rows with replacement.
 
     Parameters
     ----------
     values : array_like
-        The draws lie on the first axis. Whole numbers count as discrete, and booleans as events.
+        The draws lie on the first axis in the order in which they were made, one chain after
+        another. Dimensions or index levels named ``chain`` and ``draw``, or ``sample``, are read
+        by name. Whole numbers count as discrete, and booleans as events.
     weights : array_like, optional
         One importance weight for each draw, on any scale.
 
@@ -38,19 +46,25 @@ class Draws(Variable):
     method = "monte-carlo"
     # Stored draws pair row by row if their pairings are equal, and are otherwise independent.
     pairing: Hashable = "user"
+    weights: Floats | None = None  # they sum to 1
+    is_serial = False  # whether the rows are correlated, as those of a Markov chain are
+    hits: Floats | None = None  # for events, how many rows show each
+    effective_rows = math.inf  # as far as the weights limit them
+    row_labels = RowLabels()
 
     def __init__(self, values: Numeric, weights: Numeric = None, *, _borrow: bool = False) -> None:
-        self.values: Array
-        if type(values) is np.ndarray and values.dtype == bool and values.ndim and values.size:
-            self.values, self.kind = values if _borrow else values.copy(), Kind.EVENT
-        else:
-            self.values = observations("values", values, ANY, keep=not _borrow)
-            if WHOLE.holds(self.values):
-                self.kind = Kind.DISCRETE
-                if isinstance(np.asarray(values).flat[0], (bool, np.bool_)):
-                    self.values, self.kind = self.values != 0, Kind.EVENT
-        self.shape = self.values.shape[1:]
-        self.weights = None if weights is None else _normalized(weights, len(self.values))
+        values, weights, self.row_labels, self.labels = arranged(values, weights)
+        self._read(values, keep=True)
+        self._weigh(weights)
+
+    @classmethod
+    def borrowing(cls, values: Numeric) -> Self:
+        """Draws that may share the caller's memory, and so must not outlive the call."""
+        draws = cls.__new__(cls)
+        if type(values) is not np.ndarray:
+            values, _, draws.row_labels, draws.labels = arranged(values, None)
+        draws._read(values, keep=False)
+        return draws
 
     @classmethod
     def of_fit(
@@ -60,25 +74,55 @@ class Draws(Variable):
 
         With `is_chain`, the rows are Markov chains, one after another.
         """
-        draws = cls(values, weights, _borrow=True)
+        draws = cls.__new__(cls)
+        draws.values, draws.shape = values, values.shape[1:]
         draws.method, draws.pairing, draws.is_serial = method, os.urandom(16), is_chain
+        draws._weigh(weights)
         return draws
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def _read(self, given: Numeric, keep: bool) -> None:
+        """Stores the values with each entry's draws contiguous, and tests their order."""
+        is_plain = is_doubles(given) or (type(given) is np.ndarray and given.dtype == bool)
+        values = given
+        if not (is_plain and given.ndim and given.size):
+            values = observations("values", given, ANY, keep=False)
+        if values.dtype == bool:
+            self.kind = Kind.EVENT
+        elif WHOLE.holds(values):
+            self.kind = Kind.DISCRETE
+            if not is_plain and isinstance(np.asarray(given).flat[0], bool | np.bool_):
+                values, self.kind = values != 0, Kind.EVENT
+        self.shape, rows = values.shape[1:], values.reshape(len(values), -1).T
+        if not rows.flags.c_contiguous and rows.flags.f_contiguous and is_doubles(rows):
+            rows = transposed(rows.T)
+        elif keep or not rows.flags.c_contiguous:
+            rows = rows.copy()
+        score, self.hits = serial_score(rows)
+        if math.isinf(score):  # the test's pass doubles as the search for NaN
+            observations("values", values, ANY, keep=False)
+            finite = rows[np.isfinite(rows)]
+            score, _ = serial_score(rows.clip(finite.min(initial=0), finite.max(initial=0)))
+        rows.flags.writeable = False
+        self.values: Array = last_axis_first(rows.reshape(*self.shape, -1))
+        self.is_serial = looks_serial(score, rows)
+
+    @ignoring_underflow
+    def _weigh(self, weights: Numeric) -> None:
+        if weights is None:
+            return
+        checked, rows = observations("weights", weights, NON_NEGATIVE, keep=False), len(self.values)
+        if checked.shape != (rows,):
+            raise ValueError(f"weights has shape {checked.shape}, but there are {rows} draws")
+        if not checked.any():
+            raise ValueError("weights are all 0; at least one must be positive")
+        self.weights = checked / checked.max()  # first, so that the sum cannot overflow
+        self.weights /= self.weights.sum()
+        self.weights.flags.writeable = False
+        self.effective_rows = 1 / float(self.weights @ self.weights)
+
+    def draw_block(self, block: Block, *parents: Numbers) -> Array:
         return first_axis_last(self.values[block.rows[self.pairing]])
 
     def __repr__(self) -> str:
         weighted = "" if self.weights is None else "weighted "
         return f"<{len(self.values):,} {weighted}draws of shape {self.shape}>"
-
-
-def _normalized(weights: Numeric, rows: int) -> Floats:
-    checked = observations("weights", weights, NON_NEGATIVE)
-    if checked.shape != (rows,):
-        raise ValueError(f"weights has shape {checked.shape}, but there are {rows} draws")
-    if not checked.any():
-        raise ValueError("weights are all 0; at least one must be positive")
-    scaled: Floats = checked / checked.max()  # first, so that the sum cannot overflow
-    scaled /= scaled.sum()
-    scaled.flags.writeable = False
-    return scaled

@@ -1,51 +1,41 @@
 """Means, variances and probabilities."""
 
-from concurrent.futures import Executor
-from typing import Any
+from typing import Unpack
 
 from .._inputs import Domain
-from .._typing import Rng
 from ..estimate import Estimate
-from ..graph import Draws, Kind
+from ..graph import Draws, Kind, Variable
 from . import analytic
 from .monte_carlo import moments
-from .routes import DEFAULT_DRAWS, Method, Subject, as_quantity, settings
+from .monte_carlo.simulation import Settings
+from .routes import MomentOptions, Quantity, Subject, as_quantity, listing_options, settings_for
 
 ZERO_OR_ONE = Domain(0.0, 1.0, "0 or 1", whole=True)
 
 
-def moment_of(subject: Subject, which: Any) -> Estimate:
-    def without_draws() -> Estimate | None:
-        x, method, tol = subject.x, subject.method, subject.settings.tol
-        if which == "mean" and x.kind is Kind.EVENT:
-            return analytic.probability(x, method, tol)
-        return analytic.moment(x, which, method, tol)
-
-    return subject.answer(without_draws, moments.moment, which)
+def _without_draws(x: Variable, which: str, chosen: Settings) -> Estimate | None:
+    if which == "mean" and x.kind is Kind.EVENT:
+        return analytic.probability(x, chosen.method, chosen.tol)
+    return analytic.moment(x, which, chosen.method, chosen.tol)
 
 
-def mean(
-    x: Any,
-    *,
-    method: Method = "auto",
-    draws: int = DEFAULT_DRAWS,
-    tol: float | None = None,
-    rng: Rng = None,
-    workers: int | None = None,
-    progress: bool = False,
-    executor: Executor | None = None,
-) -> Estimate:
+def moment_of(subject: Subject, which: str) -> Estimate:
+    return subject.answer(_without_draws, moments.moment, which)
+
+
+@listing_options
+def mean(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     """The mean of each entry of `x`.
 
     Parameters
     ----------
     x : Variable or array_like
-        An array counts as independent draws on its first axis.
+        An array counts as stored draws: see `Draws`.
     method : {"auto", "exact", "quadrature", "monte-carlo"}
         ``"auto"`` takes the first of the others that applies.
     draws : int
-        How many to make for Monte Carlo, or to start with when there is a `tol`. Stored draws are
-        all used, once each.
+        How many to make for Monte Carlo, or to start with when there is a `tol`: 100,000 by
+        default. One table of stored draws is used whole instead, each row once.
     tol : float, optional
         The absolute error wanted.
     rng : int, numpy.random.Generator or None
@@ -68,21 +58,11 @@ def mean(
     >>> po.mean(po.Gamma([2, 3], rate=4))
     [0.5, 0.75] (exact)
     """
-    chosen = settings(draws, rng, workers, progress, tol, executor)
-    return moment_of(Subject(as_quantity(x), method, chosen), "mean")
+    return moment_of(Subject(x, settings_for(mean, options)), "mean")
 
 
-def var(
-    x: Any,
-    *,
-    method: Method = "auto",
-    draws: int = DEFAULT_DRAWS,
-    tol: float | None = None,
-    rng: Rng = None,
-    workers: int | None = None,
-    progress: bool = False,
-    executor: Executor | None = None,
-) -> Estimate:
+@listing_options
+def var(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     """The variance of each entry of `x`. The keywords are those of `mean`.
 
     Examples
@@ -91,21 +71,11 @@ def var(
     >>> po.var(3 * po.Normal(0, 2))
     36 (exact)
     """
-    chosen = settings(draws, rng, workers, progress, tol, executor)
-    return moment_of(Subject(as_quantity(x), method, chosen), "var")
+    return moment_of(Subject(x, settings_for(var, options)), "var")
 
 
-def std(
-    x: Any,
-    *,
-    method: Method = "auto",
-    draws: int = DEFAULT_DRAWS,
-    tol: float | None = None,
-    rng: Rng = None,
-    workers: int | None = None,
-    progress: bool = False,
-    executor: Executor | None = None,
-) -> Estimate:
+@listing_options
+def std(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     """The standard deviation of each entry of `x`. The keywords are those of `mean`.
 
     Examples
@@ -114,21 +84,11 @@ def std(
     >>> po.std(3 * po.Normal(0, 2))
     6 (exact)
     """
-    chosen = settings(draws, rng, workers, progress, tol, executor)
-    return moment_of(Subject(as_quantity(x), method, chosen), "std")
+    return moment_of(Subject(x, settings_for(std, options)), "std")
 
 
-def prob(
-    event: Any,
-    *,
-    method: Method = "auto",
-    draws: int = DEFAULT_DRAWS,
-    tol: float | None = None,
-    rng: Rng = None,
-    workers: int | None = None,
-    progress: bool = False,
-    executor: Executor | None = None,
-) -> Estimate:
+@listing_options
+def prob(event: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     """The probability of each entry of an `event` such as ``x > y``.
 
     The keywords are those of `mean`. An event that no draw shows still has an error, of about
@@ -145,5 +105,4 @@ def prob(
         x = x == 1
     if x.kind is not Kind.EVENT:
         raise TypeError(f"po.prob needs an event, such as `x > 0`, not {x!r}")
-    chosen = settings(draws, rng, workers, progress, tol, executor)
-    return moment_of(Subject(x, method, chosen), "mean")
+    return moment_of(Subject(x, settings_for(prob, options)), "mean")

@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from .._inputs import POSITIVE, scalar
-from .._typing import Array, Floats, Rng
+from .._typing import Array, Floats, Numbers
 from ..estimate import Estimate
 from ..graph import Kind
 from .monte_carlo import moments
-from .monte_carlo.simulation import Simulation, draws_for
-from .routes import DEFAULT_DRAWS, as_quantity, settings
+from .monte_carlo.simulation import draws_for
+from .routes import Quantity, RunOptions, Subject, listing_options, settings_for
 
 TRACE_STEPS = 200
 TRACE_START = 10  # with fewer draws, a standard error says little
@@ -35,11 +35,11 @@ class Trace:
     estimate: Estimate
 
     @property
-    def value(self) -> Any:
+    def value(self) -> Numbers:
         return self.estimate.value
 
     @property
-    def error(self) -> Any:
+    def error(self) -> Numbers:
         return self.estimate.error
 
     def band(self, prob: float = 0.95) -> Floats:
@@ -56,18 +56,12 @@ def _checkpoints(draws: int) -> Array:
     return np.unique(np.geomspace(first, draws, TRACE_STEPS).round().astype(np.intp))
 
 
-def trace(
-    x: Any,
-    *,
-    draws: int = DEFAULT_DRAWS,
-    rng: Rng = None,
-    workers: int | None = None,
-    progress: bool = False,
-) -> Trace:
+@listing_options
+def trace(x: Quantity, **options: Unpack[RunOptions]) -> Trace:
     """The running mean of `x`, or the running probability of an event, with its error.
 
     It ends where `mean` by Monte Carlo does with the same `rng`. Unlike `mean`, it does not refuse
-    a heavy tail, whose jumps it is there to show.
+    a heavy tail, whose jumps it is there to show, nor a short chain, whose error is infinite.
 
     Examples
     --------
@@ -76,23 +70,18 @@ def trace(
     >>> int(running.draws[-1]), running.band().shape[-1]
     (1000, 2)
     """
-    run = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
-    counts = _checkpoints(run.draws)
-    return Trace(counts.copy(), moments.running_mean(run, counts))
+    subject = Subject(x, settings_for(trace, options))
+    counts = _checkpoints(subject.simulation().draws)
+    running = moments.running_mean(subject.simulation(), counts)
+    return Trace(counts.copy(), subject.labelled(running))
 
 
-def draws_needed(
-    x: Any,
-    tol: float,
-    *,
-    draws: int = DEFAULT_DRAWS,
-    rng: Rng = None,
-    workers: int | None = None,
-    progress: bool = False,
-) -> int:
+@listing_options
+def draws_needed(x: Quantity, tol: float, **options: Unpack[RunOptions]) -> int:
     """How many draws bring the standard error of a mean or a probability down to `tol`.
 
-    The answer comes from a pilot run of `draws` draws. For a batch, it serves every entry.
+    The answer comes from a pilot run of `draws` draws. For a batch, it serves every entry. For
+    a Markov chain, it is the length of a chain that mixes as this one does.
 
     Examples
     --------
@@ -101,7 +90,7 @@ def draws_needed(
     4000000
     """
     tol = scalar("tol", tol, POSITIVE)
-    pilot = Simulation(as_quantity(x), settings(draws, rng, workers, progress))
+    pilot = Subject(x, settings_for(draws_needed, options)).simulation()
     needs = moments.draws_for_probability if pilot.x.kind is Kind.EVENT else draws_for
     needed = needs(pilot.draws, moments.moment(pilot, "mean").error, tol)
     if math.isinf(needed):

@@ -5,20 +5,22 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from .._inputs import COUNT, FINITE, broadcasts_to, observations
-from .._typing import Array, Floats, Numeric, Rng
+from .._inputs import COUNT, FINITE, broadcasts_to, observations, unmasked
+from .._labels import common_labels
+from .._typing import Array, Floats, Numbers, Numeric, Rng
 from ..distributions import Distribution
-from ..errors import ComputationError
+from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
-from ..graph import Block, Draws, Kind, Variable
+from ..graph import Block, Kind, Variable, stack
 from ..graph.layout import first_axis_last, last_axis_first
 from .monte_carlo.moments import moment
-from .monte_carlo.simulation import Simulation
-from .routes import labelled, settings
+from .routes import Subject, settings
+
+Function: TypeAlias = Callable[..., Numeric]
 
 TIE = 1e-12  # relative; the same values summed in another order differ by less
 
@@ -39,7 +41,7 @@ class PredictiveCheck:
         ties.
     """
 
-    observed: Any
+    observed: Numbers
     replicated: Floats
     weights: Floats | None
     p_upper: Estimate
@@ -52,7 +54,7 @@ class PredictiveCheck:
         )
 
 
-def _takes_axis(function: Callable[..., Any]) -> bool:
+def _takes_axis(function: Function) -> bool:
     try:
         return "axis" in inspect.signature(function).parameters
     except ValueError:  # a builtin such as max
@@ -62,9 +64,9 @@ def _takes_axis(function: Callable[..., Any]) -> bool:
 class Statistic(Variable):
     """The statistic of each replicated data set."""
 
-    def __init__(self, function: Callable[..., Any], replicates: Variable, data: Array) -> None:
+    def __init__(self, function: Function, replicates: Variable, data: Array) -> None:
         self.function, self.parents = function, (replicates,)
-        self._axis: Any = None
+        self._axis: int | tuple[int, ...] | None = None
         if _takes_axis(function):
             self._axis = -1 if data.ndim == 1 else tuple(range(-data.ndim, 0))
         self.observed = self._call(data.copy())
@@ -75,9 +77,8 @@ class Statistic(Variable):
             # np.quantile puts several values before the replicates, np.stack(..., -1) after them.
             copies = max(self.shape, default=0) + 1
             shape = self._call(np.repeat(data[np.newaxis], copies, axis=0)).shape
-            if [length for length in shape if length != copies] != list(
-                self.shape
-            ) or copies not in shape:
+            others = tuple(length for length in shape if length != copies)
+            if others != self.shape or copies not in shape:
                 raise ValueError(
                     f"the statistic has shape {self.shape} for the data, but {shape} for {copies} "
                     "data sets at once; it must reduce along `axis` alone"
@@ -86,9 +87,9 @@ class Statistic(Variable):
 
     def _call(self, data: Array) -> Floats:
         options = {} if self._axis is None else {"axis": self._axis}
-        return np.asarray(self.function(data, **options), dtype=float)
+        return np.asarray(unmasked(self.function(data, **options)), dtype=float)
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         data_sets = last_axis_first(parents[0])
         if self._axis is not None:
             return np.moveaxis(self._call(data_sets), self._replicate_axis, -1)
@@ -98,10 +99,11 @@ class Statistic(Variable):
         return first_axis_last(np.array(results))
 
 
+@ignoring_underflow
 def predictive_check(
     predictive: Distribution,
     data: Numeric,
-    statistic: Callable[..., Any],
+    statistic: Function,
     *,
     draws: int = 10_000,
     rng: Rng = None,
@@ -140,6 +142,7 @@ def predictive_check(
         )
     if not callable(statistic):
         raise TypeError(f"statistic must be a function, such as np.max, not {statistic!r}")
+    common_labels({"data": data, "predictive": predictive})
     counts = predictive.kind is Kind.DISCRETE
     values = observations("data", data, COUNT if counts else FINITE)
     if not broadcasts_to(predictive.shape, values.shape):
@@ -150,20 +153,14 @@ def predictive_check(
     chosen = settings(draws, rng, workers, progress)
     replicates = predictive.broadcast_to(values.shape)
     each = Statistic(statistic, replicates, values.astype(np.int64) if counts else values)
-    run = Simulation(each, chosen)
+    subject, observed = Subject(each, chosen), each.observed
+    run = subject.simulation()
     replicated = run.collect().T.reshape(run.draws, *each.shape)
-    observed, weights = each.observed, run.weights
     slack = TIE * np.abs(np.where(np.isinf(observed), 0.0, observed))
-
-    def probability(happened: Array) -> Estimate:
-        events = Draws(happened, weights, _borrow=True)
-        events.method = run.method
-        return labelled(moment(Simulation(events, chosen._replace(progress=False)), "mean"), each)
-
+    low, high = observed - slack, observed + slack
+    happened = np.stack([replicated >= low, replicated <= high], axis=1).reshape(run.draws, -1).T
+    sides = run.of_function(stack([each >= low, each <= high]), happened)
+    upper, lower = subject.labelled(moment(sides, "mean"))
     return PredictiveCheck(
-        observed if observed.ndim else float(observed),
-        replicated,
-        weights,
-        probability(replicated >= observed - slack),
-        probability(replicated <= observed + slack),
+        observed if observed.ndim else float(observed), replicated, run.weights, upper, lower
     )

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._inputs import scalar
 from .._kernels.random.stream import key_from
 from .._typing import Floats, Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error
 from .averages import moment_of
 from .intervals import equal_tails, quantiles_of
-from .routes import DEFAULT_DRAWS, Method, Subject, named_quantities, settings
+from .routes import DEFAULT_DRAWS, Method, Quantity, Subject, is_fit, named_quantities, settings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DIGITS = 5
 MOST_ROWS = 40
@@ -55,7 +59,7 @@ class Summary:
     def __getitem__(self, column: str) -> Estimate:
         return self.columns[column]
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> pd.DataFrame:
         """A DataFrame of the values, their errors (as ``"mean error"`` and so on) and methods."""
         import pandas as pd  # optional
 
@@ -108,15 +112,15 @@ def _table_of(
     answers: list[Estimate] = []
     causes: list[tuple[str, str]] = []
     # From the right, since the quantiles keep the draws that then serve the moments too.
-    questions: list[tuple[str, Callable[..., Estimate], Any, Floats]] = [
-        ("quantiles", quantiles_of, levels, table[:, 2:].mT),
-        ("sd", moment_of, "std", table[:, 1]),
-        ("mean", moment_of, "mean", table[:, 0]),
+    questions = [
+        ("quantiles", partial(quantiles_of, subject, levels), table[:, 2:].mT),
+        ("sd", partial(moment_of, subject, "std"), table[:, 1]),
+        ("mean", partial(moment_of, subject, "mean"), table[:, 0]),
     ]
     with holding_warnings() as held:
-        for label, ask, question, cells in questions:
+        for label, ask, cells in questions:
             try:
-                found = ask(subject, question)
+                found = ask()
                 cells[0].flat, cells[1].flat = found.value, found.error
                 answers.insert(0, found)
             except ComputationError as error:
@@ -126,8 +130,25 @@ def _table_of(
     return table, answers, causes
 
 
+@lru_cache(maxsize=16)
+def _columns(prob: float) -> tuple[Floats, tuple[str, ...]]:
+    """The levels of the quantiles, and the headings of all the columns."""
+    low, high = equal_tails(prob)
+    levels = low, 0.5, high
+    return np.array(levels), ("mean", "sd", *(f"{100 * level:.10g}%" for level in levels))
+
+
+def _estimates(
+    headings: tuple[str, ...], values: Floats, errors: Floats, evaluations: int, method: str
+) -> dict[str, Estimate]:
+    return {
+        heading: Estimate(values[place], errors[place], method, evaluations)
+        for place, heading in enumerate(headings)
+    }
+
+
 def summary(
-    *quantities: Any,
+    *quantities: Quantity,
     prob: float = 0.95,
     method: Method = "auto",
     draws: int = DEFAULT_DRAWS,
@@ -135,7 +156,7 @@ def summary(
     rng: Rng = None,
     workers: int | None = None,
     progress: bool = False,
-    **named: Any,
+    **named: Quantity,
 ) -> Summary:
     """A table of the mean, the standard deviation, the median and an equal-tailed interval.
 
@@ -144,7 +165,8 @@ def summary(
     Parameters
     ----------
     *quantities, **named
-        Variables, arrays of draws, dicts of them by name, or fits. A batch gives a row an entry.
+        Variables, arrays of draws, or what holds several by name: a dict, a fit, a DataFrame, or an
+        xarray Dataset or DataTree. A batch gives a row an entry.
     prob : float
         What the interval holds.
     method, draws, tol, rng, workers, progress
@@ -157,13 +179,18 @@ def summary(
              mean        sd     2.5%      50%    97.5%  method
     rate  0.77778  0.095377  0.56568  0.78821  0.93189  exact
     """
-    low, high = equal_tails(prob)
-    levels = np.array([low, 0.5, high])
+    levels, headings = _columns(scalar("prob", prob))
+    chosen = settings(draws, rng, workers, progress, tol, None, method)
+    if len(quantities) == 1 and not named and tol is None and method in ("auto", "quadrature"):
+        fit: Quantity = quantities[0]  # one that tabulates itself needs no Variables
+        if is_fit(fit) and hasattr(fit, "table") and (own := fit.table(levels)) is not None:
+            columns = _estimates(headings, own[0], own[1], own[2], fit.method)
+            return Summary(tuple(fit.names), columns, (fit.method,) * len(fit.names))
     # One key for all, so that the rows do not depend on their order.
-    chosen = settings(draws, key_from(rng), workers, progress, tol)
+    chosen = chosen._replace(rng=key_from(rng))
     names, methods, tables, problems, evaluations = [], [], [], [], 0
     for name, x in named_quantities("po.summary", quantities, named).items():
-        table, answers, causes = _table_of(Subject(x, method, chosen), levels)
+        table, answers, causes = _table_of(Subject(x, chosen), levels)
         tables.append(table)
         problems += [f"{label} of {name}: {cause}" for label, cause in causes]
         names += [name + subscript(index) for index in product(*map(range, x.shape))]
@@ -173,9 +200,5 @@ def summary(
         warn("NaN in the table. " + ". ".join(problems))
     values, errors = np.concatenate(tables, axis=2)
     overall = ", ".join(dict.fromkeys(", ".join(methods).split(", ")))
-    labels = ["mean", "sd", *(f"{100 * level:.10g}%" for level in (low, 0.5, high))]
-    columns = {
-        label: Estimate(values[place], errors[place], overall, evaluations)
-        for place, label in enumerate(labels)
-    }
+    columns = _estimates(headings, values, errors, evaluations, overall)
     return Summary(tuple(names), columns, tuple(methods))

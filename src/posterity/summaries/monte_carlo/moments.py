@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..._inputs import FINITE
 from ..._kernels.statistics import reductions
-from ..._typing import Array, Floats
-from ...errors import ComputationError
+from ..._typing import Array, Floats, Numbers
+from ...errors import ComputationError, ignoring_underflow
 from ...estimate import Estimate
-from ...graph import Kind
+from ...graph import Draws, Kind
 from ...graph.bounds import is_bounded
+from .inflation import Inflation, inflation
 from .simulation import Batch, Simulation, draws_for
 from .tails import too_heavy
 
@@ -35,17 +35,29 @@ def _sums_of(entries: int, batches: Iterable[Batch]) -> Floats:
     return sums
 
 
+def _deviations(centre: Floats, unit: Floats, order: int, draws: Array) -> Array:
+    d = (draws - centre) / unit
+    return d if order == 1 else np.stack([d, d * d], axis=1)
+
+
+def _inflation(simulation: Simulation, sums: Floats, which: str) -> Inflation:
+    centre, unit = sums[:, [reductions.CENTRE]], sums[:, [reductions.UNIT]]
+    order = 1 if which == "mean" else 2  # a chain too short for a mean is so for a variance too
+    factor, failures = inflation(simulation, partial(_deviations, centre, unit, order), order)
+    return Inflation(factor[:, -1:].copy(), failures)
+
+
 def _statistics(
-    simulation: Simulation, sums: Floats, which: str, is_probability: bool
+    simulation: Simulation, sums: Floats, which: str, factor: Floats | None = None
 ) -> tuple[Floats, list[int]]:
-    # Draws of np.maximum(x - y, 0) can all be 0 too, though its mean is not.
-    unseen = 0.0 if simulation.stored and not simulation.discrete else UNSEEN_EVENTS
+    """Values and errors as (2, entries), and the entries whose tails need a closer look."""
+    is_probability = which == "mean" and simulation.x.kind is Kind.EVENT
     # A tail heavy enough to refuse leaves one draw with more than this share of the variance.
     share = max(min(2 / math.sqrt(simulation.draws), 0.3), 0.005)
-    return reductions.statistics(sums, which, unseen, is_probability, share)
+    return reductions.statistics(sums, which, UNSEEN_EVENTS, is_probability, share, factor)
 
 
-def draws_for_probability(draws: int, error: Any, tol: float) -> float:
+def draws_for_probability(draws: int, error: Numbers, tol: float) -> float:
     """Solves variance / n + UNSEEN_EVENTS / n**2 = tol**2."""
     if not FINITE.holds(error):
         return draws_for(draws, error, tol)
@@ -84,10 +96,16 @@ def moment(simulation: Simulation, which: str) -> Estimate:
     failures: dict[str, Array] = {}
     sums = _no_sums(entries)
     while True:
-        for part in simulation.run(partial(_sums_of, entries), done, simulation.draws):
-            reductions.add_sums(sums, part)
-        done = simulation.draws
-        found, suspects = _statistics(simulation, sums, which, is_probability)
+        if isinstance(x, Draws) and x.hits is not None and x.weights is None:
+            reductions.add_counts(sums, x.hits, simulation.draws)
+        else:
+            for part in simulation.run(partial(_sums_of, entries), done, simulation.draws):
+                reductions.add_sums(sums, part)
+        done, factor = simulation.draws, None
+        if not simulation.is_independent:
+            factor, too_short = _inflation(simulation, sums, which)
+            failures |= too_short
+        found, suspects = _statistics(simulation, sums, which, factor)
         if suspects and not is_event:
             for cause, failed in _failures(simulation, sums, which, suspects).items():
                 failures[cause] = failed | failures.get(cause, False)
@@ -95,10 +113,19 @@ def moment(simulation: Simulation, which: str) -> Estimate:
             found[:, failed] = np.nan  # so that no tolerance waits for it
         estimate = simulation.estimate(found, _possible(is_event, which))
         if not simulation.extend(estimate, draws_for_probability if is_probability else draws_for):
-            break
-    if failures:
-        return estimate.refusing({cause: at.reshape(x.shape) for cause, at in failures.items()})
-    return estimate
+            return simulation.refusing(estimate, failures)
+
+
+@ignoring_underflow
+def _widen_trace(
+    errors: Floats, shares: Floats, simulation: Simulation, sums: Floats, factor: Floats
+) -> None:
+    """Allows for the order of stored draws, in errors after these shares of the whole run."""
+    last = _statistics(simulation, sums, "mean", factor)[0][1, :, np.newaxis]
+    if simulation.resamples:  # the tables' own part of the variance does not fall with the picks
+        np.hypot(errors, last * np.sqrt(1 - 1 / factor), out=errors)
+    else:  # the start of a chain does not show its spread, so the whole run's is used
+        errors[:] = last / np.sqrt(shares)
 
 
 def running_mean(simulation: Simulation, counts: Array) -> Estimate:
@@ -117,6 +144,11 @@ def running_mean(simulation: Simulation, counts: Array) -> Estimate:
         history += stages
     if not FINITE.holds(sums):
         raise ComputationError("some draws are infinite, so there is no running mean")
-    found, _ = _statistics(simulation, np.concatenate(history), "mean", is_event)
+    found, _ = _statistics(simulation, np.concatenate(history), "mean")
     by_entry = found.reshape(2, len(counts), entries).transpose(0, 2, 1)
+    if not simulation.is_independent:
+        factor, too_short = _inflation(simulation, sums, "mean")
+        _widen_trace(by_entry[1], counts / counts[-1], simulation, sums, factor)
+        for failed in too_short.values():
+            by_entry[1, failed] = math.inf
     return simulation.estimate(by_entry, _possible(is_event, "mean"))

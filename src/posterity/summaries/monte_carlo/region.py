@@ -7,18 +7,18 @@ noise could explain are levelled out, so that each piece of the region stands fo
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..._kernels.statistics import scans
-from ..._kernels.statistics.order import ERROR_SDS, LEVEL_ROUNDING, Rows
+from ..._kernels.statistics.order import ERROR_SDS, LEVEL_ROUNDING
 from ..._typing import Array, Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
 from ..runs import runs_of
-from .order import tallies
+from .order import tail_inflation, tallies
 from .simulation import Simulation
 
 DRAWS_A_CELL = 8
@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     noise: Floats  # the standard error of log_density
 
 
-def _smoothed(raw: Cells, radius: Callable[[Array], Any], valleys: list[int]) -> Cells:
+def _smoothed(raw: Cells, radius: Callable[[Array], Array | int], valleys: list[int]) -> Cells:
     """Averages `radius(room)` cells either way, where there is room up to a valley or an end."""
     cell, walls = np.arange(len(raw.mass)), np.array([-1, *valleys, len(raw.mass)])
     next_wall = np.searchsorted(walls, cell)
@@ -119,27 +119,39 @@ def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Fl
 
 @np.errstate(all="ignore")
 def densest_region(simulation: Simulation, prob: float) -> Estimate:
-    rows = Rows(simulation.collect(), simulation.weights)
+    rows = simulation.rows()
     values, weights = rows.sorted(0)
     if math.isinf(values[0]) or math.isinf(values[-1]):
         raise ComputationError("some draws are infinite, so they have no density; use po.interval")
     n = len(values) if weights is None else 1 / float(weights @ weights)
+    factor, is_sorted = 1.0, False
+    if not simulation.is_independent:
+        deciles = rows.quantiles(np.arange(1, 10) / 10, simulation.discrete)[0]
+        factors, failures = tail_inflation(simulation, rows, deciles)
+        for cause in failures:
+            raise ComputationError(cause)
+        # Sorted draws still show the region, though not its error.
+        is_sorted = any(table.is_sorted for table in simulation.plan.tables)
+        factor = 1.0 if is_sorted else max(float(factors.max()), 1.0)
+    n = max(n / factor, 1.0)
     if not simulation.discrete:
         cells, valleys = _continuous_cells(lambda q: rows.quantiles(q, False)[0, 0], n)
     else:
         values, masses, squares = tallies(values, weights)
         if len(values) <= MOST_CELLS:
-            cells = _discrete_cells(values, masses, squares, n)
+            cells = _discrete_cells(values, masses, squares * factor, n)
             valleys = _valleys(cells)
         else:  # tied counts are spread out, or they would look like spikes
             middles = np.cumsum(masses) - masses / 2
             cells, valleys = _continuous_cells(lambda q: np.interp(q, middles, values), n)
-    found = rows.shortest(prob, simulation.discrete)
+    found = rows.shortest(prob, simulation.discrete, np.array([factor]))
     if valleys:
         pieces = np.array(_region(cells, valleys, prob, n))
         # No region is longer than an interval, unless smoothing has blurred a cliff.
         if simulation.discrete or np.diff(pieces[0]).sum() < np.diff(found[0]).sum():
             found = pieces
+    if is_sorted:
+        found[1] = math.inf
     return simulation.estimate(found.reshape(2, 1, -1, 2))
 
 

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from functools import cache, partial
+from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..._inputs import MAX_DRAWS, POSITIVE, require_memory
 from ..._kernels.random.stream import Key, key_from
+from ..._kernels.statistics.order import Rows
+from ..._kernels.statistics.screen import serial_score
 from ..._kernels.threads import map_on_executor, map_on_threads
-from ..._typing import Array, Floats, Rng
+from ..._typing import Array, Floats, Numbers, Rng
 from ...errors import ComputationError
 from ...estimate import ANYTHING, Estimate
 from ...graph import Draws, Kind, Variable
 from ...graph.dependence import ties_are_impossible
+from ...graph.layout import last_axis_first
 from ...graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
+from ...graph.tables import FEW_ROWS, looks_serial
 
 Result = TypeVar("Result")
 
@@ -27,9 +32,9 @@ Result = TypeVar("Result")
 # number of workers is unknown.
 MOST_PIECES_A_TASK = 64
 TASKS_AHEAD = 256
-# Aim a little past the draws that the error so far predicts, since that is itself an estimate...
-OVERSHOOT = 1.1
-MOST_GROWTH = 100  # ...and do not go too far on the strength of few draws.
+OVERSHOOT = 1.1  # the draws that a tolerance needs are only estimated, so a few more are made
+MOST_GROWTH = 100  # of the draws in one round, since few draws predict that need badly
+MOST_PICKS_A_ROW = 30  # past this, independent tables limit the error, and picking more is futile
 
 
 class Settings(NamedTuple):
@@ -39,6 +44,7 @@ class Settings(NamedTuple):
     progress: bool = False
     tol: float | None = None
     executor: Executor | None = None
+    method: str = "auto"
 
 
 # One block's draws as (entries, draws), their weights, and the number of the first draw.
@@ -47,24 +53,37 @@ Consumer = Callable[[Iterable[Batch]], Result]
 
 
 def _run_piece(
-    plan: Plan, key: Key, consume: Consumer[Result], stop: int, start: int
-) -> tuple[Result, int]:
-    """What `consume` makes of the piece that starts there, and its number of ties."""
-    ties, stop = 0, min(stop, start + plan.piece_size)
-    tie_free = cache(ties_are_impossible)
+    plan: Plan,
+    key: Key,
+    tie_free: dict[Variable, bool],
+    consume: Consumer[Result],
+    stop: int,
+    start: int,
+) -> tuple[Result, int, bool]:
+    """What `consume` makes of a piece, its ties from rounding, and whether it looks serial.
+
+    `tie_free` caches whether each comparison's sides can be equal only by rounding.
+    """
+    ties, is_serial, stop = 0, False, min(stop, start + plan.piece_size)
 
     def batches() -> Iterator[Batch]:
-        nonlocal ties
+        nonlocal ties, is_serial
         for first in range(start, stop, plan.block_size):
-            size = min(plan.block_size, stop - first)
-            rows = slice(first, first + size)
-            own = key.child(first)
+            size, own = min(plan.block_size, stop - first), key.child(first)
             (draws,), tied = plan.draw(own, size, plan.rows(own, first, size))
-            ties += max([count * tie_free(comparison) for comparison, count in tied], default=0)
-            weights = None if plan.weights is None else plan.weights[rows]
-            yield draws.reshape(-1, size), weights, first
+            draws = draws.reshape(-1, size)
+            if tied:
+                for node, _ in tied:
+                    if node not in tie_free:
+                        tie_free[node] = ties_are_impossible(node)
+                ties += max(count * tie_free[node] for node, count in tied)
+            # A difference of columns can be correlated although no column looks so.
+            if first == 0 and len(plan.tables) == 1 and plan.tables[0].pairing == Draws.pairing:
+                score, _ = serial_score(draws)
+                is_serial = math.isfinite(score) and looks_serial(score, draws)
+            yield draws, None if plan.weights is None else plan.weights[first:][:size], first
 
-    return consume(batches()), ties
+    return consume(batches()), ties, is_serial
 
 
 def _run_pieces(
@@ -73,70 +92,92 @@ def _run_pieces(
     return [work(start) for start in starts[first : first + count]]
 
 
-def draws_for(draws: int, error: Any, tol: float) -> float:
+def draws_for(draws: int, error: Numbers, tol: float) -> float:
     """The draws at which errors that fall as 1 / sqrt(draws) reach `tol`."""
     worst = error if isinstance(error, float) else np.fmax.reduce(error, axis=None, initial=0.0)
     return draws * (float(worst) / tol) * (float(worst) / tol)
 
 
 class Simulation:
+    """Draws of `x`. If they rest on one table of stored draws, each of its rows gives one."""
+
     ties = 0
-    table: Array | None = None  # the draws, if they are at hand as they are
+    kept: Array | None = None  # every draw as (entries, draws), once they are at hand
+    stored = is_serial = resamples = False
+    method = "monte-carlo"
+    effective_rows = math.inf  # of stored draws, as far as their weights limit them
+    key = Key(0, 0)  # bare stored draws need no random numbers
 
     def __init__(self, x: Variable, settings: Settings) -> None:
         self.x, self.settings, self.discrete = x, settings, x.kind is not Kind.REAL
         if isinstance(x, Draws) and (x.weights is None or POSITIVE.holds(x.weights)):
-            self.weights = x.weights
-            self.draws, self.stored, self.method = len(x.values), True, x.method
-            self.table = x.values.reshape(self.draws, -1).T
-        else:
-            self.plan, self.key = Plan((x,)), key_from(settings.rng)
-            tables, self.weights = self.plan.tables, self.plan.weights
-            self.draws = tables[0].rows if len(tables) == 1 else settings.draws
-            self.stored, self.method = bool(tables), tables[0].method if tables else "monte-carlo"
+            self.draws, self.weights, self.method = len(x.values), x.weights, x.method
+            self.stored, self.is_serial, self.effective_rows = True, x.is_serial, x.effective_rows
+            self.kept = x.values.reshape(self.draws, -1).T
+            return
+        self.plan, self.key = Plan((x,)), key_from(settings.rng)
+        self.draws, self.weights = settings.draws, self.plan.weights
+        if tables := self.plan.tables:
+            self.stored, self.resamples = True, self.plan.resamples
+            self.is_serial = any(table.is_serial for table in tables)
+            self.draws = self.draws if self.resamples else tables[0].rows
+            if self.weights is not None:
+                self.effective_rows = tables[0].effective_rows
+            if len({table.method for table in tables}) == 1:
+                self.method = tables[0].method
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan((self.x,))
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether the errors of many independent draws apply, so far as the draws have been run."""
+        return not (self.is_serial or self.resamples or self.effective_rows < FEW_ROWS)
 
     def run(self, consume: Consumer[Result], start: int, stop: int) -> Iterable[Result]:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
-        if self.table is None:
-            return self._simulate(consume, start, stop)
-        if self.table.size <= BLOCK_VALUES and stop - start == self.draws:
-            return [consume([(self.table, self.weights, 0)])]
-        draw_bytes = self.table.itemsize * len(self.table) or 1
-        length, batches = max(WIDE_BLOCK_DRAWS, 8 * BLOCK_VALUES // draw_bytes), []
+        if self.kept is None:
+            return self.simulate(consume, start, stop)
+        if self.kept.size <= BLOCK_VALUES and stop - start == self.draws:
+            return [consume([(self.kept, self.weights, 0)])]
+        draw_bytes = self.kept.itemsize * len(self.kept) or 1
+        length, batches = max(8 * WIDE_BLOCK_DRAWS, 8 * BLOCK_VALUES // draw_bytes), []
         for first in range(start, stop, length):
             rows = slice(first, min(first + length, stop))
             weights = None if self.weights is None else self.weights[rows]
-            batches.append((self.table[:, rows], weights, first))
+            batches.append((self.kept[:, rows], weights, first))
         return [consume(batches)]
 
-    def _simulate(self, consume: Consumer[Result], start: int, stop: int) -> Iterator[Result]:
-        _, _, workers, progress, _, executor = self.settings
-        work = partial(_run_piece, self.plan, self.key, consume, stop)
-        starts = range(start, stop, self.plan.piece_size)
-        results: Iterable[tuple[Result, int]]
+    def simulate(self, consume: Consumer[Result], start: int, stop: int) -> Iterator[Result]:
+        """Like `run`, but it makes the draws even if they have been kept."""
+        work = partial(_run_piece, self.plan, self.key, {}, consume, stop)
+        starts, executor = range(start, stop, self.plan.piece_size), self.settings.executor
+        results: Iterable[tuple[Result, int, bool]]
         if executor is None:
-            results = map_on_threads(work, starts, workers)
+            results = map_on_threads(work, starts, self.settings.workers)
         else:
             count = min(MOST_PIECES_A_TASK, math.isqrt(len(starts)))
             task, firsts = partial(_run_pieces, work, starts, count), range(0, len(starts), count)
             results = chain.from_iterable(map_on_executor(task, firsts, executor, TASKS_AHEAD))
-        if progress:
+        if self.settings.progress:
             from tqdm.auto import tqdm  # optional
 
             scale = (stop - start) / len(starts)
             results = tqdm(results, total=len(starts), unit="draws", unit_scale=scale)
         if start == 0:
             self.ties = 0
-        for result, ties in results:
+        for result, ties, is_serial in results:
             self.ties += ties
+            self.is_serial |= is_serial
             yield result
 
     def collect(self) -> Floats:
         """Every draw, as (entries, draws). They are kept, and serve later runs."""
-        earlier, self.table = self.table, None
+        earlier, self.kept = self.kept, None
         if earlier is not None and earlier.shape[1] == self.draws:
-            self.table = np.ascontiguousarray(earlier, float)
-            return self.table
+            self.kept = np.ascontiguousarray(earlier, float)
+            return self.kept
         # Sorting needs a second copy.
         require_memory(2 * self.draws * self.x.size, "keeping these draws")
         kept, done = np.empty((self.x.size, self.draws)), 0
@@ -149,27 +190,48 @@ class Simulation:
                 kept[:, first : first + draws.shape[1]] = draws
 
         list(self.run(keep, done, self.draws))
-        self.table = kept
+        self.kept = kept
         return kept
 
+    def rows(self) -> Rows:
+        """Every draw, ready for order statistics."""
+        return Rows(self.collect(), self.weights)
+
+    def as_draws(self) -> Draws:
+        """Every draw in its order, as a Variable."""
+        values = last_axis_first(self.collect().reshape(*self.x.shape, -1))
+        draws = Draws.of_fit(values, self.weights, self.method, is_chain=self.is_serial)
+        draws.kind = Kind.DISCRETE if self.discrete else Kind.REAL
+        return draws
+
+    def of_function(self, x: Variable, draws: Array) -> Simulation:
+        """The same run for x, a function of this Variable, whose draws are known already."""
+        other = copy.copy(self)
+        other.x, other.plan, other.kept, other.ties = x, Plan((x,)), draws, 0
+        return other
+
     def extend(
-        self, estimate: Estimate, needs: Callable[[int, Any, float], float] = draws_for
+        self, estimate: Estimate, needs: Callable[[int, Numbers, float], float] = draws_for
     ) -> bool:
         """Raises the number of draws, if `estimate` has yet to reach the tolerance."""
         tol = self.settings.tol
         if tol is None or not np.any(estimate.error > tol):
             return False
+        most = MAX_DRAWS
         if self.stored:
-            raise ComputationError(
-                f"{self.draws:,} stored draws give an error of {np.nanmax(estimate.error):.2g}, "
-                f"above tol = {tol:g}; only more draws can lower it"
-            )
+            rows = max(table.rows for table in self.plan.tables)
+            most = MOST_PICKS_A_ROW * rows if self.resamples else rows
+            if self.draws >= most:
+                raise ComputationError(
+                    f"{rows:,} stored draws give an error of {np.nanmax(estimate.error):.2g}, "
+                    f"above tol = {tol:g}; only more draws can lower it"
+                )
         needed = needs(self.draws, estimate.error, tol)
         if MAX_DRAWS < needed < math.inf or self.draws == MAX_DRAWS:
             raise ComputationError(
                 f"tol = {tol:g} would take about {needed:.0e} draws; the limit is {MAX_DRAWS:.0e}"
             )
-        self.draws = math.ceil(min(OVERSHOOT * needed, MOST_GROWTH * self.draws, MAX_DRAWS))
+        self.draws = math.ceil(min(OVERSHOOT * needed, MOST_GROWTH * self.draws, most))
         return True
 
     def estimate(self, found: Floats, possible: tuple[float, float] = ANYTHING) -> Estimate:
@@ -188,3 +250,9 @@ class Simulation:
             return Estimate(found.item(0), found.item(1), self.method, self.draws, possible)
         found = found.reshape((2, *shape))
         return Estimate(found[0], found[1], self.method, self.draws, possible)
+
+    def refusing(self, estimate: Estimate, failures: Mapping[str, Array]) -> Estimate:
+        """The estimate without the entries that failed, which are listed flat for each cause."""
+        if not failures:
+            return estimate
+        return estimate.refusing({why: at.reshape(self.x.shape) for why, at in failures.items()})

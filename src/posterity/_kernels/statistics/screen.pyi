@@ -1,0 +1,3 @@
+from posterity._typing import Array, Floats
+
+def serial_score(draws: Array) -> tuple[float, Floats | None]: ...
