@@ -8,7 +8,7 @@ from scipy import special
 
 import posterity as po
 from posterity.graph import bijectors
-from posterity.graph.analysis import Analysis, own_smoothness, range_of
+from posterity.graph.analysis import is_whole, own_smoothness, range_of
 from posterity.graph.expressions import UnaryMap
 from posterity.graph.operations import OPERATIONS, Smoothness, choose, smooth
 from posterity.graph.ranges import Range
@@ -97,8 +97,7 @@ def test_whole_numbers():
     k = po.Poisson(3)
     whole = [k, 2 * k - 1, np.floor(po.Normal(0, 1)), k > 1, po.stack([k, 4]).sum()]
     others = [k / 2, k + 0.5, np.sqrt(k), po.Normal(k, 1)]
-    found = Analysis(*whole, *others).whole
-    assert [found[x] for x in whole + others] == [True] * 5 + [False] * 4
+    assert [is_whole(x) for x in whole + others] == [True] * 5 + [False] * 4
 
 
 def test_a_new_operation_is_one_record(monkeypatch):

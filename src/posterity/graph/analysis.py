@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from .._kernels.graph.schedule import ancestry
+from . import dependence
 from .arrays import Cumulative, Indexed, MatrixProduct, Reduced, Stacked
-from .expressions import Constant, Elementwise
+from .expressions import Constant
 from .operations import Smoothness
 from .ranges import Range
-from .variable import Kind, Variable
+from .tails import Tails
+from .variable import Expression, Kind, Variable
 
 Fact = TypeVar("Fact")
+
+ARRAY_STEPS = (Indexed, Stacked, Reduced, Cumulative, MatrixProduct)
+MOST_NODES_BY_ENTRY = 200  # in a larger graph, two entries of one batch count as dependent
 
 
 class Analysis:
@@ -26,6 +31,9 @@ class Analysis:
 
     def __init__(self, *outputs: Variable) -> None:
         self.nodes = ancestry(outputs)
+        self._tails: dict[Variable, Tails] = {}
+        self._sources: dict[Variable, int] = {}  # a bit for each random ancestor
+        self._bits: dict[Hashable, int] = {}
 
     def fold(
         self, rule: Callable[..., Fact], known: Mapping[Variable, Fact] | None = None
@@ -42,11 +50,6 @@ class Analysis:
         return self.fold(lambda node, *parents: node.range_given(*parents))
 
     @cached_property
-    def whole(self) -> dict[Variable, bool]:
-        """Whether it takes only whole numbers."""
-        return self.fold(_is_whole)
-
-    @cached_property
     def smoothness(self) -> dict[Variable, Smoothness]:
         """As a function of the nearest random ancestors, away from any pole."""
         return self.fold(
@@ -55,20 +58,63 @@ class Analysis:
             )
         )
 
+    def tails(self, x: Expression) -> Tails:
+        """The tail classes of a node, or of numbers or any expression in the nodes."""
+        if not isinstance(x, Variable):
+            return Tails().within(Range.spanning(x, x))
+        found = self._tails
+        for node in ancestry((x,), found):
+            if node not in found:
+                own = node.range_given(*[found[parent].range for parent in node.parents])
+                found[node] = (node.tail_bound or node.tails_given(self)).within(own)
+        return found[x]
+
+    def _sources_of(self, x: Variable) -> int:
+        found = self._sources
+        for node in ancestry((x,), found):
+            if node not in found:
+                source = node.pairing if node.is_stored else id(node)
+                bits = self._bits
+                found[node] = bits.setdefault(source, 1 << len(bits)) if node.is_random else 0
+                for parent in node.parents:
+                    found[node] |= found[parent]
+        return found[x]
+
+    def independent(self, x: Variable, y: Variable) -> bool:
+        """Whether each entry of x is known to be independent of its partner in y."""
+        if not self._sources_of(x) & self._sources_of(y):
+            return True
+        return len(self.nodes) <= MOST_NODES_BY_ENTRY and dependence.independent(x, y)
+
+    def has_independent_entries(self, x: Variable) -> bool:
+        """Whether the entries of x are known to be independent of one another."""
+        return all(
+            (node.is_entrywise or node.has_independent_entries or isinstance(node, Constant))
+            and (node.shape == x.shape or not node.is_random)
+            for node in ancestry((x,))
+        )
+
 
 def range_of(x: Variable) -> Range:
     return Analysis(x).ranges[x]
 
 
-def _is_whole(node: Variable, *parents: bool) -> bool:
-    if isinstance(node, Constant):
-        return bool(np.all(np.floor(node.value) == node.value))
-    if isinstance(node, Elementwise) and node.kind is not Kind.EVENT:
-        rounds = node.operation.gives is not None and node.function is not np.heaviside
-        return rounds or (node.operation.keeps_whole and all(parents))
-    if isinstance(node, Indexed | Stacked | Reduced | Cumulative | MatrixProduct):
-        return all(parents)
-    return node.kind is Kind.EVENT or (node.is_random and node.kind is Kind.DISCRETE)
+def is_whole(x: Variable) -> bool:
+    """Whether it is known to take only whole numbers."""
+
+    def passed_on(node: Variable) -> tuple[Variable, ...]:
+        """The parents, if it is whole just when they all are."""
+        keeps = node.operation.keeps_whole if node.operation else isinstance(node, ARRAY_STEPS)
+        return node.parents if keeps else ()
+
+    def is_by_itself(node: Variable) -> bool:
+        if isinstance(node, Constant):
+            return bool(np.all(np.floor(node.value) == node.value))
+        if node.operation is not None and node.kind is Kind.DISCRETE:
+            return node.operation.gives is not None and node.operation.function is not np.heaviside
+        return node.kind is Kind.EVENT or node.is_count
+
+    return all(passed_on(node) or is_by_itself(node) for node in ancestry((x,), (), passed_on))
 
 
 def own_smoothness(node: Variable) -> Smoothness:
@@ -77,10 +123,7 @@ def own_smoothness(node: Variable) -> Smoothness:
         return node.operation.smoothness
     if isinstance(node, Reduced) and node.ufunc is not np.add:
         return Smoothness.KINKS
-    is_linear = isinstance(
-        node, Constant | Indexed | Stacked | Reduced | Cumulative | MatrixProduct
-    )
-    return Smoothness.SMOOTH if is_linear else Smoothness.JUMPS
+    return Smoothness.SMOOTH if isinstance(node, (Constant, *ARRAY_STEPS)) else Smoothness.JUMPS
 
 
 def pole_of(node: Variable) -> Variable | None:

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -14,11 +14,16 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from .._inputs import common_shape
 from .._labels import Axis, Labels, common_labels, labels_of, positions_of
 from .._typing import Array, Floats
+from . import tails
 from .expressions import Constant, as_floats, as_variable, kind_of_function_of
 from .law import Law
 from .operations import Function, operation_of
 from .ranges import Range, union
+from .tails import Tails
 from .variable import Axes, Block, Kind, Locator, Recipe, Variable, implements
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
 
 
 def numbered(x: Variable) -> Array:
@@ -32,6 +37,8 @@ class Indexed(Variable):
     positions: Array
 
     def __init__(self, whole: Variable, positions: Array, labels: Labels = ()) -> None:
+        if whole.tail_bound is not None:
+            self.tail_bound = whole.tail_bound
         if isinstance(whole, Indexed):
             positions, whole = np.asarray(whole.positions.flat[positions]), whole.parents[0]
         self.positions, self.labels = positions, labels
@@ -44,6 +51,9 @@ class Indexed(Variable):
 
     def range_given(self, *parents: Range) -> Range:
         return parents[0]
+
+    def tails_given(self, analysis: Analysis) -> Tails:
+        return analysis.tails(self.parents[0])
 
     def transformed_recipe(self, function: Function) -> Recipe | None:
         whole = self.parents[0].transformed_recipe(function)
@@ -152,6 +162,10 @@ class Stacked(Variable):
     def range_given(self, *parents: Range) -> Range:
         return union(parents)
 
+    def tails_given(self, analysis: Analysis) -> Tails:
+        first, *others = each = list(map(analysis.tails, self.parents))
+        return first if all(first == other for other in others) else tails.either(each).bounds()
+
 
 @implements(np.stack)
 def stack(variables: Iterable[object], axis: int = 0) -> Variable:
@@ -196,6 +210,14 @@ class Reduced(Variable):
         adds = self.ufunc is np.add
         return _range_of_sum(parents[0], self.count, self.count) if adds else parents[0]
 
+    def tails_given(self, analysis: Analysis) -> Tails:
+        (whole,) = self.parents
+        entries, independent = analysis.tails(whole), analysis.has_independent_entries(whole)
+        if self.ufunc is np.add:
+            return tails.total(entries, self.count, independent)
+        extreme = tails.maximum if self.ufunc is np.maximum else tails.minimum
+        return extreme(independent, entries, entries)
+
 
 implements(np.sum)(partial(Reduced, np.add))
 implements(np.max, np.amax)(partial(Reduced, np.maximum))
@@ -227,8 +249,11 @@ class Cumulative(Variable):
     def range_given(self, *parents: Range) -> Range:
         return _range_of_sum(parents[0], 1, self.shape[self.axis])
 
+    def tails_given(self, analysis: Analysis) -> Tails:
+        return tails.total(analysis.tails(self.parents[0]), self.shape[self.axis], False).bounds()
 
-@implements(np.dot)
+
+@implements(np.dot, np.matmul)
 class MatrixProduct(Variable):
     """`left @ right`: the sum over the last axis of one and the first axis of the other."""
 
@@ -258,3 +283,7 @@ class MatrixProduct(Variable):
     def range_given(self, *parents: Range) -> Range:
         length = self.parents[1].shape[0]
         return _range_of_sum(operation_of(np.multiply).range(*parents), length, length)
+
+    def tails_given(self, analysis: Analysis) -> Tails:
+        terms = tails.multiply(False, *map(analysis.tails, self.parents))
+        return tails.total(terms, self.parents[1].shape[0], False).bounds()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,11 +12,15 @@ from scipy import special
 from .._inputs import ANY, NON_NEGATIVE, common_shape, numbers, shape_of
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers
-from . import bijectors
+from . import bijectors, tails
 from .bijectors import EXPIT, Affine, Chain, Curve, every
 from .operations import Function, Operation, choose, operation_of
 from .ranges import UNIT, Range
+from .tails import Tails
 from .variable import Block, Kind, Recipe, Variable, implements
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
 
 COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 LOGIC = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
@@ -84,6 +88,16 @@ class Elementwise(Variable):
 
     def range_given(self, *parents: Range) -> Range:
         return UNIT if self.kind is Kind.EVENT else self.operation.range(*parents)
+
+    def tails_given(self, analysis: Analysis) -> Tails:
+        rule = self.operation.tail_rule
+        if rule is None or self.kind is Kind.EVENT:
+            return super().tails_given(analysis)
+        first, *others = self.parents
+        if self.function is np.multiply and first is others[0]:
+            return tails.raised(analysis.tails(first), 2.0)
+        independent = all(analysis.independent(first, other) for other in others)
+        return rule(independent, *map(analysis.tails, self.parents))
 
     def shortcut(self) -> Recipe | None:
         return self.parents[0].transformed_recipe(self.function)
@@ -204,9 +218,6 @@ def _gives_booleans(ufunc: np.ufunc) -> bool:
 @implements(np.ufunc)
 def call_ufunc(ufunc: np.ufunc, *inputs: object) -> Variable:
     operands = tuple([as_variable("operand", value) for value in inputs])
-    if ufunc is np.matmul:
-        product: Variable = np.dot(*operands)  # type: ignore[call-overload]
-        return product
     operation = operation_of(ufunc)
     if operation.takes_events:
         for operand in operands:

@@ -14,7 +14,7 @@ from scipy import special
 from .._kernels.distributions import likelihoods
 from .._kernels.special import functions
 from .._typing import Array, Numbers
-from . import bijectors
+from . import bijectors, tails
 from .bijectors import EXPIT, NEGATE, Affine, Chain, Curve
 from .ranges import ANYWHERE, UNIT, Range, image
 
@@ -52,6 +52,8 @@ class Operation:
     # The same map as monotone steps, which gives its inverse. With two operands, a function of
     # (the constant one, whether that comes first).
     bijector: Chain | Callable[[Numbers, bool], Chain] | None = None
+    # The result's Tails, from (whether the operands are independent, *their Tails).
+    tail_rule: Callable[..., tails.Tails] | None = None
     gives: Kind | None = None  # whatever its operands are
     keeps_whole: bool = False  # whether whole operands give a whole result
     takes_events: bool = False
@@ -111,8 +113,9 @@ def _monotone(function: Function, partial: Function, **facts: Any) -> None:
     smooth(function, partial, **{"breaks": (), **facts})
 
 
-def _kinked(function: np.ufunc, *partials: Function, alias: np.ufunc) -> None:
-    define(Operation(function, partials, Smoothness.KINKS, breaks=(0.0,), keeps_whole=True), alias)
+def _kinked(function: np.ufunc, *partials: Function, alias: np.ufunc, **facts: Any) -> None:
+    facts |= {"breaks": (0.0,), "keeps_whole": True}
+    define(Operation(function, partials, Smoothness.KINKS, **facts), alias)
 
 
 def _step(function: np.ufunc, gives: Kind, **facts: Any) -> None:
@@ -120,13 +123,22 @@ def _step(function: np.ufunc, gives: Kind, **facts: Any) -> None:
 
 
 # Arithmetic
-smooth(np.add, one, one, breaks=(), keeps_whole=True, bijector=lambda c, first: (Affine(1.0, c),))
+smooth(
+    np.add,
+    one,
+    one,
+    breaks=(),
+    keeps_whole=True,
+    tail_rule=tails.add,
+    bijector=lambda c, first: (Affine(1.0, c),),
+)
 smooth(
     np.subtract,
     one,
     lambda y, a, b: -1.0,
     breaks=(),
     keeps_whole=True,
+    tail_rule=tails.subtract,
     bijector=lambda c, first: (Affine(-1.0, c) if first else Affine(1.0, -c),),
 )
 smooth(
@@ -135,6 +147,7 @@ smooth(
     lambda y, a, b: a,
     breaks=(0.0,),
     keeps_whole=True,
+    tail_rule=tails.multiply,
     bijector=lambda c, first: (Affine(c),),
 )
 smooth(
@@ -143,6 +156,7 @@ smooth(
     lambda y, a, b: -y / b,
     breaks=(0.0,),
     pole=1,
+    tail_rule=tails.divide,
     bijector=lambda c, first: (
         (*bijectors.power(-1.0), Affine(c)) if first else (Affine(np.reciprocal(c)),)
     ),
@@ -154,34 +168,96 @@ for _power in (np.power, np.float_power):
         lambda y, a, b: y * np.log(a + (y == 0)),
         breaks=(0.0,),
         pole=0,
+        tail_rule=tails.power,
         bijector=lambda c, first: (Affine(np.log(c)), Curve.EXP) if first else bijectors.power(c),
     )
-_monotone(np.positive, one, keeps_whole=True, bijector=())
-_monotone(np.negative, lambda y, x: -1.0, keeps_whole=True, bijector=(NEGATE,))
-smooth(np.reciprocal, lambda y, x: -y * y, breaks=(0.0,), pole=0, bijector=bijectors.power(-1.0))
-smooth(
-    np.square, lambda y, x: 2 * x, breaks=(0.0,), keeps_whole=True, bijector=bijectors.power(2.0)
+_monotone(np.positive, one, keeps_whole=True, tail_rule=tails.like_first, bijector=())
+_monotone(
+    np.negative, lambda y, x: -1.0, keeps_whole=True, tail_rule=tails.negative, bijector=(NEGATE,)
 )
-smooth(np.sqrt, lambda y, x: 0.5 / y, breaks=(0.0,), bijector=bijectors.power(0.5))
-_monotone(np.cbrt, lambda y, x: 1 / (3 * y * y), pole=0, bijector=bijectors.power(1 / 3))
-smooth(np.hypot, lambda y, a, b: a / y, lambda y, a, b: b / y, limits=Range(0.0), pole=0)
+smooth(
+    np.reciprocal,
+    lambda y, x: -y * y,
+    breaks=(0.0,),
+    pole=0,
+    tail_rule=tails.reciprocal,
+    bijector=bijectors.power(-1.0),
+)
+smooth(
+    np.square,
+    lambda y, x: 2 * x,
+    breaks=(0.0,),
+    keeps_whole=True,
+    tail_rule=tails.to_the(2.0),
+    bijector=bijectors.power(2.0),
+)
+smooth(
+    np.sqrt,
+    lambda y, x: 0.5 / y,
+    breaks=(0.0,),
+    tail_rule=tails.to_the(0.5),
+    bijector=bijectors.power(0.5),
+)
+_monotone(
+    np.cbrt,
+    lambda y, x: 1 / (3 * y * y),
+    pole=0,
+    tail_rule=tails.to_the(1 / 3),
+    bijector=bijectors.power(1 / 3),
+)
+smooth(
+    np.hypot,
+    lambda y, a, b: a / y,
+    lambda y, a, b: b / y,
+    limits=Range(0.0),
+    pole=0,
+    tail_rule=tails.like_size,
+)
 
 # Exponentials and logarithms
-_monotone(np.exp, lambda y, x: y, saturates=True, bijector=(Curve.EXP,), kernel=functions.exp)
-_monotone(np.exp2, lambda y, x: y * LOG_2, saturates=True, bijector=(Affine(LOG_2), Curve.EXP))
-_monotone(np.expm1, lambda y, x: np.exp(x), saturates=True, bijector=(Curve.EXPM1,))
-smooth(np.log, lambda y, x: 1 / x, breaks=(0.0,), bijector=(Curve.LOG,), kernel=functions.log)
+_monotone(
+    np.exp,
+    lambda y, x: y,
+    saturates=True,
+    tail_rule=tails.exp,
+    bijector=(Curve.EXP,),
+    kernel=functions.exp,
+)
+_monotone(
+    np.exp2,
+    lambda y, x: y * LOG_2,
+    saturates=True,
+    tail_rule=lambda _, x: tails.exp(True, tails.scaled(x, LOG_2)),
+    bijector=(Affine(LOG_2), Curve.EXP),
+)
+_monotone(
+    np.expm1,
+    lambda y, x: np.exp(x),
+    saturates=True,
+    tail_rule=lambda _, x: tails.like_first(True, tails.exp(True, x)),
+    bijector=(Curve.EXPM1,),
+)
+smooth(
+    np.log,
+    lambda y, x: 1 / x,
+    breaks=(0.0,),
+    tail_rule=tails.log,
+    bijector=(Curve.LOG,),
+    kernel=functions.log,
+)
 for _log, _base in ((np.log2, LOG_2), (np.log10, LOG_10)):
     smooth(
         _log,
         lambda y, x, base=_base: 1 / (x * base),
         breaks=(0.0,),
+        tail_rule=lambda _, x, base=_base: tails.scaled(tails.log(True, x), 1 / base),
         bijector=(Curve.LOG, Affine(1 / _base)),
     )
 smooth(
     np.log1p,
     lambda y, x: 1 / (1 + x),
     breaks=(-1.0,),
+    tail_rule=tails.log1p,
     bijector=(Curve.LOG1P,),
     kernel=functions.log1p,
 )
@@ -191,6 +267,7 @@ smooth(
     lambda y, a, b: np.exp(b - y),
     breaks=(),
     saturates=True,
+    tail_rule=tails.like_size,
     kernel=functions.log_add_exp,
 )
 smooth(special.xlogy, lambda y, a, b: np.log(b), lambda y, a, b: a / (b + (a == 0)))
@@ -202,6 +279,7 @@ _monotone(
     special.expit,
     lambda y, x: y * special.expit(-x),
     saturates=True,
+    tail_rule=lambda _, x: tails.exp(True, x),
     bijector=EXPIT,
     kernel=likelihoods.expit,
 )
@@ -209,6 +287,7 @@ _monotone(
     special.log_expit,
     lambda y, x: special.expit(-x),
     saturates=True,
+    tail_rule=tails.like_first,
     bijector=(Curve.LOG_EXPIT,),
     kernel=likelihoods.log_expit,
 )
@@ -262,22 +341,35 @@ smooth(
 )
 
 # Kinks and choices
-_kinked(np.absolute, lambda y, x: np.sign(x), alias=np.fabs)
-_kinked(np.maximum, lambda y, a, b: 1.0 * (y == a), lambda y, a, b: 1.0 * (y != a), alias=np.fmax)
-_kinked(np.minimum, lambda y, a, b: 1.0 * (y == a), lambda y, a, b: 1.0 * (y != a), alias=np.fmin)
+_kinked(np.absolute, lambda y, x: np.sign(x), alias=np.fabs, tail_rule=tails.absolute)
+_kinked(
+    np.maximum,
+    lambda y, a, b: 1.0 * (y == a),
+    lambda y, a, b: 1.0 * (y != a),
+    alias=np.fmax,
+    tail_rule=tails.maximum,
+)
+_kinked(
+    np.minimum,
+    lambda y, a, b: 1.0 * (y == a),
+    lambda y, a, b: 1.0 * (y != a),
+    alias=np.fmin,
+    tail_rule=tails.minimum,
+)
 define(
     Operation(
         choose,
         (zero, lambda y, c, a, b: 1.0 * c, lambda y, c, a, b: 1.0 - c),
         breaks=(),
+        tail_rule=tails.choose,
         keeps_whole=True,
     )
 )
 
 # Steps
 for _rounding in (np.floor, np.ceil, np.rint, np.trunc, np.sign):
-    _step(_rounding, Kind.DISCRETE, breaks=())
-_step(np.floor_divide, Kind.DISCRETE)
+    _step(_rounding, Kind.DISCRETE, breaks=(), tail_rule=tails.like_first)
+_step(np.floor_divide, Kind.DISCRETE, tail_rule=lambda *x: tails.like_first(True, tails.divide(*x)))
 _step(np.heaviside, Kind.DISCRETE, breaks=(0.0,))
 define(Operation(np.remainder, (one, lambda y, a, b: -(a // b)), keeps_whole=True))
 for _less, _greater in ((np.less, np.greater), (np.less_equal, np.greater_equal)):

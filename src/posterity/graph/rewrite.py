@@ -41,8 +41,9 @@ def push_indices(x: Variable) -> Variable:
                 return lift
             if positions is None and all(map(operator.is_, parents, node.parents)):
                 return node
-            shape = node.shape if positions is None else positions.shape
-            return node.replaced(parents=parents, shape=shape, labels=())
+            if positions is None:
+                return node.replaced(parents=parents)
+            return node.restricted(positions, parents)
         if isinstance(node, Indexed):
             whole = node.parents[0]
             if positions is None and not (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,12 +18,16 @@ from .law import Law
 from .operations import Kind as Kind
 from .operations import Operation
 from .ranges import ANYWHERE, UNIT, Range
+from .tails import Tails, bounded
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
 
 Expression: TypeAlias = "Numbers | Variable"
 Builder = TypeVar("Builder", bound=Callable[..., "Variable"])
 Axes: TypeAlias = int | tuple[int, ...] | None
 
-# What builds the result of each NumPy function on Variables. `np.ufunc` stands for all ufuncs.
+# What builds the result of each NumPy function on Variables. `np.ufunc` stands for any other ufunc.
 _BUILDERS: dict[object, Callable[..., Variable]] = {}
 
 
@@ -43,10 +47,14 @@ class Recipe(NamedTuple):
     owner: Variable
 
 
+def _call(ufunc: np.ufunc, *operands: object) -> Variable:
+    build = _BUILDERS.get(ufunc)
+    return build(*operands) if build else _BUILDERS[np.ufunc](ufunc, *operands)
+
+
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Variable, object], Variable]:
     def operate(self: Variable, other: object) -> Variable:
-        build = _BUILDERS[np.ufunc]
-        return build(ufunc, other, self) if reflected else build(ufunc, self, other)
+        return _call(ufunc, other, self) if reflected else _call(ufunc, self, other)
 
     return operate
 
@@ -96,6 +104,7 @@ class Variable:
     pairing: Hashable = None  # tables with the same one pair by row, and others are independent
     has_independent_entries = False  # whether each entry rests on just that entry of its parents
     batch_shape: Shape = ()  # the leading axes along which it is independent, given its parents
+    tail_bound: Tails | None = None  # known from elsewhere, as a posterior's is from its prior
     is_approximate = False  # whether it stands in for a posterior, as a Laplace fit does
 
     def __new__(cls, *_: object, **__: object) -> Self:
@@ -108,6 +117,13 @@ class Variable:
         vars(other).update(kept, **attributes)
         return other
 
+    def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
+        """Its entries at these flat positions, as a new quantity on their `parents`' entries.
+
+        Only one that `is_entrywise` or `has_independent_entries` is asked.
+        """
+        return self.replaced(parents=parents, shape=positions.shape, labels=())
+
     def draw_block(self, block: Block, *parents: Any) -> Array:
         """Draws, given the parents' draws, which it must not change."""
         raise TypeError(f"{self!r} cannot be drawn from")
@@ -115,6 +131,10 @@ class Variable:
     def range_given(self, *parents: Range) -> Range:
         """What its entries can take, if its parents keep to these ranges."""
         return UNIT if self.kind is Kind.EVENT or self.is_bounded else ANYWHERE
+
+    def tails_given(self, analysis: Analysis) -> Tails:
+        """Its tail classes; the `analysis` has its parents', and adds what its range shows."""
+        return bounded(0.0, 1.0) if self.kind is Kind.EVENT else Tails()
 
     def check_approximation(self) -> None:
         """Warns, once, if it `is_approximate` and is far from what it stands for."""
@@ -147,6 +167,11 @@ class Variable:
         `function` maps values of shape (*self.shape, nodes) to any shape (..., nodes).
         """
         return None
+
+    @property
+    def is_count(self) -> bool:
+        """Whether it is a source of randomness that takes only whole numbers."""
+        return self.is_random and self.kind is Kind.DISCRETE
 
     @property
     def ndim(self) -> int:
@@ -234,21 +259,21 @@ class Variable:
     __pandas_priority__ = 5000  # so that `column * x` is a Variable, not a column of them
 
     def __neg__(self) -> Variable:
-        return _BUILDERS[np.ufunc](np.negative, self)
+        return _call(np.negative, self)
 
     def __pos__(self) -> Variable:
         return self
 
     def __abs__(self) -> Variable:
-        return _BUILDERS[np.ufunc](np.absolute, self)
+        return _call(np.absolute, self)
 
     def __invert__(self) -> Variable:
-        return _BUILDERS[np.ufunc](np.logical_not, self)
+        return _call(np.logical_not, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
             raise TypeError(f"{ufunc.__name__} takes Variables only in a plain call; see po.apply")
-        return _BUILDERS[np.ufunc](ufunc, *inputs)
+        return _call(ufunc, *inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function not in _BUILDERS:

@@ -1,0 +1,49 @@
+"""Arithmetic on counts compares as on paper. The right answers come from exact fractions."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import posterity as po
+
+N = 40
+EVENTS = [
+    lambda j, k, c: j / 100 - k / 100 > c("0.05"),
+    lambda j, k, c: j / 100 - k / 100 >= c("0.05"),
+    lambda j, k, c: j / 100 - k / 100 - c("0.03") < 0,
+    lambda j, k, c: c("0.07") <= j / 100 - k / 100,
+    lambda j, k, c: j / 100 <= k / 100 + c("0.01"),
+    lambda j, k, c: j / 100 - k / 100 == c("0.02"),
+    lambda j, k, c: j * c("0.1") != k * c("0.3") - 3,
+    lambda j, k, c: j * c("0.9") > k * c("1.1") - c("2.2"),
+    lambda j, k, c: j * c("0.1") > c("1.9"),
+    lambda j, k, c: j * c("0.1") == c("2.3"),
+    lambda j, k, c: abs(j / 30 - k / 30) > c("0.1"),
+    lambda j, k, c: ((j + 1) / 70) / ((k + 1) / 70) - 1 > c("0.2"),
+    lambda j, k, c: j / (j + k + 1) - k / (j + k + 1) >= c("0.1"),
+]
+
+
+@pytest.mark.parametrize("event", EVENTS)
+@pytest.mark.parametrize("method", ["auto", "monte-carlo"])
+def test_ties_fall_as_on_paper(event, method):
+    counts = [Fraction(k) for k in range(N + 1)]
+    holds = np.array([[event(j, k, Fraction) for k in counts] for j in counts])
+    right = stats.binom.pmf(range(N + 1), N, 0.5) @ holds @ stats.binom.pmf(range(N + 1), N, 0.45)
+    found = po.prob(event(po.Binomial(N, 0.5), po.Binomial(N, 0.45), float), method=method, rng=1)
+    assert abs(found.value - right) <= 4 * found.error + 1e-13
+
+
+def test_floor_and_ceil_of_counts():
+    k = po.Poisson(100)
+    counts, floors, ceilings = po.sample(k, np.floor(k * 0.29), np.ceil(k * 0.07), size=500, rng=1)
+    assert floors.tolist() == [math.floor(n * Fraction("0.29")) for n in counts.tolist()]
+    assert ceilings.tolist() == [math.ceil(n * Fraction("0.07")) for n in counts.tolist()]
+
+
+def test_small_values_of_a_curved_map_are_still_told_apart():
+    found = po.prob(np.exp(-po.Poisson(30.0)) > 1e-14)
+    assert found.value == pytest.approx(stats.poisson.cdf(32, 30), rel=1e-12)
