@@ -148,11 +148,21 @@ cdef Lanes beta_kernel(Lanes x, const Lanes* terms) noexcept nogil:
 
 
 cdef Lanes logit_beta_kernel(Lanes u, const Lanes* terms) noexcept nogil:
-    # From the nearer end, where x has its digits.
+    # The density of logit x. It reflects x to below a half, where x does not round to 1.
     cdef Lanes a = where(u > 0.0, terms[1], terms[0]), b = where(u > 0.0, terms[0], terms[1])
     cdef Lanes odds = exp(maximum(LOG_EDGE, -absolute(u)))
     cdef Lanes x = odds / (1.0 + odds)
     return terms[2] - binomial_deviance(a, b, x, 1.0 - x) - a * maximum(0.0, absolute(u) + LOG_EDGE)
+
+
+cdef Lanes beta_at_logit_kernel(Lanes u, const Lanes* terms) noexcept nogil:
+    # The density of x itself, given its logit.
+    cdef Lanes distance = absolute(u)
+    cdef Lanes result = logit_beta_kernel(u, terms) + (distance + 2.0 * log1p(exp(-distance)))
+    if all_lanes(distance < INFINITY):
+        return result
+    result = where(u == -INFINITY, at_edge(terms[0], log(terms[1])), result)
+    return where(u == INFINITY, at_edge(terms[1], log(terms[0])), result)
 
 
 cdef Lanes poisson_kernel(Lanes k, const Lanes* rate) noexcept nogil:
@@ -229,6 +239,7 @@ inverse_gamma = make_ufunc("inverse_gamma", 3, gamma_terms, inverse_gamma_kernel
 beta = make_ufunc("beta", 3, beta_terms, beta_kernel)
 log_gamma = make_ufunc("log_gamma", 2, log_gamma_terms, log_gamma_kernel)
 logit_beta = make_ufunc("logit_beta", 3, beta_terms, logit_beta_kernel)
+beta_at_logit = make_ufunc("beta_at_logit", 3, beta_terms, beta_at_logit_kernel)
 poisson = make_ufunc("poisson", 2, NULL, poisson_kernel)
 binomial = make_ufunc("binomial", 3, binomial_terms, binomial_kernel)
 negative_binomial = make_ufunc(

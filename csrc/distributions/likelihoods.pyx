@@ -14,13 +14,13 @@ from ..simd.lanes cimport (
 )
 from .gamma_statistics cimport mean_and_spread
 from ..special.log_gamma cimport HALF_LOG_2PI, deviance
-from ..special.saddle_point cimport beta_peak, binomial_deviance, deviance_from_product, product_minus
+from ..special.saddle_point cimport binomial_deviance, deviance_from_product, product_minus
 from ..special.stirling cimport stirling_correction
 from ..simd.ufuncs cimport make_ufunc
 
 import numpy as np
 
-from posterity._kernels.distributions.densities import student_t
+from posterity._kernels.distributions.densities import beta_at_logit, student_t
 
 cnp.import_array()
 
@@ -45,44 +45,44 @@ cdef Lanes log_ratio_kernel(Lanes numerator, const Lanes* denominator) noexcept 
     return lane_log_ratio(numerator, denominator[0])
 
 
-cdef Lanes logit_binomial_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
-    # The log mass of (successes, failures), less its greatest value.
-    cdef Lanes held = minimum(LINEAR_FROM, maximum(-LINEAR_FROM, logit))
-    cdef Lanes odds = exp(-absolute(held))
+cdef Lanes binomial_logit_ratio_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
+    # The log likelihood ratio of (successes, failures): their log mass, less its maximum over p.
+    cdef Lanes clipped = minimum(LINEAR_FROM, maximum(-LINEAR_FROM, logit))
+    cdef Lanes odds = exp(-absolute(clipped))
     cdef Lanes greater = 1.0 / (1.0 + odds)
-    cdef Mask low = held < 0.0
+    cdef Mask low = clipped < 0.0
     cdef Lanes result = -binomial_deviance(
         counts[0], counts[1], where(low, odds * greater, greater),
         where(low, greater, odds * greater),
     )
-    if all_lanes(held == logit):
+    if all_lanes(clipped == logit):
         return result
-    return result - times(where(low, counts[0], counts[1]), absolute(logit - held))
+    return result - times(where(low, counts[0], counts[1]), absolute(logit - clipped))
 
 
-cdef Lanes log_poisson_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
-    # The log mass of a count, less its greatest value.
-    cdef Lanes held = maximum(-LINEAR_FROM, log_rate)
-    cdef Lanes rate = exp(held)
+cdef Lanes poisson_log_ratio_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
+    # The log likelihood ratio of a count: its log mass, less its maximum over the rate.
+    cdef Lanes clipped = maximum(-LINEAR_FROM, log_rate)
+    cdef Lanes rate = exp(clipped)
     return times(count[0], minimum(0.0, log_rate + LINEAR_FROM)) - deviance(
         count[0], rate, rate - count[0]
     )
 
 
-cdef inline Lanes unlikely_part(Lanes logit, Lanes successes, Lanes failures) noexcept nogil:
+cdef inline Lanes linear_part(Lanes logit, Lanes successes, Lanes failures) noexcept nogil:
     return times(where(logit < 0.0, successes, failures), absolute(logit))
 
 
-cdef Lanes few_trials_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
+cdef Lanes binomial_logit_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
     # The log mass of (successes, failures) without the binomial coefficient. It is quicker than
-    # the form above, but rounds in proportion to the counts.
+    # the likelihood ratio, but rounds in proportion to the counts.
     return (
         -(counts[0] + counts[1]) * log_of_normal(1.0 + exp(-absolute(logit)))
-        - unlikely_part(logit, counts[0], counts[1])
+        - linear_part(logit, counts[0], counts[1])
     )
 
 
-cdef double few_trials_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
+cdef double binomial_logit_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
     # Rows with as many trials as the first share one logarithm, of a product.
     cdef double usual = columns[1][0] + columns[2][0]
     cdef Lanes product = splat(1.0), total = splat(0.0), logit, won, lost, factor
@@ -92,7 +92,7 @@ cdef double few_trials_total(const double** columns, int _, Py_ssize_t count) no
         won = first_lanes(load_up_to(columns[1] + i, count - i), count - i)
         lost = first_lanes(load_up_to(columns[2] + i, count - i), count - i)
         factor = 1.0 + exp(-absolute(logit))
-        total -= unlikely_part(logit, won, lost)
+        total -= linear_part(logit, won, lost)
         if all_lanes(won + lost == usual):
             product *= factor
         else:
@@ -101,18 +101,18 @@ cdef double few_trials_total(const double** columns, int _, Py_ssize_t count) no
     return lane_sum(total - usual * log(product))
 
 
-cdef inline Lanes few_events_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
-    # Likewise for a count, without its factorial.
+cdef inline Lanes poisson_log_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
+    # The log mass of a count without its factorial. It rounds in proportion to the count.
     return times(count[0], minimum(1e3, log_rate)) - exp(log_rate)
 
 
-cdef double few_events_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
+cdef double poisson_log_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
     cdef Lanes events, total = splat(0.0)
     cdef Py_ssize_t i = 0
     while i < count:
         events = load_up_to(columns[1] + i, count - i)
         total += first_lanes(
-            few_events_kernel(load_up_to(columns[0] + i, count - i), &events), count - i
+            poisson_log_kernel(load_up_to(columns[0] + i, count - i), &events), count - i
         )
         i += WIDTH
     return lane_sum(total)
@@ -154,34 +154,16 @@ cdef double student_t_total(const double** columns, int by_row, Py_ssize_t count
 
 
 cdef Total total_of(ufunc, int by_row) noexcept:
-    if ufunc is few_trials and by_row == 0b111:
-        return few_trials_total
-    if ufunc is few_events and by_row == 0b11:
-        return few_events_total
+    if ufunc is binomial_logit and by_row == 0b111:
+        return binomial_logit_total
+    if ufunc is poisson_log and by_row == 0b11:
+        return poisson_log_total
     if ufunc is student_t and by_row in (0b1, 0b101):
         return student_t_total
     return NULL
 
 
-cdef void beta_terms(Lanes* terms) noexcept nogil:  # a, b
-    terms[2] = beta_peak(terms[0], terms[1])
-
-
-cdef Lanes beta_at_logit_kernel(Lanes logit, const Lanes* terms) noexcept nogil:
-    # The log density of a beta variable, not of its logit.
-    cdef Lanes distance = absolute(logit)
-    cdef Mask inside = distance < INFINITY
-    cdef Lanes result = terms[2] + logit_binomial_kernel(logit, terms) + (
-        distance + 2.0 * log1p(exp(-distance))
-    )
-    if all_lanes(inside):
-        return result
-    cdef Lanes power = where(logit < 0.0, terms[0], terms[1]) - 1.0
-    cdef Lanes other = where(logit < 0.0, terms[1], terms[0])
-    return where(inside, result, log(other) - times(power, distance))
-
-
-cdef Lanes held_product_kernel(Lanes coefficient, const Lanes* entry) noexcept nogil:
+cdef Lanes clipped_product_kernel(Lanes coefficient, const Lanes* entry) noexcept nogil:
     # A term of a reduced regression. Their sum must not be NaN where a coefficient overflows.
     return minimum(1e306, maximum(-1e306, times(entry[0], coefficient)))
 
@@ -249,12 +231,14 @@ cdef void gamma_sum(
 
 cdef Lanes log_hazard_cdf_kernel(Lanes log_hazard, const Lanes* _) noexcept nogil:
     # log(1 - exp(-H)), given the log of the cumulative hazard H.
-    return where(log_hazard < -40.0, log_hazard, log(-expm1(-exp(log_hazard))))
+    cdef Lanes hazard = exp(log_hazard)
+    cdef Lanes result = where(log_hazard < -40.0, log_hazard, log(-expm1(-hazard)))
+    return where(hazard > 1.0, log1p(-exp(-hazard)), result) if any_lane(hazard > 1.0) else result
 
 
 cdef Lanes log_between_kernel(Lanes below_lower, const Lanes* tails) noexcept nogil:
     # log P(lower < x <= upper) from the log tails below lower, below upper, above lower and above
-    # upper. The smaller pair has the digits.
+    # upper. It subtracts the smaller pair of tails, which cancels less.
     cdef Mask from_below = tails[0] < tails[1]
     cdef Lanes wide = where(from_below, tails[0], tails[1])
     cdef Lanes narrow = where(from_below, below_lower, tails[2])
@@ -269,12 +253,12 @@ cdef Lanes guard_kernel(Lanes x, const Lanes* limits) noexcept nogil:
 expit = make_ufunc("expit", 1, NULL, expit_kernel)
 log_expit = make_ufunc("log_expit", 1, NULL, log_expit_kernel)
 log_ratio = make_ufunc("log_ratio", 2, NULL, log_ratio_kernel)
-logit_binomial = make_ufunc("logit_binomial", 3, NULL, logit_binomial_kernel)
-log_poisson = make_ufunc("log_poisson", 2, NULL, log_poisson_kernel)
-few_trials = make_ufunc("few_trials", 3, NULL, few_trials_kernel)
-few_events = make_ufunc("few_events", 2, NULL, few_events_kernel)
-beta_at_logit = make_ufunc("beta_at_logit", 3, beta_terms, beta_at_logit_kernel)
-held_product = make_ufunc("held_product", 2, NULL, held_product_kernel)
+binomial_logit_ratio = make_ufunc("binomial_logit_ratio", 3, NULL, binomial_logit_ratio_kernel)
+poisson_log_ratio = make_ufunc("poisson_log_ratio", 2, NULL, poisson_log_ratio_kernel)
+binomial_logit = make_ufunc("binomial_logit", 3, NULL, binomial_logit_kernel)
+poisson_log = make_ufunc("poisson_log", 2, NULL, poisson_log_kernel)
+few_events = poisson_log
+clipped_product = make_ufunc("clipped_product", 2, NULL, clipped_product_kernel)
 normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
 gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)
 log_hazard_cdf = make_ufunc("log_hazard_cdf", 1, NULL, log_hazard_cdf_kernel)

@@ -44,7 +44,9 @@ cdef inline Lanes tail_at(const Shapes* shapes, Point point, const Lanes* flags)
     cdef Tail tail = outer_tail(shapes, &point, (2.0 * flags[0] - 1.0) * (1.0 - flags[1]))
     cdef Mask outer = where(tail.upper, 1.0, 0.0) == flags[0]
     if flags[1][0]:
-        return log_of_tail(outer, tail.value, tail.rest, shapes.height, tail.hazard, point.deviance)
+        return log_of_tail(
+            outer, tail.value, tail.rest, shapes.peak_density, tail.hazard, point.deviance
+        )
     return where(outer, tail.value, tail.rest)
 
 
@@ -147,8 +149,8 @@ cdef Lanes student_t_tail(Lanes at, const Lanes* terms) noexcept nogil:  # df, l
     cdef Tail tail = outer_tail(shapes, &point, splat(1.0))
     return symmetric_tail(
         t, 0.5 * where(tail.upper, tail.value, tail.rest),
-        0.5 * where(tail.upper, shapes.height, tail.rest), where(tail.upper, tail.hazard, 1.0),
-        where(tail.upper, point.deviance, 0.0), terms + 3,
+        0.5 * where(tail.upper, shapes.peak_density, tail.rest),
+        where(tail.upper, tail.hazard, 1.0), where(tail.upper, point.deviance, 0.0), terms + 3,
     )
 
 

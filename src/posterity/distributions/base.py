@@ -195,6 +195,10 @@ class Distribution(Variable):
             raise TypeError(f"{type(self).__name__} is {kind}; use {has} or log{has}")
         return self._call(method, self._point(x))
 
+    def log_density(self, x: Numeric) -> Any:
+        """`logpmf` for a discrete distribution, and `logpdf` for any other."""
+        return self._call("logpdf", self._point(x))
+
     def pdf(self, x: Numeric) -> Any:
         """The density at `x`."""
         return self._density("pdf", x, mass=False)

@@ -1,8 +1,8 @@
-"""The beta distribution."""
+"""The beta distribution, and that of its logit."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,19 +13,64 @@ from .._inputs import OPEN_PROBABILITY, POSITIVE
 from .._kernels.distributions import densities, quantiles, tails
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
-from .._typing import Array, Numeric, Shape
-from ..graph.law import Values
-from .base import Distribution
+from .._kernels.special.functions import log_rising_factorial
+from .._typing import Array, Numbers, Numeric, Shape
+from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
+from ..graph.law import Law
+from ..graph.summand import Summand, kernel
 from .elicitation import beta_through, two_quantiles
-from .family import CompiledTails, ScalarFamily
+from .family import CompiledTails
 from .form import form
-from .updates import successes_and_trials
+from .guards import logit_of
+from .likelihood.sample import Sample
+from .updates import ConjugatePrior, successes_and_trials
+
+
+def log_gamma_ratio(a: Numbers, p: Numbers) -> Numbers:
+    """lgamma(a + p) - lgamma(a), or inf where the moment that it stands for diverges."""
+    size = log_rising_factorial(np.minimum(a, a + p), np.abs(p))
+    return np.where(a + p > 0, np.sign(p) * size, np.inf)
 
 
 @dataclass(eq=False)
-class BetaLaw(CompiledTails, ScalarFamily):
-    a: Values
-    b: Values
+class LogitBeta(CompiledTails):
+    """The logit of a beta variable, which neither underflows nor has a singular end."""
+
+    a: Numbers
+    b: Numbers
+
+    log_density = densities.logit_beta
+    tail_kernel, quantile_kernel = tails.logit_beta, quantiles.logit_beta
+
+    def mean(self) -> Numbers:
+        return special.digamma(self.a) - special.digamma(self.b)
+
+    def var(self) -> Numbers:
+        return special.zeta(2, self.a) + special.zeta(2, self.b)
+
+    def peak(self) -> tuple[Numbers, Numbers]:
+        a, b = np.maximum(self.a, 1.0), np.maximum(self.b, 1.0)
+        return np.log(a) - np.log(b), np.sqrt(1 / a + 1 / b)
+
+    def standard_form(self) -> tuple[str, Numbers, Numbers]:
+        return "logit_beta", self.a, self.b
+
+    def log_mgf_terms(self, inner: Chain) -> Callable[[Numbers], list[Numbers]] | None:
+        """Known for the logit u itself, and for log expit(u) and log expit(-u)."""
+        a, b = self.a, self.b
+        if not inner:
+            return lambda p: [log_gamma_ratio(a, p), log_gamma_ratio(b, -p)]
+        curves, (sign, shift) = split_affine(inner[:-1])
+        if inner[-1] is not Curve.LOG_EXPIT or curves or not every((abs(sign) == 1) & (shift == 0)):
+            return None
+        own = np.where(sign < 0, b, a)
+        return lambda p: [log_gamma_ratio(own, p), -log_gamma_ratio(a + b, p * (own + p > 0))]
+
+
+@dataclass(eq=False)
+class BetaLaw(CompiledTails):
+    a: Numbers
+    b: Numbers
 
     sampler = samplers.beta
     log_density = densities.beta
@@ -34,36 +79,58 @@ class BetaLaw(CompiledTails, ScalarFamily):
         special.logit: samplers.logit_beta,
         np.log: samplers.logit_beta,
     }
+    bounds = (0.0, 1.0)
+    resolves_bounds = True
 
     def draw_transformed(self, function: Any, key: Key, batch: Shape, workers: int | None) -> Array:
         logits = super().draw_transformed(function, key, batch, workers)
         return logits if function is special.logit else special.log_expit(logits)
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, 1.0
-
-    def quantile(self, q: Values, upper: bool) -> Values:
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
         if not self.shape and (1 in self.parameters or self.a == self.b == 0.5):
             inverse = special.betainccinv if upper else special.betaincinv  # has their formulas
             return inverse(self.a, self.b, q)
         return super().quantile(q, upper)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return np.divide(self.a, self.a + self.b)
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         total = self.a + self.b
         return np.sqrt(self.a) * np.sqrt(self.b) / total / np.sqrt(total + 1)
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         total = self.a + self.b
         return self.mean() * np.divide(self.b, total) / (total + 1)
+
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return LogitBeta(self.a, self.b), EXPIT
+
+    def log_prior(self, x: Any) -> Any:
+        logit = logit_of(x)
+        return (
+            self.logpdf(x)
+            if logit is None
+            else kernel(densities.beta_at_logit, logit, self.a, self.b)
+        )
+
+    def pooled(self, sample: Sample) -> list[Summand]:
+        """The log density at the mean, less what the spreads of x and of 1 - x take from it."""
+        a, b, rest = self.a, self.b, Sample(1 - sample.values, sample.counts)
+        if sample.mean > 0.5:  # the smaller of the two means is the more precise
+            a, b, sample, rest = b, a, rest, sample
+        mean, spread = sample.gamma_statistics()
+        gaps = (mean - sample.values) / (1 - mean)
+        logs = np.where(gaps > -0.5, np.log1p(gaps.clip(-0.5)), np.log(rest.values / (1 - mean)))
+        rest_spread = sample.total(gaps - logs) / sample.size
+        at_mean = kernel(self.log_density, mean, a, b)
+        return [Summand(at_mean - (a - 1) * spread - (b - 1) * rest_spread, sample.size)]
 
 
 FORM = form(BetaLaw, a=POSITIVE, b=POSITIVE)
 
 
-class Beta(Distribution):
+class Beta(ConjugatePrior):
     """The beta distribution, whose density is proportional to x**(a - 1) (1 - x)**(b - 1).
 
     Examples
@@ -74,6 +141,7 @@ class Beta(Distribution):
 
     family = BetaLaw
     is_bounded = True
+    marginal_likelihood = "po.BetaBinomial(trials, a, b), data=successes"
 
     def __init__(self, a: Numeric, b: Numeric) -> None:
         super().__init__(FORM, a, b)
@@ -99,9 +167,11 @@ class Beta(Distribution):
         >>> Beta(1, 1).update(successes=441, trials=860)
         Beta(a=442, b=420)
         """
-        successes, trials = successes_and_trials(successes, trials, prior=self)
+        return self.updated(successes_and_trials, successes=successes, trials=trials)
+
+    def posterior(self, successes: Numbers, trials: Numbers) -> Beta:
         a, b = self.arguments
         return Beta(a + successes, b + (trials - successes))
 
-    def _log_evidence(self, successes: Values, trials: Values) -> Values:
+    def log_evidence(self, successes: Numbers, trials: Numbers) -> Numbers:
         return densities.beta_binomial(successes, trials, *self.arguments)

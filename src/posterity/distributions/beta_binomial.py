@@ -6,14 +6,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from .._inputs import COUNT, OPEN_PROBABILITY, POSITIVE
+from .._inputs import COUNT, LARGEST, OPEN_PROBABILITY, POSITIVE, shape_of
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
-from .._typing import Array, Numeric
-from ..graph.law import Law, Values
+from .._typing import Array, Numbers, Numeric
+from ..graph.law import Law
+from ..graph.variable import Variable
 from .base import Distribution
 from .beta import BetaLaw
 from .counts import CountFamily
@@ -25,14 +27,14 @@ SUMMED_AT_ONCE = 2**20
 
 @dataclass(eq=False)
 class BetaBinomialLaw(CountFamily):
-    n: Values
-    a: Values
-    b: Values
+    n: Numbers
+    a: Numbers
+    b: Numbers
 
     sampler = samplers.beta_binomial
     log_density = densities.beta_binomial
 
-    def support(self) -> tuple[Values, Values]:
+    def support(self) -> tuple[Numbers, Numbers]:
         return 0.0, self.n
 
     @cached_property
@@ -53,8 +55,8 @@ class BetaBinomialLaw(CountFamily):
         return self._tables[log]
 
     def _look_up(
-        self, find: Callable[[Array, Array, Array], Array], at: Values, upper: bool, log: bool
-    ) -> Values:
+        self, find: Callable[[Array, Array, Array], Array], at: Numbers, upper: bool, log: bool
+    ) -> Numbers:
         """`find(table of tails, rows in it, at)`, for as many entries at a time as fit."""
         longest, entries = np.max(self.n, initial=0), math.prod(self.shape)
         if longest > MAX_SUMMED:
@@ -69,30 +71,43 @@ class BetaBinomialLaw(CountFamily):
             result[here] = find(part._tails(log)[upper], rows[here] - first, at[here])
         return result
 
-    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
+    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
+        if any(isinstance(each, Variable) for each in (k, *self.parameters)):
+            return self._summed_tail(k, upper) if log else np.exp(self._summed_tail(k, upper))
         return self._look_up(lambda tails, rows, k: tails[rows, k], k.astype(np.intp), upper, log)
 
-    def quantile(self, q: Values, upper: bool) -> Values:
-        def bisect(tails: Array, rows: Array, q: Array) -> Array:
-            counts, last = np.zeros(len(q), np.intp), tails.shape[1] - 1
-            for bit in reversed(range(last.bit_length())):
-                tail = tails[rows, np.minimum(counts + 2**bit - 1, last)]
-                counts += (tail > q if upper else tail < q) << bit
-            return counts
+    def _summed_tail(self, k: Any, upper: bool) -> Any:
+        """The log tail as an expression: a log-sum-exp over a new first axis of counts."""
+        rank = max(len(shape_of(k)), len(self.shape))
+        counts = np.arange(np.max(self.n) + 1).reshape(-1, *(1,) * rank)
+        logs = np.where(counts > k if upper else counts <= k, self.logpdf(counts), -np.inf)
+        largest = np.maximum(logs.max(axis=0), -LARGEST)
+        return largest + np.log(np.exp(logs - largest).sum(axis=0))
 
-        return np.where(q == (not upper), self.n, self._look_up(bisect, q, upper, log=False))
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        def search(tails: Array, rows: Array, q: Array) -> Array:
+            # Complex numbers sort by their real parts first, so one search serves every row.
+            sign = -1j if upper else 1j
+            keys = np.arange(len(tails))[:, np.newaxis] + sign * tails
+            return np.searchsorted(keys.ravel(), rows + sign * q) - rows * tails.shape[1]
+
+        return np.where(q == (not upper), self.n, self._look_up(search, q, upper, log=False))
+
+    @property
+    def tail_cost(self) -> float:  # type: ignore[override]
+        return float(np.max(self.n, initial=0)) / 100  # one quick table serves a whole search
 
     def marginal(self, positions: Array | None) -> Law | None:
         return super().marginal(positions) if np.all(self.n <= MAX_SUMMED) else None
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.n * BetaLaw(self.a, self.b).mean()
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return self.n * BetaLaw(self.a, self.b).var() * (self.a + self.b + self.n)
 
 
-def _from_mean(n: Values, mean: Values, precision: Values) -> BetaBinomialLaw:
+def _from_mean(n: Numbers, mean: Numbers, precision: Numbers) -> BetaBinomialLaw:
     return BetaBinomialLaw(n, mean * precision, (1 - mean) * precision)
 
 

@@ -4,41 +4,82 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._inputs import COUNT, PROBABILITY
-from .._kernels.distributions import densities
+import numpy as np
+
+from .._inputs import COUNT, PROBABILITY, shape_of
+from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Law, Values
+from .._kernels.special.functions import lgamma
+from .._typing import Numbers, Numeric
+from ..graph.law import Law
+from ..graph.summand import Summand, kernel
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import Beta, BetaLaw
 from .beta_binomial import BetaBinomialLaw
-from .counts import CountFamily, tail_or_log
+from .counts import PLAIN_UP_TO, CountFamily, tail_or_log
 from .form import form
+from .guards import logit_of
+from .likelihood.sample import Rows, Sample
 
 
 @dataclass(eq=False)
 class BinomialLaw(CountFamily):
-    n: Values
-    p: Values
+    n: Numbers
+    p: Numbers
 
     sampler = samplers.binomial
     log_density = densities.binomial
 
-    def support(self) -> tuple[Values, Values]:
+    def support(self) -> tuple[Numbers, Numbers]:
         return 0.0, self.n
 
-    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
+    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
         return tail_or_log(BetaLaw(k + 1, self.n - k), self.p, not upper, log)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.n * self.p
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return self.n * self.p * (1 - self.p)
 
-    def lean(self) -> Values:
+    def skew_scale(self) -> Numbers:
         return 1 - 2 * self.p
+
+    def reduced(self, rows: Rows) -> list[Summand] | None:
+        if isinstance(self.n, Variable):
+            return None
+        if not shape_of(self.p):
+            return [self._shared_probability(rows.flat(self.n), rows.sample)]
+        logit = logit_of(self.p)
+        return None if logit is None else [self._regression(logit, rows)]
+
+    def _regression(self, logit: Variable, rows: Rows) -> Summand:
+        """In the scale of the link, so that no probability rounds to 0 or 1."""
+        trials, counts = self.n, (rows.data, self.n - rows.data)
+        if np.max(trials) <= PLAIN_UP_TO:
+            function = likelihoods.binomial_logit
+            constants = lgamma(trials + 1) - lgamma(counts[0] + 1) - lgamma(counts[1] + 1)
+        else:
+            function, rarer = likelihoods.binomial_logit_ratio, np.minimum(*counts)
+            constants = densities.binomial(rarer, trials, rarer / np.maximum(trials, 1))
+        return rows.summand(kernel(function, logit, *counts), constants, concave_in=logit)
+
+    def _shared_probability(self, trials: Numbers, sample: Sample) -> Summand:
+        """The likelihood ratio of the totals, plus the maximum of the log likelihood."""
+        if isinstance(trials, float):
+            sample = sample.distinct(whole=True)
+        successes, failures = sample.total(sample.values), sample.total(trials - sample.values)
+        total, fewer = successes + failures, min(successes, failures)
+        # The proportion of the rarer outcome does not round to 1.
+        rarer = sample.values if successes <= failures else trials - sample.values
+        share = fewer / max(total, 1)
+        maximum = sample.total(densities.binomial(rarer, trials, share))
+        if (logit := logit_of(self.p)) is not None:
+            ratio = kernel(likelihoods.binomial_logit_ratio, logit, successes, failures)
+            return Summand(ratio, 1.0, maximum, concave_in=logit)
+        offset = maximum - densities.binomial(fewer, total, share)
+        return Summand(kernel(self.log_density, successes, total, self.p), 1.0, offset)
 
 
 FORM = form(BinomialLaw, n=COUNT, p=PROBABILITY)

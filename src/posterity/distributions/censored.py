@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._inputs import ANY, COUNT, common_shape, first_entry, observations, require_at_most
+from .._inputs import ANY, COUNT, first_entry, observations, paired_shape, require_at_most
 from .._typing import Floats, Numeric
 
 
@@ -35,7 +35,7 @@ class Censored:
             "upper": observations("upper", upper, ANY),
             "counts": observations("counts", 1 if counts is None else counts, COUNT),
         }
-        self.shape = common_shape(given)
+        self.shape = paired_shape(given)
         require_at_most("lower", given["lower"], "upper", given["upper"])
         for name, end in (("lower", np.inf), ("upper", -np.inf)):
             if (bad := given[name] == end).any():

@@ -1,13 +1,15 @@
 """A distribution's method as a Variable."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._inputs import PROBABILITY, numbers
 from .._typing import Array, Shape
-from ..graph.expressions import kind_of_function_of
+from ..graph.expressions import Constant, kind_of_function_of
 from ..graph.variable import Block, Kind, Variable
+from .family import traced
 from .form import Form, as_parents, draws_inside, draws_outside
 
 
@@ -28,6 +30,35 @@ class Conditional(Variable):
         self.shape, self.event_rank = shape, event_rank
         self.parents, self.is_bounded = as_parents(values), method == "tail"
         self.kind = Kind.DISCRETE if steps else kind_of_function_of(*self.parents)
+
+    def _operands(self) -> tuple[list[Any], list[Any]]:
+        """The parameters and the arguments, with constants as numbers."""
+        values = [each.value if isinstance(each, Constant) else each for each in self.parents]
+        return values[: len(self.form.parameters)], values[len(self.form.parameters) :]
+
+    @property
+    def is_entrywise(self) -> bool:
+        return not self.event_rank
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is a smooth function of its parents."""
+        parameters, arguments = self._operands()
+        if self.method == "quantile" or not arguments:
+            return self.method != "quantile" or self.kind is Kind.REAL
+        # The ends of a support are kinks, so neither they nor the argument may move.
+        ends = self.form.build(*parameters).support()
+        moving = any(isinstance(end, Variable) and end.kind is Kind.REAL for end in ends)
+        return not moving and not isinstance(arguments[0], Variable)
+
+    def expression(self) -> Variable | None:
+        """The same function in kernels, with NaN for a parameter outside its domain.
+
+        None if the family's formula needs numbers.
+        """
+        parameters, arguments = self._operands()
+        method = getattr(self.form.guarded(parameters, {}), self.method)
+        return traced(partial(method, **self.options), self.shape, *arguments)
 
     def draw_block(self, block: Block, *parents: Any) -> Array:
         count = len(self.form.parameters)

@@ -7,68 +7,69 @@ from collections.abc import Callable
 import numpy as np
 
 from .._inputs import COUNT, OPEN_PROBABILITY
-from ..graph.law import Law, Values, normal_quantile
+from .._typing import Array, Numbers
+from ..graph.batches import take, take_law
+from ..graph.law import Law, normal_quantile
+from ..graph.variable import Variable
 from .family import ScalarFamily
 
 # With this many arguments, a table of the distinct ones can repay itself.
 TABULATE_FROM = 32
 TABULATE_MASSES_FROM = 2000  # these are compiled, so the table takes longer to repay
+PLAIN_UP_TO = 1000  # up to this count, the textbook log masses round by less than 1e-12
 NEIGHBOURS = np.arange(-1.0, 3.0)  # of the guess at a quantile, tried before any search
 
 
 class CountFamily(ScalarFamily):
-    discrete = True
+    discrete = closed_support = is_unimodal = True
+    bounds = (0.0, np.inf)
 
     @abstractmethod
-    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
+    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
         """The tail, or its log, at whole numbers from 0 to just below the largest value."""
 
-    def lean(self) -> Values:
+    def skew_scale(self) -> Numbers:
         """The third cumulant over the variance. It only improves the guess at a quantile."""
         return 0.0
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, np.inf
-
-    def _by_table(self, function: Callable[[Values], Values], k: Values) -> Values:
+    def _by_table(
+        self, function: Callable[[Numbers], Numbers], k: Numbers, least_size: int = TABULATE_FROM
+    ) -> Numbers:
         """`function(k)`, computed once for each whole number where many of them repeat."""
-        if self.shape or np.size(k) < TABULATE_FROM or not COUNT.holds(k):
+        scalars = all(isinstance(each, float) for each in self.parameters)
+        if not (scalars and isinstance(k, np.ndarray) and k.size >= least_size and COUNT.holds(k)):
             return function(k)
         least, most = k.min(), k.max()
         if most - least > k.size / 2:
             return function(k)
         return function(np.arange(least, most + 1)).take((k - least).astype(np.intp))
 
-    def logpdf(self, x: Values) -> Values:
-        return (
-            self._by_table(super().logpdf, x)
-            if np.size(x) >= TABULATE_MASSES_FROM
-            else super().logpdf(x)
-        )
+    def logpdf(self, x: Numbers) -> Numbers:
+        return self._by_table(super().logpdf, x, TABULATE_MASSES_FROM)
 
-    def tail(self, x: Values, upper: bool) -> Values:
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
         return self._by_table(lambda k: self._tail(k, upper, log=False), np.floor(x))
 
-    def log_tail(self, x: Values, upper: bool) -> Values:
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return self._by_table(lambda k: self._tail(k, upper, log=True), np.floor(x))
 
-    def _tail(self, k: Values, upper: bool, log: bool) -> Values:
+    def _tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
         inside = (k >= 0) & (k < self.support()[1])
-        if inside.all():
+        if not isinstance(inside, Variable) and inside.all():
             return self.interior_tail(k, upper, log)
         outside = 1.0 * ((k < 0) == upper)
         interior = self.interior_tail(np.where(inside, k, 0.0), upper, log)
         return np.where(inside, interior, np.log(outside) if log else outside)
 
-    def rough_quantile(self, q: Values, upper: bool) -> Values:
+    def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         """Wilson and Hilferty's, for a shifted gamma with the same three moments."""
         sd, z = self.std(), normal_quantile(q, upper)
-        bend = self.lean() / (6 * sd)
-        z = z - bend
-        cubic = z * bend
+        skew = self.skew_scale() / (6 * sd)
+        z = z - skew
+        cubic = z * skew
         return self.mean() - 0.5 + sd * z * (1 + cubic * (1 + cubic / 3))
 
-    def quantile(self, q: Values, upper: bool) -> Values:
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
         if not self.shape and np.size(q) > len(NEIGHBOURS):
             # A table of the tails from well below the answers to well above them, if that is short.
             ends = self.rough_quantile(np.array([np.min(q), np.max(q)]), upper)
@@ -86,11 +87,17 @@ class CountFamily(ScalarFamily):
         missed = (short == 0) | (short == len(NEIGHBOURS))
         return self._searched(guess + (NEIGHBOURS[0] + short), missed, q, upper)
 
-    def _searched(self, result: Values, missed: Values, q: Values, upper: bool) -> Values:
+    def _searched(self, result: Numbers, missed: Array, q: Numbers, upper: bool) -> Numbers:
+        """`result`, with a full search at the entries that the quick look `missed`."""
         if not OPEN_PROBABILITY.holds(q):
             missed = missed | OPEN_PROBABILITY.excludes(q)
-        return self.patch(result, missed, q, lambda law, q: Law.quantile(law, q, upper))
+        if not np.count_nonzero(missed):
+            return result
+        result, places = np.array(result), np.flatnonzero(missed)
+        law = take_law(self, result.shape, places)
+        result.flat[places] = Law.quantile(law, take(q, result.shape, places), upper)
+        return result
 
 
-def tail_or_log(law: ScalarFamily, x: Values, upper: bool, log: bool) -> Values:
+def tail_or_log(law: ScalarFamily, x: Numbers, upper: bool, log: bool) -> Numbers:
     return law.log_tail(x, upper) if log else law.tail(x, upper)

@@ -8,18 +8,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs import COUNT, FINITE, POSITIVE, Domain, common_shape, numbers, shape_of
+from .._inputs import COUNT, FINITE, POSITIVE, Domain, numbers, shape_of
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._kernels.special.functions import lgamma, log
-from .._typing import Array, Numeric, Rng, Shape
-from ..graph.law import Law, Values
+from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from ..graph.law import Law
 from ..graph.layout import first_axis_last
-from .base import Distribution
+from ..graph.variable import Variable
 from .beta import BetaLaw
 from .family import Family, blocks_of, entries_first
 from .form import Form, Parameter
+from .updates import ConjugatePrior
 
 PLAIN_TOTAL = 100.0
 SUM_TOLERANCE = 1e-6  # lets in proportions that were held as float32
@@ -31,6 +32,7 @@ class DirichletLaw(Family):
     alpha: Array
 
     transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
+    bounds = (0.0, 1.0)
 
     @cached_property
     def _may_underflow(self) -> bool:
@@ -58,8 +60,9 @@ class DirichletLaw(Family):
         logs -= np.log(np.exp(logs).sum(axis=0))
         return first_axis_last(logs)
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, 1.0
+    def impossible(self, data: Floats) -> tuple[Array, str]:
+        unbalanced = NEAR_ONE.excludes(data.sum(axis=-1, keepdims=True))
+        return unbalanced & (data > 0), "is in a row that must sum to 1 under"
 
     @cached_property
     def _plain_constant(self) -> float | None:
@@ -69,8 +72,13 @@ class DirichletLaw(Family):
             return None
         return float(lgamma(total) - lgamma(self.alpha).sum())
 
-    def logpdf(self, x: Values) -> Values:
-        if self._plain_constant is not None and NEAR_ONE.holds(x @ np.ones(len(self.alpha))):
+    def logpdf(self, x: Numbers) -> Numbers:
+        numeric = not isinstance(x, Variable) and not isinstance(self.alpha, Variable)
+        if (
+            numeric
+            and self._plain_constant is not None
+            and NEAR_ONE.holds(x @ np.ones(x.shape[-1]))
+        ):
             result = log(x) @ (self.alpha - 1)
             if FINITE.holds(result):
                 return result + self._plain_constant
@@ -80,7 +88,9 @@ class DirichletLaw(Family):
         for entry in range(self.alpha.shape[-1]):
             result = result + densities.gamma(x[..., entry], self.alpha[..., entry], total)
             sums = sums + x[..., entry]
-        result += total * (sums - 1)  # undoes the rounding of the sum
+        result = result + total * (sums - 1)  # undoes the rounding of the sum
+        if not numeric:
+            return np.where(abs(sums - 1) > SUM_TOLERANCE, -np.inf, result)
         return np.where(NEAR_ONE.excludes(sums) | np.isnan(result), -np.inf, result)
 
     @cached_property
@@ -94,17 +104,17 @@ class DirichletLaw(Family):
     def marginal(self, positions: Array | None) -> Law | None:
         return self._entries.marginal(positions)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self._entries.mean()
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return self._entries.var()
 
 
 FORM = Form(DirichletLaw, (Parameter("alpha", POSITIVE, rank=1),))
 
 
-class Dirichlet(Distribution):
+class Dirichlet(ConjugatePrior):
     """Proportions that sum to 1 along the last axis, with concentrations `alpha`.
 
     Examples
@@ -115,6 +125,7 @@ class Dirichlet(Distribution):
 
     family = DirichletLaw
     is_bounded = True
+    marginal_likelihood = "po.BetaBinomial(n_left, alpha[:-1], alpha_after), data=counts[:-1]"
 
     def __init__(self, alpha: Numeric) -> None:
         super().__init__(FORM, alpha)
@@ -132,13 +143,18 @@ class Dirichlet(Distribution):
         >>> Dirichlet([1, 1, 1]).update(counts=[5, 0, 2])
         Dirichlet(alpha=[6, 1, 3])
         """
+        return self.updated(self._read_counts, counts=counts)
+
+    def _read_counts(self, counts: Numeric) -> tuple[Numbers]:
         counts = numbers("counts", counts, COUNT)
         if shape_of(counts)[-1:] != self.event_shape:
             raise ValueError(f"counts must have {self.event_shape[0]} categories on its last axis")
-        common_shape({"counts": counts, "the prior": self})
+        return (counts,)
+
+    def posterior(self, counts: Numbers) -> Dirichlet:
         return Dirichlet(self.arguments[0] + counts)
 
-    def _log_evidence(self, counts: Values) -> Values:
+    def log_evidence(self, counts: Numbers) -> Numbers:
         """Each count is beta-binomial, given those before it."""
         (alpha,) = self.arguments
         alpha_from, counts_from = (np.cumsum(x[..., ::-1], -1)[..., ::-1] for x in (alpha, counts))

@@ -10,47 +10,53 @@ import numpy as np
 from .._inputs import POSITIVE
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Values
+from .._typing import Numbers, Numeric
+from ..graph.bijectors import Affine, Chain, Curve
+from ..graph.law import Law
+from ..graph.summand import Summand, call, kernel
 from .base import Distribution
-from .family import ScalarFamily
+from .family import HazardFamily
 from .form import form, rate_or_scale
+from .gamma import LogGamma
+from .guards import log_of
+from .likelihood.sample import Sample
 
 
 @dataclass(eq=False)
-class ExponentialLaw(ScalarFamily):
-    rate: Values
+class ExponentialLaw(HazardFamily):
+    rate: Numbers
 
     sampler = samplers.exponential
     log_density = densities.exponential
+    bounds = (0.0, np.inf)
+    closed_support = True
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, np.inf
+    def hazard(self, x: Numbers) -> Numbers:
+        return call(np.multiply, np.maximum(x, 0.0), self.rate)
 
-    def tail(self, x: Values, upper: bool) -> Values:
-        log_upper = self.log_tail(x, True)
-        return np.exp(log_upper) if upper else -np.expm1(log_upper)
+    def log_hazard(self, x: Numbers) -> Numbers:
+        return call(np.add, np.log(np.maximum(x, 0.0)), log_of(self.rate))
 
-    def log_tail(self, x: Values, upper: bool) -> Values:
-        return np.maximum(x, 0.0) * -self.rate if upper else super().log_tail(x, upper)
+    def at_hazard(self, hazard: Numbers) -> Numbers:
+        return hazard / self.rate
 
-    def log_far_tail(self, x: Values, upper: bool) -> Values:
-        return np.log(x) + np.log(self.rate)
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        return np.abs(np.log(q) if upper else np.log1p(-q)) / self.rate
-
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return np.divide(1, self.rate)
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         return self.mean()
 
-    def var(self) -> Values:
-        return np.square(self.mean())
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return LogGamma(1.0), (Curve.EXP, Affine(1 / self.rate))
+
+    def pooled(self, sample: Sample) -> list[Summand]:
+        return [Summand(kernel(self.log_density, sample.mean, self.rate), sample.size)]
+
+    def pooled_survival(self, sample: Sample) -> list[Summand]:
+        return [Summand(kernel(np.exp, self.log_hazard(sample.mean)), -sample.size)]
 
 
-def _from_scale(scale: Values) -> ExponentialLaw:
+def _from_scale(scale: Numbers) -> ExponentialLaw:
     return ExponentialLaw(1 / scale)
 
 

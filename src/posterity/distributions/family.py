@@ -1,4 +1,9 @@
-"""The mathematics of a distribution at numeric parameters, apart from its life as a Variable."""
+"""The mathematics of a distribution, apart from its life as a Variable.
+
+A Family is a dataclass of its parameters. In a model those are Variables, and the same formulas
+then build expressions for the tape, provided that they use only ufuncs and `np.where`. A formula
+that needs numbers still works, through a slower call back into Python.
+"""
 
 from __future__ import annotations
 
@@ -9,134 +14,227 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._kernels.random.samplers import Sampler
+from .._inputs import shape_of
+from .._kernels.distributions import likelihoods
+from .._kernels.random import samplers
 from .._kernels.random.stream import Key
-from .._typing import Array, Rng, Shape
+from .._typing import Array, Floats, Numbers, Rng, Shape
+from ..graph import bijectors
 from ..graph.batches import take
-from ..graph.law import Law, Values
+from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
+from ..graph.expressions import Constant
+from ..graph.law import Law
 from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
-
-# Smaller tail probabilities have lost digits to underflow, or soon will.
-FAR_TAIL = 1e-280
-
-
-class Parametric:
-    """Subclasses are dataclasses of their parameters."""
-
-    def __post_init__(self) -> None:
-        self.parameters: tuple[Values, ...] = tuple(vars(self).values())
+from ..graph.summand import Summand, call
+from ..graph.variable import Variable
+from .likelihood.sample import Rows, Sample
 
 
-class Family(Parametric, ABC):
-    """Values have any event axis last."""
+class Family(ABC):
+    """What a distribution provides. Values have any event axis last."""
 
     discrete = False
+    bounds: ClassVar[tuple[Numbers, Numbers]] = (-np.inf, np.inf)  # the support, if it is fixed
+    closed_support = False  # whether data may lie on an end, where the density is then finite
+    is_log_concave = False  # whether it is so on the whole line
+    resolves_bounds = False  # whether `log_prior` is right where x rounds onto a bound other than 0
     # Samplers of a function of the variable that give the same draws without underflow.
-    transformed_samplers: ClassVar[dict[Any, Sampler]] = {}
+    transformed_samplers: ClassVar[dict[np.ufunc, samplers.Sampler]] = {}
+
+    def __post_init__(self) -> None:
+        self.parameters: tuple[Numbers, ...] = tuple(vars(self).values())
 
     @abstractmethod
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array: ...
 
     @abstractmethod
-    def support(self) -> tuple[Values, Values]: ...
-
-    @abstractmethod
-    def logpdf(self, x: Values) -> Values: ...
-
-    @abstractmethod
-    def mean(self) -> Values: ...
-
-    @abstractmethod
-    def var(self) -> Values: ...
+    def logpdf(self, x: Numbers) -> Numbers: ...
 
     @abstractmethod
     def marginal(self, positions: Array | None) -> Law | None:
         """The law of the entries at these flat positions, or of them all."""
 
-    def pdf(self, x: Values) -> Values:
-        return np.exp(self.logpdf(x))
+    @abstractmethod
+    def mean(self) -> Numbers: ...
 
-    def std(self) -> Values:
+    def var(self) -> Numbers:
+        """A family defines this, `std`, or both."""
+        return np.square(self.std())
+
+    def std(self) -> Numbers:
         return np.sqrt(self.var())
 
-    def draw_transformed(self, function: Any, key: Key, batch: Shape, workers: int | None) -> Array:
+    def support(self) -> tuple[Numbers, Numbers]:
+        return self.bounds
+
+    def pdf(self, x: Numbers) -> Numbers:
+        return np.exp(self.logpdf(x))
+
+    def draw_transformed(
+        self, function: np.ufunc, key: Key, batch: Shape, workers: int | None
+    ) -> Array:
         return self.transformed_samplers[function].draw(key, batch, self.parameters, workers)
 
+    def log_prior(self, x: Any) -> Any:
+        """`logpdf` at a model's parameter, which is exp(u) or expit(u) if it is bounded."""
+        return self.logpdf(x)
 
-class CompiledLaw(Parametric, Law):
-    """A law whose log density is a ufunc of `_kernels.densities`."""
+    def landmarks(self) -> list[float]:
+        """Values at which this prior may give the posterior a mode that no search would find."""
+        return []
 
-    log_density: ClassVar[np.ufunc]
+    def impossible(self, data: Floats) -> tuple[Array, str] | None:
+        """Which data cannot occur although they lie within the support's ends, and why."""
+        if self.discrete:
+            return np.floor(data) != data, "must be a whole number under"
+        return None
+
+    def implied_bounds(self, data: Floats) -> list[tuple[Variable, float, float]]:
+        """Each end of the support that is a Variable, with the bounds that the data set on it."""
+        low, high = self.support()
+        bounds = [(low, -np.inf, float(data.min()))] if isinstance(low, Variable) else []
+        return bounds + ([(high, float(data.max()), np.inf)] if isinstance(high, Variable) else [])
+
+    def reduced(self, rows: Rows) -> list[Summand] | None:
+        """The log likelihood in a quicker or more exact form than a log density for each row."""
+        return self.pooled(rows.sample) if rows.share_parameters else None
+
+    def pooled(self, sample: Sample) -> list[Summand] | None:
+        """The log likelihood from sufficient statistics, for scalar parameters."""
+        return None
+
+    def pooled_survival(self, sample: Sample) -> list[Summand] | None:
+        """Likewise for units that are known only to exceed their values."""
+        return None
+
+
+class ScalarFamily(Family, Law):
+    """A family of single numbers. It needs `logpdf` (or `log_density`), `tail` and two moments."""
+
+    log_density: ClassVar[np.ufunc]  # of (x, *parameters)
+    sampler: ClassVar[samplers.Sampler | None] = None  # without one, draws invert the cdf
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
-        return np.broadcast(*self.parameters).shape
-
-    def logpdf(self, x: Values) -> Values:
-        return self.log_density(x, *self.parameters)
+        shapes = set(map(shape_of, self.parameters))
+        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
     def take(self, positions: Array) -> Self:
         return type(self)(*(take(each, self.shape, positions) for each in self.parameters))
 
-
-class ScalarFamily(CompiledLaw, Family):
-    """A family of single numbers, with a compiled sampler."""
-
-    sampler: ClassVar[Sampler]
-
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        return self.sampler.draw(rng, batch, self.parameters, workers)
-
     def marginal(self, positions: Array | None) -> Law | None:
         return self if positions is None else self.take(positions)
 
-    def patch(
-        self, result: Values, chosen: Values, x: Values, better: Callable[[Self, Values], Values]
-    ) -> Values:
-        """`result` with `better(law, x)` at the chosen entries, computed at those alone."""
-        if not np.count_nonzero(chosen):
-            return result
-        result = np.array(result)
-        chosen = np.broadcast_to(chosen, result.shape)
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        if self.sampler is not None:
+            return self.sampler.draw(rng, batch, self.parameters, workers)
+        with np.errstate(all="ignore"):
+            draws = self.quantile(samplers.uniform.draw(rng, batch, (0.0, 1.0), workers), False)
+        return np.asarray(draws, np.int64 if self.discrete else float)
 
-        def pick(values: Values) -> Values:
-            return np.broadcast_to(values, result.shape)[chosen] if np.ndim(values) else values
+    def logpdf(self, x: Numbers) -> Numbers:
+        return call(self.log_density, x, *self.parameters)
 
-        there = type(self)(*map(pick, self.parameters))
-        result[chosen] = better(there, np.broadcast_to(x, result.shape)[chosen])
-        return result
-
-    def log_tail(self, x: Values, upper: bool) -> Values:
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         tail = self.tail(x, upper)
-        result = self.patch(
-            np.log(tail), tail > 0.999, x, lambda law, x: np.log1p(-law.tail(x, not upper))
-        )
+        return np.where(tail > 0.999, np.log1p(-self.tail(x, not upper)), np.log(tail))
+
+    def unconstrained(self) -> tuple[Law, Chain]:
+        """By default, the log of the distance from one end of the support, or a logit for two."""
         low, high = self.support()
-        far = (tail < FAR_TAIL) & (x < high if upper else x > low)
-        return self.patch(result, far, x, lambda law, x: law.log_far_tail(x, upper))
+        if self.discrete:
+            return self, ()
+        if every(np.isfinite(high - low)):
+            chain: Chain = (*EXPIT, Affine(high - low, low))
+        elif every(np.isfinite(low) & np.isinf(high)):
+            chain = Curve.EXP, Affine(1.0, low)
+        elif every(np.isinf(low) & np.isfinite(high)):
+            chain = Affine(-1.0), Curve.EXP, Affine(-1.0, high)
+        else:
+            return self, ()
+        return Unconstrained(self, chain), chain
 
-    def log_far_tail(self, x: Values, upper: bool) -> Values:
-        """`log_tail` where the tail itself underflows."""
-        return np.log(self.tail(x, upper))
+
+class Unconstrained(Law):
+    """The law of u, where `law` is that of `chain(u)` and the chain increases."""
+
+    def __init__(self, law: ScalarFamily, chain: Chain) -> None:
+        self.law, self.chain, self.shape = law, chain, law.shape
+
+    def support(self) -> tuple[Numbers, Numbers]:
+        return -np.inf, np.inf
+
+    def logpdf(self, x: Numbers) -> Numbers:
+        value, (low, high) = bijectors.forward(self.chain, x), self.law.support()
+        result = self.law.logpdf(value) + bijectors.log_slope(self.chain, x)
+        return np.where((low < value) & (value < high), result, -np.inf)
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self.law.tail(bijectors.forward(self.chain, x), upper)
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return bijectors.backward(self.chain, self.law.quantile(q, upper))
+
+    def take(self, positions: Array) -> Law:
+        return self.law.take(positions).unconstrained()[0]
 
 
-class CompiledTails(CompiledLaw):
-    """Its tails and quantiles are ufuncs too, of `_kernels.tails` and `_kernels.quantiles`."""
+class CompiledTails(ScalarFamily):
+    """A family whose tails and quantiles are ufuncs too, as in the kernels of those names."""
 
     tail_kernel: ClassVar[np.ufunc]
     quantile_kernel: ClassVar[np.ufunc]
+    is_unimodal = True
 
-    def tail(self, x: Values, upper: bool) -> Values:
-        return self.tail_kernel(x, *self.parameters, 1.0 * upper, 0.0)
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return call(self.tail_kernel, x, *self.parameters, 1.0 * upper, 0.0)
 
-    def log_tail(self, x: Values, upper: bool) -> Values:
-        return self.tail_kernel(x, *self.parameters, 1.0 * upper, 1.0)
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        return call(self.tail_kernel, x, *self.parameters, 1.0 * upper, 1.0)
 
-    def quantile(self, q: Values, upper: bool) -> Values:
-        return self.quantile_kernel(q, *self.parameters, 1.0 * upper)
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return call(self.quantile_kernel, q, *self.parameters, 1.0 * upper)
 
-    def rough_quantile(self, q: Values, upper: bool) -> Values:
+    def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         return self.quantile(q, upper)
+
+
+class HazardFamily(ScalarFamily):
+    """A family whose tails follow from its cumulative hazard H, as P(X > x) = exp(-H(x))."""
+
+    is_unimodal = True
+
+    @abstractmethod
+    def log_hazard(self, x: Numbers) -> Numbers:
+        """log H(x)."""
+
+    @abstractmethod
+    def at_hazard(self, hazard: Numbers) -> Numbers:
+        """The inverse of H."""
+
+    def hazard(self, x: Numbers) -> Numbers:
+        return np.exp(self.log_hazard(x))
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return np.exp(-self.hazard(x)) if upper else -np.expm1(-self.hazard(x))
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        return -self.hazard(x) if upper else likelihoods.log_hazard_cdf(self.log_hazard(x))
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return self.at_hazard(0.0 - (np.log(q) if upper else np.log1p(-q)))
+
+
+def traced(formula: Callable[..., Any], shape: Shape, *arguments: Any) -> Variable | None:
+    """A formula in Variables as an expression of this shape, or None if it needs numbers."""
+    try:
+        with np.errstate(all="ignore"):
+            result = formula(*arguments)
+    except (TypeError, AttributeError):
+        return None
+    if not isinstance(result, Variable):
+        return Constant(np.broadcast_to(result, shape).astype(float) if shape else float(result))
+    return result if result.shape == shape else result + np.zeros(shape)
 
 
 def entries_first(vectors: Array, batch: Shape) -> Array:

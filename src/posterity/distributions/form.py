@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, TINIEST, Domain, common_shape, numbers, shape_of
-from .._typing import Array, Shape
+from .._typing import Array, Numbers, Shape
 from ..graph.combine import stack
 from ..graph.expressions import Constant
-from ..graph.law import Values
 from ..graph.variable import Variable
 from .family import Family
+from .guards import Bounds, guarded
 
 
 class Parameter(NamedTuple):
@@ -32,7 +32,7 @@ class Form(NamedTuple):
     # Raises if parameters that are each valid do not go together.
     check: Callable[..., None] | None = None
 
-    def given_draws(self, draws: tuple[Values, ...]) -> Family:
+    def given_draws(self, draws: tuple[Numbers, ...]) -> Family:
         """The Family at parameters that have their draws last, which join its batch axes."""
         values = []
         for value, (name, domain, rank) in zip(draws, self.parameters, strict=True):
@@ -47,6 +47,11 @@ class Form(NamedTuple):
         if self.check:
             self.check(*values)
         return self.build(*values)
+
+    def guarded(self, arguments: Iterable[Any], bounds: Bounds) -> Family:
+        """The Family at parameters that may be Variables, each NaN outside its domain."""
+        pairs = zip(self.parameters, arguments, strict=True)
+        return self.build(*[guarded(name, x, domain, bounds) for (name, domain, _), x in pairs])
 
 
 def _closed(domain: Domain) -> Domain:
@@ -87,7 +92,7 @@ def as_parents(values: Iterable[Any]) -> tuple[Variable, ...]:
     return tuple(value if isinstance(value, Variable) else Constant(value) for value in values)
 
 
-def draws_inside(draws: Any, rank: int) -> Values:
+def draws_inside(draws: Any, rank: int) -> Numbers:
     """(*batch, *event, draws) as floats of shape (*batch, draws, *event)."""
     if isinstance(draws, float):
         return draws

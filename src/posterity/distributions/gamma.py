@@ -1,49 +1,115 @@
-"""The gamma distribution."""
+"""The gamma distribution, and that of its log."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import special
 
 from .._inputs import POSITIVE
-from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.distributions import densities, likelihoods, quantiles, tails
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Values
-from .base import Distribution
+from .._typing import Numbers, Numeric
+from ..graph.bijectors import Affine, Chain, Curve, every
+from ..graph.law import Law
+from ..graph.summand import Summand, call, kernel
+from ..graph.variable import Variable
+from .beta import LogitBeta, log_gamma_ratio
 from .elicitation import gamma_through, two_quantiles
-from .family import CompiledTails, ScalarFamily
+from .family import CompiledTails
 from .form import form, rate_or_scale
-from .updates import events_and_exposure
+from .guards import log_of
+from .likelihood.sample import Sample
+from .updates import ConjugatePrior, events_and_exposure
+
+VAGUE = 0.1  # below this shape a prior may have mass beyond the doubles
 
 
 @dataclass(eq=False)
-class GammaLaw(CompiledTails, ScalarFamily):
-    a: Values
-    rate: Values
+class LogGamma(CompiledTails):
+    """The log of a gamma variable with rate 1, which neither underflows nor has a singular end."""
+
+    a: Numbers
+
+    log_density = densities.log_gamma
+    tail_kernel, quantile_kernel = tails.log_gamma, quantiles.log_gamma
+
+    def mean(self) -> Numbers:
+        return special.digamma(self.a)
+
+    def var(self) -> Numbers:
+        return special.zeta(2, self.a)
+
+    def peak(self) -> tuple[Numbers, Numbers]:
+        a = np.maximum(self.a, 1.0)
+        return np.log(a), 1 / np.sqrt(a)
+
+    def standard_form(self) -> tuple[str, Numbers, Numbers]:
+        return "log_gamma", self.a, self.a
+
+    def log_mgf_terms(self, inner: Chain) -> Callable[[Numbers], list[Numbers]] | None:
+        return None if inner else lambda p: [log_gamma_ratio(self.a, p)]
+
+    def closed_sum(
+        self, scale: Numbers, other: Law, other_scale: Numbers
+    ) -> tuple[Law, Numbers, bool] | None:
+        if isinstance(other, LogGamma) and every(scale == -other_scale):
+            return LogitBeta(self.a, other.a), scale, True
+        return None
+
+
+@dataclass(eq=False)
+class GammaLaw(CompiledTails):
+    a: Numbers
+    rate: Numbers
 
     sampler = samplers.gamma
     log_density = densities.gamma
     tail_kernel, quantile_kernel = tails.gamma, quantiles.gamma
     transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
+    bounds = (0.0, np.inf)
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, np.inf
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        if isinstance(self.rate, Variable):  # its log reaches beyond the doubles
+            log_scaled = call(np.add, np.log(np.maximum(x, 0.0)), log_of(self.rate))
+            return LogGamma(self.a).log_tail(log_scaled, upper)
+        return super().log_tail(x, upper)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return np.divide(self.a, self.rate)
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         return np.sqrt(self.a) / self.rate
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return self.mean() / self.rate
 
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return LogGamma(self.a), (Curve.EXP, Affine(1 / self.rate))
 
-def _from_scale(shape: Values, scale: Values) -> GammaLaw:
+    def log_prior(self, x: Any, power: int = 1) -> Any:
+        """With `power` -1, that of the reciprocal of a gamma variable."""
+        if not (isinstance(self.a, float) and self.a < VAGUE):
+            return call(
+                densities.gamma if power == 1 else densities.inverse_gamma, x, *self.parameters
+            )
+        # With y = rate x**power, the density is y**(a - power) exp(-y) times a constant.
+        log_rate = log_of(self.rate)
+        varying = kernel(likelihoods.poisson_log, log_rate + power * np.log(x), self.a - power)
+        return varying + (power * log_rate - math.lgamma(self.a))
+
+    def pooled(self, sample: Sample, power: int = 1) -> list[Summand]:
+        """With `power` -1, the data are the reciprocals of this sample."""
+        mean, spread = sample.gamma_statistics()
+        average = kernel(likelihoods.gamma_sample, self.a, self.rate, mean, spread)
+        return [Summand(average, sample.size, power * sample.size * (spread - math.log(mean)))]
+
+
+def _from_scale(shape: Numbers, scale: Numbers) -> GammaLaw:
     return GammaLaw(shape, 1 / scale)
 
 
@@ -51,7 +117,7 @@ BY_RATE = form(GammaLaw, shape=POSITIVE, rate=POSITIVE)
 BY_SCALE = form(_from_scale, shape=POSITIVE, scale=POSITIVE)
 
 
-class Gamma(Distribution):
+class Gamma(ConjugatePrior):
     """The gamma distribution with this `shape`, and either a `rate` or a `scale` (1 / rate).
 
     Examples
@@ -61,6 +127,9 @@ class Gamma(Distribution):
     """
 
     family = GammaLaw
+    marginal_likelihood = (
+        "po.NegativeBinomial(mean=exposure * shape / rate, shape=shape), data=events"
+    )
 
     def __init__(
         self, shape: Numeric, *bare: Any, rate: Numeric = None, scale: Numeric = None
@@ -90,9 +159,11 @@ class Gamma(Distribution):
         >>> Gamma(2, rate=1).update(events=217, exposure=111)
         Gamma(shape=219, rate=112)
         """
-        events, exposure = events_and_exposure(events, exposure, prior=self)
+        return self.updated(events_and_exposure, events=events, exposure=exposure)
+
+    def posterior(self, events: Numbers, exposure: Numbers) -> Gamma:
         shape, rate = self.form.build(*self.arguments).parameters
         return Gamma(shape + events, rate=rate + exposure)
 
-    def _log_evidence(self, events: Values, exposure: Values) -> Values:
+    def log_evidence(self, events: Numbers, exposure: Numbers) -> Numbers:
         return densities.negative_binomial(events, exposure * self.mean(), self.arguments[0])

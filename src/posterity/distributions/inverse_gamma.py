@@ -3,59 +3,69 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs import POSITIVE
+from .._inputs import LARGEST, POSITIVE
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Values
+from .._typing import Numbers, Numeric
+from ..graph.bijectors import NEGATE, Affine, Chain, Curve
+from ..graph.law import Law
+from ..graph.summand import Summand
 from .base import Distribution
 from .family import ScalarFamily
 from .form import form
-from .gamma import GammaLaw
+from .gamma import GammaLaw, LogGamma
+from .likelihood.sample import Sample
 
 
-def _reciprocal(x: Values) -> Values:
+def _reciprocal(x: Numbers) -> Numbers:
     """inf for all that is not positive, -0.0 included."""
     return 1 / np.abs(np.maximum(x, 0.0))
 
 
 @dataclass(eq=False)
 class InverseGammaLaw(ScalarFamily):
-    a: Values
-    scale: Values
+    a: Numbers
+    scale: Numbers
 
     sampler = samplers.inverse_gamma
     log_density = densities.inverse_gamma
     transformed_samplers: ClassVar = {np.log: samplers.log_inverse_gamma}
+    bounds = (0.0, np.inf)
+    is_unimodal = True
 
     @property
     def of_reciprocal(self) -> GammaLaw:
         return GammaLaw(self.a, self.scale)
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, np.inf
-
-    def tail(self, x: Values, upper: bool) -> Values:
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.of_reciprocal.tail(_reciprocal(x), not upper)
 
-    def log_tail(self, x: Values, upper: bool) -> Values:
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.of_reciprocal.log_tail(_reciprocal(x), not upper)
 
-    def quantile(self, q: Values, upper: bool) -> Values:
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
         return np.reciprocal(self.of_reciprocal.quantile(q, not upper))
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.scale / np.maximum(self.a - 1, 0.0)
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         return self.mean() / np.sqrt(np.maximum(self.a - 2, 0.0))
 
-    def var(self) -> Values:
-        return np.square(self.std())
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return LogGamma(self.a), (NEGATE, Curve.EXP, Affine(self.scale))
+
+    def log_prior(self, x: Any) -> Any:
+        return self.of_reciprocal.log_prior(x, power=-1)
+
+    def pooled(self, sample: Sample) -> list[Summand] | None:
+        if sample.values.min() <= 1 / LARGEST:
+            return None
+        return self.of_reciprocal.pooled(Sample(1 / sample.values, sample.counts), power=-1)
 
 
 FORM = form(InverseGammaLaw, shape=POSITIVE, scale=POSITIVE)

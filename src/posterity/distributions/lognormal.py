@@ -11,50 +11,60 @@ import numpy as np
 from .._inputs import FINITE, POSITIVE
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Values
+from .._typing import Numbers, Numeric
+from ..graph.bijectors import Affine, Chain, Curve
+from ..graph.law import Law
+from ..graph.summand import Summand
 from .base import Distribution
 from .elicitation import normal_through, two_quantiles
 from .family import ScalarFamily
 from .form import form
-from .normal import NormalLaw
+from .likelihood.least_squares import least_squares
+from .likelihood.sample import Rows, Sample
+from .normal import STANDARD_NORMAL, NormalLaw
 
 
 @dataclass(eq=False)
 class LogNormalLaw(ScalarFamily):
-    mean_log: Values
-    sd_log: Values
+    mean_log: Numbers
+    sd_log: Numbers
 
     sampler = samplers.lognormal
     log_density = densities.lognormal
     transformed_samplers: ClassVar = {np.log: samplers.normal}
+    bounds = (0.0, np.inf)
+    is_unimodal = True
 
     @property
     def of_log(self) -> NormalLaw:
         return NormalLaw(self.mean_log, self.sd_log)
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, np.inf
-
-    def tail(self, x: Values, upper: bool) -> Values:
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.of_log.tail(np.log(np.maximum(x, 0.0)), upper)
 
-    def log_tail(self, x: Values, upper: bool) -> Values:
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.of_log.log_tail(np.log(np.maximum(x, 0.0)), upper)
 
-    def quantile(self, q: Values, upper: bool) -> Values:
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
         return np.exp(self.of_log.quantile(q, upper))
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return np.exp(self.mean_log + np.square(self.sd_log) / 2)
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         variance = np.square(self.sd_log)
         spread = np.where(variance < 1e-30, self.sd_log, np.sqrt(-np.expm1(-variance)))
         return np.exp(self.mean_log + variance) * spread
 
-    def var(self) -> Values:
-        return np.square(self.std())
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return STANDARD_NORMAL, (Affine(self.sd_log, self.mean_log), Curve.EXP)
+
+    def pooled(self, sample: Sample) -> list[Summand]:
+        logs = sample.logs()
+        return self.of_log.pooled(logs, offset=-logs.total(logs.values))
+
+    def reduced(self, rows: Rows) -> list[Summand] | None:
+        return super().reduced(rows) or least_squares(*self.parameters, rows, in_logs=True)
 
 
 FORM = form(LogNormalLaw, mean_log=FINITE, sd_log=POSITIVE)

@@ -11,47 +11,57 @@ import numpy as np
 from scipy import special
 
 from .._inputs import PROBABILITY, first_entry, numbers, shape_of
+from .._kernels.distributions import likelihoods
 from .._kernels.random import choice, samplers
 from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import log_add_exp
-from .._typing import Array, Numeric, Rng, Shape
+from .._typing import Array, Numbers, Numeric, Rng, Shape
 from ..errors import ComputationError
 from ..graph.batches import take, take_law, take_values
-from ..graph.law import Law, Values
-from ..graph.variable import Kind
+from ..graph.law import Law
+from ..graph.summand import kernel
+from ..graph.variable import Kind, Variable
 from .base import Distribution
 from .dirichlet import SUM_TOLERANCE
-from .family import Family, ScalarFamily
+from .family import Family
 from .form import Form, Parameter, checked
+from .guards import log_of
 
 
 class MixtureFamily(Family):
     """Each of `weights` is one component's; `rank` counts the event axes of one value."""
 
-    def __init__(self, weights: Sequence[Values], components: Sequence[Any], rank: int = 0) -> None:
+    def __init__(
+        self, weights: Sequence[Numbers], components: Sequence[Any], rank: int = 0
+    ) -> None:
         total = sum(weights)
+        if isinstance(total, Variable):  # NaN unless it is 1, as no check has seen it
+            least = 1 - SUM_TOLERANCE
+            total = kernel(likelihoods.guard, total - least, 0.0, 2 * SUM_TOLERANCE) + least
         self.weights, self.components = [weight / total for weight in weights], components
         self.rank, self.discrete = rank, components[0].discrete
+        self.closed_support = all(getattr(each, "closed_support", False) for each in components)
 
-    def _lined_up(self, values: Values) -> Values:
+    def _lined_up(self, values: Numbers) -> Numbers:
         return np.asarray(values)[..., np.newaxis] if self.rank else values
 
-    def average(self, values: Sequence[Values]) -> Values:
+    def average(self, values: Sequence[Numbers]) -> Numbers:
         # A component without weight takes no part, even with an infinite value.
         weights = map(self._lined_up, self.weights)
         return sum(np.where(w > 0, w * v, 0.0) for w, v in zip(weights, values, strict=True))
 
-    def _log_average(self, logs: Sequence[Values]) -> Values:
-        terms = [np.log(w) + v for w, v in zip(self.weights, logs, strict=True)]
-        if not all(map(np.all, self.weights)):  # no weight times an infinite density is NaN
-            terms = [np.fmax(term, -np.inf) for term in terms]
+    def _log_average(self, logs: Sequence[Numbers]) -> Numbers:
+        terms = [log_of(w) + v for w, v in zip(self.weights, logs, strict=True)]
+        for number, weight in enumerate(self.weights):
+            if not isinstance(weight, Variable) and not np.all(weight):
+                terms[number] = np.fmax(terms[number], -np.inf)  # 0 times an infinite density
         return reduce(log_add_exp, terms)
 
     @cached_property
     def _columns(self) -> list[Array] | None:
         """Each parameter across the components, if they are single numbers of one family."""
         first = self.components[0]
-        if not isinstance(first, ScalarFamily) or len(self.components) > choice.MAX_CATEGORIES:
+        if not getattr(first, "sampler", None) or len(self.components) > choice.MAX_CATEGORIES:
             return None
         if any(type(each) is not type(first) or each.shape for each in self.components):
             return None
@@ -76,17 +86,17 @@ class MixtureFamily(Family):
             choice.if_below(ticket, limit, others.view(np.float64), bits, out=bits)
         return draws
 
-    def support(self) -> tuple[Values, Values]:
+    def support(self) -> tuple[Numbers, Numbers]:
         lows, highs = zip(*(each.support() for each in self.components), strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
-    def logpdf(self, x: Values) -> Values:
+    def logpdf(self, x: Numbers) -> Numbers:
         return self._log_average([each.logpdf(x) for each in self.components])
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.average([each.mean() for each in self.components])
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         mean = self.mean()
         spread = self.average(
             [each.var() + np.square(each.mean() - mean) for each in self.components]
@@ -115,17 +125,26 @@ class MixtureLaw(MixtureFamily, Law):
         shapes = [*map(np.shape, self.weights), *(each.shape for each in self.components)]
         return np.broadcast_shapes(*shapes)
 
-    def tail(self, x: Values, upper: bool) -> Values:
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
         return np.minimum(self.average([each.tail(x, upper) for each in self.components]), 1.0)
 
-    def log_tail(self, x: Values, upper: bool) -> Values:
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         result = self._log_average([each.log_tail(x, upper) for each in self.components])
-        near_one = result > -1e-3
-        return (
-            np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
-            if near_one.any()
-            else result
+        if isinstance(result, Variable) or not (near_one := result > -1e-3).any():
+            return result
+        return np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
+
+    @property
+    def tail_cost(self) -> float:  # type: ignore[override]
+        return sum(getattr(each, "tail_cost", 1.0) for each in self.components)
+
+    @np.errstate(all="ignore")
+    def landmarks(self) -> list[float]:
+        """The components' medians, as one of them may be a narrow spike."""
+        medians = (
+            each.landmarks() or each.quantile(np.array([0.5]), False) for each in self.components
         )
+        return [float(x) for own in medians for x in own]
 
     def take(self, positions: Array) -> Law:
         return type(self)(
@@ -134,18 +153,18 @@ class MixtureLaw(MixtureFamily, Law):
         )
 
 
-def _split(forms: Sequence[Form], values: Sequence[Values]) -> list[Sequence[Values]]:
+def _split(forms: Sequence[Form], values: Sequence[Numbers]) -> list[Sequence[Numbers]]:
     ends = np.cumsum([len(each.parameters) for each in forms])
     return [values[end - len(each.parameters) : end] for each, end in zip(forms, ends, strict=True)]
 
 
-def _build(forms: Sequence[Form], rank: int, weights: Values, *values: Values) -> MixtureFamily:
+def _build(forms: Sequence[Form], rank: int, weights: Numbers, *values: Numbers) -> MixtureFamily:
     components = [each.build(*own) for each, own in zip(forms, _split(forms, values), strict=True)]
     columns = [weights[..., number] for number in range(len(forms))]
     return (MixtureFamily if rank else MixtureLaw)(columns, components, rank)
 
 
-def _check(forms: Sequence[Form], weights: Array, *values: Values) -> None:
+def _check(forms: Sequence[Form], weights: Array, *values: Numbers) -> None:
     totals = weights.sum(axis=-1)
     wrong = np.asarray(np.abs(totals - 1) > SUM_TOLERANCE)
     if wrong.any():
@@ -248,19 +267,22 @@ class Mixture(Distribution):
         """
         priors = self.parameters["components"]
         if self.law is None or not all(hasattr(prior, "update") for prior in priors):
-            raise TypeError("Mixture.update needs conjugate components with numeric parameters")
+            raise TypeError(
+                "Mixture.update needs conjugate components with numeric parameters and weights. "
+                "Otherwise fit a Model: po.Model({'theta': mixture, ...}, likelihood, data)"
+            )
         posteriors = [prior.update(**data) for prior in priors]
         logs = self._log_joint({name: numbers(name, value) for name, value in data.items()})
         if not np.isfinite(logs.max(axis=-1)).all():
             raise ComputationError("the data are too improbable under every component")
         return Mixture(posteriors, special.softmax(logs, axis=-1))
 
-    def _log_joint(self, data: dict[str, Values]) -> Values:
+    def _log_joint(self, data: dict[str, Numbers]) -> Numbers:
         """The log probability of each component (on the last axis) and the data."""
         priors, weights = self.parameters.values()
         with np.errstate(all="ignore"):
-            evidence = np.broadcast_arrays(*(prior._log_evidence(**data) for prior in priors))
+            evidence = np.broadcast_arrays(*(prior.log_evidence(**data) for prior in priors))
             return np.log(weights) + np.stack(evidence, -1)
 
-    def _log_evidence(self, **data: Values) -> Values:
+    def log_evidence(self, **data: Numbers) -> Numbers:
         return special.logsumexp(self._log_joint(data), axis=-1)

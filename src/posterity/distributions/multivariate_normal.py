@@ -12,8 +12,8 @@ import numpy as np
 from .._inputs import FINITE, first_entry
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
-from .._typing import Array, Floats, Numeric, Rng, Shape
-from ..graph.law import Law, Values
+from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from ..graph.law import Law
 from ..graph.layout import first_axis_last
 from .base import Distribution
 from .family import Family, blocks_of
@@ -48,16 +48,13 @@ class MultivariateNormalLaw(Family):
             np.add(self._factor @ block, self.loc[:, np.newaxis], out=block)
         return first_axis_last(draws)
 
-    def support(self) -> tuple[Values, Values]:
-        return -np.inf, np.inf
-
     @cached_property
     def _whitening(self) -> tuple[Array, Array]:
         """The matrix that makes the entries standard normal, and the log density at the mean."""
         scales = np.diagonal(self._factor, axis1=-2, axis2=-1)
         return np.linalg.inv(self._factor), -np.log(scales * math.sqrt(2 * math.pi)).sum(axis=-1)
 
-    def logpdf(self, x: Values) -> Values:
+    def logpdf(self, x: Numbers) -> Numbers:
         matrix, peak = self._whitening
         # With each entry contiguous, the loops run along the points rather than the few entries.
         deviations = np.subtract(x, self.loc, order="F")
@@ -72,10 +69,10 @@ class MultivariateNormalLaw(Family):
     def marginal(self, positions: Array | None) -> Law | None:
         return NormalLaw(self.loc, self.std()).marginal(positions)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.loc
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return np.diagonal(self.cov, axis1=-2, axis2=-1)
 
 

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._inputs import MEAN_COUNT, POSITIVE
-from .._kernels.distributions import densities
+from .._kernels.distributions import densities, tails
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Values
+from .._typing import Numbers, Numeric
 from .base import Distribution
-from .beta import BetaLaw
-from .counts import CountFamily, tail_or_log
+from .counts import CountFamily
 from .form import form
 
 # Past this many times the mean, a larger shape changes nothing, and mean / shape could underflow.
@@ -22,27 +20,27 @@ POISSON_FROM = 1e40
 
 @dataclass(eq=False)
 class NegativeBinomialLaw(CountFamily):
-    mu: Values
-    r: Values
+    mu: Numbers
+    r: Numbers
 
     sampler = samplers.negative_binomial
     log_density = densities.negative_binomial
 
-    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
-        # Whichever of p and 1 - p is smaller has all its digits.
-        r = np.minimum(self.r, POISSON_FROM * (1 + self.mu))
-        if np.all(self.mu <= r):
-            return tail_or_log(BetaLaw(k + 1, r), self.mu / (self.mu + r), not upper, log)
-        result = tail_or_log(BetaLaw(r, k + 1), r / (self.mu + r), upper, log)
-        return self.patch(result, self.mu <= r, k, lambda law, k: law.interior_tail(k, upper, log))
+    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
+        # The beta tail is taken at the smaller of p and 1 - p, which does not round to 1.
+        mu, r = self.mu, np.minimum(self.r, POISSON_FROM * (1 + self.mu))
+        flipped = mu <= r
+        a, b = np.where(flipped, k + 1, r), np.where(flipped, r, k + 1)
+        side = np.where(flipped, 1.0 - upper, 1.0 * upper)
+        return tails.beta(np.minimum(mu, r) / (mu + r), a, b, side, 1.0 * log)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.mu
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return self.mu * (1 + np.divide(self.mu, self.r))
 
-    def lean(self) -> Values:
+    def skew_scale(self) -> Numbers:
         return 1 + 2 * np.divide(self.mu, self.r)
 
 

@@ -2,60 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from .._inputs import FINITE, POSITIVE, common_shape, numbers
+from .._inputs import FINITE, POSITIVE, numbers, paired_shape, shape_of
 from .._kernels import BUILD
-from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.distributions import densities, likelihoods, quantiles, tails
 from .._kernels.random import samplers
-from .._typing import Array, Numeric, Rng, Size
-from ..graph.law import Law, Values
+from .._typing import Array, Numbers, Numeric, Rng, Size
+from ..graph.bijectors import Affine, Chain
+from ..graph.law import Law
+from ..graph.summand import Summand, kernel
 from ..graph.variable import Variable
-from .base import Distribution
 from .elicitation import normal_through, two_quantiles
-from .family import CompiledTails, ScalarFamily
+from .family import CompiledTails
 from .form import form
+from .likelihood.least_squares import least_squares
+from .likelihood.sample import Rows, Sample
+from .updates import ConjugatePrior
 
 
 @dataclass(eq=False)
-class NormalLaw(CompiledTails, ScalarFamily):
-    loc: Values
-    sd: Values
+class NormalLaw(CompiledTails):
+    loc: Numbers
+    sd: Numbers
 
     sampler = samplers.normal
     log_density = densities.normal
     tail_kernel, quantile_kernel = tails.normal, quantiles.normal
-
-    def support(self) -> tuple[Values, Values]:
-        return -np.inf, np.inf
+    is_log_concave = True
 
     if BUILD == "baseline":  # on two lanes, SciPy's functions are twice as quick as the kernel
 
-        def tail(self, x: Values, upper: bool) -> Values:
+        def tail(self, x: Numbers, upper: bool) -> Numbers:
             return special.ndtr(np.divide(x - self.loc, -self.sd if upper else self.sd))
 
-        def log_tail(self, x: Values, upper: bool) -> Values:
+        def log_tail(self, x: Numbers, upper: bool) -> Numbers:
             return special.log_ndtr(np.divide(x - self.loc, -self.sd if upper else self.sd))
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.loc
 
-    def var(self) -> Values:
-        return np.square(self.sd)
-
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         return self.sd
 
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return STANDARD_NORMAL, () if self is STANDARD_NORMAL else (Affine(self.sd, self.loc),)
 
+    def peak(self) -> tuple[Numbers, Numbers]:
+        return self.loc, self.sd
+
+    def standard_form(self) -> tuple[str, Numbers, Numbers] | None:
+        return ("student_t", np.inf, 0.0) if self is STANDARD_NORMAL else None
+
+    def log_mgf_terms(self, inner: Chain) -> Callable[[Numbers], list[Numbers]] | None:
+        return None if inner else lambda p: [p * self.loc, np.square(p * self.sd) / 2]
+
+    def closed_sum(
+        self, scale: Numbers, other: Law, other_scale: Numbers
+    ) -> tuple[Law, Numbers, bool] | None:
+        if self is STANDARD_NORMAL and other is STANDARD_NORMAL:
+            return self, np.hypot(scale, other_scale), False
+        return None
+
+    def pooled(self, sample: Sample, offset: float = 0.0) -> list[Summand]:
+        centre = sample.mean
+        statistics = centre, sample.rms_deviation(centre)
+        average = kernel(likelihoods.normal_sample, self.loc, self.sd, *statistics)
+        return [Summand(average, sample.size, offset)]
+
+    def reduced(self, rows: Rows) -> list[Summand] | None:
+        return super().reduced(rows) or least_squares(self.loc, self.sd, rows, in_logs=False)
+
+
+STANDARD_NORMAL = NormalLaw(0.0, 1.0)
 FORM = form(NormalLaw, mean=FINITE, sd=POSITIVE)
 
 
-class Normal(Distribution):
+def _estimate_and_se(estimate: Numeric, se: Numeric) -> tuple[Numbers, Numbers]:
+    estimate, se = numbers("estimate", estimate), numbers("se", se, POSITIVE)
+    paired_shape({"estimate": estimate, "se": se}, tables=True)
+    return estimate, se
+
+
+class Normal(ConjugatePrior):
     """The normal distribution with this `mean` and standard deviation `sd`.
 
     Examples
@@ -65,6 +99,7 @@ class Normal(Distribution):
     """
 
     family = NormalLaw
+    marginal_likelihood = "po.Normal(mean, np.hypot(sd, se)), data=estimate"
 
     def __init__(self, mean: Numeric, sd: Numeric) -> None:
         super().__init__(FORM, mean, sd)
@@ -88,8 +123,16 @@ class Normal(Distribution):
         >>> Normal(0, 3).update(estimate=5, se=4)
         Normal(mean=1.8, sd=2.4)
         """
-        estimate, se = numbers("estimate", estimate), numbers("se", se, POSITIVE)
-        common_shape({"estimate": estimate, "se": se, "the prior": self})
+        return self.updated(_estimate_and_se, estimate=estimate, se=se)
+
+    def update_hierarchy(self, **data: Numbers) -> Normal:
+        # Entries that share a mean would inform one another, which separate updates cannot do.
+        law = self.marginal() if shape_of(self.arguments[0]) == self.shape else None
+        if isinstance(law, NormalLaw):
+            return Normal(law.loc, law.sd).posterior(**data)
+        return super().update_hierarchy(**data)
+
+    def posterior(self, estimate: Numbers, se: Numbers) -> Normal:
         mean, sd = self.arguments
         spread = np.hypot(sd, se)  # no variance is formed, since it could overflow
         narrower, wider = np.minimum(sd, se), np.maximum(sd, se)
@@ -97,7 +140,7 @@ class Normal(Distribution):
             mean * (se / spread) ** 2 + estimate * (sd / spread) ** 2, narrower * (wider / spread)
         )
 
-    def _log_evidence(self, estimate: Values, se: Values) -> Values:
+    def log_evidence(self, estimate: Numbers, se: Numbers) -> Numbers:
         mean, sd = self.arguments
         return densities.normal(estimate, mean, np.hypot(sd, se))
 
@@ -115,7 +158,7 @@ class Normal(Distribution):
         """
         if method not in ("auto", "box-muller"):
             raise ValueError(f"method = {method!r} must be 'auto' or 'box-muller'")
-        return Distribution.sample(self, size, rng=rng, workers=workers)
+        return super().sample(size, rng=rng, workers=workers)
 
     def marginal(self) -> Law | None:
         mean, sd = self.arguments

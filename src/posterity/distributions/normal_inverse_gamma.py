@@ -8,27 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import COUNT, FINITE, NON_NEGATIVE, POSITIVE, common_shape, numbers
+from .._inputs import COUNT, FINITE, NON_NEGATIVE, POSITIVE, numbers, paired_shape
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import log_rising_factorial
-from .._typing import Array, Numeric, Rng, Shape
-from ..graph.law import Law, Values
+from .._typing import Array, Numbers, Numeric, Rng, Shape
+from ..graph.law import Law
 from ..graph.layout import first_axis_last
-from .base import Distribution
 from .family import Family
 from .form import form
 from .inverse_gamma import InverseGammaLaw
 from .student_t import StudentTLaw
+from .updates import ConjugatePrior
 
 
 @dataclass(eq=False)
 class NormalInverseGammaLaw(Family):
-    loc: Values
-    n: Values
-    a: Values
-    scale: Values
+    loc: Numbers
+    n: Numbers
+    a: Numbers
+    scale: Numbers
+
+    bounds = (np.array([-np.inf, 0.0]), np.inf)
 
     def _entries(self) -> tuple[StudentTLaw, InverseGammaLaw]:
         loc, n, a, scale = np.broadcast_arrays(*self.parameters)
@@ -40,35 +42,38 @@ class NormalInverseGammaLaw(Family):
         mean = samplers.normal.draw(key, batch, (self.loc, np.sqrt(variance / self.n)), workers)
         return first_axis_last(np.array([mean, variance]))
 
-    def support(self) -> tuple[Values, Values]:
-        return np.array([-np.inf, 0.0]), np.inf
-
-    def logpdf(self, x: Values) -> Values:
+    def logpdf(self, x: Numbers) -> Numbers:
         # The normal's factor 1 / sqrt(variance) joins the inverse gamma's power, to save a log.
         gap, variance = x[..., 0] - self.loc, x[..., 1]
         constant = (
             log_rising_factorial(self.a, 0.5) + (np.log(self.n / math.tau) - np.log(self.scale)) / 2
         )
         result = densities.inverse_gamma(variance, self.a + 0.5, self.scale) + constant
-        result -= self.n / 2 * (gap / variance * gap)
-        return np.fmax(result, -np.inf)
+        result = result - self.n / 2 * (gap / variance * gap)
+        return np.where((variance > 0) & (np.abs(gap) < np.inf), result, -np.inf)
 
     def marginal(self, positions: Array | None) -> Law | None:
         if positions is None or len(entries := np.unique(positions % 2)) != 1:
             return None
         return self._entries()[int(entries[0])].take(np.asarray(positions // 2))
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return np.stack([entry.mean() for entry in self._entries()], -1)
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return np.stack([entry.var() for entry in self._entries()], -1)
 
 
 FORM = form(NormalInverseGammaLaw, mean=FINITE, n=POSITIVE, shape=POSITIVE, scale=POSITIVE)
 
 
-class NormalInverseGamma(Distribution):
+def _read_sample(n: Numeric, mean: Numeric, sd: Numeric) -> tuple[Numbers, Numbers, Numbers]:
+    n, mean, sd = numbers("n", n, COUNT), numbers("mean", mean), numbers("sd", sd, NON_NEGATIVE)
+    paired_shape({"n": n, "mean": mean, "sd": sd}, tables=True)
+    return n, mean, sd
+
+
+class NormalInverseGamma(ConjugatePrior):
     """The conjugate prior of a normal sample's ``["mean"]`` and ``["variance"]``.
 
     The variance is InverseGamma(`shape`, `scale`). Given that, the mean is normal about `mean`,
@@ -83,6 +88,7 @@ class NormalInverseGamma(Distribution):
 
     family = NormalInverseGammaLaw
     entry_names = ("mean", "variance")
+    marginal_likelihood = "po.Normal(mean, np.sqrt(variance)), data=observations"
 
     def __init__(self, mean: Numeric, n: Numeric, shape: Numeric, scale: Numeric) -> None:
         super().__init__(FORM, mean, n, shape, scale)
@@ -98,15 +104,9 @@ class NormalInverseGamma(Distribution):
         >>> NormalInverseGamma(0, 1, 1, 1).update(n=3, mean=4, sd=1)
         NormalInverseGamma(mean=3, n=4, shape=2.5, scale=8)
         """
-        n, mean, sd = numbers("n", n, COUNT), numbers("mean", mean), numbers("sd", sd, NON_NEGATIVE)
-        common_shape(
-            {
-                "n": n,
-                "mean": mean,
-                "sd": sd,
-                **{f"the prior's {k}": v for k, v in self.parameters.items()},
-            }
-        )
+        return self.updated(_read_sample, n=n, mean=mean, sd=sd)
+
+    def posterior(self, n: Numbers, mean: Numbers, sd: Numbers) -> NormalInverseGamma:
         prior_mean, prior_n, shape, scale = self.arguments
         share, shift = n / (prior_n + n), mean - prior_mean
         squares = _added_squares(n, shift, sd, prior_n)
@@ -114,7 +114,7 @@ class NormalInverseGamma(Distribution):
             prior_mean + share * shift, prior_n + n, shape + n / 2, scale + squares / 2
         )
 
-    def _log_evidence(self, n: Values, mean: Values, sd: Values) -> Values:
+    def log_evidence(self, n: Numbers, mean: Numbers, sd: Numbers) -> Numbers:
         """Without the power of 2 pi, which is the same for every prior."""
         prior_mean, prior_n, shape, scale = self.arguments
         squares = _added_squares(n, mean - prior_mean, sd, prior_n)
@@ -127,5 +127,5 @@ class NormalInverseGamma(Distribution):
 
 
 @np.errstate(over="ignore")  # the new scale is then refused as infinite
-def _added_squares(n: Values, shift: Values, sd: Values, prior_n: Values) -> Values:
+def _added_squares(n: Numbers, shift: Numbers, sd: Numbers, prior_n: Numbers) -> Numbers:
     return np.maximum(n - 1, 0) * sd * sd + prior_n * (n / (prior_n + n)) * shift * shift

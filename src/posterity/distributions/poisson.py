@@ -2,39 +2,84 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
-from .._inputs import MEAN_COUNT
-from .._kernels.distributions import densities
+import numpy as np
+
+from .._inputs import MEAN_COUNT, first_entry, shape_of
+from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
-from .._typing import Numeric
+from .._kernels.special.functions import lgamma, log
+from .._typing import Numbers, Numeric
 from ..graph.expressions import known_factor
-from ..graph.law import Law, Values
+from ..graph.law import Law
+from ..graph.summand import Summand, argument_of, kernel
+from ..graph.variable import Variable
 from .base import Distribution
-from .counts import CountFamily, tail_or_log
+from .counts import PLAIN_UP_TO, CountFamily, tail_or_log
 from .form import form
 from .gamma import Gamma, GammaLaw
+from .guards import log_of, split_known_factor, unguarded
+from .likelihood.sample import Rows, Sample
 from .negative_binomial import NegativeBinomialLaw
 
 
 @dataclass(eq=False)
 class PoissonLaw(CountFamily):
-    rate: Values
+    rate: Numbers
 
     sampler = samplers.poisson
     log_density = densities.poisson
 
-    def interior_tail(self, k: Values, upper: bool, log: bool) -> Values:
+    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
         return tail_or_log(GammaLaw(k + 1, 1.0), self.rate, not upper, log)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.rate
 
-    def var(self) -> Values:
+    def var(self) -> Numbers:
         return self.rate
 
-    def lean(self) -> Values:
+    def skew_scale(self) -> Numbers:
         return 1.0
+
+    def reduced(self, rows: Rows) -> list[Summand] | None:
+        exposure, rate = split_known_factor(self.rate)
+        if (unexposed := np.equal(exposure, 0)).any():
+            impossible = unexposed & (rows.data > 0) & (rows.chosen is None or rows.chosen)
+            if impossible.any():
+                entry = first_entry("data", rows.data, impossible)
+                raise ValueError(f"{entry} is impossible, as its Poisson rate is 0")
+        if not shape_of(rate):
+            return [_shared_rate(rows.flat(exposure), rate, rows.sample)]
+        log_rate = argument_of(np.exp, unguarded(rate))
+        return None if log_rate is None else [_regression(exposure, log_rate, rows)]
+
+
+def _regression(exposure: Numbers, log_rate: Variable, rows: Rows) -> Summand:
+    """In the scale of the link, so that no rate underflows."""
+    events = rows.data
+    if np.any(exposure != 1):
+        log_rate = kernel(np.add, log_rate, log(exposure))
+    if events.max() <= PLAIN_UP_TO:
+        function, constants = likelihoods.poisson_log, -lgamma(events + 1)
+    else:
+        function, constants = likelihoods.poisson_log_ratio, densities.poisson(events, events)
+    return rows.summand(kernel(function, log_rate, events), constants, concave_in=log_rate)
+
+
+def _shared_rate(exposure: Numbers, rate: Variable, sample: Sample) -> Summand:
+    """The likelihood ratio of the total count, plus the maximum of the log likelihood."""
+    if isinstance(exposure, float):
+        sample = sample.distinct(whole=True)
+    events, total = sample.total(sample.values), sample.total(exposure)
+    maximum = sample.total(densities.poisson(sample.values, events * (exposure / (total or 1.0))))
+    if events and total < 1:  # the product could underflow
+        log_mean = kernel(np.add, log_of(rate), math.log(total))
+        return Summand(kernel(likelihoods.poisson_log_ratio, log_mean, events), 1.0, maximum)
+    expression = kernel(densities.poisson, events, kernel(np.multiply, total, rate))
+    return Summand(expression, 1.0, maximum - densities.poisson(events, events))
 
 
 FORM = form(PoissonLaw, rate=MEAN_COUNT)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +11,15 @@ import numpy as np
 from .._inputs import FINITE, POSITIVE, TINIEST, Domain
 from .._kernels.distributions import densities, quantiles, tails
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Values
+from .._typing import Numbers, Numeric
+from ..graph.bijectors import Affine, Chain
+from ..graph.law import Law
 from .base import Distribution
-from .family import CompiledTails, ScalarFamily
+from .family import CompiledTails
 from .form import form
 
 
-def _quantile_by_formula(df: float, q: Values) -> Values:
+def _quantile_by_formula(df: float, q: Numbers) -> Numbers:
     """For 1, 2 or 4 degrees of freedom, in forms that cancel neither in the middle nor far out."""
     if df == 1:
         return np.sin(np.pi * (q - 0.5)) / np.sin(np.pi * np.minimum(q, 1 - q))
@@ -29,33 +31,39 @@ def _quantile_by_formula(df: float, q: Values) -> Values:
 
 
 @dataclass(eq=False)
-class StudentTLaw(CompiledTails, ScalarFamily):
-    df: Values
-    loc: Values
-    scale: Values
+class StudentTLaw(CompiledTails):
+    df: Numbers
+    loc: Numbers
+    scale: Numbers
 
     sampler = samplers.student_t
     log_density = densities.student_t
     tail_kernel, quantile_kernel = tails.student_t, quantiles.student_t
 
-    def support(self) -> tuple[Values, Values]:
-        return -np.inf, np.inf
-
-    def quantile(self, q: Values, upper: bool) -> Values:
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
         if isinstance(self.df, float) and self.df in (1, 2, 4):
             score = _quantile_by_formula(self.df, q)
             return self.loc + (-self.scale if upper else self.scale) * score
         return super().quantile(q, upper)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return np.where(self.df > 1, self.loc, np.nan)
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         excess = 2 / np.maximum(self.df - 2, 0.0)
         return np.where(self.df > 1, self.scale * np.sqrt(1 + excess), np.nan)
 
-    def var(self) -> Values:
-        return np.square(self.std())
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return StudentTLaw(self.df, 0.0, 1.0), (Affine(self.scale, self.loc),)
+
+    def peak(self) -> tuple[Numbers, Numbers]:
+        return self.loc, self.scale * np.sqrt(np.minimum(self.df, 1.0))
+
+    def standard_form(self) -> tuple[str, Numbers, Numbers] | None:
+        return "student_t", self.df, 0.0
+
+    def log_mgf_terms(self, inner: Chain) -> Callable[[Numbers], list[Numbers]] | None:
+        return None if inner else lambda p: [np.where(self.df == np.inf, p * p / 2, np.inf)]
 
 
 FORM = form(StudentTLaw, df=Domain(TINIEST, math.inf, "positive"), loc=FINITE, scale=POSITIVE)

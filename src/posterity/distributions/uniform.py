@@ -10,43 +10,46 @@ import numpy as np
 from .._inputs import FINITE, POSITIVE, first_entry
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
-from .._typing import Numeric
-from ..graph.law import Values
+from .._typing import Numbers, Numeric
+from ..graph.bijectors import EXPIT, Affine, Chain
+from ..graph.law import Law
 from .base import Distribution
+from .beta import LogitBeta
 from .family import ScalarFamily
 from .form import form
 
 
 @dataclass(eq=False)
 class UniformLaw(ScalarFamily):
-    low: Values
-    high: Values
+    low: Numbers
+    high: Numbers
 
     sampler = samplers.uniform
     log_density = densities.uniform
+    closed_support = resolves_bounds = is_unimodal = True
 
-    def support(self) -> tuple[Values, Values]:
+    def support(self) -> tuple[Numbers, Numbers]:
         return self.low, self.high
 
-    def tail(self, x: Values, upper: bool) -> Values:
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
         length = self.high - x if upper else x - self.low
-        return np.clip(np.divide(length, self.high - self.low), 0.0, 1.0)
+        return np.minimum(np.maximum(np.divide(length, self.high - self.low), 0.0), 1.0)
 
-    def quantile(self, q: Values, upper: bool) -> Values:
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
         start, end = (self.high, self.low) if upper else (self.low, self.high)
         return np.clip(start * (1 - q) + end * q, self.low, self.high)
 
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.low / 2 + self.high / 2
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         return (self.high - self.low) / math.sqrt(12)
 
-    def var(self) -> Values:
-        return np.square(self.std())
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return LogitBeta(1.0, 1.0), (*EXPIT, Affine(self.high - self.low, self.low))
 
 
-def _check_order(low: Values, high: Values) -> None:
+def _check_order(low: Numbers, high: Numbers) -> None:
     with np.errstate(over="ignore"):
         width = high - low
     if not POSITIVE.holds(width):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,73 +10,91 @@ import numpy as np
 from scipy import special
 
 from .._inputs import POSITIVE
-from .._kernels.distributions import densities
+from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
 from .._kernels.special.functions import lgamma
-from .._typing import Numeric
-from ..graph.law import Values
+from .._typing import Numbers, Numeric
+from ..graph.bijectors import Affine, Chain, Curve
+from ..graph.law import Law
+from ..graph.summand import Summand, kernel
 from .base import Distribution
-from .family import FAR_TAIL, ScalarFamily
+from .family import HazardFamily
 from .form import form
+from .gamma import LogGamma
+from .guards import log_quotient
+from .likelihood.sample import Sample
 
 # Above this shape, the variance comes from a series, as its two log-gamma terms nearly cancel.
 SERIES_FROM = 20.0
+CONDENSE_FROM = 64  # fewer units are quicker one by one
+LOG_LARGEST = 709.0
 
 
 @dataclass(eq=False)
-class WeibullLaw(ScalarFamily):
-    power: Values
-    scale: Values
+class WeibullLaw(HazardFamily):
+    power: Numbers
+    scale: Numbers
 
     sampler = samplers.weibull
     log_density = densities.weibull
     transformed_samplers: ClassVar = {np.log: samplers.log_weibull}
+    bounds = (0.0, np.inf)
 
-    def support(self) -> tuple[Values, Values]:
-        return 0.0, np.inf
+    def log_hazard(self, x: Numbers) -> Numbers:
+        return self.power * log_quotient(np.maximum(x, 0.0), self.scale)
 
-    def _log_hazard(self, x: Values) -> Values:
-        return self.power * (np.log(np.maximum(x, 0.0)) - np.log(self.scale))
+    def at_hazard(self, hazard: Numbers) -> Numbers:
+        root = hazard ** np.divide(0.5, self.power)  # its square alone could leave the doubles
+        return self.scale * root * root
 
-    def _hazard(self, x: Values) -> Values:
-        ratio = np.maximum(x, 0.0) / self.scale
-        out_of_range = (ratio < FAR_TAIL) | (ratio == np.inf)
-        return self.patch(
-            ratio**self.power, out_of_range, x, lambda law, x: np.exp(law._log_hazard(x))
-        )
-
-    def tail(self, x: Values, upper: bool) -> Values:
-        return np.exp(-self._hazard(x)) if upper else -np.expm1(-self._hazard(x))
-
-    def log_tail(self, x: Values, upper: bool) -> Values:
-        return -self._hazard(x) if upper else super().log_tail(x, upper)
-
-    def log_far_tail(self, x: Values, upper: bool) -> Values:
-        return self._log_hazard(x)
-
-    def quantile(self, q: Values, upper: bool) -> Values:
-        hazard = 0.0 - (np.log(q) if upper else np.log1p(-q))
-        ratio = hazard ** np.divide(1, self.power)
-        return self.patch(
-            self.scale * ratio,
-            (ratio < FAR_TAIL) | (ratio == np.inf),
-            hazard,
-            lambda law, hazard: np.exp(np.log(law.scale) + np.log(hazard) / law.power),
-        )
-
-    def mean(self) -> Values:
+    def mean(self) -> Numbers:
         return self.scale * special.gamma(1 + np.divide(1, self.power))
 
-    def std(self) -> Values:
+    def std(self) -> Numbers:
         t = np.divide(1, self.power)
         variation = np.sqrt(np.expm1(lgamma(1 + 2 * t) - 2 * lgamma(1 + t)))
-        return self.mean() * self.patch(variation, self.power > SERIES_FROM, t, _small_variation)
+        if np.any(self.power > SERIES_FROM):
+            variation = np.where(self.power > SERIES_FROM, _small_variation(t), variation)
+        return self.mean() * variation
 
-    def var(self) -> Values:
-        return np.square(self.std())
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return LogGamma(1.0), (Affine(1 / self.power), Curve.EXP, Affine(self.scale))
+
+    def pooled(self, sample: Sample) -> list[Summand] | None:
+        return self._condensed(sample, failed=True)
+
+    def pooled_survival(self, sample: Sample) -> list[Summand] | None:
+        return self._condensed(sample, failed=False)
+
+    def _condensed(self, ages: Sample, failed: bool) -> list[Summand] | None:
+        """The log likelihood of many units that all failed at these ages, or are all running.
+
+        There are no sufficient statistics. But a unit's cumulative hazard is the oldest one's times
+        exp(-shape * lag), where the lag is the log of the ratio of their ages, and a sum of such
+        terms condenses to a few Chebyshev nodes for every shape at once.
+        """
+        if len(ages.values) < CONDENSE_FROM:
+            return None
+        shape, oldest = self.power, float(ages.values.max())
+        lags = likelihoods.log_ratio(oldest, ages.values)
+        nodes, weights = likelihoods.condensed(lags, ages.counts)
+        log_hazard, ties = self.log_hazard(oldest), ages.total(lags == 0)
+        # A failure's log density is log(shape H / age) - H for the cumulative hazard H.
+        top = kernel(likelihoods.poisson_log, log_hazard, failed * ages.size / ties)
+        summands = [Summand(top, ties)]
+        if failed:
+            lag = ages.total(lags) / ages.size
+            offset = ages.size * (lag - math.log(oldest))
+            summands.append(Summand(kernel(np.log, shape) - lag * shape, ages.size, offset))
+        if len(nodes):
+            # The nodes' terms must stay finite, since their weights differ in sign.
+            capped = kernel(np.minimum, log_hazard, LOG_LARGEST - math.log1p(np.abs(weights).sum()))
+            hazards = kernel(np.exp, capped - kernel(np.multiply, shape, nodes))
+            summands.append(Summand(hazards, -weights))
+        return summands
 
 
-def _small_variation(_: WeibullLaw, t: Values) -> Values:
+def _small_variation(t: Numbers) -> Numbers:
     """The standard deviation over the mean, at the shape 1 / t."""
     order = np.arange(2.0, 20.0)
     series = np.polyval(((-1) ** order * special.zeta(order) * (2**order - 2) / order)[::-1], t)
@@ -90,7 +109,7 @@ class Weibull(Distribution):
 
     Examples
     --------
-    >>> Weibull(2, scale=10).logsf(30)
+    >>> round(Weibull(2, scale=10).logsf(30), 9)
     -9.0
     """
 

@@ -17,6 +17,7 @@ class Summand(NamedTuple):
     weights: Numbers = 1.0  # an array has one for each entry that is summed
     offset: float = 0.0
     chosen: Array | None = None  # a mask, to whose shape the expression broadcasts
+    concave_in: Variable | None = None  # a predictor of which the sum is a concave function
 
     @property
     def shape(self) -> Shape:
@@ -28,6 +29,14 @@ def kernel(ufunc: Callable[..., Any], *arguments: Any) -> Variable:
     return Elementwise(
         ufunc, tuple(x if isinstance(x, Variable) else Constant(x) for x in arguments), Kind.REAL
     )
+
+
+def call(ufunc: Callable[..., Any], *arguments: Any) -> Any:
+    """`ufunc(*arguments)`: numbers for numbers, and a `kernel` if any argument is a Variable."""
+    for argument in arguments:
+        if isinstance(argument, Variable):
+            return kernel(ufunc, *arguments)
+    return ufunc(*arguments)
 
 
 def argument_of(function: Any, value: Any) -> Variable | None:

@@ -11,6 +11,7 @@ inverse_gamma: np.ufunc
 beta: np.ufunc
 log_gamma: np.ufunc
 logit_beta: np.ufunc
+beta_at_logit: np.ufunc  # (logit x, a, b): the log density of x
 poisson: np.ufunc
 binomial: np.ufunc
 negative_binomial: np.ufunc

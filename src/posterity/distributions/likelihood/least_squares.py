@@ -9,12 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..._inputs import shape_of
 from ..._kernels.distributions import likelihoods
 from ..._typing import Floats, Numbers
-from ...graph import Variable
 from ...graph.dependence import ancestry
 from ...graph.expressions import Constant, Elementwise
 from ...graph.summand import Summand, kernel
+from ...graph.variable import Variable
+from ..guards import split_known_factor
 from .sample import Rows
 
 # A sum of scalar coefficients, each times a known column. None stands for the coefficient 1.
@@ -23,7 +25,7 @@ Columns: TypeAlias = list[tuple[Variable | None, Numbers]]
 LEAST_ROWS_A_COLUMN = 4  # fewer are not worth reducing
 MOST_COLUMNS = 64
 BLOCK_ROWS = 16_384  # factored at once, so that they stay in the cache and no long sum rounds
-CLOSEST_FIT = 1e-2  # the residuals of a closer one round by more than the evidence's error
+CLOSEST_FIT = 1e-2  # relative residuals below this would round by more than the evidence's error
 
 
 def _times(first: Variable | None, second: Variable | None) -> Variable | None:
@@ -75,7 +77,7 @@ def _columns(mean: Variable) -> Columns | None:
 
 
 def _level(column: Numbers) -> float:
-    """The point of its range that is nearest 0. Without it, no entry is larger than it was."""
+    """The point of the column's range that is nearest 0, so that subtracting it enlarges nothing."""
     if isinstance(column, float):
         return column
     return max(float(column.min()), 0.0) or min(float(column.max()), 0.0)
@@ -97,8 +99,11 @@ def _triangle(columns: list[tuple[Numbers, float]], scales: Numbers, count: int)
 
 
 @np.errstate(all="ignore")  # what overflows fails the test of the residuals
-def least_squares(mean: Any, sd: Any, unit: Numbers, rows: Rows, in_logs: bool) -> Summand | None:
-    """The data, or their logs, under Normal(mean, sd * unit) for a scalar sd, if that reduces."""
+def least_squares(mean: Any, sd: Any, rows: Rows, in_logs: bool) -> list[Summand] | None:
+    """The log likelihood of the data, or of their logs, under Normal(mean, sd), if QR reduces it."""
+    unit, sd = split_known_factor(sd)
+    if shape_of(sd):
+        return None
     sample, flat = rows.sample.logs() if in_logs else rows.sample, rows.flat
     columns = _columns(mean) if isinstance(mean, Variable) else [(None, mean)]
     if columns is None or len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1):
@@ -125,8 +130,8 @@ def least_squares(mean: Any, sd: Any, unit: Numbers, rows: Rows, in_logs: bool) 
         return None
     *reduced, centres = np.ascontiguousarray(math.sqrt(len(unknown)) * triangle[:-1].T)
     parts = (
-        kernel(likelihoods.held_product, own, x) for own, x in zip(unknown, reduced, strict=True)
+        kernel(likelihoods.clipped_product, own, x) for own, x in zip(unknown, reduced, strict=True)
     )
     expression = kernel(likelihoods.normal_sample, reduce(operator.add, parts), sd, centres, spread)
     offset = -sample.total(np.log(flat(unit))) - (sample.total(sample.values) if in_logs else 0.0)
-    return Summand(expression, sample.size / len(unknown), offset)
+    return [Summand(expression, sample.size / len(unknown), offset)]

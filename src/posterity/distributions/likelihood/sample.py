@@ -1,4 +1,4 @@
-"""Observations as the sums of a likelihood take them."""
+"""Observations, and the statistics and sums that likelihoods take of them."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._kernels.distributions import likelihoods
 from ..._typing import Array, Floats, Numbers
-from ...graph import Variable
 from ...graph.plan import BLOCK_VALUES
 from ...graph.summand import Summand, flatten
+from ...graph.variable import Variable
 
 TALLY_FROM = 64  # fewer values are not worth counting
 FEW_REPEATS = 0.8  # above this share of distinct values, a sum is quicker without weights
@@ -41,7 +42,22 @@ class Sample:
             return values * self.size
         return float((values if self.counts is None else values * self.counts).sum())
 
-    def average(self, function: Callable[[Floats], Floats]) -> float:
+    @np.errstate(over="ignore", under="ignore")
+    def rms_deviation(self, centre: float) -> float:
+        """Squares are taken in the unit of some deviation, so that they stay in range."""
+        for values in (self.values[:TALLY_FROM], self.values):  # the first few nearly always do
+            if unit := float(np.abs(values - centre).max()):
+                squares = self._average(lambda y: np.square((y - centre) / unit))
+                if squares < math.inf:
+                    return unit * math.sqrt(squares)
+        return unit
+
+    def gamma_statistics(self) -> tuple[float, float]:
+        """The mean, and the log of its ratio to the geometric mean."""
+        shares = None if self.counts is None else self.counts / self.size
+        return likelihoods.gamma_statistics(self.values, shares)
+
+    def _average(self, function: Callable[[Floats], Floats]) -> float:
         """The mean of `function(values)`, in pieces that stay in the cache."""
         if self.counts is not None or len(self.values) <= BLOCK_VALUES:
             return self.total(function(self.values)) / self.size
@@ -50,6 +66,7 @@ class Sample:
         return math.fsum(parts) / self.size
 
     def distinct(self, whole: bool) -> Sample:
+        """The same sample with repeats counted, where that shortens it enough."""
         if self.counts is not None or len(self.values) < TALLY_FROM:
             return self
         if whole and self.values.max() < len(self.values):
@@ -64,16 +81,27 @@ class Sample:
 class Rows:
     """The `chosen` entries of the `data` (all, if that is None), in line with any covariates."""
 
-    def __init__(self, data: Floats, counts: Floats | None, chosen: Array | None) -> None:
+    def __init__(
+        self, data: Floats, counts: Floats | None, chosen: Array | None, share_parameters: bool
+    ) -> None:
         """`counts` come only with a choice."""
-        self.data, self.chosen = data, chosen
+        self.data, self.chosen, self.share_parameters = data, chosen, share_parameters
         counted = counts is not None and ((counts != 1) & chosen).any()
         self.sample = Sample(self.flat(data), self.flat(counts) if counted else None)
 
     def flat(self, values: Any) -> Any:
         return flatten(values, self.data.shape, self.chosen)
 
-    def summand(self, expression: Variable, constants: Numbers = 0.0) -> Summand:
+    def summand(
+        self, expression: Variable, constants: Numbers = 0.0, concave_in: Variable | None = None
+    ) -> Summand:
         """The sum over these rows of an expression plus constants."""
         offset = self.sample.total(self.flat(constants))
-        return Summand(expression, self.sample.weights, offset, self.chosen)
+        return Summand(expression, self.sample.weights, offset, self.chosen, concave_in)
+
+    def sum_of(self, function: Callable[[Floats], Variable], whole: bool = False) -> Summand:
+        """The sum of a function of the data, once for each distinct value if rows are alike."""
+        if not self.share_parameters:
+            return self.summand(function(self.data))
+        sample = self.sample.distinct(whole)
+        return Summand(function(sample.values), sample.weights)
