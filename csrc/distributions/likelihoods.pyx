@@ -45,6 +45,11 @@ cdef Lanes log_ratio_kernel(Lanes numerator, const Lanes* denominator) noexcept 
     return lane_log_ratio(numerator, denominator[0])
 
 
+cdef Lanes log_quotient_kernel(Lanes x, const Lanes* scale) noexcept nogil:
+    # log(x / scale), given (scale, log scale). The first is more exact; the second reaches further.
+    return where(absolute(scale[1]) < LINEAR_FROM, lane_log_ratio(x, scale[0]), log(x) - scale[1])
+
+
 cdef Lanes binomial_logit_ratio_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
     # The log likelihood ratio of (successes, failures): their log mass, less its maximum over p.
     cdef Lanes clipped = minimum(LINEAR_FROM, maximum(-LINEAR_FROM, logit))
@@ -253,6 +258,7 @@ cdef Lanes guard_kernel(Lanes x, const Lanes* limits) noexcept nogil:
 expit = make_ufunc("expit", 1, NULL, expit_kernel)
 log_expit = make_ufunc("log_expit", 1, NULL, log_expit_kernel)
 log_ratio = make_ufunc("log_ratio", 2, NULL, log_ratio_kernel)
+log_quotient = make_ufunc("log_quotient", 3, NULL, log_quotient_kernel)
 binomial_logit_ratio = make_ufunc("binomial_logit_ratio", 3, NULL, binomial_logit_ratio_kernel)
 poisson_log_ratio = make_ufunc("poisson_log_ratio", 2, NULL, poisson_log_ratio_kernel)
 binomial_logit = make_ufunc("binomial_logit", 3, NULL, binomial_logit_kernel)

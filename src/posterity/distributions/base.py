@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._inputs import ANY, PROBABILITY, require_memory, sample_shape, shape_of
+from .._inputs import ANY, PROBABILITY, draw_count, require_memory, sample_shape, shape_of
+from .._labels import Labels, as_axis, labels_of
 from .._typing import Array, Numeric, Rng, Shape, Size
-from ..errors import ComputationError
+from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
+from ..graph.arrays import numbered
+from ..graph.batches import take
 from ..graph.expressions import Constant
 from ..graph.law import Law
 from ..graph.plan import BLOCK_VALUES
+from ..graph.ranges import ANYWHERE, Range
 from ..graph.variable import Block, Kind, Recipe, Variable
 from .conditional import Conditional
 from .family import Family
-from .form import Form, as_parents, batch_shape, checked, draws_outside
+from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
 
 
 class Distribution(Variable):
@@ -43,6 +47,7 @@ class Distribution(Variable):
     entry_names: tuple[str, ...] = ()
     law: Family | None = None  # set if no parameter is a Variable; then there are no parents
 
+    @ignoring_underflow
     def __init__(self, form: Form, *given: Any) -> None:
         self.form = form
         values, named, uncertain = [], [], False
@@ -54,7 +59,10 @@ class Distribution(Variable):
                 uncertain |= isinstance(value, Variable)
         self.batch_shape = batch_shape(named) if named else ()
         self.event_shape = self._event_shape_of(*values)
-        self.shape = self.batch_shape + self.event_shape
+        self.shape = self._own_shape = self.batch_shape + self.event_shape
+        if named:
+            pairs = zip(form.parameters, given, strict=True)
+            self.labels = line_up(((p.name, x, p.rank) for p, x in pairs), len(self.event_shape))
         if uncertain:
             self.parents = as_parents(values)
         else:
@@ -103,14 +111,40 @@ class Distribution(Variable):
             raise KeyError(f"{key!r} is not among the named entries, {self.entry_names}")
         return self[..., self.entry_names.index(key)]
 
+    def range_given(self, *parents: Range) -> Range:
+        known, (low, high) = dict(zip(self.parents, parents, strict=True)), self.support
+        low = known.get(low, ANYWHERE).low if isinstance(low, Variable) else low
+        high = known.get(high, ANYWHERE).high if isinstance(high, Variable) else high
+        return Range.spanning(low, high)
+
+    def labelled(self, labels: Labels) -> Self:
+        """A new Variable like this one, with these labels on its last axes."""
+        return self.replaced(labels=labels) if labels else self
+
     def broadcast_to(self, shape: Shape) -> Self:
         """A new Variable with more entries, independent given the same parameters."""
-        wider = object.__new__(type(self))
-        vars(wider).update(
-            vars(self), shape=shape, batch_shape=shape[: len(shape) - len(self.event_shape)]
-        )
-        vars(wider).pop("_token", None)
-        return wider
+        return self.replaced(shape=shape, batch_shape=shape[: len(shape) - len(self.event_shape)])
+
+    def iid(self, entries: int | Iterable[Any]) -> Self:
+        """Copies along a new first axis, which are independent given the parameters.
+
+        Parameters
+        ----------
+        entries : int or sequence
+            How many copies, or a distinct label for each, which `.loc` then takes.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> po.Normal(0, 1).iid(["age", "dose"]).shape
+        (2,)
+        """
+        if isinstance(entries, str):
+            raise TypeError(f"iid needs a number or a list of labels; write [{entries!r}] for one")
+        axis = as_axis("iid", entries) if np.iterable(entries) else None
+        count = draw_count("the number of entries of iid", entries if axis is None else len(axis))
+        labels = () if axis is None else (axis, *(labels_of(self) or (None,) * self.ndim))
+        return self.broadcast_to((count, *self.shape)).labelled(labels)
 
     def _given(self, parents: tuple[Any, ...]) -> Family:
         if parents:
@@ -139,27 +173,37 @@ class Distribution(Variable):
             return None
         return Recipe(partial(self._draw_transformed, function), self.parents, self)
 
+    def compound_law(self) -> Law | None:
+        """The law with the Variables among the parameters integrated out, if that is known."""
+        return None
+
     def marginal(self) -> Law | None:
-        return None if self.law is None else self.law.marginal(None)
+        law = self.compound_law() if self.law is None else self.law.marginal(None)
+        return law if law is None or law.shape == self.shape else self.marginal_at(numbered(self))
 
     def marginal_at(self, positions: Array) -> Law | None:
-        if self.law is None:
-            return super().marginal_at(positions)
-        return self.law.marginal(positions)
+        law = self.law or self.compound_law()
+        if law is None:
+            return None
+        own = law.shape if isinstance(law, Law) else self._own_shape
+        if own != self.shape:  # as after iid
+            positions = take(np.arange(math.prod(own)).reshape(own), self.shape, positions)
+        return law.marginal(positions) if isinstance(law, Family) else law.take(positions)
 
+    @ignoring_underflow
     def sample(self, size: Size = (), *, rng: Rng = None, workers: int | None = None) -> Array:
         if self.law is None:
             return super().sample(size, rng=rng, workers=workers)
-        if type(size) is int and 0 <= size < 10_000 and not self.shape:
-            return self.law.draw(rng, (size,), workers)  # the checks would outlast the draws
         batch = sample_shape(size) + self.batch_shape
         require_memory(math.prod(batch + self.event_shape), "these draws")
         draws = self.law.draw(rng, batch, workers)
         return draws if batch else draws[()]
 
-    def _call(self, method: str, *x: Any, **options: bool) -> Any:
-        """A method of the Family at a checked argument, if it takes one."""
-        rank, shape = len(self.event_shape), self.shape
+    def _call(self, method: str, *given: Numeric, **options: bool) -> Any:
+        """A method of the Family, at an argument if it takes one."""
+        name, domain = ("q", PROBABILITY) if method == "quantile" else ("x", ANY)
+        x = [checked(name, each, domain, keep=self.law is None) for each in given]
+        rank, shape, labels = len(self.event_shape), self.shape, self.labels
         if rank and "upper" in options:
             raise TypeError(
                 f"{type(self).__name__} has several entries; use po.prob or po.quantile"
@@ -168,10 +212,11 @@ class Distribution(Variable):
             if rank and shape_of(x[0])[-1:] != self.event_shape:
                 raise ValueError(f"x must have {self.event_shape[0]} entries on its last axis")
             shape = batch_shape([("the argument", x[0], rank), ("the distribution", self, rank)])
+            labels = line_up([(name, given[0], rank), ("the distribution", self, rank)], 0)
         if self.law is None or (x and isinstance(x[0], Variable)):
             steps = method == "quantile" and self.kind is Kind.DISCRETE
             return Conditional(
-                self.form, method, options, (*self.arguments, *x), shape, rank, steps
+                self.form, method, options, (*self.arguments, *x), shape, rank, steps, labels
             )
         with np.errstate(all="ignore"):
             function = partial(getattr(self.law, method), **options)
@@ -183,21 +228,15 @@ class Distribution(Variable):
             return float(result)
         return result if x and result.shape == shape else np.broadcast_to(result, shape).copy()
 
-    def _point(self, x: Numeric) -> Any:
-        return checked("x", x, ANY, keep=self.law is None)
-
-    def _level(self, q: Numeric) -> Any:
-        return checked("q", q, PROBABILITY, keep=self.law is None)
-
     def _density(self, method: str, x: Numeric, *, mass: bool) -> Any:
         if mass != (self.kind is Kind.DISCRETE):
             kind, has = ("continuous", "pdf") if mass else ("discrete", "pmf")
             raise TypeError(f"{type(self).__name__} is {kind}; use {has} or log{has}")
-        return self._call(method, self._point(x))
+        return self._call(method, x)
 
     def log_density(self, x: Numeric) -> Any:
         """`logpmf` for a discrete distribution, and `logpdf` for any other."""
-        return self._call("logpdf", self._point(x))
+        return self._call("logpdf", x)
 
     def pdf(self, x: Numeric) -> Any:
         """The density at `x`."""
@@ -217,27 +256,27 @@ class Distribution(Variable):
 
     def cdf(self, x: Numeric) -> Any:
         """The probability of `x` or less."""
-        return self._call("tail", self._point(x), upper=False)
+        return self._call("tail", x, upper=False)
 
     def sf(self, x: Numeric) -> Any:
         """The probability of more than `x`."""
-        return self._call("tail", self._point(x), upper=True)
+        return self._call("tail", x, upper=True)
 
     def logcdf(self, x: Numeric) -> Any:
         """The log of `cdf`, accurate far beyond where that underflows."""
-        return self._call("log_tail", self._point(x), upper=False)
+        return self._call("log_tail", x, upper=False)
 
     def logsf(self, x: Numeric) -> Any:
         """The log of `sf`, accurate far beyond where that underflows."""
-        return self._call("log_tail", self._point(x), upper=True)
+        return self._call("log_tail", x, upper=True)
 
     def ppf(self, q: Numeric) -> Any:
         """The least value whose `cdf` is at least `q`."""
-        return self._call("quantile", self._level(q), upper=False)
+        return self._call("quantile", q, upper=False)
 
     def isf(self, q: Numeric) -> Any:
         """The least value whose `sf` is at most `q`."""
-        return self._call("quantile", self._level(q), upper=True)
+        return self._call("quantile", q, upper=True)
 
     def _moment(self, method: str) -> Any:
         result = self._call(method)
@@ -262,7 +301,8 @@ class Distribution(Variable):
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
-        return f"{type(self).__name__}({listed})"
+        added = self.shape[: self.ndim - len(self._own_shape)] if self.law else ()
+        return f"{type(self).__name__}({listed})" + "".join(f".iid({n})" for n in added[::-1])
 
 
 def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:

@@ -18,7 +18,7 @@ from .._typing import Array, Numbers, Numeric, Shape
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
-from .elicitation import beta_through, two_quantiles
+from .elicitation import beta_through, quantile_labels, two_quantiles
 from .family import CompiledTails
 from .form import form
 from .guards import logit_of
@@ -103,6 +103,9 @@ class BetaLaw(CompiledTails):
         total = self.a + self.b
         return self.mean() * np.divide(self.b, total) / (total + 1)
 
+    def updated(self, successes: Numbers, trials: Numbers) -> BetaLaw:
+        return BetaLaw(self.a + successes, self.b + (trials - successes))
+
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogitBeta(self.a, self.b), EXPIT
 
@@ -140,7 +143,6 @@ class Beta(ConjugatePrior):
     """
 
     family = BetaLaw
-    is_bounded = True
     marginal_likelihood = "po.BetaBinomial(trials, a, b), data=successes"
 
     def __init__(self, a: Numeric, b: Numeric) -> None:
@@ -155,7 +157,8 @@ class Beta(ConjugatePrior):
         >>> round(Beta.from_quantiles({0.05: 0.1, 0.95: 0.4}).cdf(0.4), 9)
         0.95
         """
-        return cls(*beta_through(*two_quantiles(quantiles, OPEN_PROBABILITY)))
+        shapes = beta_through(*two_quantiles(quantiles, OPEN_PROBABILITY))
+        return cls(*shapes).labelled(quantile_labels(quantiles))
 
     def update(self, *, successes: Numeric, trials: Numeric) -> Beta:
         """The posterior of a probability after this many `successes` in this many `trials`.
@@ -167,11 +170,10 @@ class Beta(ConjugatePrior):
         >>> Beta(1, 1).update(successes=441, trials=860)
         Beta(a=442, b=420)
         """
-        return self.updated(successes_and_trials, successes=successes, trials=trials)
+        return self._update(successes_and_trials, successes=successes, trials=trials)
 
     def posterior(self, successes: Numbers, trials: Numbers) -> Beta:
-        a, b = self.arguments
-        return Beta(a + successes, b + (trials - successes))
+        return Beta(*BetaLaw(*self.arguments).updated(successes, trials).parameters)
 
     def log_evidence(self, successes: Numbers, trials: Numbers) -> Numbers:
         return densities.beta_binomial(successes, trials, *self.arguments)

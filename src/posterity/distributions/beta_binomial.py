@@ -94,7 +94,7 @@ class BetaBinomialLaw(CountFamily):
         return np.where(q == (not upper), self.n, self._look_up(search, q, upper, log=False))
 
     @property
-    def tail_cost(self) -> float:  # type: ignore[override]
+    def tail_cost(self) -> float:
         return float(np.max(self.n, initial=0)) / 100  # one quick table serves a whole search
 
     def marginal(self, positions: Array | None) -> Law | None:

@@ -99,8 +99,8 @@ class Binomial(Distribution):
     def __init__(self, n: Numeric, p: Numeric) -> None:
         super().__init__(FORM, n, p)
 
-    def marginal(self) -> Law | None:
+    def compound_law(self) -> Law | None:
         n, p = self.arguments
         if isinstance(p, Beta) and isinstance(p.law, BetaLaw) and not isinstance(n, Variable):
             return BetaBinomialLaw(n, p.law.a, p.law.b).marginal(None)
-        return super().marginal()
+        return None

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._inputs import ANY, COUNT, first_entry, observations, paired_shape, require_at_most
+from .._labels import common_labels
 from .._typing import Floats, Numeric
 
 
@@ -30,6 +31,7 @@ class Censored:
     """
 
     def __init__(self, lower: Numeric, upper: Numeric, counts: Numeric = None) -> None:
+        self.labels = common_labels({"lower": lower, "upper": upper, "counts": counts})
         given = {
             "lower": observations("lower", lower, ANY),
             "upper": observations("upper", upper, ANY),

@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._inputs import PROBABILITY, numbers
+from .._labels import Labels
 from .._typing import Array, Shape
 from ..graph.expressions import Constant, kind_of_function_of
+from ..graph.ranges import ANYWHERE, UNIT, Range
 from ..graph.variable import Block, Kind, Variable
 from .family import traced
 from .form import Form, as_parents, draws_inside, draws_outside
+
+RANGES = {"tail": UNIT, "log_tail": Range(high=0.0)} | dict.fromkeys(
+    ("pdf", "var", "std"), Range(0.0)
+)
 
 
 class Conditional(Variable):
@@ -25,10 +31,11 @@ class Conditional(Variable):
         shape: Shape,
         event_rank: int,
         steps: bool,
+        labels: Labels,
     ) -> None:
         self.form, self.method, self.options = form, method, options
         self.shape, self.event_rank = shape, event_rank
-        self.parents, self.is_bounded = as_parents(values), method == "tail"
+        self.parents, self.labels, self.is_entrywise = as_parents(values), labels, not event_rank
         self.kind = Kind.DISCRETE if steps else kind_of_function_of(*self.parents)
 
     def _operands(self) -> tuple[list[Any], list[Any]]:
@@ -36,9 +43,8 @@ class Conditional(Variable):
         values = [each.value if isinstance(each, Constant) else each for each in self.parents]
         return values[: len(self.form.parameters)], values[len(self.form.parameters) :]
 
-    @property
-    def is_entrywise(self) -> bool:
-        return not self.event_rank
+    def range_given(self, *parents: Range) -> Range:
+        return RANGES.get(self.method, ANYWHERE)
 
     @property
     def is_smooth(self) -> bool:

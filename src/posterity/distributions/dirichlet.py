@@ -124,7 +124,6 @@ class Dirichlet(ConjugatePrior):
     """
 
     family = DirichletLaw
-    is_bounded = True
     marginal_likelihood = "po.BetaBinomial(n_left, alpha[:-1], alpha_after), data=counts[:-1]"
 
     def __init__(self, alpha: Numeric) -> None:
@@ -143,7 +142,7 @@ class Dirichlet(ConjugatePrior):
         >>> Dirichlet([1, 1, 1]).update(counts=[5, 0, 2])
         Dirichlet(alpha=[6, 1, 3])
         """
-        return self.updated(self._read_counts, counts=counts)
+        return self._update(self._read_counts, counts=counts)
 
     def _read_counts(self, counts: Numeric) -> tuple[Numbers]:
         counts = numbers("counts", counts, COUNT)

@@ -6,14 +6,19 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.special import logit, ndtri
 
-from .._inputs import OPEN_PROBABILITY, Domain, common_shape, first_entry, numbers, scalar
+from .._inputs import OPEN_PROBABILITY, Domain, first_entry, numbers, paired_shape, scalar
 from .._kernels.distributions import quantiles as inverse
 from .._kernels.optimize.roots import find_roots
+from .._labels import Labels, common_labels
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ComputationError
 
 Quantile = tuple[float, Numbers]
 SHAPE_RANGE = (1e-10, 1e15)
+
+
+def quantile_labels(quantiles: Mapping[float, Numeric]) -> Labels:
+    return common_labels({f"quantiles[{p}]": x for p, x in quantiles.items()})
 
 
 def two_quantiles(quantiles: Mapping[float, Numeric], domain: Domain) -> tuple[Quantile, Quantile]:
@@ -26,7 +31,8 @@ def two_quantiles(quantiles: Mapping[float, Numeric], domain: Domain) -> tuple[Q
     named = {
         f"quantiles[{p}]": numbers(f"quantiles[{p}]", by_level[p], domain) for p in sorted(by_level)
     }
-    common_shape(named)
+    paired_shape(named, tables=True)
+    quantile_labels(quantiles)
     (low_name, low), (high_name, high) = named.items()
     disordered = np.asarray(low >= high)
     if disordered.any():
@@ -82,7 +88,7 @@ def beta_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
     ratio = np.exp(-top + width.ravel() * z / (z - ndtri(lower[0])))
 
     def b_for(a: Floats, rows: Array) -> Floats:
-        """What puts the upper quantile in its place."""
+        """The b that gives the wanted upper quantile, for each a."""
 
         def excess(log_b: Floats, inner: Array) -> Floats:
             reached = inverse.logit_beta(upper[0], a[inner], np.exp(log_b), 0.0)

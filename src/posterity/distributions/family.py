@@ -23,7 +23,7 @@ from ..graph import bijectors
 from ..graph.batches import take
 from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
 from ..graph.expressions import Constant
-from ..graph.law import Law
+from ..graph.law import Kernels, Law
 from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 from ..graph.summand import Summand, call
 from ..graph.variable import Variable
@@ -197,6 +197,9 @@ class CompiledTails(ScalarFamily):
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         return self.quantile(q, upper)
+
+    def kernels(self) -> Kernels:
+        return Kernels(self.log_density, self.tail_kernel, self.parameters)
 
 
 class HazardFamily(ScalarFamily):

@@ -9,9 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs import OPEN_PROBABILITY, TINIEST, Domain, common_shape, numbers, shape_of
+from .._inputs import (
+    OPEN_PROBABILITY,
+    TINIEST,
+    Domain,
+    common_shape,
+    numbers,
+    paired_shape,
+    shape_of,
+)
+from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers, Shape
-from ..graph.combine import stack
+from ..graph.arrays import stack
 from ..graph.expressions import Constant
 from ..graph.variable import Variable
 from .family import Family
@@ -86,6 +95,35 @@ def batch_shape(named: Iterable[tuple[str, Any, int]]) -> Shape:
     if len(batches) <= 1:
         return batches.popitem()[1] if batches else ()
     return common_shape({name: SimpleNamespace(shape=each) for name, each in batches.items()})
+
+
+def some_axes(value: Any, axes: slice) -> Variable:
+    """A stand-in with the shape and the labels of these axes of a labelled value."""
+    return Constant(0.0).replaced(shape=value.shape[axes], labels=labels_of(value)[axes])
+
+
+def line_up(named: Iterable[tuple[str, Any, int]], event_rank: int) -> Labels:
+    """The labels of a result from each (name, value as given, rank), as in `batch_shape`.
+
+    Raises if labels are in different orders, or if a table of one column meets a column.
+    """
+    named = list(named)
+    labelled = [each for each in named if labels_of(each[1])]
+    if not labelled:
+        return ()
+    if any(hasattr(x, "columns") and x.shape[1:] == (1,) and not rank for _, x, rank in labelled):
+        paired_shape({name: x for name, x, rank in named if not rank}, tables=True)
+    batch = common_labels(
+        {name: some_axes(x, slice(-rank)) if rank else x for name, x, rank in labelled}
+    )
+    entries = {
+        name if rank == 1 else f"axis {x.ndim + axis} of {name}": some_axes(
+            x, slice(axis, axis + 1 or None)
+        )
+        for name, x, rank in labelled
+        for axis in range(-rank, 0)
+    }
+    return batch + (common_labels(entries) or (None,)) * event_rank
 
 
 def as_parents(values: Iterable[Any]) -> tuple[Variable, ...]:

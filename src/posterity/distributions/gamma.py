@@ -19,7 +19,7 @@ from ..graph.law import Law
 from ..graph.summand import Summand, call, kernel
 from ..graph.variable import Variable
 from .beta import LogitBeta, log_gamma_ratio
-from .elicitation import gamma_through, two_quantiles
+from .elicitation import gamma_through, quantile_labels, two_quantiles
 from .family import CompiledTails
 from .form import form, rate_or_scale
 from .guards import log_of
@@ -88,6 +88,9 @@ class GammaLaw(CompiledTails):
     def var(self) -> Numbers:
         return self.mean() / self.rate
 
+    def updated(self, events: Numbers, exposure: Numbers) -> GammaLaw:
+        return GammaLaw(self.a + events, self.rate + exposure)
+
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(self.a), (Curve.EXP, Affine(1 / self.rate))
 
@@ -127,9 +130,7 @@ class Gamma(ConjugatePrior):
     """
 
     family = GammaLaw
-    marginal_likelihood = (
-        "po.NegativeBinomial(mean=exposure * shape / rate, shape=shape), data=events"
-    )
+    marginal_likelihood = "po.NegativeBinomial(mean=exposure * a / rate, shape=a), data=events"
 
     def __init__(
         self, shape: Numeric, *bare: Any, rate: Numeric = None, scale: Numeric = None
@@ -147,7 +148,7 @@ class Gamma(ConjugatePrior):
         0.95
         """
         shape, rate = gamma_through(*two_quantiles(quantiles, POSITIVE))
-        return cls(shape, rate=rate)
+        return cls(shape, rate=rate).labelled(quantile_labels(quantiles))
 
     def update(self, *, events: Numeric, exposure: Numeric) -> Gamma:
         """The posterior of a Poisson rate after this many `events` in this much `exposure`.
@@ -159,11 +160,11 @@ class Gamma(ConjugatePrior):
         >>> Gamma(2, rate=1).update(events=217, exposure=111)
         Gamma(shape=219, rate=112)
         """
-        return self.updated(events_and_exposure, events=events, exposure=exposure)
+        return self._update(events_and_exposure, events=events, exposure=exposure)
 
     def posterior(self, events: Numbers, exposure: Numbers) -> Gamma:
-        shape, rate = self.form.build(*self.arguments).parameters
-        return Gamma(shape + events, rate=rate + exposure)
+        law = GammaLaw(*self.form.build(*self.arguments).parameters).updated(events, exposure)
+        return Gamma(law.a, rate=law.rate)
 
     def log_evidence(self, events: Numbers, exposure: Numbers) -> Numbers:
         return densities.negative_binomial(events, exposure * self.mean(), self.arguments[0])

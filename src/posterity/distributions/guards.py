@@ -53,7 +53,8 @@ def log_of(value: Any) -> Any:
     numerator = argument_of(np.divide, value)
     if isinstance(numerator, Constant) and np.all(numerator.value == 1):
         return -log_of(value.parents[1])
-    return np.log(value)
+    direct = argument_of(np.exp, value)
+    return np.log(value) if direct is None else direct
 
 
 def log_quotient(x: Any, scale: Any) -> Any:

@@ -16,7 +16,7 @@ from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand
 from .base import Distribution
-from .elicitation import normal_through, two_quantiles
+from .elicitation import normal_through, quantile_labels, two_quantiles
 from .family import ScalarFamily
 from .form import form
 from .likelihood.least_squares import least_squares
@@ -93,6 +93,5 @@ class LogNormal(Distribution):
         >>> round(LogNormal.from_quantiles({0.05: 1, 0.95: 100}).ppf(0.5), 9)
         10.0
         """
-        return cls(
-            *normal_through(*((p, np.log(x)) for p, x in two_quantiles(quantiles, POSITIVE)))
-        )
+        logs = ((p, np.log(x)) for p, x in two_quantiles(quantiles, POSITIVE))
+        return cls(*normal_through(*logs)).labelled(quantile_labels(quantiles))

@@ -15,17 +15,21 @@ from .._kernels.distributions import likelihoods
 from .._kernels.random import choice, samplers
 from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import log_add_exp
+from .._labels import common_labels
 from .._typing import Array, Numbers, Numeric, Rng, Shape
-from ..errors import ComputationError
+from ..errors import ComputationError, ignoring_underflow
 from ..graph.batches import take, take_law, take_values
 from ..graph.law import Law
 from ..graph.summand import kernel
-from ..graph.variable import Kind, Variable
+from ..graph.variable import Variable
 from .base import Distribution
-from .dirichlet import SUM_TOLERANCE
+from .composite import Composite
+from .dirichlet import NEAR_ONE, SUM_TOLERANCE
 from .family import Family
 from .form import Form, Parameter, checked
 from .guards import log_of
+
+WEIGHTS = Parameter("weights", PROBABILITY, rank=1)
 
 
 class MixtureFamily(Family):
@@ -134,10 +138,6 @@ class MixtureLaw(MixtureFamily, Law):
             return result
         return np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
 
-    @property
-    def tail_cost(self) -> float:  # type: ignore[override]
-        return sum(getattr(each, "tail_cost", 1.0) for each in self.components)
-
     @np.errstate(all="ignore")
     def landmarks(self) -> list[float]:
         """The components' medians, as one of them may be a narrow spike."""
@@ -153,28 +153,18 @@ class MixtureLaw(MixtureFamily, Law):
         )
 
 
-def _split(forms: Sequence[Form], values: Sequence[Numbers]) -> list[Sequence[Numbers]]:
-    ends = np.cumsum([len(each.parameters) for each in forms])
-    return [values[end - len(each.parameters) : end] for each, end in zip(forms, ends, strict=True)]
-
-
-def _build(forms: Sequence[Form], rank: int, weights: Numbers, *values: Numbers) -> MixtureFamily:
-    components = [each.build(*own) for each, own in zip(forms, _split(forms, values), strict=True)]
-    columns = [weights[..., number] for number in range(len(forms))]
+def _build(rank: int, components: Sequence[Family], weights: Array) -> MixtureFamily:
+    columns = [weights[..., number] for number in range(len(components))]
     return (MixtureFamily if rank else MixtureLaw)(columns, components, rank)
 
 
-def _check(forms: Sequence[Form], weights: Array, *values: Numbers) -> None:
+def _check_total(weights: Array) -> None:
     totals = weights.sum(axis=-1)
-    wrong = np.asarray(np.abs(totals - 1) > SUM_TOLERANCE)
-    if wrong.any():
+    if (wrong := NEAR_ONE.excludes(totals)).any():
         raise ValueError(f"{first_entry('the sum of weights', totals, wrong)}; it must be 1")
-    for each, own in zip(forms, _split(forms, values), strict=True):
-        if each.check:
-            each.check(*own)
 
 
-class Mixture(Distribution):
+class Mixture(Composite):
     """A value from one of the `components`, picked with these `weights`.
 
     This is not a weighted sum. The mixture shares the components' parameters and is otherwise
@@ -195,66 +185,25 @@ class Mixture(Distribution):
     """
 
     def __init__(self, components: Sequence[Distribution], weights: Numeric) -> None:
+        common_labels({"components": components, "weights": weights})
         components = list(components)
         if not components or not all(isinstance(each, Distribution) for each in components):
             raise TypeError("components must be a list of distributions, such as po.Normal(0, 1)")
         if len({(each.kind, each.event_shape) for each in components}) > 1:
             raise ValueError("components must be all continuous or all discrete, and of one length")
-        weights = checked("weights", weights, PROBABILITY)
-        if shape_of(weights)[-1:] != (len(components),):
+        if shape_of(checked("weights", weights, PROBABILITY))[-1:] != (len(components),):
             raise ValueError(
                 f"weights needs {len(components)} entries on its last axis, one a component"
             )
-        # Each component without its Variables, which belong among the parents alone.
-        self._shells = [
-            (
-                type(each),
-                {
-                    name: value
-                    for name, value in vars(each).items()
-                    if name not in ("parents", "_token")
-                },
-            )
-            for each in components
-        ]
-        self._discrete, self.event_shape = (
-            components[0].kind is Kind.DISCRETE,
-            components[0].event_shape,
-        )
-        self.entry_names = components[0].entry_names
-        forms = [each.form for each in components]
-        parameters = [
-            parameter._replace(name=f"components[{number}].{parameter.name}")
-            for number, each in enumerate(forms)
-            for parameter in each.parameters
-        ]
-        mixed = Form(
-            partial(_build, forms, len(self.event_shape)),
-            (Parameter("weights", PROBABILITY, rank=1), *parameters),
-            partial(_check, forms),
-        )
-        super().__init__(
-            mixed, weights, *(value for each in components for value in each.arguments)
-        )
-
-    def _event_shape_of(self, *values: Any) -> Shape:
-        return self.event_shape
-
-    @property
-    def kind(self) -> Kind:  # type: ignore[override]
-        return Kind.DISCRETE if self._discrete else Kind.REAL
+        own = Form(partial(_build, len(components[0].event_shape)), (WEIGHTS,), _check_total)
+        super().__init__(own, [weights], {f"components[{i}]": x for i, x in enumerate(components)})
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The `components` and the `weights`."""
-        components = []
-        own_parents = _split([state["form"] for _, state in self._shells], self.parents[1:])
-        for (kind, state), parents in zip(self._shells, own_parents, strict=True):
-            component = object.__new__(kind)
-            vars(component).update(state, parents=() if "law" in state else parents)
-            components.append(component)
-        return {"components": components, "weights": self.arguments[0]}
+        return {"components": self.parts, "weights": self.arguments[0]}
 
+    @ignoring_underflow
     def update(self, **data: Numeric) -> Mixture:
         """The posterior after the data that each component's `update` takes.
 
@@ -265,12 +214,14 @@ class Mixture(Distribution):
         >>> prior.update(successes=1, trials=1).parameters["weights"].round(3).tolist()
         [0.333, 0.667]
         """
-        priors = self.parameters["components"]
+        priors: list[Any] = self.parts
         if self.law is None or not all(hasattr(prior, "update") for prior in priors):
             raise TypeError(
                 "Mixture.update needs conjugate components with numeric parameters and weights. "
                 "Otherwise fit a Model: po.Model({'theta': mixture, ...}, likelihood, data)"
             )
+        if not self.entry_names:
+            common_labels({**data, "the prior": self})
         posteriors = [prior.update(**data) for prior in priors]
         logs = self._log_joint({name: numbers(name, value) for name, value in data.items()})
         if not np.isfinite(logs.max(axis=-1)).all():

@@ -18,7 +18,7 @@ from ..graph.bijectors import Affine, Chain
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
 from ..graph.variable import Variable
-from .elicitation import normal_through, two_quantiles
+from .elicitation import normal_through, quantile_labels, two_quantiles
 from .family import CompiledTails
 from .form import form
 from .likelihood.least_squares import least_squares
@@ -49,6 +49,11 @@ class NormalLaw(CompiledTails):
 
     def std(self) -> Numbers:
         return self.sd
+
+    def updated(self, estimate: Numbers, se: Numbers) -> NormalLaw:
+        spread = np.hypot(self.sd, se)  # no variance is formed, since it could overflow
+        loc = self.loc * (se / spread) ** 2 + estimate * (self.sd / spread) ** 2
+        return NormalLaw(loc, np.minimum(self.sd, se) * (np.maximum(self.sd, se) / spread))
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return STANDARD_NORMAL, () if self is STANDARD_NORMAL else (Affine(self.sd, self.loc),)
@@ -113,7 +118,8 @@ class Normal(ConjugatePrior):
         >>> round(Normal.from_quantiles({0.05: 10, 0.95: 20}).mean(), 9)
         15.0
         """
-        return cls(*normal_through(*two_quantiles(quantiles, FINITE)))
+        parameters = normal_through(*two_quantiles(quantiles, FINITE))
+        return cls(*parameters).labelled(quantile_labels(quantiles))
 
     def update(self, *, estimate: Numeric, se: Numeric) -> Normal:
         """The posterior after a normal `estimate` with the known standard error `se`.
@@ -123,22 +129,17 @@ class Normal(ConjugatePrior):
         >>> Normal(0, 3).update(estimate=5, se=4)
         Normal(mean=1.8, sd=2.4)
         """
-        return self.updated(_estimate_and_se, estimate=estimate, se=se)
+        return self._update(_estimate_and_se, estimate=estimate, se=se)
 
     def update_hierarchy(self, **data: Numbers) -> Normal:
         # Entries that share a mean would inform one another, which separate updates cannot do.
-        law = self.marginal() if shape_of(self.arguments[0]) == self.shape else None
+        law = self.compound_law() if shape_of(self.arguments[0]) == self.shape else None
         if isinstance(law, NormalLaw):
             return Normal(law.loc, law.sd).posterior(**data)
         return super().update_hierarchy(**data)
 
     def posterior(self, estimate: Numbers, se: Numbers) -> Normal:
-        mean, sd = self.arguments
-        spread = np.hypot(sd, se)  # no variance is formed, since it could overflow
-        narrower, wider = np.minimum(sd, se), np.maximum(sd, se)
-        return Normal(
-            mean * (se / spread) ** 2 + estimate * (sd / spread) ** 2, narrower * (wider / spread)
-        )
+        return Normal(*NormalLaw(*self.arguments).updated(estimate, se).parameters)
 
     def log_evidence(self, estimate: Numbers, se: Numbers) -> Numbers:
         mean, sd = self.arguments
@@ -160,9 +161,9 @@ class Normal(ConjugatePrior):
             raise ValueError(f"method = {method!r} must be 'auto' or 'box-muller'")
         return super().sample(size, rng=rng, workers=workers)
 
-    def marginal(self) -> Law | None:
+    def compound_law(self) -> Law | None:
         mean, sd = self.arguments
         prior = mean.law if isinstance(mean, Normal) else None
         if isinstance(prior, NormalLaw) and not isinstance(sd, Variable):
             return NormalLaw(prior.loc, np.hypot(prior.sd, sd))
-        return super().marginal()
+        return None

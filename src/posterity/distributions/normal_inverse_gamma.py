@@ -104,7 +104,7 @@ class NormalInverseGamma(ConjugatePrior):
         >>> NormalInverseGamma(0, 1, 1, 1).update(n=3, mean=4, sd=1)
         NormalInverseGamma(mean=3, n=4, shape=2.5, scale=8)
         """
-        return self.updated(_read_sample, n=n, mean=mean, sd=sd)
+        return self._update(_read_sample, n=n, mean=mean, sd=sd)
 
     def posterior(self, n: Numbers, mean: Numbers, sd: Numbers) -> NormalInverseGamma:
         prior_mean, prior_n, shape, scale = self.arguments

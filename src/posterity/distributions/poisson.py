@@ -99,8 +99,8 @@ class Poisson(Distribution):
     def __init__(self, rate: Numeric) -> None:
         super().__init__(FORM, rate)
 
-    def marginal(self) -> Law | None:
+    def compound_law(self) -> Law | None:
         exposure, rate = known_factor(self.arguments[0])
         if isinstance(rate, Gamma) and isinstance(rate.law, GammaLaw):
             return NegativeBinomialLaw(exposure * rate.law.mean(), rate.law.a)
-        return super().marginal()
+        return None

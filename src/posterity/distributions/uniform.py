@@ -33,7 +33,7 @@ class UniformLaw(ScalarFamily):
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         length = self.high - x if upper else x - self.low
-        return np.minimum(np.maximum(np.divide(length, self.high - self.low), 0.0), 1.0)
+        return np.clip(np.divide(length, self.high - self.low), 0.0, 1.0)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         start, end = (self.high, self.low) if upper else (self.low, self.high)

@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._inputs import COUNT, NON_NEGATIVE, first_entry, numbers, paired_shape, require_at_most
+from .._labels import common_labels
 from .._typing import Numbers, Numeric
+from ..errors import ignoring_underflow
 from .base import Distribution
-from .form import batch_shape
+from .form import batch_shape, line_up
 
 
 class ConjugatePrior(Distribution):
@@ -23,13 +25,18 @@ class ConjugatePrior(Distribution):
     # The data's likelihood with this prior integrated out, as a message shows it.
     marginal_likelihood: ClassVar[str]
 
-    def updated(self, read: Callable[..., tuple[Numbers, ...]], **given: Numeric) -> Any:
+    @ignoring_underflow
+    def _update(self, read: Callable[..., tuple[Numbers, ...]], **given: Numeric) -> Any:
         """The posterior after the data, which `read` checks."""
+        rank = max(each.rank for each in self.form.parameters)  # 1 for counts of categories
+        prior = ("the prior", self, len(self.event_shape))
+        labels = line_up([*((*named, rank) for named in given.items()), prior], prior[2])
         data = dict(zip(given, read(**given), strict=True))
-        rank = len(self.event_shape)
-        own_rank = max(each.rank for each in self.form.parameters)  # that of counts of categories
-        batch_shape([*((*named, own_rank) for named in data.items()), ("the prior", self, rank)])
-        return self.update_hierarchy(**data) if self.law is None else self.posterior(**data)
+        shape = batch_shape([*((*named, rank) for named in data.items()), prior]) + self.event_shape
+        posterior = self.update_hierarchy(**data) if self.law is None else self.posterior(**data)
+        return (posterior if posterior.shape == shape else posterior.broadcast_to(shape)).labelled(
+            labels
+        )
 
     def update_hierarchy(self, **data: Numbers) -> Any:
         """The posterior where the parameters are Variables, which the data inform too."""
@@ -42,6 +49,7 @@ class ConjugatePrior(Distribution):
 
 def successes_and_trials(successes: Numeric, trials: Numeric) -> tuple[Numbers, Numbers]:
     """Checked binomial data."""
+    common_labels({"successes": successes, "trials": trials})
     successes, trials = numbers("successes", successes, COUNT), numbers("trials", trials, COUNT)
     paired_shape({"successes": successes, "trials": trials}, tables=True)
     require_at_most("successes", successes, "trials", trials)
@@ -50,6 +58,7 @@ def successes_and_trials(successes: Numeric, trials: Numeric) -> tuple[Numbers, 
 
 def events_and_exposure(events: Numeric, exposure: Numeric) -> tuple[Numbers, Numbers]:
     """Checked Poisson data."""
+    common_labels({"events": events, "exposure": exposure})
     events, exposure = numbers("events", events, COUNT), numbers("exposure", exposure, NON_NEGATIVE)
     paired_shape({"events": events, "exposure": exposure}, tables=True)
     impossible = np.asarray((events > 0) & (exposure == 0))

@@ -21,7 +21,7 @@ from .base import Distribution
 from .family import HazardFamily
 from .form import form
 from .gamma import LogGamma
-from .guards import log_quotient
+from .guards import log_of, log_quotient
 from .likelihood.sample import Sample
 
 # Above this shape, the variance comes from a series, as its two log-gamma terms nearly cancel.
@@ -78,7 +78,8 @@ class WeibullLaw(HazardFamily):
         shape, oldest = self.power, float(ages.values.max())
         lags = likelihoods.log_ratio(oldest, ages.values)
         nodes, weights = likelihoods.condensed(lags, ages.counts)
-        log_hazard, ties = self.log_hazard(oldest), ages.total(lags == 0)
+        log_oldest = kernel(likelihoods.log_quotient, oldest, self.scale, log_of(self.scale))
+        log_hazard, ties = kernel(np.multiply, shape, log_oldest), ages.total(lags == 0)
         # A failure's log density is log(shape H / age) - H for the cumulative hazard H.
         top = kernel(likelihoods.poisson_log, log_hazard, failed * ages.size / ties)
         summands = [Summand(top, ties)]

@@ -1,7 +1,8 @@
 """Sums over observations, which are the terms of a log density."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from .expressions import Constant, Elementwise
 from .variable import Kind, Variable
 
 
-class Summand(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Summand:
     """`offset` plus the weighted sum of an expression's entries, or of those `chosen`."""
 
     expression: Variable
@@ -18,6 +20,9 @@ class Summand(NamedTuple):
     offset: float = 0.0
     chosen: Array | None = None  # a mask, to whose shape the expression broadcasts
     concave_in: Variable | None = None  # a predictor of which the sum is a concave function
+
+    def __iter__(self) -> Any:  # until the tape reads the fields by name
+        return iter((self.expression, self.weights, self.offset, self.chosen))
 
     @property
     def shape(self) -> Shape:

@@ -5,6 +5,7 @@ from ..._typing import Floats
 expit: np.ufunc
 log_expit: np.ufunc
 log_ratio: np.ufunc  # (numerator, denominator)
+log_quotient: np.ufunc  # (x, scale, log of the scale)
 binomial_logit_ratio: np.ufunc  # (logit, successes, failures)
 poisson_log_ratio: np.ufunc  # (log of the rate, count)
 binomial_logit: np.ufunc  # as binomial_logit_ratio

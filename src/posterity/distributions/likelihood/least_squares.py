@@ -5,22 +5,19 @@ from __future__ import annotations
 import math
 import operator
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..._inputs import shape_of
 from ..._kernels.distributions import likelihoods
 from ..._typing import Floats, Numbers
-from ...graph.dependence import ancestry
-from ...graph.expressions import Constant, Elementwise
+from ...graph.expressions import Constant, as_variable
+from ...graph.linear import linear_terms
 from ...graph.summand import Summand, kernel
 from ...graph.variable import Variable
 from ..guards import split_known_factor
 from .sample import Rows
-
-# A sum of scalar coefficients, each times a known column. None stands for the coefficient 1.
-Columns: TypeAlias = list[tuple[Variable | None, Numbers]]
 
 LEAST_ROWS_A_COLUMN = 4  # fewer are not worth reducing
 MOST_COLUMNS = 64
@@ -28,56 +25,8 @@ BLOCK_ROWS = 16_384  # factored at once, so that they stay in the cache and no l
 CLOSEST_FIT = 1e-2  # relative residuals below this would round by more than the evidence's error
 
 
-def _times(first: Variable | None, second: Variable | None) -> Variable | None:
-    if first is None or second is None:
-        return second if first is None else first
-    return kernel(np.multiply, first, second)
-
-
-def _product(x: Numbers, y: Numbers) -> Numbers:
-    """Spares a copy of a column that is multiplied by 1."""
-    for one, other in (x, y), (y, x):
-        if isinstance(one, float) and one == 1:
-            return other
-    return x * y
-
-
-def _combined(function: Any, first: Columns, second: Columns) -> Columns | None:
-    if function is np.add:
-        return first + second
-    if function is np.subtract:
-        return first + [(coefficient, -column) for coefficient, column in second]
-    if function is np.divide and len(second) == 1:
-        ((divisor, column),) = second
-        reciprocal = None if divisor is None else kernel(np.reciprocal, divisor)
-        function, second = np.multiply, [(reciprocal, np.reciprocal(column))]
-    # A product of two sums is left alone, since its terms could cancel.
-    if function is np.multiply and min(len(first), len(second)) == 1:
-        return [(_times(a, b), _product(x, y)) for a, x in first for b, y in second]
-    return None
-
-
-def _columns(mean: Variable) -> Columns | None:
-    """None unless `mean` is linear in known arrays; it need not be so in the parameters."""
-    found: dict[Variable, Columns] = {}
-    for node in ancestry((mean,), parents_of=lambda node: node.parents if node.shape else ()):
-        columns: Columns | None = None
-        if isinstance(node, Constant):
-            columns = [(None, node.value)]
-        elif not node.shape:
-            columns = [(node, 1.0)]
-        elif isinstance(node, Elementwise) and node.function is np.negative:
-            columns = _combined(np.subtract, [], found[node.parents[0]])
-        elif isinstance(node, Elementwise) and len(node.parents) == 2:
-            columns = _combined(node.function, *(found[parent] for parent in node.parents))
-        if columns is None or len(columns) > MOST_COLUMNS:
-            return None
-        found[node] = columns
-    return found[mean]
-
-
 def _level(column: Numbers) -> float:
-    """The point of the column's range that is nearest 0, so that subtracting it enlarges nothing."""
+    """The point of the column's range nearest 0, so that subtracting it enlarges nothing."""
     if isinstance(column, float):
         return column
     return max(float(column.min()), 0.0) or min(float(column.max()), 0.0)
@@ -100,13 +49,14 @@ def _triangle(columns: list[tuple[Numbers, float]], scales: Numbers, count: int)
 
 @np.errstate(all="ignore")  # what overflows fails the test of the residuals
 def least_squares(mean: Any, sd: Any, rows: Rows, in_logs: bool) -> list[Summand] | None:
-    """The log likelihood of the data, or of their logs, under Normal(mean, sd), if QR reduces it."""
+    """The log likelihood of the data, or of their logs, under Normal(mean, sd), reduced by QR."""
     unit, sd = split_known_factor(sd)
     if shape_of(sd):
         return None
     sample, flat = rows.sample.logs() if in_logs else rows.sample, rows.flat
-    columns = _columns(mean) if isinstance(mean, Variable) else [(None, mean)]
-    if columns is None or len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1):
+    columns = linear_terms(as_variable("mean", mean), lambda node: not node.shape, MOST_COLUMNS)
+    too_few = len(sample.values) < LEAST_ROWS_A_COLUMN * (len(columns) + 1)
+    if too_few or any(shape_of(factor) for factor, _ in columns):
         return None
     known = [flat(column) for own, column in columns if own is None]
     response = sample.values - sum(known) if known else sample.values

@@ -1,0 +1,84 @@
+"""Distributions that are made from other distributions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+from .._typing import Shape
+from ..graph.variable import Kind
+from .base import Distribution
+from .family import Family
+from .form import Form, batch_shape, line_up, some_axes
+
+
+def _split(forms: Sequence[Form], values: Sequence[Any]) -> list[Sequence[Any]]:
+    """The values that belong to each form."""
+    ends = accumulate((len(each.parameters) for each in forms), initial=0)
+    return [values[start:end] for start, end in pairwise(ends)]
+
+
+def _build(forms: Sequence[Form], *values: Any) -> Family:
+    own, *others = _split(forms, values)
+    parts = [each.build(*theirs) for each, theirs in zip(forms[1:], others, strict=True)]
+    return forms[0].build(parts, *own)
+
+
+def _check(forms: Sequence[Form], *values: Any) -> None:
+    for each, own in zip(forms, _split(forms, values), strict=True):
+        if each.check:
+            each.check(*own)
+
+
+def _without_parents(part: Distribution) -> dict[str, Any]:
+    return {name: value for name, value in vars(part).items() if name not in ("parents", "_token")}
+
+
+class Composite(Distribution):
+    """Its parameters are its own, and then those of its parts. It is independent of the parts."""
+
+    def __init__(self, form: Form, given: Sequence[Any], parts: Mapping[str, Distribution]) -> None:
+        """`form.build` takes a list of the parts' Families, and then the `given` parameters."""
+        first = next(iter(parts.values()))
+        self._kind, self.event_shape, self.entry_names = (
+            first.kind,
+            first.event_shape,
+            first.entry_names,
+        )
+        # A Variable may refer to others only through its parents, so the parts are kept without.
+        self._shells = [(type(each), _without_parents(each)) for each in parts.values()]
+        self._forms = forms = [form, *(each.form for each in parts.values())]
+        parameters = [
+            parameter._replace(name=f"{name}.{parameter.name}")
+            for name, part in parts.items()
+            for parameter in part.form.parameters
+        ]
+        joint = Form(
+            partial(_build, forms), (*form.parameters, *parameters), partial(_check, forms)
+        )
+        super().__init__(joint, *given, *(x for each in parts.values() for x in each.arguments))
+        rank = len(self.event_shape)
+        named = [(name, part, rank) for name, part in parts.items()]
+        self.batch_shape = batch_shape([*named, ("the parameters", self, rank)])
+        self.shape = self.batch_shape + self.event_shape
+        own = some_axes(self, slice(self.ndim - rank))
+        self.labels = line_up([*named, (form.parameters[0].name, own, 0)], rank)
+
+    def _event_shape_of(self, *values: Any) -> Shape:
+        return self.event_shape
+
+    @property
+    def kind(self) -> Kind:  # type: ignore[override]
+        return self._kind
+
+    @property
+    def parts(self) -> list[Distribution]:
+        """Distributions like those that it was made from."""
+        parts, parents = [], _split(self._forms, self.parents)[1:]
+        for (kind, state), own in zip(self._shells, parents, strict=True):
+            parts.append(
+                kind.__new__(kind).replaced(**{**state, "parents": () if "law" in state else own})
+            )
+        return parts
