@@ -4,10 +4,12 @@ from libc.math cimport M_PI, cos, fabs, sqrt
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
+from .lattice cimport NONE, Lattice, beside
+
 
 cdef enum:
-    NONE = -1
     PERIOD = 16
+    WAVES = 8  # a cosine and a sine at three frequencies, padded to a whole vector
     REACH = 6  # of a twelfth difference
     KINK_GAIN = 3000  # the sum of a kink's twelfth differences, over the error that it causes
     WALL = 10  # a larger second difference of the log weights may be a jump
@@ -15,101 +17,124 @@ cdef enum:
 
 
 cdef struct Runs:
-    Py_ssize_t size
-    const int32_t* before  # each node's neighbours, or NONE
-    const int32_t* after
-    const double* logs  # of the weights
-    double peak  # the greatest of those
+    vector[int32_t] nodes  # run after run
+    vector[int32_t] starts  # each run's place in `nodes`, and then their number
+    vector[double] roughness  # for each of `nodes`; see `measure_roughness`
+    double[PERIOD][WAVES] waves
 
 
-cdef inline double kinks_in(const vector[double]& heights, const vector[double]& sizes) noexcept:
-    cdef double[REACH + 1] weights = [924, -792, 495, -220, 66, -12, 1]
-    cdef double difference, total = 0
-    cdef Py_ssize_t i, j
-    for i in range(REACH, <Py_ssize_t>heights.size() - REACH):
-        difference = weights[0] * heights[i]
+cdef inline int list_runs(Runs* runs, Lattice* lattice, int axis) except -1 nogil:
+    cdef const int32_t* before = beside(lattice, axis, False)
+    cdef const int32_t* after = beside(lattice, axis, True)
+    cdef double[PERIOD] cosines
+    cdef int32_t first, node, count = 0
+    cdef int place, i
+    runs.nodes.resize(lattice.size)
+    runs.starts.clear()
+    for first in range(lattice.size):
+        if before[first] == NONE:
+            runs.starts.push_back(count)
+            node = first
+            while node != NONE:
+                runs.nodes[count] = node
+                node, count = after[node], count + 1
+    runs.starts.push_back(count)
+    for place in range(PERIOD):
+        cosines[place] = cos(place * M_PI / 8)
+    for place in range(PERIOD):
+        for i in range(WAVES):
+            runs.waves[place][i] = cosines[((6 + i // 2) * place + i % 2 * PERIOD // 4) % PERIOD]
+    runs.roughness.clear()
+    return 0
+
+
+cdef inline int measure_roughness(Runs* runs, Lattice* lattice) except -1 nogil:
+    # The share of each node's term that a kink or a wall there may add to the error. One in the
+    # tail hides below the bulk's spectrum, yet hardly decays. It stands out in high differences
+    # of the log weights, since the bulk's are nearly quadratic.
+    cdef double[REACH + 1] binomials = [924, -792, 495, -220, 66, -12, 1]
+    cdef vector[double] ordered, differences
+    cdef Py_ssize_t run, i, j, first, last, unbroken, size = lattice.size
+    cdef double difference
+    ordered.resize(size)
+    differences.resize(size)
+    runs.roughness.assign(size, 0.0)
+    cdef double* logs = ordered.data()
+    cdef double* twelfth = differences.data()
+    for i in range(size):
+        logs[i] = lattice.logs[runs.nodes[i]] - lattice.peak
+    for i in range(REACH, size - REACH):
+        difference = binomials[0] * logs[i]
         for j in range(1, REACH + 1):
-            difference += weights[j] * (heights[i - j] + heights[i + j])
-        if fabs(difference) > 0.1:  # smaller ones are usual without a kink
-            total += fabs(difference) * sizes[i]
-    return total / <int>KINK_GAIN
+            difference += binomials[j] * (logs[i - j] + logs[i + j])
+        twelfth[i] = fabs(difference)
+    for run in range(<Py_ssize_t>runs.starts.size() - 1):
+        first, last, unbroken = runs.starts[run], runs.starts[run + 1] - 1, 0
+        for i in range(first, last + 1):
+            if first < i < last and 2 * logs[i] - logs[i - 1] - logs[i + 1] > WALL:
+                runs.roughness[i] += 1
+            unbroken = unbroken + 1 if logs[i] > -<double>NEGLIGIBLE else 0
+            # Smaller differences are usual without a kink.
+            if unbroken > 2 * REACH and twelfth[i - REACH] > 0.1:
+                runs.roughness[i - REACH] += twelfth[i - REACH] / <int>KINK_GAIN
+    return 0
 
 
-cdef inline double roughness(const Runs* runs, const double* values) noexcept:
-    # A kink or a wall in the tail hides below the bulk's spectrum, yet hardly decays. It stands out
-    # in high differences of the log weights, since the bulk's are nearly quadratic.
-    cdef const double* logs = runs.logs
-    cdef double total = 0
-    cdef vector[double] heights, sizes
-    cdef Py_ssize_t first, node, before, after
-    cdef bint counts
-    for first in range(runs.size):
-        node = first if runs.before[first] == NONE else NONE
-        while node != NONE:
-            before, after = runs.before[node], runs.after[node]
-            if before != NONE and after != NONE:
-                if 2 * logs[node] - logs[before] - logs[after] > WALL:
-                    total += fabs(values[node])
-            counts = logs[node] > runs.peak - NEGLIGIBLE
-            if counts:
-                heights.push_back(logs[node] - runs.peak)
-                sizes.push_back(fabs(values[node]))
-            if not counts or after == NONE:
-                total += kinks_in(heights, sizes)
-                heights.clear()
-                sizes.clear()
-            node = after
-    return total
-
-
-cdef inline double aliasing(const Runs* runs, const double* values, double most_gain) noexcept:
+cdef inline double aliasing(
+    Runs* runs, Lattice* lattice, const double* terms, double most_gain
+) except -1 nogil:
     # The trapezoid rule errs by the integrand's spectrum at twice the highest frequency that the
     # nodes show. So follow the decay of what they do show, at 6, 7 and 8 eighths of that, for 6 of
     # the 8 eighths that remain. Amplitudes are added run by run: the errors of an oblique ridge
-    # would cancel.
-    cdef double[PERIOD] cosines
-    cdef double[3] real, imaginary
-    cdef double sixth = 0, seventh = 0, highest = 0, expected
-    cdef Py_ssize_t first, node
-    cdef size_t place
+    # would cancel. The terms are in units of the tolerance.
+    cdef const int32_t* nodes
+    cdef double[WAVES] sums
+    cdef double sixth = 0, seventh = 0, highest = 0, rough = 0, expected, term
+    cdef size_t run, place
     cdef int i
-    for i in range(PERIOD):
-        cosines[i] = cos(i * M_PI / 8)
-    for first in range(runs.size):
-        if runs.before[first] != NONE:
-            continue
-        real, imaginary, node, place = [0, 0, 0], [0, 0, 0], first, 0
-        while node != NONE:
-            for i in range(3):
-                real[i] += values[node] * cosines[(6 + i) * place % PERIOD]
-                imaginary[i] += values[node] * cosines[((6 + i) * place + PERIOD // 4) % PERIOD]
-            node, place = runs.after[node], place + 1
-        sixth += 2 * sqrt(real[0] * real[0] + imaginary[0] * imaginary[0])
-        seventh += 2 * sqrt(real[1] * real[1] + imaginary[1] * imaginary[1])
-        highest += fabs(real[2])
+    for run in range(runs.starts.size() - 1):
+        nodes = runs.nodes.data() + runs.starts[run]
+        for i in range(WAVES):
+            sums[i] = 0
+        for place in range(<size_t>(runs.starts[run + 1] - runs.starts[run])):
+            term = terms[nodes[place]]
+            for i in range(WAVES):
+                sums[i] += term * runs.waves[place % PERIOD][i]
+        sixth += 2 * sqrt(sums[0] * sums[0] + sums[1] * sums[1])
+        seventh += 2 * sqrt(sums[2] * sums[2] + sums[3] * sums[3])
+        highest += fabs(sums[4])
     if seventh >= sixth or highest >= seventh:
         return max(seventh, highest)
     # The highest frequency has no sine, so an unlucky phase can hide it.
     highest = max(highest, seventh * (seventh / sixth))
     expected = highest * max((highest / seventh) ** 6, 1 / most_gain)
-    if expected > 1:  # no second opinion could change the verdict
+    if expected > 1:  # the step is too long already, whatever the roughness
         return expected
     if seventh < 0.01:
         return seventh
-    return max(expected, min(seventh, roughness(runs, values)))
+    if runs.roughness.empty():
+        measure_roughness(runs, lattice)
+    for place in range(runs.nodes.size()):
+        if runs.roughness[place]:
+            rough += runs.roughness[place] * fabs(terms[runs.nodes[place]])
+    return max(expected, min(seventh, rough))
 
 
-cdef inline double truncation(const Runs* runs, const double* values, double longest) noexcept:
-    # Continues each run at both ends as a geometric series.
-    cdef const int32_t* outer = runs.before
-    cdef const int32_t* inner = runs.after
-    cdef double last, decay, total = 0
-    cdef Py_ssize_t i, _
-    for _ in range(2):
-        for i in range(runs.size):
-            if outer[i] == NONE and values[i] != 0:
-                last = fabs(values[i])
-                decay = 0 if inner[i] == NONE else last / fabs(values[inner[i]])
-                total += last / max(1 - decay, 1 / longest)
-        outer, inner = inner, outer
+cdef inline double geometric_tail(double last, double inner, double longest) noexcept nogil:
+    # The sum of a series that goes on from `inner` and `last`, of at most `longest` times `last`.
+    return fabs(last) / max(1 - fabs(last / inner), 1 / longest) if last else 0.0
+
+
+cdef inline double truncation(Runs* runs, const double* terms, double longest) noexcept nogil:
+    # What lies beyond both ends of every run.
+    cdef const int32_t* nodes = runs.nodes.data()
+    cdef double total = 0
+    cdef Py_ssize_t run, first, last
+    for run in range(<Py_ssize_t>runs.starts.size() - 1):
+        first, last = runs.starts[run], runs.starts[run + 1] - 1
+        if first == last:
+            total += 2 * fabs(terms[nodes[first]])
+        else:
+            total += geometric_tail(terms[nodes[first]], terms[nodes[first + 1]], longest)
+            total += geometric_tail(terms[nodes[last]], terms[nodes[last - 1]], longest)
     return total

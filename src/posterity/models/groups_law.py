@@ -103,7 +103,7 @@ class GroupsLaw(Law):
     def _population_moments(self) -> Floats:
         """With no data to tame their tails they may not exist, which only the full grid shows."""
         conjugate, posterior = self.mixtures.conjugate, self.mixtures.posterior
-        first, second = posterior.grid.frame.density.model._coordinates
+        first, second = posterior.problem.coordinates
 
         def expect(function: Callable[[ScalarFamily], Floats]) -> tuple[float, float]:
             def at(points: Floats) -> Floats:

@@ -1,17 +1,20 @@
 """Fitting a model by quadrature."""
 
 import math
+from typing import Any
 
 from ..._inputs import Domain, scalar
-from ...errors import ComputationError
+from ..._kernels.integrate.posterior import MOST_NODES, Quadrature, Stopped
+from ..._typing import Floats
+from ...errors import ComputationError, ignoring_underflow
 from ...estimate import Estimate
 from ...model.model import Model, require_model
-from ..continuation import Continued
+from ..continuation import continued, noisy_ends
 from ..fit import Fit
 from ..modes import find_modes
-from .grid import MAX_NODES, Unbounded, Unsettled
-from .layout import settled_grid
-from .posterior import GridPosterior
+from .failures import failed_fit
+from .grid import FittedGrid
+from .posterior import GridPosterior, Table
 
 MAX_DIMENSION = 3
 DEFAULT_RTOL = 1e-8
@@ -24,8 +27,18 @@ class QuadratureFit(Fit):
     """A posterior held on a grid, whose summaries are deterministic wherever they can be."""
 
     method = "quadrature"
+    joint: GridPosterior
+
+    def table(self, levels: Floats) -> Table | None:
+        """Each parameter's mean, sd and quantiles at once, for `summary`.
+
+        Returns the values and their errors, of shape (2 + len(levels), parameters), and the nodes
+        that they took; or None if any of them needs another route, or does not exist.
+        """
+        return self.joint.table(levels)
 
 
+@ignoring_underflow
 def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
     """The posterior of a model with 1 to 3 parameters, by adaptive numerical integration.
 
@@ -59,11 +72,12 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
         )
     if rtol is not None:
         rtol = min(scalar("rtol", rtol, TOLERANCE), LOOSEST)
-    return integrate(model, rtol, MAX_NODES)
+    return integrate(model, model.problem(), rtol, MOST_NODES)
 
 
-def integrate(model: Model, rtol: float | None, most_nodes: int) -> QuadratureFit:
+def integrate(model: Model, *arguments: Any) -> QuadratureFit:
     """Raises Unsettled if the fault may lie with this method rather than with the posterior."""
+    problem, rtol, most_nodes = (model.problem(), *arguments)[-3:]
     modes = find_modes(model)
     if len(modes) > 1:
         modes = sorted(modes, key=lambda mode: -mode.log_mass)
@@ -78,21 +92,13 @@ def integrate(model: Model, rtol: float | None, most_nodes: int) -> QuadratureFi
             f"the log density's own rounding, about {rounding:.1g}, is too large for "
             f"rtol = {min(rtol, TOLERANCE.high):g}"
         )
+    ends = noisy_ends(problem, modes)
+    density = continued(problem, ends, to_bounds=True)
     try:
-        grid, error = settled_grid(Continued(model, modes), modes, rtol - rounding, most_nodes)
-    except Unbounded as direction:
-        if model.problem().normalized:
-            raise Unsettled(
-                f"quadrature cannot follow the posterior's tail as {direction}; use firmer priors"
-            ) from None
-        raise ComputationError(
-            f"the posterior is improper, or nearly so: its mass does not run out as {direction}"
-        ) from None
-    except Unsettled as limit:
-        raise Unsettled(
-            f"quadrature did not reach rtol = {rtol:g}: {limit}. The posterior may be improper, "
-            "have a jump, a kink or a thin curved ridge, or its formula may lose its digits far "
-            "out; loosen rtol or use po.importance"
-        ) from None
-    log_evidence = Estimate(grid.log_integral, error + rounding, "quadrature", grid.lattice.size)
-    return QuadratureFit(model, GridPosterior(grid, modes, rtol, rounding), log_evidence)
+        fitted = Quadrature(density, modes, problem.funnel, rtol, rounding, most_nodes)
+    except Stopped as stopped:
+        raise failed_fit(stopped, problem, rtol, most_nodes) from None
+    log_evidence = Estimate(*fitted.log_evidence, "quadrature", fitted.size)
+    grid = FittedGrid(fitted, problem, ends, rtol)
+    grid.model = model
+    return QuadratureFit(model, GridPosterior(grid), log_evidence)

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from contextlib import suppress
 
+import numpy as np
+
+from ..._kernels.integrate.expectation import Failure
+from ..._kernels.integrate.marginal import MarginalTable
+from ..._kernels.integrate.posterior import MOST_NODES, Stopped
+from ..._kernels.integrate.rows import Rows
+from ..._kernels.random import samplers
 from ..._typing import Array, Floats
+from ...errors import ComputationError
 from ...estimate import Estimate
 from ...graph import Block, Law, Variable
-from ..summit import Mode
-from .draws import JointSampler
-from .expectation import expectation
-from .grid import Grid, Unsettled
-from .layout import settled_grid
-from .marginal import marginal
+from ...model.problem import Problem
+from .failures import TOO_HEAVY, failed_fit, failed_mean
+from .grid import FittedGrid
+from .marginal import Marginal
+
+MOST_VALUES = 2**24  # of a function with many entries, over all nodes
+# An answer from a grid that can no longer adapt is left to draws if its error is a larger share
+# of a probability of 1, or of the function's spread.
+ROUGHEST = 1e-3
+
+Table = tuple[Floats, Floats, int]
 
 
 class GridPosterior(Variable):
@@ -27,40 +40,77 @@ class GridPosterior(Variable):
     is_random = True
     is_continuous = True
 
-    def __init__(self, grid: Grid, modes: list[Mode], rtol: float, rounding: float) -> None:
-        self.grid, self.modes, self.rtol, self.rounding = grid, modes, rtol, rounding
-        self.shape = (grid.lattice.dimension,)
-        self._marginals: dict[int, Law | None] = {}
+    def __init__(self, grid: FittedGrid) -> None:
+        self.grid, self.rtol, self.shape = grid, grid.rtol, (len(grid.problem.coordinates),)
+        self._marginals: dict[int, MarginalTable | None] = {}
+        self._tables: dict[bytes, Table | None] = {}
 
-    @cached_property
-    def _sampler(self) -> JointSampler:
-        return JointSampler(self.grid)
+    @property
+    def problem(self) -> Problem:
+        return self.grid.problem
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
-        return self._sampler.draw(block)
-
-    def grid_by(self, parameter: int) -> Grid:
-        """A grid whose first index fixes this parameter."""
-        if not parameter:
-            return self.grid
-        density = self.grid.frame.density
-        return settled_grid(density, self.modes, self.rtol - self.rounding, first=parameter)[0]
+    def draw_block(self, block: Block, *parents: Array) -> Array:
+        sampler = self.grid.sampler
+        shape = (sampler.uniforms_needed, block.size)
+        return sampler.draws(samplers.uniform.draw(block.key, shape, (0.0, 1.0), block.workers))
 
     def marginal_at(self, positions: Array) -> Law | None:
         if positions.size != 1:
             return None
         index = int(positions.item())
         if index not in self._marginals:
-            try:
-                self._marginals[index] = marginal(
-                    self.grid_by(index), index, self.rtol, self.rounding
-                )
-            except Unsettled:  # draws will serve
-                self._marginals[index] = None
-        law = self._marginals[index]
-        return None if law is None else law.take(positions)
+            table = None
+            with suppress(Stopped):  # draws will serve
+                table = self.grid.current().marginal(index)
+            usable = table is not None and table.error <= max(ROUGHEST, 2 * self.rtol)
+            self._marginals[index] = table if usable else None
+        table = self._marginals[index]
+        return None if table is None else Marginal(table, positions.shape)
 
     def expectation(
         self, function: Callable[[Floats], Floats], tol: float | None
     ) -> Estimate | None:
-        return expectation(self.grid, function, self.rtol, self.rounding, tol)
+        """None if the function is too rough, or has too many entries, for quadrature."""
+        quadrature = self.grid.current()
+        with np.errstate(all="ignore"):
+            shape = np.shape(function(quadrature.origin[:, None]))[:-1]
+            most_nodes = min(MOST_NODES, MOST_VALUES // max(math.prod(shape), 1))
+            if 0 in shape or quadrature.size > most_nodes:
+                return None
+            try:
+                means, errors, spreads, failures, nodes = quadrature.means(
+                    lambda points: np.broadcast_to(function(points), (*shape, points.shape[1])),
+                    math.inf if tol is None else tol,
+                    most_nodes,
+                )
+            except Stopped as stopped:
+                if refusal := failed_mean(stopped, self.problem):
+                    raise refusal from None
+                return None
+            if quadrature.density is None and np.any(errors > ROUGHEST * spreads):
+                return None
+        estimate = Estimate(means.reshape(shape), errors.reshape(shape), "quadrature", nodes)
+        if not failures.any():
+            return estimate
+        causes = {"the function is NaN": Failure.IS_NAN, TOO_HEAVY: Failure.OVERFLOWS}
+        return estimate.refusing(
+            {cause: (failures & bit != 0).reshape(shape) for cause, bit in causes.items()}
+        )
+
+    def table(self, levels: Floats) -> Table | None:
+        """See `QuadratureFit.table`."""
+        key = levels.tobytes()
+        if key not in self._tables:
+            try:
+                self._tables[key] = self.grid.current().table(levels)
+            except ComputationError:  # each question then meets it, or not, by itself
+                self._tables[key] = None
+        table = self._tables[key]
+        return None if table is None else (table[0].copy(), table[1].copy(), table[2])
+
+    def rows(self, parameter: int, least: int) -> Rows:
+        """A compiled posterior of two parameters, in at least so many rows that fix `parameter`."""
+        try:
+            return Rows(self.grid.adaptive, parameter, least)
+        except Stopped as stopped:
+            raise failed_fit(stopped, self.problem, self.rtol, MOST_NODES) from None

@@ -1,0 +1,112 @@
+"""Posterior means. The integrand is weight * (function - mean), whose sum's error is the mean's."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, isfinite, isnan
+
+from ..simd.lanes cimport (
+    WIDTH, Lanes, absolute, first_lanes, lane_sum, load_up_to, splat, store_up_to,
+)
+from .grid cimport SETTLED, settle
+from .lattice cimport NONE, Lattice
+
+# Below this share of the mass, a density turns 0 only because its formula overflows, as
+# log(1 + x**2) does.
+cdef double FAR_OUT = 1e-60
+
+
+cdef double weighted_mean(Grid* grid, const double* values) noexcept nogil:
+    cdef const double* weights = grid.lattice.weights.data()
+    cdef Py_ssize_t i = 0, size = grid.lattice.size
+    cdef double inverse = 1 / grid.lattice.total
+    cdef Lanes shares, total = splat(0.0)
+    while i < size:
+        shares = load_up_to(weights + i, size - i) * inverse
+        total = total + first_lanes(shares * load_up_to(values + i, size - i), size - i)
+        i += WIDTH
+    return lane_sum(total)
+
+
+cdef void centre(Means* job, size_t row, Grid* grid, double* values, double mean) noexcept nogil:
+    # Turns one function's finite values into its terms, in units of the error allowed.
+    cdef const double* weights = grid.lattice.weights.data()
+    cdef Py_ssize_t i = 0, size = grid.lattice.size
+    cdef double inverse = 1 / grid.lattice.total
+    cdef Lanes terms, excess = splat(0.0), spreads = splat(0.0)
+    while i < size:
+        terms = load_up_to(weights + i, size - i) * inverse
+        terms = first_lanes(terms * (load_up_to(values + i, size - i) - mean), size - i)
+        store_up_to(values + i, size - i, terms)
+        excess, spreads = excess + terms, spreads + absolute(terms)
+        i += WIDTH
+    cdef double spread = lane_sum(spreads), magnitude = fabs(mean) + spread
+    cdef double allowed = min(job.rtol * min(magnitude, 10 * spread), job.tol / 2)
+    allowed += 8 * DBL_EPSILON * magnitude + 1e-300
+    job.means[row], job.spreads[row], job.allowed[row] = mean + lane_sum(excess), spread, allowed
+    inverse = 1 / allowed
+    for i in range(size):
+        values[i] *= inverse
+
+
+cdef int failures_of(
+    Lattice* lattice, const double* terms, vector[int]& faults, double rtol
+) noexcept nogil:
+    # A NaN or an overflow is harmless only where there is no mass, and the terms have died away
+    # before it. `faults` has the Failure of each node's value, or 0.
+    cdef double[3] harm = [0, 0, 0]  # by Failure
+    cdef Py_ssize_t i, side, other
+    cdef double share
+    cdef int near
+    for i in range(lattice.size):
+        near, share = 0, lattice.weights[i] / lattice.total
+        for side in range(2 * lattice.dimension):
+            other = lattice.neighbours[side * lattice.size + i]
+            if other != NONE:
+                near |= faults[other]
+                if share < FAR_OUT and lattice.logs[other] == -INFINITY:
+                    near |= OVERFLOWS
+        harm[faults[i]] += share / rtol
+        if near & IS_NAN:
+            harm[<int>IS_NAN] += fabs(terms[i])
+        if near & OVERFLOWS:
+            harm[<int>OVERFLOWS] += fabs(terms[i])
+    return IS_NAN * (harm[<int>IS_NAN] > 1) | OVERFLOWS * (harm[<int>OVERFLOWS] > 1)
+
+
+cdef int centred_terms(void* context, Grid* grid, vector[double]& terms) except -1 nogil:
+    cdef Means* job = <Means*>context
+    job.functions(job.context, grid, terms)
+    cdef Py_ssize_t row, i, zeros = 0, size = grid.lattice.size, rows = terms.size() // size
+    cdef vector[int] faults
+    cdef double* values
+    cdef double mean
+    job.means.resize(rows)
+    job.spreads.resize(rows)
+    job.allowed.resize(rows)
+    job.failures.resize(rows)
+    for i in range(size):
+        zeros += grid.lattice.logs[i] == -INFINITY
+    for row in range(rows):
+        values = terms.data() + row * size
+        mean = weighted_mean(grid, values)
+        if isfinite(mean) and not zeros:
+            centre(job, row, grid, values, mean)
+        else:
+            faults.assign(size, 0)
+            for i in range(size):
+                if not isfinite(values[i]):
+                    faults[i], values[i] = IS_NAN if isnan(values[i]) else OVERFLOWS, 0
+            centre(job, row, grid, values, weighted_mean(grid, values))
+            job.failures[row] |= failures_of(&grid.lattice, values, faults, job.rtol)
+        if job.failures[row]:  # the grid need not adapt to it any further
+            for i in range(size):
+                values[i] = 0
+    return 0
+
+
+cdef int find_means(Means* job, Grid* grid, ContinuedDensity density) except -1 nogil:
+    cdef int outcome = settle(grid, density, centred_terms, job, 1.0, job.errors)
+    cdef size_t row
+    for row in range(job.errors.size() if outcome == SETTLED else 0):
+        job.errors[row] *= job.allowed[row]
+        job.errors[row] += job.rounding * job.spreads[row] + 4 * DBL_EPSILON * fabs(job.means[row])
+    return outcome

@@ -1,0 +1,321 @@
+"""A posterior of 1 to 3 parameters on a grid: its fit, and the questions that it answers."""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, exp, fabs, fmin, isfinite, log, sqrt
+from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from ..simd.lanes cimport WIDTH, load_up_to, splat, store_up_to
+from ..tape.bounds cimport Constrained, constrain
+from .expectation cimport Means, find_means, weighted_mean
+from .frame cimport axis_that_fixes, log_cell_volume, place
+from .grid cimport MAX_NODES, SETTLED
+from .lattice cimport LARGEST_INDEX, NONE, Lattice, index_nodes
+from .layout cimport Peak, build_grid
+from .marginal cimport (
+    Marginal, MarginalTable, deepen, find_marginal, log_density_at, marginal_depth, quantile_at,
+)
+
+cnp.import_array()
+
+MOST_NODES, MOST_STEPS = MAX_NODES, LARGEST_INDEX
+
+
+class Stopped(Exception):
+    """A grid did not settle. The arguments are the Outcome, and `Grid.escaping` and `upwards`."""
+
+
+cdef int require_settled(int outcome, Grid* grid) except -1:
+    if outcome != SETTLED:
+        raise Stopped(outcome, grid.escaping, grid.upwards)
+    return 0
+
+
+cdef int fit_grid(
+    Posterior* posterior, ContinuedDensity density, Py_ssize_t most_nodes
+) except -1 nogil:
+    cdef double tolerance = posterior.rtol - posterior.rounding
+    posterior.grid.most_nodes = most_nodes
+    cdef int outcome = build_grid(&posterior.grid, density, &posterior.landscape, 0, tolerance, 1.0)
+    posterior.grid.most_nodes = MAX_NODES  # for later questions
+    return outcome
+
+
+cdef int regrid(
+    Posterior* posterior, ContinuedDensity density, Grid* grid, int parameter, double depth
+) except -1 nogil:
+    # A new grid, whose first axis fixes this parameter.
+    cdef double tolerance = posterior.rtol - posterior.rounding
+    grid.most_nodes, grid.escaping, grid.upwards = MAX_NODES, 0, False
+    return build_grid(grid, density, &posterior.landscape, parameter, tolerance, depth)
+
+
+cdef void start_means(Means* job, Posterior* posterior, double tol) noexcept nogil:
+    job.rtol, job.rounding, job.tol = posterior.rtol, posterior.rounding, tol
+
+
+cdef int parameters_and_squares(void* context, Grid* grid, vector[double]& values) except -1 nogil:
+    # The parameters on their own scales, and then their squared deviations from their means.
+    cdef Py_ssize_t i, size = grid.lattice.size
+    cdef int parameter, dimension = grid.lattice.dimension
+    cdef double low, high, mean
+    cdef double* x
+    cdef double* squares
+    place(&grid.frame, grid.lattice.keys, values, NULL)
+    values.resize(2 * dimension * size)
+    for parameter in range(dimension):
+        low = (<ContinuedDensity>context).target.low[parameter]
+        high = (<ContinuedDensity>context).target.high[parameter]
+        x, i = values.data() + parameter * size, 0
+        while i < size:
+            store_up_to(x + i, size - i, constrain(load_up_to(x + i, size - i), low, high).x)
+            i += WIDTH
+        mean, squares = weighted_mean(grid, x), x + dimension * size
+        for i in range(size):
+            squares[i] = (x[i] - mean) * (x[i] - mean)
+    return 0
+
+
+cdef Py_ssize_t tabulate_moments(
+    Posterior* posterior, ContinuedDensity density, Grid* deep, double* values, double* errors
+) except -1 nogil:
+    cdef int i, dimension = deep.lattice.dimension
+    cdef Grid grid = deep[0]
+    cdef Means job
+    start_means(&job, posterior, INFINITY)
+    job.functions, job.context = parameters_and_squares, <void*>density
+    # A moment that needs more is better found alone, without the others' nodes.
+    grid.most_nodes = min(max(8 * grid.lattice.size, 1 << 15), <Py_ssize_t>MAX_NODES)
+    if find_means(&job, &grid, density) != SETTLED:
+        return 0
+    for i in range(2 * dimension):
+        if job.failures[i]:
+            return 0
+        values[i], errors[i] = job.means[i], job.errors[i]
+        if i >= dimension:
+            values[i] = sqrt(values[i])
+            errors[i] = fmin(errors[i] / values[i], sqrt(errors[i]))
+    return grid.lattice.size
+
+
+cdef (double, double) natural_quantile(
+    Marginal* marginal, double q, double low, double high
+) noexcept nogil:
+    # A quantile on the parameter's own scale, and its error.
+    cdef double u = quantile_at(marginal, q, low == -INFINITY and high < INFINITY)
+    cdef Constrained at = constrain(splat(u), low, high)
+    cdef double width = high - low if isfinite(high - low) else 1.0
+    cdef double density = exp(log_density_at(marginal, u) - at.log_jacobian[0]) / width
+    return at.x[0], marginal.error / density + 2 * DBL_EPSILON * fabs(at.x[0])
+
+
+cdef Py_ssize_t tabulate(
+    Posterior* posterior, ContinuedDensity density, const double* levels, Py_ssize_t count,
+    double* values, double* errors,
+) except -1 nogil:
+    cdef int parameter, axis, dimension = posterior.landscape.dimension
+    cdef double value, error, rtol = posterior.rtol, rounding = posterior.rounding
+    cdef Grid grid, deep = posterior.grid
+    cdef Marginal marginal
+    cdef Py_ssize_t i, cell
+    if deepen(&deep, density, rtol - rounding) != SETTLED:
+        return 0
+    cdef Py_ssize_t evaluations = tabulate_moments(posterior, density, &deep, values, errors)
+    for parameter in range(dimension if evaluations else 0):
+        axis = axis_that_fixes(&deep.frame, parameter)
+        if axis != NONE:
+            grid = deep
+        elif regrid(posterior, density, &grid, parameter, marginal_depth()) != SETTLED:
+            return 0
+        if find_marginal(&marginal, &grid, density, max(axis, 0), rtol, rounding) != SETTLED:
+            return 0
+        evaluations += grid.lattice.size - (deep.lattice.size if axis != NONE else 0)
+        for i in range(count):
+            value, error = natural_quantile(
+                &marginal, levels[i], density.target.low[parameter], density.target.high[parameter]
+            )
+            cell = (2 + i) * dimension + parameter
+            values[cell], errors[cell] = value, error
+    return evaluations
+
+
+cdef cnp.ndarray array_of(const void* data, tuple shape, int kind):
+    cdef cnp.npy_intp[2] lengths = [shape[0], shape[len(shape) - 1]]
+    cdef cnp.ndarray result = cnp.PyArray_EMPTY(len(shape), lengths, kind, 0)
+    if data != NULL:
+        memcpy(result.data, data, cnp.PyArray_NBYTES(result))
+    return result
+
+
+cdef cnp.ndarray doubles(values):
+    return cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+
+
+cdef cnp.ndarray points_of(Grid* grid):
+    cdef vector[double] points
+    place(&grid.frame, grid.lattice.keys, points, NULL)
+    return array_of(points.data(), (grid.lattice.dimension, grid.lattice.size), cnp.NPY_DOUBLE)
+
+
+cdef int call_function(void* function, Grid* grid, vector[double]& values) except -1 with gil:
+    cdef cnp.ndarray found = doubles((<object>function)(points_of(grid)))
+    values.assign(<double*>found.data, <double*>found.data + cnp.PyArray_SIZE(found))
+    return 0
+
+
+cdef Peak peak_of(mode, int dimension):
+    cdef cnp.ndarray point = doubles(mode.point), scale = doubles(mode.scale)
+    cdef Peak peak
+    cdef int i
+    peak.log_density = mode.log_density
+    memcpy(peak.point, point.data, dimension * sizeof(double))
+    for i in range(dimension):
+        memcpy(peak.scale[i], <double*>scale.data + i * dimension, dimension * sizeof(double))
+    return peak
+
+
+cdef class Quadrature:
+    """A Posterior, fitted around `modes` with at most `most_nodes`; the heaviest mode comes first.
+
+    It and its methods raise Stopped if a grid does not settle.
+    """
+
+    def __init__(
+        self, ContinuedDensity density not None, modes, funnel, double rtol, double rounding,
+        Py_ssize_t most_nodes,
+    ):
+        cdef Landscape* landscape = &self.posterior.landscape
+        cdef int outcome
+        self.density, self.posterior.rtol, self.posterior.rounding = density, rtol, rounding
+        landscape.dimension = density.target.dimension
+        landscape.funnel_width = INFINITY
+        if funnel is not None:
+            landscape.funnel_centre, landscape.funnel_width = funnel
+        for mode in modes:
+            landscape.modes.push_back(peak_of(mode, landscape.dimension))
+        with nogil:
+            outcome = fit_grid(&self.posterior, density, most_nodes)
+        require_settled(outcome, &self.posterior.grid)
+
+    def __reduce__(self):
+        # The density is left out: see `with_density`.
+        cdef Posterior* own = &self.posterior
+        cdef Lattice* nodes = &own.grid.lattice
+        return restore, (
+            own.landscape, own.rtol, own.rounding, own.grid.frame, own.grid.error,
+            array_of(nodes.keys.data(), (nodes.size,), cnp.NPY_INT64),
+            array_of(nodes.logs.data(), (nodes.size,), cnp.NPY_DOUBLE),
+            array_of(nodes.log_errors.data(), (nodes.size,), cnp.NPY_DOUBLE),
+        )
+
+    def with_density(self, ContinuedDensity density):
+        """The same fit on another copy of its density, or with None on its own nodes alone."""
+        cdef Quadrature other = Quadrature.__new__(Quadrature)
+        other.posterior, other.density = self.posterior, density
+        return other
+
+    @property
+    def size(self):
+        return self.posterior.grid.lattice.size
+
+    @property
+    def origin(self):
+        cdef tuple shape = (self.posterior.landscape.dimension,)
+        return array_of(self.posterior.grid.frame.origin, shape, cnp.NPY_DOUBLE)
+
+    @property
+    def points(self):
+        """The nodes, of shape (dimension, size)."""
+        cdef Grid grid = self.posterior.grid
+        return points_of(&grid)
+
+    @property
+    def log_evidence(self):
+        """The log of the density's integral, and its error."""
+        cdef Grid* grid = &self.posterior.grid
+        cdef double log_sum = grid.lattice.peak + log(grid.lattice.total)
+        return log_sum + log_cell_volume(&grid.frame), grid.error + self.posterior.rounding
+
+    def means(self, function, double tol, Py_ssize_t most_nodes):
+        """Those of the rows of `function(points)`, which must have a column for each point.
+
+        Returns the means, their errors, the mean absolute deviations, the bits of each one's
+        Failure, and the nodes that they took.
+        """
+        cdef Grid grid = self.posterior.grid
+        cdef Means job
+        cdef int outcome
+        start_means(&job, &self.posterior, tol)
+        job.functions, job.context, grid.most_nodes = call_function, <void*>function, most_nodes
+        with nogil:
+            outcome = find_means(&job, &grid, self.density)
+        require_settled(outcome, &grid)
+        cdef tuple shape = (job.means.size(),)
+        return (
+            array_of(job.means.data(), shape, cnp.NPY_DOUBLE),
+            array_of(job.errors.data(), shape, cnp.NPY_DOUBLE),
+            array_of(job.spreads.data(), shape, cnp.NPY_DOUBLE),
+            array_of(job.failures.data(), shape, cnp.NPY_INT),
+            grid.lattice.size,
+        )
+
+    cdef int grid_by(self, Grid* grid, int parameter, double depth) except -1:
+        cdef int outcome, axis = axis_that_fixes(&self.posterior.grid.frame, parameter)
+        if axis != NONE:
+            grid[0] = self.posterior.grid
+            return axis
+        with nogil:
+            outcome = regrid(&self.posterior, self.density, grid, parameter, depth)
+        return require_settled(outcome, grid)
+
+    def marginal(self, int parameter):
+        """An unconstrained parameter's law, or None if that needs a density and there is none."""
+        cdef bint fixed = axis_that_fixes(&self.posterior.grid.frame, parameter) != NONE
+        if not fixed and self.density is None:
+            return None
+        cdef double rtol = self.posterior.rtol, rounding = self.posterior.rounding
+        cdef MarginalTable table = MarginalTable()
+        cdef Grid grid
+        cdef int outcome, axis = self.grid_by(&grid, parameter, marginal_depth())
+        with nogil:
+            outcome = deepen(&grid, self.density, rtol - rounding) if fixed else <int>SETTLED
+            if outcome == SETTLED:
+                outcome = find_marginal(&table.marginal, &grid, self.density, axis, rtol, rounding)
+        require_settled(outcome, &grid)
+        return table
+
+    def table(self, levels):
+        """The values, errors and evaluations of `tabulate`, or None if it finds none."""
+        if self.density is None:
+            return None
+        cdef cnp.ndarray given = doubles(levels)
+        cdef Py_ssize_t evaluations, count = cnp.PyArray_SIZE(given)
+        cdef tuple shape = (2 + count, self.posterior.landscape.dimension)
+        cdef cnp.ndarray values = array_of(NULL, shape, cnp.NPY_DOUBLE)
+        cdef cnp.ndarray errors = array_of(NULL, shape, cnp.NPY_DOUBLE)
+        with nogil:
+            evaluations = tabulate(
+                &self.posterior, self.density, <double*>given.data, count, <double*>values.data,
+                <double*>errors.data,
+            )
+        return (values, errors, evaluations) if evaluations else None
+
+
+def restore(
+    landscape, rtol, rounding, frame, error, cnp.ndarray keys, cnp.ndarray logs,
+    cnp.ndarray log_errors,
+):
+    """Unpickles a Quadrature."""
+    cdef Quadrature self = Quadrature.__new__(Quadrature)
+    cdef Posterior* own = &self.posterior
+    cdef Lattice* nodes = &own.grid.lattice
+    cdef Py_ssize_t size = keys.shape[0]
+    own.landscape, own.rtol, own.rounding = landscape, rtol, rounding
+    own.grid.frame, own.grid.error, own.grid.most_nodes = frame, error, MAX_NODES
+    nodes.dimension = own.landscape.dimension
+    nodes.keys.assign(<cnp.int64_t*>keys.data, <cnp.int64_t*>keys.data + size)
+    nodes.logs.assign(<double*>logs.data, <double*>logs.data + size)
+    nodes.log_errors.assign(<double*>log_errors.data, <double*>log_errors.data + size)
+    index_nodes(nodes)
+    return self
