@@ -35,7 +35,7 @@ class Decay(NamedTuple):
         return not self.power
 
     @property
-    def index(self) -> float:
+    def tail_index(self) -> float:
         """Moments of lower order exist. If it is `attained`, the others are infinite."""
         if (self.exps, self.power) < (1, 1):
             return math.inf
@@ -103,13 +103,15 @@ class Tails(NamedTuple):
         return max(self.upper, self.lower)
 
     @property
-    def index(self) -> float:
+    def tail_index(self) -> float:
         """Every entry has all the moments of lower order. It is 0 if nothing is known."""
-        return self.size.index
+        return self.size.tail_index
 
     def diverges(self, order: float) -> tuple[bool, bool]:
         """Whether that moment is surely infinite in every entry's lower tail, and in its upper."""
-        lower, upper = (side.attained and side.index <= order for side in (self.lower, self.upper))
+        lower, upper = (
+            side.attained and side.tail_index <= order for side in (self.lower, self.upper)
+        )
         return lower, upper
 
     def within(self, limits: Range) -> Tails:
@@ -160,7 +162,7 @@ def add(independent: bool, a: Tails, b: Tails) -> Tails:
         inverse = min(a.inverse, b.inverse).only_if(False)  # both must be small at once
         if independent and a.inverse[:2] == b.inverse[:2] == (1, 1):
             attained = a.inverse.attained and b.inverse.attained
-            inverse = power_law(a.inverse.index + b.inverse.index, attained)
+            inverse = power_law(a.inverse.tail_index + b.inverse.tail_index, attained)
     return Tails(
         Range(a.range.low + b.range.low, a.range.high + b.range.high),
         side(a.upper, b.upper, a.lower, b.lower),
