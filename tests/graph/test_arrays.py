@@ -30,6 +30,8 @@ M = np.arange(12.0).reshape(4, 3) - 5
         lambda v, m: np.cumsum(m),
         lambda v, m: np.clip(m, -0.5, v),
         lambda v, m: np.stack([v, m[1]], axis=1),
+        lambda v, m: np.concatenate([[0.0], v, m[1, :2]]),
+        lambda v, m: np.concatenate([m, m[:, :1], M[:2]], axis=1),
         lambda v, m: m[::-1][1][-1],
     ],
 )
@@ -37,6 +39,15 @@ def test_each_draw_is_what_numpy_gives(function):
     v, m = po.Normal(np.zeros(3), 1), po.Normal(np.zeros((2, 3)), 1)
     vs, ms, found = po.sample(v, m, function(v, m), size=5, rng=1)
     assert found == pytest.approx(np.array([function(*each) for each in zip(vs, ms, strict=True)]))
+
+
+def test_a_count_as_an_index():
+    m, k = po.Normal(np.zeros((4, 2)), 1), po.Binomial([3, 3, 3], 0.5)
+    ms, ks, rows, entry = po.sample(m, k, m[k], m[:, 0][k[1]], size=20, rng=1)
+    assert np.array_equal(rows, [each[at] for each, at in zip(ms, ks, strict=True)])
+    assert np.array_equal(entry, rows[:, 1, 0])
+    with pytest.raises(IndexError, match=r"from 1 to 4, but must be a whole number from 0 to 3"):
+        m[k + 1]
 
 
 def test_a_product_of_mismatched_shapes_is_refused():

@@ -1,6 +1,6 @@
 """Uncertain quantities, the expressions built from them, and how those are drawn."""
 
-from . import ties  # noqa: F401 (it builds the comparisons)
+from . import indexing, ties  # noqa: F401 (they build Variables' indices and comparisons)
 from .apply import apply
 from .arrays import stack
 from .combine import sample

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._inputs import common_shape
-from .._labels import Axis, Labels, common_labels, labels_of, positions_of
+from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats
 from . import tails
 from .expressions import Constant, as_floats, as_variable, kind_of_function_of
@@ -20,7 +19,7 @@ from .law import Law
 from .operations import Function, operation_of
 from .ranges import Range, union
 from .tails import Tails
-from .variable import Axes, Block, Kind, Locator, Recipe, Variable, implements
+from .variable import Axes, Block, Kind, Recipe, Variable, implements
 
 if TYPE_CHECKING:
     from .analysis import Analysis
@@ -65,71 +64,6 @@ class Indexed(Variable):
 
     def marginal(self) -> Law | None:
         return self.parents[0].marginal_at(self.positions)
-
-
-def _each_axis(whole: Variable, key: object) -> list[Any]:
-    """The parts of an index, with full slices for the axes that it leaves out."""
-    parts = list(key) if isinstance(key, tuple) else [key]
-    at = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
-    named = sum(part is not None and part is not Ellipsis for part in parts)
-    parts[at : at + 1] = [slice(None)] * (whole.ndim - named)
-    return parts
-
-
-def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
-    """An axis keeps its labels if it keeps its order, and takes those of a column of indices."""
-    parts, before = _each_axis(whole, key), labels_of(whole) or (None,) * whole.ndim
-    arrays = [part for part in parts if np.ndim(part)]
-    if len(arrays) > 1 or any(np.ndim(each) > 1 for each in arrays) or (arrays and whole.ndim > 2):
-        return ()  # NumPy may then move or merge axes
-    axes, after = iter(before), list[Axis | None]()
-    for part in parts:
-        axis = None if part is None else next(axes, None)
-        if part is None:
-            after.append(None)
-        elif isinstance(part, slice):
-            after.append(None if axis is None or (part.step or 1) < 0 else axis[part])
-        elif np.ndim(part) and (mask := np.asarray(part)).dtype == np.bool_:
-            common_labels(
-                {"the Variable": Constant(np.empty(len(mask)), (axis,)), "the mask": part}
-            )
-            after.append(None if axis is None else axis[mask])
-        elif np.ndim(part):
-            after.append(next(iter(labels_of(part)), None))
-    return tuple(after) if len(after) == ndim else ()
-
-
-@implements(operator.getitem)
-def index(whole: Variable, key: Any) -> Variable:
-    if type(key) is int and whole.ndim == 1 and -whole.shape[0] <= key < whole.shape[0]:
-        return Indexed(whole, np.array(key % whole.shape[0]))  # as in a recursion over a long array
-    parts = key if isinstance(key, tuple) else (key,)
-    if any(isinstance(part, Variable) for part in parts):
-        raise TypeError("an index cannot be a Variable; use np.where or po.Mixture to choose")
-    positions = np.array(numbered(whole)[key])
-    labelled = whole.labels or any(map(labels_of, parts))
-    return Indexed(whole, positions, _labels_after(whole, key, positions.ndim) if labelled else ())
-
-
-@implements(Locator)
-def locate(whole: Variable, key: object) -> Variable:
-    labels = labels_of(whole)
-    parts = _each_axis(whole, key if whole.ndim > 1 else (key,))
-    if not labels or len(parts) > len(labels):
-        raise ValueError(
-            ".loc needs labels on each axis that it indexes, such as d.iid(labels) or a pandas "
-            "index gives; use [] for positions"
-        )
-    # One axis at a time from the last, so that lists of labels cross as they do in pandas.
-    for place, (part, axis) in reversed(list(enumerate(zip(parts, labels, strict=True)))):
-        if isinstance(part, slice) and part == slice(None):
-            continue
-        if axis is None or isinstance(part, slice):
-            raise ValueError(f"axis {place} has no such labels; give .loc labels, or `:` for all")
-        found, kept = positions_of(part, axis), list(labels_of(whole) or [None] * whole.ndim)
-        kept[place : place + 1] = (labels_of(part) or [axis[found]]) if found.ndim else []
-        whole = Indexed(whole, np.asarray(numbered(whole).take(found, place)), tuple(kept))
-    return whole
 
 
 @implements(np.transpose)
@@ -181,6 +115,16 @@ def stack(variables: Iterable[object], axis: int = 0) -> Variable:
     if not parts:
         raise ValueError("variables is empty; po.stack needs at least one")
     return Stacked(parts, axis)
+
+
+@implements(np.concatenate)
+def concatenate(variables: Iterable[object], axis: int = 0) -> Variable:
+    """Joins batches along an axis that they have, by picking from a stack of them."""
+    parts = [as_variable(f"variables[{i}]", part) for i, part in enumerate(variables)]
+    longest = max(part.size for part in parts)
+    padded = [Indexed(part, np.arange(longest).clip(max=part.size - 1)) for part in parts]
+    places = [numbered(part) + longest * number for number, part in enumerate(parts)]
+    return Indexed(Stacked(tuple(padded), 0), np.concatenate(places, axis))
 
 
 def _range_of_sum(terms: Range, least: int, most: int) -> Range:

@@ -1,0 +1,106 @@
+"""Reads an index: positions, masks, labels, or a random count."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from .._labels import Axis, Labels, common_labels, labels_of, positions_of
+from .analysis import is_whole, range_of
+from .arrays import Indexed, numbered
+from .expressions import Constant, where
+from .variable import Kind, Locator, Variable, implements
+
+
+def _each_axis(whole: Variable, key: object) -> list[Any]:
+    """The parts of an index, with full slices for the axes that it leaves out."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    at = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
+    named = sum(part is not None and part is not Ellipsis for part in parts)
+    parts[at : at + 1] = [slice(None)] * (whole.ndim - named)
+    return parts
+
+
+def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
+    """An axis keeps its labels if it keeps its order, and takes those of a column of indices."""
+    parts, before = _each_axis(whole, key), labels_of(whole) or (None,) * whole.ndim
+    arrays = [part for part in parts if np.ndim(_as_index(part))]
+    if (
+        len(arrays) > 1
+        or any(np.ndim(_as_index(x)) > 1 for x in arrays)
+        or (arrays and whole.ndim > 2)
+    ):
+        return ()  # NumPy may then move or merge axes
+    axes, after = iter(before), list[Axis | None]()
+    for part in parts:
+        axis = None if part is None else next(axes, None)
+        if part is None:
+            after.append(None)
+        elif isinstance(part, slice):
+            after.append(None if axis is None or (part.step or 1) < 0 else axis[part])
+        elif (mask := np.asarray(_as_index(part))).ndim and mask.dtype == np.bool_:
+            common_labels(
+                {"the Variable": Constant(np.empty(len(mask)), (axis,)), "the mask": part}
+            )
+            after.append(None if axis is None else axis[mask])
+        elif mask.ndim:
+            after.append(next(iter(labels_of(part)), None))
+    return tuple(after) if len(after) == ndim else ()
+
+
+def _as_index(part: Any) -> Any:
+    """A Constant, such as a covariate, holds its whole numbers as floats."""
+    if not isinstance(part, Constant):
+        return part
+    if np.any(np.floor(part.value) != part.value):
+        raise IndexError("an index must hold whole numbers; use .loc to index by labels")
+    return np.asarray(part.value).astype(np.intp)
+
+
+def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:
+    """`table[k]` for a random count k, as a sum over its possible values."""
+    (k, *others), length = parts, table.shape[0] if table.shape else 0
+    if others or not isinstance(k, Variable) or k.kind is Kind.REAL:
+        raise TypeError("a Variable as an index must be a count, and the only index")
+    low, high = range_of(k)
+    if low < 0 or high >= length or not is_whole(k):
+        raise IndexError(
+            f"the index takes values from {low:g} to {high:g}, but must be a whole number from 0 "
+            f"to {length - 1}"
+        )
+    chosen = k[(..., *(None,) * table.ndim)] if k.shape else k
+    rows = np.arange(float(length)).reshape(-1, *(1,) * (table.ndim - 1))
+    return where(chosen == rows, table, 0.0).sum(axis=k.ndim)
+
+
+@implements(operator.getitem)
+def index(whole: Variable, key: Any) -> Variable:
+    if type(key) is int and whole.ndim == 1 and -whole.shape[0] <= key < whole.shape[0]:
+        return Indexed(whole, np.array(key % whole.shape[0]))  # as in a recursion over a long array
+    parts = key if isinstance(key, tuple) else (key,)
+    if any(isinstance(part, Variable) and not isinstance(part, Constant) for part in parts):
+        return _look_up(whole, parts)
+    positions = np.array(numbered(whole)[tuple(map(_as_index, parts))])
+    labelled = whole.labels or any(map(labels_of, parts))
+    return Indexed(whole, positions, _labels_after(whole, key, positions.ndim) if labelled else ())
+
+
+@implements(Locator)
+def locate(whole: Variable, key: object) -> Variable:
+    labels = labels_of(whole)
+    parts = _each_axis(whole, key if whole.ndim > 1 else (key,))
+    if not labels or len(parts) > len(labels):
+        raise ValueError(
+            ".loc needs labels on each axis that it indexes, such as d.iid(labels) or a pandas "
+            "index gives; use [] for positions"
+        )
+    # One axis at a time from the last, so that lists of labels cross as they do in pandas.
+    for place, (part, axis) in reversed(list(enumerate(zip(parts, labels, strict=True)))):
+        if isinstance(part, slice) and part == slice(None):
+            continue
+        if axis is None or isinstance(part, slice):
+            raise ValueError(f"axis {place} has no such labels; give .loc labels, or `:` for all")
+        found, kept = positions_of(part, axis), list(labels_of(whole) or [None] * whole.ndim)
+        kept[place : place + 1] = (labels_of(part) or [axis[found]]) if found.ndim else []
+        whole = Indexed(whole, np.asarray(numbered(whole).take(found, place)), tuple(kept))
+    return whole
