@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, floor
 
 from ..simd.elementary cimport TWO_52
-from ..simd.lanes cimport WIDTH, Lanes, Mask, absolute, all_lanes, load_up_to, minimum
+from ..simd.lanes cimport WIDTH, Lanes, Mask, absolute, all_lanes, load, load_up_to, minimum
 
 import numpy as np
 
@@ -12,7 +12,7 @@ cnp.import_array()
 
 
 cdef enum:
-    TILE = 32  # rows that are transposed together
+    LINE = 8  # the doubles in a cache line
 
 
 cpdef bint is_doubles(value):
@@ -22,6 +22,14 @@ cpdef bint is_doubles(value):
         and cnp.PyArray_TYPE(value) == cnp.NPY_DOUBLE
         and cnp.PyArray_ISBEHAVED_RO(value)
     )
+
+
+cdef inline Mask inside(Lanes value, double low, double high, bint whole) noexcept nogil:
+    cdef Mask within = (value >= low) & (value <= high)
+    if not whole:
+        return within
+    cdef Lanes size = minimum(TWO_52, absolute(value))
+    return within & ((size + TWO_52) - TWO_52 == size)
 
 
 def all_within(numbers, double low, double high, bint whole):
@@ -34,30 +42,43 @@ def all_within(numbers, double low, double high, bint whole):
     if not cnp.PyArray_ISONESEGMENT(values):
         values = values.copy("K")
     cdef const double* x = <double*>cnp.PyArray_DATA(values)
-    cdef Py_ssize_t step, n = cnp.PyArray_SIZE(values)
-    cdef Lanes value, size
-    cdef Mask inside
-    for step in range((n + WIDTH - 1) // WIDTH):
-        value = load_up_to(x + step * WIDTH, n - step * WIDTH)
-        inside = (value >= low) & (value <= high)
-        if whole:
-            size = minimum(TWO_52, absolute(value))
-            inside = inside & ((size + TWO_52) - TWO_52 == size)
-        if not all_lanes(inside):
+    cdef Py_ssize_t step, n = cnp.PyArray_SIZE(values), done = n - n % (4 * WIDTH)
+    cdef const double* at
+    for step in range(n // (4 * WIDTH)):  # four vectors to a branch
+        at = x + 4 * WIDTH * step
+        if not all_lanes(
+            inside(load(at), low, high, whole)
+            & inside(load(at + WIDTH), low, high, whole)
+            & inside(load(at + 2 * WIDTH), low, high, whole)
+            & inside(load(at + 3 * WIDTH), low, high, whole)
+        ):
             return False
+    while done < n:
+        if not all_lanes(inside(load_up_to(x + done, n - done), low, high, whole)):
+            return False
+        done += WIDTH
     return True
 
 
+cdef inline void copy_columns(
+    const double* table, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef Py_ssize_t row, column
+    for row in range(rows):
+        for column in range(count):
+            out[column * rows + row] = table[row * columns + column]
+
+
 def transposed(const double[:, ::1] table):
-    """A contiguous copy of table.T. Unlike NumPy's, it writes whole cache lines at a time."""
-    cdef Py_ssize_t tile, column, row, rows = table.shape[0]
-    result = np.empty((table.shape[1], rows))
+    """A contiguous copy of table.T. It reads each cache line once, where NumPy's reads it often."""
+    cdef Py_ssize_t first = 0, rows = table.shape[0], columns = table.shape[1]
+    result = np.empty((columns, rows))
     cdef double[:, ::1] out = result
     with nogil:
-        for tile in range((rows + TILE - 1) // TILE):
-            for column in range(table.shape[1]):
-                for row in range(tile * TILE, min((tile + 1) * TILE, rows)):
-                    out[column, row] = table[row, column]
+        while columns - first > LINE:
+            copy_columns(&table[0, first], rows, columns, LINE, &out[first, 0])
+            first += LINE
+        copy_columns(&table[0, first], rows, columns, columns - first, &out[first, 0])
     return result
 
 

@@ -60,7 +60,7 @@ class Draws(Variable):
     @classmethod
     def borrowing(cls, values: Numeric) -> Self:
         """Draws that may share the caller's memory, and so must not outlive the call."""
-        draws = cls.__new__(cls)
+        draws = object.__new__(cls)  # nor need they keep their identity through a fork
         if type(values) is not np.ndarray:
             values, _, draws.row_labels, draws.labels = arranged(values, None)
         draws._read(values, keep=False)
@@ -92,19 +92,22 @@ class Draws(Variable):
             self.kind = Kind.DISCRETE
             if not is_plain and isinstance(np.asarray(given).flat[0], bool | np.bool_):
                 values, self.kind = values != 0, Kind.EVENT
-        self.shape, rows = values.shape[1:], values.reshape(len(values), -1).T
-        if not rows.flags.c_contiguous and rows.flags.f_contiguous and is_doubles(rows):
-            rows = transposed(rows.T)
-        elif keep or not rows.flags.c_contiguous:
-            rows = rows.copy()
+        self.shape, rows = values.shape[1:], values.reshape(len(values), -1)
+        if self.shape and rows.flags.c_contiguous and is_doubles(rows):
+            rows = transposed(rows)
+        else:
+            rows = np.array(rows.T, order="C", copy=keep or None)
         score, self.hits = serial_score(rows)
         if math.isinf(score):  # the test's pass doubles as the search for NaN
             observations("values", values, ANY, keep=False)
             finite = rows[np.isfinite(rows)]
             score, _ = serial_score(rows.clip(finite.min(initial=0), finite.max(initial=0)))
-        rows.flags.writeable = False
-        self.values: Array = last_axis_first(rows.reshape(*self.shape, -1))
         self.is_serial = looks_serial(score, rows)
+        self.values: Array = (
+            last_axis_first(rows.reshape(*self.shape, -1)) if self.shape else rows[0]
+        )
+        if keep:
+            self.values.flags.writeable = False
 
     @ignoring_underflow
     def _weigh(self, weights: Numeric) -> None:

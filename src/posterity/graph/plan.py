@@ -12,9 +12,9 @@ from .._inputs import require_memory, sample_shape
 from .._kernels.graph.schedule import Block, Schedule
 from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_threads
-from .._typing import Array, Numbers, Rng, Size
+from .._typing import Array, Floats, Numbers, Rng, Size
 from .layout import last_axis_first
-from .tables import Table, tables_of
+from .tables import tables_of
 
 if TYPE_CHECKING:
     from .variable import Variable
@@ -56,30 +56,36 @@ class Plan:
     independent tables or if `picks` says about how many are wanted.
     """
 
+    block_size, piece_size = BLOCK_VALUES, PIECE_VALUES
+    weights: Floats | None = None
+
     def __init__(self, outputs: Sequence[Variable], picks: int | None = None) -> None:
         self.outputs, self.picks, self._steps = outputs, picks, Schedule(outputs)
         self.sources = self._steps.sources
-        self.tables: list[Table] = tables_of(self.sources)
+        self.tables = tables_of(self.sources)
         self.resamples = picks is not None or len(self.tables) > 1
-        self._pickers = [table.picker(picks) for table in self.tables if self.resamples]
-        self.weights = self.tables[0].weights if self.tables and not self.resamples else None
-        widest = self._steps.widest
-        self.block_size = max(
-            BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
-        )
-        self.piece_size = self.block_size * max(1, PIECE_VALUES // (self.block_size * widest))
+        if self.tables and self.resamples:
+            self._pickers = [table.picker(picks) for table in self.tables]
+        elif self.tables:
+            self.weights = self.tables[0].weights
+        if (widest := self._steps.widest) > 1:
+            self.block_size = max(
+                BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
+            )
+            self.piece_size = self.block_size * max(1, PIECE_VALUES // (self.block_size * widest))
 
     def __reduce__(self) -> tuple[type[Plan], tuple[Sequence[Variable], int | None]]:
         return Plan, (self.outputs, self.picks)
 
     def rows(self, key: Key, first: int, size: int) -> Rows:
         """The stored rows of the block that has this key, and starts at the draw `first`."""
-        if not self.resamples:
-            return {table.pairing: table.at(slice(first, first + size)) for table in self.tables}
-        return {
-            table.pairing: table.at(picker.pick(key.child(ROW_STREAM + number), size))
-            for number, (table, picker) in enumerate(zip(self.tables, self._pickers, strict=True))
-        }
+        rows: Rows = {}
+        for number, table in enumerate(self.tables):
+            used: slice | Array = slice(first, first + size)
+            if self.resamples:
+                used = self._pickers[number].pick(key.child(ROW_STREAM + number), size)
+            rows[table.pairing] = table.at(used)
+        return rows
 
     @np.errstate(all="ignore")
     def draw(
@@ -89,7 +95,9 @@ class Plan:
         ties: list[tuple[Variable, int]] = []
         drawn = self._steps.run(Block(key, size, rows, workers), (), ties)
         for place, output in enumerate(self.outputs):
-            if np.shape(drawn[place])[-1:] != (size,):  # a constant
+            if not (
+                output.is_random or size in getattr(drawn[place], "shape", ())[-1:]
+            ):  # constant
                 drawn[place] = np.broadcast_to(drawn[place], (*output.shape, size))
         return drawn, ties
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Iterator
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from .chain_order import require_pairing
 
 if TYPE_CHECKING:
     from .draws import Draws
-    from .variable import Variable
 
 SHORTEST_SERIES = 16  # fewer rows cannot show that their order matters
 SERIAL_SDS = 3.3  # independent draws score higher about once in 200 times
@@ -44,13 +43,33 @@ class Table:
         first = members[0]
         self.members, self.pairing, self.method = members, first.pairing, first.method
         self.length = self.rows = len(first.values)
-        self.weights = first.weights if len(members) == 1 else _shared_weights(members)
-        self.effective_rows = min([self.rows, *(member.effective_rows for member in members)])
-        self.is_serial = any(member.is_serial for member in members)
+        self.weights, self.is_serial = first.weights, first.is_serial
+        self.effective_rows = min(self.rows, first.effective_rows)
+        is_labelled = any(first.row_labels)
+        for member in members[1:]:
+            self._pair_with(member)
+            is_labelled |= any(member.row_labels)
+        if is_labelled:
+            require_pairing({f"table {i}": x.row_labels for i, x in enumerate(members, 1)})
         self._used: Array | None = None
         if self.weights is not None and not POSITIVE.holds(self.weights):
             self._used = np.flatnonzero(self.weights)
             self.rows, self.weights = len(self._used), self.weights[self._used]
+
+    def _pair_with(self, member: Draws) -> None:
+        """Raises if its rows are not the same draws as those of the other members."""
+        if len(member.values) != self.length:
+            lengths = sorted({len(each.values) for each in self.members})
+            raise ValueError(f"stored draws pair row by row, but these have {lengths} rows")
+        self.is_serial |= member.is_serial
+        if member.weights is None:
+            return
+        if self.weights is not None and not _are_equal(member.weights, self.weights):
+            raise ValueError(
+                "stored draws pair row by row, but these have different weights; if they are "
+                "independent, give them the product of their weights, or .sample each of them"
+            )
+        self.weights, self.effective_rows = member.weights, member.effective_rows
 
     def at(self, used: slice | Array) -> slice | Array:
         """The row numbers of these rows among the used ones."""
@@ -83,27 +102,10 @@ def _are_equal(weights: Floats, others: Floats) -> bool:
     return np.allclose(weights, others, rtol=1e-12, atol=1e-300)
 
 
-def _shared_weights(members: list[Draws]) -> Floats | None:
-    """Raises if these cannot pair row by row."""
-    lengths = sorted({len(member.values) for member in members})
-    if len(lengths) > 1:
-        raise ValueError(f"stored draws pair row by row, but these have {lengths} rows")
-    if any(any(member.row_labels) for member in members):
-        require_pairing({f"table {i}": member.row_labels for i, member in enumerate(members, 1)})
-    weights = [member.weights for member in members if member.weights is not None]
-    if any(not _are_equal(each, weights[0]) for each in weights[1:]):
-        raise ValueError(
-            "stored draws pair row by row, but these have different weights; if they are "
-            "independent, give them the product of their weights, or draw from each with .sample"
-        )
-    return weights[0] if weights else None
-
-
-def tables_of(sources: Iterable[Variable]) -> list[Table]:
-    """The stored draws among these Variables, grouped by their pairing."""
+def tables_of(sources: Iterable[Draws]) -> list[Table]:
+    """The stored draws among a Schedule's sources, grouped by their pairing."""
     groups: dict[Hashable, list[Draws]] = {}
     for source in sources:
         if source.is_stored:
-            member = cast("Draws", source)
-            groups.setdefault(member.pairing, []).append(member)
+            groups.setdefault(source.pairing, []).append(source)
     return list(map(Table, groups.values()))

@@ -77,16 +77,18 @@ def listing_options(function: Call) -> Call:
     *own, options = signature.parameters.values()
     names = get_args(options.annotation)[0].__annotations__
     own += [known[name].replace(kind=options.KEYWORD_ONLY) for name in names]
-    vars(function)["__signature__"] = signature.replace(parameters=own)
+    vars(function).update(__signature__=signature.replace(parameters=own), options=set(names))
     return function
 
 
 def settings_for(caller: Callable[..., object], options: RunOptions) -> Settings:
     """The checked options of a function that is `listing_options`."""
-    for name in options:
-        if name not in vars(caller)["__signature__"].parameters:
-            raise TypeError(f"{caller.__name__}() got an unexpected keyword argument {name!r}")
-    return settings(**options) if options else DEFAULTS
+    if not options:
+        return DEFAULTS
+    if not vars(caller)["options"].issuperset(options):
+        unknown = min(set(options) - vars(caller)["options"])
+        raise TypeError(f"{caller.__name__}() got an unexpected keyword argument {unknown!r}")
+    return settings(**options)
 
 
 def is_fit(x: object) -> bool:

@@ -48,7 +48,9 @@ def _batch_sums(
     for draws, weights, first in blocks:
         size = draws.shape[1]
         with np.errstate(all="ignore"):
-            terms = np.concatenate([influence(draws).reshape(-1, size), np.ones((1, size))])
+            own = influence(draws).reshape(-1, size)
+            terms = np.ones((len(own) + 1, size))  # the last row is for the weights
+            terms[:-1] = own
             terms *= 1.0 if weights is None else weights
             squares = terms * terms
             powers = [terms @ terms[-1], squares.sum(axis=1), np.vecdot(squares, squares)]

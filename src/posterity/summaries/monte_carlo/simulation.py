@@ -106,7 +106,7 @@ class Simulation:
     stored = is_serial = resamples = False
     method = "monte-carlo"
     effective_rows = math.inf  # of stored draws, as far as their weights limit them
-    key = Key(0, 0)  # bare stored draws need no random numbers
+    key = Key(0, 0)  # one table of stored draws alone needs no random numbers
 
     def __init__(self, x: Variable, settings: Settings) -> None:
         self.x, self.settings, self.discrete = x, settings, x.kind is not Kind.REAL
@@ -115,16 +115,18 @@ class Simulation:
             self.stored, self.is_serial, self.effective_rows = True, x.is_serial, x.effective_rows
             self.kept = x.values.reshape(self.draws, -1).T
             return
-        self.plan, self.key = Plan((x,)), key_from(settings.rng)
-        self.draws, self.weights = settings.draws, self.plan.weights
-        if tables := self.plan.tables:
-            self.stored, self.resamples = True, self.plan.resamples
-            self.is_serial = any(table.is_serial for table in tables)
-            self.draws = self.draws if self.resamples else tables[0].rows
-            if self.weights is not None:
-                self.effective_rows = tables[0].effective_rows
-            if len({table.method for table in tables}) == 1:
-                self.method = tables[0].method
+        self.plan = plan = Plan((x,))
+        self.draws, self.weights, self.resamples = settings.draws, plan.weights, plan.resamples
+        for table in plan.tables:
+            self.is_serial |= table.is_serial
+            agrees = not self.stored or self.method == table.method
+            self.stored, self.method = True, table.method if agrees else Simulation.method
+        if self.stored and not self.resamples:
+            self.draws = table.rows
+            self.effective_rows = math.inf if self.weights is None else table.effective_rows
+            if len(table.members) == len(plan.sources):
+                return
+        self.key = key_from(settings.rng)
 
     @cached_property
     def plan(self) -> Plan:
