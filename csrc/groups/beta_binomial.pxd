@@ -6,10 +6,13 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from ..simd.elementary cimport log
-from ..simd.lanes cimport WIDTH, Lanes, Mask, any_lane, first_lanes, lane_sum, load_up_to, splat, where
+from ..simd.lanes cimport (
+    WIDTH, Lanes, Mask, any_lane, first_lanes, lane_sum, load_up_to, splat, where,
+)
+from ..simd.summation cimport Sum, add_to, sum_of
 from ..special.log_gamma cimport factorial_remainder
 from .plain_sums cimport beta_binomial_mass, group_by_group
-from .rising_sums cimport Counts, is_large, is_rough, rising_sum, tally
+from .rising_sums cimport Counts, is_inexact, is_large, rising_sum, tally
 from ..special.saddle_point cimport binomial_deviance
 
 
@@ -25,8 +28,9 @@ cdef struct BetaBinomialData:
 cdef inline bint read_trials(
     BetaBinomialData* data, const double* successes, const double* trials, Py_ssize_t groups
 ) noexcept nogil:
+    # Fills in `data`, which `release_trials` frees. Returns False if memory ran out.
     cdef double* failures = <double*>malloc(8 * groups + 8)
-    cdef long double pooled = 0.0, won = 0.0, lost = 0.0
+    cdef Sum pooled = Sum(0.0, 0.0), all_successes = pooled, all_failures = pooled
     cdef Lanes y, f
     cdef Py_ssize_t i
     memset(data, 0, sizeof(BetaBinomialData))
@@ -34,19 +38,21 @@ cdef inline bint read_trials(
         return False
     for i in range(groups):
         failures[i] = trials[i] - successes[i]
-        won += successes[i]
-        lost += failures[i]
+        add_to(&all_successes, successes[i])
+        add_to(&all_failures, failures[i])
+    cdef double won = sum_of(all_successes), lost = sum_of(all_failures)
     cdef double p = won / fmax(won + lost, 1.0), q = lost / fmax(won + lost, 1.0)
     i = 0
     while i < groups:
         y, f = load_up_to(successes + i, groups - i), load_up_to(failures + i, groups - i)
-        pooled += lane_sum(first_lanes(
+        add_to(&pooled, lane_sum(first_lanes(
             factorial_remainder(y + f) - factorial_remainder(y) - factorial_remainder(f)
             - binomial_deviance(y, f, splat(p), splat(q)),
             groups - i,
-        ))
+        )))
         i += WIDTH
-    data.successes, data.trials, data.groups, data.pooled = successes, trials, groups, pooled
+    data.successes, data.trials, data.groups = successes, trials, groups
+    data.pooled = sum_of(pooled)
     data.successes_total, data.failures_total = won, lost
     cdef bint done = (
         tally(&data.counts[0], successes, groups) and tally(&data.counts[1], failures, groups)
@@ -65,8 +71,10 @@ cdef inline void release_trials(BetaBinomialData* data) noexcept nogil:
 cdef inline Lanes beta_binomial_at(
     const BetaBinomialData* data, Lanes p, Lanes q, Lanes K
 ) noexcept nogil:
+    # The log likelihood at the mean p = 1 - q and the precision K.
     cdef Lanes squares = splat(data.counts[2].squares)
-    cdef Mask large = is_large(K, squares, data.groups), rough = is_rough(K, squares, data.groups)
+    cdef Mask large = is_large(K, squares, data.groups)
+    cdef Mask inexact = is_inexact(K, squares, data.groups)
     cdef Lanes log_K = log(K), result = splat(0.0)
     if any_lane(large):
         result = where(large, data.pooled - binomial_deviance(
@@ -76,8 +84,8 @@ cdef inline Lanes beta_binomial_at(
         rising_sum(&data.counts[1], q * K, log(q) + log_K, large)
         - rising_sum(&data.counts[2], K, log_K, large)
     ) + rising_sum(&data.counts[0], p * K, log(p) + log_K, large)
-    if not any_lane(rough):
+    if not any_lane(inexact):
         return result
     return group_by_group(
-        beta_binomial_mass, data.successes, data.trials, data.groups, p * K, q * K, rough, result
+        beta_binomial_mass, data.successes, data.trials, data.groups, p * K, q * K, inexact, result
     )

@@ -15,9 +15,10 @@ from ..simd.lanes cimport (
     WIDTH, Lanes, Mask, all_lanes, any_lane, first_lanes, lane_sum, load, load_up_to, maximum,
     minimum, splat, store, store_up_to, where,
 )
-from ..special.log_gamma cimport HALF_LOG_2PI
+from ..simd.summation cimport Sum, add_to, sum_of
+from ..special.stirling cimport HALF_LOG_2PI
 from .plain_sums cimport gamma_poisson_mass, group_by_group
-from .rising_sums cimport Counts, is_large, is_rough, log1p_with_shortfall, rising_sum, tally
+from .rising_sums cimport Counts, is_inexact, is_large, log1p_with_shortfall, rising_sum, tally
 from ..special.saddle_point cimport deviance_from_product, product_minus
 from ..tape.target cimport Batch, Term
 
@@ -50,9 +51,10 @@ cdef class GroupSum(Term):
     """A log likelihood of two parameters."""
 
     cdef tuple arrays  # keeps the data alive
-    cdef Py_ssize_t groups  # if it may have to sum them one by one
+    cdef Py_ssize_t groups  # their number, if `at` may sum them one by one; otherwise 0
 
     cdef Lanes at(self, Lanes first, Lanes room, Lanes second) noexcept nogil:
+        # The log likelihood. `room` is the first parameter's distance below its upper bound.
         return first
 
     cdef int add(self, const Batch* batch, double* total) except -1 nogil:
@@ -70,7 +72,7 @@ cdef class GroupSum(Term):
 
 
 cdef class BetaBinomialSum(GroupSum):
-    """Of the mean, whose upper bound is `high`, and the precision."""
+    """The parameters are the mean, whose prior has the upper bound `high`, and the precision."""
 
     cdef BetaBinomialData data
     cdef double high
@@ -88,7 +90,7 @@ cdef class BetaBinomialSum(GroupSum):
 
 
 cdef class GammaPoissonSum(GroupSum):
-    """Of the mean rate and the shape."""
+    """The parameters are the mean rate and the shape."""
 
     cdef const double* events
     cdef const double* exposure
@@ -99,7 +101,7 @@ cdef class GammaPoissonSum(GroupSum):
     cdef double pooled  # the Poisson log likelihood at the pooled rate
 
     def __init__(self, cnp.ndarray events, cnp.ndarray exposure):
-        cdef long double pooled = 0.0
+        cdef Sum pooled = Sum(0.0, 0.0)
         cdef Py_ssize_t i = 0, groups = len(events)
         cdef Lanes mean
         self.arrays, self.groups = (events, exposure), groups
@@ -109,11 +111,11 @@ cdef class GammaPoissonSum(GroupSum):
         self.concentration = shares @ shares
         while i < groups:
             mean = self.events_total * load_up_to(doubles(shares) + i, groups - i)
-            pooled += lane_sum(first_lanes(
+            add_to(&pooled, lane_sum(first_lanes(
                 poisson_kernel(load_up_to(self.events + i, groups - i), &mean), groups - i
-            ))
+            )))
             i += WIDTH
-        self.pooled = pooled
+        self.pooled = sum_of(pooled)
         if not (
             tally(&self.counts, self.events, groups)
             and condense(&self.exposures, self.exposure, self.events, NULL, groups)
@@ -152,16 +154,17 @@ cdef class GammaPoissonSum(GroupSum):
                 node.weights[0] * (shape * shortfall) - node.weights[1] * forward,
                 -node.weights[0] * (minimum(1e290, shape) * forward) - node.weights[1] * backward,
             )
-        cdef Mask rough = is_rough(shape, squares, self.groups) & (expected < 1e20)
-        if not any_lane(rough):
+        cdef Mask inexact = is_inexact(shape, squares, self.groups) & (expected < 1e20)
+        if not any_lane(inexact):
             return result
         return group_by_group(
-            gamma_poisson_mass, self.events, self.exposure, self.groups, mean, shape, rough, result
+            gamma_poisson_mass, self.events, self.exposure, self.groups, mean, shape, inexact,
+            result,
         )
 
 
 cdef class NormalNormalSum(GroupSum):
-    """Of the mean and the standard deviation of the groups' effects."""
+    """The parameters are the mean and the standard deviation of the groups' effects."""
 
     cdef Condensed errors  # with the deviations from the centre, and their squares, as weights
     cdef double centre, unit

@@ -6,6 +6,7 @@ from ..distributions.densities cimport (
 from ..simd.lanes cimport (
     WIDTH, Lanes, Mask, first_lanes, lane_sum, load, load_up_to, mask_bits, splat, store,
 )
+from ..simd.summation cimport Sum, add_to, sum_of
 from ..simd.ufuncs cimport MAX_TERMS
 
 ctypedef Lanes (*LogMass)(Lanes count, Lanes size, double first, double second) noexcept nogil
@@ -15,24 +16,24 @@ cdef inline Lanes group_by_group(
     LogMass log_mass, const double* counts, const double* sizes, Py_ssize_t groups,
     Lanes first, Lanes second, Mask chosen, Lanes otherwise,
 ) noexcept nogil:
-    # The sum at the chosen points.
+    # The sum of the log masses in the `chosen` lanes, and `otherwise` in the rest.
     cdef double[WIDTH] results
-    cdef long double total
+    cdef Sum total
     cdef Py_ssize_t i
     cdef int lane
     store(results, otherwise)
     for lane in range(WIDTH):
         if lane and first[lane] == first[lane - 1] and second[lane] == second[lane - 1]:
-            results[lane] = results[lane - 1]  # padding
+            results[lane] = results[lane - 1]  # a batch is padded with its last point
         elif mask_bits(chosen) >> lane & 1:
-            total, i = 0.0, 0
+            total, i = Sum(0.0, 0.0), 0
             while i < groups:
-                total += lane_sum(first_lanes(log_mass(
+                add_to(&total, lane_sum(first_lanes(log_mass(
                     load_up_to(counts + i, groups - i), load_up_to(sizes + i, groups - i),
                     first[lane], second[lane],
-                ), groups - i))
+                ), groups - i)))
                 i += WIDTH
-            results[lane] = total
+            results[lane] = sum_of(total)
     return load(results)
 
 

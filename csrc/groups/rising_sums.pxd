@@ -9,19 +9,20 @@
 # counts once, and converges like 3**-k.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport expl, fabs, ilogb, log as scalar_log, logl
+from libc.math cimport exp, fabs, ilogb, log as scalar_log
 from libc.stdlib cimport calloc, free
 
 from ..distributions.condense cimport Condensed, Node, condense
 from ..simd.elementary cimport LN2_HIGH, LN2_LOW, log1p_shortfall, log_ratio, split_exponent
 from ..simd.lanes cimport Lanes, Mask, all_lanes, any_lane, maximum, minimum, splat, where
-from ..special.log_gamma cimport HALF_LOG_2PI
-from ..special.stirling cimport stirling_correction
+from ..simd.summation cimport Sum, add_to, sum_of
+from ..special.stirling cimport (
+    HALF_LOG_2PI, STIRLING_TERMS, stirling_coefficient, stirling_correction,
+)
 
 
 cdef enum:
     SMALL = 10  # smaller counts are products, and larger ones follow Stirling's series
-    STIRLING_TERMS = 6
     DEGREE = 32
 
 
@@ -40,14 +41,11 @@ cdef struct Counts:
     double[SMALL] above  # how many of the small counts exceed each index
     double nonzero, total, squares, small_total
     double large_count, geometric_mean  # of the counts in clusters, and of their centres
-    double factorials  # what log m! adds to the terms that are cancelled on paper
+    double factorials  # the part of the sum of log m! that does not cancel analytically
 
 
 cdef inline void expand(Cluster* cluster, const Node* nodes, int size) noexcept nogil:
-    # `cluster` starts as zeros.
-    cdef double[STIRLING_TERMS] stirling = [
-        1 / 12.0, -1 / 360.0, 1 / 1260.0, -1 / 1680.0, 1 / 1188.0, -691 / 360360.0
-    ]
+    # Sums the power series g over the counts of one octave. `cluster` starts as zeros.
     cdef double[DEGREE + 2] moments  # of (c - m) / c
     cdef double[DEGREE + 1] g
     cdef double least = nodes[0].value, most = least, c, term, step
@@ -66,7 +64,7 @@ cdef inline void expand(Cluster* cluster, const Node* nodes, int size) noexcept 
         g[k] = (c * moments[k + 1] / (k + 1) + 0.5 * moments[k]) / k
     step = 1 / c
     for i in range(STIRLING_TERMS):
-        term = stirling[i] * step
+        term = stirling_coefficient(i) * step
         step /= c * c
         for k in range(2 * i + 1, DEGREE + 1 if fabs(term) > 1e-20 else 0):
             g[k] += term * moments[k - 2 * i - 1]
@@ -80,12 +78,25 @@ cdef inline void expand(Cluster* cluster, const Node* nodes, int size) noexcept 
     cluster.at_one = cluster.tail[0] + g[1]
 
 
+cdef inline double geometric_mean(const Counts* counts) noexcept nogil:
+    # The mean of the clusters' centres. rising_sum multiplies its error by x times the number of
+    # counts, so a second pass takes the logs of ratios to the first estimate, which round less.
+    cdef double mean = 1.0, logs
+    cdef int i
+    for _ in range(2 if counts.size else 0):
+        logs = 0.0
+        for i in range(counts.size):
+            logs += counts.clusters[i].count * scalar_log(counts.clusters[i].centre / mean)
+        mean *= exp(logs / counts.large_count)
+    return mean
+
+
 cdef inline bint tally(Counts* counts, const double* values, Py_ssize_t size) noexcept nogil:
-    # `counts` starts as zeros. False without memory.
+    # Sorts the values into `counts`, which starts as zeros. Returns False if memory ran out.
     cdef Condensed condensed
     cdef Py_ssize_t i, j, kept = 0, first = 0
     cdef double m, weight
-    cdef long double log_product = 0.0, large_count = 0.0  # x times the count multiplies any error
+    cdef Sum large_count = Sum(0.0, 0.0)
     cdef Cluster* cluster
     if condense(&condensed, values, NULL, NULL, size):
         counts.clusters = <Cluster*>calloc(condensed.octaves, sizeof(Cluster))
@@ -108,22 +119,21 @@ cdef inline bint tally(Counts* counts, const double* values, Py_ssize_t size) no
         if i == kept or ilogb(nodes[i].value) != ilogb(nodes[first].value):
             cluster = &counts.clusters[counts.size]
             expand(cluster, nodes + first, i - first)
-            large_count += cluster.count
-            log_product += cluster.count * logl(cluster.centre)
+            add_to(&large_count, cluster.count)
+            counts.factorials -= 0.5 * cluster.count * scalar_log(cluster.centre)
             counts.size, first = counts.size + 1, i
-    counts.factorials -= 0.5 * log_product
-    counts.large_count = large_count
-    counts.geometric_mean = expl(log_product / large_count) if kept else 1.0
+    counts.large_count = sum_of(large_count)
+    counts.geometric_mean = geometric_mean(counts)
     free(nodes)
     return counts.clusters != NULL
 
 
 cdef inline Mask is_large(Lanes x, Lanes squares, double groups) noexcept nogil:
-    # Which form of rising_sum rounds less, given the sum of the squared counts.
+    # Whether the form of rising_sum for large x rounds less. `squares` sums the squared counts.
     return (squares / x < 3 * groups * x) & (x >= 1.0)
 
 
-cdef inline Mask is_rough(Lanes x, Lanes squares, double groups) noexcept nogil:
+cdef inline Mask is_inexact(Lanes x, Lanes squares, double groups) noexcept nogil:
     # Whether both forms would err by over about 1e-10 plus 1e-11 a group; that takes huge counts.
     return minimum(squares / x, 3 * groups * x) > 1e6 + 5e4 * groups
 
