@@ -1,5 +1,7 @@
 """po.compare, against brute force and closed forms."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -66,6 +68,14 @@ CASES = {
             stats.lognorm(0.3, 0, 1 / np.e),
         ],
     ),
+    "shared ends": (
+        [po.Weibull(0.7, scale=1), po.Exponential(rate=2), po.Uniform(-1, 1), po.Beta(3, 1.5)],
+        [stats.weibull_min(0.7), stats.expon(0, 0.5), stats.uniform(-1, 2), stats.beta(3, 1.5)],
+    ),
+    "uniform": (
+        po.Uniform([0, 0.5, 1], [2, 3, 2.5]),
+        list(map(stats.uniform, [0, 0.5, 1], [2, 2.5, 1.5])),
+    ),
     "revenue": (
         po.Beta([20, 30], 100) * [9, 6],
         [stats.beta(20, 100, 0, 9), stats.beta(30, 100, 0, 6)],
@@ -119,6 +129,75 @@ def test_normals_at_any_scale_and_origin(scale):
     losses = 5 * scale * (stats.norm.pdf(z) - z * special.ndtr(-z))
     np.testing.assert_allclose(found.prob_best, special.ndtr(z), rtol=0, atol=1e-9)
     np.testing.assert_allclose(found.expected_loss, losses, rtol=0, atol=1e-8 * scale)
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.5, 4.0])
+def test_many_general_arms(shape):
+    # The least of Weibulls with one shape is a Weibull, whose hazard is the sum of theirs.
+    scales = np.random.default_rng(0).uniform(1, 3, (3, 200))
+    hazards, shifts = scales**-shape, np.array([[0.0], [5.0], [-2.0]])
+    total = hazards.sum(axis=1, keepdims=True)
+    losses = special.gamma(1 + 1 / shape) * (scales - total ** (-1 / shape))
+    found = po.compare(po.Weibull(shape, scale=scales) + shifts, "lowest")
+    assert_matches(found, hazards / total, losses)
+
+
+def test_vague_gammas_beside_another_family():
+    # Much of each gamma's mass lies below the least double.
+    vague = gamma([0.001, 0.003], 1.0)
+    found = po.compare([vague[0], vague[1], po.Normal(0, 1)], "lowest").prob_best
+
+    def wins(own, other):
+        def density(u):
+            rival = (
+                -np.expm1(other * u - special.gammaln(other + 1))
+                if u < -40
+                else special.gammaincc(other, np.exp(u))
+            )
+            return (
+                np.exp(own * u - np.exp(u) - special.gammaln(own))
+                * rival
+                * special.ndtr(-np.exp(u))
+            )
+
+        cuts = [-5e4, -1e4, -1e3, -40, -5, 4]
+        return sum(integrate.quad(density, *ends, epsabs=1e-13)[0] for ends in pairwise(cuts))
+
+    truth = [wins(0.001, 0.003), wins(0.003, 0.001)]
+    assert np.all(np.abs(found.value[:2] - truth) <= found.error[:2] + 1e-12)
+
+
+def test_arms_that_are_products():
+    # Beta(a, b) times Gamma(a + b) is Gamma(a).
+    revenue = po.Beta([30, 36], [970, 964]) * gamma([1000, 1000], [20, 22])
+    assert_matches(
+        po.compare(revenue),
+        *brute_force([stats.gamma(30, 0, 1 / 20), stats.gamma(36, 0, 1 / 22)], "highest"),
+    )
+
+
+def test_parameters_of_different_fits():
+    rates = [
+        po.fit(po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(20, p), successes))["p"]
+        for successes in (7, 11)
+    ]
+    found, truth = (
+        po.compare(rates),
+        brute_force([stats.beta(8, 14), stats.beta(12, 10)], "highest"),
+    )
+    for estimate, right in zip((found.prob_best, found.expected_loss), truth, strict=True):
+        assert np.all(np.abs(estimate.value - right) <= estimate.error)
+        assert estimate.error.max() < 1e-5
+
+
+def test_arms_and_where_must_line_up():
+    pd = pytest.importorskip("pandas")
+    arms = po.Beta(pd.Series({"A": 3.0, "B": 5.0}), 10)
+    with pytest.raises(ValueError, match="arms and where have the same labels in different orders"):
+        po.compare(arms, where=pd.Series({"B": True, "A": False}))
+    assert po.compare(arms, where=pd.Series({"A": True, "B": False})).prob_best.value[1] == 0
+    with pytest.raises(ValueError, match="would pair every entry"):
+        po.compare(arms, where=[[True], [True]])
 
 
 def test_a_mixture_arm():

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from ._inputs import Domain, common_shape, numbers, require_memory
+from ._inputs import Domain, numbers, paired_shape, require_memory
 from ._kernels.threads import worker_count
-from ._typing import Array, Floats, Numeric, Shape
-from .errors import name_entries
+from ._labels import common_labels
+from ._typing import Array, Floats, Numbers, Numeric, Shape
+from .errors import ComputationError, holding_warnings, ignoring_underflow, name_entries
 from .estimate import Estimate, format_value
 from .graph import Law, Variable, stack
+from .graph.arrays import Indexed
+from .graph.batches import take_law
 from .graph.dependence import dependent_pair
-from .graph.expressions import Indexed
-from .summaries.analytic import maxima
-from .summaries.analytic.combined import has_core
+from .graph.rewrite import peel, push_indices
+from .summaries.analytic import maxima, moment
 from .summaries.analytic.formulas import affine_moment
-from .summaries.analytic.moments import single_moments
-from .summaries.analytic.reading import indices_inside, peel, single_law
+from .summaries.analytic.maxima import PROMISED_ERROR, Contest
+from .summaries.analytic.reading import read_law
 from .summaries.routes import labelled
 
 MOST_ARMS = 1000
-PROMISED_ERROR = 1e-9
-GENERAL_AT_ONCE = 256  # experiments times arms
+GENERAL_AT_ONCE = 2**12  # experiments times arms
 ROWS_SHOWN = 20
 TRUTH = Domain(0.0, 1.0, "true or false", whole=True)
 BY_DRAWS = "use po.prob(arms == arms.max(axis=-1)[..., None]), which draws"
@@ -72,77 +75,87 @@ def _from_one_batch(arms: Variable) -> bool:
 def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
     """The arms and their laws: all in one if they come from one distribution, else one by one."""
     count = arms.shape[-1]
-    if count > 1 and _from_one_batch(whole := indices_inside(arms)):
+    if count > 1 and _from_one_batch(whole := push_indices(arms)):
         parts = [whole]
     else:
-        parts = [indices_inside(arms[..., arm]) for arm in range(count)]
+        parts = [push_indices(arms[..., arm]) for arm in range(count)]
         if pair := dependent_pair(parts):
             raise ValueError(f"arms {pair[0]} and {pair[1]} are not independent; {BY_DRAWS}")
-    laws = [law for part in parts if (law := single_law(part)) and not law.has_atoms]
-    cores = (part for law in laws for _, part in maxima.components(law))
-    if len(laws) < len(parts) or not all(map(has_core, cores)):
+    laws = [law for part in parts if (law := read_law(part)) and not law.has_atoms]
+    if len(laws) < len(parts):
         raise TypeError(
-            f"arms must be continuous distributions, or simple maps of them; otherwise {BY_DRAWS}"
+            "arms must be continuous distributions, simple maps of them, or arithmetic on two; "
+            f"otherwise {BY_DRAWS}"
         )
     return parts, laws
 
 
-def _by_arm(values: Numeric, shape: Shape) -> Array:
-    return np.array(np.broadcast_to(values, shape).reshape(-1, shape[-1]).T, order="C")
-
-
-def _merit(part: Variable, law: Law, sign: float) -> Numeric:
-    """`sign` times the mean. One that is out of reach counts as inf, which leaves no loss known."""
+def _mean(part: Variable, law: Law, sign: float) -> tuple[Numbers, Numbers]:
+    """`sign` times the mean, and its error. One that is out of reach is inf: no loss is known."""
     if known := affine_moment(law, "mean"):
-        return sign * known.value
-    found = single_moments(part, 1)
-    if found is None:
-        return np.inf
-    return np.where(np.isnan(found.mean) | np.isinf(found.mean_error), np.inf, sign * found.mean)
-
-
-def _merits(parts: list[Variable], laws: list[Law], shape: Shape, sign: float) -> Floats:
-    merits = [_merit(part, law, sign) for part, law in zip(parts, laws, strict=True)]
-    if len(parts) < shape[-1]:
-        return _by_arm(merits[0], shape)
-    return np.array([np.broadcast_to(merit, shape[:-1]).ravel() for merit in merits])
+        return sign * known.value, known.error
+    with holding_warnings(), suppress(ComputationError):
+        if (found := moment(part, "mean", "auto", None)) is not None:
+            return np.where(np.isnan(found.value), np.inf, sign * found.value), found.error
+    return np.inf, 0.0
 
 
 def _contest(
-    laws: list[Law], shape: Shape, means: Floats, present: Array, highest: bool, workers: int | None
-) -> maxima.Contest:
-    """The kernel's results, with the general quadrature's wherever those fall short."""
+    laws: list[Law], gaps: Floats, leaders: Array, present: Array, sign: float, workers: int | None
+) -> Contest:
+    """The results of the kernel for one family, and of the general one where those fall short."""
     count, size = present.shape
-    contest = maxima.compiled_contest(laws, shape, present, highest, workers)
-    contest = contest or maxima.Contest(np.empty((count, size)), *np.full((3, size), np.inf))
-    left, stride = np.flatnonzero(~(contest.error <= PROMISED_ERROR)), GENERAL_AT_ONCE // count + 1
-    for rows in (left[first : first + stride] for first in range(0, len(left), stride)):
-        better = maxima.contest_at(laws, shape, rows, means, present, highest)
-        for field, values in zip(contest, better, strict=True):
-            field[..., rows] = values
+    contest = maxima.compiled_contest(laws, gaps, present, sign > 0, workers)
+    contest = contest or Contest(np.empty((count, size)), *np.full((3, size), np.inf))
+    block = np.arange(count // len(laws) * size).reshape(count // len(laws), size)
+    # An experiment that fails among others is tried alone, on an axis that is chosen for it.
+    for stride in (GENERAL_AT_ONCE // count, 1)[:size]:
+        left = np.flatnonzero(contest.error == np.inf)
+        for rows in (left[first : first + stride] for first in range(0, len(left), stride)):
+            chosen = [take_law(law, block.shape, block[:, rows]) for law in laws]
+            better = maxima.general(chosen, leaders[rows], present[:, rows], sign > 0)
+            for field, values in zip(contest, better, strict=True):
+                field[..., rows] = values
     return contest
 
 
-def _losses(
-    contest: maxima.Contest, gaps: Floats, top: Floats, present: Array, hopeless: Array
-) -> tuple[Floats, Floats]:
-    """An arm loses its mean's gap to the leader's, and all that the leader itself loses."""
-    leader = np.maximum(contest.lift - (gaps * contest.best).sum(axis=0), 0.0)
-    widest = gaps.max(axis=0)
-    error = contest.lift_error + contest.error * widest + 4e-16 * (np.abs(top) + widest)
+def _solve(
+    arms: Variable, shape: Shape, present: Array, sign: float, workers: int | None
+) -> tuple[Contest, Floats, Floats]:
+    """The contest, the expected losses and their errors, with the arms on the first axis."""
+    parts, laws = _read(arms)
+    block = shape if len(parts) < shape[-1] else shape[:-1]
+    positions = np.arange(math.prod(block)).reshape(present.shape[1], shape[-1] // len(parts)).T
+    means, mean_errors = (
+        np.concatenate([np.broadcast_to(each, block).ravel()[positions] for each in field])
+        for field in zip(*map(_mean, parts, laws, [sign] * len(laws)), strict=True)
+    )
+    means = np.where(present, means, -np.inf)
+    top = means.max(axis=0)
+    leaders = np.where(np.isfinite(top), means.argmax(axis=0), -1)
+    # An arm with an infinitely bad mean can still win; it is measured from the leader's mean.
+    hopeless = (means == -np.inf) & (top > -np.inf)
+    gaps = np.where(hopeless, 0.0, top - means)
+    laws = [take_law(law, block, positions) for law in laws]
+    contest = _contest(laws, gaps, leaders, present, sign, workers)
+
+    # An arm loses its mean's gap to the leader's, and all that the leader itself loses.
+    losses = gaps + np.maximum(contest.regret, 0.0)
+    error = contest.regret_error + 4e-16 * (np.abs(top) + gaps.max(axis=0))
+    error += 2 * np.where(np.isfinite(means), mean_errors, 0.0).max(axis=0)
     # Beside an arm with two tails too heavy for a mean, any choice can lose without bound.
     alone = present.sum(axis=0) == 1
     unbounded = ~present | ((np.isnan(top) | hopeless) & ~alone)
-    losses = np.where(unbounded, np.inf, np.where(alone, 0.0, gaps + leader))
-    return losses, np.where(unbounded | alone, 0.0, error)
+    losses = np.where(unbounded, np.inf, np.where(alone, 0.0, losses))
+    return contest, losses, np.where(unbounded | alone, 0.0, error)
 
 
 def _estimate(
-    values: Floats, errors: Floats, most: float, contest: maxima.Contest, shape: Shape
+    values: Floats, errors: Floats, most: float, unsettled: Array, shape: Shape
 ) -> Estimate:
     value, error = (each.T.reshape(shape) for each in (values.clip(0, most), errors))
     estimate = Estimate(value, error, "quadrature", _possible=(0.0, most))
-    unsettled, missing = ~(contest.error <= PROMISED_ERROR), np.isnan(values + errors)
+    missing = np.isnan(values + errors)
     if not (unsettled.any() or missing.any()):
         return estimate
     failures = {
@@ -152,6 +165,7 @@ def _estimate(
     return estimate.refusing({cause: at.T.reshape(shape) for cause, at in failures.items()})
 
 
+@ignoring_underflow
 def compare(
     arms: Variable | Sequence[Variable],
     best: str = "highest",
@@ -161,12 +175,13 @@ def compare(
 ) -> Comparison:
     """Each arm's probability of being the best, and the expected loss from choosing it.
 
-    Both come from quadrature; the probabilities are right to 1e-9.
+    Both come from quadrature; the probabilities are right to 1e-9, plus any error that the arms'
+    own probabilities have.
 
     Parameters
     ----------
     arms : Variable or sequence of Variables
-        Independent continuous distributions, with the arms on the last axis and any batch of
+        Independent continuous quantities, with the arms on the last axis and any batch of
         experiments on the others. A sequence has one item for each arm.
     best : {"highest", "lowest"}
     where : array_like of bool, optional
@@ -192,27 +207,21 @@ def compare(
     if not arms.shape or not 1 <= arms.shape[-1] <= MOST_ARMS:
         raise ValueError(f"arms has shape {arms.shape}; its last axis needs 1 to {MOST_ARMS} arms")
     marks = 1.0 if where is None else numbers("where", where, TRUTH)
-    shape = common_shape({"arms": arms, "where": marks})
+    common_labels({"arms": arms, "where": where})
+    shape = paired_shape({"arms": arms, "where": marks}, tables=True)
     if shape[-1] != arms.shape[-1]:
         raise ValueError(f"where has {shape[-1]} arms on its last axis, but arms has only one")
-    require_memory(20 * np.prod(shape, dtype=int), "this comparison")
-    present = _by_arm(marks != 0, shape)
+    require_memory(20 * math.prod(shape), "this comparison")
+    present = np.broadcast_to(marks != 0, shape).reshape(-1, shape[-1]).T.copy()
     if not (filled := np.asarray(present.any(axis=0))).all():
         experiments = name_entries(~filled.reshape(shape[:-1]))
         raise ValueError(f"where{experiments} marks no arm as present; each experiment needs one")
 
     with np.errstate(all="ignore"):
-        parts, laws = _read(arms)
         sign = 1.0 if best == "highest" else -1.0
-        merits = np.where(present, _merits(parts, laws, shape, sign), -np.inf)
-        top = merits.max(axis=0)
-        # An arm with an infinitely bad mean can still win; it is measured from the leader's mean.
-        hopeless = (merits == -np.inf) & (top > -np.inf)
-        merits = np.where(hopeless, top, merits)
-        contest = _contest(laws, shape, sign * merits, present, sign > 0, workers)
-        losses, loss_errors = _losses(contest, top - merits, top, present, hopeless)
-
+        contest, losses, loss_errors = _solve(arms, shape, present, sign, workers)
+        unsettled, errors = contest.error == np.inf, contest.error * present
     return Comparison(
-        labelled(_estimate(contest.best, contest.error * present, 1.0, contest, shape), arms),
-        labelled(_estimate(losses, loss_errors, np.inf, contest, shape), arms),
+        labelled(_estimate(contest.best, errors, 1.0, unsettled, shape), arms),
+        labelled(_estimate(losses, loss_errors, np.inf, unsettled, shape), arms),
     )

@@ -1,151 +1,168 @@
 """Which of several independent quantities is the largest, or the smallest.
 
-Arrays here have the arms on the first axis and the problems on the second.
+Arrays here have the arms on the first axis and the experiments on the second. Laws come in a list,
+with either one for each arm or one for all of them, and broadcast to those shapes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.integrate import best_arm
+from ..._kernels.integrate import contest, general_contest
 from ..._kernels.threads import map_on_threads
-from ..._typing import Array, Floats, Shape
-from ...distributions.cores import rounding_of
-from ...distributions.mixture import MixtureLaw
+from ..._typing import Array, Floats, Numbers
 from ...graph import bijectors
-from ...graph.batches import take_law
-from ...graph.law import Law, Values
-from .arms import BETA, GAMMA, as_affine, compiled_family
-from .combined import bulk_of
-from .crossing import average, inherited_error, landmarks, tail_at
+from ...graph.batches import take_law, take_values
+from ...graph.bijectors import EXPIT, NEGATE, Affine, Chain, Curve
+from ...graph.law import Law
+from .arms import BETA, FAMILIES, GAMMA, STUDENT, as_affine
 from .mapped import Mapped, on_core
 from .panels import rule
 
 ARMS_AT_ONCE = 2**13  # a few milliseconds of the kernel's work, which repays a thread
+PROMISED_ERROR = 1e-9  # of a probability, apart from the error of the arms' own tails
+LOG_STEEPEST = np.log(1e300)
 
 
 class Contest(NamedTuple):
     best: Floats  # each arm's probability of being best
-    error: Floats  # of any of those
-    lift: Floats  # the mean of the best arm's distance beyond its own mean
-    lift_error: Floats
+    error: Floats  # of any of those, or inf if the quadrature did not converge
+    regret: Floats  # the expected loss from choosing the leader, the arm with the best mean
+    regret_error: Floats
 
 
 def compiled_contest(
-    laws: Sequence[Law], shape: Shape, present: Array, highest: bool, workers: int | None
+    laws: Sequence[Law], gaps: Floats, present: Array, highest: bool, workers: int | None
 ) -> Contest | None:
-    """For arms of one family. `laws` has one law for each arm, or one for all of `shape`."""
-    count, size = present.shape
-    table, families = np.empty((count, 6, *shape[:-1])), set()
-    for number, law in enumerate(map(on_core, laws)):
-        found = compiled_family(law.base)
-        affine = found and as_affine(law.chain, found[0])
-        if not (found and affine):
+    """None unless the arms are of one family. `gaps` are their means' distances from the best."""
+    table, families = np.zeros((len(present), 6, present.shape[1])), set()
+    for block, law in zip(np.split(table, len(laws)), map(on_core, laws), strict=True):
+        form = law.base.standard_form()
+        affine = form and as_affine(law.chain, FAMILIES[form[0]])
+        if not (form and affine):
             return None
-        families.add(found[0])
-        for field, values in enumerate((*found[1:], affine.shift, abs(affine.scale))):
-            if len(laws) == count:
-                table[number, field] = np.broadcast_to(values, shape[:-1])
-            else:
-                np.moveaxis(table[:, field], 0, -1)[...] = values
-    table = table.reshape(count, 6, size)
+        families.add(FAMILIES[form[0]])
+        block[:, 0], block[:, 1], block[:, 2] = *form[1:], affine.shift
+        block[:, 3] = abs(affine.scale)
     family, shift, scale = families.pop(), table[:, 2], table[:, 3]
-    unit = scale[0].copy()
-    if families or (family in (GAMMA, BETA) and np.any(shift != shift[0])):
+    unit, table[:, 5] = scale[0].copy(), present
+    if families or (family != STUDENT and np.any(shift != shift[0])):
         return None
     if family == BETA and np.any(scale != unit):
         return None
-    if family == GAMMA:  # puts the arms near 0, where the axis has the most digits
-        unit *= np.maximum(table[0, 0], 1.0)
-    if family in (GAMMA, BETA):
-        shift[...], scale[...] = 0.0, unit / scale
-    else:  # and here, the leader
+    # The axis has the most digits near 0, so the leader or the first arm's mode is put there.
+    if family == STUDENT:
         side = 1 if highest else -1
         leader = side * np.where(present, side * shift, -np.inf).max(axis=0)
         shift[...], scale[...] = (shift - leader) / unit, scale / unit
-    table[:, 4], table[:, 5] = 0.0, present
+    else:
+        unit *= np.maximum(table[0, 0], 1.0) if family == GAMMA else 1.0
+        shift[...], scale[...] = 0.0, unit / scale
 
     def run(first: int) -> Floats:
         piece = np.ascontiguousarray(table[..., first : first + stride])
-        return best_arm.best(family, rule(), piece, highest)
+        return contest.best(family, rule(), piece, highest)
 
-    stride = max(8, ARMS_AT_ONCE // count)
-    results = np.hstack(list(map_on_threads(run, range(0, max(size, 1), stride), workers)))
-    return Contest(results[:-3], results[-3], unit * results[-2], unit * results[-1])
+    stride = max(8, ARMS_AT_ONCE // len(table))
+    results = np.hstack(list(map_on_threads(run, range(0, max(len(unit), 1), stride), workers)))
+    best, (error, lift, lift_error) = results[:-3], results[-3:]
+    return Contest(
+        best,
+        np.where(error <= PROMISED_ERROR, error, np.inf),
+        unit * lift - (gaps * best).sum(axis=0),
+        unit * lift_error + error * gaps.max(axis=0),
+    )
 
 
-def components(law: Law) -> list[tuple[Values, Mapped]]:
-    """Each part of a mixture on its core, with its weight."""
-    if not isinstance(law, MixtureLaw):
-        return [(1.0, on_core(law))]
+def _components(law: Law, last: Chain) -> list[tuple[Numbers, Mapped]]:
+    """The weight and unconstrained form of each part of a mixture, with `last` applied to it."""
+    if not law.components:
+        mapped = on_core(law)
+        return [(1.0, Mapped(mapped.base, bijectors.extend(mapped.chain, last)))]
     return [
         (weight * share, part)
         for weight, component in zip(law.weights, law.components, strict=True)
-        for share, part in components(component)
+        for share, part in _components(component, last)
     ]
 
 
-def _beats_all(
-    own: Mapped, rivals: Sequence[tuple[Law, Array]], highest: bool, size: int
-) -> tuple[Callable[[Floats, Array], Floats], list[Floats]]:
-    """The chance that every rival present falls short of `own` at v, and where that changes."""
-    marks, shortfalls = [], []
-    for law, present in rivals:
-        terms = []
-        for weight, part in components(law):
-            bound = bijectors.extend(own.chain, bijectors.inverse(part.chain))
-            marks += landmarks(part.base, bound)
-            upper = bijectors.rising(part.chain) != highest
-            terms.append((weight + np.zeros(size), tail_at(part.base, bound, upper, size)))
-        shortfalls.append((present, terms))
+def _axes(ends: Floats, centre: Floats, spread: Floats) -> list[Chain]:
+    """Maps from the whole line onto stretches that together cover all the arms' values.
 
-    def chance(v: Floats, owner: Array) -> Floats:
-        result = np.ones(v.shape)
-        for present, terms in shortfalls:
-            short = sum(weight[owner] * tail(v, owner) for weight, tail in terms)
-            result *= np.where(present[owner], short, 1.0)
-        return result
-
-    return chance, marks
+    Arms that share an end of their supports can crowd together there more closely than doubles
+    resolve, so the line is cut at such ends, and approaches them logarithmically.
+    """
+    shared = [end for end in np.unique(ends[:, 0]) if (ends == end).sum(axis=0).min() > 1]
+    cuts = [float(end) for end in shared if np.isfinite(end)]
+    if not cuts:
+        return [(Affine(spread), Affine(1.0, centre))]
+    axes: list[Chain] = [(*EXPIT, Affine(b - a), Affine(1.0, a)) for a, b in pairwise(cuts)]
+    if ends.min() < cuts[0]:
+        axes.append((NEGATE, Curve.EXP, Affine(-1.0, cuts[0])))
+    if ends.max() > cuts[-1]:
+        axes.append((Curve.EXP, Affine(1.0, cuts[-1])))
+    return axes
 
 
-def general_contest(laws: Sequence[Law], means: Floats, present: Array, highest: bool) -> Contest:
-    """For any arms that have cores, by one adaptive integral after another."""
+def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) -> Contest:
+    """For any continuous arms. A leader of -1 has no finite mean, and no regret is sought."""
     count, size = present.shape
-    best, (error, lift, lift_error) = np.zeros((count, size)), np.zeros((3, size))
-    for number, law in enumerate(laws):
-        rivals = [(laws[other], present[other]) for other in range(count) if other != number]
-        mean = means[number]
-        for weight, own in components(law):
-            chance, marks = _beats_all(own, rivals, highest, size)
+    shape, lead = (count // len(laws), size), np.maximum(leaders, 0)
+    arms = [_components(law, () if highest else (NEGATE,)) for law in laws]
+    inherited = np.zeros(size)  # the error of the arms' own tails
 
-            def beyond_mean(v: Floats, owner: Array) -> Floats:
-                value = bijectors.forward(bijectors.take_chain(own.chain, (size,), owner), v)  # noqa: B023
-                gain, wins = value - mean[owner], chance(v, owner)  # noqa: B023
-                return np.where(np.isfinite(gain), gain * wins, 0.0)
+    def tail(parts: list[tuple[Numbers, Mapped]], at: Array, u: Floats, upper: bool) -> Floats:
+        total = np.zeros((*at.shape[:-1], u.shape[-1]))
+        for weight, part in parts:
+            value, error, _ = take_law(part, shape, at).measure_tail(u, upper)
+            total += take_values(weight, shape, at) * value
+            if part.method != "exact":
+                worst = np.broadcast_to(error, total.shape).max(axis=-1, keepdims=True)
+                np.maximum.at(inherited, at % size, count * worst)
+        return total
 
-            share, rounding = weight * present[number], rounding_of(own.base)
-            found, doubt, _ = average(chance, own.base, size, marks, 0.0, 2 * rounding)
-            best[number] += share * found
-            error += share * (doubt + rounding + inherited_error(own.base))
-            centre, spread = bulk_of(own)
-            noise = 10 * rounding * spread + 1e-15 * np.abs(centre)
-            found, doubt, _ = average(beyond_mean, own.base, size, marks, 1e-12, noise)
-            lift += np.where(share > 0, share * found, 0.0)
-            lift_error += np.where(share > 0, share * (doubt + noise + 1e-12 * np.abs(found)), 0.0)
-    error += np.abs(1 - best.sum(axis=0))
-    return Contest(best, error, lift if highest else -lift, lift_error)
+    def evaluate(
+        axis: Chain, on_axis: list[list[tuple[Numbers, Mapped]]], u: Floats, owner: Array
+    ) -> tuple[Floats, Floats, Floats]:
+        at = (np.arange(shape[0])[:, None] * size + owner)[..., None]
+        tails = np.concatenate([tail(parts, at, u, True) for parts in on_axis])
+        leader_cdf, (law, row) = np.empty(u.shape), np.divmod(lead[owner], shape[0])
+        for number in np.unique(law):
+            own = law == number
+            leader_cdf[own] = tail(on_axis[number], (row * size + owner)[own, None], u[own], False)
+        log_slope = bijectors.log_slope(bijectors.take_chain(axis, (size,), owner[:, None]), u)
+        slope = np.exp(np.minimum(log_slope + 0 * u, LOG_STEEPEST))
+        return tails * present[:, owner, None], leader_cdf, slope
 
+    # Each arm's rough place and scale, which steer only the choice of the axis.
+    rough, ends = np.empty((3, len(laws), *shape)), []
+    for number, parts in enumerate(arms):
+        ends += [np.broadcast_to(end, shape) for _, part in parts for end in part.support()]
+        middle, width = (first := parts[0][1]).base.peak()
+        rough[0, number] = first.forward(middle)
+        rough[1, number] = abs(first.forward(middle + width) - first.forward(middle - width)) / 2
+        rough[2, number] = 1e-13 + 3e-16 * (1 + abs(middle)) / width  # rounding on the axis
+    centres, spreads, rounding = np.nan_to_num(rough.reshape(3, count, size), posinf=0, neginf=0)
+    centre, spread = centres[lead, range(size)], spreads[lead, range(size)]
+    widest = (spreads * present).max(axis=0)
+    floors = np.where(leaders < 0, np.inf, 1e-12 * widest)
 
-def contest_at(
-    laws: Sequence[Law], shape: Shape, rows: Array, means: Floats, present: Array, highest: bool
-) -> Contest:
-    count = len(present)
-    if len(laws) == count:
-        chosen = [take_law(law, shape[:-1], rows) for law in laws]
-    else:
-        chosen = [take_law(laws[0], shape, rows * count + arm) for arm in range(count)]
-    return general_contest(chosen, means[:, rows], present[:, rows], highest)
+    found = np.zeros((size, count + 1, 2))
+    for axis in _axes(np.concatenate(ends), centre, np.where(spread > 0, spread, 1.0)):
+        last = (*(() if highest else (NEGATE,)), *bijectors.inverse(axis))
+        on_axis = [_components(law, last) for law in laws]
+        found += general_contest.largest(partial(evaluate, axis, on_axis), count, lead, floors)
+    (best, regret), (errors, regret_error) = ((each[:-1], each[-1]) for each in found.T)
+    rounding = (rounding * present).max(axis=0)
+    error = errors.max(axis=0) + abs(1 - best.sum(axis=0)) + rounding
+    return Contest(
+        best,
+        np.where(error <= PROMISED_ERROR + inherited, error + inherited, np.inf),
+        np.where(leaders < 0, np.nan, regret),
+        regret_error + 10 * (inherited + rounding) * (widest + regret),
+    )

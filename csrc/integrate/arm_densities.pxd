@@ -1,6 +1,6 @@
-# Densities on a shared axis t, integrated cumulatively over panels of Gauss nodes.
+# The densities of arms on a shared axis t, and their integrals over one panel of Gauss nodes.
 #
-# Each lane is a separate problem with its own panels. On the axis every density is smooth, whatever
+# Each lane is a separate problem with its own panel. On the axis every density is smooth, whatever
 # its shape, and an arm's standard variable is
 #   STUDENT  (t - below) / stretch, with a degrees of freedom
 #   GAMMA    below + stretch exp(t), with shape a, which b repeats
@@ -22,13 +22,10 @@ cdef enum Family:
 cdef enum:
     NODES = 20
     SUMS_AT_ONCE = 10
-    MOST_PANELS = 400
 
 cdef extern from *:
     # Further out on the axis, a log density continues as a straight line.
     const double AXIS_EDGE "600.0"
-    # A panel of this many standard deviations resolves a normal density.
-    const double PANEL_SDS "4.75"
 
 
 cdef struct Rule:
@@ -46,13 +43,14 @@ cdef struct Panel:
 
 
 cdef struct Integral:
-    Lanes mass, roughness, error
+    Lanes mass, error
+    Lanes roughness  # the size of the last two Legendre terms, which bounds a partial sum's error
 
 
 cdef struct Arm:
     Lanes a, b, below, stretch, above
     Lanes log_peak
-    Lanes mode, width  # where on the axis the density bends most, and over what distance
+    Lanes mode, width  # the place and the size of the log density's sharpest curvature
     bint offset  # whether any lane has a `below` or an `above`
     Lanes passed  # the mass in the panels so far
     Lanes[NODES] density
@@ -83,7 +81,7 @@ cdef inline Mask prepare(Arm* arm, Family family) noexcept nogil:
 
 
 cdef inline Lanes rounding_of(const Arm* arm, Family family) noexcept nogil:
-    # How far rounding on the axis can move a probability.
+    # Bounds the error in a probability from rounding the points of the axis.
     cdef Lanes widths = 8.0 + absolute(arm.mode) / arm.width
     return 4e-16 * (widths if family == STUDENT else widths + 2.0 * root(minimum(arm.a, arm.b)))
 
@@ -100,7 +98,8 @@ cdef inline void centre_panel(Panel* panel, Family family, Lanes centre) noexcep
 cdef inline void place_panel(
     Panel* panel, Family family, const Rule* rule, Lanes start, Lanes half
 ) noexcept nogil:
-    # Changes from the centre keep their digits when shapes of 1e8 multiply them.
+    # Stores the nodes as changes from the centre, which keep their digits when multiplied by
+    # shapes of 1e8.
     cdef Lanes step, shared, nearer
     cdef Mask upper = start + half > 0.0
     cdef Lanes inwards = where(upper, -half, half)
@@ -117,7 +116,7 @@ cdef inline void place_panel(
         nearer = where(panel.beyond == 0.0, minimum(panel.x, panel.y), 0.0)
         for i in range(NODES):
             panel.x_change[i] = expm1(minimum(AXIS_EDGE, inwards * rule.nodes[i]))
-        for i in range(NODES):  # short loops let the processor overlap more of their turns
+        for i in range(NODES):  # two short loops pipeline better than one long one
             step, shared = inwards * rule.nodes[i], log1p(nearer * panel.x_change[i])
             panel.x_change[i] = where(upper, -shared, step - shared)
             panel.y_change[i] = where(upper, step - shared, -shared)
@@ -208,7 +207,7 @@ cdef inline void evaluate(
 
 
 cdef inline void accumulate(Arm* arm, const Rule* rule, Lanes half) noexcept nogil:
-    # Several sums at once, since each addition waits for the one before it.
+    # Integrates the density up to each node. Several sums run at once to hide their latency.
     cdef Lanes[SUMS_AT_ONCE] totals
     cdef int group, first, i, j
     for group in range(NODES // SUMS_AT_ONCE):
@@ -220,14 +219,3 @@ cdef inline void accumulate(Arm* arm, const Rule* rule, Lanes half) noexcept nog
                 totals[i] += rule.partial_weights[first + i][j] * arm.density[j]
         for i in range(SUMS_AT_ONCE):
             arm.cumulative[first + i] = arm.passed + totals[i] * absolute(half)
-
-
-cdef inline Lanes longest_panel(const Arm* arm, Lanes start, double direction) noexcept nogil:
-    # Panels shorten on the way to each peak, so that none can step over one.
-    cdef Lanes ahead = direction * (arm.mode - start)
-    return maximum(maximum(0.7 * ahead, -1.5 * ahead), PANEL_SDS * arm.width)
-
-
-cdef inline Lanes next_length(Lanes length, Lanes error, double tolerance) noexcept nogil:
-    cdef Lanes factor = 0.9 * exp(log(tolerance / maximum(1e-30, error)) / (1.4 * <double>NODES))
-    return length * minimum(3.0, maximum(0.25, factor))

@@ -1,3 +1,0 @@
-from ..._typing import Floats
-
-def best(family: int, rule: Floats, arms: Floats, highest: bool) -> Floats: ...
