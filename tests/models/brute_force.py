@@ -22,11 +22,11 @@ class Posterior(NamedTuple):
         return mean, np.sqrt(self.weights @ (law.var() + (law.mean() - mean) ** 2))
 
 
-def weighted(logs, *grids):
+def weighted(logs, *grids, least=1e-10):
     weights = np.exp(logs - logs.max())
     for edge in (weights[0], weights[-1], weights[..., 0], weights[..., -1]):
         assert logs.ndim == 1 or edge.max() < 1e-7, "the box is too small"
-    kept = weights > 1e-10
+    kept = weights > least
     return weights[kept] / weights[kept].sum(), *(grid[kept] for grid in grids)
 
 
@@ -47,9 +47,10 @@ def beta_binomial(successes, trials, logits, log_precisions):
     return Posterior(weights, lambda y, n: stats.beta(a + y, b + n - y))
 
 
-def gamma_poisson(events, exposure, log_means, log_shapes):
+def gamma_poisson(events, exposure, log_means, log_shapes, earlier=None):
+    """The prior is scaled to the first `earlier` groups."""
     mean, shape = np.meshgrid(np.exp(log_means), np.exp(log_shapes))
-    centre = np.log((np.sum(events) + 0.5) / np.sum(exposure))
+    centre = np.log((np.sum(events[:earlier]) + 0.5) / np.sum(exposure[:earlier]))
     logs = np.log(shape) - 2 * np.log1p(shape) - (np.log(mean) - centre) ** 2 / (2 * 2.5**2)
     for y, t, count in tally(events, exposure):
         rising = sum(np.log1p(i / shape) for i in range(int(y)))
@@ -58,17 +59,18 @@ def gamma_poisson(events, exposure, log_means, log_shapes):
     return Posterior(weights, lambda y, t: stats.gamma(shape + y, scale=1 / (shape / mean + t)))
 
 
-def normal_normal(estimates, se):
+def normal_normal(estimates, se, earlier=None, scale=None):
     """Given tau everything is normal, so one dimension is left."""
     estimates, se = np.asarray(estimates, float), np.asarray(se, float)
-    scale = np.abs(estimates - np.average(estimates, weights=se**-2)).mean() + se.mean()
+    known, errors = estimates[:earlier], se[:earlier]  # which set the prior's scale
+    scale = scale or np.abs(known - np.average(known, weights=errors**-2)).mean() + errors.mean()
     tau = scale * np.exp(np.arange(-30, 15, 0.005))
     precisions = 1 / (se**2 + tau[:, None] ** 2)
     total = precisions.sum(axis=1)
     mu = precisions @ estimates / total
     squares = precisions * (estimates - mu[:, None]) ** 2 - np.log(precisions)
     logs = np.log(tau / (scale**2 + tau**2)) - (np.log(total) + squares.sum(axis=1)) / 2
-    weights, tau, mu, total = weighted(logs, tau, mu, total)
+    weights, tau, mu, total = weighted(logs, tau, mu, total, least=1e-25)
 
     def given(estimate, error):
         pooling = 1 / (1 + (tau / error) ** 2)

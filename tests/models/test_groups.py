@@ -5,6 +5,8 @@ import pytest
 from scipy.optimize import fsolve
 
 import posterity as po
+from posterity.graph.dependence import ancestry
+from posterity.graph.narrowing import narrowed
 from tests.checks import assert_agrees
 from tests.models import brute_force
 
@@ -111,6 +113,40 @@ def test_shortest_intervals_against_brute_force(case, prob):
 
     assert_agrees(found, fsolve(conditions, found.value), errors=1)
     assert np.all(found.error < 0.01 * np.ptp(found.value))
+
+
+@pytest.mark.parametrize("others", [0, 40])
+def test_moments_beside_an_imprecise_outlier(others):
+    # The outlier's variance comes from far in the tail of tau. The others are as imprecise.
+    estimates = [558.42, 0.14, 0.06, -6.18, 0.54, 0.5, 0.21, 2.7, -2.67, -5.14] + [0] * others
+    se = [113.3, 0.42, 0.47, 9.11, 0.68, 0.54, 0.12, 2.29, 2.19, 5.02, *range(900, 900 + others)]
+    model, exact, _, _ = effects(estimates, se)
+    groups = po.fit(model).groups()
+    truth = np.transpose(list(map(exact.mean_and_sd, estimates, se)))
+    for found, right in zip((po.mean(groups), po.std(groups)), truth, strict=True):
+        assert np.all(np.abs(found.value - right) <= found.error)
+    assert_agrees(po.std(groups[0]), truth[1, 0], errors=1)
+
+
+def test_labels_reach_the_groups():
+    pd = pytest.importorskip("pandas")
+    events, exposure = pd.Series({"a": 3, "b": 9, "c": 4}), pd.Series({"a": 10, "b": 12, "c": 30})
+    for build in (po.models.beta_binomial, po.models.gamma_poisson, po.models.normal_normal):
+        groups = po.fit(build(events, exposure)).groups()
+        assert po.mean(groups.loc["b"]).value == po.mean(groups[1]).value
+        with pytest.raises(ValueError, match="same labels in different orders"):
+            build(events, exposure[::-1])
+        with pytest.raises(ValueError, match="would pair every entry"):
+            build(events.to_numpy()[:, None], exposure.to_numpy())
+
+
+def test_a_question_about_two_groups_draws_only_those():
+    groups = po.fit(po.models.beta_binomial(*simulated_proportions(20_000, 30, [10, 60]))).groups()
+    assert max(node.size for node in ancestry((narrowed(groups[9] > groups[14]),))) <= 2
+    assert_agrees(
+        po.mean(groups[9] - groups[14], method="monte-carlo", draws=2000, rng=1),
+        np.subtract(*po.mean(groups[[9, 14]]).value),
+    )
 
 
 def test_data_without_any_event():

@@ -174,7 +174,7 @@ def test_only_stated_priors_allow_a_bayes_factor():
         (lambda: po.models.beta_binomial([3, 12], [5, 10]), r"successes\[1\] = 12 exceeds"),
         (lambda: po.models.beta_binomial([], []), "one entry for each group"),
         (lambda: po.models.beta_binomial([[1]], [[2]]), "one entry for each group"),
-        (lambda: po.models.beta_binomial([0], [0]), "trials are all 0"),
+        (lambda: po.models.beta_binomial([0], [0]), "values of trials are all 0"),
         (lambda: po.models.beta_binomial(1, 2, priors={"k": POSITIVE}), "names are among"),
         (lambda: po.models.beta_binomial(1, 2, priors={"K": REAL}), "must lie within 0 to inf"),
         (lambda: po.models.gamma_poisson([1, 2], [1, 0]), r"events\[1\] = 2 is impossible"),

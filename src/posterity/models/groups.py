@@ -2,103 +2,121 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._typing import Array, Numbers
+from .._typing import Array, Floats, Numbers
 from ..distributions import Beta, Distribution, Gamma, Normal
-from ..distributions.beta import BetaLaw
-from ..distributions.family import ScalarFamily
-from ..distributions.gamma import GammaLaw
-from ..distributions.normal import NormalLaw
-from ..graph.law import Law, Values
-from ..inference.fit import Fit
-from ..inference.quadrature.posterior import GridPosterior
+from ..graph import Block, Law, Variable
+from ..inference.quadrature import GridPosterior, Unsettled, quadrature
+from .conjugates import Data
 from .groups_law import GroupsLaw
-from .groups_mixture import Conjugate, Mixtures
+from .groups_mixture import Mixtures
+
+if TYPE_CHECKING:
+    from .shrinkage import GroupModel
+
+ROUGH_RTOL = 1e-3  # for a refit whose priors have a jump or a kink
+
+
+class Refit(Mixtures):
+    """Groups with more data than the model had. Their posterior is fitted on first use.
+
+    Reweighting the earlier fit would fail just where it matters: data that conflict with the
+    population move the posterior to where that fit has no nodes.
+    """
+
+    def __init__(self, model: GroupModel, data: Floats, is_new: bool) -> None:
+        self.conjugate, self.data, self.model, self.is_new = model.conjugate, data, model, is_new
+
+    @cached_property
+    def posterior(self) -> GridPosterior:  # type: ignore[override]
+        data = np.hstack([self.model.columns, self.data]) if self.is_new else self.data
+        model = self.model.with_data(*data)
+        try:
+            joint = quadrature(model).joint
+        except Unsettled:
+            joint = quadrature(model, ROUGH_RTOL).joint
+        assert isinstance(joint, GridPosterior)
+        return joint
+
+
+class Refits(Variable):
+    """The two unconstrained parameters, on the last axis, after each of some separate updates."""
+
+    is_random = is_continuous = True
+
+    def __init__(self, model: GroupModel, data: Floats, is_new: bool) -> None:
+        """`data` has the shape (*updates, 2, groups). Equal updates share a fit, but no draws."""
+        self.batch_shape = data.shape[:-2]
+        self.shape, each = (*self.batch_shape, 2), data.reshape(-1, *data.shape[-2:])
+        seen: dict[bytes, int] = {}
+        self.numbers = np.array([seen.setdefault(x.tobytes(), len(seen)) for x in each], np.intp)
+        firsts = np.unique(self.numbers, return_index=True)[1]
+        self.fits = [Refit(model, each[first], is_new) for first in firsts]
+
+    def draw_block(self, block: Block, *parents: Array) -> Array:
+        draws = np.empty((len(self.numbers), 2, block.size))
+        for entry, number in enumerate(self.numbers):
+            own = Block(block.key.child(entry), block.size, block.rows, block.workers)
+            draws[entry] = self.fits[number].posterior.draw_block(own)
+        return draws.reshape(*self.shape, block.size)
 
 
 class Groups(Distribution):
-    """A conjugate posterior given the fit's two parameters, whose marginal law may be known."""
+    """A conjugate posterior given the model's two parameters, whose marginal law may be known."""
 
-    conjugate: ClassVar[Conjugate]
-    _integrated: GroupsLaw | None = None
+    model: GroupModel
+    data: Data
+    is_new: bool  # whether each entry is a separate new group, rather than one of the model's
+    integrated: GroupsLaw | None
 
-    @classmethod
-    def of(cls, fit: Fit, observed: Numbers, size: Numbers) -> Groups:
-        """A `size` of 0 means no data: the population itself."""
-        location, spread = (fit[name] for name in fit.names)
-        groups = cls._build(*cls.conjugate.update(location, spread, observed, size))
-        if isinstance(fit.joint, GridPosterior):
-            mixtures = Mixtures(cls.conjugate, fit.joint, np.ravel(observed), np.ravel(size))
-            groups._integrated = GroupsLaw(mixtures, np.arange(groups.size).reshape(groups.shape))
+    @staticmethod
+    def of(
+        model: GroupModel,
+        parameters: list[Variable],
+        data: Data,
+        is_new: bool,
+        integrated: GroupsLaw | None,
+    ) -> Groups:
+        groups = model.variable(*model.conjugate.given(*parameters, *data).parameters)
+        vars(groups).update(model=model, data=data, is_new=is_new, integrated=integrated)
+        groups.labels = () if is_new else model.labels
         return groups
 
-    @classmethod
-    def _build(cls, *parameters: Any) -> Groups:
-        return cls(*parameters)
+    def compound_law(self) -> Law | None:
+        return self.integrated
 
-    def marginal(self) -> Law | None:
-        return self._integrated
-
-    def marginal_at(self, positions: Array) -> Law | None:
-        return None if self._integrated is None else self._integrated.take(positions)
-
-
-class BetaConjugate(Conjugate):
-    law = BetaLaw
-
-    def update(self, eta: Any, precision: Any, successes: Any, trials: Any) -> tuple[Any, Any]:
-        return precision * eta + successes, precision * (1 - eta) + (trials - successes)
-
-    def variance_function(self, mean: Values) -> Values:
-        return np.maximum(mean * (1 - mean), 1e-300)
-
-    def matching(self, mean: Values, sd: Values) -> ScalarFamily:
-        precision = np.fmax(mean / sd * ((1 - mean) / sd) - 1, 1e-17)
-        return self.law(np.fmax(precision * mean, 1e-300), np.fmax(precision * (1 - mean), 1e-300))
-
-
-class GammaConjugate(Conjugate):
-    law = GammaLaw
-
-    def update(self, mean: Any, shape: Any, events: Any, exposure: Any) -> tuple[Any, Any]:
-        return shape + events, shape / mean + exposure
-
-    def variance_function(self, mean: Values) -> Values:
-        return mean
-
-    def matching(self, mean: Values, sd: Values) -> ScalarFamily:
-        return self.law(np.square(mean / sd), mean / sd / sd)
-
-
-class NormalConjugate(Conjugate):
-    law = NormalLaw
-
-    def update(self, mu: Any, tau: Any, estimate: Any, over_se: Any) -> tuple[Any, Any]:
-        ratio = tau * over_se
-        gain = np.hypot(1.0, ratio)
-        return mu / gain / gain + (ratio / gain) ** 2 * estimate, tau / gain
-
-    def variance_function(self, mean: Values) -> Values:
-        return np.ones_like(mean)
-
-    def matching(self, mean: Values, sd: Values) -> ScalarFamily:
-        return self.law(mean, sd)
+    def update_hierarchy(self, **more: Numbers) -> Groups:
+        """New groups are updated one by one, and the model's own groups all together."""
+        model, (observed, size) = self.model, more.values()
+        shape = np.broadcast_shapes(self.shape, np.shape(observed), np.shape(size))
+        if not self.is_new and shape[-1] != self.shape[-1]:
+            raise ValueError(f"the model has one group, but {' and '.join(more)} have {shape[-1]}")
+        observed, size = model.conjugate.pooled(self.data, (observed, size))
+        data = np.broadcast_to(observed, shape), np.broadcast_to(size, shape)
+        table = np.stack(data, -1)[..., None] if self.is_new else np.stack(data, -2)
+        refits = Refits(model, table, self.is_new)
+        free = (
+            (refits[..., 0], refits[..., 1]) if self.is_new else (refits[..., :1], refits[..., 1:])
+        )
+        parameters = [
+            c.constrain(u) for c, u in zip(model.problem().coordinates, free, strict=True)
+        ]
+        entries = refits.numbers[:, None] * table.shape[-1] + np.arange(table.shape[-1])
+        law = GroupsLaw(model.conjugate, refits.fits, table.shape[-1], entries.reshape(shape))
+        return Groups.of(model, parameters, data, self.is_new, law)
 
 
 class BetaGroups(Groups, Beta):
-    conjugate = BetaConjugate()
+    pass
 
 
 class GammaGroups(Groups, Gamma):
-    conjugate = GammaConjugate()
-
-    @classmethod
-    def _build(cls, *parameters: Any) -> Groups:
-        return cls(parameters[0], rate=parameters[1])
+    pass
 
 
 class NormalGroups(Groups, Normal):
-    conjugate = NormalConjugate()
+    pass

@@ -2,192 +2,239 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
-from typing import Any
+from typing import ClassVar, Self
 
 import numpy as np
 
-from .._inputs import POSITIVE, common_shape, numbers
+from .._inputs import POSITIVE, numbers, paired_shape
 from .._kernels.groups.group_sums import BetaBinomialSum, GammaPoissonSum, NormalNormalSum
 from .._kernels.tape.target import Term
+from .._labels import common_labels
 from .._typing import Floats, Numbers, Numeric
 from ..distributions import BetaBinomial, Distribution, LogNormal, NegativeBinomial, Normal
 from ..distributions.updates import events_and_exposure, successes_and_trials
-from ..graph import Variable
+from ..errors import ignoring_underflow
+from ..graph import Expression, Variable
+from ..graph.batches import flatten
 from ..inference.fit import Fit
+from ..inference.quadrature import GridPosterior
 from ..model.model import Model
 from ..model.priors import Density, Prior, Priors
-from .groups import BetaGroups, GammaGroups, NormalGroups
+from .conjugates import BetaConjugate, Conjugate, GammaConjugate, NormalConjugate
+from .groups import BetaGroups, GammaGroups, Groups, NormalGroups
+from .groups_law import GroupsLaw
+from .groups_mixture import Mixtures
 
 Replacements = Mapping[str, Prior] | None
+Reader = Callable[[Numeric, Numeric], tuple[Numbers, Numbers]]
+Guess = tuple[float, float]  # a parameter's rough value and spread
 
 
-def _flat(x: Any) -> float:
+def _flat(x: Expression) -> float:
     return 0.0
 
 
-def _flat_in_logit(eta: Any) -> Any:
+def _flat_in_logit(eta: Expression) -> Expression:
     return -np.log(eta * (1 - eta))
 
 
-def _uniform_shrinkage(precision: Any) -> Any:
+def _uniform_shrinkage(precision: Expression) -> Expression:
     return -2 * np.log1p(precision)
 
 
-def _half_cauchy(scale: float, x: Any) -> Any:
+def _half_cauchy(scale: float, x: Expression) -> Expression:
     return math.log(2 / math.pi * scale) - 2 * np.log(np.hypot(scale, x))
 
 
-# Under it 1 / (1 + x), the share of the variance that lies between groups, is uniform.
+# This prior makes 1 / (1 + x), the share of the variance that lies between groups, uniform.
 UNIFORM_SHRINKAGE = Density(_uniform_shrinkage, low=0, normalized=True)
 FLAT_IN_LOGIT = Density(_flat_in_logit, 0, 1)
 
 
 @lru_cache(maxsize=4)
-def _default_priors(**priors: Prior) -> Priors:
+def _cached_priors(**priors: Prior) -> Priors:
     """Reading the priors would take longer than all the rest of building a small model."""
     return Priors(priors)
 
 
-def _columns(**given: Numbers) -> list[Floats]:
-    """Read-only contiguous copies with one entry a group."""
-    shape = common_shape(given) or (1,)
-    if len(shape) > 1 or not shape[0]:
-        raise ValueError(
-            f"{' and '.join(given)} need one entry for each group, but have the shape {shape}"
-        )
-    columns = np.empty((len(given), *shape))
-    columns[0], columns[1] = given.values()
-    columns.flags.writeable = False
-    return list(columns)
+def _estimates_and_se(estimates: Numeric, se: Numeric) -> tuple[Numbers, Numbers]:
+    return numbers("estimates", estimates), numbers("se", se, POSITIVE)
 
 
-class GroupModel(Model):
+class GroupModel(Model, ABC):
     """A model of two parameters: where the population of groups lies, and how much it varies."""
 
-    def _choose_priors(
-        self,
-        defaults: dict[str, Prior],
-        given: Replacements,
-        guesses: list[tuple[float, float] | None],
-        pooled: tuple[float, float],
-    ) -> None:
-        """The defaults' supports are the widest allowed. `guesses` are (value, spread) pairs.
+    conjugate: ClassVar[Conjugate]
 
-        `pooled` is that pair for the first parameter if all groups were alike.
-        """
+    def __init__(self, read: Reader, replacements: Replacements, **given: Numeric) -> None:
+        """`read` checks the two `given` columns: what was observed, and its size."""
+        self.labels = common_labels(given)
+        observed, size = read(*given.values())
+        shape = paired_shape(dict(zip(given, (observed, size), strict=True))) or (1,)
+        if len(shape) > 1 or not shape[0]:
+            raise ValueError(
+                f"{' and '.join(given)} need one entry for each group, but have the shape {shape}"
+            )
+        if not np.any(size):
+            raise ValueError(
+                f"the values of {list(given)[1]} are all 0, so there is nothing to learn from"
+            )
+        self._set_data(flatten(shape, observed, size))
+        self._choose_priors(self._default_priors(), replacements)
+        self._set_guesses()
+
+    @abstractmethod
+    def _default_priors(self) -> dict[str, Prior]:
+        """Their supports are the widest allowed."""
+
+    @abstractmethod
+    def _rough_fit(self) -> tuple[Guess, Guess, float]:
+        """Guesses of both parameters, and the first one's sd if all groups were alike."""
+
+    @abstractmethod
+    def variable(self, first: Expression, second: Expression, /) -> Groups:
+        """The groups whose conjugate law has these parameters."""
+
+    def _set_data(self, columns: Floats) -> None:
+        columns.flags.writeable = False
+        self.columns, (self.data, self.exposure) = columns, columns
+
+    def _choose_priors(self, defaults: dict[str, Prior], given: Replacements) -> None:
         if given is not None and not (
             isinstance(given, Mapping) and given.keys() <= defaults.keys()
         ):
             raise ValueError(f"priors must be a dict whose names are among {list(defaults)}")
-        self._adopt(Priors({**defaults, **given}) if given else _default_priors(**defaults))
-        for row, (coordinate, guess) in enumerate(zip(self._coordinates, guesses, strict=True)):
+        self._adopt(Priors({**defaults, **given}) if given else _cached_priors(**defaults))
+        for coordinate in self._coordinates:
             low, high = defaults[coordinate.name].support
             if coordinate.low < low or coordinate.high > high:
                 raise ValueError(
                     f"the prior of {coordinate.name} must lie within {low:g} to {high:g}"
                 )
-            if guess and coordinate.low < guess[0] < coordinate.high:
-                self._guesses[row] = coordinate.guess(*guess)
-        self._neck = self._coordinates[0].guess(*pooled)
+
+    def _set_guesses(self) -> None:
+        *guesses, pooled_sd = self._rough_fit()
+        self._guesses = [
+            coordinate.guess(*guess) if coordinate.low < guess[0] < coordinate.high else fallback
+            for coordinate, guess, fallback in zip(
+                self._coordinates, guesses, self._guesses, strict=True
+            )
+        ]
+        self._pooled = guesses[0][0]
+        self._neck = self._coordinates[0].guess(self._pooled, pooled_sd)
+
+    def with_data(self, observed: Floats, size: Floats) -> Self:
+        """The model of other groups under the very same priors, even those scaled to the data."""
+        model = copy.copy(self)
+        model._set_data(np.array([observed, size]))
+        model._set_guesses()
+        return model
+
+    def _groups(self, fit: Fit, data: Floats, is_new: bool) -> Groups:
+        law = None
+        if isinstance(fit.joint, GridPosterior):
+            mixtures = Mixtures(self.conjugate, data.reshape(2, -1), fit.joint)
+            entries = np.arange(data[0].size).reshape(data.shape[1:])
+            law = GroupsLaw(self.conjugate, [mixtures], entries.size, entries)
+        return Groups.of(self, [fit[name] for name in self.names], (data[0], data[1]), is_new, law)
+
+    @ignoring_underflow
+    def groups_from(self, fit: Fit) -> Variable:
+        return self._groups(fit, self.columns, is_new=False)
+
+    def population_from(self, fit: Fit) -> Variable:
+        return self._groups(fit, np.zeros(2), is_new=True)
 
 
 class BetaBinomialModel(GroupModel):
     """Group i has the rate Beta(K eta, K (1 - eta)), and successes[i] of trials[i]."""
 
-    def __init__(self, successes: Numeric, trials: Numeric, priors: Replacements) -> None:
-        successes, trials = successes_and_trials(successes, trials)
-        self.successes, self.trials = _columns(successes=successes, trials=trials)
-        self.data, total = self.successes, float(self.trials.sum())
-        if not total:
-            raise ValueError("trials are all 0, so there is nothing to learn from")
-        pooled = (float(self.successes.sum()) + 0.5) / (total + 1)
-        precision = math.sqrt(total / len(self.trials))
-        self._choose_priors(
-            {"eta": FLAT_IN_LOGIT, "K": UNIFORM_SHRINKAGE},
-            priors,
-            [(pooled, pooled * (1 - pooled) / 2), (precision, 2 * precision)],
-            (pooled, math.sqrt(pooled * (1 - pooled) / total)),
-        )
+    conjugate = BetaConjugate()
+
+    def _default_priors(self) -> dict[str, Prior]:
+        return {"eta": FLAT_IN_LOGIT, "K": UNIFORM_SHRINKAGE}
+
+    def _rough_fit(self) -> tuple[Guess, Guess, float]:
+        successes, trials = self.columns.sum(axis=1).tolist()
+        pooled, precision = (successes + 0.5) / (trials + 1), math.sqrt(trials / len(self.data))
+        variance = pooled * (1 - pooled)
+        return (pooled, variance / 2), (precision, 2 * precision), math.sqrt(variance / trials)
 
     def _likelihood_terms(self) -> list[Term]:
-        return [BetaBinomialSum(self.successes, self.trials, self._coordinates[0].high)]
+        return [BetaBinomialSum(self.data, self.exposure, self._coordinates[0].high)]
+
+    def variable(self, a: Expression, b: Expression) -> Groups:
+        return BetaGroups(a, b)
 
     def predictive_from(self, fit: Fit) -> Distribution:
-        return BetaBinomial(self.trials, mean=fit["eta"], precision=fit["K"])
-
-    def groups_from(self, fit: Fit) -> Variable:
-        return BetaGroups.of(fit, self.successes, self.trials)
-
-    def population_from(self, fit: Fit) -> Variable:
-        return BetaGroups.of(fit, 0.0, 0.0)
+        return BetaBinomial(self.exposure, mean=fit["eta"], precision=fit["K"]).labelled(
+            self.labels
+        )
 
 
 class GammaPoissonModel(GroupModel):
     """Group i has the rate Gamma(shape, rate=shape / mean), and events[i] in exposure[i]."""
 
-    def __init__(self, events: Numeric, exposure: Numeric, priors: Replacements) -> None:
-        events, exposure = events_and_exposure(events, exposure)
-        self.events, self.exposure = _columns(events=events, exposure=exposure)
-        self.data, total = self.events, float(self.exposure.sum())
-        if not total:
-            raise ValueError("exposure is all 0, so there is nothing to learn from")
-        pooled = (float(self.events.sum()) + 0.5) / total
-        self._choose_priors(
-            {"mean": LogNormal(math.log(pooled), 2.5), "shape": UNIFORM_SHRINKAGE},
-            priors,
-            [(pooled, pooled / 2), (3.0, 6.0)],
-            (pooled, math.sqrt(pooled) / math.sqrt(total)),
-        )
-        self._normalized &= "mean" in (priors or {})  # the default is centred on the data
+    conjugate = GammaConjugate()
+
+    def _default_priors(self) -> dict[str, Prior]:
+        pooled = self._rough_fit()[0][0]
+        return {"mean": LogNormal(math.log(pooled), 2.5), "shape": UNIFORM_SHRINKAGE}
+
+    def _choose_priors(self, defaults: dict[str, Prior], given: Replacements) -> None:
+        super()._choose_priors(defaults, given)
+        self._normalized &= "mean" in (given or {})  # the default is centred on the data
+
+    def _rough_fit(self) -> tuple[Guess, Guess, float]:
+        events, exposure = self.columns.sum(axis=1).tolist()
+        pooled = (events + 0.5) / exposure
+        return (pooled, pooled / 2), (3.0, 6.0), math.sqrt(pooled) / math.sqrt(exposure)
 
     def _likelihood_terms(self) -> list[Term]:
-        return [GammaPoissonSum(self.events, self.exposure)]
+        return [GammaPoissonSum(self.data, self.exposure)]
+
+    def variable(self, shape: Expression, rate: Expression) -> Groups:
+        return GammaGroups(shape, rate=rate)
 
     def predictive_from(self, fit: Fit) -> Distribution:
-        return NegativeBinomial(mean=fit["mean"] * self.exposure, shape=fit["shape"])
-
-    def groups_from(self, fit: Fit) -> Variable:
-        return GammaGroups.of(fit, self.events, self.exposure)
-
-    def population_from(self, fit: Fit) -> Variable:
-        return GammaGroups.of(fit, 0.0, 0.0)
+        return NegativeBinomial(mean=fit["mean"] * self.exposure, shape=fit["shape"]).labelled(
+            self.labels
+        )
 
 
 class NormalNormalModel(GroupModel):
     """Group i has the effect Normal(mu, tau), and estimates[i] with the standard error se[i]."""
 
-    def __init__(self, estimates: Numeric, se: Numeric, priors: Replacements) -> None:
-        self.estimates, self.se = _columns(
-            estimates=numbers("estimates", estimates), se=numbers("se", se, POSITIVE)
-        )
-        self.data = self.estimates
-        weights = np.square(self.se.min() / self.se)
-        self._centre = float(self.estimates @ (weights / weights.sum()))
+    conjugate = NormalConjugate()
+
+    def _default_priors(self) -> dict[str, Prior]:
+        spread = self._rough_fit()[0][1]
+        return {"mu": Density(_flat), "tau": Density(partial(_half_cauchy, spread), low=0)}
+
+    def _rough_fit(self) -> tuple[Guess, Guess, float]:
+        estimates, se = self.columns
+        weights = np.square(se.min() / se)
+        centre = float(estimates @ (weights / weights.sum()))
         # Means of absolute values, which cannot overflow as squares could.
-        spread = float(np.abs(self.estimates - self._centre).mean() + self.se.mean())
-        self._choose_priors(
-            {"mu": Density(_flat), "tau": Density(partial(_half_cauchy, spread), low=0)},
-            priors,
-            [(self._centre, spread), (spread / 2, spread)],
-            (self._centre, float(self.se.min() / np.sqrt(weights.sum()))),
-        )
+        spread = float(np.abs(estimates - centre).mean() + se.mean())
+        return (centre, spread), (spread / 2, spread), float(se.min() / np.sqrt(weights.sum()))
 
     def _likelihood_terms(self) -> list[Term]:
-        return [NormalNormalSum(self.estimates, self.se, self._centre)]
+        return [NormalNormalSum(self.data, self.exposure, self._pooled)]
+
+    def variable(self, mean: Expression, sd: Expression) -> Groups:
+        return NormalGroups(mean, sd)
 
     def predictive_from(self, fit: Fit) -> Distribution:
-        return Normal(fit["mu"], np.hypot(fit["tau"], self.se))
-
-    def groups_from(self, fit: Fit) -> Variable:
-        return NormalGroups.of(fit, self.estimates, 1 / self.se)
-
-    def population_from(self, fit: Fit) -> Variable:
-        return NormalGroups.of(fit, 0.0, 0.0)
+        return Normal(fit["mu"], np.hypot(fit["tau"], self.exposure)).labelled(self.labels)
 
 
+@ignoring_underflow
 def beta_binomial(successes: Numeric, trials: Numeric, *, priors: Replacements = None) -> Model:
     """Proportions whose own rates are beta, with the mean ``eta`` and the precision ``K``.
 
@@ -208,9 +255,10 @@ def beta_binomial(successes: Numeric, trials: Numeric, *, priors: Replacements =
     >>> round(model.log_density(eta=0.001, K=2000), 6)
     -37.167139
     """
-    return BetaBinomialModel(successes, trials, priors)
+    return BetaBinomialModel(successes_and_trials, priors, successes=successes, trials=trials)
 
 
+@ignoring_underflow
 def gamma_poisson(events: Numeric, exposure: Numeric, *, priors: Replacements = None) -> Model:
     """Counts whose own rates are gamma, with the parameters ``mean`` and ``shape``.
 
@@ -229,9 +277,10 @@ def gamma_poisson(events: Numeric, exposure: Numeric, *, priors: Replacements = 
     >>> po.models.gamma_poisson([5, 1, 14], [94.3, 15.7, 125.8]).names
     ('mean', 'shape')
     """
-    return GammaPoissonModel(events, exposure, priors)
+    return GammaPoissonModel(events_and_exposure, priors, events=events, exposure=exposure)
 
 
+@ignoring_underflow
 def normal_normal(estimates: Numeric, se: Numeric, *, priors: Replacements = None) -> Model:
     """Estimates of effects that are normal, with the mean ``mu`` and the sd ``tau``.
 
@@ -250,4 +299,4 @@ def normal_normal(estimates: Numeric, se: Numeric, *, priors: Replacements = Non
     >>> po.models.normal_normal([28, 8, -3], [15, 10, 16]).names
     ('mu', 'tau')
     """
-    return NormalNormalModel(estimates, se, priors)
+    return NormalNormalModel(_estimates_and_se, priors, estimates=estimates, se=se)
