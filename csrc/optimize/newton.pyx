@@ -1,195 +1,163 @@
-"""Newton's method on finite differences, with every step measured in the density's own widths."""
+"""Newton's method on differences of values.
 
-cimport cython
-cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
+The differences are taken along axes that each step turns to the Hessian's eigenvectors and scales
+to the density's own widths, so the parameters' units and correlations do not matter.
+"""
+
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, isfinite, sqrt
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, isfinite, isnan, sqrt
 
-from .differences cimport (
-    MAX_POINTS, NOISE_POINTS, REACH, lay_stencil, noise_in, read_coarse, read_fine, truncation_in,
-)
-from .eigen cimport Matrix, Vector, diagonalize
-from ..tape.target cimport MAX_DIMENSION, Target
-
-from posterity.errors import ComputationError
+from .arena cimport release, take
+from .differences cimport REACH, read_coarse, read_fine, truncation_in
+from .matrices cimport copy, diagonalize, dot, eigen_work, multiply
+from .noise cimport noise_in
+from .objective cimport Lines, Objective
 
 cdef enum:
-    RUNGS = 8
-    MAX_STEPS = 2000
+    TRIALS = 8  # step lengths in one round of the line search
     MAX_RESCALINGS = 40
     MAX_REFINEMENTS = 16
-    MAX_SUMMITS = 32
+    NOISE_POINTS = 16
 
-cnp.import_array()
-
-cdef double[RUNGS] LADDER = [0.0625, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5]
+cdef double[TRIALS] FIRST_TRIALS = [0.0625, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5]
+cdef double[2 * REACH] STENCIL = [1, -1, 2, -2, 3, -3, 4, -4]
 # A log or a logit moves this far at most before the density is looked at again: far out, a
 # user's formula is often all rounding error, and may be higher there than at the mode.
 cdef double LONGEST_LOG_STEP = 2.0
 cdef double LONGEST_STEP = 1e303
 
 
-@cython.final
-cdef class Climber:
-    """Climbs a target from one start after another."""
+cdef class Newton:
+    """Maximizes an objective from one start after another."""
 
-    cdef Target target
-    cdef int d
-    cdef Vector x
-    cdef Matrix axes  # a row is one step of the stencil
-    cdef Vector slope  # these two are in units of those steps
-    cdef Matrix bend  # minus the Hessian
-    cdef readonly double log_density, rounding
-    cdef readonly bint exhausted  # whether the last climb was still rising when it ended
-    cdef double drop  # the second difference that the steps are scaled to
-    cdef double[MAX_POINTS * MAX_DIMENSION] points
-    cdef double[MAX_POINTS] values
-    cdef int summits
-    cdef double[MAX_SUMMITS][MAX_DIMENSION] summit_points, summit_sds
+    def __init__(self, Objective objective):
+        cdef int d = objective.d
+        self.objective, self.d, self.slack = objective, d, 10.0
+        self.most_steps = max(20, min(2000, 20_000 // d))
+        self.x, self.step = take(&self.arena, d), take(&self.arena, d)
+        self.gradient, self.eigenvalues = take(&self.arena, d), take(&self.arena, d)
+        self.axes, self.precision = take(&self.arena, d * d), take(&self.arena, d * d)
+        self.saved, self.shrinkage = take(&self.arena, d * (d + 1)), take(&self.arena, d)
+        self.work = take(&self.arena, eigen_work(d))
 
-    def __init__(self, Target target):
-        self.target, self.d = target, target.dimension
+    def __dealloc__(self):
+        release(self.arena)
 
-    @property
-    def point(self):
-        cdef cnp.npy_intp size = self.d
-        cdef cnp.ndarray point = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
-        memcpy(point.data, self.x, 8 * self.d)
-        return point
-
-    @property
-    def scale(self):
-        """A matrix whose columns are the axes of the normal approximation, one sd long."""
-        cdef cnp.npy_intp[2] shape = [self.d, self.d]
-        cdef cnp.ndarray scale = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-        cdef int i, j
-        for i in range(self.d):
-            for j in range(self.d):
-                (<double*>scale.data)[i * self.d + j] = self.axes[j][i] / sqrt(self.drop)
-        return scale
-
-    def start(self, point, double log_density, widths):
-        cdef int i, j
-        self.log_density, self.drop = log_density, 1.0
-        for i in range(self.d):
-            self.x[i] = point[i]
-            for j in range(self.d):
-                self.axes[i][j] = 0.0
-            self.axes[i][i] = fmax(widths[i], 1e-8 * fabs(self.x[i]))
-
-    def remember(self, point, sds):
-        """Later climbs stop when they are plainly bound for this summit."""
+    cdef void start(self, const double* x, double log_density, const double* widths) noexcept nogil:
         cdef int i
-        if self.summits == MAX_SUMMITS:
-            raise ComputationError(f"the density has more than {MAX_SUMMITS} modes")
+        self.log_density, self.curvature, self.stalls = log_density, 1.0, 0
+        copy(self.x, x, self.d)
+        for i in range(self.d * self.d):
+            self.axes[i] = 0.0
         for i in range(self.d):
-            self.summit_points[self.summits][i] = point[i]
-            self.summit_sds[self.summits][i] = sds[i]
-        self.summits += 1
+            self.axes[i * self.d + i] = fmax(widths[i], 1e-8 * fabs(x[i]))
 
-    cpdef bint nears_a_summit(self, double sds) except -1:
-        """Whether a remembered one is within so many sd, with no valley on the way."""
-        cdef int i, r, s
-        cdef double gap
-        cdef bint rising
-        for s in range(self.summits):
-            rising = True
-            for i in range(self.d):
-                gap = self.summit_points[s][i] - self.x[i]
-                rising &= fabs(gap) <= sds * self.summit_sds[s][i]
-                for r in range(RUNGS):
-                    self.points[i * RUNGS + r] = self.x[i] + (r + 1.0) / <int>RUNGS * gap
-            if rising:
-                self.target.probe(self.points, RUNGS, self.values)
-                for r in range(RUNGS):
-                    rising &= self.values[r] >= (
-                        self.values[r - 1] if r else self.log_density
-                    ) - 0.1 * self.drop
-                if rising:
-                    return True
-        return False
-
-    def climb(self, double drop):
-        """Goes to within about sqrt(drop) sd of a summit; false if that is a remembered one."""
-        cdef int k, _, stalls = 0
-        cdef double before, promised, wanted
+    cdef int iterate(self, double curvature) except -1 nogil:
+        # One step, and its Progress. Convergence is to within about sqrt(curvature) sd.
+        cdef double before = self.log_density, decrement
         cdef bint settled
-        cdef Vector step
-        self.exhausted = False
-        for _ in range(MAX_STEPS):
-            PyErr_CheckSignals()
-            before = self.log_density
-            wanted = fmax(drop, 1e-10 * fabs(before))  # stays well above the rounding
-            for k in range(self.d):
-                self.stretch(k, fmin(sqrt(wanted / self.drop), self.headroom(self.axes[k])))
-            self.drop = wanted
-            with nogil:
-                settled = self.differentiate()
-            if not settled:
-                break
-            with nogil:
-                settled = self.newton_step(step, &promised, 1e-4 * wanted)
-                if not (settled and self.take_whole(step, promised)):
-                    self.search_line(step)
-            if self.nears_a_summit(3.0):
-                return False
-            if settled and promised < wanted:
-                break
-            stalls = 0 if self.log_density - before > 1e-6 * wanted else stalls + 1
-            if stalls == 4:
-                break
-        else:
-            self.exhausted = True
-        return True
+        cdef int k
+        self.advance()
+        curvature = fmax(curvature, 1e-10 * fabs(self.log_density))  # well above the rounding
+        for k in range(self.d):
+            self.stretch(
+                k, fmin(sqrt(curvature / self.curvature), self.headroom(self.axes + k * self.d))
+            )
+        self.curvature = curvature
+        if not self.fit_axes():
+            return STALLED
+        settled = self.find_step(&decrement, 1e-4 * curvature)
+        if not (settled and self.take_whole_step(decrement)):
+            self.search_line()
+        if settled and decrement < curvature:
+            return CONVERGED
+        self.stalls = 0 if self.log_density - before > 1e-6 * curvature else self.stalls + 1
+        return STALLED if self.stalls >= 4 else RISING
+
+    cdef int advance(self) except -1 nogil:
+        # Makes whatever progress is cheaper than a Hessian. With values alone there is none.
+        return 0
+
+    cdef int differentiate(self) except -1 nogil:
+        self.evaluate_stencil(1)
+        read_coarse(self.d, self.changes, self.gradient, self.precision)
+        return 0
+
+    cdef double differentiate_finely(self) except -1 nogil:
+        # Returns the truncation error.
+        self.evaluate_stencil(REACH)
+        read_fine(self.d, self.changes, self.gradient, self.precision)
+        return truncation_in(self.d, self.changes)
+
+    cdef Refinement refinement(self) noexcept nogil:
+        return Refinement(
+            curvature=fmin(fmax(3e-3, 1e7 * self.rounding), 0.1),
+            tolerance=1e-8 * self.d,
+            noise=2 * self.d * self.d * self.rounding,
+            flattest=0.9,
+        )
 
     cdef void stretch(self, int k, double factor) noexcept nogil:
         cdef int i
         for i in range(self.d):
-            self.axes[k][i] *= factor
+            self.axes[k * self.d + i] *= factor
 
     cdef double headroom(self, const double* step) noexcept nogil:
         # The most that this step may be multiplied by.
-        cdef double most = INFINITY
-        cdef bint bounded
+        cdef double longest, most = INFINITY
         cdef int i
         for i in range(self.d):
-            bounded = self.target.low[i] > -INFINITY or self.target.high[i] < INFINITY
-            most = fmin(most, (LONGEST_LOG_STEP if bounded else LONGEST_STEP) / fabs(step[i]))
+            longest = LONGEST_LOG_STEP if self.objective.is_bounded(i) else LONGEST_STEP
+            most = min(most, longest / fabs(step[i]))
         return most
 
     cdef int evaluate_stencil(self, int reach) except -1 nogil:
-        cdef int k, count = lay_stencil(self.d, self.x, self.axes, reach, self.points)
-        self.target.probe(self.points, count, self.values)
-        for k in range(count):
-            self.values[k] -= self.log_density
+        cdef int i, j, k, d = self.d, waiting = 0, done = 0, lines = d * (d + 1) // 2
+        if not self.changes:
+            self.changes = take(&self.arena, 2 * REACH * lines)
+        for j in range(d):
+            for k in range(j + 1):
+                for i in range(d):
+                    self.work[waiting * d + i] = self.axes[j * d + i] + (
+                        self.axes[k * d + i] if k < j else 0.0
+                    )
+                waiting += 1
+                if (waiting + 1) * d > eigen_work(d) or done + waiting == lines:
+                    self.objective.along(
+                        Lines(self.x, self.work, waiting, &STENCIL[0], 2 * reach, NULL),
+                        self.changes + 2 * reach * done,
+                        NULL,
+                    )
+                    done, waiting = done + waiting, 0
+        for k in range(2 * reach * lines):
+            self.changes[k] -= self.log_density
         return 0
 
-    cdef int differentiate(self) except -1 nogil:
-        # Rescales the axes until their second differences are near `drop`; false at a wall.
-        cdef double size, factor
-        cdef Vector hardest  # the strongest shrinking allowed; it grows with each use
+    cdef int fit_axes(self) except -1 nogil:
+        # Differentiates, and rescales the axes until their second differences are near
+        # `curvature`. False if they never are, as against a wall.
+        cdef double size, entry, factor
+        cdef double* shrinkage = self.shrinkage  # the strongest allowed; it grows with each use
         cdef bint done
-        cdef int j, k, _
-        for j in range(self.d):
-            hardest[j] = 0.125
+        cdef int j, k, _, d = self.d
+        for j in range(d):
+            shrinkage[j] = 0.125
         for _ in range(MAX_RESCALINGS):
-            self.evaluate_stencil(1)
-            read_coarse(self.d, self.values, self.slope, self.bend)
+            self.differentiate()
             done = True
-            for j in range(self.d):
-                size = fabs(self.bend[j][j])
-                for k in range(self.d):
-                    if isfinite(self.bend[k][k]) and not fabs(self.bend[j][k]) < 1e4 * self.drop:
-                        size = fmax(size, fmin(fabs(self.bend[j][k]), INFINITY))  # NaN too
-                factor = sqrt(self.drop / size)
-                if not size < 100 * self.drop:
-                    factor = fmax(factor, hardest[j])
-                    hardest[j] = fmax(1e-30, hardest[j] * sqrt(hardest[j]))
+            for j in range(d):
+                size = fabs(self.precision[j * d + j])
+                for k in range(d):
+                    entry = fabs(self.precision[j * d + k])
+                    if not entry < 1e4 * self.curvature and isfinite(self.precision[k * d + k]):
+                        size = INFINITY if isnan(entry) else fmax(size, entry)
+                factor = sqrt(self.curvature / size)
+                if not size < 100 * self.curvature:
+                    factor = fmax(factor, shrinkage[j])
+                    shrinkage[j] = fmax(1e-30, shrinkage[j] * sqrt(shrinkage[j]))
                 else:
-                    factor = fmin(fmin(factor, 1e3), self.headroom(self.axes[j]))
-                    if factor < 30 or hardest[j] < 0.125:
+                    factor = fmin(fmin(factor, 1e3), self.headroom(self.axes + j * d))
+                    if factor < 30 or shrinkage[j] < 0.125:
                         continue
                 self.stretch(j, factor)
                 done = False
@@ -197,143 +165,141 @@ cdef class Climber:
                 return True
         return False
 
-    cdef bint newton_step(self, Vector step, double* promised, double floor) noexcept nogil:
-        # Also turns the axes to the Hessian's and scales them to `drop`. True if they were nearly
-        # so already. The step goes uphill even where the density is not concave.
-        cdef Matrix vectors, old
-        cdef double slope, bend, length
+    cdef bint find_step(self, double* decrement, double floor) noexcept nogil:
+        # Sets `step`, which goes uphill even where the density is not concave, and the squared
+        # Newton decrement. Turns the axes to the Hessian's and scales them to `curvature`; true if
+        # they were nearly so already. Eigenvalues count as at least `floor` in size.
+        cdef double* vectors = self.precision
+        cdef double* axis
+        cdef double slope, eigenvalue, size, length
         cdef bint settled = True
-        cdef int i, j, k
-        memcpy(old, self.axes, self.d * sizeof(Vector))
-        diagonalize(self.d, self.bend, vectors)
-        promised[0] = 0.0
-        for i in range(self.d):
-            step[i] = 0.0
-        for k in range(self.d):
-            slope = 0.0
-            for i in range(self.d):
-                slope += vectors[k][i] * self.slope[i]
-                self.axes[k][i] = 0.0
-                for j in range(self.d):
-                    self.axes[k][i] += vectors[k][j] * old[j][i]
-            bend = fmax(fabs(self.bend[k][k]), floor)
-            length = fabs(slope) / bend
-            if self.bend[k][k] < -floor:  # a saddle or a trough has no slope to follow
-                length = fmax(length, 1 / sqrt(bend))
-            promised[0] += length * fabs(slope)
-            settled &= 0.1 * self.drop < self.bend[k][k] < 10 * self.drop or (
-                self.bend[k][k] > floor and self.headroom(self.axes[k]) < 2
+        cdef int i, k, d = self.d
+        decrement[0] = 0.0
+        for i in range(d):
+            self.step[i] = 0.0
+        if not diagonalize(d, vectors, self.eigenvalues, self.work):
+            return False
+        copy(self.work, self.axes, d * d)
+        multiply(d, vectors, self.work, False, self.axes)
+        for k in range(d):
+            axis, eigenvalue = self.axes + k * d, self.eigenvalues[k]
+            slope, size = dot(d, vectors + k * d, self.gradient), fmax(fabs(eigenvalue), floor)
+            length = fabs(slope) / size
+            if eigenvalue < -floor:  # a saddle or a minimum has no slope to follow
+                length = fmax(length, 1 / sqrt(size))
+            decrement[0] += length * fabs(slope)
+            settled &= 1 / self.slack < eigenvalue / self.curvature < self.slack or (
+                eigenvalue > floor and self.headroom(axis) < 2
             )
-            length = copysign(fmin(length, self.headroom(self.axes[k])), slope)
-            for i in range(self.d):
-                step[i] += length * self.axes[k][i]
-            self.stretch(k, sqrt(self.drop / bend))
+            length = copysign(fmin(length, self.headroom(axis)), slope)
+            for i in range(d):
+                self.step[i] += length * axis[i]
+            self.stretch(k, sqrt(self.curvature / size))
         return settled
 
-    cdef int take_whole(self, const double* step, double promised) except -1 nogil:
-        # Takes the step if it gains about what a quadratic would.
+    cdef int take_whole_step(self, double decrement) except -1 nogil:
+        # Takes the step if it gains about what a quadratic would, which is half the decrement.
+        cdef double value
         cdef int i
         for i in range(self.d):
-            self.points[i] = self.x[i] + step[i]
-        self.target.probe(self.points, 1, self.values)
-        if not 0.4 * promised < self.values[0] - self.log_density < 0.6 * promised:
+            self.work[i] = self.x[i] + self.step[i]
+        self.objective.at(self.work, 1, &value)
+        if not 0.4 * decrement < value - self.log_density < 0.6 * decrement:
             return False
-        memcpy(self.x, self.points, 8 * self.d)
-        self.log_density = self.values[0]
+        copy(self.x, self.work, self.d)
+        self.log_density = value
         return True
 
-    cdef int search_line(self, const double* step) except -1 nogil:
-        # Moves to the first summit along the step, trying shorter or longer rungs as needed.
-        cdef double[RUNGS] rungs = LADDER
+    cdef int search_line(self) except -1 nogil:
+        # Moves to the first maximum along the step, trying shorter or longer multiples as needed.
+        cdef double[TRIALS] trials = FIRST_TRIALS
+        cdef double[TRIALS] values
         cdef double best = 0.0
         cdef int i, r, _
         for _ in range(6):
-            for i in range(self.d):
-                for r in range(RUNGS):
-                    self.points[i * RUNGS + r] = self.x[i] + rungs[r] * step[i]
-            self.target.probe(self.points, RUNGS, self.values)
-            for r in range(RUNGS):
-                if self.values[r] > self.log_density:
-                    best, self.log_density = rungs[r], self.values[r]
-                elif self.values[r] < self.log_density - 0.1 * self.drop:
+            self.objective.along(
+                Lines(self.x, self.step, 1, &trials[0], TRIALS, NULL), values, NULL
+            )
+            for r in range(TRIALS):
+                if values[r] > self.log_density:
+                    best, self.log_density = trials[r], values[r]
+                elif values[r] < self.log_density - 0.1 * self.curvature:
                     break
-            if best == rungs[RUNGS - 1]:
-                for r in range(RUNGS):
-                    rungs[r] = 1.5 * (rungs[r - 1] if r else best)
-            elif best == 0.0 and self.values[0] < self.log_density - 1e-6 * self.drop:
-                for r in range(RUNGS):
-                    rungs[r] /= 128
+            if best == trials[TRIALS - 1]:
+                for r in range(TRIALS):
+                    trials[r] = 1.5 * (trials[r - 1] if r else best)
+            elif best == 0.0 and values[0] < self.log_density - 1e-6 * self.curvature:
+                for r in range(TRIALS):
+                    trials[r] /= 128
             else:
                 break
-        for i in range(self.d):
-            self.x[i] += best * step[i]
+        if best:
+            for i in range(self.d):
+                self.x[i] += best * self.step[i]
         return 0
 
-    def measure_rounding(self):
-        """Sets `rounding` from points too close together for anything else to show."""
-        cdef double along, span = 1 / sqrt(self.drop * self.d)
-        cdef int i, j, k, _
-        for _ in range(4):  # half an sd away, or nearer if the density is lopsided
+    cdef int measure_rounding(self) except -1 nogil:
+        # Sets `rounding`, half an sd from x, or nearer if the density is lopsided.
+        cdef double[NOISE_POINTS] steps, values
+        cdef double span = 1 / sqrt(self.curvature * self.d)
+        cdef int i, k, _
+        for i in range(self.d):
+            self.work[i] = 0.0
+        for k in range(self.d):
             for i in range(self.d):
-                along = 0.0
-                for j in range(self.d):
-                    along += span * self.axes[j][i]
-                for k in range(NOISE_POINTS):
-                    self.points[i * NOISE_POINTS + k] = self.x[i] + (0.5 + 1.37e-4 * k) * along
-            self.target.probe(self.points, NOISE_POINTS, self.values)
-            if self.values[0] > self.log_density - 2:
+                self.work[i] += self.axes[k * self.d + i]
+        for _ in range(4):
+            for k in range(NOISE_POINTS):
+                steps[k] = span * (0.5 + 1.37e-4 * k)
+            self.objective.along(
+                Lines(self.x, self.work, 1, &steps[0], NOISE_POINTS, NULL), values, NULL
+            )
+            if values[0] > self.log_density - 2:
                 break
             span /= 8
+        cdef double noise = noise_in(values, NOISE_POINTS, 8)
         self.rounding = fmax(
-            noise_in(self.values), DBL_EPSILON * (1 + 0.5 * fabs(self.log_density))
+            noise if isfinite(noise) else 0.0, DBL_EPSILON * (1 + 0.5 * fabs(self.log_density))
         )
+        return 0
 
-    def refine(self):
-        """Finishes a climb with differences of order 8, and returns the Hessian's relative error.
-
-        That is infinite unless the summit is smooth and concave; then nothing has moved.
-        """
-        cdef Vector origin, step
-        cdef Matrix coarse
-        cdef double height = self.log_density, drop = self.drop
-        cdef double error = INFINITY, promised, truncation, noise, wanted, floor, flattest
-        cdef int i, j, k, _
-        memcpy(origin, self.x, sizeof(Vector))
-        memcpy(coarse, self.axes, self.d * sizeof(Vector))
-        wanted = fmin(fmax(3e-3, 1e7 * self.rounding), 0.1)
+    cdef double refine(self) except -1 nogil:
+        # Converges fully with precise derivatives, and returns the Hessian's relative error. That
+        # is infinite unless the maximum is smooth and strictly concave; then nothing has moved.
+        cdef Refinement rule = self.refinement()
+        cdef double log_density = self.log_density, coarse = self.curvature
+        cdef double curvature = rule.curvature, decrement, truncation, flattest
+        cdef int i, k, _, d = self.d
+        copy(self.saved, self.x, d)
+        copy(self.saved + d, self.axes, d * d)
         for _ in range(MAX_REFINEMENTS):
-            for j in range(self.d):
-                self.stretch(j, sqrt(wanted / self.drop))
-                for i in range(self.d):  # so that the stencil's points are not rounded
-                    self.axes[j][i] = (2 * self.x[i] + self.axes[j][i]) - 2 * self.x[i]
-            self.drop = wanted
-            with nogil:
-                self.evaluate_stencil(REACH)
-            truncation = truncation_in(self.d, self.values)
-            noise = 2 * self.d * self.d * self.rounding
-            if not truncation < fmax(1e-8 * wanted * self.d, noise):
-                wanted /= 8
-                if wanted < 1e3 * noise:
+            for k in range(d):
+                self.stretch(k, sqrt(curvature / self.curvature))
+                for i in range(d):  # so that the stencil's points are not rounded
+                    self.axes[k * d + i] = (2 * self.x[i] + self.axes[k * d + i]) - 2 * self.x[i]
+            self.curvature = curvature
+            truncation = self.differentiate_finely()
+            if not truncation < fmax(rule.tolerance * curvature, rule.noise):
+                curvature /= 8
+                if curvature < 1e3 * rule.noise:
                     break
                 continue
-            read_fine(self.d, self.values, self.slope, self.bend)
-            floor = 1e-6 * wanted
-            self.newton_step(step, &promised, floor)
+            self.find_step(&decrement, 1e-6 * curvature)
             flattest = INFINITY
-            for k in range(self.d):
-                flattest = fmin(flattest, self.bend[k][k])
-            if not (flattest > floor and promised < 1):
+            for k in range(d):
+                flattest = fmin(flattest, self.eigenvalues[k] / curvature)
+            if not (flattest > 1e-6 and decrement < 1):
                 break
-            for i in range(self.d):
-                self.x[i] += step[i]
-            self.target.evaluate(self.x, 1, &self.log_density)
-            if not self.log_density > height - 1e-3 - noise:
+            for i in range(d):
+                self.x[i] += self.step[i]
+            self.log_density = self.objective.strictly_at(self.x)
+            if not self.log_density > log_density - 1e-3 - rule.noise:
                 break
-            if flattest > 0.9 * wanted and promised < fmax(3e-10 * wanted, noise * noise / wanted):
-                error = (truncation + noise) / wanted
-                break
-        if error == INFINITY:
-            memcpy(self.x, origin, sizeof(Vector))
-            memcpy(self.axes, coarse, self.d * sizeof(Vector))
-            self.log_density, self.drop = height, drop
-        return error
+            if flattest > rule.flattest and decrement < fmax(1e-12, fmax(
+                3e-10 * curvature, rule.noise * rule.noise / curvature
+            )):
+                return (truncation + rule.noise) / curvature
+        copy(self.x, self.saved, d)
+        copy(self.axes, self.saved + d, d * d)
+        self.log_density, self.curvature = log_density, coarse
+        return INFINITY

@@ -130,7 +130,9 @@ def test_the_ends_of_the_range_of_doubles(unit):
     model = po.Model(priors, lambda mu, sd: po.Normal(mu, sd), unit * np.array([-1, 1, 2, -2]))
     fit = po.laplace(model, space="natural")
     np.testing.assert_allclose(fit.mode / unit, [0, 2.5**0.5], atol=1e-7)
-    assert po.std(fit["sd"]).value / unit == pytest.approx((2.5 / 8) ** 0.5, rel=1e-5)
+    with pytest.warns(po.ComputationWarning, match="shifted"):  # as a sample of four is
+        sd = po.std(fit["sd"])
+    assert sd.value / unit == pytest.approx((2.5 / 8) ** 0.5, rel=1e-5)
 
 
 @pytest.mark.parametrize("narrowness", [1, 30, 1e3, 1e4, 1e5, 1e7])
@@ -156,11 +158,12 @@ def test_troughs_and_saddles_are_left():
 @pytest.mark.parametrize(("right", "sd"), [(6, 1), (100, 1), (8, 0.2), (-300, 0.5)])
 def test_further_modes_are_found_and_reported(right, sd):
     model = two_normals(0, right, 0.6, sd)
-    assert len(find_modes(model)) == 2
+    assert len(find_modes(model.problem())) == 2
     fit = po.laplace(model)
     assert fit.mode[0] == pytest.approx(right, abs=1e-3)
     assert fit.pareto_k == math.inf
-    assert "another mode" in repr(fit)
+    with pytest.warns(po.ComputationWarning, match="another mode"):
+        assert "another mode" in repr(fit)
     assert po.map_estimate(model, start={"x0": 0.1})["x0"] == pytest.approx(0, abs=1e-3)
 
 
@@ -168,6 +171,60 @@ def test_pareto_k_tells_good_from_bad():
     assert po.laplace(gaussian([1, 2], [3, 4], [[1, 0.5], [0.5, 1]])).pareto_k < 0.3
     assert po.laplace(hamburgers(4000, 10_000)).pareto_k < 0.5
     assert po.laplace(on_reals(lambda x: -np.log1p(x**2))).pareto_k > 0.7
+
+
+def no_events(shape):
+    return po.Model({"r": po.Gamma(shape, rate=0.1)}, lambda r: po.Poisson(r), [0, 0, 0])
+
+
+def logistic_regression(rows, columns):
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((columns, rows))
+    y = rng.binomial(1, special.expit(rng.normal(0, columns**-0.5, columns) @ x))
+
+    def likelihood(**b):
+        terms = (each * column for each, column in zip(b.values(), x, strict=True))
+        return po.Binomial(1, special.expit(sum(terms)))
+
+    return po.Model({f"b{i}": po.Normal(0, 2.5) for i in range(columns)}, likelihood, y), x, y
+
+
+@pytest.mark.parametrize(
+    ("model", "fault"),
+    [
+        (no_events(0.1), "shifted"),
+        (no_events(0.7), "shifted"),
+        (po.Model({"m": po.Normal(0, 10)}, lambda m: po.Normal(m**2, 1), [-0.01]), "too wide"),
+        (on_reals(lambda x: -2 * np.log1p(x * x / 3)), "too narrow"),
+        (on_reals(lambda *x: -np.square(x).sum(0) / 2 - x[7] ** 4, 12), "too wide in x7"),
+    ],
+)
+def test_a_fit_that_is_far_off_warns_once(model, fault):
+    fit = po.laplace(model)
+    with pytest.warns(po.ComputationWarning, match=rf"{fault}.*po\.fit") as seen:
+        po.mean(fit[fit.names[0]])
+    assert len(seen) == 1
+    assert fault in repr(fit)
+
+
+@pytest.mark.parametrize(
+    "build", [hamburgers, rats, examples.cancer, lambda: logistic_regression(1000, 20)[0]]
+)
+def test_a_good_fit_says_so(build):
+    assert "close to the posterior" in repr(po.laplace(build()))
+
+
+@pytest.mark.parametrize("columns", [4, 9, 20])
+def test_logistic_regressions_match_their_own_newton_iteration(columns):
+    model, x, y = logistic_regression(500, columns)
+    mode = np.zeros(columns)
+    for _ in range(10):
+        p = special.expit(mode @ x)
+        cov = np.linalg.inv((x * p * (1 - p)) @ x.T + np.eye(columns) / 2.5**2)
+        mode += cov @ (x @ (y - p) - mode / 2.5**2)
+    fit = po.laplace(model)
+    np.testing.assert_allclose(fit.mode, mode, atol=1e-8)
+    np.testing.assert_allclose(fit.cov, cov, atol=1e-5 * cov.max())
 
 
 @pytest.mark.parametrize("successes", [0, 2])

@@ -3,21 +3,24 @@
 import math
 from contextlib import suppress
 
+from .._kernels.integrate.posterior import MOST_NODES
+from .._kernels.random.stream import key_from
 from .._typing import Rng
 from ..distributions.censored import same_data
-from ..errors import ComputationError
+from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..model.model import Model, require_model
+from ..summaries.routes import DEFAULT_DRAWS
 from .fit import Fit, require_fit
-from .importance import importance
-from .quadrature.fit import integrate, quadrature
-from .quadrature.grid import Unsettled
+from .importance import sample_posterior
+from .quadrature import Unsettled, integrate
 
 # By dimension. Smooth posteriors need fewer, and the summaries of a larger grid take seconds.
 QUICK_NODES = {1: 2**15, 2: 2**17, 3: 2**17}
 LOG_RANGE = 708.0
 
 
+@ignoring_underflow
 def fit(model: Model, rng: Rng = None) -> Fit:
     """The posterior: by `quadrature` for up to three parameters, and otherwise by `importance`.
 
@@ -31,15 +34,17 @@ def fit(model: Model, rng: Rng = None) -> Fit:
     'quadrature'
     """
     require_model(model)
-    if len(model.names) not in QUICK_NODES:
-        return importance(model, rng=rng)
-    with suppress(Unsettled):
-        return integrate(model, None, QUICK_NODES[len(model.names)])
-    try:
-        return importance(model, rng=rng)
-    except ComputationError:
+    problem = model.problem()
+    nodes = QUICK_NODES.get(len(problem.coordinates), 0)
+    if nodes:
         with suppress(Unsettled):
-            return quadrature(model)
+            return integrate(model, problem, None, nodes)
+    try:
+        return sample_posterior(model, problem, DEFAULT_DRAWS, key_from(rng))
+    except ComputationError:
+        if 0 < nodes < MOST_NODES:
+            with suppress(Unsettled):
+                return integrate(model, problem, None, MOST_NODES)
         raise
 
 

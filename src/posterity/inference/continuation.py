@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.integrate.continuation import ContinuedDensity
+from .._kernels.optimize.noise import rounding_at
 from .._kernels.tape.target import Target
 from ..model.coordinates import Reach
 from ..model.problem import Problem
-from .noise import rounding_at
-from .summit import Mode
+from .modes import Mode
 
 TAIL = np.geomspace(6, 100, 40)  # the distances at which a user's formula is checked, in sds
 SPENT = 45.0  # this far below the peak, its rounding no longer matters
@@ -60,11 +60,3 @@ def _widened(problem: Problem) -> Target:
 def continued(problem: Problem, ends: Sequence[NoisyEnd], to_bounds: bool) -> ContinuedDensity:
     """The problem's log density, continued past `ends`, and near its bounds if `to_bounds`."""
     return ContinuedDensity(_widened(problem) if to_bounds else problem.target, to_bounds, ends)
-
-
-class Continued(ContinuedDensity):
-    """The old form of `continued`, which also takes a Model."""
-
-    def __init__(self, model: Any, modes: Sequence[Mode], to_bounds: bool) -> None:
-        self.model, problem = model, model if isinstance(model, Problem) else model.problem()
-        super().__init__(problem.target, to_bounds, noisy_ends(problem, modes))

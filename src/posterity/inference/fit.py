@@ -11,6 +11,7 @@ from ..errors import holding_warnings
 from ..estimate import Estimate
 from ..graph import Variable
 from ..model.model import Model
+from ..model.problem import Problem
 from ..summaries import Summary, summary
 
 
@@ -27,8 +28,11 @@ class Fit:
 
     method: str
 
-    def __init__(self, model: Model, joint: Variable, log_evidence: Estimate) -> None:
+    def __init__(
+        self, model: Model, problem: Problem, joint: Variable, log_evidence: Estimate
+    ) -> None:
         """`joint` holds the unconstrained coordinates, and has the shape (d,)."""
+        self.coordinates = problem.coordinates
         self.model, self.log_evidence, self.joint = model, log_evidence, joint
 
     @cached_property
@@ -37,7 +41,7 @@ class Fit:
 
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
-        pairs = zip(self.model.problem().coordinates, self.unconstrained, strict=True)
+        pairs = zip(self.coordinates, self.unconstrained, strict=True)
         return {coordinate.name: coordinate.constrain(free) for coordinate, free in pairs}
 
     @cached_property
@@ -71,7 +75,7 @@ class Fit:
 
     def summary(self, **options: Any) -> Summary:
         """A table of the parameters; the keywords are those of `posterity.summary`."""
-        return summary(self._parameters, **options)
+        return summary(self, **options)
 
     def _require_support(self) -> None:
         """Raises if the parameters can leave their bounds."""

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from .._kernels.random import samplers
-from .._kernels.random.stream import key_from
 from .._typing import Array, Floats
 from ..distributions.normal import NormalLaw
-from ..errors import ComputationError
+from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..graph import Block, Law, Variable
-from ..model.coordinates import name_values
 from ..model.model import Model, require_model
+from ..model.problem import Problem
+from ..summaries import Summary
 from .fit import Fit
-from .maximum import Start, highest, summits, without_jacobian
-from .smoothing import pareto_smooth
-from .summit import Mode, require_proper
-
-CHECK_DRAWS = 10_000
-OTHER_MODE_MATTERS = 0.01  # as a share of the mass of the one that was fitted
+from .laplace_check import LaplaceCheck
+from .maximum import Start, highest_maximum, local_maxima, without_jacobian
+from .modes import Mode, describe_point, sound_modes
 
 
 class Approximation(Variable):
@@ -31,10 +28,10 @@ class Approximation(Variable):
 
     is_random = is_continuous = is_approximate = True
 
-    def __init__(self, mode: Mode) -> None:
-        self.mode, self.shape = mode, mode.point.shape
+    def __init__(self, mode: Mode, check: LaplaceCheck) -> None:
+        self.mode, self.shape, self.check = mode, mode.point.shape, check
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         shape = (self.size, block.size)
         draws: Array = self.mode.scale @ samplers.normal.draw(
             block.key, shape, (0.0, 1.0), block.workers
@@ -48,9 +45,14 @@ class Approximation(Variable):
         directions = self.mode.scale / self.mode.sds[:, None]
         return np.asarray((directions[first] * directions[second]).sum(axis=-1))
 
+    def check_approximation(self) -> None:
+        self.check.warn_once()
+
 
 class LaplaceFit(Fit):
     """A normal approximation. Its summaries describe that, and not the posterior's true shape.
+
+    At its first summary or print it is compared with the posterior, and warns if it is far off.
 
     Attributes
     ----------
@@ -61,11 +63,16 @@ class LaplaceFit(Fit):
 
     method = "laplace"
 
-    def __init__(self, model: Model, modes: list[Mode], space: str, evaluations: int) -> None:
-        self.space, self._modes = space, modes
-        self.mode, self.cov = modes[0].point.copy(), modes[0].covariance
-        log_evidence = Estimate(modes[0].log_mass, math.nan, self.method, evaluations)
-        super().__init__(model, Approximation(modes[0]), log_evidence)
+    def __init__(
+        self, model: Model, problem: Problem, modes: list[Mode], space: str, evaluations: int
+    ) -> None:
+        best = modes[0]
+        self.space, self.mode = space, best.point.copy()
+        with np.errstate(over="ignore"):
+            self.cov = best.scale @ best.scale.T
+        self._check = LaplaceCheck(model, modes, space == "natural")
+        log_evidence = Estimate(best.log_mass, math.nan, self.method, evaluations)
+        super().__init__(model, problem, Approximation(best, self._check), log_evidence)
 
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
@@ -81,39 +88,36 @@ class LaplaceFit(Fit):
             )
 
     @property
-    def _has_rival(self) -> bool:
-        least = self.log_evidence.value + math.log(OTHER_MODE_MATTERS)
-        return any(other.log_mass > least for other in self._modes[1:])
-
-    @cached_property
     def pareto_k(self) -> float:
         """How heavy the tail of posterior over approximation is; computed on first use.
 
-        Below 0.5 the approximation covers the posterior well. Above 0.7 it misses a part, so use
-        `quadrature` or `importance`. It is ``inf`` if another mode holds mass that matters.
+        Above 0.7 the approximation misses a part of the posterior; a low value does not show that
+        it is close. It is ``inf`` if another mode holds mass that matters.
         """
-        if self._has_rival:
-            return math.inf
-        best, target = self._modes[0], self.model.problem().target
-        z = samplers.normal.draw(key_from(0), (len(best.point), CHECK_DRAWS), (0.0, 1.0), 1)
-        points = best.point[:, None] + best.scale @ z
-        heights = target.at_natural(points) if self.space == "natural" else target(points)
-        log_ratios = heights - best.log_density + 0.5 * np.square(z).sum(axis=0)
-        return pareto_smooth(log_ratios, resolution=1e-5 + 100 * best.rounding)[1]
+        return self._check.pareto_k
 
     def _notes(self) -> list[str]:
-        rival = ["another mode is left out"] if self._has_rival else []
-        return [f"{self.space} space", *rival]
+        return [f"{self.space} space", self._check.fault or "checked: close to the posterior"]
+
+    def _report(self) -> tuple[Summary, list[str]]:
+        self._check.warn_once()
+        return super()._report()
 
 
-def _in_natural_space(model: Model, mode: Mode) -> Mode:
-    """A summit of the density without the Jacobian, where the Hessian transforms as a tensor."""
-    pairs = list(zip(model.problem().coordinates, mode.point.tolist(), strict=True))
-    slopes = [math.copysign(math.exp(c.log_jacobian(u)), c.ends[1] - c.ends[0]) for c, u in pairs]
-    point = np.array([c.constrain(u) for c, u in pairs])
-    return mode._replace(point=point, scale=np.array(slopes)[:, None] * mode.scale)
+def _in_natural_space(problem: Problem, mode: Mode) -> Mode:
+    """A mode of the density without the Jacobian, where the Hessian transforms as a tensor."""
+    pairs = list(zip(problem.coordinates, mode.point.tolist(), strict=True))
+    log_slopes = np.array([c.log_jacobian(u) for c, u in pairs])
+    slopes = np.copysign(np.exp(log_slopes), [c.ends[1] - c.ends[0] for c, _ in pairs])
+    return mode._replace(
+        point=np.array([c.constrain(u) for c, u in pairs]),
+        scale=slopes[:, None] * mode.scale,
+        sds=np.abs(slopes) * mode.sds,
+        log_mass=mode.log_mass + float(log_slopes.sum()),
+    )
 
 
+@ignoring_underflow
 def laplace(
     model: Model, space: Literal["unconstrained", "natural"] = "unconstrained", start: Start = None
 ) -> LaplaceFit:
@@ -126,8 +130,8 @@ def laplace(
         ``"unconstrained"`` fits the logs and logits of bounded parameters, with the Jacobian.
         ``"natural"`` is the textbook form, whose draws can leave the bounds.
     start : dict, optional
-        Values by name, on the parameters' own scales, to climb from. Without it, the fit is at the
-        highest mode that climbs from spread-out starts reach.
+        Values by name, on the parameters' own scales, from which to go uphill. Without it, the fit
+        is at the highest mode that a search of the priors' range finds.
 
     Examples
     --------
@@ -139,30 +143,28 @@ def laplace(
     require_model(model)
     if space not in ("unconstrained", "natural"):
         raise ValueError(f"space = {space!r} must be 'unconstrained' or 'natural'")
-    natural = space == "natural"
-    target = without_jacobian(model) if natural else model.problem().target
+    problem, natural = model.problem(), space == "natural"
+    target = without_jacobian(problem) if natural else problem.target
     before = target.evaluations
-    best, *others = summits(model, target, start)
-    if natural and not best.smooth:
-        values, _, pinned = highest(target, best, model.problem().guesses)
-        if pinned:
-            edge = name_values(pinned, [values[name] for name in pinned])
-            raise ComputationError(
-                f"the mode is on the boundary, at {edge}, where no normal approximation holds; "
-                "use space='unconstrained' or po.quadrature"
-            )
-    for mode in [best] if natural else [best, *others]:
-        require_proper(mode, model.problem().coordinates, model.problem().guesses)
-    if not best.smooth:
-        place = [
-            c.constrain(u) for c, u in zip(model.problem().coordinates, best.point, strict=True)
-        ]
-        raise ComputationError(
-            f"the Hessian is not negative definite at the mode, {name_values(model.names, place)}: "
-            "the top is flat, sharp, against a wall or on a narrow curved ridge; use po.quadrature "
-            "or po.importance"
-        )
-    modes = [best, *(mode for mode in others if mode.sound)]
+    modes = local_maxima(problem, target, start)
     if natural:
-        modes = [_in_natural_space(model, mode) for mode in modes]
-    return LaplaceFit(model, modes, space, target.evaluations - before)
+        best, point, _ = highest_maximum(problem, target, modes)
+        if np.isinf(point).any():
+            bounds = [c for c, u in zip(problem.coordinates, point, strict=True) if math.isinf(u)]
+            place = describe_point(bounds, point[np.isinf(point)])
+            raise ComputationError(
+                f"the mode is on the boundary, at {place}, where no normal approximation holds; "
+                "use space='unconstrained' or po.fit"
+            )
+        modes = [mode for mode in modes if mode.sound]
+    else:
+        best, *_ = modes = sound_modes(problem, modes)
+    if not best.smooth:
+        raise ComputationError(
+            "the Hessian is not negative definite at the mode, "
+            f"{describe_point(problem.coordinates, best.point)}: the top is flat, sharp, against a "
+            "wall or on a narrow curved ridge; use po.fit"
+        )
+    if natural:
+        modes = [_in_natural_space(problem, mode) for mode in modes]
+    return LaplaceFit(model, problem, modes, space, target.evaluations - before)

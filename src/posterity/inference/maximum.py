@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from .._inputs import scalar
-from .._kernels.tape.target import Callback, Target
+from .._kernels.tape.target import Target
 from .._typing import Floats, Numeric
-from ..errors import ComputationError
+from ..errors import ComputationError, ignoring_underflow
 from ..model.model import Model, require_model
-from .modes import climb_from, search
-from .summit import Mode, require_proper
+from ..model.problem import Problem
+from .modes import Mode, is_spurious, maximize, search, unsound_error
 
 Start = Mapping[str, Numeric] | None
 
@@ -49,15 +51,16 @@ class MapEstimate(Mapping[str, float]):
         return f"MapEstimate({listed}){' on the boundary' if self.on_boundary else ''}"
 
 
-def summits(model: Model, target: Target, start: Start) -> list[Mode]:
-    """The one that `start` leads to, or else all that a search finds."""
+def local_maxima(problem: Problem, target: Target, start: Start) -> list[Mode]:
+    """The one that `start` leads to, or else all that a search finds, the highest first."""
     if start is None:
-        return search(model, target, thorough=False)
-    if not isinstance(start, Mapping) or not start.keys() <= set(model.names):
-        raise ValueError(f"start must be a dict whose names are among {list(model.names)}")
-    point, spread = np.array(model.problem().guesses).T
-    for row, coordinate in enumerate(model.problem().coordinates):
-        name, low, high, _ = coordinate
+        return sorted(search(problem, target, thorough=False), key=lambda mode: -mode.log_density)
+    names = [coordinate.name for coordinate in problem.coordinates]
+    if not isinstance(start, Mapping) or not start.keys() <= set(names):
+        raise ValueError(f"start must be a dict whose names are among {names}")
+    point = np.array([centre for centre, _ in problem.guesses])
+    for row, coordinate in enumerate(problem.coordinates):
+        name, low, high = coordinate.name, coordinate.low, coordinate.high
         if name in start:
             value = scalar(f"start[{name!r}]", start[name])
             if not low < value < high:
@@ -65,66 +68,77 @@ def summits(model: Model, target: Target, start: Start) -> list[Mode]:
                     f"start[{name!r}] = {value:g} must be strictly between {low:g} and {high:g}"
                 )
             point[row] = np.clip(coordinate.unconstrain(value), *coordinate.trusted)
-    return [climb_from(target, point, spread.tolist())]
+    return [maximize(problem, target, point, {})]
 
 
-def _with_one_fixed(target: Target, row: int, value: float) -> Target:
-    def log_density(free: Floats, natural: Floats, strict: bool) -> Floats:
-        return target(np.insert(free, row, value, axis=0), strict)
+class Maximum(NamedTuple):
+    """The highest point of the density without the Jacobian, which may lie on bounds."""
 
-    others = target.coordinates[:row] + target.coordinates[row + 1 :]
-    return Target(others, (Callback(log_density),), jacobian=False)
+    mode: Mode  # of the coordinates that are not on a bound
+    point: Floats  # of all the coordinates; infinite on a bound
+    log_density: float
 
 
-def _end_as_high(target: Target, mode: Mode) -> tuple[int, bool, float] | None:
+def highest_maximum(problem: Problem, target: Target, modes: list[Mode]) -> Maximum:
+    """The first of the `local_maxima` that is no spurious spike."""
+    for mode in modes[:-1]:
+        try:
+            return _followed_to_bounds(problem, target, mode)
+        except ComputationError:
+            if not is_spurious(problem, mode, modes):
+                raise
+    return _followed_to_bounds(problem, target, modes[-1])
+
+
+def _followed_to_bounds(problem: Problem, target: Target, mode: Mode) -> Maximum:
+    """Holds one coordinate after another at a bound that is no lower, and maximizes the rest."""
+    point, log_density = mode.point.copy(), mode.log_density
+    rows = list(range(len(point)))
+    held: dict[int, float] = {}
+    ends: dict[int, bool] = {}  # whether each row is held at its upper end
+    while not mode.smooth and (found := _bound_as_high(problem, target, point, rows, mode)):
+        row, ends[row], at_bound = found
+        held[row] = point[row] = problem.coordinates[row].trusted[ends[row]]
+        rows.remove(row)
+        if rows:
+            mode = maximize(problem, target, point[rows], held)
+            point[rows] = mode.point
+        log_density = max(at_bound, log_density, mode.log_density)
+    if rows and not mode.sound:
+        moves = [problem.coordinates[row].approaching(upper) for row, upper in ends.items()]
+        context = f"the density rises as {' and '.join(moves)}, and there " if held else ""
+        raise ComputationError(f"{context}{unsound_error(problem, mode, rows)}")
+    point[list(ends)] = [math.inf if upper else -math.inf for upper in ends.values()]
+    return Maximum(mode, point, log_density)
+
+
+def _bound_as_high(
+    problem: Problem, target: Target, point: Floats, rows: list[int], mode: Mode
+) -> tuple[int, bool, float] | None:
     """(row, whether the upper end, the log density there) for a bound that is no lower."""
-    for row, coordinate in enumerate(target.coordinates):
-        for upper, (end, limit) in enumerate(zip(coordinate.ends, coordinate.trusted, strict=True)):
-            if math.isfinite(end):
-                points = np.repeat(mode.point[:, None], 2, axis=1)
-                points[row] = limit, limit + (-3.0 if upper else 3.0)
-                there, just_inside = target(points, strict=False)
-                if there >= mode.log_density - min(1e-11 + 10 * mode.rounding, 1e-6):
-                    if there > just_inside + 3.0 - 1e-3:  # as 1 / distance, or faster
-                        raise ComputationError(
-                            "the posterior is improper, or has an endless spike: its density "
-                            f"grows without limit as {coordinate.approaching(bool(upper))}"
-                        )
-                    return row, bool(upper), math.inf if there > just_inside + 1e-3 else there
+    for row, upper in product(rows, (False, True)):
+        coordinate = target.coordinates[row]
+        if math.isinf(coordinate.ends[upper]):
+            continue
+        limit, points = coordinate.trusted[upper], np.column_stack([point, point])
+        points[row] = limit, limit + (-3.0 if upper else 3.0)
+        there, just_inside = target(points, strict=False)
+        if there >= mode.log_density - min(1e-11 + 10 * mode.rounding, 1e-6):
+            if there > just_inside + 3.0 - 1e-3:  # as 1 / distance, or faster
+                improper = "" if problem.normalized else "is improper, or "
+                raise ComputationError(
+                    f"the posterior {improper}has an endless spike: its density grows without "
+                    f"limit as {coordinate.approaching(upper)}"
+                )
+            return row, upper, math.inf if there > just_inside + 1e-3 else there
     return None
 
 
-def highest(
-    target: Target, mode: Mode, guesses: list[tuple[float, float]]
-) -> tuple[dict[str, float], float, list[str]]:
-    """The natural values at a summit, the log density there, and the names that are on a bound."""
-    found = None if mode.smooth else _end_as_high(target, mode)
-    if found is None:
-        require_proper(mode, target.coordinates, guesses)
-        pairs = zip(target.coordinates, mode.point, strict=True)
-        return {c.name: float(c.constrain(u)) for c, u in pairs}, mode.log_density, []
-    row, upper, height = found
-    coordinate = target.coordinates[row]
-    values: dict[str, float] = {}
-    pinned: list[str] = []
-    if target.dimension > 1:
-        rest = _with_one_fixed(target, row, coordinate.trusted[upper])
-        guesses = guesses[:row] + guesses[row + 1 :]
-        mode = climb_from(rest, np.delete(mode.point, row), [spread for _, spread in guesses])
-        try:
-            values, best, pinned = highest(rest, mode, guesses)
-        except ComputationError as error:
-            raise ComputationError(
-                f"the density rises as {coordinate.approaching(upper)}, and there {error}"
-            ) from None
-        height = max(height, best)
-    return {**values, coordinate.name: coordinate.ends[upper]}, height, [coordinate.name, *pinned]
+def without_jacobian(problem: Problem) -> Target:
+    return Target(problem.coordinates, problem.target.terms, jacobian=False)
 
 
-def without_jacobian(model: Model) -> Target:
-    return Target(model.problem().coordinates, model.problem().target.terms, jacobian=False)
-
-
+@ignoring_underflow
 def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     """The mode of `Model.log_density`: the maximum a posteriori estimate.
 
@@ -132,8 +146,8 @@ def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     ----------
     model : Model
     start : dict, optional
-        Values by name to climb from. Without it, the result is the highest mode that climbs from
-        spread-out starts reach.
+        Values by name from which to go uphill. Without it, the result is the highest mode that a
+        search of the priors' range finds.
 
     Examples
     --------
@@ -144,8 +158,11 @@ def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     MapEstimate(p=0) on the boundary
     """
     require_model(model)
-    target = without_jacobian(model)
-    values, height, pinned = highest(
-        target, summits(model, target, start)[0], model.problem().guesses
-    )
-    return MapEstimate({name: values[name] for name in model.names}, float(height), bool(pinned))
+    problem = model.problem()
+    target = without_jacobian(problem)
+    _, point, log_density = highest_maximum(problem, target, local_maxima(problem, target, start))
+    values = {
+        c.name: c.ends[u > 0] if math.isinf(u) else float(c.constrain(u))
+        for c, u in zip(problem.coordinates, point.tolist(), strict=True)
+    }
+    return MapEstimate(values, float(log_density), bool(np.isinf(point).any()))

@@ -1,172 +1,129 @@
-"""The search for a posterior's modes, from spread-out starts."""
+"""The modes of a posterior: what the compiled search finds, and what to say if it finds none."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import islice
-from operator import itemgetter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from .._kernels.optimize.newton import Climber
-from .._kernels.optimize.rays import rises
 from .._kernels.tape.target import Target
-from .._typing import Array, Floats
+from .._typing import Floats
 from ..errors import ComputationError
-from ..model.coordinates import LOG_LIMIT
-from ..model.model import Model
-from .noise import rounding_at
-from .summit import Mode, finish, require_proper
+from ..model.coordinates import Coordinate, name_values
+from ..model.problem import Problem
 
-COARSE = 1e-2  # the second difference at which a climb looks
-NEGLIGIBLE = 100.0  # a summit this far below the best takes no part
-# (pairs of rays from a mode, points on each) by dimension, for a quick and a thorough search.
-RAYS = {1: ((1, 64), (1, 160)), 2: ((4, 12), (10, 24)), 3: ((12, 12), (48, 18))}
-MOST_RISES = 4
-WAY = np.geomspace(0.01, 1, 32)  # the shares of the way to a rise at which rounding is measured
-HEIGHT = itemgetter(0)
-PRIMES = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71]
+# An unsound maximum is ignored if its log mass is this far below that of a sound mode. With proper
+# priors it is a spike, such as a mixture's component that shrinks onto one observation. With others
+# it may be an endless level tail, whose true mass is infinite.
+SPIKE_MARGIN, TAIL_MARGIN = 20.0, 100.0
+FAR_LOG = 15.0  # a log or a logit this far from its prior's centre is heading for the bound
 
 
-def _scatter(dimension: int, count: int) -> Array:
-    """Points that fill the unit cube evenly, in columns."""
-    return np.outer(np.sqrt(PRIMES[:dimension]), np.arange(1, count + 1)) % 1
+class Mode(NamedTuple):
+    """A local maximum in the unconstrained space."""
+
+    point: Floats
+    log_density: float
+    scale: Floats  # covariance = scale @ scale.T; the columns are conjugate axes, one sd long
+    sds: Floats  # along each coordinate; they stay in range where the covariance overflows
+    log_mass: float  # Laplace's approximation to the log of the integral around it
+    rounding: float  # the typical absolute rounding error of the log density within one sd
+    # If not smooth, the Hessian is singular or absent (a kink, a wall, a flat top), and the columns
+    # of `scale` are only about as long as it takes the log density to fall by a half.
+    smooth: bool
+    sound: bool  # whether the density falls on every side, and doubles can resolve that
+    converged: bool  # if not, the search was still rising when it gave up
+    escape: Floats | None  # a direction in which the density never falls
 
 
-@cache
-def _directions(dimension: int, pairs: int) -> Floats:
-    """Evenly spread unit vectors in columns, in opposite pairs."""
-    if dimension <= 2:
-        angles = math.pi * (np.arange(pairs) + 0.5) / pairs
-        units = np.array([np.sin(angles), np.cos(angles)])[:dimension]
-    else:
-        units = special.ndtri(_scatter(dimension, pairs))
-        units /= np.linalg.norm(units, axis=0)
-    return np.stack([units, -units], axis=-1).reshape(dimension, -1)
+def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
+    """The local maxima of `target` that matter, sound or not, the greatest mass first."""
+    from .._kernels.optimize import search as kernel  # loads LAPACK, which takes 30 ms
+
+    found, too_many = kernel.search(
+        target, problem.guesses, problem.landmarks, problem.log_concave, thorough
+    )
+    if not found:
+        target(
+            np.array(problem.guesses)[:, :1]
+        )  # names a NaN or an exception, if that is the cause
+        raise ComputationError(
+            "the density is 0 at every point that was tried; check that the priors allow the "
+            "data, or give bounds that say where it is positive"
+        )
+    if too_many and thorough:
+        raise ComputationError(
+            "the posterior has thousands of modes that hold mass; use narrower priors, or put "
+            "exchangeable parameters in order"
+        )
+    return [Mode(*fields) for fields in found]
 
 
-@cache
-def _starts(dimension: int) -> Floats:
-    """In units of the guessed spread."""
-    ring = 2 * math.sqrt(dimension) * _directions(dimension, min(dimension, 3))
-    return np.column_stack([np.zeros(dimension), ring])
+def maximize(problem: Problem, target: Target, start: Floats, held: dict[int, float]) -> Mode:
+    """The maximum that `start` leads to. Both leave out the rows that are `held` at a value."""
+    from .._kernels.optimize import search as kernel
 
-
-@cache
-def _rays(dimension: int, thorough: bool) -> tuple[Floats, tuple[float, ...]]:
-    """Directions among a mode's own axes, and distances in sd."""
-    pairs, points = RAYS[min(dimension, 3)][thorough]
-    return _directions(dimension, pairs), tuple(np.geomspace(1, 600, points).tolist())
-
-
-def _anywhere(target: Target, centre: Floats, spread: Floats, far: bool) -> Floats:
-    """Points at every distance from the centre, for a density that is 0 near it."""
-    signed = 2 * _scatter(target.dimension, 8192) - 1
-    in_logs, in_reals = (7.3, 700.0) if far else (4.0, 30.0)
-    reach = np.array([[in_logs if c.bounded else in_reals] for c in target.coordinates])
-    scales = np.array([[0.05], [0.2], [1.0], [1.0]])[np.arange(8192) % 4].T
-    with np.errstate(over="ignore"):
-        return np.asarray(centre[:, None] + spread[:, None] * np.sinh(reach * scales * signed))
-
-
-def climb_from(target: Target, start: Floats, spread: Sequence[float]) -> Mode:
-    """The summit that a climb from `start` reaches."""
-    (height,) = target(start[:, None])
-    if height == -math.inf:
+    widths = np.array(
+        [spread for row, (_, spread) in enumerate(problem.guesses) if row not in held]
+    )
+    fields = kernel.maximize(target, start, widths, held)
+    if fields is None:
         raise ValueError("the density is 0 at start; choose another, or leave it out")
-    climber = Climber(target)
-    climber.start(start, height, spread)
-    climber.climb(COARSE)
-    return finish(target, climber)
+    return Mode(*fields)
 
 
-def _live_starts(target: Target, centre: Floats, spread: Floats) -> list[tuple[float, Floats]]:
-    """(height, point) for a few points at which the density is positive."""
-    starts = centre[:, None] + spread[:, None] * _starts(target.dimension)
-    heights = target(starts, strict=False).tolist()
-    if max(heights) == -math.inf:
-        for far in (False, True):
-            wider = _anywhere(target, centre, spread, far)
-            found = target(wider, strict=False)
-            if found.max() > -math.inf:
-                break
-        else:
-            target(starts)  # names a NaN or an exception, if that is the cause
-            raise ComputationError(
-                "the density is 0 at every point that was tried; check that the priors allow the "
-                "data, or give bounds that say where it is positive"
-            )
-        best = np.argsort(-found)[: len(heights)]
-        starts, heights = wider[:, best], found[best].tolist()
-    return [each for each in zip(heights, starts.T, strict=True) if each[0] > -math.inf]
+def find_modes(problem: Problem) -> list[Mode]:
+    """The modes that hold mass, the greatest first. It raises if the density has no proper top."""
+    return sound_modes(problem, search(problem, problem.target, thorough=True))
 
 
-def _among_coarse_doubles(target: Target, point: Floats) -> bool:
-    """Whether a parameter is so near a bound such as 1 that its rounding makes false summits."""
-    ends = target.trusted
-    return bool(np.any((np.abs(ends) < LOG_LIMIT) & (np.abs(ends - point[:, None]) < 10)))
+def sound_modes(problem: Problem, modes: list[Mode]) -> list[Mode]:
+    """Those that are sound. It raises if the others cannot be ignored."""
+    serious = [mode for mode in modes if not (mode.sound or is_spurious(problem, mode, modes))]
+    if serious:
+        raise unsound_error(problem, max(serious, key=lambda mode: mode.log_density))
+    return [mode for mode in modes if mode.sound]
 
 
-def _credible(target: Target, mode: Mode, point: Floats) -> bool:
-    """Whether the formula keeps its digits on the way. If not, what lies beyond is an artefact."""
-    return bool(rounding_at(target, mode.point, np.outer(point - mode.point, WAY)).max() < 1)
+def is_spurious(problem: Problem, mode: Mode, modes: list[Mode]) -> bool:
+    """Whether an unsound maximum is negligible beside a sound one."""
+    margin = SPIKE_MARGIN if problem.normalized else TAIL_MARGIN
+    return any(other.sound and mode.log_mass < other.log_mass - margin for other in modes)
 
 
-def _at_landmarks(model: Model, target: Target, mode: Mode) -> Iterator[tuple[float, Floats]]:
-    """(height, point) where this mode would lie if one coordinate were held at a landmark."""
-    for row, u in model.problem().landmarks:
-        own = mode.scale[row] / (sd := mode.sds[row])
-        point = mode.point + mode.scale @ own * np.clip((u - mode.point[row]) / sd, -10, 10)
-        point[row] = u
-        if (height := target(point[:, None], strict=False)[0]) > -math.inf:
-            yield height, point
+def describe_point(coordinates: Sequence[Coordinate], point: Floats) -> str:
+    values = [c.constrain(u) for c, u in zip(coordinates, point, strict=True)]
+    return name_values([c.name for c in coordinates], values)
 
 
-def search(model: Model, target: Target, thorough: bool) -> list[Mode]:
-    """The summits that matter, the highest first. Some may lie at the end of a coordinate."""
-    centre, spread = np.array(model.problem().guesses).T
-    pending = sorted(_live_starts(target, centre, spread), key=HEIGHT)
-    climber, widths, top = Climber(target), spread.tolist(), -math.inf
-    modes: list[Mode] = []
-
-    def leads_back(height: float, start: Floats) -> bool:
-        """Starts a climb. A quick search trusts a straight way up where its rays are dense."""
-        climber.start(start, height, widths)
-        return not thorough and target.dimension <= 2 and climber.nears_a_summit(math.inf)
-
-    while pending:
-        if leads_back(*pending.pop()):
-            continue
-        if not climber.climb(COARSE) or climber.log_density < top - 2 * NEGLIGIBLE:
-            continue
-        mode = finish(target, climber)
-        if model.problem().log_concave:
-            return [mode]
-        if mode.log_density < top + 1 and _among_coarse_doubles(target, mode.point):
-            continue
-        if any(mode.repeats(known) for known in modes):
-            continue
-        modes.append(mode)
-        top = max(top, mode.log_density)
-        if mode.sound:
-            climber.remember(mode.point, mode.sds)
-            found = rises(target, mode, *_rays(target.dimension, thorough))
-            found.sort(key=HEIGHT, reverse=True)
-            credible = (
-                rise for rise in found if leads_back(*rise) or _credible(target, mode, rise[1])
-            )
-            pending += reversed(list(islice(credible, MOST_RISES)))
-            pending += _at_landmarks(model, target, mode)
-    modes.sort(key=lambda mode: -mode.log_density)
-    return [mode for mode in modes if mode.log_density >= top - NEGLIGIBLE]
-
-
-def find_modes(model: Model) -> list[Mode]:
-    """The modes in the unconstrained space, the highest first; an improper posterior raises."""
-    modes = search(model, model.problem().target, thorough=True)
-    for mode in modes:
-        require_proper(mode, model.problem().coordinates, model.problem().guesses)
-    return modes
+def unsound_error(
+    problem: Problem, mode: Mode, rows: Sequence[int] | None = None
+) -> ComputationError:
+    """Says why a maximum in these rows, or in all, is no mode."""
+    rows = range(len(mode.point)) if rows is None else rows
+    coordinates = [problem.coordinates[row] for row in rows]
+    improper = "" if problem.normalized else "is improper, or "
+    if not mode.converged:
+        return ComputationError(
+            f"the search for a mode was still rising when it gave up: the posterior {improper}has "
+            "a funnel or a very narrow curved ridge, which other parameters may straighten"
+        )
+    if mode.escape is not None:
+        pairs = zip(coordinates, mode.escape, strict=True)
+        moves = " and ".join([c.approaching(bool(u > 0)) for c, u in pairs if u][:3])
+        cause = "has no mode" if problem.normalized else "is improper"
+        return ComputationError(f"the posterior {cause}: its density does not fall as {moves}")
+    offsets = mode.point - [problem.guesses[row][0] for row in rows]
+    distance, move = max(
+        (abs(offset) if c.bounded else -math.inf, c.approaching(bool(offset > 0)))
+        for c, offset in zip(coordinates, offsets, strict=True)
+    )
+    cause = f"the posterior {improper}is too narrow for double precision"
+    if distance > FAR_LOG:
+        return ComputationError(f"{cause}: its density does not fall as {move}")
+    return ComputationError(
+        f"{cause}: its log density has rounding errors of about {mode.rounding:.1g} near "
+        f"{describe_point(coordinates, mode.point)}"
+    )

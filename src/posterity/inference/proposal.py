@@ -9,10 +9,12 @@ import numpy as np
 
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
+from .._kernels.tape.target import Target
 from .._typing import Array, Floats
+from .modes import Mode
 
 NEW_SHARE = 0.1
-LEAST_SHARE = 0.002  # a component in a thin tail earns little, but bounds the weights there
+LEAST_SHARE = 0.002  # EM would starve a component in a thin tail, which bounds the weights there
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Proposal:
             spread = trust * (standard * pull) @ standard.T + (1 - trust) * np.eye(d)
             centre += scale @ shift
             scale[:] = scale @ np.linalg.cholesky(spread)
-        shares = np.maximum(claims.sum(axis=1) / claims.sum(), LEAST_SHARE)
+        shares = np.maximum(claims.sum(axis=1) / claims.sum(), min(LEAST_SHARE, 0.1 / len(claims)))
         return Proposal(shares / shares.sum(), centres, scales, self.df)
 
     def extended(self, point: Floats) -> Proposal:
@@ -92,3 +94,36 @@ class Proposal:
             centres=np.concatenate([self.centres, point[None]]),
             scales=np.concatenate([self.scales, widening * self.scales[nearest, None]]),
         )
+
+
+def fit_to_gradients(target: Target, mode: Mode, key: Key) -> tuple[Floats, Floats]:
+    """The centre (a column) and the scale of a normal near the posterior, in the mode's frame.
+
+    This is Gaussian variational inference by its fixed point (Opper and Archambeau, 2009): over the
+    normal's draws the mean gradient is 0, and the mean Hessian is minus its precision. Regressing
+    gradients on draws gives both, with no noise if the posterior is normal. In many dimensions it
+    corrects the shift between mode and mean, which importance weights are too uneven to find.
+    """
+    d = len(mode.point)
+    centre, scale = np.zeros((d, 1)), np.eye(d)
+    half = samplers.normal.draw(key, (d, 100 + 10 * d), (0.0, 1.0), 1)
+    z = np.hstack([half, -half])
+    for _ in range(6):
+        axes = mode.scale @ scale
+        values, gradients = target.with_gradient(
+            mode.point[:, None] + mode.scale @ centre + axes @ z
+        )
+        gradients = axes.T @ gradients
+        if not (np.isfinite(values).all() and np.isfinite(gradients).all()):
+            break
+        hessian = np.linalg.solve(z @ z.T, z @ gradients.T)
+        precisions, vectors = np.linalg.eigh(-(hessian + hessian.T) / 2)
+        if not 0.2 < precisions[0] <= precisions[-1] < 5:  # far from normal, so EM must do it
+            break
+        whitening = vectors / np.sqrt(precisions)
+        shift = whitening.T @ gradients.mean(axis=1, keepdims=True)
+        scale = scale @ whitening
+        centre += scale @ shift
+        if np.square(shift).sum() < 0.02:
+            break
+    return centre, scale

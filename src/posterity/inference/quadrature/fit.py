@@ -78,9 +78,8 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
 def integrate(model: Model, *arguments: Any) -> QuadratureFit:
     """Raises Unsettled if the fault may lie with this method rather than with the posterior."""
     problem, rtol, most_nodes = (model.problem(), *arguments)[-3:]
-    modes = find_modes(model)
+    modes = find_modes(problem)
     if len(modes) > 1:
-        modes = sorted(modes, key=lambda mode: -mode.log_mass)
         least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))
         modes = [mode for mode in modes if mode.log_mass > least]
     # Rounding in a constant term does not average out, so count several times the typical error.
@@ -101,4 +100,4 @@ def integrate(model: Model, *arguments: Any) -> QuadratureFit:
     log_evidence = Estimate(*fitted.log_evidence, "quadrature", fitted.size)
     grid = FittedGrid(fitted, problem, ends, rtol)
     grid.model = model
-    return QuadratureFit(model, GridPosterior(grid), log_evidence)
+    return QuadratureFit(model, problem, GridPosterior(grid), log_evidence)

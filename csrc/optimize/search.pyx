@@ -1,0 +1,242 @@
+"""The search for a density's modes.
+
+It begins cheaply, with a few starts around the priors' centre and a look outwards from each mode.
+Only if that meets a second local maximum, however low, does it scan the priors' whole range, and it
+goes on with that for as long as modes that matter turn up.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, fabs
+
+from .arena cimport Arena, release, take
+from .mode cimport Mode
+from .mode_set cimport ModeSet
+from .objective cimport Objective
+from .scans cimport LONGEST_LINE, MOST_STARTS, Scanner
+from .shortlist cimport clear
+from .symmetries cimport offer_images
+from ..tape.target cimport Target
+
+cdef enum:
+    MOST_SCANNED = 32  # in more dimensions, points from the priors find nothing
+    MAX_ROUNDS = 8
+    PRIOR_POINTS = 2048
+    PRIOR_STARTS = 12
+
+
+# How closely the search looks outwards from a mode.
+cdef struct Effort:
+    int pairs, ray_length  # of opposite rays, and the points on each
+    int line_length  # the points along each coordinate
+    int most_moves  # among the swaps and reflections
+
+# A maximum that a scan finds this far below a mode may hold mass that matters, if it is wider.
+cdef double PROMISING = 25.0
+
+
+cdef Effort effort_for(int d, bint thorough) noexcept nogil:
+    if d == 1:
+        return Effort(1, 160, 64, 1) if thorough else Effort(1, 48, 16, 1)
+    if d == 2:
+        return Effort(8, 20, 24, 3) if thorough else Effort(3, 12, 8, 3)
+    if d > MOST_SCANNED:
+        return Effort(12, 6, 0, 0)
+    return Effort(48, 18, 24, 256) if thorough else Effort(10, 12, 8, 16)
+
+
+@cython.final
+cdef class Search:
+    cdef ModeSet modes
+    cdef Scanner scanner
+    cdef int d
+    cdef Effort effort
+    cdef bint thorough
+    cdef Arena arena
+    cdef double* landmarks  # pairs of a row and a value
+    cdef int landmark_count
+
+    def __init__(self, Objective objective, guesses, landmarks, bint thorough):
+        self.modes, self.scanner = ModeSet(objective), Scanner(objective, guesses)
+        self.scanner.generators, self.d = self.modes.generators, objective.d
+        self.thorough, self.effort = thorough, effort_for(self.d, thorough)
+        self.landmark_count, self.landmarks = len(landmarks), take(&self.arena, 2 * len(landmarks))
+        for k, (row, u) in enumerate(landmarks):
+            self.landmarks[2 * k], self.landmarks[2 * k + 1] = row, u
+
+    def __dealloc__(self):
+        release(self.arena)
+
+    cdef int run(self, bint unimodal) except -1 nogil:
+        cdef int before, _
+        self.start_near_centre(unimodal)
+        if not self.modes.first or (unimodal and self.modes.best):
+            return 0
+        self.explore()
+        if self.d > MOST_SCANNED or (self.modes.best and self.modes.maxima < 2):
+            return 0
+        self.effort = effort_for(self.d, True)
+        if self.modes.best and not self.thorough:
+            self.modes.best.explored = False
+        for _ in range(MAX_ROUNDS):
+            before = self.modes.discoveries
+            self.scan_coordinates()
+            self.scan_priors(NULL)
+            if self.modes.best and self.d > 2:
+                self.scan_priors(self.modes.best)
+            if self.modes.discoveries == before or self.modes.is_full():
+                break
+        return 0
+
+    cdef int start(self, int k, const double* widths, bint trusting) except -1 nogil:
+        # From number k of the scanner's starts.
+        return self.modes.maximize_from(
+            self.scanner.starts.points[k], self.scanner.starts.values[k], widths, trusting
+        )
+
+    cdef int start_near_centre(self, bint unimodal) except -1 nogil:
+        # A straight way up is trusted where rays are dense, and where Newton's method is costly.
+        cdef bint trusting = self.d <= 2 or self.d > MOST_SCANNED
+        cdef int k
+        clear(&self.scanner.starts, 7)
+        self.scanner.around_centre()
+        for k in range(2):
+            if not self.scanner.starts.count:
+                self.scanner.at_any_distance(k)
+        for k in range(self.scanner.starts.count):
+            self.start(k, self.scanner.spreads, trusting)
+            if unimodal and self.modes.best:
+                break
+        return 0
+
+    cdef int explore(self) except -1 nogil:
+        # Looks outwards from each mode that matters, including those that this finds.
+        cdef Mode* mode = self.modes.best
+        while mode and not self.modes.is_full():
+            if mode.explored or not self.modes.matters(mode):
+                mode = mode.next
+                continue
+            if not self.has_twin(mode, False):
+                self.look_outwards(mode)
+            mode.explored = True
+            self.try_images(mode)
+            mode = self.modes.best
+        return 0
+
+    cdef bint has_twin(self, const Mode* mode, bint scanned) noexcept nogil:
+        # Whether an image of it has been explored, or scanned; that would only find images again.
+        cdef const Mode* other = self.modes.best
+        while other:
+            if (other.scanned if scanned else other.explored) and self.modes.count > 2:
+                if fabs(other.log_density - mode.log_density) < 1e-7:
+                    return True
+            other = other.next
+        return False
+
+    cdef int look_outwards(self, const Mode* mode) except -1 nogil:
+        cdef int k, tried = 0
+        clear(&self.scanner.starts, 16)
+        self.scanner.along_rays(mode, self.effort.pairs, self.effort.ray_length)
+        for k in range(self.d if self.effort.line_length else 0):
+            self.scanner.along_coordinate(mode, k, self.effort.line_length)
+        for k in range(self.scanner.starts.count):
+            if tried < 4 and self.scanner.keeps_digits(mode, self.scanner.starts.points[k]):
+                self.start(k, mode.sds, not self.thorough and self.d <= 2)
+                tried += 1
+        for k in range(self.landmark_count):
+            clear(&self.scanner.starts, 1)
+            self.scanner.at_landmark(mode, <int>self.landmarks[2 * k], self.landmarks[2 * k + 1])
+            if self.scanner.starts.count:
+                self.start(0, self.scanner.spreads, False)
+        return 0
+
+    cdef int try_images(self, const Mode* mode) except -1 nogil:
+        # With several modes, the best images are tried even if low: other parameters may make up.
+        cdef int k, anyway = 3 if self.modes.maxima > 1 else 0
+        clear(&self.scanner.starts, MOST_STARTS)
+        offer_images(self.scanner, mode, self.effort.most_moves)
+        for k in range(self.scanner.starts.count):
+            if k < anyway or self.scanner.starts.values[k] > mode.log_density - PROMISING:
+                self.start(k, mode.sds, True)
+        return 0
+
+    cdef int scan_coordinates(self) except -1 nogil:
+        # Moves each coordinate of the best few modes through its prior's range, in steps of about
+        # an sd. With the other parameters fitted, that is a matched filter for a peak or a period.
+        cdef Mode* mode
+        cdef int i, k, _
+        for _ in range(3):
+            self.explore()
+            mode = self.modes.best
+            while mode and (mode.scanned or not mode.sound or self.has_twin(mode, True)):
+                mode = mode.next
+            if not mode:
+                break
+            mode.scanned = True
+            for i in range(self.d):
+                clear(&self.scanner.starts, MOST_STARTS)
+                self.scanner.along_coordinate(mode, i, 64)
+                if self.scanner.starts.count and self.scanner.scales[i] > 16 * mode.sds[i]:
+                    clear(&self.scanner.starts, MOST_STARTS)
+                    self.scanner.along_coordinate(
+                        mode, i, <int>min(4 * self.scanner.scales[i] / mode.sds[i], LONGEST_LINE)
+                    )
+                for k in range(self.scanner.starts.count):
+                    if k < 5 or self.scanner.starts.values[k] > self.modes.highest - PROMISING:
+                        if self.scanner.keeps_digits(mode, self.scanner.starts.points[k]):
+                            self.start(k, mode.sds, False)
+        return self.explore()
+
+    cdef int scan_priors(self, const Mode* around) except -1 nogil:
+        # Starts from the best points that lie apart.
+        cdef const double* widths = self.modes.best.sds if self.modes.best else self.scanner.spreads
+        cdef int k, tried = 0
+        clear(&self.scanner.starts, MOST_STARTS)
+        self.scanner.over_priors(around, PRIOR_POINTS)
+        for k in range(self.scanner.starts.count):
+            if tried < PRIOR_STARTS and self.lies_apart(k, around):
+                self.start(k, widths, False)
+                tried += 1
+        return self.explore()
+
+    cdef bint lies_apart(self, int k, const Mode* around) noexcept nogil:
+        # Whether start k is far from all the better starts, and from a mode that they surround.
+        cdef const double* point = self.scanner.starts.points[k]
+        cdef const double* other
+        cdef bint near
+        cdef int i, better
+        for better in range(-1 if around else 0, k):
+            other, near = around.point if better < 0 else self.scanner.starts.points[better], True
+            for i in range(self.d):
+                near &= fabs(point[i] - other[i]) < 0.2 * self.scanner.scales[i]
+            if near:
+                return False
+        return True
+
+
+def search(Target target, guesses, landmarks, bint unimodal, bint thorough):
+    """The modes, as tuples, and whether there were too many to go on.
+
+    `guesses` holds each coordinate's rough centre and spread, and `landmarks` the pairs (row, u)
+    at which there may be a narrow mode. There is no mode if the density is 0 wherever it was tried.
+    """
+    cdef Search search = Search(Objective(target), guesses, landmarks, thorough)
+    with nogil:
+        search.run(unimodal)
+    return search.modes.to_list(), search.modes.is_full()
+
+
+def maximize(Target target, const double[::1] start, const double[::1] widths, dict held):
+    """The mode that one start leads to, in the rows that are not `held` at a value.
+
+    It is None if the density is 0 at the start.
+    """
+    cdef Objective objective = Objective(target, held)
+    cdef ModeSet modes = ModeSet(objective)
+    cdef double log_density
+    if not start.shape[0] == widths.shape[0] == objective.d:
+        raise ValueError(f"start and widths must have {objective.d} entries")
+    with nogil:
+        log_density = objective.strictly_at(&start[0])
+        if log_density > -INFINITY:
+            modes.maximize_from(&start[0], log_density, &widths[0], False)
+    return modes.to_list()[0] if modes.first else None
