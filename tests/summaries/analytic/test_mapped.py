@@ -1,5 +1,7 @@
 """One distribution, through simple maps."""
 
+from fractions import Fraction
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -89,14 +91,21 @@ def test_events_with_several_cuts():
 
 
 @pytest.mark.parametrize(
-    "f", [lambda k: k, lambda k: k / 10, lambda k: 0.1 * k, lambda k: 1 - np.sqrt(k)]
+    ("f", "on_paper"),
+    [
+        (lambda k: k, Fraction),
+        (lambda k: k / 10, lambda k: Fraction(k, 10)),
+        (lambda k: 0.1 * k, lambda k: Fraction(k, 10)),
+        (lambda k: 1 - np.sqrt(k), lambda k: 1 - Fraction(k**0.5)),
+    ],
 )
 @pytest.mark.parametrize(
     "compare", [np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal]
 )
-def test_ties_of_counts_fall_as_they_do_in_floating_point(f, compare):
-    k, cuts = np.arange(11.0), np.array([-5, -1, 0, 0.3, 0.35, 0.7, 3, 10, 12])
-    truth = compare(f(k), cuts[:, None]) @ stats.binom.pmf(k, 10, 0.3)
+def test_ties_of_counts_fall_as_they_do_on_paper(f, on_paper, compare):
+    cuts = [-5, -1, 0, 0.3, 0.35, 0.7, 3, 10, 12]
+    holds = [[compare(on_paper(k), Fraction(str(cut))) for k in range(11)] for cut in cuts]
+    truth = np.array(holds, float) @ stats.binom.pmf(np.arange(11), 10, 0.3)
     assert_right(po.prob(compare(f(po.Binomial(10, 0.3)), cuts)), truth, "exact")
 
 

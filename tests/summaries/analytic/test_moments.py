@@ -118,13 +118,28 @@ def test_a_large_batch_is_taken_in_pieces():
         lambda x: np.maximum(x, 0.3),
         lambda x: po.apply(np.cos, x),
         lambda x: np.log(x * x),
-        lambda x: np.sin(x) / x,
-        lambda x: 1 + np.exp(-((1e3 * (x - 0.31)) ** 2)),
-        lambda x: special.expit(1e6 * (x - 0.31)),
+        lambda x: np.cbrt(x),
+        lambda x: special.expit(1e12 * (x - 0.31)),
     ],
 )
 def test_rough_functions_go_to_monte_carlo(f):
     assert po.mean(f(po.Normal(0.1, 1)), draws=5000, rng=1).method == "monte-carlo"
+
+
+@pytest.mark.parametrize("steepness", [30, 1e3, 1e5])
+@pytest.mark.parametrize("place", [0.0, 0.31, -4.7])
+def test_narrow_features_are_resolved(steepness, place):
+    x, width = po.Normal(0.1, 1), 1 / steepness
+    bump = np.exp(-((steepness * (x - place)) ** 2) / 2)
+    density = stats.norm.pdf(place, 0.1, np.hypot(1, width))
+    assert_right(po.mean(bump), density * width * np.sqrt(2 * np.pi), rtol=1e-6)
+    step = special.ndtr(steepness * (x - place))
+    assert_right(po.mean(step), special.ndtr((0.1 - place) / np.hypot(1, width)))
+
+
+def test_a_removable_singularity():
+    found = po.mean(np.sin(x := po.Normal(0, 1)) / x, rng=1)
+    assert abs(found.value - np.sqrt(np.pi / 2) * special.erf(0.5**0.5)) <= 4 * found.error
 
 
 @pytest.mark.parametrize(

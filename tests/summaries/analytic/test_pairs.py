@@ -168,6 +168,13 @@ def test_differences_near_one_agree_with_their_mirror_images_near_zero():
     assert abs(found.value - mirrored.value) <= found.error + mirrored.error < 1e-7
 
 
+def test_a_law_without_kernels_is_integrated_through_its_methods(monkeypatch):
+    monkeypatch.setattr(type(po.Normal(0, 1).marginal()), "kernels", lambda law: None)
+    at, sd = np.array([-3.0, 0.5, 9.0]), np.array([0.2, 1, 3])
+    for total in (po.Normal(0, sd) + gamma(1), gamma(1) + po.Normal(0, sd)):
+        assert_right(po.prob(total < at), stats.exponnorm.cdf(at, 1 / sd, scale=sd))
+
+
 def test_signed_operands():
     x, y = po.Normal(0, 1), po.Normal(0, 1)
     at = np.array([-1e8, -1, 0, 2])

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.special import logit
 
 from ..._kernels.integrate.contest import exceeds
+from ..._kernels.integrate.panels import rule
 from ..._typing import Numbers, Shape
 from ...graph import bijectors
 from ...graph.batches import flatten
 from ...graph.bijectors import EXPIT, Affine, Chain, Curve, every
 from ...graph.law import Law, Measured
 from .mapped import Mapped
-from .panels import rule
 
 STUDENT, GAMMA, BETA = range(3)  # the kernel's families
 FAMILIES = {"student_t": STUDENT, "log_gamma": GAMMA, "logit_beta": BETA}

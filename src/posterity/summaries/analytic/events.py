@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...distributions.family import ScalarFamily
+from ..._typing import Array, Numbers
 from ...estimate import Estimate
 from ...graph import bijectors
-from ...graph.expressions import COMPARISONS, LOGIC, Constant, Elementwise
-from ...graph.law import Law, Measured, Values
+from ...graph.expressions import Constant, Elementwise
+from ...graph.law import Law, Measured
+from ...graph.operations import Function
+from ...graph.rewrite import peel, push_indices, same
 from ...graph.variable import Kind, Variable
-from .reading import indices_inside, peel, read_law, same
-from .verdict import allowed, verdict
-
-MIRRORED: dict[Any, Any] = {np.less: np.greater, np.less_equal: np.greater_equal}
-MIRRORED |= {greater: less for less, greater in MIRRORED.items()}
+from .mapped import Derived
+from .pairs import quick_comparison
+from .reading import independent_laws, read_law
+from .results import allowed, to_estimate
 
 
 class Cut(NamedTuple):
     """The event `quantity > at`, or `quantity >= at` if it is `closed`."""
 
     quantity: Variable
-    at: Values
+    at: Numbers
     closed: bool
 
     def tail(self, law: Law, upper: bool) -> Measured:
@@ -34,40 +36,49 @@ class Cut(NamedTuple):
 
 
 # An event's truth, given that of each cut.
-Formula = Callable[[Any], Any]
+Formula = Callable[[Sequence[bool | Array]], bool | Array]
 
 
-def _comparison(function: Any, left: Variable, right: Variable, cuts: list[Cut]) -> Formula:
+@cache
+def _truths(comparison: Function) -> list[bool]:
+    """Whether it holds when its left side is below, equal to and above its right."""
+    return [bool(comparison(left, 0.0)) for left in (-1.0, 0.0, 1.0)]
+
+
+def _comparison(event: Elementwise, cuts: list[Cut]) -> Formula:
+    left, right = event.parents
+    below, equal, above = _truths(event.function)
+    if isinstance(left, Constant):
+        left, right, below, above = right, left, above, below
+    at: Numbers = 0.0
+    if isinstance(right, Constant):
+        at = right.value
+    else:
+        left = Elementwise(np.subtract, (left, right), Kind.REAL)
+
     def cut(closed: bool) -> Formula:
         number = len(cuts)
         if isinstance(left, Elementwise) and left.function is np.absolute:
             cuts.extend([Cut(left.parents[0], at, closed), Cut(left.parents[0], -at, not closed)])
-            return lambda truths: truths[number] | np.logical_not(truths[number + 1])
+            return lambda truths: truths[number] | (truths[number + 1] ^ True)
         cuts.append(Cut(left, at, closed))
         return lambda truths: truths[number]
 
-    if isinstance(left, Constant):
-        function, left, right = MIRRORED.get(function, function), right, left
-    if isinstance(right, Constant):
-        at = right.value
-    else:
-        left, at = Elementwise(np.subtract, (left, right), Kind.REAL), 0.0
-    if function in (np.equal, np.not_equal):
-        reaches, passes = cut(True), cut(False)
-        return lambda truths: function(reaches(truths) & np.logical_not(passes(truths)), True)
-    above = cut(function in (np.greater_equal, np.less))
-    if function in (np.greater, np.greater_equal):
-        return above
-    return lambda truths: np.logical_not(above(truths))
+    # The event's truth flips at each cut that the quantity passes.
+    if below != above:
+        passes = cut(closed=equal == above)
+        return lambda truths: passes(truths) ^ below
+    reaches, passes = cut(True), cut(False)
+    return lambda truths: (reaches(truths) & (passes(truths) ^ True)) ^ below
 
 
 def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
     """Also appends the cuts that the formula refers to."""
     if not isinstance(event, Elementwise):
         return None
-    if event.function in COMPARISONS:
-        return _comparison(event.function, event.parents[0], event.parents[1], cuts)
-    if event.function not in LOGIC:
+    if event.is_comparison:
+        return _comparison(event, cuts)
+    if not event.operation.takes_events:
         return None
     operands = [each for parent in event.parents if (each := _formula(parent, cuts))]
     if len(operands) < len(event.parents):
@@ -75,9 +86,9 @@ def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
     return lambda truths: event.function(*(operand(truths) for operand in operands))
 
 
-def _in_order(rows: Iterable[Values]) -> list[Values]:
+def _in_order(rows: Iterable[Numbers]) -> list[Numbers]:
     """Sorts each entry across a few rows, which np.sort would do one entry at a time."""
-    ordered: list[Values] = []
+    ordered: list[Numbers] = []
     for row in rows:
         for place, other in enumerate(ordered):
             ordered[place], row = np.minimum(other, row), np.maximum(other, row)
@@ -89,7 +100,7 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measure
     """Adds up the stretches between neighbouring cuts on which the formula holds."""
     rising, tails = [], []
     for cut, law in zip(cuts, laws, strict=True):
-        chain = [step for operation in peel(cut.quantity)[1] for step in operation.steps() or ()]
+        chain = [step for each in peel(cut.quantity)[1] for step in each.steps() or ()]
         rising.append(bijectors.rising(tuple(chain)))
         tails.append([cut.tail(law, upper) for upper in (False, True)])
     # Each cut's probabilities below and above it, on the axis of the quantity that they share.
@@ -124,26 +135,38 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measure
 
 def _has_masses(law: Law) -> bool:
     """Whether each value comes from one count. A map may round several to the same."""
-    return law.discrete and isinstance(law, ScalarFamily)
+    return law.discrete and not isinstance(law, Derived)
 
 
+def _of_two_arms(event: Variable) -> Measured | None:
+    if not (isinstance(event, Elementwise) and event.is_comparison):
+        return None
+    (left, right), (below, _, above) = event.parents, _truths(event.function)
+    if below == above or any(
+        side.kind is not Kind.REAL or side.operation for side in (left, right)
+    ):
+        return None
+    laws = independent_laws(left, right)
+    return laws and quick_comparison(*laws, above)
+
+
+@np.errstate(all="ignore")
 def probability(event: Variable, method: str, tol: float | None) -> Estimate | None:
+    if method != "exact" and (quick := _of_two_arms(event)):
+        return to_estimate(quick, "quadrature", event.shape, method, tol, possible=(0.0, 1.0))
     cuts: list[Cut] = []
-    formula = _formula(indices_inside(event), cuts)
+    formula = _formula(push_indices(event), cuts)
     if formula is None:
         return None
     if not all(same(peel(cuts[0].quantity)[0], peel(cut.quantity)[0]) for cut in cuts[1:]):
         return None
-    with np.errstate(all="ignore"):
-        laws = [law for cut in cuts if (law := allowed(read_law(cut.quantity), method))]
-        if len(laws) < len(cuts):
-            return None
-        if len(cuts) == 1:
-            measured = cuts[0].tail(laws[0], bool(formula([True])))
-        elif (
-            len(cuts) == 2 and getattr(event, "function", None) is np.equal and _has_masses(laws[0])
-        ):
-            measured = Measured(laws[0].pdf(cuts[0].at))
-        else:
-            measured = _between_cuts(formula, cuts, laws)
-    return verdict(measured, laws[0].method, event.shape, method, tol, possible=(0.0, 1.0))
+    laws = [law for cut in cuts if (law := allowed(read_law(cut.quantity), method))]
+    if len(laws) < len(cuts):
+        return None
+    if len(cuts) == 1:
+        measured = cuts[0].tail(laws[0], bool(formula([True])))
+    elif len(cuts) == 2 and getattr(event, "function", None) is np.equal and _has_masses(laws[0]):
+        measured = Measured(laws[0].pdf(cuts[0].at))
+    else:
+        measured = _between_cuts(formula, cuts, laws)
+    return to_estimate(measured, laws[0].method, event.shape, method, tol, possible=(0.0, 1.0))

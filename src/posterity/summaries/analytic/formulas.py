@@ -1,21 +1,31 @@
-"""Closed forms for the moments of simple maps."""
+"""Closed forms for the moments of monotone maps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.special.functions import log_rising_factorial
-from ...distributions.cores import STANDARD_NORMAL, LogGamma, LogitBeta
-from ...distributions.student_t import StudentTLaw
-from ...graph.bijectors import NEGATE, Affine, Chain, Curve, every, split_affine
-from ...graph.law import Law, Measured, Values
-from .grids import Moments
+from ..._typing import Numbers
+from ...graph.bijectors import Affine, Curve, every, split_affine
+from ...graph.law import Law, Measured
 from .mapped import Blend, parts
 
 # A variance is a difference of logs, which must be this large beside them to keep eleven digits.
 CLEAR_OF_ROUNDING = 1e-4
+
+
+class Moments(NamedTuple):
+    """An infinite error marks no convergence; a NaN value, a moment that does not exist.
+
+    `sd` means nothing unless the second order was asked for.
+    """
+
+    mean: Numbers
+    sd: Numbers
+    mean_error: Numbers = 0.0
+    sd_error: Numbers = 0.0
+    evaluations: int = 0
 
 
 def affine_moment(law: Law, which: str) -> Measured | None:
@@ -34,44 +44,14 @@ def affine_moment(law: Law, which: str) -> Measured | None:
     return Measured(value * abs(scale), error * abs(scale), base.evaluations)
 
 
-def _log_gamma_ratio(a: Values, p: Values) -> Values:
-    """lgamma(a + p) - lgamma(a), or inf where the integral that it stands for diverges."""
-    size = log_rising_factorial(np.minimum(a, a + p), np.abs(p))
-    return np.where(a + p > 0, np.sign(p) * size, np.inf)
-
-
-def _cumulant_terms(core: Law, inner: Chain) -> Callable[[Values], list[Values]] | None:
-    """Terms that add up to the log of the mean of exp(p inner(core)), as a function of p."""
-    if isinstance(core, LogitBeta):
-        a, b = core.a, core.b
-        if not inner:
-            return lambda p: [_log_gamma_ratio(a, p), _log_gamma_ratio(b, -p)]
-        flipped, (sign, shift) = split_affine(inner[:-1])
-        if (
-            inner[-1] is not Curve.LOG_EXPIT
-            or flipped
-            or not every((abs(sign) == 1) & (shift == 0))
-        ):
-            return None
-        own = np.where(sign == NEGATE.scale, b, a)
-        return lambda p: [_log_gamma_ratio(own, p), -_log_gamma_ratio(a + b, p * (own + p > 0))]
-    if inner:
-        return None
-    if isinstance(core, LogGamma):
-        return lambda p: [_log_gamma_ratio(core.a, p)]
-    if isinstance(core, StudentTLaw):
-        return lambda p: [np.where(core.df == np.inf, p * p / 2, np.inf)]
-    return (lambda p: [p * p / 2]) if core is STANDARD_NORMAL else None
-
-
 def _power_moments(law: Law, order: int) -> Moments | None:
-    """Of powers of gammas, betas and their kin. Rounding can leave `sd` with an infinite error."""
-    core, chain = parts(law)
+    """From the moment generating function of the log. Cancellation makes `sd_error` infinite."""
+    base, chain = parts(law)
     chain, outer = split_affine(chain)
     if not chain or chain[-1] is not Curve.EXP:
         return None
     inner, (p, log_scale) = split_affine(chain[:-1])
-    terms = _cumulant_terms(core, inner)
+    terms = base.log_mgf_terms(inner)
     if terms is None:
         return None
     once = terms(p)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.integrate import contest, general_contest
+from ..._kernels.integrate.panels import rule
 from ..._kernels.threads import map_on_threads
 from ..._typing import Array, Floats, Numbers
 from ...graph import bijectors
@@ -21,8 +22,7 @@ from ...graph.batches import take_law, take_values
 from ...graph.bijectors import EXPIT, NEGATE, Affine, Chain, Curve
 from ...graph.law import Law
 from .arms import BETA, FAMILIES, GAMMA, STUDENT, as_affine
-from .mapped import Mapped, on_core
-from .panels import rule
+from .mapped import Mapped, unconstrained
 
 ARMS_AT_ONCE = 2**13  # a few milliseconds of the kernel's work, which repays a thread
 PROMISED_ERROR = 1e-9  # of a probability, apart from the error of the arms' own tails
@@ -41,7 +41,7 @@ def compiled_contest(
 ) -> Contest | None:
     """None unless the arms are of one family. `gaps` are their means' distances from the best."""
     table, families = np.zeros((len(present), 6, present.shape[1])), set()
-    for block, law in zip(np.split(table, len(laws)), map(on_core, laws), strict=True):
+    for block, law in zip(np.split(table, len(laws)), map(unconstrained, laws), strict=True):
         form = law.base.standard_form()
         affine = form and as_affine(law.chain, FAMILIES[form[0]])
         if not (form and affine):
@@ -82,7 +82,7 @@ def compiled_contest(
 def _components(law: Law, last: Chain) -> list[tuple[Numbers, Mapped]]:
     """The weight and unconstrained form of each part of a mixture, with `last` applied to it."""
     if not law.components:
-        mapped = on_core(law)
+        mapped = unconstrained(law)
         return [(1.0, Mapped(mapped.base, bijectors.extend(mapped.chain, last)))]
     return [
         (weight * share, part)

@@ -8,16 +8,18 @@ import numpy as np
 
 from ...estimate import Estimate
 from ...graph import bijectors
-from ...graph.bijectors import Affine, Operation, every
+from ...graph.bijectors import Affine, every
 from ...graph.dependence import ancestry
+from ...graph.expressions import UnaryMap
 from ...graph.law import Measured
+from ...graph.rewrite import peel, push_indices
 from ...graph.variable import Variable
-from .formulas import affine_moment, closed_moments
-from .grids import Moments, grid_moments
+from .expectation import integrated_moments
+from .formulas import Moments, affine_moment, closed_moments
 from .poles import poles
-from .reading import indices_inside, operands, peel, single_law
+from .reading import operands, single_law
+from .results import allowed, beyond, to_estimate
 from .smooth import NoRouteError, is_smooth, smooth_function
-from .verdict import allowed, beyond, verdict
 
 TOO_HEAVY = "the tails are too heavy for this moment to exist or be computed; use po.quantile"
 POLE = "the moment does not exist, since a denominator can come close to 0; use po.quantile"
@@ -25,12 +27,12 @@ ROUNDING = 2e-14
 
 
 def single_moments(x: Variable, order: int) -> Moments | None:
-    """Those of a simple map of one distribution, or failing that, of any smooth function."""
+    """Those of a monotone map of one distribution, or failing that, of any smooth function."""
     law = single_law(x)
     closed = law and closed_moments(law)
     if closed and (order == 1 or every(closed.sd_error < np.inf)):
         return closed
-    found = grid_moments(x, order) or _of_fit(x, order)
+    found = integrated_moments(x, order) or _of_fit(x, order)
     if not (closed and found):
         return found
     known = closed.sd_error < np.inf
@@ -38,10 +40,10 @@ def single_moments(x: Variable, order: int) -> Moments | None:
     return closed._replace(sd=sd, sd_error=sd_error, evaluations=found.evaluations)
 
 
-def _as_affine(operations: list[Operation]) -> Affine | None:
+def _as_affine(maps: list[UnaryMap]) -> Affine | None:
     chain: bijectors.Chain = ()
-    for operation in operations:
-        added = operation.steps()
+    for each in maps:
+        added = each.steps()
         if added is None or not all(isinstance(step, Affine) for step in added):
             return None
         chain = bijectors.extend(chain, added)
@@ -50,8 +52,8 @@ def _as_affine(operations: list[Operation]) -> Affine | None:
 
 def _of_pair(x: Variable, order: int) -> Moments | None:
     """Of arithmetic on two independent quantities, from the moments of each."""
-    inner, operations = peel(x)
-    outer, pair = _as_affine(operations), operands(inner)
+    inner, maps = peel(x)
+    outer, pair = _as_affine(maps), operands(inner)
     if outer is None or pair is None:
         return None
     function, (first, second) = pair[0], inner.parents
@@ -134,9 +136,9 @@ def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate 
     def answer(measured: Measured, route: str, cause: str = TOO_HEAVY) -> Estimate | None:
         missing = (measured.value != measured.value) & (measured.error != np.inf)
         refusals = None if every(np.logical_not(missing)) else {cause: missing}
-        return verdict(measured, route, x.shape, method, tol, refusals=refusals)
+        return to_estimate(measured, route, x.shape, method, tol, refusals=refusals)
 
-    rewritten, order = indices_inside(x), 1 if which == "mean" else 2
+    rewritten, order = push_indices(x), 1 if which == "mean" else 2
     with np.errstate(all="ignore"):
         # A fit's marginal law is costly to build, and has no formula for its moments.
         on_nodes = bool(x.parents) and _has_own_nodes(rewritten)

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...graph.dependence import ancestry, independent
 from ...graph.expressions import Constant, Elementwise
+from ...graph.rewrite import same
 from ...graph.variable import Variable
-from .reading import read_law, same
+from .reading import read_law
 
 
 def _random_parts(x: Variable) -> list[Variable]:

@@ -2,152 +2,145 @@
 
 from __future__ import annotations
 
-import math
-from functools import cached_property
-from typing import Any
-
 import numpy as np
 
-from ..._typing import Array, Floats
-from ...graph.batches import joint_shape, take_law
-from ...graph.bijectors import Affine, Operation, every
-from ...graph.law import Law, Measured, Values
-from .combined import Combined
-from .mapped import MappedCount, apply, parts
-from .panels import NEGLIGIBLE
+from ..._typing import Array, Floats, Numbers, Shape
+from ...graph.batches import flatten, joint_shape, take_law
+from ...graph.bijectors import Affine, every
+from ...graph.expressions import UnaryMap
+from ...graph.law import Law, Measured
+from ...graph.operations import Function
+from .combined import NEGLIGIBLE, Combined
+from .mapped import apply, parts, value_at
 
 MOST_TERMS = 2**21
-MANY_TERMS = 2**14  # from here on, a probability below 1e-17 gets only an absolute error
+MANY_TERMS = 2**12  # from here on, a probability below 1e-17 gets only an absolute error
 TERMS_AT_ONCE = 2**17
-STEPPED_FROM = 1000  # terms; with fewer, a tail for each is as quick
 ROUNDING = 1e-13
 FIRST_REACH = 10.0  # of a sum to either side, in standard deviations
 
 
 def _is_whole(law: Law) -> bool:
-    chain = parts(law)[1]
     return law.discrete and all(
         isinstance(step, Affine) and every((step.scale % 1 == 0) & (step.shift % 1 == 0))
-        for step in chain
+        for step in parts(law)[1]
     )
 
 
-def _count_moments(law: Law) -> tuple[Values, Values]:
+def _count_moments(law: Law) -> tuple[Numbers, Numbers]:
     """The mean and standard deviation of the count itself, before any map."""
-    count = parts(law)[0]
-    return count.mean(), count.std()
+    mean, sd = parts(law)[0].mean(), parts(law)[0].std()
+    return (np.nan, np.inf) if mean is None or sd is None else (mean, sd)
 
 
 class Summed(Combined):
-    """At least one operand is a count, or a simple map of one."""
+    """At least one operand is a count, or a monotone map of one. The sum runs over `counted`."""
 
-    @cached_property
-    def discrete(self) -> bool:  # type: ignore[override]
-        return _is_whole(self.first) and _is_whole(self.second) and self.function is not np.divide
+    def __init__(self, function: Function, first: Law, second: Law) -> None:
+        super().__init__(function, first, second)
+        self.discrete = _is_whole(first) and _is_whole(second) and function is not np.divide
+        self.over_first = not second.discrete
+        if first.discrete and second.discrete and function is not np.divide:  # the narrower
+            self.over_first = bool(
+                np.sum(_count_moments(first)[1]) < np.sum(_count_moments(second)[1])
+            )
+        self.counted, self.other = (first, second) if self.over_first else (second, first)
 
     @property
     def has_atoms(self) -> bool:
-        if self.function in (np.add, np.subtract):
-            return self.first.discrete and self.second.discrete
-        return True
-
-    @cached_property
-    def over_first(self) -> bool:
-        """Whether the sum runs over the first operand. It takes the narrower of two counts."""
-        if self.first.discrete != self.second.discrete or self.function is np.divide:
-            return not self.second.discrete
-        one, other = (np.sum(_count_moments(law)[1]) for law in (self.first, self.second))
-        return bool(one < other)
+        return self.other.discrete or not self.is_additive
 
     @property
     def terms(self) -> float:
         """About how many the longest sum takes."""
-        sd = _count_moments(self.first if self.over_first else self.second)[1]
-        return 2 * FIRST_REACH * float(np.max(sd, initial=0))
+        return 2 * FIRST_REACH * float(np.max(_count_moments(self.counted)[1], initial=0))
 
-    def _given(self, other: Law, count: Values) -> Law | None:
-        return apply(other, Operation(self.function, count, self.over_first))
+    @property
+    def tail_cost(self) -> float:
+        """It counts tenfold where only bisection can find a jump, which is at no whole number."""
+        return self.terms * (10 if self.has_atoms and not self.discrete else 1)
 
-    def measure_tail(self, x: Values, upper: bool) -> Measured:
+    def given(self, other: Law, count: Numbers) -> Law | None:
+        """The law of the result when the counted operand has this value."""
+        return apply(other, UnaryMap(self.function, count, self.over_first))
+
+    def measure_tail(self, x: Numbers, upper: bool) -> Measured:
         value, error, evaluations = self._sum(x, upper)
-        other = self.second if self.over_first else self.first
-        if other.method != "exact":
-            error = error + other.probability_error(other.quantile(0.5, False))
+        if self.other.method != "exact":
+            error = error + self.other.probability_error(self.other.quantile(0.5, False))
         return Measured(np.minimum(value, 1.0), error, evaluations)
 
-    def logpdf(self, x: Values) -> Values:
+    def logpdf(self, x: Numbers) -> Numbers:
         return np.log(self._sum(x, None).value)
 
-    def _stepped_tails(self, other: Law, k: Floats, x: Floats, upper: bool) -> Values:
-        """Where a whole result moves by one with k, each tail is its neighbour's plus one mass."""
-        rises = self.function is np.add or self.over_first
-        order = np.s_[:: 1 if rises == upper else -1]  # from the smallest tail
-        every_k, first_k = self._given(other, k[order]), self._given(other, k[order][0])
-        assert every_k is not None
-        assert first_k is not None
-        masses = every_k.pdf(np.floor(x) + upper)
-        masses[0] = first_k.tail(x, upper)
-        return masses.cumsum(axis=0)[order]
+    def _terms(self, counted: Law, other: Law, k: Floats, x: Floats, upper: bool | None) -> Numbers:
+        """The tail at x, or for None the density, given each of the consecutive counts k."""
+        plain_counts = self.discrete and not (parts(counted)[1] or parts(other)[1])
+        if plain_counts and self.is_additive and upper is not None:
+            # The result moves by one with k, so each tail is its neighbour's plus one mass.
+            rises = self.function is np.add or self.over_first
+            order = np.s_[:: 1 if rises == upper else -1]  # from the smallest tail
+            every_k, first_k = self.given(other, k[order]), self.given(other, k[order][0])
+            if every_k and first_k:
+                masses = np.asarray(every_k.pdf(np.floor(x) + upper))
+                masses[0] = first_k.tail(x, upper)
+                return masses.cumsum(axis=0)[order]
+        count = value_at(counted, np.minimum(k, parts(counted)[0].support()[1]))
+        zero = (count == 0) & (not self.is_additive)  # which makes the result 0 for certain
+        terms: Numbers = np.nan
+        if given := self.given(other, np.where(zero, 1.0, count)):
+            terms = given.pdf(x) if upper is None else given.tail(x, upper)
+        return np.where(zero, x == 0 if upper is None else (x < 0) == upper, terms)
 
-    def _sum(self, x: Values, upper: bool | None) -> Measured:
-        """The mean over the count of a tail given the count, or for None, of the density."""
+    def _sum_between(
+        self, ends: Floats, x: Floats, upper: bool | None, shape: Shape, rows: Array
+    ) -> tuple[Floats, Floats, int]:
+        """The sums from one end to the other at these flat rows, and the mass outside them."""
+        counts = take_law(parts(self.counted)[0], shape, rows)
+        first, last = np.clip(ends, *counts.support())
+        outside = counts.tail(first - 1, False) + counts.tail(last, True)
+        possible, value, evaluations = last - first < MOST_TERMS, np.zeros(len(rows)), 0
+        order = np.flatnonzero(possible)[np.argsort((first - last)[possible])]
+        while len(order):  # in blocks of about equal length
+            steps = np.arange((last - first)[order[0]] + 1)[:, np.newaxis]
+            part, order = np.split(order, [max(1, TERMS_AT_ONCE // len(steps))])
+            counted, other = (
+                take_law(law, shape, rows[part]) for law in (self.counted, self.other)
+            )
+            k = first[part] + steps
+            terms = self._terms(counted, other, k, x[rows[part]], upper)
+            value[part] = np.sum(parts(counted)[0].pdf(k) * terms, axis=0)
+            evaluations += k.size
+        return value, np.where(possible, outside, np.inf), evaluations
+
+    def _sum(self, x: Numbers, upper: bool | None) -> Measured:
+        """The mean of `_terms` over the count. A first sum shows how wide the last must be."""
         shape = joint_shape(self.shape, np.shape(x))
-        mapped, other = (self.first, self.second)[:: 1 if self.over_first else -1]
-        x = np.broadcast_to(x, shape).ravel()
-
-        plain_counts = self.discrete and not (parts(mapped)[1] or parts(other)[1])
-        stepped = plain_counts and self.function in (np.add, np.subtract)
-
-        def block(rows: Array, k: Floats) -> Floats:
-            law, rest, at = take_law(mapped, shape, rows), take_law(other, shape, rows), x[rows]
-            masses = parts(law)[0].pdf(k)
-            if stepped and upper is not None and k.size >= STEPPED_FROM:
-                return np.asarray((masses * self._stepped_tails(rest, k, at, upper)).sum(axis=0))
-            k = np.minimum(k, parts(law)[0].support()[1])
-            count = law.forward(k) if isinstance(law, MappedCount) else k
-            # A count of 0 can make the result 0 for certain.
-            zero = (count == 0) & (self.function in (np.multiply, np.divide))
-            at_zero = at == 0 if upper is None else (at < 0) == upper
-            terms: Values = np.nan
-            if given := self._given(rest, np.where(zero, 1.0, count)):
-                terms = given.pdf(at) if upper is None else given.tail(at, upper)
-            return np.asarray((masses * np.where(zero, at_zero, terms)).sum(axis=0))
-
-        size = math.prod(shape)
-        value, error, evaluations = np.zeros(size), np.full(size, np.inf), 0
-        rows, reach = np.arange(size), FIRST_REACH
-        while len(rows):  # widens each range until what lies outside cannot matter
-            counts = take_law(parts(mapped)[0], shape, rows)
-            mean, sd = _count_moments(counts)
-            spread = reach * (sd + np.ones(len(rows)))
-            first = np.maximum(np.floor(mean - spread), counts.support()[0])
-            last = np.minimum(np.ceil(mean + spread), counts.support()[1])
-            outside = counts.tail(first - 1, False) + counts.tail(last, True)
-            possible = last - first < MOST_TERMS
-            order = np.flatnonzero(possible)[np.argsort((first - last)[possible])]
-            while len(order):
-                terms = np.arange((last - first)[order[0]] + 1)[:, np.newaxis]
-                part, order = np.split(order, [max(1, TERMS_AT_ONCE // len(terms))])
-                value[rows[part]] = block(rows[part], first[part] + terms)
-                evaluations += len(terms) * len(part)
-            floor = np.where(last - first < MANY_TERMS, NEGLIGIBLE, 1e-30)
-            settled = possible & ~(outside > ROUNDING * value[rows] + floor)
-            rounding = ROUNDING * value[rows] * (1 + np.sqrt(last - first) / 10)
-            error[rows[settled]] = (outside + rounding)[settled]
-            rows, reach = rows[possible & ~settled], 3 * reach
+        x, mean, sd = flatten(shape, x, *_count_moments(self.counted))
+        reach = FIRST_REACH * (sd + 1)
+        ends = np.array([np.floor(mean - reach), np.ceil(mean + reach)])
+        value, outside, evaluations = self._sum_between(ends, x, upper, shape, np.arange(len(x)))
+        allowed = ROUNDING * value + np.where(reach < MANY_TERMS, NEGLIGIBLE, 1e-30)
+        if len(rows := np.flatnonzero((allowed < outside) & (outside < np.inf))):
+            counts = take_law(parts(self.counted)[0], shape, rows)
+            ends[:, rows] = [counts.quantile(allowed[rows] / 2, side) for side in (False, True)]
+            value[rows], outside[rows], used = self._sum_between(
+                ends[:, rows], x, upper, shape, rows
+            )
+            evaluations += used
+        error = outside + ROUNDING * value * (1 + np.sqrt(ends[1] - ends[0]) / 10)
         return Measured(value.reshape(shape), error.reshape(shape), evaluations)
 
 
-def summed(function: Any, first: Law, second: Law) -> Law | None:
+def summed(function: Function, first: Law, second: Law) -> Law | None:
     for law in (first, second):
-        if law.discrete:
-            least = parts(law)[0].support()[0]
-            at_least = law.forward(least) if isinstance(law, MappedCount) else least
-            if parts(law)[0].method != "exact" or not np.all(np.isfinite(at_least)):
-                return None
+        counts = parts(law)[0]
+        if law.discrete and not (
+            counts.method == "exact" and every(np.isfinite(value_at(law, counts.support()[0])))
+        ):
+            return None
     low, high = second.support()
     if function is np.divide and second.discrete and not every((low > 0) | (high < 0)):
         return None
-    law = Summed(function, first, second)
-    too_wide = law.terms > MOST_TERMS / 10
-    return None if too_wide or not law._given(second if law.over_first else first, 1.0) else law
+    pair = Summed(function, first, second)
+    return pair if pair.terms <= MOST_TERMS / 10 and pair.given(pair.other, 1.0) else None

@@ -1,12 +1,11 @@
 """Turns what a route measured into an Estimate, a refusal, or a pass to Monte Carlo."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from ..._inputs import LARGEST
-from ..._typing import Shape
+from ..._typing import Array, Shape
 from ...estimate import Estimate
 from ...graph.bijectors import every
 from ...graph.law import Law, Measured
@@ -23,14 +22,14 @@ def allowed(law: Law | None, method: str) -> Law | None:
     return None if law is None or (method == "exact" and law.method != "exact") else law
 
 
-def verdict(
+def to_estimate(
     measured: Measured,
     route: str,
     shape: Shape,
     method: str,
     tol: float | None,
     *,
-    refusals: Mapping[str, Any] | None = None,
+    refusals: Mapping[str, bool | Array] | None = None,
     trailing: Shape = (),
     possible: tuple[float, float] = (-np.inf, np.inf),
 ) -> Estimate | None:
