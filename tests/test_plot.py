@@ -189,3 +189,18 @@ def test_a_forest_takes_its_names_from_labels_and_checks_their_order():
     assert [text.get_text() for text in po.plot.intervals(x).get_yticklabels()] == ["low", "high"]
     with pytest.raises(ValueError, match="x and at have the same labels in different orders"):
         po.plot.intervals(x, at=doses.sort_index())
+
+
+def test_sorted_data_and_their_region_are_drawn():
+    values = stats.norm.ppf(np.linspace(0.001, 0.999, 999))
+    ax = po.plot.density(
+        po.Normal(0, 1) + po.Uniform(0, 1e-3) ** 2 * po.Beta(1, 1), data=values, prob=0.9, rng=0
+    )
+    assert_allclose(span(ax.collections[0]), stats.norm.interval(0.9), atol=0.03)
+    assert_allclose(ax.lines[1].get_ydata().max(), stats.norm.pdf(0), rtol=0.05)
+
+
+def test_a_picture_of_a_poor_laplace_fit_warns():
+    fit = po.laplace(po.Model({"r": po.Gamma(0.1, rate=0.1)}, lambda r: po.Poisson(r), [0, 0, 0]))
+    with pytest.warns(po.ComputationWarning, match=r"po\.fit"):
+        po.plot.density(np.log(fit["r"]))

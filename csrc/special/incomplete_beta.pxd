@@ -7,7 +7,6 @@ from .uniform_expansion cimport ORDER
 cdef struct Shapes:
     Lanes a, b
     Lanes peak_density  # the density of the logit at its mode
-    Lanes height  # the same
     Lanes[ORDER] expansion
     Lanes expansion_limit  # the largest deviance at which the expansion is exact to rounding
 

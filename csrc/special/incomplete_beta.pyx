@@ -53,7 +53,6 @@ cdef void set_shapes(Shapes* shapes, Lanes a, Lanes b) noexcept nogil:
         )
         width = width * (greater_width / total_width)
     shapes.peak_density = lesser * share * exp(-excess) / root((2 * M_PI) * width)
-    shapes.height = shapes.peak_density
     shapes.expansion_limit = expand(shapes.a, shapes.b, shapes.expansion)
 
 

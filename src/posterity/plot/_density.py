@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from .._kernels.statistics.order import Rows
 from .._typing import Floats, Numeric, Rng
 from ..graph import Draws, Kind, Variable
 from ..summaries import hdi, hdr, interval
 from ..summaries.analytic import law_of
 from ..summaries.monte_carlo.order import tallies
-from ..summaries.monte_carlo.simulation import Simulation
-from ..summaries.routes import DEFAULT_DRAWS, named_quantities, settings
+from ..summaries.routes import DEFAULT_DRAWS, Quantity, Subject, named_quantities, settings
 from ._axes import BAND, VERBATIM, add_legend, axes_or_new, give_name, percent
 
 if TYPE_CHECKING:
@@ -34,13 +32,14 @@ class Profile:
     def __init__(self, name: str, x: Variable, draws: int, rng: Rng) -> None:
         if x.shape:
             raise ValueError(f"{name} has shape {x.shape}; plot an entry, or use po.plot.intervals")
+        subject = Subject(x, settings(draws, rng))
         self.name, self.x, self.law = name, x, law_of(x)
         self.discrete = x.kind is not Kind.REAL
         if self.law is None or self.discrete != self.law.discrete:
-            run = Simulation(x, settings(draws, rng, None, False))
-            rows = Rows(run.collect(), run.weights)
+            run = subject.simulation()
+            rows = run.rows()
             self.law, (self.values, self.weights) = None, rows.sorted(0)
-            self.x = Draws(self.values, self.weights, _borrow=True)
+            self.x = run.as_draws()
             self.discrete |= self.values[0] == self.values[-1]  # a constant has no density
             self.levels = rows.quantiles(LEVELS, True)[0, 0]
         else:
@@ -108,14 +107,14 @@ def _common_limits(profiles: list[Profile]) -> tuple[float, float]:
 
 
 def density(
-    *quantities: object,
+    *quantities: Quantity,
     prob: float | None = None,
     region: Literal["interval", "hdi", "hdr"] = "interval",
     data: Numeric = None,
     ax: Axes | None = None,
     draws: int = DEFAULT_DRAWS,
     rng: Rng = None,
-    **named: object,
+    **named: Quantity,
 ) -> Axes:
     """The densities of scalar Variables, together; bars if they are counts.
 
