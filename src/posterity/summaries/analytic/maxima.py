@@ -148,7 +148,11 @@ def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) 
         rough[1, number] = abs(first.forward(middle + width) - first.forward(middle - width)) / 2
         rough[2, number] = 1e-13 + 3e-16 * (1 + abs(middle)) / width  # rounding on the axis
     centres, spreads, rounding = np.nan_to_num(rough.reshape(3, count, size), posinf=0, neginf=0)
-    centre, spread = centres[lead, range(size)], spreads[lead, range(size)]
+    # The axis has the most digits at its centre, which goes to the narrowest arm that can win.
+    surely_reached = np.where(present, centres - 10 * spreads, -np.inf).max(axis=0)
+    contends = present & (centres + 10 * spreads >= surely_reached)
+    narrowest = np.where(contends, spreads, np.inf).argmin(axis=0), range(size)
+    centre, spread = centres[narrowest], spreads[narrowest]
     widest = (spreads * present).max(axis=0)
     floors = np.where(leaders < 0, np.inf, 1e-12 * widest)
 
