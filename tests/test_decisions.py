@@ -7,6 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import posterity as po
+from tests.checks import assert_agrees
 from tests.summaries.analytic.references import beta_exceeds, gamma, gamma_ratio_below
 
 
@@ -196,8 +197,34 @@ def test_arms_and_where_must_line_up():
     with pytest.raises(ValueError, match="arms and where have the same labels in different orders"):
         po.compare(arms, where=pd.Series({"B": True, "A": False}))
     assert po.compare(arms, where=pd.Series({"A": True, "B": False})).prob_best.value[1] == 0
+    assert [line.split()[0] for line in repr(po.compare(arms)).splitlines()] == ["arm", "A", "B"]
     with pytest.raises(ValueError, match="would pair every entry"):
         po.compare(arms, where=[[True], [True]])
+
+
+def test_counts_are_drawn_and_share_their_ties():
+    found = po.compare(po.Poisson([2, 3, 9]), where=[True, True, False], rng=1)
+    lead, gaps = stats.skellam(2, 3), np.arange(40)
+    first, loss = lead.sf(0) + lead.pmf(0) / 2, gaps @ lead.pmf(gaps)
+    assert_agrees(found.prob_best, [first, 1 - first, 0])
+    assert_agrees(found.expected_loss[:2], [loss + 1, loss])
+    assert found.expected_loss.value[2] == np.inf
+
+
+@pytest.mark.parametrize("score", [lambda d: (d * [1, 1, 5]).sum(axis=-1), lambda d: d @ [1, 1, 5]])
+def test_ratings(score):
+    # The share of the last category is a beta.
+    found = po.compare(score(po.Dirichlet([[3, 4, 9], [5, 1, 6]])), "lowest", rng=1)
+    truth = brute_force([stats.beta(9, 7, 1, 4), stats.beta(6, 6, 1, 4)], "lowest")
+    assert_agrees(found.prob_best, truth[0])
+    assert_agrees(found.expected_loss, truth[1])
+
+
+def test_parameters_of_importance_fits():
+    models = (po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(20, p), k) for k in (7, 11))
+    rates = [po.importance(model, rng=seed)["p"] for seed, model in enumerate(models)]
+    truth = brute_force([stats.beta(8, 14), stats.beta(12, 10)], "highest")
+    assert_agrees(po.compare(rates, rng=1).prob_best, truth[0])
 
 
 def test_a_mixture_arm():
@@ -268,8 +295,7 @@ SHARED = gamma(2)
         ((po.Normal(po.Normal(0, 1), [1, 2]),), ValueError, "not independent"),
         ((gamma([1, 2, 3])[[2, 0, 1, 0]],), ValueError, "arms 1 and 3 are not independent"),
         ((SHARED * [1, 2],), ValueError, "not independent"),
-        ((po.Poisson([1, 2]),), TypeError, "must be continuous"),
-        ((np.sin(gamma([1, 2])),), TypeError, "must be continuous"),
+        ((po.Dirichlet(np.ones((2, 3))).sum(axis=0),), ValueError, "not independent"),
         (([1, 2],), TypeError, "must be a distribution"),
         ((SHARED,), ValueError, "last axis"),
         ((gamma(np.ones(1001)),), ValueError, "1 to 1000 arms"),

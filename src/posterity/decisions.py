@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ._inputs import Domain, numbers, paired_shape, require_memory
 from ._kernels.threads import worker_count
-from ._labels import common_labels
-from ._typing import Array, Floats, Numbers, Numeric, Shape
+from ._labels import Labels, common_labels, labels_for
+from ._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from .errors import ComputationError, holding_warnings, ignoring_underflow, name_entries
 from .estimate import Estimate, format_value
 from .graph import Law, Variable, stack
@@ -20,11 +21,12 @@ from .graph.arrays import Indexed
 from .graph.batches import take_law
 from .graph.dependence import dependent_pair
 from .graph.rewrite import peel, push_indices
+from .summaries import mean
 from .summaries.analytic import maxima, moment
 from .summaries.analytic.formulas import affine_moment
 from .summaries.analytic.maxima import PROMISED_ERROR, Contest
 from .summaries.analytic.reading import read_law
-from .summaries.routes import labelled
+from .summaries.routes import DEFAULT_DRAWS, labelled
 
 MOST_ARMS = 1000
 GENERAL_AT_ONCE = 2**12  # experiments times arms
@@ -47,6 +49,7 @@ class Comparison:
 
     prob_best: Estimate
     expected_loss: Estimate
+    labels: Labels = ()  # of the axes, for printing
 
     def __repr__(self) -> str:
         rows = [("arm", "prob_best", "expected_loss")]
@@ -55,7 +58,9 @@ class Comparison:
                 format_value(each.value[index], max(each.error[index], 1e-5 * each.value[index]))
                 for each in (self.prob_best, self.expected_loss)
             )
-            rows.append((", ".join(map(str, index)), *cells))  # type: ignore[arg-type]
+            axes = self.labels or [None] * len(index)
+            names = (at if axis is None else axis[at] for axis, at in zip(axes, index, strict=True))
+            rows.append((", ".join(map(str, names)), *cells))  # type: ignore[arg-type]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
         more = self.prob_best.value.size - ROWS_SHOWN
@@ -72,8 +77,8 @@ def _from_one_batch(arms: Variable) -> bool:
     return not source.parents and source.batch_shape == source.shape
 
 
-def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
-    """The arms and their laws: all in one if they come from one distribution, else one by one."""
+def _read(arms: Variable) -> tuple[list[Variable], list[Law]] | None:
+    """The arms and their continuous laws, if known: in one part if they are one distribution."""
     count = arms.shape[-1]
     if count > 1 and _from_one_batch(whole := push_indices(arms)):
         parts = [whole]
@@ -82,12 +87,7 @@ def _read(arms: Variable) -> tuple[list[Variable], list[Law]]:
         if pair := dependent_pair(parts):
             raise ValueError(f"arms {pair[0]} and {pair[1]} are not independent; {BY_DRAWS}")
     laws = [law for part in parts if (law := read_law(part)) and not law.has_atoms]
-    if len(laws) < len(parts):
-        raise TypeError(
-            "arms must be continuous distributions, simple maps of them, or arithmetic on two; "
-            f"otherwise {BY_DRAWS}"
-        )
-    return parts, laws
+    return (parts, laws) if len(laws) == len(parts) else None
 
 
 def _mean(part: Variable, law: Law, sign: float) -> tuple[Numbers, Numbers]:
@@ -119,11 +119,11 @@ def _contest(
     return contest
 
 
-def _solve(
-    arms: Variable, shape: Shape, present: Array, sign: float, workers: int | None
-) -> tuple[Contest, Floats, Floats]:
-    """The contest, the expected losses and their errors, with the arms on the first axis."""
-    parts, laws = _read(arms)
+def _by_quadrature(
+    parts: list[Variable], laws: list[Law], marks: Array, sign: float, workers: int | None
+) -> tuple[Estimate, Estimate]:
+    """The probabilities and the losses. Within it, the arms are on the first axis."""
+    shape, present = marks.shape, marks.reshape(-1, marks.shape[-1]).T.copy()
     block = shape if len(parts) < shape[-1] else shape[:-1]
     positions = np.arange(math.prod(block)).reshape(present.shape[1], shape[-1] // len(parts)).T
     means, mean_errors = (
@@ -147,7 +147,23 @@ def _solve(
     alone = present.sum(axis=0) == 1
     unbounded = ~present | ((np.isnan(top) | hopeless) & ~alone)
     losses = np.where(unbounded, np.inf, np.where(alone, 0.0, losses))
-    return contest, losses, np.where(unbounded | alone, 0.0, error)
+    unsettled = contest.error == np.inf
+    return (
+        _estimate(contest.best, contest.error * present, 1.0, unsettled, shape),
+        _estimate(losses, np.where(unbounded | alone, 0.0, error), np.inf, unsettled, shape),
+    )
+
+
+def _by_draws(scores: Variable, present: Array, **options: Any) -> tuple[Estimate, Estimate]:
+    """The same by Monte Carlo, where the highest score wins and ties are shared equally."""
+    contending = np.where(present, scores, -np.inf)
+    top = contending.max(axis=-1)[..., None]
+    wins = contending == top
+    best = mean(wins / wins.sum(axis=-1)[..., None], method="monte-carlo", **options)
+    loss = mean(np.where(present, top - scores, 0.0), method="monte-carlo", **options)
+    # An arm that never won among the draws may still do so about once in as many.
+    error = np.maximum(best.error, 1 / best.evaluations) * present
+    return replace(best, error=error), replace(loss, value=np.where(present, loss.value, np.inf))
 
 
 def _estimate(
@@ -171,21 +187,26 @@ def compare(
     best: str = "highest",
     where: Numeric = None,
     *,
+    draws: int = DEFAULT_DRAWS,
+    rng: Rng = None,
     workers: int | None = None,
 ) -> Comparison:
     """Each arm's probability of being the best, and the expected loss from choosing it.
 
-    Both come from quadrature; the probabilities are right to 1e-9, plus any error that the arms'
-    own probabilities have.
+    Both come from quadrature if the arms are continuous and their laws are known. The probabilities
+    are then right to 1e-9, plus any error of those laws. Other arms are drawn, and share any tie.
 
     Parameters
     ----------
     arms : Variable or sequence of Variables
-        Independent continuous quantities, with the arms on the last axis and any batch of
-        experiments on the others. A sequence has one item for each arm.
+        Independent quantities, with the arms on the last axis and any batch of experiments on the
+        others. A sequence has one item for each arm.
     best : {"highest", "lowest"}
     where : array_like of bool, optional
         The arms that are present. An absent arm has probability 0 and an infinite loss.
+    draws : int
+    rng : int, numpy.random.Generator or None
+        For arms that must be drawn.
     workers : int, optional
         The most threads to use.
 
@@ -207,21 +228,20 @@ def compare(
     if not arms.shape or not 1 <= arms.shape[-1] <= MOST_ARMS:
         raise ValueError(f"arms has shape {arms.shape}; its last axis needs 1 to {MOST_ARMS} arms")
     marks = 1.0 if where is None else numbers("where", where, TRUTH)
-    common_labels({"arms": arms, "where": where})
+    labels = common_labels({"arms": arms, "where": where})
     shape = paired_shape({"arms": arms, "where": marks}, tables=True)
     if shape[-1] != arms.shape[-1]:
         raise ValueError(f"where has {shape[-1]} arms on its last axis, but arms has only one")
     require_memory(20 * math.prod(shape), "this comparison")
-    present = np.broadcast_to(marks != 0, shape).reshape(-1, shape[-1]).T.copy()
-    if not (filled := np.asarray(present.any(axis=0))).all():
-        experiments = name_entries(~filled.reshape(shape[:-1]))
+    present = np.broadcast_to(marks != 0, shape)
+    if not (filled := np.asarray(present.any(axis=-1))).all():
+        experiments = name_entries(~filled)
         raise ValueError(f"where{experiments} marks no arm as present; each experiment needs one")
 
+    sign = 1.0 if best == "highest" else -1.0
     with np.errstate(all="ignore"):
-        sign = 1.0 if best == "highest" else -1.0
-        contest, losses, loss_errors = _solve(arms, shape, present, sign, workers)
-        unsettled, errors = contest.error == np.inf, contest.error * present
-    return Comparison(
-        labelled(_estimate(contest.best, errors, 1.0, unsettled, shape), arms),
-        labelled(_estimate(losses, loss_errors, np.inf, unsettled, shape), arms),
-    )
+        if known := _read(arms):
+            found = _by_quadrature(*known, present, sign, workers)
+    if not known:
+        found = _by_draws(sign * arms, present, draws=draws, rng=rng, workers=workers)
+    return Comparison(labelled(found[0], arms), labelled(found[1], arms), labels_for(shape, labels))

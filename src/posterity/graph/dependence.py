@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels.graph.schedule import ancestry as ancestry
 from .._typing import Array
-from .arrays import Indexed
+from .arrays import Indexed, MatrixProduct, Reduced
 from .expressions import Constant, Elementwise
 from .operations import Smoothness
 
@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     Sources = dict[Variable, Array | None]
 
 
+def _axes_summed(node: Variable, parent: Variable) -> tuple[int, ...]:
+    """The axes of `parent` that `node` reduces, if it keeps the others as they are."""
+    if isinstance(node, MatrixProduct) and parent is not node.parents[1]:
+        return (-1,) if node.parents[1].ndim == 1 else ()
+    return node.axes if isinstance(node, Reduced) else ()
+
+
 def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
     found: dict[Variable, Sources] = {}
     for node in order:
@@ -30,6 +37,10 @@ def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
             for source, used in found[parent].items():
                 if used is not None and isinstance(node, Indexed):
                     used = np.broadcast_to(used, parent.shape).flat[node.positions]
+                elif used is not None and (axes := _axes_summed(node, parent)) and parent.size:
+                    each = np.broadcast_to(used, parent.shape)
+                    least = each.min(axis=axes)
+                    used = least if np.all(least == each.max(axis=axes)) else None
                 elif not (node.is_entrywise or node.has_independent_entries):
                     used = None
                 earlier = merged.get(source, used)

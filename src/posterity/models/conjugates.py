@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 
@@ -18,10 +17,10 @@ ConjugateLaw = BetaLaw | GammaLaw | NormalLaw
 
 
 class Conjugate(ABC):
-    """Locations and spreads may be numbers or Variables."""
+    """`given` uses only ufuncs, so its location and spread may be Variables too."""
 
     @abstractmethod
-    def population(self, location: Any, spread: Any, /) -> ConjugateLaw: ...
+    def population(self, location: Numbers, spread: Numbers, /) -> ConjugateLaw: ...
 
     @abstractmethod
     def matching(self, mean: Floats, sd: Floats) -> ConjugateLaw:
@@ -31,7 +30,7 @@ class Conjugate(ABC):
     def variance_function(self, mean: Floats) -> Floats:
         """What the variance is proportional to, among posteriors from equally much data."""
 
-    def given(self, location: Any, spread: Any, observed: Numbers, size: Numbers) -> ConjugateLaw:
+    def given(self, location: Numbers, spread: Numbers, observed: Numbers, size: Numbers) -> ConjugateLaw:
         """A group's posterior at these parameters."""
         return self.population(location, spread).updated(observed, size)
 
@@ -41,7 +40,7 @@ class Conjugate(ABC):
 
 
 class BetaConjugate(Conjugate):
-    def population(self, eta: Any, precision: Any) -> BetaLaw:
+    def population(self, eta: Numbers, precision: Numbers) -> BetaLaw:
         return BetaLaw(precision * eta, precision * (1 - eta))
 
     def matching(self, mean: Floats, sd: Floats) -> BetaLaw:
@@ -53,7 +52,7 @@ class BetaConjugate(Conjugate):
 
 
 class GammaConjugate(Conjugate):
-    def population(self, mean: Any, shape: Any) -> GammaLaw:
+    def population(self, mean: Numbers, shape: Numbers) -> GammaLaw:
         return GammaLaw(shape, shape / mean)
 
     def matching(self, mean: Floats, sd: Floats) -> GammaLaw:
@@ -64,7 +63,7 @@ class GammaConjugate(Conjugate):
 
 
 class NormalConjugate(Conjugate):
-    def population(self, mu: Any, tau: Any) -> NormalLaw:
+    def population(self, mu: Numbers, tau: Numbers) -> NormalLaw:
         return NormalLaw(mu, tau)
 
     def matching(self, mean: Floats, sd: Floats) -> NormalLaw:
@@ -73,7 +72,7 @@ class NormalConjugate(Conjugate):
     def variance_function(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
 
-    def given(self, mu: Any, tau: Any, estimate: Numbers, se: Numbers) -> ConjugateLaw:
+    def given(self, mu: Numbers, tau: Numbers, estimate: Numbers, se: Numbers) -> ConjugateLaw:
         return super().given(mu, tau, estimate, se) if np.all(se) else NormalLaw(mu, tau)
 
     def pooled(self, earlier: Data, later: Data) -> Data:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -81,7 +81,8 @@ class Groups(Distribution):
         is_new: bool,
         integrated: GroupsLaw | None,
     ) -> Groups:
-        groups = model.variable(*model.conjugate.given(*parameters, *data).parameters)
+        location, spread = cast(list[Numbers], parameters)
+        groups = model.variable(*model.conjugate.given(location, spread, *data).parameters)
         vars(groups).update(model=model, data=data, is_new=is_new, integrated=integrated)
         groups.labels = () if is_new else model.labels
         return groups
@@ -118,5 +119,5 @@ class GammaGroups(Groups, Gamma):
     pass
 
 
-class NormalGroups(Groups, Normal):
+class NormalGroups(Groups, Normal):  # type: ignore[misc]
     pass

@@ -33,7 +33,7 @@ class GroupsLaw(Law):
         first = self.entries.flat[:1] // self.groups_in_each
         return sum(self.fits[number].rules.answering.first.size for number in first)
 
-    def _each(self, method: Callable[..., Floats], results: int, x: Numbers) -> Floats:
+    def _each(self, method: Callable[..., Floats], results: int, x: Numbers) -> list[Floats]:
         """The `results` rows of `method(fit, groups, x)`, gathered for every entry."""
         shape = np.broadcast_shapes(self.shape, np.shape(x))
         # A few values for each group, such as the ends of an interval, share its mixture.
@@ -43,10 +43,10 @@ class GroupsLaw(Law):
         points = np.broadcast_to(x, shape).reshape(rows, -1)
         numbers, groups = np.divmod(entries, self.groups_in_each)
         found = np.empty((results, *points.shape))
-        for number in np.flatnonzero(np.bincount(numbers)):
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
             own = numbers == number if len(self.fits) > 1 else slice(None)
             found[..., own] = method(self.fits[number], groups[own], points[:, own])
-        return found.reshape(results, *shape)
+        return list(found.reshape(results, *shape))
 
     def support(self) -> tuple[Numbers, Numbers]:
         return self.conjugate.population(0.5, 1.0).support()
@@ -76,7 +76,7 @@ class GroupsLaw(Law):
         return Measured(x, error, self.evaluations)
 
     @cached_property
-    def _moments(self) -> Floats:
+    def _moments(self) -> list[Floats]:
         return self._each(lambda fit, groups, _: fit.moments(groups)[:, None], 4, 0.0)
 
     def mean(self) -> Floats:

@@ -68,7 +68,7 @@ class NodeMixture(NamedTuple):
             if len(searches) == q.size:
                 law, x = self, x.reshape(q.shape)
             else:
-                columns = (each[:, searches % q.shape[-1]] for each in self.components.parameters)
+                columns = (np.take(each, searches % q.shape[-1], 1) for each in self.components.parameters)
                 law = self._replace(components=type(self.components)(*columns))
             reached = quantiles.normal(law.tail(x, upper), 0.0, 1.0, 1.0 * upper).ravel()
             slope = law.pdf(x).ravel() * np.exp(-densities.normal(reached, 0.0, 1.0))
@@ -95,7 +95,7 @@ def mixture(conjugate: Conjugate, rule: Rule, observed: Floats, size: Floats) ->
     def row_mean(values: Floats) -> Floats:
         return rule.within_rows[:, None] @ values
 
-    means, sds = law.mean(), law.std()
+    means, sds = np.asarray(law.mean()), np.asarray(law.std())
     offsets = means - row_mean(means)
     unit = row_mean(sds + np.abs(offsets))
     variances = (sds / unit) ** 2
@@ -104,7 +104,7 @@ def mixture(conjugate: Conjugate, rule: Rule, observed: Floats, size: Floats) ->
     moved = 1 / ((1 + resolved) * (1 + (resolved * within / between) ** 4))
     weights = (rule.row_weights[:, None] * rule.within_rows).ravel()
     if moved.max(initial=0) < 1e-4:
-        columns = [each.reshape(len(weights), -1) for each in law.parameters]
+        columns = [np.reshape(each, (len(weights), -1)) for each in law.parameters]
         return NodeMixture(conjugate, type(law)(*columns), weights)
     closer = means - (1 - np.sqrt(1 - moved)) * offsets
     shape = conjugate.variance_function(closer)
@@ -218,8 +218,8 @@ class Mixtures:
         value, check = (self._apply(NodeMixture.moments, rule, groups) for rule in rules[:2])
         found = np.vstack([value, CAUTION * np.abs(value - check) + value[1] * rules.least_error])
         has_data = self.data[1, groups] > 0
-        for at in np.flatnonzero(~has_data):  # its moments may not exist
-            found[:, [at]] = self._moments_on_grid(groups[[at]], value[1, [at]])
+        if not has_data.all():  # a new group, whose moments may not exist
+            found[:, ~has_data] = self._moments_on_grid(groups[~has_data], value[1, ~has_data])
         order = np.argsort(-found[2:].max(axis=0) / value[1])
         order = order[has_data[order]]
         for at in (each for each in np.split(order, range(SUSPECTS, len(order), 256)) if len(each)):

@@ -146,7 +146,7 @@ def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) 
         middle, width = (first := parts[0][1]).base.peak()
         rough[0, number] = first.forward(middle)
         rough[1, number] = abs(first.forward(middle + width) - first.forward(middle - width)) / 2
-        rough[2, number] = 1e-13 + 3e-16 * (1 + abs(middle)) / width  # rounding on the axis
+        rough[2, number] = 1e-13 + 3e-16 * (1 + np.abs(middle)) / width  # rounding on the axis
     centres, spreads, rounding = np.nan_to_num(rough.reshape(3, count, size), posinf=0, neginf=0)
     # The axis has the most digits at its centre, which goes to the narrowest arm that can win.
     surely_reached = np.where(present, centres - 10 * spreads, -np.inf).max(axis=0)
