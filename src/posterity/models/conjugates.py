@@ -30,7 +30,9 @@ class Conjugate(ABC):
     def variance_function(self, mean: Floats) -> Floats:
         """What the variance is proportional to, among posteriors from equally much data."""
 
-    def given(self, location: Numbers, spread: Numbers, observed: Numbers, size: Numbers) -> ConjugateLaw:
+    def given(
+        self, location: Numbers, spread: Numbers, observed: Numbers, size: Numbers
+    ) -> ConjugateLaw:
         """A group's posterior at these parameters."""
         return self.population(location, spread).updated(observed, size)
 

@@ -68,7 +68,9 @@ class NodeMixture(NamedTuple):
             if len(searches) == q.size:
                 law, x = self, x.reshape(q.shape)
             else:
-                columns = (np.take(each, searches % q.shape[-1], 1) for each in self.components.parameters)
+                columns = (
+                    np.take(each, searches % q.shape[-1], 1) for each in self.components.parameters
+                )
                 law = self._replace(components=type(self.components)(*columns))
             reached = quantiles.normal(law.tail(x, upper), 0.0, 1.0, 1.0 * upper).ravel()
             slope = law.pdf(x).ravel() * np.exp(-densities.normal(reached, 0.0, 1.0))

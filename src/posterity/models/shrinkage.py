@@ -48,7 +48,8 @@ def _uniform_shrinkage(precision: Expression) -> Expression:
 
 
 def _half_cauchy(scale: float, x: Expression) -> Expression:
-    return math.log(2 / math.pi * scale) - 2 * np.log(np.hypot(scale, x))
+    log_radius: Expression = np.log(np.hypot(scale, x))
+    return math.log(2 / math.pi * scale) - 2 * log_radius
 
 
 # This prior makes 1 / (1 + x), the share of the variance that lies between groups, uniform.

@@ -145,16 +145,16 @@ def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) 
         ends += [np.broadcast_to(end, shape) for _, part in parts for end in part.support()]
         middle, width = (first := parts[0][1]).base.peak()
         rough[0, number] = first.forward(middle)
-        rough[1, number] = abs(first.forward(middle + width) - first.forward(middle - width)) / 2
+        rough[1, number] = np.abs(first.forward(middle + width) - first.forward(middle - width))
         rough[2, number] = 1e-13 + 3e-16 * (1 + np.abs(middle)) / width  # rounding on the axis
     centres, spreads, rounding = np.nan_to_num(rough.reshape(3, count, size), posinf=0, neginf=0)
     # The axis has the most digits at its centre, which goes to the narrowest arm that can win.
-    surely_reached = np.where(present, centres - 10 * spreads, -np.inf).max(axis=0)
-    contends = present & (centres + 10 * spreads >= surely_reached)
+    surely_reached = np.where(present, centres - 5 * spreads, -np.inf).max(axis=0)
+    contends = present & (centres + 5 * spreads >= surely_reached)
     narrowest = np.where(contends, spreads, np.inf).argmin(axis=0), range(size)
     centre, spread = centres[narrowest], spreads[narrowest]
     widest = (spreads * present).max(axis=0)
-    floors = np.where(leaders < 0, np.inf, 1e-12 * widest)
+    floors = np.where(leaders < 0, np.inf, 5e-13 * widest)
 
     found = np.zeros((size, count + 1, 2))
     for axis in _axes(np.concatenate(ends), centre, np.where(spread > 0, spread, 1.0)):
@@ -168,5 +168,5 @@ def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) 
         best,
         np.where(error <= PROMISED_ERROR + inherited, error + inherited, np.inf),
         np.where(leaders < 0, np.nan, regret),
-        regret_error + 10 * (inherited + rounding) * (widest + regret),
+        regret_error + 5 * (inherited + rounding) * (widest + 2 * regret),
     )
