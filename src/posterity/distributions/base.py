@@ -14,16 +14,21 @@ from .._labels import Labels, as_axis, labels_of
 from .._typing import Array, Numeric, Rng, Shape, Size
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
+from ..graph.analysis import Analysis
 from ..graph.arrays import numbered
-from ..graph.batches import take
+from ..graph.batches import take, take_values
+from ..graph.bijectors import every
 from ..graph.expressions import Constant
 from ..graph.law import Law
 from ..graph.plan import BLOCK_VALUES
 from ..graph.ranges import ANYWHERE, Range
+from ..graph.tails import UNKNOWN, Decay, Tails, power_law
 from ..graph.variable import Block, Kind, Recipe, Variable
 from .conditional import Conditional
 from .family import Family
 from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
+
+NEGLIGIBLE = 1e-15
 
 
 class Distribution(Variable):
@@ -116,6 +121,23 @@ class Distribution(Variable):
         low = known.get(low, ANYWHERE).low if isinstance(low, Variable) else low
         high = known.get(high, ANYWHERE).high if isinstance(high, Variable) else high
         return Range.spanning(low, high)
+
+    @np.errstate(all="ignore")
+    def tails_given(self, analysis: Analysis) -> Tails:
+        law = self.law or self.form.build(*self.arguments)
+        tails = law.tail_classes(analysis.tails)
+        if isinstance(self.law, Law) and self.is_continuous:
+            low, high = Range.spanning(*law.support())
+            if low < 0 < high:
+                return tails._replace(inverse=_decay_towards_zero(self.law))
+        return tails
+
+    def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
+        shapes = dict.fromkeys(("shape", "batch_shape", "_own_shape"), positions.shape)
+        if self.law is None:
+            return self.replaced(parents=parents, labels=(), **shapes)
+        taken = tuple(take_values(each, self.shape, positions) for each in self._numbers)
+        return self.replaced(_numbers=taken, law=self.form.build(*taken), labels=(), **shapes)
 
     def labelled(self, labels: Labels) -> Self:
         """A new Variable like this one, with these labels on its last axes."""
@@ -303,6 +325,17 @@ class Distribution(Variable):
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
         added = self.shape[: self.ndim - len(self._own_shape)] if self.law else ()
         return f"{type(self).__name__}({listed})" + "".join(f".iid({n})" for n in added[::-1])
+
+
+def _decay_towards_zero(law: Law) -> Decay:
+    """The tail of 1 / |x| where x may take either sign. A NEGLIGIBLE chance of one is ignored."""
+    rarer = np.minimum(law.tail(0.0, False), law.tail(0.0, True))
+    if every((rarer > NEGLIGIBLE) & np.isfinite(law.logpdf(0.0))):
+        return power_law(1.0)
+    if every(rarer < NEGLIGIBLE):
+        nearest = min(np.abs(law.quantile(NEGLIGIBLE, side)).min() for side in (False, True))
+        return Decay(0, 0, float(1 / nearest), True)
+    return UNKNOWN
 
 
 def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:

@@ -15,14 +15,16 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._kernels.special.functions import log_rising_factorial
 from .._typing import Array, Numbers, Numeric, Shape
+from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
+from ..graph.tails import Tails
 from .elicitation import beta_through, quantile_labels, two_quantiles
-from .family import CompiledTails
+from .family import CompiledTails, TailsOf
 from .form import form
 from .guards import logit_of
-from .likelihood.sample import Sample
+from .sample import Sample
 from .updates import ConjugatePrior, successes_and_trials
 
 
@@ -105,6 +107,10 @@ class BetaLaw(CompiledTails):
 
     def updated(self, successes: Numbers, trials: Numbers) -> BetaLaw:
         return BetaLaw(self.a + successes, self.b + (trials - successes))
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        low, high = of(self.a).range
+        return algebra.bounded(0.0, 1.0, algebra.power_law(low, low == high))
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogitBeta(self.a, self.b), EXPIT

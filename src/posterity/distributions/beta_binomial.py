@@ -14,11 +14,14 @@ from .._inputs import COUNT, LARGEST, OPEN_PROBABILITY, POSITIVE, shape_of
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._typing import Array, Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.law import Law
+from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import BetaLaw
 from .counts import CountFamily
+from .family import TailsOf
 from .form import form
 
 MAX_SUMMED = 10**7  # tails are sums over every count
@@ -99,6 +102,9 @@ class BetaBinomialLaw(CountFamily):
 
     def marginal(self, positions: Array | None) -> Law | None:
         return super().marginal(positions) if np.all(self.n <= MAX_SUMMED) else None
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.like_size(False, of(self.n))
 
     def mean(self) -> Numbers:
         return self.n * BetaLaw(self.a, self.b).mean()

@@ -11,16 +11,19 @@ from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
 from .._kernels.special.functions import lgamma
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
+from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import Beta, BetaLaw
 from .beta_binomial import BetaBinomialLaw
 from .counts import PLAIN_UP_TO, CountFamily, tail_or_log
+from .family import TailsOf
 from .form import form
 from .guards import logit_of
-from .likelihood.sample import Rows, Sample
+from .sample import Rows, Sample
 
 
 @dataclass(eq=False)
@@ -45,6 +48,9 @@ class BinomialLaw(CountFamily):
 
     def skew_scale(self) -> Numbers:
         return 1 - 2 * self.p
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.like_size(False, of(self.n))
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
         if isinstance(self.n, Variable):

@@ -16,9 +16,10 @@ from .._kernels.special.functions import lgamma, log
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
+from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .beta import BetaLaw
-from .family import Family, blocks_of, entries_first
+from .family import Family, TailsOf, blocks_of, entries_first
 from .form import Form, Parameter
 from .updates import ConjugatePrior
 
@@ -103,6 +104,9 @@ class DirichletLaw(Family):
 
     def marginal(self, positions: Array | None) -> Law | None:
         return self._entries.marginal(positions)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return BetaLaw(self.alpha, 1.0).tail_classes(of)
 
     def mean(self) -> Numbers:
         return self._entries.mean()

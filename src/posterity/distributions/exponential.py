@@ -14,12 +14,13 @@ from .._typing import Numbers, Numeric
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand, call, kernel
+from ..graph.tails import Tails
 from .base import Distribution
-from .family import HazardFamily
+from .family import HazardFamily, TailsOf
 from .form import form, rate_or_scale
-from .gamma import LogGamma
+from .gamma import GammaLaw, LogGamma
 from .guards import log_of
-from .likelihood.sample import Sample
+from .sample import Sample
 
 
 @dataclass(eq=False)
@@ -45,6 +46,9 @@ class ExponentialLaw(HazardFamily):
 
     def std(self) -> Numbers:
         return self.mean()
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return GammaLaw(1.0, self.rate).tail_classes(of)
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(1.0), (Curve.EXP, Affine(1 / self.rate))

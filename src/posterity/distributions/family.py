@@ -10,7 +10,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -26,8 +26,12 @@ from ..graph.expressions import Constant
 from ..graph.law import Kernels, Law
 from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 from ..graph.summand import Summand, call
-from ..graph.variable import Variable
-from .likelihood.sample import Rows, Sample
+from ..graph.tails import Tails
+from ..graph.variable import Expression, Variable
+from .sample import Rows, Sample
+
+# The tail classes of a parameter, or of an expression in the parameters.
+TailsOf: TypeAlias = Callable[[Expression], Tails]
 
 
 class Family(ABC):
@@ -74,6 +78,10 @@ class Family(ABC):
         self, function: np.ufunc, key: Key, batch: Shape, workers: int | None
     ) -> Array:
         return self.transformed_samplers[function].draw(key, batch, self.parameters, workers)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        """How quickly its tails fall, which tells which moments of an expression in it exist."""
+        return Tails()
 
     def log_prior(self, x: Any) -> Any:
         """`logpdf` at a model's parameter, which is exp(u) or expit(u) if it is bounded."""

@@ -14,16 +14,18 @@ from .._inputs import POSITIVE
 from .._kernels.distributions import densities, likelihoods, quantiles, tails
 from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve, every
 from ..graph.law import Law
 from ..graph.summand import Summand, call, kernel
+from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .beta import LogitBeta, log_gamma_ratio
 from .elicitation import gamma_through, quantile_labels, two_quantiles
-from .family import CompiledTails
+from .family import CompiledTails, TailsOf
 from .form import form, rate_or_scale
 from .guards import log_of
-from .likelihood.sample import Sample
+from .sample import Sample
 from .updates import ConjugatePrior, events_and_exposure
 
 VAGUE = 0.1  # below this shape a prior may have mass beyond the doubles
@@ -90,6 +92,9 @@ class GammaLaw(CompiledTails):
 
     def updated(self, events: Numbers, exposure: Numbers) -> GammaLaw:
         return GammaLaw(self.a + events, self.rate + exposure)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.divide(True, algebra.standard_gamma(of(self.a)), of(self.rate))
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(self.a), (Curve.EXP, Affine(1 / self.rate))

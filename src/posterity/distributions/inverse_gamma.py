@@ -11,14 +11,16 @@ from .._inputs import LARGEST, POSITIVE
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.bijectors import NEGATE, Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand
+from ..graph.tails import Tails
 from .base import Distribution
-from .family import ScalarFamily
+from .family import ScalarFamily, TailsOf
 from .form import form
 from .gamma import GammaLaw, LogGamma
-from .likelihood.sample import Sample
+from .sample import Sample
 
 
 def _reciprocal(x: Numbers) -> Numbers:
@@ -55,6 +57,9 @@ class InverseGammaLaw(ScalarFamily):
 
     def std(self) -> Numbers:
         return self.mean() / np.sqrt(np.maximum(self.a - 2, 0.0))
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.divide(True, of(self.scale), algebra.standard_gamma(of(self.a)))
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(self.a), (NEGATE, Curve.EXP, Affine(self.scale))

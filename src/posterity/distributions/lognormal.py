@@ -12,16 +12,18 @@ from .._inputs import FINITE, POSITIVE
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand
+from ..graph.tails import Tails
 from .base import Distribution
 from .elicitation import normal_through, quantile_labels, two_quantiles
-from .family import ScalarFamily
+from .family import ScalarFamily, TailsOf
 from .form import form
-from .likelihood.least_squares import least_squares
-from .likelihood.sample import Rows, Sample
+from .least_squares import least_squares
 from .normal import STANDARD_NORMAL, NormalLaw
+from .sample import Rows, Sample
 
 
 @dataclass(eq=False)
@@ -55,6 +57,9 @@ class LogNormalLaw(ScalarFamily):
         variance = np.square(self.sd_log)
         spread = np.where(variance < 1e-30, self.sd_log, np.sqrt(-np.expm1(-variance)))
         return np.exp(self.mean_log + variance) * spread
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.exp(True, self.of_log.tail_classes(of))
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return STANDARD_NORMAL, (Affine(self.sd_log, self.mean_log), Curve.EXP)

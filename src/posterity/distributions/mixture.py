@@ -18,18 +18,25 @@ from .._kernels.special.functions import log_add_exp
 from .._labels import common_labels
 from .._typing import Array, Numbers, Numeric, Rng, Shape
 from ..errors import ComputationError, ignoring_underflow
+from ..graph import tails as algebra
 from ..graph.batches import take, take_law, take_values
 from ..graph.law import Law
 from ..graph.summand import kernel
+from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .composite import Composite
 from .dirichlet import NEAR_ONE, SUM_TOLERANCE
-from .family import Family
+from .family import Family, TailsOf
 from .form import Form, Parameter, checked
 from .guards import log_of
 
 WEIGHTS = Parameter("weights", PROBABILITY, rank=1)
+
+
+def _log_add(a: Any, b: Any) -> Any:
+    traces = isinstance(a, Variable) or isinstance(b, Variable)
+    return np.logaddexp(a, b) if traces else log_add_exp(a, b)
 
 
 class MixtureFamily(Family):
@@ -59,7 +66,7 @@ class MixtureFamily(Family):
         for number, weight in enumerate(self.weights):
             if not isinstance(weight, Variable) and not np.all(weight):
                 terms[number] = np.fmax(terms[number], -np.inf)  # 0 times an infinite density
-        return reduce(log_add_exp, terms)
+        return reduce(_log_add, terms)
 
     @cached_property
     def _columns(self) -> list[Array] | None:
@@ -96,6 +103,10 @@ class MixtureFamily(Family):
 
     def logpdf(self, x: Numbers) -> Numbers:
         return self._log_average([each.logpdf(x) for each in self.components])
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        either = algebra.either([each.tail_classes(of) for each in self.components])
+        return either if all(of(w).range.low > 0 for w in self.weights) else either.bounds()
 
     def mean(self) -> Numbers:
         return self.average([each.mean() for each in self.components])

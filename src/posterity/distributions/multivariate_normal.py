@@ -13,10 +13,12 @@ from .._inputs import FINITE, first_entry
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from ..graph import tails as algebra
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
+from ..graph.tails import Tails
 from .base import Distribution
-from .family import Family, blocks_of
+from .family import Family, TailsOf, blocks_of
 from .form import Form, Parameter
 from .normal import NormalLaw
 
@@ -68,6 +70,11 @@ class MultivariateNormalLaw(Family):
 
     def marginal(self, positions: Array | None) -> Law | None:
         return NormalLaw(self.loc, self.std()).marginal(positions)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        sd = algebra.raised(algebra.absolute(True, of(self.cov)), 0.5)
+        spread = algebra.multiply(True, sd, algebra.standard_normal())
+        return algebra.add(False, of(self.loc), spread).bounds()._replace(inverse=algebra.UNKNOWN)
 
     def mean(self) -> Numbers:
         return self.loc

@@ -10,8 +10,11 @@ from .._inputs import MEAN_COUNT, POSITIVE
 from .._kernels.distributions import densities, tails
 from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
+from ..graph.tails import Tails
 from .base import Distribution
 from .counts import CountFamily
+from .family import TailsOf
 from .form import form
 
 # Past this many times the mean, a larger shape changes nothing, and mean / shape could underflow.
@@ -33,6 +36,10 @@ class NegativeBinomialLaw(CountFamily):
         a, b = np.where(flipped, k + 1, r), np.where(flipped, r, k + 1)
         side = np.where(flipped, 1.0 - upper, 1.0 * upper)
         return tails.beta(np.minimum(mu, r) / (mu + r), a, b, side, 1.0 * log)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        rate = algebra.multiply(True, of(self.mu / self.r), algebra.standard_gamma(of(self.r)))
+        return algebra.like_size(False, rate)
 
     def mean(self) -> Numbers:
         return self.mu

@@ -14,15 +14,17 @@ from .._kernels import BUILD
 from .._kernels.distributions import densities, likelihoods, quantiles, tails
 from .._kernels.random import samplers
 from .._typing import Array, Numbers, Numeric, Rng, Size
+from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
+from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .elicitation import normal_through, quantile_labels, two_quantiles
-from .family import CompiledTails
+from .family import CompiledTails, TailsOf
 from .form import form
-from .likelihood.least_squares import least_squares
-from .likelihood.sample import Rows, Sample
+from .least_squares import least_squares
+from .sample import Rows, Sample
 from .updates import ConjugatePrior
 
 
@@ -54,6 +56,9 @@ class NormalLaw(CompiledTails):
         spread = np.hypot(self.sd, se)  # no variance is formed, since it could overflow
         loc = self.loc * (se / spread) ** 2 + estimate * (self.sd / spread) ** 2
         return NormalLaw(loc, np.minimum(self.sd, se) * (np.maximum(self.sd, se) / spread))
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.location_scale(of(self.loc), of(self.sd), algebra.standard_normal())
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return STANDARD_NORMAL, () if self is STANDARD_NORMAL else (Affine(self.sd, self.loc),)

@@ -14,9 +14,11 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import log_rising_factorial
 from .._typing import Array, Numbers, Numeric, Rng, Shape
+from ..graph import tails as algebra
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
-from .family import Family
+from ..graph.tails import Tails
+from .family import Family, TailsOf
 from .form import form
 from .inverse_gamma import InverseGammaLaw
 from .student_t import StudentTLaw
@@ -56,6 +58,11 @@ class NormalInverseGammaLaw(Family):
         if positions is None or len(entries := np.unique(positions % 2)) != 1:
             return None
         return self._entries()[int(entries[0])].take(np.asarray(positions // 2))
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        mean = StudentTLaw(2 * self.a, self.loc, np.sqrt(self.scale / self.a / self.n))
+        entries = mean, InverseGammaLaw(self.a, self.scale)
+        return algebra.either([each.tail_classes(of) for each in entries]).bounds()
 
     def mean(self) -> Numbers:
         return np.stack([entry.mean() for entry in self._entries()], -1)

@@ -12,17 +12,20 @@ from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
 from .._kernels.special.functions import lgamma, log
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.expressions import known_factor
 from ..graph.law import Law
 from ..graph.summand import Summand, argument_of, kernel
+from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .counts import PLAIN_UP_TO, CountFamily, tail_or_log
+from .family import TailsOf
 from .form import form
 from .gamma import Gamma, GammaLaw
 from .guards import log_of, split_known_factor, unguarded
-from .likelihood.sample import Rows, Sample
 from .negative_binomial import NegativeBinomialLaw
+from .sample import Rows, Sample
 
 
 @dataclass(eq=False)
@@ -43,6 +46,9 @@ class PoissonLaw(CountFamily):
 
     def skew_scale(self) -> Numbers:
         return 1.0
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.like_size(False, of(self.rate))
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
         exposure, rate = split_known_factor(self.rate)

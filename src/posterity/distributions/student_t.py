@@ -12,10 +12,12 @@ from .._inputs import FINITE, POSITIVE, TINIEST, Domain
 from .._kernels.distributions import densities, quantiles, tails
 from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain
 from ..graph.law import Law
+from ..graph.tails import Tails
 from .base import Distribution
-from .family import CompiledTails
+from .family import CompiledTails, TailsOf
 from .form import form
 
 
@@ -52,6 +54,9 @@ class StudentTLaw(CompiledTails):
     def std(self) -> Numbers:
         excess = 2 / np.maximum(self.df - 2, 0.0)
         return np.where(self.df > 1, self.scale * np.sqrt(1 + excess), np.nan)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return algebra.location_scale(of(self.loc), of(self.scale), algebra.standard_t(of(self.df)))
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return StudentTLaw(self.df, 0.0, 1.0), (Affine(self.scale, self.loc),)

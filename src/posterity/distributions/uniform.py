@@ -11,11 +11,14 @@ from .._inputs import FINITE, POSITIVE, first_entry
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
-from ..graph.bijectors import EXPIT, Affine, Chain
+from ..graph import tails as algebra
+from ..graph.bijectors import EXPIT, Affine, Chain, every
 from ..graph.law import Law
+from ..graph.tails import Tails
+from ..graph.variable import Variable
 from .base import Distribution
 from .beta import LogitBeta
-from .family import ScalarFamily
+from .family import ScalarFamily, TailsOf
 from .form import form
 
 
@@ -44,6 +47,13 @@ class UniformLaw(ScalarFamily):
 
     def std(self) -> Numbers:
         return (self.high - self.low) / math.sqrt(12)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        low, high = of(self.low), of(self.high)
+        if isinstance(self.low, Variable) or isinstance(self.high, Variable):
+            return algebra.like_size(False, low, high)
+        reaches_zero = algebra.power_law(1.0, every((self.low <= 0) & (self.high >= 0)))
+        return algebra.bounded(low.range.low, high.range.high, reaches_zero)
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogitBeta(1.0, 1.0), (*EXPIT, Affine(self.high - self.low, self.low))

@@ -14,15 +14,17 @@ from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
 from .._kernels.special.functions import lgamma
 from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
+from ..graph.tails import Tails
 from .base import Distribution
-from .family import HazardFamily
+from .family import HazardFamily, TailsOf
 from .form import form
 from .gamma import LogGamma
 from .guards import log_of, log_quotient
-from .likelihood.sample import Sample
+from .sample import Sample
 
 # Above this shape, the variance comes from a series, as its two log-gamma terms nearly cancel.
 SERIES_FROM = 20.0
@@ -56,6 +58,10 @@ class WeibullLaw(HazardFamily):
         if np.any(self.power > SERIES_FROM):
             variation = np.where(self.power > SERIES_FROM, _small_variation(t), variation)
         return self.mean() * variation
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        standard = algebra.power(True, algebra.standard_gamma(of(1.0)), of(1 / self.power))
+        return algebra.multiply(True, of(self.scale), standard)
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(1.0), (Affine(1 / self.power), Curve.EXP, Affine(self.scale))

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._kernels.distributions import likelihoods
-from ..._typing import Array, Floats, Numbers
-from ...graph.plan import BLOCK_VALUES
-from ...graph.summand import Summand, flatten
-from ...graph.variable import Variable
+from .._kernels.distributions import likelihoods
+from .._typing import Array, Floats, Numbers
+from ..graph.plan import BLOCK_VALUES
+from ..graph.summand import Summand, flatten
+from ..graph.variable import Variable
 
 TALLY_FROM = 64  # fewer values are not worth counting
 FEW_REPEATS = 0.8  # above this share of distinct values, a sum is quicker without weights

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs import shape_of
-from ..._kernels.distributions import likelihoods
-from ..._typing import Floats, Numbers
-from ...graph.expressions import Constant, as_variable
-from ...graph.linear import linear_terms
-from ...graph.summand import Summand, kernel
-from ...graph.variable import Variable
-from ..guards import split_known_factor
+from .._inputs import shape_of
+from .._kernels.distributions import likelihoods
+from .._typing import Floats, Numbers
+from ..graph.expressions import Constant, as_variable
+from ..graph.linear import linear_terms
+from ..graph.summand import Summand, kernel
+from ..graph.variable import Variable
+from .guards import split_known_factor
 from .sample import Rows
 
 LEAST_ROWS_A_COLUMN = 4  # fewer are not worth reducing

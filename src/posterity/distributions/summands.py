@@ -1,0 +1,125 @@
+"""The terms that distributions bring to a model's log density, as expressions for the tape."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._inputs import first_entry
+from .._kernels.distributions import likelihoods
+from .._typing import Array, Floats
+from ..graph.summand import Summand, kernel
+from ..graph.variable import Variable
+from . import partials as partials  # which defines the kernels' gradients
+from .base import Distribution
+from .censored import Censored
+from .family import traced
+from .guards import Bounds
+from .sample import Rows
+
+
+def log_prior(distribution: Distribution, x: Variable, bounds: Bounds) -> Variable:
+    """The log density of each entry of a model's parameter `x`, without any Jacobian."""
+    law = distribution.law or distribution.form.guarded(distribution.arguments, bounds)
+    expression = traced(law.log_prior, x.shape[: x.ndim - len(distribution.event_shape)], x)
+    return distribution.log_density(x) if expression is None else expression
+
+
+def log_likelihood(
+    distribution: Distribution, data: Floats | Censored, bounds: Bounds
+) -> list[Summand]:
+    """Sums whose total is the log likelihood. Raises if the data are impossible."""
+    likelihood = _Likelihood(distribution, bounds)
+    if isinstance(data, Censored):
+        return likelihood.censored(data.lower, data.upper, data.counts)
+    return likelihood.exact("data", Rows(data, None, None, not distribution.shape))
+
+
+def implied_bounds(
+    distribution: Distribution, data: Floats | Censored
+) -> list[tuple[Variable, float, float]]:
+    """Variables outside whose (low, high) the likelihood is 0.
+
+    The posterior jumps there, which troubles no method if it is the bound of a parameter.
+    """
+    if isinstance(data, Censored):
+        return []
+    return distribution.form.build(*distribution.arguments).implied_bounds(data)
+
+
+class Likelihood:
+    """Kept until the model calls `log_likelihood`."""
+
+    def __init__(self, distribution: Distribution, unknowns: Any) -> None:
+        pairs = zip(unknowns.natural, unknowns.coordinates, strict=True)
+        bounds = {x: (c.low, c.high) for x, c in pairs}
+        self.summands = partial(log_likelihood, distribution, bounds=bounds)
+
+
+class _Likelihood:
+    def __init__(self, distribution: Distribution, bounds: Bounds) -> None:
+        self.distribution, self.name = distribution, f"a {type(distribution).__name__} likelihood"
+        self.law: Any = distribution.form.guarded(distribution.arguments, bounds)
+        low, high = self.law.support()
+        # An end that depends on the parameters rules out no data.
+        self.low = -math.inf if isinstance(low, Variable) else low
+        self.high = math.inf if isinstance(high, Variable) else high
+
+    def exact(self, name: str, rows: Rows) -> list[Summand]:
+        self._require_possible(name, rows.data, True if rows.chosen is None else rows.chosen)
+        return self.law.reduced(rows) or [rows.sum_of(self._log_density, self.law.discrete)]
+
+    def censored(self, lower: Floats, upper: Floats, counts: Floats) -> list[Summand]:
+        if self.distribution.event_shape:
+            raise TypeError("censored data need a likelihood of single numbers")
+        shared = not self.distribution.shape
+        exact, censored = (lower == upper) & (counts > 0), (lower < upper) & (counts > 0)
+        if (bad := censored & ((lower >= self.high) | self._is_below_support(upper))).any():
+            raise ValueError(
+                f"{first_entry('lower', lower, bad)} to {first_entry('upper', upper, bad)} is "
+                f"impossible under {self.name}"
+            )
+        has_lower, has_upper = ~self._is_below_support(lower), upper < self.high
+        summands = self.exact("lower", Rows(lower, counts, exact, shared)) if exact.any() else []
+        if (right := censored & has_lower & ~has_upper).any():
+            rows = Rows(lower, counts, right, shared)
+            pooled = self.law.pooled_survival(rows.sample) if shared else None
+            summands += pooled or [rows.sum_of(partial(self._log_tail, upper=True))]
+        if (left := censored & has_upper & ~has_lower).any():
+            rows = Rows(upper, counts, left, shared)
+            summands.append(rows.sum_of(partial(self._log_tail, upper=False)))
+        if (between := censored & has_lower & has_upper).any():
+            ends = (lower[between], upper[between]) if shared else (lower, upper)
+            tails = [self._log_tail(end, side) for side in (False, True) for end in ends]
+            expression = kernel(likelihoods.log_between, *tails)
+            summands.append(Summand(expression, counts[between], 0.0, None if shared else between))
+        return summands
+
+    def _log_density(self, x: Floats) -> Variable:
+        expression = traced(
+            self.law.logpdf, x.shape[: x.ndim - len(self.distribution.event_shape)], x
+        )
+        return self.distribution.log_density(x) if expression is None else expression
+
+    def _log_tail(self, x: Floats, upper: bool) -> Variable:
+        expression = traced(self.law.log_tail, x.shape, x, upper)
+        method = self.distribution.logsf if upper else self.distribution.logcdf
+        return method(x) if expression is None else expression
+
+    def _is_below_support(self, x: Floats) -> Array:
+        """Whether P(X <= x) is 0."""
+        return np.asarray(x < self.low if self.law.discrete else x <= self.low)
+
+    def _require_possible(self, name: str, values: Floats, chosen: Array | bool) -> None:
+        closed, outside = self.law.closed_support, "is outside the support of"
+        checks = []
+        if not isinstance(self.low, float) or self.low > -math.inf:
+            checks.append((values < self.low if closed else values <= self.low, outside))
+        if not isinstance(self.high, float) or self.high < math.inf:
+            checks.append((values > self.high if closed else values >= self.high, outside))
+        for bad, problem in filter(None, [*checks, self.law.impossible(values)]):
+            if bad.any() and (bad := bad & chosen).any():
+                raise ValueError(f"{first_entry(name, values, bad)} {problem} {self.name}")
