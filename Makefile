@@ -44,6 +44,7 @@ lint: .venv/.group-build .venv/.group-test .venv/.group-lint
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/cython-lint $$(git ls-files '*.pyx' '*.pxd')
 	$(BIN)/mypy
+	PYTHONPATH=src $(BIN)/lint-imports --no-cache
 
 bench: build .venv/.group-bench
 	$(BIN)/pytest -q benchmarks --benchmark-quiet

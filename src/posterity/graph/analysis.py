@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,14 +15,12 @@ from .ranges import Range
 from .tails import Tails
 from .variable import Expression, Kind, Variable
 
-Fact = TypeVar("Fact")
-
 ARRAY_STEPS = (Indexed, Stacked, Reduced, Cumulative, MatrixProduct)
-MOST_NODES_BY_ENTRY = 200  # in a larger graph, two entries of one batch count as dependent
+MOST_NODES = 1000  # tracing who shares a source is quadratic, so a larger graph counts as dependent
 
 
 class Analysis:
-    """Facts about each ancestor of the `outputs`. Each kind of fact is found on first use.
+    """The tail classes and ranges of an expression's nodes, each found once.
 
     A fact holds for all the entries of a node, so it is that of the worst of them.
     """
@@ -32,31 +28,15 @@ class Analysis:
     def __init__(self, *outputs: Variable) -> None:
         self.nodes = ancestry(outputs)
         self._tails: dict[Variable, Tails] = {}
-        self._sources: dict[Variable, int] = {}  # a bit for each random ancestor
-        self._bits: dict[Hashable, int] = {}
-
-    def fold(
-        self, rule: Callable[..., Fact], known: Mapping[Variable, Fact] | None = None
-    ) -> dict[Variable, Fact]:
-        """`rule(node, *facts of its parents)` for each node that is not `known`, parents first."""
-        facts = dict(known or {})
-        for node in self.nodes:
-            if node not in facts:
-                facts[node] = rule(node, *[facts[parent] for parent in node.parents])
-        return facts
+        self._sources: dict[Variable, dependence.Sources] = {}
 
     @cached_property
     def ranges(self) -> dict[Variable, Range]:
-        return self.fold(lambda node, *parents: node.range_given(*parents))
-
-    @cached_property
-    def smoothness(self) -> dict[Variable, Smoothness]:
-        """As a function of the nearest random ancestors, away from any pole."""
-        return self.fold(
-            lambda node, *parents: (
-                Smoothness.SMOOTH if node.is_random else min([own_smoothness(node), *parents])
-            )
-        )
+        """For each node, an interval that holds every value of every entry."""
+        ranges: dict[Variable, Range] = {}
+        for node in self.nodes:
+            ranges[node] = node.range_given(*[ranges[parent] for parent in node.parents])
+        return ranges
 
     def tails(self, x: Expression) -> Tails:
         """The tail classes of a node, or of numbers or any expression in the nodes."""
@@ -69,22 +49,11 @@ class Analysis:
                 found[node] = (node.tail_bound or node.tails_given(self)).within(own)
         return found[x]
 
-    def _sources_of(self, x: Variable) -> int:
-        found = self._sources
-        for node in ancestry((x,), found):
-            if node not in found:
-                source = node.pairing if node.is_stored else id(node)
-                bits = self._bits
-                found[node] = bits.setdefault(source, 1 << len(bits)) if node.is_random else 0
-                for parent in node.parents:
-                    found[node] |= found[parent]
-        return found[x]
-
     def independent(self, x: Variable, y: Variable) -> bool:
         """Whether each entry of x is known to be independent of its partner in y."""
-        if not self._sources_of(x) & self._sources_of(y):
+        if isinstance(x, Constant) or isinstance(y, Constant):
             return True
-        return len(self.nodes) <= MOST_NODES_BY_ENTRY and dependence.independent(x, y)
+        return len(self.nodes) <= MOST_NODES and dependence.independent(x, y, self._sources)
 
     def has_independent_entries(self, x: Variable) -> bool:
         """Whether the entries of x are known to be independent of one another."""

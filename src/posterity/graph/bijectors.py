@@ -6,17 +6,15 @@ a number that has underflowed.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from .._typing import Array, Shape
+from .._typing import Array, Numbers, Shape
 from .batches import take_values
-from .law import Values
 
 
 def every(condition: Any) -> bool:
@@ -27,21 +25,25 @@ def every(condition: Any) -> bool:
 
 
 class Affine(NamedTuple):
-    scale: Values = 1.0
-    shift: Values = 0.0
+    scale: Numbers = 1.0
+    shift: Numbers = 0.0
 
-    def __call__(self, x: Values) -> Values:
+    def __call__(self, x: Numbers) -> Numbers:
         return x * self.scale + self.shift
 
-    def undo(self, y: Values) -> Values:
+    def undo(self, y: Numbers) -> Numbers:
         return (y - self.shift) / self.scale
 
-    def log_slope(self, x: Values) -> Values:
+    def log_slope(self, x: Numbers) -> Numbers:
         return np.log(np.abs(self.scale))
 
     @property
     def inverse(self) -> Affine:
         return Affine(1 / self.scale, -self.shift / self.scale)
+
+
+def _log_one_minus_exp(x: Numbers) -> Numbers:
+    return np.log(np.abs(np.expm1(np.minimum(x, 0.0))))
 
 
 class Curve(Enum):
@@ -51,45 +53,37 @@ class Curve(Enum):
     EXPM1, LOG1P = 2, -2
     LOG_EXPIT, LOGIT_EXP = 3, -3
 
-    def __call__(self, x: Values) -> Values:
+    @property
+    def ufunc(self) -> np.ufunc | None:
+        return _CURVES[self][0]
+
+    def __call__(self, x: Numbers) -> Numbers:
         """Beyond its domain, a curve keeps the value at the end."""
-        return CURVES[self][0](x)
+        ufunc, least, _ = _CURVES[self]
+        if ufunc is None:
+            return x - _log_one_minus_exp(x)
+        result: Numbers = ufunc(x if least is None else np.maximum(x, least))
+        return result
 
-    def formula(self, x: Any) -> Any:
-        """The curve in plain ufuncs, which take Variables too, and give NaN beyond its domain."""
-        return CURVES[self][2](x)
-
-    def undo(self, y: Values) -> Values:
+    def undo(self, y: Numbers) -> Numbers:
         return self.inverse(y)
 
-    def log_slope(self, x: Values) -> Values:
-        return CURVES[self][1](x)
+    def log_slope(self, x: Numbers) -> Numbers:
+        return _CURVES[self][2](x)
 
     @property
     def inverse(self) -> Curve:
         return Curve(-self.value)
 
 
-def _log_one_minus_exp(x: Values) -> Values:
-    return np.log(np.abs(np.expm1(np.minimum(x, 0.0))))
-
-
-def _logit_exp(x: Any) -> Any:
-    return x - np.log(-np.expm1(x))
-
-
-# Each curve's function, the log of its slope, and its formula.
-CURVES: dict[Curve, tuple[Any, Any, Any]] = {
-    Curve.EXP: (np.exp, np.positive, np.exp),
-    Curve.LOG: (lambda x: np.log(np.maximum(x, 0.0)), lambda x: -np.log(x), np.log),
-    Curve.EXPM1: (np.expm1, np.positive, np.expm1),
-    Curve.LOG1P: (lambda x: np.log1p(np.maximum(x, -1.0)), lambda x: -np.log1p(x), np.log1p),
-    Curve.LOG_EXPIT: (special.log_expit, lambda x: special.log_expit(-x), special.log_expit),
-    Curve.LOGIT_EXP: (
-        lambda x: x - _log_one_minus_exp(x),
-        lambda x: -_log_one_minus_exp(x),
-        _logit_exp,
-    ),
+# Each curve's ufunc, the lower end of its domain, and the log of its slope.
+_CURVES: dict[Curve, tuple[np.ufunc | None, float | None, Callable[[Numbers], Numbers]]] = {
+    Curve.EXP: (np.exp, None, np.positive),
+    Curve.LOG: (np.log, 0.0, lambda x: -np.log(x)),
+    Curve.EXPM1: (np.expm1, None, np.positive),
+    Curve.LOG1P: (np.log1p, -1.0, lambda x: -np.log1p(x)),
+    Curve.LOG_EXPIT: (special.log_expit, None, lambda x: special.log_expit(-x)),
+    Curve.LOGIT_EXP: (None, None, lambda x: -_log_one_minus_exp(x)),
 }
 
 Step = Affine | Curve
@@ -131,20 +125,20 @@ def inverse(chain: Chain) -> Chain:
     return tuple(step.inverse for step in reversed(chain))
 
 
-def forward(chain: Chain, x: Values) -> Values:
+def forward(chain: Chain, x: Numbers) -> Numbers:
     for step in chain:
         x = step(x)
     return x
 
 
-def backward(chain: Chain, y: Values) -> Values:
+def backward(chain: Chain, y: Numbers) -> Numbers:
     for step in reversed(chain):
         y = step.undo(y)
     return y
 
 
-def log_slope(chain: Chain, x: Values) -> Values:
-    total = 0.0
+def log_slope(chain: Chain, x: Numbers) -> Numbers:
+    total: Numbers = 0.0
     for step in chain:
         total, x = total + step.log_slope(x), step(x)
     return total
@@ -170,57 +164,5 @@ def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:
     )
 
 
-def power(exponent: Values) -> Chain:
+def power(exponent: Numbers) -> Chain:
     return Curve.LOG, Affine(exponent), Curve.EXP
-
-
-class Operation(NamedTuple):
-    """A ufunc as the user wrote it, with a constant for any other operand."""
-
-    function: Any
-    constant: Values = None
-    constant_first: bool = False
-
-    def __call__(self, x: Values) -> Values:
-        if self.constant is None:
-            return self.function(x)
-        return self.function(*((self.constant, x) if self.constant_first else (x, self.constant)))
-
-    def steps(self, negative: bool = False) -> Chain | None:
-        """The same map as a chain, on `negative` numbers or on any that it can take."""
-        function, constant = self.function, self.constant
-        if constant is None and function is not np.reciprocal:
-            return UNARY.get(function)
-        if function is np.add:
-            return (Affine(1.0, constant),)
-        if function is np.subtract:
-            return (Affine(-1.0, constant) if self.constant_first else Affine(1.0, -constant),)
-        if function is np.multiply:
-            return (Affine(constant),)
-        if function is np.divide and not self.constant_first:
-            return (Affine(np.reciprocal(constant)),)
-        if function in (np.divide, np.reciprocal):
-            sign = Affine(-1.0 if negative else 1.0)
-            return sign, *power(-1.0), sign, Affine(1.0 if constant is None else constant)
-        if function in (np.power, np.float_power):
-            return (Affine(np.log(constant)), Curve.EXP) if self.constant_first else power(constant)
-        return None
-
-
-UNARY: dict[Any, Chain] = {
-    np.positive: (),
-    np.negative: (NEGATE,),
-    np.exp: (Curve.EXP,),
-    np.exp2: (Affine(math.log(2)), Curve.EXP),
-    np.expm1: (Curve.EXPM1,),
-    np.log: (Curve.LOG,),
-    np.log2: (Curve.LOG, Affine(1 / math.log(2))),
-    np.log10: (Curve.LOG, Affine(1 / math.log(10))),
-    np.log1p: (Curve.LOG1P,),
-    np.sqrt: power(0.5),
-    np.cbrt: power(1 / 3),
-    np.square: power(2.0),
-    special.expit: EXPIT,
-    special.log_expit: (Curve.LOG_EXPIT,),
-    special.logit: inverse(EXPIT),
-}

@@ -1,8 +1,6 @@
 """Functions of several Variables at once."""
 
 from .._typing import Array, Rng, Size
-from .arrays import Stacked as Stacked
-from .arrays import stack as stack
 from .plan import sample_jointly
 from .variable import Variable
 

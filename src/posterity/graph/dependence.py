@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from .._kernels.graph.schedule import ancestry as ancestry
 from .._typing import Array
 from .arrays import Indexed, MatrixProduct, Reduced
+from .batches import take
+from .bijectors import every
 from .expressions import Constant, Elementwise
 from .operations import Smoothness
 
@@ -29,14 +31,19 @@ def _axes_summed(node: Variable, parent: Variable) -> tuple[int, ...]:
     return node.axes if isinstance(node, Reduced) else ()
 
 
-def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
-    found: dict[Variable, Sources] = {}
-    for node in order:
+def _sources_of_each(
+    outputs: Sequence[Variable], found: dict[Variable, Sources] | None = None
+) -> dict[Variable, Sources]:
+    """Those of the outputs and all their ancestors, added to any that were `found` before."""
+    found = {} if found is None else found
+    for node in ancestry(outputs, found):
+        if node in found:
+            continue
         merged: Sources = {}
         for parent in node.parents:
             for source, used in found[parent].items():
                 if used is not None and isinstance(node, Indexed):
-                    used = np.broadcast_to(used, parent.shape).flat[node.positions]
+                    used = take(used, parent.shape, node.positions)
                 elif used is not None and (axes := _axes_summed(node, parent)) and parent.size:
                     each = np.broadcast_to(used, parent.shape)
                     least = each.min(axis=axes)
@@ -44,7 +51,7 @@ def _sources_of_each(order: list[Variable]) -> dict[Variable, Sources]:
                 elif not (node.is_entrywise or node.has_independent_entries):
                     used = None
                 earlier = merged.get(source, used)
-                same = earlier is not None and used is not None and np.all(earlier == used)
+                same = earlier is not None and used is not None and every(earlier == used)
                 merged[source] = used if same else None
         if node.is_random:
             batch = node.batch_shape  # an entry depends on the others of its vector, but on no more
@@ -58,12 +65,15 @@ def _untouched(source: Variable, ours: Sources, theirs: Sources) -> bool:
     if source not in theirs:
         return True
     used, also_used = ours[source], theirs[source]
-    return used is not None and also_used is not None and bool(np.all(used != also_used))
+    return used is not None and also_used is not None and every(used != also_used)
 
 
-def independent(x: Variable, y: Variable) -> bool:
-    """Whether each entry of x is independent of the entry of y that it broadcasts against."""
-    found = _sources_of_each(ancestry((x, y)))
+def independent(x: Variable, y: Variable, found: dict[Variable, Sources] | None = None) -> bool:
+    """Whether each entry of x is independent of the entry of y that it broadcasts against.
+
+    Many questions about one graph can share a dict for what is `found`.
+    """
+    found = _sources_of_each((x, y), found)
     ours, theirs = found[x], found[y]
     tables, others = ({each.pairing for each in side if each.is_stored} for side in (ours, theirs))
     return tables.isdisjoint(others) and all(_untouched(source, ours, theirs) for source in ours)
@@ -71,7 +81,7 @@ def independent(x: Variable, y: Variable) -> bool:
 
 def dependent_pair(parts: list[Variable]) -> tuple[int, int] | None:
     """The numbers of two parts that are not `independent`, without trying every pair."""
-    found = _sources_of_each(ancestry(parts))
+    found = _sources_of_each(parts)
     users: dict[Hashable, dict[int, Array | None]] = {}
     for number, part in enumerate(parts):
         for source, used in found[part].items():  # stored draws may be paired by row
@@ -100,7 +110,7 @@ def _is_nowhere_flat(node: Variable) -> bool:
 def ties_are_impossible(comparison: Elementwise) -> bool:
     """Whether the two sides are equal with probability 0, so that a tie comes from rounding."""
     order = ancestry((comparison,))
-    sources = _sources_of_each(order)
+    sources = _sources_of_each((comparison,))
     # The continuous sources in which a node is strictly monotone, whatever the others are.
     movers: dict[Variable, set[Variable]] = {}
 

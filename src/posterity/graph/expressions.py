@@ -13,7 +13,7 @@ from .._inputs import ANY, NON_NEGATIVE, common_shape, numbers, shape_of
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers
 from . import bijectors, tails
-from .bijectors import EXPIT, Affine, Chain, Curve, every
+from .bijectors import EXPIT, Affine, Chain, Curve
 from .operations import Function, Operation, choose, operation_of
 from .ranges import UNIT, Range
 from .tails import Tails
@@ -21,9 +21,6 @@ from .variable import Block, Kind, Recipe, Variable, implements
 
 if TYPE_CHECKING:
     from .analysis import Analysis
-
-COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
-LOGIC = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
 
 
 def as_floats(draws: Any) -> Any:
@@ -34,7 +31,6 @@ class Constant(Variable):
     """Numbers within an expression."""
 
     kind = Kind.DISCRETE
-    is_bounded = True
 
     def __init__(self, value: Numbers, labels: Labels = ()) -> None:
         self.value, self.labels = value, labels
@@ -142,18 +138,16 @@ def as_unary_map(
     return None
 
 
-def through_chain(chain: Chain, x: Any) -> Any:
-    """A bijector's value at x, written in ufuncs, so that x may be a Variable."""
-    while chain:
-        step, length = chain[0], 1
-        if isinstance(step, Curve) and chain[:2] in (EXPIT, bijectors.inverse(EXPIT)):
-            x, length = special.expit(x) if step is EXPIT[0] else special.logit(x), 2
-        elif isinstance(step, Affine):
-            x = x if every(step.scale == 1) else -x if every(step.scale == -1) else x * step.scale
-            x = x if every(step.shift == 0) else x + step.shift
+def _through(chain: Chain, x: Variable) -> Variable | None:
+    """A bijector's value at x, unless one of its steps has no ufunc."""
+    for step in chain:
+        if isinstance(step, Affine):
+            x = x if step.scale == 1 else x * step.scale
+            x = x + step.shift if step.shift else x
+        elif step.ufunc is None:
+            return None
         else:
-            x = step.formula(x)
-        chain = chain[length:]
+            x = call_ufunc(step.ufunc, x)
     return x
 
 
@@ -169,12 +163,9 @@ def _simplified(function: Function, operands: Sequence[Variable]) -> Variable | 
     if not all(each.constant is None or _is_one(each.constant) for each in (inner, outer)):
         return None
     first, second = bijectors.extend((), inner.steps() or ()), outer.steps() or ()
-    merged = bijectors.extend(first, second)
-    cancels = second[:1] == (Curve.LOG,) or (outer.constant_first and first == EXPIT)
-    if not cancels or Curve.LOGIT_EXP in merged:  # which no one ufunc gives
-        return None
-    simplified: Variable = through_chain(merged, x)
-    return simplified
+    if outer.constant_first and first == EXPIT:
+        return call_ufunc(special.expit, -x)
+    return _through(bijectors.extend(first, second), x) if second[:1] == (Curve.LOG,) else None
 
 
 def _is_exponential(operation: Operation) -> bool:
@@ -249,11 +240,3 @@ def where(condition: object, *choices: object) -> Variable:
 def clip(x: object, a_min: object = None, a_max: object = None) -> Variable:
     clipped = as_variable("x", x) if a_min is None else call_ufunc(np.maximum, x, a_min)
     return clipped if a_max is None else call_ufunc(np.minimum, clipped, a_max)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("Indexed", "Reduced"):
-        raise AttributeError(name)
-    from . import arrays
-
-    return getattr(arrays, name)

@@ -19,10 +19,13 @@ OF_CONSTANTS = 4e-15
 WITHOUT_STEPS = 1e-12  # of the constants, where the spacing is unknown, as in a ratio of counts
 
 
+def _may_round(*sides: Variable) -> bool:
+    kinds = [side.kind for side in sides]
+    return Kind.REAL not in kinds and any(side.operation for side in sides)
+
+
 def _slack(*sides: Variable) -> Numbers:
     """How far apart the sides may be and still count as equal; 0 if nothing rounds."""
-    if any(side.kind is Kind.REAL for side in sides) or not any(side.operation for side in sides):
-        return 0.0
     terms = [term for side in sides for term in linear_terms(side, lambda node: node.is_random)]
     constants = sum(np.abs(c) for factor, c in terms if factor is None)
     constants = np.where(np.isfinite(constants), constants, 0.0)
@@ -45,8 +48,7 @@ def _moved(x: Variable, by: Numbers) -> Variable:
 def _compare(ufunc: np.ufunc, first: object, second: object) -> Variable:
     left, right = as_variable("operand", first), as_variable("operand", second)
     plain = call_ufunc(ufunc, left, right)  # which checks their shapes and labels
-    slack = _slack(left, right)
-    if not np.any(slack):
+    if not (_may_round(left, right) and np.any(slack := _slack(left, right))):
         return plain
 
     def beside(comparison: np.ufunc, sign: int) -> Variable:
@@ -61,7 +63,7 @@ def _compare(ufunc: np.ufunc, first: object, second: object) -> Variable:
 
 
 def _round(ufunc: np.ufunc, sign: int, x: Variable) -> Variable:
-    slack = _slack(x)
+    slack = _slack(x) if _may_round(x) else 0.0
     return call_ufunc(ufunc, _moved(x, sign * slack) if np.any(slack) else x)
 
 

@@ -99,7 +99,6 @@ class Variable:
     is_random = False  # whether it adds randomness to its parents'
     is_continuous = False  # whether no single value has positive probability, given its parents
     is_comparison = False  # whether it is a comparison of its two parents
-    is_bounded = False  # whatever its parents are
     is_stored = False  # whether it is a table of draws
     pairing: Hashable = None  # tables with the same one pair by row, and others are independent
     has_independent_entries = False  # whether each entry rests on just that entry of its parents
@@ -130,7 +129,7 @@ class Variable:
 
     def range_given(self, *parents: Range) -> Range:
         """What its entries can take, if its parents keep to these ranges."""
-        return UNIT if self.kind is Kind.EVENT or self.is_bounded else ANYWHERE
+        return UNIT if self.kind is Kind.EVENT else ANYWHERE
 
     def tails_given(self, analysis: Analysis) -> Tails:
         """Its tail classes; the `analysis` has its parents', and adds what its range shows."""
