@@ -1,4 +1,4 @@
-"""The evidence to 1e-8, model included, beside SciPy's integrators on boxes chosen by hand."""
+"""Fits to 1e-8, model included, beside SciPy's integrators and NumPy on boxes chosen by hand."""
 
 import math
 
@@ -31,7 +31,7 @@ def test_cancer(race):
     race(
         "evidence of the beta-binomial model, 20 cities",
         lambda: evidence(po.models.beta_binomial(DEATHS, AT_RISK)),
-        {"scipy.integrate.cubature": (with_cubature, 25)},
+        {"scipy.integrate.cubature": (with_cubature, 90)},
         close(4e-7),  # the box cuts off nearly that much, and a wider one is slower
     )
 
@@ -77,4 +77,37 @@ def test_three_parameters(race):
         ours,
         {"scipy.integrate.cubature": (lambda: cubature(log_density, *box, -25), 2)},
         close(1e-8),
+    )
+
+
+def test_weibull_table(race):
+    times = 100 * np.random.default_rng(1).weibull(1.5, 20)
+
+    def ours():
+        priors = {"shape": po.LogNormal(0, 1), "scale": po.LogNormal(4, 2)}
+        model = po.Model(priors, lambda shape, scale: po.Weibull(shape, scale=scale), times)
+        return po.fit(model).summary()
+
+    def row(x, masses):
+        mean = masses @ x
+        quantiles = np.interp([0.025, 0.5, 0.975], np.cumsum(masses) - masses / 2, x)
+        return [mean, np.sqrt(masses @ (x - mean) ** 2), *quantiles]
+
+    def on_a_grid():
+        shape, scale = np.linspace(0.3, 3, 128), np.linspace(30, 330, 128)
+        k, z = shape[:, None], times[:, None, None] / scale
+        logs = len(times) * np.log(k / scale) + (k - 1) * np.log(z).sum(axis=0) - (z**k).sum(axis=0)
+        logs -= np.log(k) + np.log(k) ** 2 / 2 + np.log(scale) + (np.log(scale) - 4) ** 2 / 8
+        weights = np.exp(logs - logs.max())
+        weights /= weights.sum()
+        return np.array([row(shape, weights.sum(axis=1)), row(scale, weights.sum(axis=0))])
+
+    def agree(table, theirs):
+        return np.allclose([column.value for column in table.columns.values()], theirs.T, rtol=3e-3)
+
+    race(
+        "fit and summary of a Weibull Model, 20 lifetimes",
+        ours,
+        {"NumPy on a 128 × 128 grid, to 3 digits": (on_a_grid, 1)},
+        agree,
     )

@@ -19,7 +19,10 @@ cdef struct Means:
     void* context
     double rtol, rounding  # the second is that of the log density
     double tol  # the absolute error wanted, or infinity
-    # The answer, with an entry for each function.
+    # So many of the last functions only guide the grid to narrow features of the others. They are
+    # positive, need few digits, and count further out than the mass does.
+    Py_ssize_t guides
+    # The answer, with an entry for each function but the guides.
     vector[double] means, errors
     vector[double] spreads  # the mean absolute deviations
     vector[int] failures

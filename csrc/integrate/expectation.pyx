@@ -1,7 +1,7 @@
 """Posterior means. The integrand is weight * (function - mean), whose sum's error is the mean's."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, isfinite, isnan
+from libc.math cimport INFINITY, fabs, isfinite, isnan, sqrt
 
 from ..simd.lanes cimport (
     WIDTH, Lanes, absolute, first_lanes, lane_sum, load_up_to, splat, store_up_to,
@@ -12,6 +12,7 @@ from .lattice cimport NONE, Lattice
 # Below this share of the mass, a density turns 0 only because its formula overflows, as
 # log(1 + x**2) does.
 cdef double FAR_OUT = 1e-60
+cdef double GUIDE_TOLERANCE = 1e-3
 
 
 cdef double weighted_mean(Grid* grid, const double* values) noexcept nogil:
@@ -72,10 +73,23 @@ cdef int failures_of(
     return IS_NAN * (harm[<int>IS_NAN] > 1) | OVERFLOWS * (harm[<int>OVERFLOWS] > 1)
 
 
+cdef void temper(Lattice* lattice, double* values) noexcept nogil:
+    # Turns a guide's values into its terms. With the fourth root of the weights, the grid follows
+    # it out to events with a probability of about 1e-18.
+    cdef double total = 1e-300
+    cdef Py_ssize_t i
+    for i in range(lattice.size):
+        values[i] = values[i] * sqrt(sqrt(lattice.weights[i])) if values[i] > 0 else 0.0
+        total += values[i]
+    for i in range(lattice.size):
+        values[i] /= GUIDE_TOLERANCE * total
+
+
 cdef int centred_terms(void* context, Grid* grid, vector[double]& terms) except -1 nogil:
     cdef Means* job = <Means*>context
     job.functions(job.context, grid, terms)
-    cdef Py_ssize_t row, i, zeros = 0, size = grid.lattice.size, rows = terms.size() // size
+    cdef Py_ssize_t row, i, zeros = 0, size = grid.lattice.size
+    cdef Py_ssize_t rows = terms.size() // size - job.guides
     cdef vector[int] faults
     cdef double* values
     cdef double mean
@@ -100,13 +114,15 @@ cdef int centred_terms(void* context, Grid* grid, vector[double]& terms) except 
         if job.failures[row]:  # the grid need not adapt to it any further
             for i in range(size):
                 values[i] = 0
+    for row in range(rows, rows + job.guides):
+        temper(&grid.lattice, terms.data() + row * size)
     return 0
 
 
 cdef int find_means(Means* job, Grid* grid, ContinuedDensity density) except -1 nogil:
     cdef int outcome = settle(grid, density, centred_terms, job, 1.0, job.errors)
     cdef size_t row
-    for row in range(job.errors.size() if outcome == SETTLED else 0):
+    for row in range(job.means.size() if outcome == SETTLED else 0):
         job.errors[row] *= job.allowed[row]
         job.errors[row] += job.rounding * job.spreads[row] + 4 * DBL_EPSILON * fabs(job.means[row])
     return outcome

@@ -4,10 +4,10 @@
 # an axis is a fixed stride away and sorted keys list the nodes row by row. A run is a stretch of
 # neighbouring nodes along one axis.
 
-from libc.math cimport INFINITY, ceil, fabs, log
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport llabs
-from libcpp.algorithm cimport sort, unique
+from libcpp.algorithm cimport find, sort, unique
 from libcpp.vector cimport vector
 
 from ..simd.elementary cimport exp
@@ -23,6 +23,7 @@ cdef enum:
     # Half of what a key holds, so that one more halving or growth cannot overflow it.
     LARGEST_INDEX = (1 << (INDEX_BITS - 2)) - 1
     NONE = -1
+    OVERSHOOT = 4  # see `frontier`
 
 
 cdef struct Lattice:
@@ -142,30 +143,38 @@ cdef inline int frontier(
     Lattice* lattice, const double* importance, double threshold, const double* longest_steps,
     vector[int64_t]& wanted,
 ) except -1 nogil:
-    # The new keys that continue each run whose last node is more important than `threshold`.
+    # The new keys that continue the runs, if any ends on a node more important than `threshold`.
+    # They aim somewhat below it, since new nodes are ends along the other axes too, and would
+    # otherwise call for batch after batch.
     cdef const int64_t* keys = lattice.keys.data()
-    cdef const int32_t* outer
-    cdef const int32_t* inner
+    cdef int32_t* outer
+    cdef int32_t* inner
     cdef Py_ssize_t i, step, kept = 0, j = 0, size = lattice.size
-    cdef double steps, fall
+    cdef double steps, decay, expected, aim = threshold / OVERSHOOT
     cdef int axis, after
+    cdef bint needed = False
     wanted.clear()
     for axis in range(lattice.dimension):
         for after in range(2):
             outer, inner = beside(lattice, axis, after), beside(lattice, axis, not after)
-            for i in range(size):
-                if outer[i] != NONE or not importance[i] > threshold:
+            i = -1
+            while True:
+                i = find(outer + i + 1, outer + size, <int32_t>NONE) - outer
+                if i == size:
+                    break
+                if not importance[i] > aim:
                     continue
                 # As far as the present rate of decay needs, so that few batches are enough,
                 # but not so far that a formula is asked about needlessly wild values.
                 steps = min(longest_steps[axis], 2 + fabs(index_of(keys[i], axis)) / 5)
-                if inner[i] == NONE:
-                    steps = 1
-                elif importance[inner[i]] > importance[i]:
-                    fall = log(importance[inner[i]] / importance[i])
-                    steps = min(steps, log(importance[i] / threshold) / fall)
-                for step in range(1, <int>ceil(max(steps, 1.0)) + 1):
+                decay = 0.0 if inner[i] == NONE else min(importance[i] / importance[inner[i]], 1.0)
+                needed |= importance[i] > threshold
+                step, expected = 0, importance[i]
+                while step < steps and expected > aim:
+                    step, expected = step + 1, expected * decay
                     wanted.push_back(keys[i] + (2 * after - 1) * step * stride(axis))
+    if not needed:
+        wanted.clear()
     sort_keys(wanted)
     for i in range(<Py_ssize_t>wanted.size()):
         while j < size - 1 and keys[j] < wanted[i]:

@@ -1,6 +1,6 @@
 """The layout of a grid: its axes, where its nodes crowd, and how far they reach at first."""
 
-from libc.math cimport ceil, fabs, floor, hypot, log, pow, round, sqrt
+from libc.math cimport INFINITY, ceil, fabs, floor, hypot, log, pow, round, sqrt
 from libc.stdint cimport int64_t
 from libcpp.algorithm cimport stable_sort
 
@@ -9,10 +9,13 @@ from .grid cimport MAX_NODES, TOO_MANY_NODES, TOO_MANY_STEPS, settle_mass, weigh
 from .lattice cimport index_nodes, key_of, sort_keys
 
 cdef double FIRST_STEP = 0.6  # in widths; enough for 1e-8 if the posterior is normal
+# Up to this `departure_from_normal`, a somewhat shorter first step spares a halving on each axis.
+cdef double NEARLY_NORMAL = 0.65, SHORTENING = 0.9
 cdef double NORMAL_SPAN = 6.0  # the span at which a normal density needs the fewest nodes
 cdef double FUNNEL_SPAN = 2.0
 # A mode's thinness is its volume over that of the box of its marginal sds.
-cdef double NEARLY_UPRIGHT = 0.97
+cdef double NEARLY_UPRIGHT = 0.97  # no mode that is less thin is worth leaning for
+cdef double WORTH_UPRIGHT = 0.7  # nor a nearly normal one, as one upright grid has every marginal
 cdef double FLAT_LYING = 0.05  # upright axes are hopeless for a thinner mode
 cdef Py_ssize_t[MOST_AXES] MANY_NODES = [MAX_NODES, 1 << 15, 1 << 18]  # by dimension
 cdef double[3] PROBES = [2.0, 6.0, 18.0]  # the distances at which the density is probed, in sds
@@ -61,6 +64,32 @@ cdef double norm(const double* x, int dimension) noexcept nogil:
     for i in range(dimension):
         length = hypot(length, x[i])
     return length
+
+
+cdef double departure_from_normal(
+    ContinuedDensity density, const Peak* mode, const int* order, Matrix lower, int dimension
+) except -1 nogil:
+    # The greatest |log| of the ratio of the log density's drop to a normal one's, 2 sds from the
+    # mode along the columns of `lower` and their diagonals.
+    cdef int i, j, row, signs, point = 0, count = 2 * dimension * dimension
+    cdef double[2 * MOST_AXES * MOST_AXES * MOST_AXES] points
+    cdef double[2 * MOST_AXES * MOST_AXES] values, errors
+    cdef double a, b, drop, worst = 0
+    for i in range(dimension):
+        for j in range(i + 1):
+            for signs in range(2 if i == j else 4):
+                a = (1.0 if i == j else sqrt(2.0)) * (1 if signs & 1 else -1)
+                b = a if i == j else sqrt(2.0) * (1 if signs & 2 else -1)
+                for row in range(dimension):
+                    points[order[row] * count + point] = (
+                        mode.point[order[row]] + (a * lower[row][i] + b * lower[row][j])
+                    )
+                point += 1
+    density.evaluate(points, count, values, errors, False)
+    for point in range(count):
+        drop = mode.log_density - values[point]
+        worst = max(worst, fabs(log(drop / NEAR_DROP)) if drop > 0 else INFINITY)
+    return worst
 
 
 cdef double distance_to(double drop, const double* drops) noexcept nogil:
@@ -171,7 +200,8 @@ cdef bint reaches_funnel(Landscape* landscape) noexcept nogil:
 
 
 cdef int lay_out(
-    Grid* grid, ContinuedDensity density, Landscape* landscape, const int* order, bint upright
+    Grid* grid, ContinuedDensity density, Landscape* landscape, const int* order, bint upright,
+    double step,
 ) except -1 nogil:
     cdef int i, j, dimension = landscape.dimension
     cdef Frame* frame = &grid.frame
@@ -190,7 +220,7 @@ cdef int lay_out(
                 axes[i][j] = norm(main.scale[order[i]], dimension) if i == j else 0.0
             frame.axes[j].direction[order[i]] = axes[i][j]
         frame.origin[i], frame.axes[i].parameter = main.point[i], order[i]
-        set_step(&frame.axes[i], FIRST_STEP)
+        set_step(&frame.axes[i], step)
     for mode in range(landscape.modes.size()):
         add_profiles(frame, density, &landscape.modes[mode], mode == 0, order, axes, profiles)
     for j in range(dimension):
@@ -223,19 +253,23 @@ cdef int build_grid(
     cdef Py_ssize_t most_nodes = grid.most_nodes, many = MANY_NODES[dimension - 1]
     cdef Py_ssize_t[3] limits = [many, min(4 * many, most_nodes), most_nodes]
     cdef int[MOST_AXES] order
-    cdef double thinness = 1
+    cdef double thinness = 1, departure = INFINITY, step = FIRST_STEP
     cdef Matrix lower
     for i in range(MOST_AXES):
         order[i] = first if i == 0 else i - (i <= first)
     lower_factor(&landscape.modes[0], order, dimension, lower)
     for i in range(dimension):
         thinness *= lower[i][i] / norm(lower[i], dimension)
-    # Only upright axes can keep nodes crowded all along a funnel.
-    cdef bint upright = thinness > NEARLY_UPRIGHT or reaches_funnel(landscape)
+    if dimension > 1 and landscape.modes.size() == 1:
+        departure = departure_from_normal(density, &landscape.modes[0], order, lower, dimension)
+    if departure < NEARLY_NORMAL:
+        step /= 1 + SHORTENING * departure
+    cdef bint upright = thinness > (WORTH_UPRIGHT if departure < NEARLY_NORMAL else NEARLY_UPRIGHT)
+    upright |= reaches_funnel(landscape)  # only upright axes keep nodes crowded all along one
     cdef bint has_choice = not upright and many < most_nodes and thinness > FLAT_LYING
     for attempt in range(0 if has_choice else 2, 3):
         grid.most_nodes = limits[attempt]
-        lay_out(grid, density, landscape, order, upright or attempt == 1)
+        lay_out(grid, density, landscape, order, upright or attempt == 1, step)
         outcome = settle_mass(grid, density, tolerance, depth)
         if outcome != TOO_MANY_NODES and outcome != TOO_MANY_STEPS:
             break

@@ -1,7 +1,7 @@
 """One parameter's law, from polynomials through the logarithms of a grid's row sums."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, exp, fabs, fmax, isnan, log
+from libc.math cimport INFINITY, NAN, exp, fabs, fmax, isfinite, isnan, log
 from libcpp.algorithm cimport upper_bound
 
 from ..optimize.roots cimport Search, newton_step, start_search
@@ -15,13 +15,13 @@ cnp.import_array()
 
 
 cdef enum:
-    STENCIL = 10  # the rows that fix a cell's polynomial
-    CHECKING_STENCIL = 8
+    STENCIL = 16  # the rows that fix a cell's polynomial
+    CHECKING_STENCIL = 14
     GAUSS = 8  # the nodes of the Gauss-Legendre rule within a cell
 
 # Rows count down to this share of the tolerance. Their nodes go deeper than a fit's by DEPTH, so
 # that even the last row has a smooth logarithm.
-cdef double LAST_ROW = 1e-3, DEPTH = 1e-5
+cdef double LAST_ROW = 2e-4, DEPTH = 1e-5
 
 cdef double[GAUSS] NODES = [
     -0.9602898564975363, -0.7966664774136267, -0.525532409916329, -0.1834346424956498,
@@ -117,12 +117,12 @@ cdef int sum_rows(Grid* grid, int axis, vector[double]& sums, int64_t* first_row
 
 cdef double fit_cells(Marginal* marginal, vector[double]& sums, double least) except -1 nogil:
     # Interpolates each stretch of rows that exceed `least`. Returns the error that this adds to
-    # probabilities: the change from a smaller stencil, and the mass that is left out.
+    # probabilities: how far a smaller stencil moves them, and the mass that is left out.
     cdef Py_ssize_t cell, first = 0, last, count = sums.size()
     cdef vector[double] logs, masses
     cdef double[STENCIL] checking
     cdef double* fine
-    cdef double total = 0, error = 0
+    cdef double total = 0, error = 0, change = 0, most_change = 0
     logs.resize(count)
     masses.assign(count, 0.0)
     marginal.coefficients.assign(count * STENCIL, 0.0)
@@ -142,7 +142,8 @@ cdef double fit_cells(Marginal* marginal, vector[double]& sums, double least) ex
             interpolate(&CHECKING, logs.data(), cell, first, last, checking)
             masses[cell] = integrate(fine, 0, 1)
             total += masses[cell]
-            error += 2 * fabs(masses[cell] - integrate(checking, 0, 1))
+            change += masses[cell] - integrate(checking, 0, 1)
+            most_change = max(most_change, fabs(change))
         error += sums[first] + sums[last]
         first = last + 1
     marginal.below.assign(count + 1, 0.0)
@@ -151,7 +152,8 @@ cdef double fit_cells(Marginal* marginal, vector[double]& sums, double least) ex
         marginal.coefficients[cell * STENCIL] -= log(total)
         marginal.below[cell + 1] = marginal.below[cell] + masses[cell] / total
         marginal.above[cell + 1] = marginal.above[cell] + masses[count - 1 - cell] / total
-    return error + fabs(total - 1)
+    # Normalizing can double the change in a probability; the other factor of 2 is a margin.
+    return error + 4 * most_change + fabs(total - 1) if isfinite(change + total) else INFINITY
 
 
 cdef double marginal_depth() noexcept nogil:
@@ -165,7 +167,7 @@ cdef int deepen(Grid* grid, ContinuedDensity density, double tolerance) except -
 cdef int find_marginal(
     Marginal* marginal, Grid* grid, ContinuedDensity density, int axis, double rtol, double rounding
 ) except -1 nogil:
-    cdef double error, tolerance = max(rtol / 10, 2 * rounding)
+    cdef double error, tolerance = max(rtol / 2, 2 * rounding)
     cdef vector[double] sums
     cdef int outcome = SETTLED
     while outcome == SETTLED:

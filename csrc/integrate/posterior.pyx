@@ -52,7 +52,7 @@ cdef int regrid(
 
 
 cdef void start_means(Means* job, Posterior* posterior, double tol) noexcept nogil:
-    job.rtol, job.rounding, job.tol = posterior.rtol, posterior.rounding, tol
+    job.rtol, job.rounding, job.tol, job.guides = posterior.rtol, posterior.rounding, tol, 0
 
 
 cdef int parameters_and_squares(void* context, Grid* grid, vector[double]& values) except -1 nogil:
@@ -237,17 +237,18 @@ cdef class Quadrature:
         cdef double log_sum = grid.lattice.peak + log(grid.lattice.total)
         return log_sum + log_cell_volume(&grid.frame), grid.error + self.posterior.rounding
 
-    def means(self, function, double tol, Py_ssize_t most_nodes):
+    def means(self, function, Py_ssize_t guides, double tol, Py_ssize_t most_nodes):
         """Those of the rows of `function(points)`, which must have a column for each point.
 
-        Returns the means, their errors, the mean absolute deviations, the bits of each one's
-        Failure, and the nodes that they took.
+        The last `guides` rows are those of `Means.guides`. For the others it returns the means,
+        their errors, the mean absolute deviations and the bits of Failure; and then the nodes.
         """
         cdef Grid grid = self.posterior.grid
         cdef Means job
         cdef int outcome
         start_means(&job, &self.posterior, tol)
         job.functions, job.context, grid.most_nodes = call_function, <void*>function, most_nodes
+        job.guides = guides
         with nogil:
             outcome = find_means(&job, &grid, self.density)
         require_settled(outcome, &grid)

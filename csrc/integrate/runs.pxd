@@ -4,6 +4,7 @@ from libc.math cimport M_PI, cos, fabs, sqrt
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
+from ..simd.lanes cimport WIDTH, Lanes, load, splat, store
 from .lattice cimport NONE, Lattice, beside
 
 
@@ -19,7 +20,9 @@ cdef enum:
 cdef struct Runs:
     vector[int32_t] nodes  # run after run
     vector[int32_t] starts  # each run's place in `nodes`, and then their number
-    vector[double] roughness  # for each of `nodes`; see `measure_roughness`
+    bint measured  # whether `measure_roughness` has filled in the next two
+    vector[int32_t] rough_nodes
+    vector[double] roughness
     double[PERIOD][WAVES] waves
 
 
@@ -28,12 +31,16 @@ cdef inline int list_runs(Runs* runs, Lattice* lattice, int axis) except -1 nogi
     cdef const int32_t* after = beside(lattice, axis, True)
     cdef double[PERIOD] cosines
     cdef int32_t first, node, count = 0
+    cdef bint last_axis = axis == lattice.dimension - 1  # whose runs are in the nodes' own order
     cdef int place, i
     runs.nodes.resize(lattice.size)
     runs.starts.clear()
     for first in range(lattice.size):
         if before[first] == NONE:
             runs.starts.push_back(count)
+        if last_axis:
+            runs.nodes[first], count = first, count + 1
+        elif before[first] == NONE:
             node = first
             while node != NONE:
                 runs.nodes[count] = node
@@ -44,12 +51,12 @@ cdef inline int list_runs(Runs* runs, Lattice* lattice, int axis) except -1 nogi
     for place in range(PERIOD):
         for i in range(WAVES):
             runs.waves[place][i] = cosines[((6 + i // 2) * place + i % 2 * PERIOD // 4) % PERIOD]
-    runs.roughness.clear()
+    runs.measured = False
     return 0
 
 
 cdef inline int measure_roughness(Runs* runs, Lattice* lattice) except -1 nogil:
-    # The share of each node's term that a kink or a wall there may add to the error. One in the
+    # The share of a node's term that a kink or a wall there may add to the error. One in the
     # tail hides below the bulk's spectrum, yet hardly decays. It stands out in high differences
     # of the log weights, since the bulk's are nearly quadratic.
     cdef double[REACH + 1] binomials = [924, -792, 495, -220, 66, -12, 1]
@@ -58,7 +65,9 @@ cdef inline int measure_roughness(Runs* runs, Lattice* lattice) except -1 nogil:
     cdef double difference
     ordered.resize(size)
     differences.resize(size)
-    runs.roughness.assign(size, 0.0)
+    runs.rough_nodes.clear()
+    runs.roughness.clear()
+    runs.measured = True
     cdef double* logs = ordered.data()
     cdef double* twelfth = differences.data()
     for i in range(size):
@@ -72,11 +81,13 @@ cdef inline int measure_roughness(Runs* runs, Lattice* lattice) except -1 nogil:
         first, last, unbroken = runs.starts[run], runs.starts[run + 1] - 1, 0
         for i in range(first, last + 1):
             if first < i < last and 2 * logs[i] - logs[i - 1] - logs[i + 1] > WALL:
-                runs.roughness[i] += 1
+                runs.rough_nodes.push_back(runs.nodes[i])
+                runs.roughness.push_back(1.0)
             unbroken = unbroken + 1 if logs[i] > -<double>NEGLIGIBLE else 0
             # Smaller differences are usual without a kink.
             if unbroken > 2 * REACH and twelfth[i - REACH] > 0.1:
-                runs.roughness[i - REACH] += twelfth[i - REACH] / <int>KINK_GAIN
+                runs.rough_nodes.push_back(runs.nodes[i - REACH])
+                runs.roughness.push_back(twelfth[i - REACH] / <int>KINK_GAIN)
     return 0
 
 
@@ -89,17 +100,17 @@ cdef inline double aliasing(
     # would cancel. The terms are in units of the tolerance.
     cdef const int32_t* nodes
     cdef double[WAVES] sums
-    cdef double sixth = 0, seventh = 0, highest = 0, rough = 0, expected, term
+    cdef double sixth = 0, seventh = 0, highest = 0, rough = 0, expected
+    cdef Lanes total
     cdef size_t run, place
     cdef int i
     for run in range(runs.starts.size() - 1):
         nodes = runs.nodes.data() + runs.starts[run]
-        for i in range(WAVES):
-            sums[i] = 0
-        for place in range(<size_t>(runs.starts[run + 1] - runs.starts[run])):
-            term = terms[nodes[place]]
-            for i in range(WAVES):
-                sums[i] += term * runs.waves[place % PERIOD][i]
+        for i in range(WAVES // WIDTH):
+            total = splat(0.0)
+            for place in range(<size_t>(runs.starts[run + 1] - runs.starts[run])):
+                total = total + terms[nodes[place]] * load(&runs.waves[place % PERIOD][i * WIDTH])
+            store(&sums[i * WIDTH], total)
         sixth += 2 * sqrt(sums[0] * sums[0] + sums[1] * sums[1])
         seventh += 2 * sqrt(sums[2] * sums[2] + sums[3] * sums[3])
         highest += fabs(sums[4])
@@ -112,11 +123,10 @@ cdef inline double aliasing(
         return expected
     if seventh < 0.01:
         return seventh
-    if runs.roughness.empty():
+    if not runs.measured:
         measure_roughness(runs, lattice)
-    for place in range(runs.nodes.size()):
-        if runs.roughness[place]:
-            rough += runs.roughness[place] * fabs(terms[runs.nodes[place]])
+    for place in range(runs.rough_nodes.size()):
+        rough += runs.roughness[place] * fabs(terms[runs.rough_nodes[place]])
     return max(expected, min(seventh, rough))
 
 

@@ -10,13 +10,22 @@ LEVELS = [1e-4, 0.025, 0.3, 0.5, 0.9]
 
 
 def error_ratios(known):
-    """True error over reported error: the evidence's, each mean's, and the worst probability's."""
+    """True error over reported error: the evidence's, the means', a marginal's and the table's."""
     fit = po.quadrature(known.model)
     pairs = [(fit.log_evidence, known.log_evidence)]
     pairs += [(po.mean(fit[name], rng=1), mean) for name, mean in known.means.items()]
     name, law = known.marginal
     cuts = po.quantile(fit[name], LEVELS, rng=1).value
     pairs.append((po.prob(fit[name] <= cuts, rng=2), law.cdf(cuts)))
+    if table := fit.table(np.array(LEVELS)):
+        values, errors, _ = table
+        columns = {each: column for column, each in enumerate(fit.names)}
+        for each, mean in known.means.items():
+            at = 0, columns[each]
+            pairs.append((po.Estimate(values[at], errors[at], "quadrature"), mean))
+        cuts, reach = values[2:, columns[name]], errors[2:, columns[name]]
+        low, middle, high = (law.cdf(cuts + sign * reach) for sign in (-1, 0, 1))
+        pairs.append((po.Estimate(middle, (high - low) / 2, "quadrature"), LEVELS))
     return [
         # Should a grid be too large, draws answer, and their error is no bound but a standard one.
         np.max(np.abs(found.value - truth) / (found.error + np.spacing(np.abs(truth))))

@@ -125,3 +125,42 @@ def test_threads_share_a_fit_and_pickles_keep_it():
     stored = pickle.dumps(shared)
     del shared, pool
     assert answers(pickle.loads(stored)) == expected
+
+
+LEVELS = np.array([0.025, 0.5, 0.975])
+
+
+def assert_table(fit, *laws):
+    values, errors, _ = fit.table(LEVELS)
+    truth = np.transpose([[law.mean(), law.std(), *law.ppf(LEVELS)] for law in laws])
+    assert np.all(np.abs(values - truth) <= errors)
+    assert np.all(errors <= 1e-6 * truth[1])
+
+
+@pytest.mark.parametrize("correlation", [0, 0.5, 0.99])
+def test_the_table_of_every_kind_of_bounds(correlation):
+    laws = stats.beta(3, 5, loc=-1, scale=4), stats.weibull_max(4, loc=2), stats.lognorm(0.3)
+
+    def log_density(x, y, z):
+        """The first is independent; the others have a normal copula."""
+        a, b = special.ndtri_exp(laws[1].logcdf(y)), np.log(z) / 0.3
+        given = stats.norm.logpdf(b, correlation * a, np.sqrt(1 - correlation**2)) - np.log(0.3 * z)
+        return laws[0].logpdf(x) + laws[1].logpdf(y) + given
+
+    if correlation:
+        pair = model_of(lambda y, z: log_density(0.0, y, z), y=(-np.inf, 2), z=POSITIVE)
+        assert_table(po.quadrature(pair), *laws[1:])
+    else:
+        assert_table(
+            po.quadrature(model_of(log_density, x=(-1, 3), y=(-np.inf, 2), z=POSITIVE)), *laws
+        )
+
+
+def test_there_is_no_table_without_a_variance():
+    assert po.quadrature(model_of(lambda x: stats.t.logpdf(x, 2), x=REAL)).table(LEVELS) is None
+
+
+def test_underflow_is_harmless():
+    with np.errstate(all="raise"):
+        fit = po.quadrature(model_of(lambda x: -x * x / 2, x=REAL))
+        assert_within_error(po.mean(np.exp(-20 * fit["x"] ** 2)), 41**-0.5)

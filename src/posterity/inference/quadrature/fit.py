@@ -1,7 +1,6 @@
 """Fitting a model by quadrature."""
 
 import math
-from typing import Any
 
 from ..._inputs import Domain, scalar
 from ..._kernels.integrate.posterior import MOST_NODES, Quadrature, Stopped
@@ -9,6 +8,7 @@ from ..._typing import Floats
 from ...errors import ComputationError, ignoring_underflow
 from ...estimate import Estimate
 from ...model.model import Model, require_model
+from ...model.problem import Problem
 from ..continuation import continued, noisy_ends
 from ..fit import Fit
 from ..modes import find_modes
@@ -75,9 +75,8 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
     return integrate(model, model.problem(), rtol, MOST_NODES)
 
 
-def integrate(model: Model, *arguments: Any) -> QuadratureFit:
+def integrate(model: Model, problem: Problem, rtol: float | None, most_nodes: int) -> QuadratureFit:
     """Raises Unsettled if the fault may lie with this method rather than with the posterior."""
-    problem, rtol, most_nodes = (model.problem(), *arguments)[-3:]
     modes = find_modes(problem)
     if len(modes) > 1:
         least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))

@@ -12,7 +12,6 @@ from ..._kernels.integrate.posterior import Quadrature
 from ..._typing import Floats
 from ...model.problem import Problem
 from ..continuation import NoisyEnd, continued
-from .failures import Unsettled as Unsettled
 
 WITNESSES = 61  # the nodes at which foreign code is checked before it is trusted again
 

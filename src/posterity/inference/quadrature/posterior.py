@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
-
-from ..._kernels.integrate.expectation import Failure
 from ..._kernels.integrate.marginal import MarginalTable
 from ..._kernels.integrate.posterior import MOST_NODES, Stopped
 from ..._kernels.integrate.rows import Rows
@@ -18,14 +15,12 @@ from ...errors import ComputationError
 from ...estimate import Estimate
 from ...graph import Block, Law, Variable
 from ...model.problem import Problem
-from .failures import TOO_HEAVY, failed_fit, failed_mean
+from .expectation import Integrand, expectation
+from .failures import failed_fit
 from .grid import FittedGrid
 from .marginal import Marginal
 
-MOST_VALUES = 2**24  # of a function with many entries, over all nodes
-# An answer from a grid that can no longer adapt is left to draws if its error is a larger share
-# of a probability of 1, or of the function's spread.
-ROUGHEST = 1e-3
+ROUGHEST = 1e-3  # a marginal with a larger error, from a grid that cannot adapt, is left to draws
 
 Table = tuple[Floats, Floats, int]
 
@@ -68,34 +63,9 @@ class GridPosterior(Variable):
         return None if table is None else Marginal(table, positions.shape)
 
     def expectation(
-        self, function: Callable[[Floats], Floats], tol: float | None
+        self, function: Integrand, tol: float | None, steps: Sequence[Variable] = ()
     ) -> Estimate | None:
-        """None if the function is too rough, or has too many entries, for quadrature."""
-        quadrature = self.grid.current()
-        with np.errstate(all="ignore"):
-            shape = np.shape(function(quadrature.origin[:, None]))[:-1]
-            most_nodes = min(MOST_NODES, MOST_VALUES // max(math.prod(shape), 1))
-            if 0 in shape or quadrature.size > most_nodes:
-                return None
-            try:
-                means, errors, spreads, failures, nodes = quadrature.means(
-                    lambda points: np.broadcast_to(function(points), (*shape, points.shape[1])),
-                    math.inf if tol is None else tol,
-                    most_nodes,
-                )
-            except Stopped as stopped:
-                if refusal := failed_mean(stopped, self.problem):
-                    raise refusal from None
-                return None
-            if quadrature.density is None and np.any(errors > ROUGHEST * spreads):
-                return None
-        estimate = Estimate(means.reshape(shape), errors.reshape(shape), "quadrature", nodes)
-        if not failures.any():
-            return estimate
-        causes = {"the function is NaN": Failure.IS_NAN, TOO_HEAVY: Failure.OVERFLOWS}
-        return estimate.refusing(
-            {cause: (failures & bit != 0).reshape(shape) for cause, bit in causes.items()}
-        )
+        return expectation(self, self.grid, function, math.inf if tol is None else tol, steps)
 
     def table(self, levels: Floats) -> Table | None:
         """See `QuadratureFit.table`."""
