@@ -167,20 +167,22 @@ cdef int deepen(Grid* grid, ContinuedDensity density, double tolerance) except -
 cdef int find_marginal(
     Marginal* marginal, Grid* grid, ContinuedDensity density, int axis, double rtol, double rounding
 ) except -1 nogil:
-    cdef double error, tolerance = max(rtol / 2, 2 * rounding)
+    cdef double error, least = LAST_ROW * max(rtol / 2, 2 * rounding)
     cdef vector[double] sums
-    cdef int outcome = SETTLED
+    cdef int halvings = 0, outcome = SETTLED
     while outcome == SETTLED:
         sum_rows(grid, axis, sums, &marginal.first_row)
-        error = fit_cells(marginal, sums, LAST_ROW * tolerance * grid.frame.axes[axis].step)
-        if error <= tolerance or density is None:
+        error = fit_cells(marginal, sums, least * grid.frame.axes[axis].step)
+        marginal.error = error + grid.error + rounding
+        if marginal.error <= rtol or error <= max(rtol / 2, 2 * rounding) or density is None:
             marginal.axis, marginal.evaluations = grid.frame.axes[axis], grid.lattice.size
             marginal.origin = grid.frame.origin[marginal.axis.parameter]
-            marginal.error = error + grid.error + rounding
             break
         outcome = halve(grid, density, axis, grid.lattice.weights.data(), 0.0)
-        if outcome == SETTLED:
+        # New rows are a little shorter than their neighbours, which matters only once it adds up.
+        if outcome == SETTLED and halvings:
             outcome = deepen(grid, density, rtol - rounding)
+        halvings += 1
     return outcome
 
 

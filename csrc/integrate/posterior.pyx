@@ -20,6 +20,9 @@ from .marginal cimport (
 cnp.import_array()
 
 MOST_NODES, MOST_STEPS = MAX_NODES, LARGEST_INDEX
+# A variance's estimated error tends to be a few times the evidence's on the same grid. A table's
+# moments accept that, rather than pay for twice the nodes.
+cdef double TABLE_SLACK = 5.0
 
 
 class Stopped(Exception):
@@ -85,6 +88,7 @@ cdef Py_ssize_t tabulate_moments(
     cdef Means job
     start_means(&job, posterior, INFINITY)
     job.functions, job.context = parameters_and_squares, <void*>density
+    job.rtol *= TABLE_SLACK
     # A moment that needs more is better found alone, without the others' nodes.
     grid.most_nodes = min(max(8 * grid.lattice.size, 1 << 15), <Py_ssize_t>MAX_NODES)
     if find_means(&job, &grid, density) != SETTLED:

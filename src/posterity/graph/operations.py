@@ -46,6 +46,7 @@ class Operation:
     smoothness: Smoothness = Smoothness.JUMPS
     pole: int | None = None  # the operand that must keep one sign for it to be smooth
     saturates: bool = False  # whether it makes a narrow feature of a steep first operand
+    oscillates: bool = False  # whether it repeats each time its operand gains 2 pi
     # It is monotone in each operand between these points. If None, only `limits` bound it.
     breaks: tuple[float, ...] | None = None
     limits: Range = ANYWHERE
@@ -309,8 +310,8 @@ _monotone(special.erfc, lambda y, x: -2 / ROOT_PI * np.exp(-x * x), saturates=Tr
 _monotone(special.erfcx, lambda y, x: 2 * (x * y - 1 / ROOT_PI))
 
 # Circular and hyperbolic functions
-smooth(np.sin, lambda y, x: np.cos(x), limits=Range(-1.0, 1.0))
-smooth(np.cos, lambda y, x: -np.sin(x), limits=Range(-1.0, 1.0))
+smooth(np.sin, lambda y, x: np.cos(x), limits=Range(-1.0, 1.0), oscillates=True)
+smooth(np.cos, lambda y, x: -np.sin(x), limits=Range(-1.0, 1.0), oscillates=True)
 define(Operation(np.tan, (lambda y, x: 1 + y * y,)))
 smooth(np.arcsin, lambda y, x: 1 / np.sqrt((1 - x) * (1 + x)), breaks=(-1.0, 1.0))
 smooth(np.arccos, lambda y, x: -1 / np.sqrt((1 - x) * (1 + x)), breaks=(-1.0, 1.0))

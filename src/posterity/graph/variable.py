@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -159,11 +159,15 @@ class Variable:
         return None
 
     def expectation(
-        self, function: Callable[[Floats], Floats], tol: float | None
+        self,
+        function: Callable[[Floats], Floats],
+        tol: float | None,
+        steps: Sequence[Variable] = (),
     ) -> Estimate | None:
         """The mean of a smooth function by this Variable's own quadrature nodes, if it has any.
 
-        `function` maps values of shape (*self.shape, nodes) to any shape (..., nodes).
+        `function` maps values of shape (*self.shape, nodes) to any shape (..., nodes). If it
+        evaluates an expression, `steps` are that one's nodes, which tell of narrow features.
         """
         return None
 

@@ -20,6 +20,7 @@ from .grid import FittedGrid
 MOST_VALUES = 2**24  # of a function with many entries, over all nodes
 # An argument, or a phase, that varies less over the fit's nodes hides nothing between them.
 STEEP, FAST = 100.0, 30.0
+SLOWER = (1.4, 2.0, 2.8, 4.0)  # a grid notices a wave within a fifth of its highest frequency
 # On a grid that can no longer adapt, a mean is left to draws if its error is over so many times
 # the usual one. The estimate of a large error is not to be trusted.
 HELD_SLACK = 100.0
@@ -38,7 +39,7 @@ def _guides(
     goes through a whole period between nodes looks smooth, while slower ones then do not.
     """
     # A parameter's own map to its bounds is resolved with the posterior.
-    steep = [each for each in steep_arguments(steps) if each.parents != (source,)]
+    steep = [x for x in steep_arguments(steps) if not all(p is source for p in x.parents)]
     phases = [step.parents[0] for step in steps if step.operation and step.operation.oscillates]
     if not (steep or phases):
         return None
@@ -55,7 +56,7 @@ def _guides(
     def guides(points: Floats) -> Floats:
         chosen = [each[rows] for each, rows in zip(arguments(points), varying, strict=True)]
         lorentzians = [1 / (100 + each * each) for each in chosen[: len(steep)]]
-        waves = [2 + np.cos(each / ratio) for each in chosen[len(steep) :] for ratio in (2, 3.3)]
+        waves = [2 + np.cos(each / ratio) for each in chosen[len(steep) :] for ratio in SLOWER]
         return np.concatenate([each for each in lorentzians + waves if len(each)])
 
     if not any(rows.any() for rows in varying):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -93,7 +94,8 @@ def _on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None
     between = [node for node in nodes if not node.is_random]
     if len(sources) != 1 or not all(map(is_smooth, between)):
         return None
-    expectation, function = sources[0].expectation, smooth_function(x, between, sources)
+    expectation = partial(sources[0].expectation, steps=between)
+    function = smooth_function(x, between, sources)
     try:
         mean = expectation(lambda values: function(values)[0], tol if which == "mean" else None)
         if mean is None or which == "mean":
