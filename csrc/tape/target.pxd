@@ -1,8 +1,5 @@
 # A log posterior on R^d, as the searches, the quadrature and the samplers see it.
 
-cdef enum:
-    MAX_DIMENSION = 20  # of the fixed arrays in optimize/; a Target itself has no limit
-
 
 # Some points, a row for each coordinate. The rows are `stride` apart, and padded to whole lanes.
 cdef struct Batch:

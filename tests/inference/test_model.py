@@ -9,7 +9,6 @@ import pytest
 from scipy import special, stats
 
 import posterity as po
-from posterity._kernels.tape.target import Callback
 from tests.inference.examples import TIMES, cancer_from_parts, hamburgers, rats
 
 FLAT, FLAT_POSITIVE = po.Density(lambda x: 0.0), po.Density(lambda x: 0.0, low=0)
@@ -111,9 +110,7 @@ def test_log_likelihood_matches_scipy(family, covariate, shape):
     np.testing.assert_allclose(many, np.tile(expected, 200), rtol=1e-11)
     in_logs = model.problem().target(np.log([A, B]))
     np.testing.assert_allclose(in_logs, expected + np.log(A * B), rtol=1e-11)
-    assert any(isinstance(term, Callback) for term in model.problem().target.terms) == (
-        family == "np.where"
-    )
+    assert not model.problem().calls_foreign_code
 
 
 @pytest.mark.parametrize("covariate", [False, True])
@@ -270,9 +267,8 @@ def test_bad_likelihoods_and_data(likelihood, data, message):
         ([po.Normal(0, 1)], "must be a dict"),
         ({"a": 3}, r"priors\['a'\] must be a distribution"),
         ({"a": po.Poisson(3)}, "is discrete"),
-        ({"a": po.Normal([0, 1], 1)}, "has shape"),
-        ({"a": po.Normal(po.Normal(0, 1), 1)}, "must be independent"),
-        ({f"a{i}": po.Normal(0, 1) for i in range(21)}, "1 to 20 parameters"),
+        ({"a": po.Normal(po.Normal(0, 1), 1)}, "which is not listed"),
+        ({"a": po.Normal(0, 1).iid(2001)}, "at most 2,000 parameters"),
     ],
 )
 def test_bad_priors(priors, message):

@@ -10,11 +10,16 @@ import numpy as np
 from scipy import special
 
 from .._inputs import ANY, scalar
-from .._typing import Numeric
+from .._kernels.tape import bijector
+from .._typing import Numbers, Numeric
+from ..graph import Variable
+from ..graph.bijectors import every
+from ..graph.summand import kernel
 
 LOG_LIMIT = 700.0  # exp stays between 1e-305 and 1e305
 FAR_LOG_LIMIT = 1e5  # terms of this size round by about 1e-11
 LIMIT = 1e305
+NAMED_VALUES = 20  # a message lists no more
 
 
 class Reach(Enum):
@@ -49,51 +54,23 @@ class Coordinate(NamedTuple):
         return self.low, self.high
 
     @property
-    @lru_cache(maxsize=64)  # noqa: B019 (a small fit asks for it several times)
     def trusted(self) -> tuple[float, float]:
         """The range of u in which the density can be evaluated."""
-        if not self.bounded:
-            return -LIMIT, LIMIT
-        if self.reach is Reach.LOGS:
-            return -FAR_LOG_LIMIT, FAR_LOG_LIMIT
-        width = self.high - self.low
-        log_width = math.log(width) if width < math.inf else 0.0
-
-        def limit(end: float) -> float:
-            if self.reach is Reach.DOUBLES or math.isinf(end):
-                return LOG_LIMIT
-            return min(LOG_LIMIT, log_width - math.log(math.ulp(end)))
-
-        return -limit(self.ends[0]), limit(self.ends[1])
+        return _trusted_range(self.low, self.high, self.reach)
 
     def constrain(self, u: Any) -> Any:
         """x, for numbers or a Variable."""
-        if not self.bounded:
-            return u
-        if self.low == -math.inf:
-            return self.high - np.exp(u)
-        width = self.high - self.low
-        x = np.exp(u) if width == math.inf else special.expit(u)
-        if width not in (1, math.inf):
-            x = width * x
-        return self.low + x if self.low else x
+        if isinstance(u, Variable):
+            return constrain(u, self.low, self.high)
+        return bijector.to_natural(u, self.low, self.high)
 
     def unconstrain(self, x: Any) -> Any:
         """u, for numbers; it is infinite on a bound."""
-        if not self.bounded:
-            return x
-        with np.errstate(divide="ignore"):
-            if self.high - self.low == math.inf:
-                return np.log(np.abs(x - self.ends[0]))
-            return np.log(x - self.low) - np.log(self.high - x)
+        return bijector.to_free(x, self.low, self.high)
 
     def log_jacobian(self, u: Any) -> Any:
         """log |dx / du|, for numbers."""
-        if not self.bounded:
-            return np.zeros_like(u)
-        if self.high - self.low == math.inf:
-            return u
-        return math.log(self.high - self.low) + special.log_expit(u) + special.log_expit(-u)
+        return bijector.log_jacobian(u, self.low, self.high)
 
     def guess(self, x: float, spread: float) -> tuple[float, float]:
         """Roughly the centre and the spread of u, given those of x."""
@@ -111,6 +88,36 @@ class Coordinate(NamedTuple):
         return f"{self.name} approaches {self.ends[upwards]:g}"
 
 
+@lru_cache(maxsize=64)  # most coordinates have one of a few ranges
+def _trusted_range(low: float, high: float, reach: Reach) -> tuple[float, float]:
+    if low == -math.inf and high == math.inf:
+        return -LIMIT, LIMIT
+    if reach is Reach.LOGS:
+        return -FAR_LOG_LIMIT, FAR_LOG_LIMIT
+    log_width = math.log(high - low) if high - low < math.inf else 0.0
+    below, above = (
+        LOG_LIMIT
+        if reach is Reach.DOUBLES or math.isinf(end)
+        else min(LOG_LIMIT, log_width - math.log(math.ulp(end)))
+        for end in Coordinate("", low, high).ends
+    )
+    return -below, above
+
+
+def constrain(u: Variable, low: Numbers, high: Numbers) -> Variable:
+    """The map of a Coordinate as an expression, which the graph can simplify and invert.
+
+    Arrays of bounds must be all finite or all infinite.
+    """
+    has_low, has_high = every(low > -math.inf), every(high < math.inf)
+    if not has_low:
+        return high - np.exp(u) if has_high else u
+    x: Variable = kernel(special.expit if has_high else np.exp, u)
+    if has_high and not every(high - low == 1):
+        x = (high - low) * x
+    return x if every(low == 0) else low + x
+
+
 def checked_bounds(label: str, low: Numeric, high: Numeric) -> tuple[float, float]:
     low = -math.inf if low is None else scalar(f"low of {label}", low, ANY)
     high = math.inf if high is None else scalar(f"high of {label}", high, ANY)
@@ -122,4 +129,5 @@ def checked_bounds(label: str, low: Numeric, high: Numeric) -> tuple[float, floa
 
 
 def name_values(names: Sequence[str], values: Iterable[float]) -> str:
-    return ", ".join(f"{name} = {x:.17g}" for name, x in zip(names, values, strict=True))
+    listed = [f"{name} = {x:.17g}" for name, x in zip(names, values, strict=True)]
+    return ", ".join(listed[:NAMED_VALUES]) + ", ..." * (len(listed) > NAMED_VALUES)

@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from .._inputs import ANY, broadcasts_to, common_shape, numbers, observations, require_memory
-from .._kernels.tape.target import Target, Term
-from .._typing import Numbers, Numeric
+from .._inputs import ANY, common_shape, numbers, require_memory, shape_of
+from .._kernels.tape.target import Callback, Term
+from .._labels import common_labels
+from .._typing import Floats, Numbers, Numeric
 from ..distributions import Distribution
-from ..distributions.censored import Censored
-from ..distributions.likelihood.links import is_log_concave
-from ..distributions.likelihood.summands import Likelihood
-from ..distributions.likelihood.support import narrowed_by
+from ..errors import ignoring_underflow
 from ..graph import Variable
-from ..graph.dependence import ancestry
-from ..graph.identity import substitute
+from ..graph.expressions import Constant
 from .coordinates import Coordinate, checked_bounds
-from .functions import function_term
-from .priors import Prior, Priors
+from .data import ONLY, Data, read_covariates, read_data, same_observations
+from .functions import UserFunction, function_term
+from .likelihood import Likelihood
+from .lowering import compile_sum
+from .parameters import Guess, Parameter, Parameters, Unknown, require_few
+from .priors import STANDARD, Prior, Priors
 from .problem import Problem
-from .terms import Unknowns
 
-if TYPE_CHECKING:
-    from ..inference.fit import Fit
+
+class Fitted(Protocol):
+    """What a model needs of one of its fits."""
+
+    joint: Variable  # the unconstrained coordinates
+
+    def __getitem__(self, name: str, /) -> Variable: ...
 
 
 class Model:
@@ -36,11 +42,14 @@ class Model:
     Parameters
     ----------
     priors : dict
-        A scalar distribution or a `Density` for each parameter, by name. They are independent.
+        A continuous distribution of any shape, or a `Density`, for each parameter, by name. A prior
+        may take other priors of the dict as its parameters; otherwise they are independent.
     likelihood : callable
-        Called once, with each parameter as a Variable under its name. It returns the distribution
-        of the data, whose shape broadcasts to theirs; entries are independent given the parameters.
-    data : array_like or Censored
+        Called once, with the parameters and covariates that it names, as Variables. It returns the
+        distribution of the data, whose shape broadcasts to theirs; entries are independent given
+        the parameters. For a dict of data it returns a dict. A `Factor` needs no data.
+    data : array_like, Censored or dict
+    covariates : dict or DataFrame, optional
 
     Examples
     --------
@@ -50,36 +59,36 @@ class Model:
     -1.4012
     """
 
-    data: Any = None
-    # The centre and the sd to which the first unconstrained coordinate narrows as the second goes
-    # to one end, if the posterior is known to be such a funnel.
-    _neck: tuple[float, float] | None = None
-    _landmarks: Sequence[tuple[int, float]] = ()  # (row, u) at which there may be a narrow mode
-    _log_concave = False  # if it is known to be, so that there is only one mode to look for
+    # A ready-made model calls `_adopt` with its Priors, sets `data` and `exposure`, and overrides
+    # `_likelihood_terms` and the `*_from` methods. It may then set `_guesses`, `_funnel` and
+    # `_normalized`.
+    data: Data | dict[str, Data] | None = None
+    exposure: Floats | None = None  # the trials, exposure or standard error of each of the data
+    _funnel: Guess | None = None  # see Problem
+    _neck: Guess | None = None
+    _likelihood: Likelihood | None = None
 
+    @ignoring_underflow
     def __init__(
-        self, priors: Mapping[str, Prior], likelihood: Callable[..., Distribution], data: Any
+        self,
+        priors: Mapping[str, Prior],
+        likelihood: Callable[..., Any],
+        data: Any = None,
+        covariates: Any = None,
     ) -> None:
         self._adopt(Priors(_by_name("priors", priors)))
-        self.data = data if isinstance(data, Censored) else observations("data", data)
-        self._observed = _call(likelihood, self._priors.unknowns)
-        own, wanted = self._observed.shape, self.data.shape
-        event = self._observed.event_shape
-        if not broadcasts_to(own, wanted) or (event and event != wanted[-1:]):
-            raise ValueError(
-                f"the likelihood has shape {own}, which does not broadcast to the data's, {wanted}"
-            )
-        if narrowed := narrowed_by(self.data, self._observed, wide := self._priors.unknowns):
+        self.data, labelled = read_data(data)
+        named = read_covariates(covariates, self.names)
+        self._likelihood = Likelihood.from_function(likelihood, self._parameters, named, labelled)
+        if narrowed := self._likelihood.implied_bounds(self.data):
             self._adopt(Priors(priors, narrowed))
-            self._observed = _with(self._observed, wide, self._priors.unknowns.variables)
-        self._target()
+            self._likelihood = self._likelihood.over(self._parameters)
+        self.compiled_terms()
 
     def _adopt(self, priors: Priors) -> None:
-        self._priors = priors
-        self._coordinates: tuple[Coordinate, ...] = priors.coordinates
-        self._guesses: list[tuple[float, float]] = list(priors.guesses)
-        self._landmarks = priors.landmarks
-        self._normalized = priors.normalized  # whether the evidence is a probability of the data
+        self._priors, self._parameters = priors, priors.parameters
+        self._coordinates, self._guesses = self._parameters.coordinates, self._parameters.guesses[:]
+        self._normalized = priors.normalized
 
     @staticmethod
     def from_log_density(
@@ -116,66 +125,101 @@ class Model:
     @property
     def names(self) -> tuple[str, ...]:
         """The parameters, in the order that arrays such as a Laplace fit's `mode` have."""
-        return tuple(coordinate.name for coordinate in self._coordinates)
+        return self._parameters.names
 
+    @ignoring_underflow
     def log_density(self, /, **parameters: Numeric) -> Numbers:
         """The log prior plus the log likelihood, with their constants and without any Jacobian.
 
-        Arrays of points broadcast. It is ``-inf`` outside the parameters' bounds, and on a bound
-        where the formula has no value.
+        Arrays of points broadcast; a parameter's own axes come last. It is ``-inf`` outside the
+        parameters' bounds, and on a bound where the formula has no value.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> model = po.Model({"b": po.Normal(0, 1).iid(2)}, lambda b: po.Normal(b, 1), [0, 0])
+        >>> model.log_density(b=[[0, 0], [1, 0]]).round(3).tolist()
+        [-3.676, -4.676]
         """
         if parameters.keys() != set(self.names):
             raise TypeError(f"log_density needs {list(self.names)}, but got {list(parameters)}")
-        given = {name: numbers(name, parameters[name], ANY) for name in self.names}
-        shape = common_shape(given)
-        require_memory(math.prod(shape) * (len(given) + 1), "the log density at these points")
-        points = np.empty((len(given), *shape))
-        for row, values in enumerate(given.values()):
-            points[row] = values
-        result = self._target().at_natural(points.reshape(len(given), -1))
+        rows = {each.name: _as_rows(each, parameters[each.name]) for each in self._parameters}
+        shape = common_shape({name: values[..., 0] for name, values in rows.items()})
+        count, dimension = math.prod(shape), len(self._coordinates)
+        require_memory(count * (dimension + 1), "the log density at these points")
+        points = np.empty((dimension, *shape))
+        for each in self._parameters:
+            np.moveaxis(points[each.rows], 0, -1)[...] = rows[each.name]
+        result = self.problem().target.at_natural(points.reshape(dimension, count))
         return result.reshape(shape) if shape else float(result[0])
 
     def problem(self) -> Problem:
         """What the methods of inference work on. Each fit asks for it once."""
-        target = self._target()
+        priors = self._priors
         return Problem(
-            target,
-            self._coordinates,
+            self._parameters,
+            self.compiled_terms,
+            tuple(map(copy.copy, priors.functions)),
+            priors.distributions,
             self._guesses,
             self._normalized,
-            self._log_concave,
-            isinstance(self, FunctionModel),
-            self._landmarks,
-            self._neck,
+            self._compiled[1],
+            False,
+            priors.landmarks,
+            self._funnel or self._neck,
         )
 
-    def _target(self) -> Target:
-        """The log posterior in the unconstrained space, with the Jacobian."""
-        return self._compiled
+    def compiled_terms(self) -> tuple[Term, ...]:
+        """The terms of the log posterior that hold no function of the user's."""
+        return self._compiled[0]
 
     @cached_property
-    def _compiled(self) -> Target:
-        return Target(self._coordinates, self._terms())
-
-    def _terms(self) -> tuple[Term, ...]:
-        return (*self._priors.terms, *self._likelihood_terms())
+    def _compiled(self) -> tuple[tuple[Term, ...], bool]:
+        """The terms, and whether their sum is known to be concave."""
+        priors = self._priors
+        if self._likelihood is None:
+            return (priors.tape, *self._likelihood_terms()), False
+        summands = self._likelihood.summands(self.data, priors.bounds)
+        concave = self._likelihood.is_concave(summands) and priors.is_log_concave()
+        # With its own tape, a prior keeps its lanes along the points whatever suits the rows.
+        return (priors.tape, compile_sum(summands, self._parameters)), concave
 
     def _likelihood_terms(self) -> list[Term]:
-        unknowns = self._priors.unknowns
-        summands = Likelihood(self._observed, unknowns).summands(self.data)
-        self._log_concave = self._priors.all_normal and all(
-            is_log_concave(summand.expression) for summand in summands
-        )
-        return [unknowns.term(summand) for summand in summands]
+        raise NotImplementedError
 
-    def predictive_from(self, fit: Fit) -> Distribution:
-        fitted = fit.unconstrained + tuple(fit[name] for name in self.names)
-        return _with(self._observed, self._priors.unknowns, fitted)
+    def same_data(self, other: Model) -> bool:
+        """Whether both are models of the same data, in any order, as far as can be told.
 
-    def groups_from(self, fit: Fit) -> Variable:
+        Counts out of different numbers of trials, or over different exposures, are not the same.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> def coin(n):
+        ...     return po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(n, p), 3)
+        >>> coin(10).same_data(coin(10)), coin(10).same_data(coin(100))
+        (True, False)
+        """
+        return same_observations(self._observations(), other._observations())
+
+    def _observations(self) -> dict[str, tuple[Data, Numbers | None]]:
+        """Each data set, with its exposure if it has one."""
+        if self.data is None:
+            return {}
+        named = self.data if isinstance(self.data, dict) else {ONLY: self.data}
+        trials = self._likelihood.trials() if self._likelihood else {ONLY: self.exposure}
+        return {name: (data, trials[name]) for name, data in named.items()}
+
+    def predictive_from(self, fit: Fitted) -> Distribution:
+        """The distribution of new data under a fit; a dict of them for a dict of data."""
+        if self._likelihood is None:
+            raise TypeError("a model from a log density has no likelihood to predict with")
+        return self._likelihood.predictive(fit.joint, fit.__getitem__)
+
+    def groups_from(self, fit: Any) -> Variable:
         raise TypeError("only the models of po.models have groups")
 
-    def population_from(self, fit: Fit) -> Variable:
+    def population_from(self, fit: Any) -> Variable:
         raise TypeError("only the models of po.models have a population of groups")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -186,22 +230,40 @@ class Model:
 
 
 class FunctionModel(Model):
+    """A model from `Model.from_log_density`."""
+
     def __init__(self, f: Any, bounds: Mapping[str, Any], vectorized: bool, normalized: bool):
-        coordinates = []
-        for name, pair in _by_name("bounds", bounds).items():
+        parameters = []
+        for row, (name, pair) in enumerate(_by_name("bounds", bounds).items()):
             if np.shape(pair) != (2,):
                 raise ValueError(f"bounds[{name!r}] must be a pair (low, high), not {pair!r}")
-            coordinates.append(Coordinate(name, *checked_bounds(f"bounds[{name!r}]", *pair)))
-        self._coordinates = tuple(coordinates)
-        self._guesses = [(0.0, 1.0)] * len(coordinates)
-        self._function, self._vectorized, self._normalized = f, vectorized, bool(normalized)
-        self._target()
+            coordinate = Coordinate(name, *checked_bounds(f"bounds[{name!r}]", *pair))
+            parameters.append(Parameter(Unknown(name, (), (), [STANDARD]), row, [coordinate]))
+        require_few(len(parameters))
+        self._parameters = Parameters(parameters)
+        self._coordinates, self._normalized = self._parameters.coordinates, bool(normalized)
+        term = function_term(f, self.names, vectorized)
+        self._functions: tuple[UserFunction, ...] = (
+            (term.function,) if isinstance(term, Callback) else ()
+        )
+        self._low_level = None if self._functions else f
 
-    def _terms(self) -> tuple[Term, ...]:
-        return (function_term(self._function, self.names, self._vectorized),)
+    def compiled_terms(self) -> tuple[Term, ...]:
+        return () if self._functions else (function_term(self._low_level, self.names, False),)
 
-    def predictive_from(self, fit: Fit) -> Distribution:
-        raise TypeError("a model from a log density has no likelihood to predict with")
+    def problem(self) -> Problem:
+        return Problem(
+            self._parameters,
+            self.compiled_terms,
+            tuple(map(copy.copy, self._functions)),
+            dict.fromkeys(self.names),
+            self._parameters.guesses,
+            self._normalized,
+            log_concave=False,
+            black_box=True,
+            landmarks=(),
+            funnel=None,
+        )
 
 
 def require_model(model: Any) -> None:
@@ -210,42 +272,20 @@ def require_model(model: Any) -> None:
 
 
 def _by_name(label: str, given: Any) -> dict[str, Any]:
-    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+    if not isinstance(given, Mapping) or not all([isinstance(name, str) for name in given]):
         raise TypeError(f"{label} must be a dict with an entry for each parameter's name")
     if not given:
         raise ValueError(f"{label} is empty; a model needs at least one parameter")
-    if len(given) > 20:
-        raise ValueError(f"a model has 1 to 20 parameters, but this has {len(given)}")
     return dict(given)
 
 
-def _with(observed: Distribution, unknowns: Unknowns, others: tuple[Variable, ...]) -> Distribution:
-    return substitute(observed, dict(zip(unknowns.variables, others, strict=True)))
-
-
-def _call(likelihood: Callable[..., Distribution], unknowns: Unknowns) -> Distribution:
-    if not callable(likelihood):
-        raise TypeError(
-            f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not {likelihood!r}"
-        )
-    named = {c.name: x for c, x in zip(unknowns.coordinates, unknowns.natural, strict=True)}
-    try:
-        observed = likelihood(**named)
-    except TypeError as error:
-        if error.__traceback__ and error.__traceback__.tb_next:  # it came from within the function
-            raise
-        raise TypeError(f"likelihood must take the priors' names, {list(named)}: {error}") from None
-    if not isinstance(observed, Distribution):
-        raise TypeError(
-            f"likelihood must return a distribution, such as po.Normal(mu, 1), not {observed!r:.60}"
-        )
-    if observed.law is not None:
-        raise ValueError(f"the likelihood, {observed!r}, depends on none of the parameters")
-    own = {observed, *unknowns.free}
-    for node in ancestry((observed,)):
-        if node.is_random and node not in own:
-            raise ValueError(
-                f"the likelihood depends on {node!r}, which is random but not a parameter; give it "
-                "a prior, or use a family that integrates it out, such as po.NegativeBinomial"
-            )
-    return observed
+def _as_rows(parameter: Parameter, given: Numeric) -> Floats:
+    """A user's values of a parameter, with its entries flat along the last axis."""
+    name, own = parameter.name, parameter.shape
+    values = numbers(name, given, ANY)
+    batch = shape_of(values)[: np.ndim(values) - len(own)]
+    if shape_of(values) != batch + own:
+        raise ValueError(f"{name} has shape {shape_of(values)}, which must end in its own, {own}")
+    if parameter.labels:
+        common_labels({name: given, "its prior": Constant(np.empty(own), parameter.labels)})
+    return np.reshape(values, (*batch, len(parameter.coordinates)))

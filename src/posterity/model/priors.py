@@ -1,34 +1,34 @@
-"""What a prior brings to a model: a range, a place to start from, and a term."""
+"""What priors bring to a model: its parameters, places to start from, and terms."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._kernels.distributions import likelihoods
-from .._kernels.tape.target import Callback, Term
+from .._kernels.tape.tape import Tape
+from .._labels import labels_of
 from .._typing import Numeric
-from ..distributions import Distribution, Normal
-from ..distributions.beta import BetaLaw
-from ..distributions.family import ScalarFamily
-from ..distributions.gamma import GammaLaw
-from ..distributions.inverse_gamma import InverseGammaLaw
-from ..distributions.mixture import MixtureLaw
-from ..graph import Kind, Variable
+from ..distributions import Distribution
+from ..distributions.family import Family
+from ..distributions.summands import log_prior
+from ..graph import Kind, Law, Variable
+from ..graph.batches import take_law
 from ..graph.dependence import ancestry
 from ..graph.expressions import Constant
-from ..graph.summand import Summand, kernel
+from ..graph.identity import substitute
+from ..graph.plan import Function
+from ..graph.summand import Summand
 from .coordinates import Coordinate, Reach, checked_bounds
 from .functions import UserFunction
-from .terms import Unknowns
+from .lowering import compile_sum
+from .parameters import Guess, Parameter, Parameters, Unknown, entry_names, require_few
 
-# Below this shape a gamma prior may have mass beyond the doubles, so it is written in the log.
-VAGUE = 0.1
+STANDARD: Guess = (0.0, 1.0)
 
 
 class Density:
@@ -72,120 +72,207 @@ Prior: TypeAlias = Distribution | Density
 
 
 class Priors:
-    """Independent priors by name, with the parameters that they define."""
+    """Priors by name, with the parameters that they define.
 
-    def __init__(self, given: Mapping[str, Prior], narrowed: Sequence[Coordinate] = ()) -> None:
-        """The `narrowed` coordinates stand in for the priors' own of the same names."""
-        # A guess is roughly where an unconstrained coordinate lies, and how far from there.
-        read = {name: _read(name, prior) for name, prior in given.items()}
-        read |= {c.name: (c, (0.0, 1.0)) for c in narrowed}
-        self.coordinates, self.guesses = zip(*read.values(), strict=True)
-        self.landmarks = [
-            (row, float(coordinate.unconstrain(x)))
-            for row, (coordinate, prior) in enumerate(
-                zip(self.coordinates, given.values(), strict=True)
-            )
-            if isinstance(prior, Distribution) and isinstance(prior.law, MixtureLaw)
-            for x in _medians(prior.law)
-            if coordinate.low < x < coordinate.high
-        ]
-        self.normalized = all(getattr(prior, "normalized", True) for prior in given.values())
-        self.all_normal = all(isinstance(prior, Normal) for prior in given.values())
-        self.unknowns = Unknowns(self.coordinates, [centre for centre, _ in self.guesses])
-        self._logs = [
-            _traced(prior, self.unknowns, row) if isinstance(prior, Density) else prior
-            for row, prior in enumerate(given.values())
-        ]
+    `narrowed` gives some scalar parameters tighter bounds than their priors have.
+    """
+
+    def __init__(
+        self, given: Mapping[str, Prior], narrowed: Mapping[str, tuple[float, float]] = {}
+    ) -> None:
+        self._read: dict[str, Parameter] = {}
+        self._offsets = _offsets(given)
+        # The priors in terms of the parameters; None for a Density.
+        self.distributions: dict[str, Distribution | None] = dict.fromkeys(given)
+        self.landmarks: list[tuple[int, float]] = []
+        self.summands: list[Summand] = []
+        self.functions: list[UserFunction] = []
+        # The Variables that are known to stay within bounds, and so need no guard there.
+        self.bounds: dict[Variable, tuple[float, float]] = {}
+        self.normalized = True
+        for name in _parents_first(given):
+            prior = given[name]
+            if isinstance(prior, Density):
+                self._add_density(name, prior, narrowed.get(name))
+            else:
+                self._add_distribution(name, self._in_parameters(prior, given), narrowed.get(name))
+        self.parameters = Parameters([self._read[name] for name in given])
 
     @cached_property
-    def terms(self) -> list[Term]:
-        return [self._term(prior, row) for row, prior in enumerate(self._logs)]
+    def tape(self) -> Tape:
+        return compile_sum(self.summands, self.parameters)
 
-    def _term(self, prior: Prior | Summand, row: int) -> Term:
-        if isinstance(prior, Density):
-            return _numeric_term(prior, self.coordinates[row], row)
-        if isinstance(prior, Distribution):
-            prior = Summand(_log_density(prior, self.unknowns, row))
-        return self.unknowns.term(prior)
+    def is_log_concave(self) -> bool:
+        """Whether the prior is known to be so in the coordinates, with or without the Jacobian."""
+        for each in self.parameters:
+            prior, (first, *others) = self.distributions[each.name], each.coordinates
+            if prior is None or not isinstance(law := prior.law, Law):
+                return False
+            if first.bounded:  # by one end only, where the log Jacobian is linear
+                if any(c[1:] != first[1:] for c in others) or first[1:3] != (0.0, math.inf):
+                    return False
+                law = law.unconstrained()[0]
+            if not getattr(law, "is_log_concave", False):
+                return False
+        return True
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "terms"}
+    def _add(self, free: Unknown, coordinates: list[Coordinate]) -> Parameter:
+        self._read[free.name] = parameter = Parameter(free, self._offsets[free.name], coordinates)
+        low, high = min([c.low for c in coordinates]), max([c.high for c in coordinates])
+        self.bounds[parameter.natural] = low, high
+        return parameter
+
+    def _in_parameters(self, prior: Distribution, given: Mapping[str, Prior]) -> Distribution:
+        if not prior.parents:
+            return prior
+        earlier = {given[name]: each.natural for name, each in self._read.items()}
+        return substitute(prior, {x: value for x, value in earlier.items() if x is not prior})
+
+    def _add_distribution(
+        self, name: str, prior: Distribution, narrowed: tuple[float, float] | None
+    ) -> None:
+        labels, offset = labels_of(prior) if prior.labels else (), self._offsets[name]
+        if narrowed:
+            read = [(Coordinate(name, *narrowed), STANDARD)]
+        elif not prior.shape and prior.law is not None:
+            read = [_read_law(name, prior.law)]
+        else:
+            names = entry_names(name, prior.shape, labels)
+            pairs = zip(names, self._read_entries(name, prior), strict=True)
+            read = [(coordinate._replace(name=own), guess) for own, (coordinate, guess) in pairs]
+        free = Unknown(name, prior.shape, labels, [guess for _, guess in read])
+        parameter = self._add(free, [coordinate for coordinate, _ in read])
+        if prior.law is not None and (landmarks := prior.law.landmarks()):
+            self.landmarks += [
+                (row, float(coordinate.unconstrain(x)))
+                for row, coordinate in enumerate(parameter.coordinates, offset)
+                for x in landmarks
+                if coordinate.low < x < coordinate.high
+            ]
+        self.distributions[name] = prior
+        self.summands.append(Summand(log_prior(prior, parameter.natural, self.bounds)))
+
+    def _read_entries(self, name: str, prior: Distribution) -> list[tuple[Coordinate, Guess]]:
+        """The Coordinate of each entry, and a guess from its law at typical values of its parents."""
+        low, high = prior.support
+        if isinstance(low, Variable) or isinstance(high, Variable):
+            raise ValueError(
+                f"the support of priors[{name!r}] depends on other parameters; give the prior to "
+                "a fraction of the range, and scale that in the likelihood"
+            )
+        law = prior.law or self._at_typical_values(prior)
+        if isinstance(law, Law) and not law.shape:
+            return [_read_law(name, law)] * prior.size
+        if isinstance(law, Law):
+            return [
+                _read_law(name, take_law(law, prior.shape, position))
+                for position in map(np.array, range(prior.size))
+            ]
+        if np.isfinite(low).any() or np.isfinite(high).any():
+            raise ValueError(
+                f"priors[{name!r}] is a {type(prior).__name__}, whose entries constrain one "
+                "another; give its parts priors of their own"
+            )
+        moments = (np.broadcast_to(x, prior.shape).flat for x in (law.mean(), law.std()))
+        return [
+            (Coordinate(name, -math.inf, math.inf), (m, s)) for m, s in zip(*moments, strict=True)
+        ]
+
+    @np.errstate(all="ignore")
+    def _at_typical_values(self, prior: Distribution) -> Family:
+        given = [each.free for each in self._read.values()]
+        draws = Function(prior.parents, given)(*(free.typical() for free in given)) if given else []
+        values = [x if isinstance(x, float) else x[..., 0].astype(float) for x in draws]
+        return prior.form.build(*[x if np.ndim(x) else float(x) for x in values])
+
+    def _add_density(self, name: str, prior: Density, narrowed: tuple[float, float] | None) -> None:
+        coordinate = Coordinate(name, *(narrowed or prior.support))
+        parameter = self._add(Unknown(name, (), (), [STANDARD]), [coordinate])
+        self.normalized &= prior.normalized
+        if (expression := _traced(prior, parameter)) is not None:
+            self.summands.append(Summand(expression))
+            return
+        try:
+            with np.errstate(all="ignore"):
+                vectorized = np.shape(prior.log_density(coordinate.constrain(np.zeros(2)))) == (2,)
+        except Exception:
+            vectorized = False
+        self.functions.append(UserFunction(prior.log_density, [name], parameter.rows, vectorized))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "tape"}
 
 
-def _read(name: str, prior: Any) -> tuple[Coordinate, tuple[float, float]]:
-    """The parameter's Coordinate, and the rough centre and spread of the prior along it."""
-    if isinstance(prior, Density):
-        return Coordinate(name, *prior.support), (0.0, 1.0)
-    label = f"priors[{name!r}]"
-    if not isinstance(prior, Distribution):
-        raise TypeError(f"{label} must be a distribution or a po.Density, not {prior!r}")
-    if prior.shape:
-        raise ValueError(f"{label} has shape {prior.shape}; give each parameter its own prior")
-    if prior.kind is not Kind.REAL:
-        raise ValueError(f"{label} is discrete, but parameters must be continuous")
-    law: Any = prior.law
-    if law is None:
-        raise ValueError(f"{label} has Variables as parameters, but priors must be independent")
-    low, high = law.support()
-    reach = Reach.DOUBLES if isinstance(law, ScalarFamily) else Reach.ROUNDING
-    coordinate = Coordinate(name, float(low), float(high), reach)
-    with np.errstate(all="ignore"):
-        centre, spread = float(law.mean()), float(law.std())
-        if low > -math.inf and high == math.inf and not spread < 3 * (centre - low):
-            logs = np.arange(*coordinate.trusted)  # the mean is far out in a tail, or infinite
-            return coordinate, (logs[np.argmax(law.logpdf(low + np.exp(logs)) + logs)].item(), 2.0)
-        if not spread < math.inf:
-            lower, centre, upper = law.quantile(np.array([0.25, 0.5, 0.75]), False).tolist()
-            spread = upper - lower
-    return coordinate, coordinate.guess(centre, spread)
+def _offsets(given: Mapping[str, Prior]) -> dict[str, int]:
+    """Checks the priors' types, and gives the row of each parameter's first coordinate."""
+    offsets, count = {}, 0
+    for name, prior in given.items():
+        if not isinstance(prior, Distribution | Density):
+            raise TypeError(
+                f"priors[{name!r}] must be a distribution or a po.Density, not {prior!r}"
+            )
+        size = prior.size if isinstance(prior, Distribution) else 1
+        if isinstance(prior, Distribution) and prior.kind is not Kind.REAL:
+            raise ValueError(f"priors[{name!r}] is discrete, but parameters must be continuous")
+        if not size:
+            raise ValueError(f"priors[{name!r}] has no entries; leave it out")
+        offsets[name], count = count, count + size
+    require_few(count)
+    return offsets
 
 
-def _medians(law: Any) -> list[float]:
-    """Of a mixture's components. A spike among them makes a mode that no search would find."""
-    if isinstance(law, MixtureLaw):
-        return [x for component in law.components for x in _medians(component)]
-    with np.errstate(all="ignore"):
-        return [float(law.quantile(np.array([0.5]), False)[0])]
+def _parents_first(given: Mapping[str, Prior]) -> list[str]:
+    """The names, with each prior after those that it takes as its parameters."""
+    dependent = {name: x for name, x in given.items() if isinstance(x, Variable) and x.parents}
+    if not dependent:
+        return list(given)
+    names: dict[Variable, list[str]] = {}
+    for name, prior in given.items():
+        if isinstance(prior, Variable):
+            names.setdefault(prior, []).append(name)
+    for name, prior in dependent.items():
+        for parent in ancestry(prior.parents, names):
+            if parent.is_random and parent not in names:
+                raise ValueError(
+                    f"priors[{name!r}] depends on {parent!r}, which is not listed; add that very "
+                    "object to the priors, under a name of its own"
+                )
+            if len(twice := names.get(parent, ())) > 1:
+                raise ValueError(
+                    f"priors[{name!r}] depends on {parent!r}, which is listed as both {twice[0]!r} "
+                    f"and {twice[1]!r}; make a separate distribution for each"
+                )
+    later = [name for node in ancestry(dependent.values()) for name in names.get(node, ())]
+    return [name for name in given if name not in later] + later
 
 
-def _log_density(prior: Distribution, unknowns: Unknowns, row: int) -> Variable:
-    law, x = prior.law, unknowns.natural[row]
-    if isinstance(law, BetaLaw) and unknowns.bounds(x) == (0, 1):
-        return kernel(likelihoods.beta_at_logit, unknowns.free[row], *law.parameters)
-    if isinstance(law, GammaLaw | InverseGammaLaw) and law.a < VAGUE:
-        (a, b), power = law.parameters, 1 if isinstance(law, GammaLaw) else -1
-        # With y = b x**power, the density is y**(a - power) exp(-y) times a constant.
-        log_scaled = math.log(b) + power * np.log(x)
-        constant = power * math.log(b) - math.lgamma(a)
-        return kernel(likelihoods.few_events, log_scaled, a - power) + constant
-    if isinstance(law, ScalarFamily):
-        return kernel(law.log_density, x, *law.parameters)
-    log_density: Variable = prior.logpdf(x)
-    return log_density
+@np.errstate(all="ignore")
+def _read_law(name: str, law: Any) -> tuple[Coordinate, Guess]:
+    """The Coordinate of a scalar with this prior, and the prior's rough place along it."""
+    low, high = map(float, law.support())
+    reach = Reach.DOUBLES if getattr(law, "resolves_bounds", False) else Reach.ROUNDING
+    coordinate = Coordinate(name, low, high, reach)
+    centre, spread = float(law.mean()), float(law.std())
+    if low > -math.inf and high == math.inf and not spread < 3 * (centre - low):
+        logs = np.arange(*coordinate.trusted)  # the mean is far out in a tail, or infinite
+        return coordinate, (logs[np.argmax(law.logpdf(low + np.exp(logs)) + logs)].item(), 2.0)
+    if not spread < math.inf:
+        lower, centre, upper = law.quantile(np.array([0.25, 0.5, 0.75]), False).tolist()
+        spread = upper - lower
+    # A parent's typical value may be outside the domain of the parameter that it is given for.
+    return coordinate, coordinate.guess(centre, spread) if spread > 0 else STANDARD
 
 
-def _traced(prior: Density, unknowns: Unknowns, row: int) -> Summand | Density:
-    """The log density as an expression, or else the Density, if its function needs numbers."""
+def _traced(prior: Density, parameter: Parameter) -> Variable | None:
+    """The log density as an expression, unless its function needs numbers."""
     try:
-        traced = prior.log_density(unknowns.natural[row])
+        traced = prior.log_density(parameter.natural)
     except Exception:
-        return prior
+        return None
     if isinstance(traced, Real):
-        return Summand(Constant(float(traced)))
+        return Constant(float(traced))
     if not isinstance(traced, Variable) or traced.shape:
-        return prior
-    if any(node.is_random and node is not unknowns.free[row] for node in ancestry((traced,))):
+        return None
+    if any(node.is_random and node is not parameter.free for node in ancestry((traced,))):
         raise ValueError(f"{prior!r} is random; a log density must be an ordinary function")
-    return Summand(traced)
-
-
-def _numeric_term(prior: Density, coordinate: Coordinate, row: int) -> Term:
-    """The term for a function that needs numbers; it gets arrays if it takes them."""
-    try:
-        with np.errstate(all="ignore"):
-            vectorized = np.shape(prior.log_density(coordinate.constrain(np.zeros(2)))) == (2,)
-    except Exception:
-        vectorized = False
-    return Callback(
-        UserFunction(prior.log_density, [coordinate.name], slice(row, row + 1), vectorized)
-    )
+    return traced

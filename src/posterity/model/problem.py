@@ -1,21 +1,80 @@
-"""What a method may ask of a model."""
+"""What a method, a fit or a plot may ask of a model."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from __future__ import annotations
 
-from .._kernels.tape.target import Target
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .._kernels.tape.tape import Tape
+from .._kernels.tape.target import Callback, LowLevel, Target, Term
+from ..distributions import Distribution
 from .coordinates import Coordinate
+from .functions import UserFunction
+from .parameters import Guess, Parameters
+
+# Rough nanoseconds a point of a term that is no tape, and of a function of one point at a time.
+TERM_COST, SCALAR_FUNCTION_COST = 100.0, 1000.0
 
 
-class Problem(NamedTuple):
-    """A posterior on the unconstrained space, and what is known about it beforehand."""
+@dataclass(eq=False)
+class Problem:
+    """A posterior on the unconstrained space, and what is known about it beforehand.
 
-    target: Target  # the log posterior, with the Jacobian
-    coordinates: tuple[Coordinate, ...]
-    guesses: list[tuple[float, float]]  # each coordinate's rough centre and spread
+    It pickles, if the model does.
+    """
+
+    parameters: Parameters
+    compiled_terms: Callable[[], tuple[Term, ...]]  # terms do not pickle, so the model makes them
+    functions: tuple[UserFunction, ...]  # the other terms of the log posterior
+    priors: Mapping[str, Distribution | None]  # None for one that is a user's own formula
+    guesses: Sequence[Guess]  # each coordinate's rough centre and spread
     normalized: bool  # whether the evidence is a probability of the data
     log_concave: bool  # if it is known to be, so that there is only one mode to look for
     black_box: bool  # whether it is a user's own formula, which may lose its digits far out
     landmarks: Sequence[tuple[int, float]]  # (row, u) at which there may be a narrow mode
     # The centre and the sd to which the first coordinate narrows as the second goes to one end.
-    funnel: tuple[float, float] | None
+    funnel: Guess | None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.parameters.names
+
+    @property
+    def coordinates(self) -> tuple[Coordinate, ...]:
+        """One for each entry of each parameter."""
+        return self.parameters.coordinates
+
+    @cached_property
+    def target(self) -> Target:
+        """The log posterior, with the Jacobian."""
+        return Target(self.coordinates, (*self.compiled_terms(), *map(Callback, self.functions)))
+
+    def without_jacobian(self) -> Target:
+        """The log posterior of the natural values, still as a function of the coordinates."""
+        return Target(self.coordinates, self.target.terms, jacobian=False)
+
+    @property
+    def calls_foreign_code(self) -> bool:
+        """Whether the target calls a user's function, which may be slow or may change."""
+        return any(
+            term.calls_back if isinstance(term, Tape) else isinstance(term, Callback | LowLevel)
+            for term in self.target.terms
+        )
+
+    @property
+    def cost(self) -> float:
+        """A low estimate of the nanoseconds that one point of a batch takes."""
+        scalar = sum(not function.vectorized for function in self.functions)
+        return scalar * SCALAR_FUNCTION_COST + sum(
+            term.cost if isinstance(term, Tape) else TERM_COST for term in self.target.terms
+        )
+
+    def freeze(self) -> Problem:
+        """The same problem on snapshots of the user's functions, for a finished fit to keep."""
+        if not self.functions:
+            return self
+        return replace(self, functions=tuple(function.freeze() for function in self.functions))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "target"}

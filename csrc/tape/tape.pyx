@@ -1,0 +1,245 @@
+"""A sum of expressions as a term of a Target, with its gradient, run without Python."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Occurred
+from cpython.object cimport PyObject
+from libc.stdlib cimport free, malloc
+
+from ..simd.lanes cimport WIDTH
+from .backward cimport differentiate, has_exact_gradient
+from .code cimport Code, Kernel, Value
+from .execute cimport Pass, run_elementwise, run_structural, run_sum, run_ufunc, start
+from .instructions cimport CALLBACK, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, UFUNC, UFUNC_SUM
+from .plan cimport Operand, Plan, PyUFuncObject, Step, make_plan
+from .target cimport Batch, Term
+
+import numpy as np
+
+from posterity._kernels.distributions.densities import normal
+
+cnp.import_array()
+
+cdef enum:
+    TILE = 1024  # doubles; a few tiles stay in the first-level cache. A gradient has more, of half.
+    MANY_POINTS = 32  # from here, short rows get a loop over the points
+    WIDE = 264  # the points of such a pass; not a power of 2, whose rows would share cache sets
+    WIDE_TILE = 4
+    MOST_WIDE_DOUBLES = 1 << 17  # a larger workspace would leave the second-level cache
+    MOST_DOUBLES = 1 << 23  # beyond it, points are taken one at a time to spare memory
+    SIGNAL_EFFORT = 1 << 24  # doubles computed between looks for Ctrl-C
+
+cdef enum Layout:
+    ONE_POINT
+    POINT_IN_EACH_LANE
+    LOOP_OVER_POINTS
+
+
+cdef bint can_raise(Kernel kernel) except -1:
+    # The loops of NumPy and of this library set no exception; SciPy's and Numba's may.
+    ufunc = kernel.ufunc
+    ours = (<PyUFuncObject*>ufunc).functions[0] == (<PyUFuncObject*>normal).functions[0]
+    return not ours and vars(np).get(ufunc.__name__) is not ufunc
+
+
+@cython.final
+cdef class Program:
+    """A finished list of instructions, with a Plan for each Layout that has been needed."""
+
+    cdef list instructions, plans
+    cdef (PyObject*)[3] borrowed  # the same plans, for use without the GIL
+    cdef Py_ssize_t tile, longest
+    cdef bint calls_back, can_raise
+    cdef bint hoists  # whether some long ufunc is much quicker if its parameters are scalars
+
+    def __cinit__(self, Code code):
+        cdef Value value
+        self.instructions, self.plans = code.finish(), []
+        self.tile = TILE // 2 if code.for_gradient else TILE
+        for value in self.instructions:
+            self.longest = max(self.longest, value.extent)
+            self.calls_back |= value.op == CALLBACK
+            self.hoists |= value.op == UFUNC_SUM
+            if value.op == UFUNC:
+                self.can_raise |= can_raise(value.payload)
+                if value.extent >= LONG_ROWS and len(value.operands) > 1:
+                    self.hoists |= all([(<Value>x).size == 1 for x in value.operands[1:]])
+
+    cdef PyObject* plan(self, Layout layout) except NULL nogil:
+        if not self.borrowed[<int>layout]:
+            with gil:
+                if layout == LOOP_OVER_POINTS:
+                    plan = make_plan(self.instructions, WIDE, WIDE_TILE)
+                else:
+                    width = 1 if layout == ONE_POINT else WIDTH
+                    plan = make_plan(self.instructions, width, self.tile // width)
+                self.plans.append(plan)
+                self.borrowed[<int>layout] = <PyObject*>plan
+        return self.borrowed[<int>layout]
+
+    cdef PyObject* plan_for(self, Py_ssize_t points) except NULL nogil:
+        cdef PyObject* plan
+        cdef bint long_rows = self.longest >= LONG_ROWS
+        cdef bint fills_lanes = 4 * points >= 3 * ((points + WIDTH - 1) // WIDTH * WIDTH)
+        if points == 1 or (long_rows and not self.calls_back and (self.hoists or not fills_lanes)):
+            return self.plan(ONE_POINT)
+        if points >= MANY_POINTS and (self.calls_back or not long_rows):
+            plan = self.plan(LOOP_OVER_POINTS)
+            if (<Plan>plan).size <= MOST_WIDE_DOUBLES:
+                return plan
+        plan = self.plan(POINT_IN_EACH_LANE)
+        return plan if (<Plan>plan).size <= MOST_DOUBLES else self.plan(ONE_POINT)
+
+    cdef int run(self, const Batch* batch, double* total, double* adjoints) except -1 nogil:
+        cdef PyObject* plan = self.plan_for(batch.count)
+        cdef Py_ssize_t effort = 0
+        cdef Pass run
+        cdef void* memory = malloc(8 * ((<Plan>plan).size + WIDTH))
+        if not memory:
+            raise MemoryError
+        run.work = <double*>((<size_t>memory + 8 * WIDTH - 1) // (8 * WIDTH) * (8 * WIDTH))
+        run.scratch, run.scratch_size = run.work + (<Plan>plan).scratch, (<Plan>plan).scratch_size
+        run.width, run.batch, run.point = (<Plan>plan).width, batch, 0
+        run.total, run.adjoints = total, adjoints
+        try:
+            while run.point < batch.count:
+                run.points = min(batch.count - run.point, run.width)
+                run.vectors = (run.points + WIDTH - 1) // WIDTH
+                run_plan(<Plan>plan, &run, &effort)
+                run.point += run.width
+            if self.can_raise:
+                look_for_errors()
+        finally:
+            free(memory)
+        return 0
+
+
+cdef int look_for_errors() except -1 with gil:
+    # A ufunc's loop cannot return an error, so it only sets one.
+    return -1 if PyErr_Occurred() else PyErr_CheckSignals()
+
+
+cdef int run_plan(Plan plan, const Pass* run, Py_ssize_t* effort) except -1 nogil:
+    cdef const Step* step = plan.steps.data()
+    cdef const Step* end = step + plan.steps.size()
+    cdef Py_ssize_t i, first, count, length, tile
+    while step < end:
+        length, tile, first = step.loop_length, plan.tile, 0
+        if not length:
+            length, tile = 1, step.extent
+        while first < step.extent:
+            count = min(tile, step.extent - first)
+            for i in range(length):
+                run_step(step + i, run, first, count)
+            first += count
+            effort[0] += length * (count * run.points + WIDTH)
+            if effort[0] > SIGNAL_EFFORT:
+                effort[0] = look_for_errors()
+        step += length
+    return 0
+
+
+cdef inline int run_step(
+    const Step* step, const Pass* run, Py_ssize_t first, Py_ssize_t count
+) except -1 nogil:
+    cdef Py_ssize_t vector
+    if step.op > UFUNC:
+        run_elementwise(step, run, first, count)
+    elif step.op == UFUNC:
+        run_ufunc(step, run, first, count, run.work + step.out + first * step.advance)
+    elif step.op >= DOT:
+        run_sum(step, run, first, count)
+    elif step.op == CALLBACK:
+        call_back(step, run)
+    else:
+        for vector in range(run.vectors):
+            run_structural(step, run, first, count, vector * WIDTH)
+    return 0
+
+
+cdef cnp.ndarray as_columns(
+    const double* values, Py_ssize_t size, Py_ssize_t stride, Py_ssize_t points
+):
+    cdef cnp.npy_intp[2] shape = [size, points]
+    cdef cnp.ndarray columns = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+    cdef Py_ssize_t i, k
+    for i in range(size):
+        for k in range(points):
+            (<double*>columns.data)[i * points + k] = values[i * stride + k]
+    return columns
+
+
+cdef int call_back(const Step* step, const Pass* run) except -1 with gil:
+    cdef Value operand, value = <Value>step.value
+    cdef const Batch* batch = run.batch
+    cdef const Operand* x
+    cdef Py_ssize_t i, k
+    look_for_errors()
+    natural = as_columns(batch.natural + run.point, batch.dimension, batch.stride, run.points)
+    arguments = []
+    for i, operand in enumerate(value.operands):
+        x = step.operands + i
+        k = 1 if x.constant else run.points
+        arguments.append(as_columns(start(x, run, 0), operand.size, x.entry, k))
+    result = np.ascontiguousarray(value.payload(natural, batch.strict, *arguments), float)
+    cdef const double* values = <double*>cnp.PyArray_DATA(result.reshape(step.size, run.points))
+    cdef double* out = run.work + step.out
+    for i in range(step.size):
+        for k in range(min(run.width, run.vectors * WIDTH)):
+            out[i * run.width + k] = values[i * run.points + min(k, run.points - 1)]
+    return 0
+
+
+@cython.final
+cdef class Tape(Term):
+    """The sum that `write(for_gradient)` writes as a Code.
+
+    The gradient's code is written when it is first needed, since most small fits never need it.
+    """
+
+    cdef object write
+    cdef Program values, gradients
+
+    def __init__(self, write):
+        self.write, self.values = write, Program(write(False))
+        self.has_gradient = True
+        self.exact_gradient = has_exact_gradient(self.values.instructions)
+
+    @property
+    def calls_back(self):
+        """Whether some node needs Python."""
+        return self.values.calls_back
+
+    @property
+    def cost(self):
+        """A low estimate of the nanoseconds that one point of a batch takes."""
+        cdef Value value
+        cdef double cost = 0.0
+        for value in self.values.instructions:
+            if value.op == MATVEC:
+                cost += 0.05 * value.extent * len(value.payload)
+            elif value.op != CONSTANT:
+                cost += value.extent * (1.0 if value.op in (CALLBACK, UFUNC, UFUNC_SUM) else 0.1)
+        return cost
+
+    cpdef bint reads(self, Py_ssize_t row):
+        cdef Value value
+        for value in self.values.instructions:
+            if value.op == INPUT and value.row <= row < value.row + value.size:
+                return True
+        return False
+
+    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
+        return self.values.run(batch, total, NULL)
+
+    cdef int add_gradient(
+        self, const Batch* batch, double* total, double* adjoints
+    ) except -1 nogil:
+        if self.gradients is None:
+            with gil:
+                code = self.write(True)
+                differentiate(code)
+                program = Program(code)
+                if self.gradients is None:  # another thread may have been quicker
+                    self.gradients = program
+        return self.gradients.run(batch, total, adjoints)

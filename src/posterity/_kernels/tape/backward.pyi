@@ -1,0 +1,2 @@
+RELATIVE_STEP: float
+LEAST_STEP: float

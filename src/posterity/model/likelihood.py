@@ -1,0 +1,261 @@
+"""Calls a model's likelihood once, and checks what it returns against the data."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from .._inputs import broadcasts_to, numbers
+from .._labels import common_labels
+from .._typing import Numbers
+from ..distributions import Distribution
+from ..distributions.guards import Bounds
+from ..distributions.summands import implied_bounds, log_likelihood
+from ..graph import Block, Variable
+from ..graph.arrays import Indexed, MatrixProduct
+from ..graph.dependence import ancestry
+from ..graph.expressions import Constant, as_variable
+from ..graph.identity import substitute
+from ..graph.linear import linear_terms
+from ..graph.plan import NO_KEY
+from ..graph.summand import Summand
+from .data import ONLY, Data, covariate, describe
+from .parameters import Parameters, Unknown
+
+
+class Factor:
+    """A log likelihood of one's own, which stands for a distribution in a `Model` and needs no data.
+
+    Parameters
+    ----------
+    log_likelihood : Variable
+        An expression in the parameters, with an entry for each observation.
+
+    Examples
+    --------
+    >>> import numpy as np, posterity as po
+    >>> y = np.array([1.0, 2.0, 7.0])
+    >>> model = po.Model({"m": po.Density(lambda m: 0)}, lambda m: po.Factor(-abs(y - m)))
+    >>> model.log_density(m=2)
+    -6.0
+    """
+
+    def __init__(self, log_likelihood: Variable) -> None:
+        self.log_likelihood = as_variable("log_likelihood", log_likelihood)
+
+    def __repr__(self) -> str:
+        return f"Factor({self.log_likelihood!r})"
+
+
+class Likelihood:
+    """The distribution of each data set by name, and any factors, in terms of the `parameters`."""
+
+    def __init__(
+        self, parameters: Parameters, observed: dict[str, Distribution], factors: list[Variable]
+    ) -> None:
+        self.parameters, self.observed, self.factors = parameters, observed, factors
+
+    @classmethod
+    def from_function(
+        cls,
+        function: Callable[..., Any],
+        parameters: Parameters,
+        covariates: Mapping[str, Any],
+        data: Mapping[str, Constant],
+    ) -> Likelihood:
+        """`data` has the shape and the labels of each data set."""
+        returned = _call(function, parameters, covariates, data)
+        observed, factors = {}, []
+        for name, each in returned.items() if isinstance(returned, dict) else [(ONLY, returned)]:
+            if isinstance(each, Factor):
+                factors.append(each.log_likelihood)
+            elif isinstance(each, Distribution):
+                observed[name] = _with_known_folded(each) if covariates else each
+            else:
+                raise TypeError(
+                    "likelihood must return a distribution, such as po.Normal(mu, 1), or a "
+                    f"po.Factor of a log likelihood, not {each!r:.60}"
+                )
+        if observed.keys() != data.keys():
+            raise ValueError(
+                f"the likelihood gives {_counted(observed, 'one distribution', 'no distribution')}, "
+                f"but the model has {_counted(data, 'one set of data', 'no data')}; give data for "
+                "each distribution, under the same names if there are several"
+            )
+        for name, each in observed.items():
+            _require_match(describe(name), each, data[name])
+        return cls(parameters, observed, factors)
+
+    def summands(self, data: Data | dict[str, Data] | None, bounds: Bounds) -> list[Summand]:
+        summands = [Summand(factor) for factor in self.factors]
+        for name, observed in self.observed.items():
+            try:
+                summands += log_likelihood(observed, _one_set(data, name), bounds)
+            except ValueError as error:
+                if name == ONLY:
+                    raise
+                raise ValueError(f"in {describe(name)}, {error}") from None
+        return summands
+
+    @staticmethod
+    def is_concave(summands: Sequence[Summand]) -> bool:
+        """Whether each is a concave function of a predictor that is linear in the coordinates."""
+        return all(each.concave_in is not None and _is_linear(each.concave_in) for each in summands)
+
+    def implied_bounds(self, data: Data | dict[str, Data] | None) -> dict[str, tuple[float, float]]:
+        """The scalar parameters that are ends of a support, with the bounds that the data set."""
+        narrowed: dict[str, tuple[float, float]] = {}
+        for name, observed in self.observed.items():
+            for variable, low, high in implied_bounds(observed, _one_set(data, name)):
+                for each in self.parameters:
+                    if each.natural is variable and not each.shape:
+                        old = narrowed.get(each.name) or each.coordinates[0][1:3]
+                        ends = max(old[0], low), min(old[1], high)
+                        if ends != old and ends[0] < ends[1]:
+                            narrowed[each.name] = ends
+        return narrowed
+
+    def trials(self) -> dict[str, Numbers | None]:
+        """For each data set, the known number that its counts are out of, if there is one."""
+        found: dict[str, Numbers | None] = dict.fromkeys(self.observed)
+        for name, observed in self.observed.items():
+            for parameter, value in zip(observed.form.parameters, observed.arguments, strict=True):
+                if parameter.domain.whole and not isinstance(value, Variable):
+                    found[name] = value
+        return found
+
+    def over(self, others: Parameters) -> Likelihood:
+        """The same likelihood in other parameters of the same names."""
+        replacements: dict[Variable, Variable] = {}
+        for old, new in zip(self.parameters, others, strict=True):
+            # The old coordinate may be read alone, as log(exp(u)) has been simplified to u.
+            same = old.coordinates == new.coordinates
+            replacements[old.free] = new.free if same else old.unconstrain(new.natural)
+            replacements[old.natural] = new.natural
+        observed = {name: substitute(each, replacements) for name, each in self.observed.items()}
+        return Likelihood(others, observed, [substitute(x, replacements) for x in self.factors])
+
+    def predictive(self, joint: Variable, value_of: Callable[[str], Variable]) -> Any:
+        """The distribution of new data, or a dict of them, under a fit's parameters."""
+        if not self.observed:
+            raise TypeError("a po.Factor is no distribution, so the model cannot predict new data")
+        replacements: dict[Variable, Variable] = {}
+        for each in self.parameters:
+            replacements |= {each.free: each.part_of(joint), each.natural: value_of(each.name)}
+        predicted = {name: substitute(each, replacements) for name, each in self.observed.items()}
+        return predicted.get(ONLY, predicted)
+
+
+def _one_set(data: Any, name: str) -> Data:
+    found: Data = data if name == ONLY else data[name]
+    return found
+
+
+def _counted(named: Mapping[str, object], single: str, none: str) -> str:
+    return none if not named else single if ONLY in named else f"a dict of {list(named)}"
+
+
+def _named_arguments(function: Callable[..., Any]) -> tuple[Sequence[str], set[str]] | None:
+    """The names that a function takes, and those that have defaults; None if it takes any."""
+    if isinstance(function, FunctionType) and not (
+        function.__defaults__ or function.__kwdefaults__
+    ):
+        code = function.__code__  # inspect.signature takes a tenth of a small model's time
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        return None if code.co_flags & inspect.CO_VARKEYWORDS else (names, set())
+    taken = inspect.signature(function).parameters.values()
+    if any(each.kind is each.VAR_KEYWORD for each in taken):
+        return None
+    return (
+        [each.name for each in taken if each.kind is not each.VAR_POSITIONAL],
+        {each.name for each in taken if each.default is not each.empty},
+    )
+
+
+def _call(
+    function: Callable[..., Any],
+    parameters: Parameters,
+    covariates: Mapping[str, Any],
+    data: Mapping[str, Constant],
+) -> Any:
+    if not callable(function):
+        raise TypeError(
+            f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not {function!r}"
+        )
+    known = {each.name: each.natural for each in parameters}
+    names, optional = _named_arguments(function) or ([*known, *covariates], set())
+    arguments = {}
+    for name in names:
+        if name in known:
+            arguments[name] = known[name]
+        elif name in covariates:
+            arguments[name] = covariate(name, covariates[name], data)
+        elif name not in optional:
+            others = f" and covariates, {list(covariates)}" if covariates else ""
+            raise TypeError(
+                f"likelihood must take the priors' names, {list(known)}{others}, but takes "
+                f"{name!r}; give that a prior, or pass it in covariates={{{name!r}: ...}}"
+            )
+    if not arguments.keys() & known.keys():
+        raise TypeError(f"likelihood must take the priors' names, {list(known)}, but takes none")
+    try:
+        return function(**arguments)
+    except (TypeError, ValueError) as error:
+        # Polars and xarray try to turn a Variable on their right into an array of their own.
+        trace = error.__traceback__
+        while trace and "Variable" in str(error):
+            package = trace.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+            if package in ("polars", "xarray"):
+                raise TypeError(
+                    f"a {package} object cannot stand on the left of a parameter; pass it as "
+                    "covariates={'x': ...} and let the likelihood take x by name"
+                ) from error
+            trace = trace.tb_next
+        raise
+
+
+@np.errstate(all="ignore")
+def _with_known_folded(observed: Distribution) -> Distribution:
+    """Works out whatever depends on covariates alone, so that families see it as numbers."""
+    known: dict[Variable, Variable] = {}
+    block = Block(NO_KEY, 1, slice(None), 1)
+    for node in ancestry(observed.parents):
+        parents = [known.get(parent, parent) for parent in node.parents]
+        if parents and not node.is_random and all(isinstance(x, Constant) for x in parents):
+            drawn = node.draw_block(block, *(parent.draw_block(block) for parent in parents))
+            values = np.broadcast_to(drawn, (*node.shape, 1))[..., 0].astype(float)
+            known[node] = Constant(values if node.shape else float(values), node.labels)
+        elif any(parent in known for parent in node.parents):
+            known[node] = node.replaced(parents=tuple(parents))
+    folded = observed.replaced(parents=tuple(known.get(x, x) for x in observed.parents))
+    for (name, domain, _), value in zip(folded.form.parameters, folded.arguments, strict=True):
+        if not isinstance(value, Variable):
+            numbers(name, value, domain)
+    return folded
+
+
+def _require_match(title: str, observed: Distribution, data: Constant) -> None:
+    if observed.law is not None:
+        raise ValueError(f"the likelihood, {observed!r}, depends on none of the parameters")
+    own, event = observed.shape, observed.event_shape
+    if not broadcasts_to(own, data.shape) or (event and event != data.shape[-1:]):
+        hint = "; an (n, 1) column among (n,) ones gives every pair, so flatten it with np.ravel"
+        raise ValueError(
+            f"the likelihood has shape {own}, which does not broadcast to that of {title}, "
+            f"{data.shape}{hint if len(own) != len(data.shape) else ''}"
+        )
+    if observed.labels:
+        common_labels({title: data, "the likelihood": observed})
+
+
+def _is_linear(predictor: Variable) -> bool:
+    def is_plain(x: Variable | None) -> bool:
+        if isinstance(x, MatrixProduct) and isinstance(x.parents[0], Constant):
+            x = x.parents[1]
+        return x is None or isinstance(x.parents[0] if isinstance(x, Indexed) else x, Unknown)
+
+    return all(is_plain(term.factor) for term in linear_terms(predictor, is_plain))
