@@ -204,3 +204,12 @@ def test_a_picture_of_a_poor_laplace_fit_warns():
     fit = po.laplace(po.Model({"r": po.Gamma(0.1, rate=0.1)}, lambda r: po.Poisson(r), [0, 0, 0]))
     with pytest.warns(po.ComputationWarning, match=r"po\.fit"):
         po.plot.density(np.log(fit["r"]))
+
+
+def test_a_vector_of_two_has_a_contour_plot():
+    priors = {"rate": po.Gamma([20, 90], rate=1)}
+    model = po.Model(priors, lambda rate: po.Poisson(rate), [20, 90])
+    ax = po.plot.contour(model, space="natural", probs=[0.5], laplace=False)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("rate[0]", "rate[1]")
+    centre = ax.collections[0].get_paths()[0].vertices.mean(axis=0)
+    assert_allclose(centre, [20, 90], rtol=0.05)  # the means of Gamma([40, 180], rate=2)

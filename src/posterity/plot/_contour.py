@@ -10,11 +10,10 @@ import numpy as np
 from .._inputs import OPEN_PROBABILITY, observations
 from .._typing import Floats
 from ..errors import ignoring_underflow
-from ..graph import sample
 from ..inference.fit import Fit
 from ..inference.laplace import LaplaceFit
 from ..inference.laplace import laplace as fit_laplace
-from ..inference.quadrature import quadrature
+from ..inference.quadrature.fit import MOST_NODES, integrate
 from ..model.coordinates import Coordinate
 from ..model.model import Model
 from ._axes import VERBATIM, add_legend, axes_or_new, percent
@@ -77,8 +76,10 @@ def contour(
     model = posterior.model if isinstance(posterior, Fit) else posterior
     if not isinstance(model, Model):
         raise TypeError(f"posterior must be a Model or a fit, not {posterior!r}")
-    if len(model.names) != 2:
-        raise ValueError(f"a contour plot needs two parameters, not {list(model.names)}")
+    problem = model.problem()
+    names = [coordinate.name for coordinate in problem.coordinates]
+    if len(names) != 2:
+        raise ValueError(f"a contour plot needs two parameters, not {len(names)}: {names!r:.80}")
     given = posterior if isinstance(posterior, LaplaceFit) else None
     chosen: Any = space or (given.space if given else "unconstrained")
     if chosen not in ("unconstrained", "natural"):
@@ -87,13 +88,13 @@ def contour(
 
     # The levels are quantiles of the log density at posterior draws, since a bounded grid would
     # miss the mass in the tails.
-    fit = posterior if isinstance(posterior, Fit) and not given else quadrature(model, rtol=1e-4)
-    draws = np.array(
-        sample(
-            *(map(fit.__getitem__, fit.names) if natural else fit.unconstrained), size=DRAWS, rng=0
-        )
-    )
-    problem = model.problem()
+    if isinstance(posterior, Fit) and not given:
+        fit = posterior
+    else:
+        fit = integrate(model, problem, 1e-4, MOST_NODES)
+    draws = fit.joint.sample(DRAWS, rng=0).T.copy()
+    if natural:
+        draws = np.array([c.constrain(u) for c, u in zip(problem.coordinates, draws, strict=True)])
     log_density = problem.target.at_natural if natural else problem.target
     at_draws = log_density(draws)
     levels = np.quantile(at_draws, 1 - masses[::-1], method="inverted_cdf")
@@ -116,7 +117,7 @@ def contour(
             (line,) = ax.plot(*(normal.mode[:, None] + radius * circle), color="C1", linewidth=1.2)
         line.set_label("Laplace")
         ax.plot(*normal.mode, "+", color="C1")
-    first, second = model.names if natural else map(_label, problem.coordinates)
+    first, second = names if natural else map(_label, problem.coordinates)
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + (top - bottom) / 8)  # room for the legend
     ax.set_xlabel(first, **VERBATIM)
