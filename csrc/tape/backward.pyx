@@ -61,10 +61,16 @@ cdef class Backward:
         if operand.size == 1:
             term = self.code.sum(term, size)
         earlier = self.adjoints.get(operand)
-        self.adjoints[operand] = (
-            term if earlier is None else self.code.elementwise(ADD, (earlier, term))
-        )
+        self.adjoints[operand] = term if earlier is None else self.plus(earlier, term)
         return 0
+
+    cdef Value plus(self, Value a, Value b):
+        # A factor of -1 costs no pass over the rows.
+        for first, second in (a, b), (b, a):
+            scale, rest = self.code.scale_and_rest(second)
+            if scale is self.code.number(-1.0):
+                return self.code.elementwise(SUBTRACT, (first, rest))
+        return self.code.elementwise(ADD, (a, b))
 
     cdef Value collect(self, Value value):
         # Its whole adjoint, or None. A loop that reads a long array entry by entry gets one

@@ -20,7 +20,7 @@ from .instructions cimport (
 
 import numpy as np
 
-from posterity._kernels.distributions.densities import normal
+from posterity._kernels.distributions.densities import normal, student_t
 from posterity._kernels.distributions.likelihoods import binomial_logit, normal_sample, poisson_log
 from posterity._kernels.graph.schedule import ancestry
 
@@ -36,7 +36,7 @@ cdef dict INSTRUCTIONS = {
 # And those that `Code.native` writes with other instructions.
 cdef set COMPOUNDS = {
     np.greater, np.greater_equal, np.logical_not, np.isnan, np.isinf, np.isfinite, np.positive,
-    np.negative, np.reciprocal, np.square, np.power, normal, normal_sample, poisson_log,
+    np.negative, np.reciprocal, np.square, np.power, normal, normal_sample, student_t,
 }
 
 
@@ -220,8 +220,8 @@ cdef class Code:
             sd = operands[1]
             spread = self.call(np.divide, (other, sd))
             return self.elementwise(NORMAL, (spread, self.normal(operands[2], x, sd)))
-        if function is poisson_log and self.for_gradient:  # the derivative shares the exponential
-            return self.elementwise(SUBTRACT, (self.chain(other, x), self.call(np.exp, (x,))))
+        if function is student_t and self.for_gradient:
+            return student_t_in_pieces(self, operands)
         if function is np.square or (function is np.power and is_number(other, 2.0)):
             return self.elementwise(MULTIPLY, (x, x))
         if function is np.positive or (function is np.power and is_number(other, 1.0)):
@@ -291,6 +291,9 @@ cdef class Code:
             if rest is value:
                 return self.emit(DOT, value.operands, 1, size, None)
             return self.chain(scale, self.sum(rest, size))
+        if value.op == ADD and (<Value>value.operands[0]).size == 1:
+            first, second = value.operands
+            return self.elementwise(ADD, (self.sum(first, size), self.sum(second, size)))
         if value.op == NORMAL:
             z, peak = value.operands
             if (<Value>z).size > 1:
@@ -301,19 +304,24 @@ cdef class Code:
         return self.emit(DOT, (self.number(1.0), value), 1, size, None)
 
     cdef Value sum_of_kernel(self, Value value, Py_ssize_t size):
-        # A fused sum of a ufunc, if there is one.
+        # The sum of a ufunc in a quicker form, if there is one. For the two links, the value and
+        # the derivative share one exponential.
         cdef int j, by_row = 0
-        function, first = (<Kernel>value.payload).function, value.operands[0]
-        if not self.for_gradient:
-            for j, operand in enumerate(value.operands):
-                by_row |= ((<Value>operand).size > 1) << j
-            if size >= LONG_ROWS and total_of(function, by_row):
-                return self.emit(UFUNC_SUM, value.operands, 1, size, value.payload)
-        elif function is binomial_logit:
-            counts = value.operands[1:]
-            if not any([(<Value>count).differentiable for count in counts]):
-                operands = (first, self.elementwise(ODDS, (first,))) + counts
-                return self.emit(LOGIT_SUM, operands, 1, size, None)
+        function, x = (<Kernel>value.payload).function, value.operands[0]
+        cdef tuple counts = value.operands[1:]
+        if size < LONG_ROWS and not self.for_gradient:
+            return None
+        if function is poisson_log:
+            rates = self.sum(self.call(np.exp, (x,)), size)
+            if not self.for_gradient:  # an infinite rate must give -inf, not inf - inf
+                x = self.call(np.minimum, (x, self.number(1e3)))
+            return self.elementwise(SUBTRACT, (self.sum(self.chain(counts[0], x), size), rates))
+        if function is binomial_logit and not any([(<Value>n).differentiable for n in counts]):
+            return self.emit(LOGIT_SUM, (x, self.elementwise(ODDS, (x,))) + counts, 1, size, None)
+        for j, operand in enumerate(value.operands):
+            by_row |= ((<Value>operand).size > 1) << j
+        if not self.for_gradient and total_of(function, by_row):
+            return self.emit(UFUNC_SUM, value.operands, 1, size, value.payload)
         return None
 
     cpdef Value take(self, Value value, index, int depth=0):
@@ -361,6 +369,21 @@ cdef class Code:
         is a like function of (the adjoint, *operands) that gives the adjoint of operand j.
         """
         return self.new(CALLBACK, operands, size, size, function)
+
+
+cdef Value student_t_in_pieces(Code code, tuple operands):
+    # With one df for many rows, its own terms and their derivatives are then no row's work.
+    cdef Value x, df, loc, scale
+    x, df, loc, scale = operands
+    if df.size > 1 or is_number(df, INFINITY) or max(x.size, loc.size) == 1:
+        return None
+    zero, one = code.number(0.0), code.number(1.0)
+    z = code.elementwise(STANDARDIZE, (x, loc, code.call(np.reciprocal, (scale,))))
+    ratio = code.call(np.multiply, (code.call(np.square, (z,)), code.call(np.reciprocal, (df,))))
+    power = code.chain(code.number(-0.5), code.call(np.add, (df, one)))
+    peak = code.elementwise(UFUNC, (zero, df, zero, one), code.kernel_of(student_t))
+    peak = code.call(np.subtract, (peak, code.call(np.log, (scale,))))
+    return code.call(np.add, (peak, code.chain(power, code.call(np.log1p, (ratio,)))))
 
 
 cdef Value gathered(Code code, Value value, cnp.ndarray index, given, int depth):

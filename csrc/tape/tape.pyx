@@ -27,6 +27,9 @@ cdef enum:
     WIDE_TILE = 4
     MOST_WIDE_DOUBLES = 1 << 17  # a larger workspace would leave the second-level cache
     MOST_DOUBLES = 1 << 23  # beyond it, points are taken one at a time to spare memory
+    # Past so many rows, passes of single points take each tile in turn while it is in the cache.
+    CACHED_ROWS = 1 << 15
+    TOGETHER = 8
     SIGNAL_EFFORT = 1 << 24  # doubles computed between looks for Ctrl-C
 
 cdef enum Layout:
@@ -92,21 +95,29 @@ cdef class Program:
 
     cdef int run(self, const Batch* batch, double* total, double* adjoints) except -1 nogil:
         cdef PyObject* plan = self.plan_for(batch.count)
-        cdef Py_ssize_t effort = 0
-        cdef Pass run
-        cdef void* memory = malloc(8 * ((<Plan>plan).size + WIDTH))
+        cdef Py_ssize_t size = (<Plan>plan).size, width = (<Plan>plan).width
+        cdef Py_ssize_t count, together = 1, point = 0, effort = 0
+        cdef Pass[TOGETHER] passes
+        cdef Pass* run
+        if width == 1 and self.longest > CACHED_ROWS and size * TOGETHER <= MOST_WIDE_DOUBLES:
+            together = TOGETHER
+        cdef void* memory = malloc(8 * (together * size + WIDTH))
         if not memory:
             raise MemoryError
-        run.work = <double*>((<size_t>memory + 8 * WIDTH - 1) // (8 * WIDTH) * (8 * WIDTH))
-        run.scratch, run.scratch_size = run.work + (<Plan>plan).scratch, (<Plan>plan).scratch_size
-        run.width, run.batch, run.point = (<Plan>plan).width, batch, 0
-        run.total, run.adjoints = total, adjoints
+        cdef double* work = <double*>((<size_t>memory + 8 * WIDTH - 1) // (8 * WIDTH) * (8 * WIDTH))
         try:
-            while run.point < batch.count:
-                run.points = min(batch.count - run.point, run.width)
-                run.vectors = (run.points + WIDTH - 1) // WIDTH
-                run_plan(<Plan>plan, &run, &effort)
-                run.point += run.width
+            while point < batch.count:
+                count = 0
+                while count < together and point < batch.count:
+                    run = &passes[count]
+                    run.work, run.width, run.batch = work + count * size, width, batch
+                    run.scratch = run.work + (<Plan>plan).scratch
+                    run.scratch_size = (<Plan>plan).scratch_size
+                    run.point, run.points = point, min(batch.count - point, width)
+                    run.vectors = (run.points + WIDTH - 1) // WIDTH
+                    run.total, run.adjoints = total, adjoints
+                    count, point = count + 1, point + width
+                run_plan(<Plan>plan, passes, count, &effort)
             if self.can_raise:
                 look_for_errors()
         finally:
@@ -119,20 +130,23 @@ cdef int look_for_errors() except -1 with gil:
     return -1 if PyErr_Occurred() else PyErr_CheckSignals()
 
 
-cdef int run_plan(Plan plan, const Pass* run, Py_ssize_t* effort) except -1 nogil:
+cdef int run_plan(
+    Plan plan, const Pass* passes, Py_ssize_t together, Py_ssize_t* effort
+) except -1 nogil:
     cdef const Step* step = plan.steps.data()
     cdef const Step* end = step + plan.steps.size()
-    cdef Py_ssize_t i, first, count, length, tile
+    cdef Py_ssize_t i, k, first, count, length, tile
     while step < end:
         length, tile, first = step.loop_length, plan.tile, 0
         if not length:
             length, tile = 1, step.extent
         while first < step.extent:
             count = min(tile, step.extent - first)
-            for i in range(length):
-                run_step(step + i, run, first, count)
+            for k in range(together):
+                for i in range(length):
+                    run_step(step + i, passes + k, first, count)
             first += count
-            effort[0] += length * (count * run.points + WIDTH)
+            effort[0] += length * (count * together * passes.points + WIDTH)
             if effort[0] > SIGNAL_EFFORT:
                 effort[0] = look_for_errors()
         step += length
