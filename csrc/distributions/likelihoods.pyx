@@ -20,7 +20,7 @@ from ..simd.ufuncs cimport make_ufunc
 
 import numpy as np
 
-from posterity._kernels.distributions.densities import beta_at_logit, student_t
+from posterity._kernels.distributions.densities import student_t
 
 cnp.import_array()
 
@@ -263,7 +263,6 @@ binomial_logit_ratio = make_ufunc("binomial_logit_ratio", 3, NULL, binomial_logi
 poisson_log_ratio = make_ufunc("poisson_log_ratio", 2, NULL, poisson_log_ratio_kernel)
 binomial_logit = make_ufunc("binomial_logit", 3, NULL, binomial_logit_kernel)
 poisson_log = make_ufunc("poisson_log", 2, NULL, poisson_log_kernel)
-few_events = poisson_log
 clipped_product = make_ufunc("clipped_product", 2, NULL, clipped_product_kernel)
 normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
 gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)

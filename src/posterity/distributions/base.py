@@ -29,6 +29,8 @@ from .family import Family
 from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
 
 NEGLIGIBLE = 1e-15
+# What methods of Distribution call in modules that import this one, and which enter it here.
+LATER: dict[str, Callable[..., Any]] = {}
 
 
 class Distribution(Variable):
@@ -50,6 +52,8 @@ class Distribution(Variable):
     family: ClassVar[type[Family]] = Family  # type: ignore[type-abstract]
     event_shape: Shape = ()  # the trailing axes that belong to one value, as for a Dirichlet
     entry_names: tuple[str, ...] = ()
+    normalized = True  # whether its density integrates to 1
+    constraint: str | None = None  # among the entries of one value: simplex, ordered or correlation
     law: Family | None = None  # set if no parameter is a Variable; then there are no parents
 
     @ignoring_underflow
@@ -126,7 +130,7 @@ class Distribution(Variable):
     def tails_given(self, analysis: Analysis) -> Tails:
         law = self.law or self.form.build(*self.arguments)
         tails = law.tail_classes(analysis.tails)
-        if isinstance(self.law, Law) and self.is_continuous:
+        if isinstance(self.law, Law) and not self.law.has_atoms:
             low, high = Range.spanning(*law.support())
             if low < 0 < high:
                 return tails._replace(inverse=_decay_towards_zero(self.law))
@@ -167,6 +171,34 @@ class Distribution(Variable):
         count = draw_count("the number of entries of iid", entries if axis is None else len(axis))
         labels = () if axis is None else (axis, *(labels_of(self) or (None,) * self.ndim))
         return self.broadcast_to((count, *self.shape)).labelled(labels)
+
+    def truncate(self, low: Numeric = -np.inf, high: Numeric = np.inf) -> Distribution:
+        """A new Variable with this distribution, given that it lies from `low` to `high`.
+
+        The ends are included, and may be arrays or Variables.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> round(po.Exponential(rate=1).truncate(low=2).sf(3), 4)
+        0.3679
+        """
+        ends = -np.inf if low is None else low, np.inf if high is None else high
+        truncated: Distribution = LATER["truncate"](self, *ends)
+        return truncated
+
+    def ordered(self) -> Distribution:
+        """A new vector with this distribution, given that its entries increase.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> low, high = po.Normal(0, 1).iid(2).ordered().sample(rng=1)
+        >>> bool(low < high)
+        True
+        """
+        ordered: Distribution = LATER["ordered"](self)
+        return ordered
 
     def _given(self, parents: tuple[Any, ...]) -> Family:
         if parents:
@@ -231,12 +263,12 @@ class Distribution(Variable):
                 f"{type(self).__name__} has several entries; use po.prob or po.quantile"
             )
         if x:
-            if rank and shape_of(x[0])[-1:] != self.event_shape:
+            if rank and shape_of(x[0])[-rank:] != self.event_shape:
                 raise ValueError(f"x must have {self.event_shape[0]} entries on its last axis")
             shape = batch_shape([("the argument", x[0], rank), ("the distribution", self, rank)])
             labels = line_up([(name, given[0], rank), ("the distribution", self, rank)], 0)
         if self.law is None or (x and isinstance(x[0], Variable)):
-            steps = method == "quantile" and self.kind is Kind.DISCRETE
+            steps = method in ("quantile", "mode") and self.kind is Kind.DISCRETE
             return Conditional(
                 self.form, method, options, (*self.arguments, *x), shape, rank, steps, labels
             )
@@ -244,6 +276,8 @@ class Distribution(Variable):
             function = partial(getattr(self.law, method), **options)
             large = x and not self.batch_shape and math.prod(shape) > BLOCK_VALUES
             result = _in_blocks(function, x[0], shape, self.event_shape) if large else function(*x)
+        if result is None:
+            raise TypeError(f"{self!r} has no formula for its {method}; see po.hdr for its peaks")
         if x and not ANY.holds(result):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
         if not shape:
@@ -301,13 +335,27 @@ class Distribution(Variable):
         return self._call("quantile", q, upper=True)
 
     def _moment(self, method: str) -> Any:
+        if (self.law or self.form.build(*self.arguments)).has_moments:
+            return self._defined(method, "no mean or variance: both of its tails are too heavy")
+        if self.law is None or self.marginal() is None or method not in LATER:
+            raise TypeError(f"{self!r} has no formula for its {method}; use po.{method}")
+        return LATER[method](self, method="quadrature").value
+
+    def _defined(self, method: str, lack: str) -> Any:
+        """The result of a method, which is refused where it does not exist."""
         result = self._call(method)
-        if isinstance(result, Variable):
+        if isinstance(result, Variable) or ANY.holds(result):
             return result
-        if ANY.holds(result):
-            return result
-        cause = f"{self!r} has no mean or variance: both of its tails are too heavy"
-        return Estimate(result, 0.0, "exact").refusing({cause: np.isnan(result)}).value
+        causes = {f"{self!r} has {lack}": np.isnan(result)}
+        return Estimate(result, 0.0, "exact").refusing(causes).value
+
+    def median(self) -> Any:
+        """The least value whose `cdf` is at least a half."""
+        return self.ppf(0.5)
+
+    def mode(self) -> Any:
+        """The value with the greatest density. For counts with two, it is one of them."""
+        return self._defined("mode", "no single mode")
 
     def mean(self) -> Any:
         """The mean, which may be infinite."""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
 
-from .._inputs import OPEN_PROBABILITY, POSITIVE
+from .._inputs import COUNT, MEAN_COUNT, OPEN_PROBABILITY, POSITIVE
 from .._kernels.distributions import densities, quantiles, tails
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
@@ -19,7 +20,7 @@ from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
-from ..graph.tails import Tails
+from ..graph.tails import Decay, Tails
 from .elicitation import beta_through, quantile_labels, two_quantiles
 from .family import CompiledTails, TailsOf
 from .form import form
@@ -34,6 +35,14 @@ def log_gamma_ratio(a: Numbers, p: Numbers) -> Numbers:
     return np.where(a + p > 0, np.sign(p) * size, np.inf)
 
 
+def log_beta_evidence(successes: Numbers, trials: Numbers, a: Any, b: Any) -> Any:
+    """The beta-binomial's log mass. That of fractional counts lacks the binomial coefficient."""
+    if COUNT.holds(successes) and COUNT.holds(trials):
+        return densities.beta_binomial(successes, trials, a, b)
+    own = log_rising_factorial(a, successes) + log_rising_factorial(b, trials - successes)
+    return own - log_rising_factorial(a + b, trials)
+
+
 @dataclass(eq=False)
 class LogitBeta(CompiledTails):
     """The logit of a beta variable, which neither underflows nor has a singular end."""
@@ -43,6 +52,8 @@ class LogitBeta(CompiledTails):
 
     log_density = densities.logit_beta
     tail_kernel, quantile_kernel = tails.logit_beta, quantiles.logit_beta
+    sampler = samplers.logit_beta
+    is_log_concave = True
 
     def mean(self) -> Numbers:
         return special.digamma(self.a) - special.digamma(self.b)
@@ -53,6 +64,13 @@ class LogitBeta(CompiledTails):
     def peak(self) -> tuple[Numbers, Numbers]:
         a, b = np.maximum(self.a, 1.0), np.maximum(self.b, 1.0)
         return np.log(a) - np.log(b), np.sqrt(1 / a + 1 / b)
+
+    def mode(self) -> Numbers:
+        return np.log(self.a / self.b)
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        upper, lower = (Decay(0, 1, 1 / of(each).range.low, True) for each in (self.b, self.a))
+        return Tails(upper=upper, lower=lower, inverse=algebra.power_law(1.0))
 
     def standard_form(self) -> tuple[str, Numbers, Numbers]:
         return "logit_beta", self.a, self.b
@@ -107,6 +125,11 @@ class BetaLaw(CompiledTails):
 
     def updated(self, successes: Numbers, trials: Numbers) -> BetaLaw:
         return BetaLaw(self.a + successes, self.b + (trials - successes))
+
+    def mode(self) -> Numbers:
+        rise, fall = np.maximum(self.a - 1, 0.0), np.maximum(self.b - 1, 0.0)
+        at_end = np.where((self.a == 1) == (self.b == 1), np.nan, 1.0 * (self.a == 1))
+        return np.where(rise + fall > 0, rise / (rise + fall), at_end)
 
     def tail_classes(self, of: TailsOf) -> Tails:
         low, high = of(self.a).range
@@ -169,17 +192,20 @@ class Beta(ConjugatePrior):
     def update(self, *, successes: Numeric, trials: Numeric) -> Beta:
         """The posterior of a probability after this many `successes` in this many `trials`.
 
-        Arrays are a batch of separate updates: sum the data to pool them.
+        Arrays are a batch of separate updates: sum the data to pool them. Counts may be
+        fractional, as when earlier data are discounted.
 
         Examples
         --------
         >>> Beta(1, 1).update(successes=441, trials=860)
         Beta(a=442, b=420)
         """
-        return self._update(successes_and_trials, successes=successes, trials=trials)
+        return self._update(
+            partial(successes_and_trials, counts=MEAN_COUNT), successes=successes, trials=trials
+        )
 
     def posterior(self, successes: Numbers, trials: Numbers) -> Beta:
         return Beta(*BetaLaw(*self.arguments).updated(successes, trials).parameters)
 
     def log_evidence(self, successes: Numbers, trials: Numbers) -> Numbers:
-        return densities.beta_binomial(successes, trials, *self.arguments)
+        return log_beta_evidence(successes, trials, *self.arguments)

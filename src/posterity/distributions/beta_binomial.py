@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import BetaLaw
-from .counts import CountFamily
+from .counts import CountFamily, search_rows
 from .family import TailsOf
 from .form import form
 
@@ -88,12 +88,7 @@ class BetaBinomialLaw(CountFamily):
         return largest + np.log(np.exp(logs - largest).sum(axis=0))
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        def search(tails: Array, rows: Array, q: Array) -> Array:
-            # Complex numbers sort by their real parts first, so one search serves every row.
-            sign = -1j if upper else 1j
-            keys = np.arange(len(tails))[:, np.newaxis] + sign * tails
-            return np.searchsorted(keys.ravel(), rows + sign * q) - rows * tails.shape[1]
-
+        search = partial(search_rows, upper=upper)
         return np.where(q == (not upper), self.n, self._look_up(search, q, upper, log=False))
 
     @property
@@ -102,6 +97,10 @@ class BetaBinomialLaw(CountFamily):
 
     def marginal(self, positions: Array | None) -> Law | None:
         return super().marginal(positions) if np.all(self.n <= MAX_SUMMED) else None
+
+    def mode(self) -> Numbers:
+        turn = np.floor((self.n + 1) * np.divide(self.a - 1, self.a + self.b - 2))
+        return self.likeliest(np.fmin(np.fmax(turn, 0.0), self.n), 0.0, self.n)
 
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.like_size(False, of(self.n))

@@ -1,8 +1,9 @@
-"""The binomial distribution."""
+"""The binomial and Bernoulli distributions."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -49,6 +50,9 @@ class BinomialLaw(CountFamily):
     def skew_scale(self) -> Numbers:
         return 1 - 2 * self.p
 
+    def mode(self) -> Numbers:
+        return np.minimum(np.floor((self.n + 1) * self.p), self.n)
+
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.like_size(False, of(self.n))
 
@@ -65,7 +69,9 @@ class BinomialLaw(CountFamily):
         trials, counts = self.n, (rows.data, self.n - rows.data)
         if np.max(trials) <= PLAIN_UP_TO:
             function = likelihoods.binomial_logit
-            constants = lgamma(trials + 1) - lgamma(counts[0] + 1) - lgamma(counts[1] + 1)
+            constants = 0.0
+            if np.max(trials) > 1:
+                constants = lgamma(trials + 1) - lgamma(counts[0] + 1) - lgamma(counts[1] + 1)
         else:
             function, rarer = likelihoods.binomial_logit_ratio, np.minimum(*counts)
             constants = densities.binomial(rarer, trials, rarer / np.maximum(trials, 1))
@@ -89,6 +95,7 @@ class BinomialLaw(CountFamily):
 
 
 FORM = form(BinomialLaw, n=COUNT, p=PROBABILITY)
+ONE_TRIAL = form(partial(BinomialLaw, 1.0), p=PROBABILITY)
 
 
 class Binomial(Distribution):
@@ -106,7 +113,20 @@ class Binomial(Distribution):
         super().__init__(FORM, n, p)
 
     def compound_law(self) -> Law | None:
-        n, p = self.arguments
+        n, p = self.form.build(*self.arguments).parameters
         if isinstance(p, Beta) and isinstance(p.law, BetaLaw) and not isinstance(n, Variable):
             return BetaBinomialLaw(n, p.law.a, p.law.b).marginal(None)
         return None
+
+
+class Bernoulli(Binomial):
+    """1 with probability `p`, and otherwise 0.
+
+    Examples
+    --------
+    >>> Bernoulli(0.25).mean()
+    0.25
+    """
+
+    def __init__(self, p: Numeric) -> None:
+        Distribution.__init__(self, ONE_TRIAL, p)

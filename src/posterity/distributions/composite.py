@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 from .._typing import Shape
+from ..graph.expressions import kind_of_function_of
 from ..graph.variable import Kind
 from .base import Distribution
-from .family import Family
+from .family import Family, ScalarFamily
 from .form import Form, batch_shape, line_up, some_axes
 
 
@@ -36,17 +38,44 @@ def _without_parents(part: Distribution) -> dict[str, Any]:
     return {name: value for name, value in vars(part).items() if name not in ("parents", "_token")}
 
 
+def require_single_numbers(purpose: str, distribution: Distribution) -> None:
+    if distribution.event_shape or not distribution.normalized:
+        raise TypeError(
+            f"{purpose} needs a proper distribution of single numbers, not {distribution!r}"
+        )
+
+
+@dataclass(eq=False)
+class DerivedFamily(ScalarFamily):
+    """A family that modifies the law `base`, and keeps its traits."""
+
+    base: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for trait in ("discrete", "closed_support", "is_unimodal", "is_log_concave", "has_kinks"):
+            setattr(self, trait, getattr(self, trait) or getattr(self.base, trait))
+
+    @property
+    def has_atoms(self) -> bool:
+        return bool(self.base.has_atoms)
+
+    @property
+    def has_moments(self) -> bool:
+        return super().has_moments and self.base.has_moments
+
+
 class Composite(Distribution):
     """Its parameters are its own, and then those of its parts. It is independent of the parts."""
 
     def __init__(self, form: Form, given: Sequence[Any], parts: Mapping[str, Distribution]) -> None:
         """`form.build` takes a list of the parts' Families, and then the `given` parameters."""
         first = next(iter(parts.values()))
-        self._kind, self.event_shape, self.entry_names = (
-            first.kind,
-            first.event_shape,
-            first.entry_names,
-        )
+        self.event_shape, self.entry_names = first.event_shape, first.entry_names
+        self.constraint = first.constraint
+        self._kind = kind_of_function_of(*parts.values())
+        self._is_continuous = all(each.is_continuous for each in parts.values())
+        self._is_count = all(each.is_count for each in parts.values())
         # A Variable may refer to others only through its parents, so the parts are kept without.
         self._shells = [(type(each), _without_parents(each)) for each in parts.values()]
         self._forms = forms = [form, *(each.form for each in parts.values())]
@@ -72,6 +101,20 @@ class Composite(Distribution):
     @property
     def kind(self) -> Kind:  # type: ignore[override]
         return self._kind
+
+    @property
+    def is_continuous(self) -> bool:  # type: ignore[override]
+        return self._is_continuous
+
+    @property
+    def is_count(self) -> bool:
+        return self._is_count
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The `distribution` that it modifies, and its own parameters."""
+        own = zip(self._forms[0].parameters, self.arguments, strict=False)
+        return {"distribution": self.parts[0], **{each.name: value for each, value in own}}
 
     @property
     def parts(self) -> list[Distribution]:

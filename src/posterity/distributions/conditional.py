@@ -51,11 +51,11 @@ class Conditional(Variable):
         """Whether it is a smooth function of its parents."""
         parameters, arguments = self._operands()
         if self.method == "quantile" or not arguments:
-            return self.method != "quantile" or self.kind is Kind.REAL
+            return self.method != "mode" and (self.method != "quantile" or self.kind is Kind.REAL)
         # The ends of a support are kinks, so neither they nor the argument may move.
-        ends = self.form.build(*parameters).support()
-        moving = any(isinstance(end, Variable) and end.kind is Kind.REAL for end in ends)
-        return not moving and not isinstance(arguments[0], Variable)
+        law = self.form.build(*parameters)
+        moving = any(isinstance(end, Variable) and end.kind is Kind.REAL for end in law.support())
+        return not moving and not law.has_kinks and not isinstance(arguments[0], Variable)
 
     def expression(self) -> Variable | None:
         """The same function in kernels, with NaN for a parameter outside its domain.
@@ -73,6 +73,8 @@ class Conditional(Variable):
             numbers("q", arguments[0], PROBABILITY)
         law = self.form.given_draws(parents[:count])
         result = getattr(law, self.method)(*arguments, **self.options)
+        if result is None:
+            raise TypeError(f"this distribution has no formula for its {self.method}")
         if not arguments:
             result = draws_outside(result, self.event_rank)
         return np.broadcast_to(result, (*self.shape, block.size))

@@ -99,5 +99,15 @@ class CountFamily(ScalarFamily):
         return result
 
 
+def search_rows(tails: Array, rows: Array, q: Numbers, upper: bool) -> Array:
+    """The first column in each of these rows of a table of tails that reaches its level q."""
+    sign = -1 if upper else 1
+    if len(tails) == 1:
+        return np.searchsorted(sign * tails[0], sign * q) + rows
+    # Complex numbers sort by their real parts first, so one search serves every row.
+    keys = np.arange(len(tails))[:, np.newaxis] + sign * 1j * tails
+    return np.searchsorted(keys.ravel(), rows + sign * 1j * q) - rows * tails.shape[1]
+
+
 def tail_or_log(law: ScalarFamily, x: Numbers, upper: bool, log: bool) -> Numbers:
     return law.log_tail(x, upper) if log else law.tail(x, upper)

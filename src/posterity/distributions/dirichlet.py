@@ -8,17 +8,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs import COUNT, FINITE, POSITIVE, Domain, numbers, shape_of
-from .._kernels.distributions import densities
+from .._inputs import FINITE, MEAN_COUNT, POSITIVE, Domain, first_entry, numbers, shape_of
+from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._kernels.special.functions import lgamma, log
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
+from ..graph.summand import kernel
 from ..graph.tails import Tails
 from ..graph.variable import Variable
-from .beta import BetaLaw
+from .beta import BetaLaw, log_beta_evidence
 from .family import Family, TailsOf, blocks_of, entries_first
 from .form import Form, Parameter
 from .updates import ConjugatePrior
@@ -26,6 +27,19 @@ from .updates import ConjugatePrior
 PLAIN_TOTAL = 100.0
 SUM_TOLERANCE = 1e-6  # lets in proportions that were held as float32
 NEAR_ONE = Domain(1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, "1")
+
+
+def check_total(name: str, shares: Floats) -> None:
+    totals = shares.sum(axis=-1)
+    if (wrong := NEAR_ONE.excludes(totals)).any():
+        raise ValueError(f"{first_entry(f'the sum of {name}', totals, wrong)}; it must be 1")
+
+
+def checked_total(total: Any) -> Any:
+    """A sum of probabilities. One that is a Variable, which no check has seen, is NaN unless 1."""
+    if not isinstance(total, Variable):
+        return total
+    return kernel(likelihoods.guard, total - NEAR_ONE.low, 0.0, 2 * SUM_TOLERANCE) + NEAR_ONE.low
 
 
 @dataclass(eq=False)
@@ -105,6 +119,10 @@ class DirichletLaw(Family):
     def marginal(self, positions: Array | None) -> Law | None:
         return self._entries.marginal(positions)
 
+    def mode(self) -> Numbers:
+        excess = np.where(self.alpha >= 1, self.alpha - 1, np.nan)
+        return excess / excess.sum(axis=-1)[..., np.newaxis]
+
     def tail_classes(self, of: TailsOf) -> Tails:
         return BetaLaw(self.alpha, 1.0).tail_classes(of)
 
@@ -128,7 +146,8 @@ class Dirichlet(ConjugatePrior):
     """
 
     family = DirichletLaw
-    marginal_likelihood = "po.BetaBinomial(n_left, alpha[:-1], alpha_after), data=counts[:-1]"
+    constraint = "simplex"
+    marginal_likelihood = "po.Multinomial(n, p), data=counts"
 
     def __init__(self, alpha: Numeric) -> None:
         super().__init__(FORM, alpha)
@@ -149,7 +168,7 @@ class Dirichlet(ConjugatePrior):
         return self._update(self._read_counts, counts=counts)
 
     def _read_counts(self, counts: Numeric) -> tuple[Numbers]:
-        counts = numbers("counts", counts, COUNT)
+        counts = numbers("counts", counts, MEAN_COUNT)
         if shape_of(counts)[-1:] != self.event_shape:
             raise ValueError(f"counts must have {self.event_shape[0]} categories on its last axis")
         return (counts,)
@@ -161,7 +180,7 @@ class Dirichlet(ConjugatePrior):
         """Each count is beta-binomial, given those before it."""
         (alpha,) = self.arguments
         alpha_from, counts_from = (np.cumsum(x[..., ::-1], -1)[..., ::-1] for x in (alpha, counts))
-        logs = densities.beta_binomial(
+        logs = log_beta_evidence(
             counts[..., :-1], counts_from[..., :-1], alpha[..., :-1], alpha_from[..., 1:]
         )
         return logs.sum(axis=-1)

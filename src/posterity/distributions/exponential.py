@@ -19,7 +19,7 @@ from .base import Distribution
 from .family import HazardFamily, TailsOf
 from .form import form, rate_or_scale
 from .gamma import GammaLaw, LogGamma
-from .guards import log_of
+from .guards import has_log_link, log_of
 from .sample import Sample
 
 
@@ -31,6 +31,11 @@ class ExponentialLaw(HazardFamily):
     log_density = densities.exponential
     bounds = (0.0, np.inf)
     closed_support = True
+
+    def logpdf(self, x: Numbers) -> Numbers:
+        return (
+            GammaLaw(1.0, self.rate).logpdf(x) if has_log_link(x, self.rate) else super().logpdf(x)
+        )
 
     def hazard(self, x: Numbers) -> Numbers:
         return call(np.multiply, np.maximum(x, 0.0), self.rate)
@@ -46,6 +51,9 @@ class ExponentialLaw(HazardFamily):
 
     def std(self) -> Numbers:
         return self.mean()
+
+    def mode(self) -> Numbers:
+        return 0.0
 
     def tail_classes(self, of: TailsOf) -> Tails:
         return GammaLaw(1.0, self.rate).tail_classes(of)

@@ -20,7 +20,7 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Rng, Shape
 from ..graph import bijectors
-from ..graph.batches import take
+from ..graph.batches import take, take_law
 from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
 from ..graph.expressions import Constant
 from ..graph.law import Kernels, Law
@@ -28,7 +28,10 @@ from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 from ..graph.summand import Summand, call
 from ..graph.tails import Tails
 from ..graph.variable import Expression, Variable
+from .guards import log_overflow
 from .sample import Rows, Sample
+
+MOST_ATOMS = 10**7  # that are listed
 
 # The tail classes of a parameter, or of an expression in the parameters.
 TailsOf: TypeAlias = Callable[[Expression], Tails]
@@ -41,6 +44,7 @@ class Family(ABC):
     bounds: ClassVar[tuple[Numbers, Numbers]] = (-np.inf, np.inf)  # the support, if it is fixed
     closed_support = False  # whether data may lie on an end, where the density is then finite
     is_log_concave = False  # whether it is so on the whole line
+    has_kinks = False  # whether the density has any within the support
     resolves_bounds = False  # whether `log_prior` is right where x rounds onto a bound other than 0
     # Samplers of a function of the variable that give the same draws without underflow.
     transformed_samplers: ClassVar[dict[np.ufunc, samplers.Sampler]] = {}
@@ -58,15 +62,42 @@ class Family(ABC):
     def marginal(self, positions: Array | None) -> Law | None:
         """The law of the entries at these flat positions, or of them all."""
 
-    @abstractmethod
-    def mean(self) -> Numbers: ...
+    @property
+    def has_moments(self) -> bool:
+        """Whether it has formulas for the mean, and for the variance or the standard deviation."""
+        return type(self).mean is not Family.mean
 
-    def var(self) -> Numbers:
-        """A family defines this, `std`, or both."""
-        return np.square(self.std())
+    @property
+    def is_numeric(self) -> bool:
+        """Whether no parameter is a Variable."""
+        return all(
+            each.is_numeric if isinstance(each, Family) else not isinstance(each, Variable)
+            for each in self.parameters
+        )
 
-    def std(self) -> Numbers:
-        return np.sqrt(self.var())
+    def mean(self) -> Any:
+        return None
+
+    def var(self) -> Any:
+        return np.square(self.std()) if self.has_moments else None
+
+    def std(self) -> Any:
+        return np.sqrt(self.var()) if self.has_moments else None
+
+    def mode(self) -> Numbers | None:
+        """None without a formula for it; NaN where no one value is the likeliest."""
+        return None
+
+    def atoms(self) -> Floats | None:
+        """All the values that its entries take, in order, if those are finitely many."""
+        low, high = self.support()
+        if not self.discrete or not self.is_numeric or not np.max(high) - np.min(low) < MOST_ATOMS:
+            return None
+        return np.arange(np.min(low), np.max(high) + 1)
+
+    def is_atom(self, x: Numbers) -> Any:
+        """Whether `logpdf` at x is the log of a probability, rather than of a density."""
+        return self.discrete
 
     def support(self) -> tuple[Numbers, Numbers]:
         return self.bounds
@@ -117,10 +148,11 @@ class Family(ABC):
 
 
 class ScalarFamily(Family, Law):
-    """A family of single numbers. It needs `logpdf` (or `log_density`), `tail` and two moments."""
+    """A family of single numbers. It needs only `logpdf` (or `log_density`) and `tail`."""
 
     log_density: ClassVar[np.ufunc]  # of (x, *parameters)
     sampler: ClassVar[samplers.Sampler | None] = None  # without one, draws invert the cdf
+    ends_with_scale = False  # whether the last parameter is the scale of a finite peak
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
@@ -128,7 +160,10 @@ class ScalarFamily(Family, Law):
         return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
     def take(self, positions: Array) -> Self:
-        return type(self)(*(take(each, self.shape, positions) for each in self.parameters))
+        def entries(each: Any) -> Any:
+            return (take_law if isinstance(each, Law) else take)(each, self.shape, positions)
+
+        return type(self)(*map(entries, self.parameters))
 
     def marginal(self, positions: Array | None) -> Law | None:
         return self if positions is None else self.take(positions)
@@ -141,7 +176,14 @@ class ScalarFamily(Family, Law):
         return np.asarray(draws, np.int64 if self.discrete else float)
 
     def logpdf(self, x: Numbers) -> Numbers:
-        return call(self.log_density, x, *self.parameters)
+        result = call(self.log_density, x, *self.parameters)
+        overflow = log_overflow(self.parameters[-1]) if self.ends_with_scale else None
+        return result if overflow is None else result - overflow
+
+    def likeliest(self, *candidates: Numbers) -> Numbers:
+        """The first of these values that has the greatest density."""
+        table = np.array(np.broadcast_arrays(*candidates, np.empty(self.shape))[:-1])
+        return np.choose(np.argmax(np.fmax(self.logpdf(table), -np.inf), axis=0), table)
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         tail = self.tail(x, upper)

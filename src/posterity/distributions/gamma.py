@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
 
-from .._inputs import POSITIVE
+from .._inputs import COUNT, MEAN_COUNT, POSITIVE
 from .._kernels.distributions import densities, likelihoods, quantiles, tails
 from .._kernels.random import samplers
+from .._kernels.special.functions import log_rising_factorial
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve, every
@@ -24,7 +26,7 @@ from .beta import LogitBeta, log_gamma_ratio
 from .elicitation import gamma_through, quantile_labels, two_quantiles
 from .family import CompiledTails, TailsOf
 from .form import form, rate_or_scale
-from .guards import log_of
+from .guards import has_log_link, log_of
 from .sample import Sample
 from .updates import ConjugatePrior, events_and_exposure
 
@@ -75,6 +77,11 @@ class GammaLaw(CompiledTails):
     transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
     bounds = (0.0, np.inf)
 
+    def logpdf(self, x: Numbers) -> Numbers:
+        if has_log_link(x, self.rate):
+            return LogGamma(self.a).logpdf(call(np.add, np.log(x), log_of(self.rate))) - np.log(x)
+        return super().logpdf(x)
+
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         if isinstance(self.rate, Variable):  # its log reaches beyond the doubles
             log_scaled = call(np.add, np.log(np.maximum(x, 0.0)), log_of(self.rate))
@@ -92,6 +99,9 @@ class GammaLaw(CompiledTails):
 
     def updated(self, events: Numbers, exposure: Numbers) -> GammaLaw:
         return GammaLaw(self.a + events, self.rate + exposure)
+
+    def mode(self) -> Numbers:
+        return np.maximum(self.a - 1, 0.0) / self.rate
 
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.divide(True, algebra.standard_gamma(of(self.a)), of(self.rate))
@@ -158,18 +168,28 @@ class Gamma(ConjugatePrior):
     def update(self, *, events: Numeric, exposure: Numeric) -> Gamma:
         """The posterior of a Poisson rate after this many `events` in this much `exposure`.
 
-        Arrays are a batch of separate updates: sum the data to pool them.
+        Arrays are a batch of separate updates: sum the data to pool them. Counts may be
+        fractional, as when earlier data are discounted.
 
         Examples
         --------
         >>> Gamma(2, rate=1).update(events=217, exposure=111)
         Gamma(shape=219, rate=112)
         """
-        return self._update(events_and_exposure, events=events, exposure=exposure)
+        return self._update(
+            partial(events_and_exposure, counts=MEAN_COUNT), events=events, exposure=exposure
+        )
 
     def posterior(self, events: Numbers, exposure: Numbers) -> Gamma:
         law = GammaLaw(*self.form.build(*self.arguments).parameters).updated(events, exposure)
         return Gamma(law.a, rate=law.rate)
 
     def log_evidence(self, events: Numbers, exposure: Numbers) -> Numbers:
-        return densities.negative_binomial(events, exposure * self.mean(), self.arguments[0])
+        a, rate = self.form.build(*self.arguments).parameters
+        if COUNT.holds(events):
+            return densities.negative_binomial(events, exposure * a / rate, a)
+        return (
+            log_rising_factorial(a, events)
+            - a * np.log1p(exposure / rate)
+            - events * np.log(rate + exposure)
+        )

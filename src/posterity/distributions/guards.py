@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import special
 
-from .._inputs import TINIEST, Domain
+from .._inputs import POSITIVE, TINIEST, Domain, shape_of
 from .._kernels.distributions import likelihoods
 from .._typing import Numbers
 from ..graph.expressions import Constant, known_factor
@@ -48,13 +48,36 @@ def logit_of(p: Any) -> Variable | None:
 
 
 def log_of(value: Any) -> Any:
-    """The log of a positive parameter. That of exp(u) or 1 / exp(u) is right for any u."""
+    """The log of a positive parameter. That of exp(u) or c / exp(u) is right for any u."""
     value = unguarded(value)
-    numerator = argument_of(np.divide, value)
-    if isinstance(numerator, Constant) and np.all(numerator.value == 1):
-        return -log_of(value.parents[1])
+    if (numerator := argument_of(np.divide, value)) is not None and _exponent(value) is not None:
+        return log_of(numerator) - log_of(value.parents[1])
     direct = argument_of(np.exp, value)
-    return np.log(value) if direct is None else direct
+    return (
+        np.log(value.value if isinstance(value, Constant) else value) if direct is None else direct
+    )
+
+
+def _exponent(value: Any) -> Variable | None:
+    """u, if `value` is exp(u) or a quotient by it."""
+    value = unguarded(value)
+    divides = argument_of(np.divide, value) is not None
+    return argument_of(np.exp, unguarded(value.parents[1]) if divides else value)
+
+
+def has_log_link(x: Any, value: Any) -> bool:
+    """Whether a regression of positive data x gives this scale or rate through its log.
+
+    Its density should then be written in that log, which does not overflow.
+    """
+    is_data = isinstance(x, np.ndarray) and bool(shape_of(value))
+    return is_data and _exponent(value) is not None and POSITIVE.holds(x)
+
+
+def log_overflow(scale: Any) -> Any:
+    """By how much its guard has lowered the log of a scale with a log link; else None."""
+    exponent = argument_of(np.exp, argument_of(likelihoods.guard, scale))
+    return None if exponent is None else np.maximum(exponent + math.log(FLOOR), 0.0)
 
 
 def log_quotient(x: Any, scale: Any) -> Any:

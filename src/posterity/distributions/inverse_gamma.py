@@ -58,6 +58,9 @@ class InverseGammaLaw(ScalarFamily):
     def std(self) -> Numbers:
         return self.mean() / np.sqrt(np.maximum(self.a - 2, 0.0))
 
+    def mode(self) -> Numbers:
+        return self.scale / (self.a + 1)
+
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.divide(True, of(self.scale), algebra.standard_gamma(of(self.a)))
 

@@ -36,6 +36,7 @@ class LogNormalLaw(ScalarFamily):
     transformed_samplers: ClassVar = {np.log: samplers.normal}
     bounds = (0.0, np.inf)
     is_unimodal = True
+    ends_with_scale = True
 
     @property
     def of_log(self) -> NormalLaw:
@@ -57,6 +58,9 @@ class LogNormalLaw(ScalarFamily):
         variance = np.square(self.sd_log)
         spread = np.where(variance < 1e-30, self.sd_log, np.sqrt(-np.expm1(-variance)))
         return np.exp(self.mean_log + variance) * spread
+
+    def mode(self) -> Numbers:
+        return np.exp(self.mean_log - np.square(self.sd_log))
 
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.exp(True, self.of_log.tail_classes(of))

@@ -5,31 +5,33 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property, partial, reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .._inputs import PROBABILITY, first_entry, numbers, shape_of
-from .._kernels.distributions import likelihoods
+from .._inputs import ANY, PROBABILITY, numbers, scalar, shape_of
 from .._kernels.random import choice, samplers
 from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import log_add_exp
 from .._labels import common_labels
-from .._typing import Array, Numbers, Numeric, Rng, Shape
+from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..errors import ComputationError, ignoring_underflow
 from ..graph import tails as algebra
 from ..graph.batches import take, take_law, take_values
 from ..graph.law import Law
-from ..graph.summand import kernel
 from ..graph.tails import Tails
 from ..graph.variable import Variable
+from .affine import as_distribution
 from .base import Distribution
 from .composite import Composite
-from .dirichlet import NEAR_ONE, SUM_TOLERANCE
+from .dirichlet import check_total, checked_total
+from .discrete import Discrete
 from .family import Family, TailsOf
 from .form import Form, Parameter, checked
 from .guards import log_of
+from .scipy_family import from_scipy, is_scipy
 
 WEIGHTS = Parameter("weights", PROBABILITY, rank=1)
 
@@ -45,13 +47,26 @@ class MixtureFamily(Family):
     def __init__(
         self, weights: Sequence[Numbers], components: Sequence[Any], rank: int = 0
     ) -> None:
-        total = sum(weights)
-        if isinstance(total, Variable):  # NaN unless it is 1, as no check has seen it
-            least = 1 - SUM_TOLERANCE
-            total = kernel(likelihoods.guard, total - least, 0.0, 2 * SUM_TOLERANCE) + least
+        total = checked_total(sum(weights))
         self.weights, self.components = [weight / total for weight in weights], components
-        self.rank, self.discrete = rank, components[0].discrete
-        self.closed_support = all(getattr(each, "closed_support", False) for each in components)
+        self.rank, self.parameters = rank, (*self.weights, *components)
+        self.discrete = all(each.discrete for each in components)
+
+    @property
+    def has_atoms(self) -> bool:
+        return any(getattr(each, "has_atoms", each.discrete) for each in self.components)
+
+    @property
+    def has_moments(self) -> bool:
+        return all(getattr(each, "has_moments", False) for each in self.components)
+
+    @property
+    def closed_support(self) -> bool:  # type: ignore[override]
+        return self.has_atoms or all(each.closed_support for each in self.components)
+
+    @property
+    def has_kinks(self) -> bool:  # type: ignore[override]
+        return any(each.has_kinks for each in self.components)
 
     def _lined_up(self, values: Numbers) -> Numbers:
         return np.asarray(values)[..., np.newaxis] if self.rank else values
@@ -89,12 +104,16 @@ class MixtureFamily(Family):
             sampler: samplers.Sampler = self.components[0].sampler
             return sampler.draw(key, batch, parameters, workers)
         ticket = self._lined_up(samplers.uniform.draw(choosing, batch, (0.0, 1.0), workers))
-        draws: Array = self.components[0].draw(key.child(0), batch, workers)
+
+        def own_draws(number: int) -> Array:
+            draws = self.components[number].draw(key.child(number), batch, workers)
+            return np.asarray(draws, np.int64 if self.discrete else float)
+
+        draws = own_draws(0)
         bits = draws.view(np.float64)  # counts pass through unchanged
         for number in range(1, len(self.weights)):
-            others = self.components[number].draw(key.child(number), batch, workers)
             limit = self._lined_up(sum(self.weights[number:]))
-            choice.if_below(ticket, limit, others.view(np.float64), bits, out=bits)
+            choice.if_below(ticket, limit, own_draws(number).view(np.float64), bits, out=bits)
         return draws
 
     def support(self) -> tuple[Numbers, Numbers]:
@@ -102,17 +121,37 @@ class MixtureFamily(Family):
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
     def logpdf(self, x: Numbers) -> Numbers:
-        return self._log_average([each.logpdf(x) for each in self.components])
+        logs = [each.logpdf(x) for each in self.components]
+        if self.has_atoms and not self.discrete:  # a density adds no probability to an atom
+            at_atom = self.is_atom(x)
+            for number, each in enumerate(self.components):
+                hidden = np.logical_and(at_atom, np.logical_not(each.is_atom(x)))
+                logs[number] = (
+                    np.where(hidden, -np.inf, logs[number]) if hidden.any() else logs[number]
+                )
+        return self._log_average(logs)
+
+    def is_atom(self, x: Numbers) -> Any:
+        return reduce(np.logical_or, [each.is_atom(x) for each in self.components])
+
+    def atoms(self) -> Floats | None:
+        each = [component.atoms() for component in self.components]
+        return None if any(own is None for own in each) else np.unique(np.concatenate(each))
 
     def tail_classes(self, of: TailsOf) -> Tails:
         either = algebra.either([each.tail_classes(of) for each in self.components])
         return either if all(of(w).range.low > 0 for w in self.weights) else either.bounds()
 
-    def mean(self) -> Numbers:
-        return self.average([each.mean() for each in self.components])
+    def mean(self) -> Numbers | None:
+        means = [each.mean() for each in self.components]
+        return None if any(each is None for each in means) else self.average(means)
 
-    def var(self) -> Numbers:
-        mean = self.mean()
+    def std(self) -> Numbers | None:
+        return None if (variance := self.var()) is None else np.sqrt(variance)
+
+    def var(self) -> Numbers | None:
+        if (mean := self.mean()) is None:
+            return None
         spread = self.average(
             [each.var() + np.square(each.mean() - mean) for each in self.components]
         )
@@ -140,6 +179,11 @@ class MixtureLaw(MixtureFamily, Law):
         shapes = [*map(np.shape, self.weights), *(each.shape for each in self.components)]
         return np.broadcast_shapes(*shapes)
 
+    def marginal(self, positions: Array | None) -> Law | None:
+        if any(each.marginal(None) is None for each in self.components):
+            return None
+        return self if positions is None else self._entries(positions)
+
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return np.minimum(self.average([each.tail(x, upper) for each in self.components]), 1.0)
 
@@ -157,6 +201,13 @@ class MixtureLaw(MixtureFamily, Law):
         )
         return [float(x) for own in medians for x in own]
 
+    def _entries(self, positions: Array) -> Law:
+        """As `take`, but in the shape of `positions` even where all entries are alike."""
+        weights = [take(weight, self.shape, positions) for weight in self.weights]
+        return MixtureLaw(
+            weights, [take_law(each, self.shape, positions) for each in self.components]
+        )
+
     def take(self, positions: Array) -> Law:
         return type(self)(
             [take_values(weight, self.shape, positions) for weight in self.weights],
@@ -169,10 +220,16 @@ def _build(rank: int, components: Sequence[Family], weights: Array) -> MixtureFa
     return (MixtureFamily if rank else MixtureLaw)(columns, components, rank)
 
 
-def _check_total(weights: Array) -> None:
-    totals = weights.sum(axis=-1)
-    if (wrong := NEAR_ONE.excludes(totals)).any():
-        raise ValueError(f"{first_entry('the sum of weights', totals, wrong)}; it must be 1")
+def _component(number: int, given: Any) -> Distribution:
+    if isinstance(given, Real):
+        return Discrete([scalar(f"components[{number}]", given, ANY)])
+    distribution = from_scipy(given) if is_scipy(given) else as_distribution(given)
+    if distribution is None or not distribution.normalized:
+        raise TypeError(
+            "components must be a list of distributions, such as po.Normal(0, 1), or numbers; "
+            f"components[{number}] is {given!r:.60}"
+        )
+    return distribution
 
 
 class Mixture(Composite):
@@ -183,8 +240,9 @@ class Mixture(Composite):
 
     Parameters
     ----------
-    components : sequence of distributions
-        All continuous or all discrete.
+    components : sequence of distributions and numbers
+        All continuous or all discrete. A number is a point mass, such as 0 for extra zeros, or
+        ``np.inf`` for units that never fail.
     weights : array_like or Variable
         One for each component on the last axis; they sum to 1.
 
@@ -195,18 +253,26 @@ class Mixture(Composite):
     1.0
     """
 
-    def __init__(self, components: Sequence[Distribution], weights: Numeric) -> None:
+    def __init__(self, components: Sequence[Any], weights: Numeric) -> None:
         common_labels({"components": components, "weights": weights})
-        components = list(components)
-        if not components or not all(isinstance(each, Distribution) for each in components):
+        given = list(components)
+        components = [_component(*each) for each in enumerate(given)]
+        if not components:
             raise TypeError("components must be a list of distributions, such as po.Normal(0, 1)")
-        if len({(each.kind, each.event_shape) for each in components}) > 1:
+        kinds = {
+            x.kind for x, raw in zip(components, given, strict=True) if not isinstance(raw, Real)
+        }
+        if len(kinds) > 1 or len({each.event_shape for each in components}) > 1:
             raise ValueError("components must be all continuous or all discrete, and of one length")
         if shape_of(checked("weights", weights, PROBABILITY))[-1:] != (len(components),):
             raise ValueError(
                 f"weights needs {len(components)} entries on its last axis, one a component"
             )
-        own = Form(partial(_build, len(components[0].event_shape)), (WEIGHTS,), _check_total)
+        own = Form(
+            partial(_build, len(components[0].event_shape)),
+            (WEIGHTS,),
+            partial(check_total, "weights"),
+        )
         super().__init__(own, [weights], {f"components[{i}]": x for i, x in enumerate(components)})
 
     @property

@@ -71,6 +71,9 @@ class MultivariateNormalLaw(Family):
     def marginal(self, positions: Array | None) -> Law | None:
         return NormalLaw(self.loc, self.std()).marginal(positions)
 
+    def mode(self) -> Numbers:
+        return self.loc
+
     def tail_classes(self, of: TailsOf) -> Tails:
         sd = algebra.raised(algebra.absolute(True, of(self.cov)), 0.5)
         spread = algebra.multiply(True, sd, algebra.standard_normal())

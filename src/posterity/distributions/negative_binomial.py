@@ -37,6 +37,9 @@ class NegativeBinomialLaw(CountFamily):
         side = np.where(flipped, 1.0 - upper, 1.0 * upper)
         return tails.beta(np.minimum(mu, r) / (mu + r), a, b, side, 1.0 * log)
 
+    def mode(self) -> Numbers:
+        return np.floor(self.mu * np.maximum(self.r - 1, 0.0) / self.r)
+
     def tail_classes(self, of: TailsOf) -> Tails:
         rate = algebra.multiply(True, of(self.mu / self.r), algebra.standard_gamma(of(self.r)))
         return algebra.like_size(False, rate)

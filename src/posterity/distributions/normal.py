@@ -37,6 +37,7 @@ class NormalLaw(CompiledTails):
     log_density = densities.normal
     tail_kernel, quantile_kernel = tails.normal, quantiles.normal
     is_log_concave = True
+    ends_with_scale = True
 
     if BUILD == "baseline":  # on two lanes, SciPy's functions are twice as quick as the kernel
 
@@ -56,6 +57,9 @@ class NormalLaw(CompiledTails):
         spread = np.hypot(self.sd, se)  # no variance is formed, since it could overflow
         loc = self.loc * (se / spread) ** 2 + estimate * (self.sd / spread) ** 2
         return NormalLaw(loc, np.minimum(self.sd, se) * (np.maximum(self.sd, se) / spread))
+
+    def mode(self) -> Numbers:
+        return self.loc
 
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.location_scale(of(self.loc), of(self.sd), algebra.standard_normal())

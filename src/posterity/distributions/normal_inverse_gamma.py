@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import COUNT, FINITE, NON_NEGATIVE, POSITIVE, numbers, paired_shape
+from .._inputs import FINITE, MEAN_COUNT, NON_NEGATIVE, POSITIVE, numbers, paired_shape
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
@@ -59,6 +59,9 @@ class NormalInverseGammaLaw(Family):
             return None
         return self._entries()[int(entries[0])].take(np.asarray(positions // 2))
 
+    def mode(self) -> Numbers:
+        return np.stack(np.broadcast_arrays(self.loc, self.scale / (self.a + 1.5)), -1)
+
     def tail_classes(self, of: TailsOf) -> Tails:
         mean = StudentTLaw(2 * self.a, self.loc, np.sqrt(self.scale / self.a / self.n))
         entries = mean, InverseGammaLaw(self.a, self.scale)
@@ -75,7 +78,11 @@ FORM = form(NormalInverseGammaLaw, mean=FINITE, n=POSITIVE, shape=POSITIVE, scal
 
 
 def _read_sample(n: Numeric, mean: Numeric, sd: Numeric) -> tuple[Numbers, Numbers, Numbers]:
-    n, mean, sd = numbers("n", n, COUNT), numbers("mean", mean), numbers("sd", sd, NON_NEGATIVE)
+    n, mean, sd = (
+        numbers("n", n, MEAN_COUNT),
+        numbers("mean", mean),
+        numbers("sd", sd, NON_NEGATIVE),
+    )
     paired_shape({"n": n, "mean": mean, "sd": sd}, tables=True)
     return n, mean, sd
 

@@ -47,6 +47,9 @@ class PoissonLaw(CountFamily):
     def skew_scale(self) -> Numbers:
         return 1.0
 
+    def mode(self) -> Numbers:
+        return np.floor(self.rate)
+
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.like_size(False, of(self.rate))
 

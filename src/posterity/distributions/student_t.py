@@ -1,10 +1,11 @@
-"""Student's t distribution."""
+"""Student's t and the Cauchy distribution."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class StudentTLaw(CompiledTails):
     sampler = samplers.student_t
     log_density = densities.student_t
     tail_kernel, quantile_kernel = tails.student_t, quantiles.student_t
+    ends_with_scale = True
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         if isinstance(self.df, float) and self.df in (1, 2, 4):
@@ -54,6 +56,9 @@ class StudentTLaw(CompiledTails):
     def std(self) -> Numbers:
         excess = 2 / np.maximum(self.df - 2, 0.0)
         return np.where(self.df > 1, self.scale * np.sqrt(1 + excess), np.nan)
+
+    def mode(self) -> Numbers:
+        return self.loc
 
     def tail_classes(self, of: TailsOf) -> Tails:
         return algebra.location_scale(of(self.loc), of(self.scale), algebra.standard_t(of(self.df)))
@@ -72,6 +77,7 @@ class StudentTLaw(CompiledTails):
 
 
 FORM = form(StudentTLaw, df=Domain(TINIEST, math.inf, "positive"), loc=FINITE, scale=POSITIVE)
+CAUCHY = form(partial(StudentTLaw, 1.0), loc=FINITE, scale=POSITIVE)
 
 
 class StudentT(Distribution):
@@ -87,3 +93,18 @@ class StudentT(Distribution):
 
     def __init__(self, df: Numeric, loc: Numeric = 0.0, scale: Numeric = 1.0) -> None:
         super().__init__(FORM, df, loc, scale)
+
+
+class Cauchy(Distribution):
+    """The Cauchy distribution, whose quartiles are `loc` - `scale` and `loc` + `scale`.
+
+    Examples
+    --------
+    >>> round(Cauchy(0, 2).cdf(2), 9)
+    0.75
+    """
+
+    family = StudentTLaw
+
+    def __init__(self, loc: Numeric = 0.0, scale: Numeric = 1.0) -> None:
+        super().__init__(CAUCHY, loc, scale)

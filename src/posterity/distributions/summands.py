@@ -50,15 +50,6 @@ def implied_bounds(
     return distribution.form.build(*distribution.arguments).implied_bounds(data)
 
 
-class Likelihood:
-    """Kept until the model calls `log_likelihood`."""
-
-    def __init__(self, distribution: Distribution, unknowns: Any) -> None:
-        pairs = zip(unknowns.natural, unknowns.coordinates, strict=True)
-        bounds = {x: (c.low, c.high) for x, c in pairs}
-        self.summands = partial(log_likelihood, distribution, bounds=bounds)
-
-
 class _Likelihood:
     def __init__(self, distribution: Distribution, bounds: Bounds) -> None:
         self.distribution, self.name = distribution, f"a {type(distribution).__name__} likelihood"
@@ -111,7 +102,7 @@ class _Likelihood:
 
     def _is_below_support(self, x: Floats) -> Array:
         """Whether P(X <= x) is 0."""
-        return np.asarray(x < self.low if self.law.discrete else x <= self.low)
+        return np.asarray(x < self.low if self.law.has_atoms else x <= self.low)
 
     def _require_possible(self, name: str, values: Floats, chosen: Array | bool) -> None:
         closed, outside = self.law.closed_support, "is outside the support of"

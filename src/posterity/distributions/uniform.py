@@ -48,6 +48,9 @@ class UniformLaw(ScalarFamily):
     def std(self) -> Numbers:
         return (self.high - self.low) / math.sqrt(12)
 
+    def mode(self) -> Numbers:
+        return np.nan
+
     def tail_classes(self, of: TailsOf) -> Tails:
         low, high = of(self.low), of(self.high)
         if isinstance(self.low, Variable) or isinstance(self.high, Variable):
@@ -59,7 +62,7 @@ class UniformLaw(ScalarFamily):
         return LogitBeta(1.0, 1.0), (*EXPIT, Affine(self.high - self.low, self.low))
 
 
-def _check_order(low: Numbers, high: Numbers) -> None:
+def check_width(low: Numbers, high: Numbers) -> None:
     with np.errstate(over="ignore"):
         width = high - low
     if not POSITIVE.holds(width):
@@ -70,7 +73,7 @@ def _check_order(low: Numbers, high: Numbers) -> None:
         )
 
 
-FORM = form(UniformLaw, low=FINITE, high=FINITE)._replace(check=_check_order)
+FORM = form(UniformLaw, low=FINITE, high=FINITE)._replace(check=check_width)
 
 
 class Uniform(Distribution):

@@ -5,7 +5,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs import COUNT, NON_NEGATIVE, first_entry, numbers, paired_shape, require_at_most
+from .._inputs import (
+    COUNT,
+    NON_NEGATIVE,
+    Domain,
+    first_entry,
+    numbers,
+    paired_shape,
+    require_at_most,
+)
 from .._labels import common_labels
 from .._typing import Numbers, Numeric
 from ..errors import ignoring_underflow
@@ -47,19 +55,26 @@ class ConjugatePrior(Distribution):
         )
 
 
-def successes_and_trials(successes: Numeric, trials: Numeric) -> tuple[Numbers, Numbers]:
+def successes_and_trials(
+    successes: Numeric, trials: Numeric, counts: Domain = COUNT
+) -> tuple[Numbers, Numbers]:
     """Checked binomial data."""
     common_labels({"successes": successes, "trials": trials})
-    successes, trials = numbers("successes", successes, COUNT), numbers("trials", trials, COUNT)
+    successes, trials = numbers("successes", successes, counts), numbers("trials", trials, counts)
     paired_shape({"successes": successes, "trials": trials}, tables=True)
     require_at_most("successes", successes, "trials", trials)
     return successes, trials
 
 
-def events_and_exposure(events: Numeric, exposure: Numeric) -> tuple[Numbers, Numbers]:
+def events_and_exposure(
+    events: Numeric, exposure: Numeric, counts: Domain = COUNT
+) -> tuple[Numbers, Numbers]:
     """Checked Poisson data."""
     common_labels({"events": events, "exposure": exposure})
-    events, exposure = numbers("events", events, COUNT), numbers("exposure", exposure, NON_NEGATIVE)
+    events, exposure = (
+        numbers("events", events, counts),
+        numbers("exposure", exposure, NON_NEGATIVE),
+    )
     paired_shape({"events": events, "exposure": exposure}, tables=True)
     impossible = np.asarray((events > 0) & (exposure == 0))
     if impossible.any():

@@ -23,7 +23,7 @@ from .base import Distribution
 from .family import HazardFamily, TailsOf
 from .form import form
 from .gamma import LogGamma
-from .guards import log_of, log_quotient
+from .guards import has_log_link, log_of, log_quotient
 from .sample import Sample
 
 # Above this shape, the variance comes from a series, as its two log-gamma terms nearly cancel.
@@ -42,6 +42,13 @@ class WeibullLaw(HazardFamily):
     transformed_samplers: ClassVar = {np.log: samplers.log_weibull}
     bounds = (0.0, np.inf)
 
+    def logpdf(self, x: Numbers) -> Numbers:
+        if has_log_link(x, self.scale):
+            return kernel(likelihoods.poisson_log, self.log_hazard(x), 1.0) + (
+                log_of(self.power) - np.log(x)
+            )
+        return super().logpdf(x)
+
     def log_hazard(self, x: Numbers) -> Numbers:
         return self.power * log_quotient(np.maximum(x, 0.0), self.scale)
 
@@ -56,8 +63,11 @@ class WeibullLaw(HazardFamily):
         t = np.divide(1, self.power)
         variation = np.sqrt(np.expm1(lgamma(1 + 2 * t) - 2 * lgamma(1 + t)))
         if np.any(self.power > SERIES_FROM):
-            variation = np.where(self.power > SERIES_FROM, _small_variation(t), variation)
+            variation = np.where(self.power > SERIES_FROM, t * small_variation(t), variation)
         return self.mean() * variation
+
+    def mode(self) -> Numbers:
+        return self.at_hazard(np.maximum(1 - 1 / self.power, 0.0))
 
     def tail_classes(self, of: TailsOf) -> Tails:
         standard = algebra.power(True, algebra.standard_gamma(of(1.0)), of(1 / self.power))
@@ -101,11 +111,11 @@ class WeibullLaw(HazardFamily):
         return summands
 
 
-def _small_variation(t: Numbers) -> Numbers:
-    """The standard deviation over the mean, at the shape 1 / t."""
+def small_variation(t: Numbers) -> Numbers:
+    """The standard deviation over the mean at the shape 1 / t, divided by t."""
     order = np.arange(2.0, 20.0)
     series = np.polyval(((-1) ** order * special.zeta(order) * (2**order - 2) / order)[::-1], t)
-    return t * np.sqrt(series * special.exprel(series * t * t))
+    return np.sqrt(series * special.exprel(series * t * t))
 
 
 FORM = form(WeibullLaw, shape=POSITIVE, scale=POSITIVE)

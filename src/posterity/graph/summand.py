@@ -21,9 +21,6 @@ class Summand:
     chosen: Array | None = None  # a mask, to whose shape the expression broadcasts
     concave_in: Variable | None = None  # a predictor of which the sum is a concave function
 
-    def __iter__(self) -> Any:  # until the tape reads the fields by name
-        return iter((self.expression, self.weights, self.offset, self.chosen))
-
     @property
     def shape(self) -> Shape:
         return self.expression.shape if self.chosen is None else self.chosen.shape

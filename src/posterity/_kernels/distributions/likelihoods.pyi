@@ -10,8 +10,6 @@ binomial_logit_ratio: np.ufunc  # (logit, successes, failures)
 poisson_log_ratio: np.ufunc  # (log of the rate, count)
 binomial_logit: np.ufunc  # as binomial_logit_ratio
 poisson_log: np.ufunc  # (u, count): count u - exp(u)
-few_events: np.ufunc
-beta_at_logit: np.ufunc  # (logit, a, b)
 clipped_product: np.ufunc  # (coefficient, entry): 0 where the entry is, and never infinite
 normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
 gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)

@@ -1,1 +1,0 @@
-"""The log likelihood of data under a distribution whose parameters are unknown."""
