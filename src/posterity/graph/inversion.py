@@ -26,7 +26,7 @@ class Inversion:
     def __init__(self, law: Law, q: Numbers, upper: bool, start: Numbers) -> None:
         self.law, self.upper, self.shape = law, upper, joint_shape(law.shape, np.shape(q))
         self.q, self.start, self.low, self.high = flatten(self.shape, q, start, *law.support())
-        self.roots = np.where((self.q == 0) == upper, self.high, self.low)
+        self.roots: Floats = np.where((self.q == 0) == upper, self.high, self.low)
         self.inside = (self.q > 0) & (self.q < 1) & (self.low < self.high)
 
     def _by_smaller_tail(self) -> Iterator[tuple[bool, Array]]:
@@ -41,7 +41,8 @@ class Inversion:
 
         def excess(x: Floats, searches: Array) -> Floats:
             tail = take_law(self.law, self.shape, rows[searches]).tail(x, self.upper)
-            return (tail - self.q[rows[searches]]) * (-1 if self.upper else 1)
+            gap: Floats = tail - self.q[rows[searches]]
+            return -gap if self.upper else gap
 
         if len(rows):
             bracket = self.low[rows], self.high[rows]

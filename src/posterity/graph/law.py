@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,8 +14,6 @@ from .inversion import invert
 
 if TYPE_CHECKING:
     from .bijectors import Chain
-
-Values = Any
 
 
 class Measured(NamedTuple):

@@ -137,6 +137,22 @@ def test_narrow_features_are_resolved(steepness, place):
     assert_right(po.mean(step), special.ndtr((0.1 - place) / np.hypot(1, width)))
 
 
+@pytest.mark.parametrize("sd", [1, 0.01, 1e-4])
+def test_narrow_densities_and_windows_under_a_wide_prior(sd):
+    z, wide = po.Normal(0, 10), stats.norm(0, np.hypot(10, sd))
+    y = po.Normal(z, sd)
+    assert_right(po.mean(y.pdf(1.3)), wide.pdf(1.3), rtol=1e-7)
+    assert_right(po.mean(y.cdf(1.31) - y.cdf(1.3)), wide.cdf(1.31) - wide.cdf(1.3), rtol=1e-6)
+    mixed = po.Mixture([po.Normal(z, 10), y], [0.1, 0.9])
+    truth = 0.9 * wide.pdf(1.3) + 0.1 * stats.norm.pdf(1.3, 0, 200**0.5)
+    found = po.mean(mixed.pdf(1.3), rng=1)
+    assert abs(found.value - truth) <= 4 * found.error + 1e-14
+
+
+def test_a_moment_that_underflows_is_not_refused():
+    assert po.var(np.exp(-gamma(700)), rng=1).value == 0
+
+
 def test_a_removable_singularity():
     found = po.mean(np.sin(x := po.Normal(0, 1)) / x, rng=1)
     assert abs(found.value - np.sqrt(np.pi / 2) * special.erf(0.5**0.5)) <= 4 * found.error
@@ -152,9 +168,19 @@ def test_a_removable_singularity():
         lambda x, y: np.exp(x) / (x + y) + 1,
     ],
 )
-def test_a_normal_denominator_has_no_mean_however_far_from_zero(f):
+def test_a_denominator_that_can_be_near_zero_leaves_no_mean(f):
     with pytest.raises(po.ComputationError, match="does not exist"):
-        po.mean(f(po.Normal(10, 1), po.Normal(1000, 1)))
+        po.mean(f(po.Normal(1, 1), po.Normal(7, 1)))
+
+
+def test_a_denominator_far_from_zero_gives_the_principal_value():
+    ratio = po.Normal(52, 0.5) / po.Normal(50, 0.5)
+    assert_right(po.mean(ratio), 1.04 * 100 * np.sqrt(2) * special.dawsn(100 / np.sqrt(2)))
+    with mp.workdps(30):
+        assert_right(po.mean(1 / po.Poisson(900)), mp.exp(-900) * mp.ei(900))
+    gap = po.Mixture([po.Uniform(-2, -1), po.Uniform(1, 3)], [0.5, 0.5])
+    found = po.mean(1 / gap, rng=1)
+    assert abs(found.value - (np.log(3) / 2 - np.log(2)) / 2) <= 4 * found.error + 1e-12
 
 
 def test_heavy_tails_are_refused():
@@ -174,7 +200,7 @@ def test_heavy_tails_are_refused():
     assert_right(found[1], 2.25)
 
 
-@pytest.mark.parametrize("count", [po.Poisson(20), po.Poisson(900), po.Binomial(200, 0.5) / 200])
+@pytest.mark.parametrize("count", [po.Poisson(20), po.Binomial(40, 0.5) / 40])
 def test_a_count_that_can_be_zero_is_no_denominator(count):
     for x in (1 / count, po.Poisson(50) / count):
         with pytest.raises(po.ComputationError, match="does not exist"):

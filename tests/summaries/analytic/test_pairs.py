@@ -324,3 +324,10 @@ def test_a_sum_of_normals_owns_up_to_the_rounding_of_its_mean():
     with mp.workdps(40):
         exact = mp.ncdf((mp.mpf(1e9) + 0.1 - (1e9 + 0.1)) / mp.mpf(5e-3))
     assert abs(found.value - exact) <= found.error < 1e-5
+
+
+def test_auto_leaves_two_large_mixtures_to_monte_carlo():
+    a, b = (po.Mixture([po.Normal(m, 1) for m in range(60)], np.full(60, 1 / 60)) for _ in "ab")
+    assert po.interval(a - b, draws=1000, rng=1).method == "monte-carlo"
+    assert po.prob(a > b, draws=1000, rng=1).method == "monte-carlo"
+    assert_right(po.var(a - b), 2 + (60**2 - 1) / 6)

@@ -7,7 +7,7 @@ import numpy as np
 from ..._kernels.integrate.crossing import REACH, Loop, integrate_crossing
 from ..._kernels.integrate.panels import Callback, Integrand
 from ..._typing import Array, Floats, Numbers
-from ...graph.batches import flatten, take_law, take_values
+from ...graph.batches import flatten, take, take_law
 from ...graph.bijectors import Affine
 from ...graph.law import Law, Measured
 from .combined import NEGLIGIBLE
@@ -27,7 +27,7 @@ def _integrand(law: Law, count: int, upper: bool | Array | None) -> Integrand:
         entries = take_law(law, (count,), owners)
         if upper is None:
             return np.transpose(entries.logpdf(x.T))
-        sides = take_values(upper, (count,), owners)
+        sides = take(upper, (count,), owners) if isinstance(upper, np.ndarray) else upper
         return np.transpose(either_side(lambda side: Measured(entries.tail(x.T, side)), sides)[0])
 
     return Callback(evaluate)
@@ -47,7 +47,7 @@ def integrated(
     rounding within g can cause.
     """
     other, peaks = bound.base, (law.peak(), bound.base.peak())
-    rtol = noise + sum(1e-13 + 3e-16 * (1 + abs(middle)) / width for middle, width in peaks)
+    rtol = noise + sum(1e-13 + 3e-16 * (1 + np.abs(middle)) / width for middle, width in peaks)
     codes = [0 if isinstance(step, Affine) else step.value for step in bound.chain]
     steps = [step if isinstance(step, Affine) else Affine() for step in bound.chain]
     table = flatten((count,), *peaks[0], *peaks[1], *limits, rtol, *sum(steps, ()))

@@ -22,6 +22,8 @@ from .pairs import quick_comparison
 from .reading import independent_laws, read_law
 from .results import allowed, to_estimate
 
+MOST_PAIRS = 2500  # of two mixtures' components; "auto" leaves more to Monte Carlo
+
 
 class Cut(NamedTuple):
     """The event `quantity > at`, or `quantity >= at` if it is `closed`."""
@@ -150,17 +152,18 @@ def _of_two_arms(event: Variable) -> Measured | None:
     return laws and quick_comparison(*laws, above)
 
 
-@np.errstate(all="ignore")
-def probability(event: Variable, method: str, tol: float | None) -> Estimate | None:
+def measure_probability(event: Variable, method: str) -> tuple[Measured, str] | None:
+    """The probability, and the route that it counts as."""
     if method != "exact" and (quick := _of_two_arms(event)):
-        return to_estimate(quick, "quadrature", event.shape, method, tol, possible=(0.0, 1.0))
+        return quick, "quadrature"
     cuts: list[Cut] = []
     formula = _formula(push_indices(event), cuts)
     if formula is None:
         return None
     if not all(same(peel(cuts[0].quantity)[0], peel(cut.quantity)[0]) for cut in cuts[1:]):
         return None
-    laws = [law for cut in cuts if (law := allowed(read_law(cut.quantity), method))]
+    most_pairs = MOST_PAIRS if method == "auto" else np.inf
+    laws = [law for cut in cuts if (law := allowed(read_law(cut.quantity, most_pairs), method))]
     if len(laws) < len(cuts):
         return None
     if len(cuts) == 1:
@@ -169,4 +172,10 @@ def probability(event: Variable, method: str, tol: float | None) -> Estimate | N
         measured = Measured(laws[0].pdf(cuts[0].at))
     else:
         measured = _between_cuts(formula, cuts, laws)
-    return to_estimate(measured, laws[0].method, event.shape, method, tol, possible=(0.0, 1.0))
+    return measured, laws[0].method
+
+
+@np.errstate(all="ignore")
+def probability(event: Variable, method: str, tol: float | None) -> Estimate | None:
+    found = measure_probability(event, method)
+    return found and to_estimate(*found, event.shape, method, tol, possible=(0.0, 1.0))

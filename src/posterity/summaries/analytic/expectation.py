@@ -17,7 +17,7 @@ import numpy as np
 from ..._kernels.integrate.panels import integrate
 from ..._typing import Floats, Numbers
 from ...graph.arrays import Indexed
-from ...graph.dependence import independent
+from ...graph.dependence import ancestry, independent
 from ...graph.expressions import Constant
 from ...graph.law import Law
 from ...graph.rewrite import peel, push_indices, same
@@ -55,7 +55,7 @@ def _leaves_of(law: Law) -> list[Law]:
 
 
 def _has_nodes(law: Law) -> bool:
-    return all(
+    return law.has_atoms == law.discrete and all(
         each.method == "exact" and (each.discrete or is_unconstrained(unconstrained(each)))
         for each in _leaves_of(law)
     )
@@ -134,8 +134,17 @@ class Expectation:
         if len(self.sources) not in MOST_TERMS:
             raise NoRouteError
         self.correlation = _correlation(*self.sources) if len(self.sources) == 2 else 0.0
-        self.function = smooth_function(x, between, list(self.leaves))
-        self.outputs = order + len(steep_arguments(between))
+        # Simplifying a density's formula may reach past a leaf, to the source beneath it.
+        steep = [
+            each
+            for each in steep_arguments(between)
+            if not any(
+                node.is_random and node not in self.leaves
+                for node in ancestry((each,), self.leaves)
+            )
+        ]
+        self.function = smooth_function(x, between, list(self.leaves), steep)
+        self.outputs = order + len(steep)
         self.laws = {axis: law for law, axis in self.leaves.values()}
         self.scales: tuple[Floats, Floats, Floats] | None = None
         self.far = np.zeros(x.size)  # the largest term at the end of a tail
@@ -180,7 +189,7 @@ class Expectation:
             if axis and np.any(rho := self.correlation):
                 first = np.asarray(next(iter(nodes.values())).unconstrained)[:, None]
                 mixed = first * rho + nodes[leaf].unconstrained * np.sqrt((1 - rho) * (1 + rho))
-                at = np.moveaxis(unconstrained(law).forward(mixed), -1, 0)
+                at = np.moveaxis(np.asarray(unconstrained(law).forward(mixed)), -1, 0)
             at = np.broadcast_to(at, (len(at), *shape[1:])).reshape(len(at), -1)
             values.append(at if len(at) > 1 else at[0])
         result, steep = self.function(*values)
@@ -246,7 +255,7 @@ class Expectation:
             ones, signs = np.ones(self.steps + 1), np.resize([1.0, -1.0], self.steps + 1)
             edges = 300 * (abs(terms[..., 0]) + abs(terms[..., -1])) * (rtol == TOLERANCE)
             sums = terms @ ones, abs(terms @ signs) + edges, np.abs(terms, out=terms) @ ones
-            return np.array(sums) * step[:, None]
+            return np.array([each * step[:, None] for each in sums])
         low, high = np.min(low), np.max(high)
         totals, _ = integrate(
             lambda w, _: summed_over_components(w.reshape(-1, 1)),

@@ -37,11 +37,11 @@ def affine_moment(law: Law, which: str) -> Measured | None:
         return None
     error = base.moment_error(1 if which == "mean" else 2)
     if which == "mean":
-        return Measured(value * scale + shift, error * abs(scale), base.evaluations)
+        return Measured(value * scale + shift, error * np.abs(scale), base.evaluations)
     if which == "var":
         return Measured(value * scale * scale, error * scale * scale, base.evaluations)
     error = error if every(error == 0) else np.fmin(error / value, np.sqrt(error))
-    return Measured(value * abs(scale), error * abs(scale), base.evaluations)
+    return Measured(value * np.abs(scale), error * np.abs(scale), base.evaluations)
 
 
 def _power_moments(law: Law, order: int) -> Moments | None:

@@ -163,7 +163,7 @@ def _discrete(law: Law, prob: float, count: int) -> tuple[Floats, Floats, int]:
     """Tries every lower end; or if they are too many, those around the least smooth width."""
     counts, entries, size = parts(law)[0], np.arange(count), 32 + 4 * _trials(law)
     first, last = flatten((count,), counts.quantile(1e-17, False), counts.quantile(1 - prob, False))
-    low = np.round(np.linspace(first, last, size))
+    low: Floats = np.rint(np.linspace(first, last, size))
 
     def widening(k: Floats, searches: Array) -> Floats:
         running = take_law(law, law.shape, wide[searches])
@@ -177,7 +177,7 @@ def _discrete(law: Law, prob: float, count: int) -> tuple[Floats, Floats, int]:
         around = np.where(np.isnan(found), start, found) + np.arange(size)[:, None] - size // 2
         low[:, wide] = around.clip(first[wide], last[wide])
     high, spare, _ = _from_count(law, prob, low)
-    ends = np.sort(np.stack([value_at(law, low), value_at(law, high)], -1), axis=-1)
+    ends = np.sort(np.moveaxis(np.asarray(value_at(law, np.array([low, high]))), 0, -1), axis=-1)
     width = np.abs(np.diff(ends)[..., 0])
     shortest = width <= np.fmin.reduce(width, axis=0) * (1 + 1e-12)
     return ends[np.argmax(np.where(shortest, spare, -1), axis=0), entries], np.zeros(count), 0
@@ -197,7 +197,9 @@ def shortest_of(law: Law, prob: float) -> Measured:
 def law_with_few_peaks(x: Variable, method: str) -> Law | None:
     """A count plus noise may have a peak at every count, too many to search among."""
     law = law_for(x, method, MOST_FOR_DENSITIES)
-    return None if law and not law.discrete and isinstance(parts(law)[0], Summed) else law
+    if law and not law.discrete and (law.has_atoms or isinstance(parts(law)[0], Summed)):
+        return None
+    return law
 
 
 def shortest_interval(x: Variable, prob: float, method: str) -> Estimate | None:

@@ -115,7 +115,7 @@ class MappedCount(Mapped):
         return x
 
     def _nearest(self, x: Numbers) -> Numbers:
-        return np.clip(np.round(bijectors.backward(self.chain, x)), *self.base.support())
+        return np.asarray(np.rint(bijectors.backward(self.chain, x)).clip(*self.base.support()))
 
     def logpdf(self, x: Numbers) -> Numbers:
         count = self._nearest(x)
@@ -123,7 +123,9 @@ class MappedCount(Mapped):
 
     def _threshold(self, x: Numbers) -> Numbers:
         count = self._nearest(x)
-        return count - 1.0 * ((self.forward(count) <= x) != bijectors.rising(self.chain))
+        return np.where(
+            (self.forward(count) <= x) == bijectors.rising(self.chain), count, count - 1
+        )
 
     def _base_quantile(self, q: Numbers, upper: bool) -> Measured:
         # If a decreasing map reaches q exactly, the least such value comes from the next count.
@@ -142,6 +144,8 @@ class MappedCount(Mapped):
 
 class Blend(Derived, MixtureLaw):
     """A mixture of derived laws, which may have errors and lack moments."""
+
+    weights: list[Numbers]
 
     def __init__(self, weights: Sequence[Numbers], components: Sequence[Law]) -> None:
         MixtureLaw.__init__(self, weights, components)
@@ -207,7 +211,7 @@ def _chain_on(law: Law, unary: UnaryMap) -> Chain | None:
         chain = unary.steps(negative=True) or ()
     for step in chain:
         if isinstance(step, Affine):
-            if not every((step.scale != 0) & (abs(step.scale) + abs(step.shift) < np.inf)):
+            if not every((step.scale != 0) & np.isfinite(step.scale + step.shift)):
                 return None
         elif step in DOMAINS:
             least, most = DOMAINS[step]

@@ -1,4 +1,4 @@
-"""Means, variances and standard deviations: by formula where there is one, else on nodes."""
+"""Means, variances and standard deviations: by formula, by quadrature, or from their parts."""
 
 from __future__ import annotations
 
@@ -8,83 +8,21 @@ from functools import partial
 import numpy as np
 
 from ...estimate import Estimate
-from ...graph import bijectors
-from ...graph.bijectors import Affine, every
+from ...graph.analysis import range_of
+from ...graph.bijectors import every
 from ...graph.dependence import ancestry
-from ...graph.expressions import UnaryMap
 from ...graph.law import Measured
-from ...graph.rewrite import peel, push_indices
+from ...graph.rewrite import push_indices
 from ...graph.variable import Variable
 from .expectation import integrated_moments
 from .formulas import Moments, affine_moment, closed_moments
-from .poles import poles
-from .reading import operands, single_law
+from .propagation import ROUNDING, Propagation
+from .reading import single_law
 from .results import allowed, beyond, to_estimate
 from .smooth import NoRouteError, is_smooth, smooth_function
 
 TOO_HEAVY = "the tails are too heavy for this moment to exist or be computed; use po.quantile"
 POLE = "the moment does not exist, since a denominator can come close to 0; use po.quantile"
-ROUNDING = 2e-14
-
-
-def single_moments(x: Variable, order: int) -> Moments | None:
-    """Those of a monotone map of one distribution, or failing that, of any smooth function."""
-    law = single_law(x)
-    closed = law and closed_moments(law)
-    if closed and (order == 1 or every(closed.sd_error < np.inf)):
-        return closed
-    found = integrated_moments(x, order) or _of_fit(x, order)
-    if not (closed and found):
-        return found
-    known = closed.sd_error < np.inf
-    sd, sd_error = np.where(known, closed.sd, found.sd), np.where(known, 0.0, found.sd_error)
-    return closed._replace(sd=sd, sd_error=sd_error, evaluations=found.evaluations)
-
-
-def _as_affine(maps: list[UnaryMap]) -> Affine | None:
-    chain: bijectors.Chain = ()
-    for each in maps:
-        added = each.steps()
-        if added is None or not all(isinstance(step, Affine) for step in added):
-            return None
-        chain = bijectors.extend(chain, added)
-    return bijectors.split_affine(chain)[1]
-
-
-def _of_pair(x: Variable, order: int) -> Moments | None:
-    """Of arithmetic on two independent quantities, from the moments of each."""
-    inner, maps = peel(x)
-    outer, pair = _as_affine(maps), operands(inner)
-    if outer is None or pair is None:
-        return None
-    function, (first, second) = pair[0], inner.parents
-    if function is np.divide:
-        if pair[2].discrete:
-            return None
-        second = 1 / second
-    a, b = single_moments(first, order), single_moments(second, order)
-    if a is None or b is None:
-        return None
-    a_error, b_error = (each.mean_error + ROUNDING * np.abs(each.mean) for each in (a, b))
-    if function in (np.add, np.subtract):
-        mean, mean_error = function(a.mean, b.mean), a_error + b_error
-        sd, sd_error = np.hypot(a.sd, b.sd), a.sd_error + b.sd_error
-    else:
-        mean, mean_error = a.mean * b.mean, a_error * np.abs(b.mean) + b_error * np.abs(a.mean)
-        for law, other in ((pair[1], b), (pair[2], a)):  # an infinite mean needs a definite sign
-            low, high = law.support()
-            mean = np.where(np.isinf(other.mean) & (low < 0) & (high > 0), np.nan, mean)
-        a_size, b_size = np.hypot(a.mean, a.sd), np.hypot(b.mean, b.sd)
-        sd = np.hypot(a.sd * b_size, b.sd * a.mean)
-        sd_error = a.sd_error * b_size + b.sd_error * a_size + a_error * b.sd + b_error * a.sd
-    sd, size = np.where(np.isnan(mean), np.nan, sd), np.abs(outer.scale)
-    return Moments(
-        outer(mean),
-        size * sd,
-        np.where(np.isfinite(mean), size * mean_error + ROUNDING * np.abs(outer(mean)), 0.0),
-        np.where(np.isfinite(sd), size * (sd_error + 1e-11 * sd), 0.0),
-        a.evaluations + b.evaluations,
-    )
 
 
 def _on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None:
@@ -115,12 +53,29 @@ def _has_own_nodes(x: Variable) -> bool:
     return len(kinds) == 1 and kinds[0].expectation is not Variable.expectation
 
 
-def _of_fit(x: Variable, order: int) -> Moments | None:
-    mean = _on_own_nodes(x, "mean", None)
-    sd = mean if mean is None or order == 1 else _on_own_nodes(x, "std", None)
-    if mean is None or sd is None:
-        return None
-    return Moments(mean.value, sd.value, mean.error, sd.error, sd.evaluations)
+def _of_whole(x: Variable, order: int) -> Moments | None:
+    """Of a monotone map of one distribution, or of a smooth function of two or of one fit."""
+    if _has_own_nodes(x):
+        mean = _on_own_nodes(x, "mean", None)
+        sd = mean if mean is None or order == 1 else _on_own_nodes(x, "std", None)
+        if mean is None or sd is None:
+            return None
+        return Moments(mean.value, sd.value, mean.error, sd.error, sd.evaluations)
+    law = single_law(x)
+    closed = law and closed_moments(law, order)
+    if closed and (order == 1 or every(closed.sd_error < np.inf)):
+        return closed
+    found = integrated_moments(x, order)
+    if found and np.isnan(found.mean).any() and range_of(x).is_bounded:
+        return None  # its tails cannot be heavy, so the moment underflows
+    if not (closed and found):
+        return found
+    known = closed.sd_error < np.inf
+    return closed._replace(
+        sd=np.where(known, closed.sd, found.sd),
+        sd_error=np.where(known, 0.0, found.sd_error),
+        evaluations=found.evaluations,
+    )
 
 
 def _measured(moments: Moments, which: str) -> Measured:
@@ -152,10 +107,14 @@ def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate 
                 return answer(_measured(closed, which), law.method)
         if method == "exact":
             return None
-        if every(poles(rewritten)):
-            return answer(Measured(np.nan), "quadrature", POLE)
         if (own := _on_own_nodes(rewritten, which, tol)) is not None:
             too_large = {} if tol is None else {beyond(tol): own.error > tol}
             return own.refusing(too_large)
-        moments = _of_pair(rewritten, order) or single_moments(rewritten, order)
-        return moments and answer(_measured(moments, which), "quadrature")
+        propagation = Propagation(rewritten, _of_whole)
+        if (moments := propagation.moments(rewritten, order)) is None:
+            return None
+        value, error, _ = _measured(moments, which)
+        value = np.where(np.isnan(moments.mean), np.nan, value)
+        error = np.where(np.isfinite(value), error + ROUNDING * np.abs(value), 0.0)
+        cause = POLE if propagation.found_pole else TOO_HEAVY
+        return answer(Measured(value, error, propagation.evaluations), "quadrature", cause)

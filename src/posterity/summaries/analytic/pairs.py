@@ -53,7 +53,7 @@ class ClosedPair(Derived):
         return self.closed.base.logpdf(self.affine.undo(x)) - self.affine.log_slope(x)
 
     def _error_at(self, x: Numbers) -> Numbers:
-        return self.shift_error + 1e-15 * abs(x - self.affine.shift)
+        return self.shift_error + 1e-15 * np.abs(x - self.affine.shift)
 
     def measure_tail(self, x: Numbers, upper: bool) -> Measured:
         value = self.closed.tail(x, upper)
@@ -83,15 +83,6 @@ class Integrated(Combined):
         """A product or a ratio takes an integral for each sign."""
         return INTEGRAL_COST * (1 if self.is_additive or self.has_quick_tails else 2)
 
-    def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
-        """Where tails are costly, the operands' own quantiles repay themselves as a guide."""
-        if self.has_quick_tails or not self.is_additive:
-            return super().rough_quantile(q, upper)
-        a, b = self.first.quantile(0.5, False), self.second.quantile(0.5, False)
-        second_upper = upper == (self.function is np.add)
-        reaches = self.first.quantile(q, upper) - a, self.second.quantile(q, second_upper) - b
-        return self.function(a, b) + np.sign(reaches[0]) * np.hypot(*reaches)
-
     def logpdf(self, x: Numbers) -> Numbers:
         (centre, spread), (low, high) = self.bulk, self.support()
         step = STEP * np.minimum(np.hypot(spread, (x - centre) / 8), np.minimum(x - low, high - x))
@@ -106,7 +97,8 @@ class Integrated(Combined):
             density[rows] = tail_differences.density(
                 partial(tail, rows), x[rows], step[rows], upper
             )
-        return np.log(np.maximum(density, 0.0)).reshape(shape)
+        logs: Floats = np.log(np.maximum(density, 0.0))
+        return logs.reshape(shape)
 
     def measure_tail(self, x: Numbers, upper: bool) -> Measured:
         shape = joint_shape(self.shape, getattr(x, "shape", ()))
@@ -195,8 +187,9 @@ class Integrated(Combined):
         if not self.is_additive:
             return np.fmax(3e-16 / np.hypot(a_spread / a, b_spread / b), 0.0)
         # Tiny shapes crowd the mass into a point, and the density falls with the distance from it.
-        spread = np.fmax(np.hypot(a_spread, b_spread), abs(x - self.function(a, b)) / 40)
-        return 3e-16 * np.fmax((abs(a) + abs(b)) / spread, 0.0) + overflow
+        spread = np.fmax(np.hypot(a_spread, b_spread), np.abs(x - self.function(a, b)) / 40)
+        relative: Floats = np.fmax((np.abs(a) + np.abs(b)) / spread, 0.0)
+        return 3e-16 * relative + overflow
 
 
 def _sign(law: Law) -> float:
@@ -214,9 +207,9 @@ def _sum(function: Function, first: Mapped, second: Mapped) -> Mapped:
     is_affine = not (inner or other_inner)
     if is_affine and (closed := first.base.closed_sum(a.scale, second.base, sign * b.scale)):
         law, scale, shifts_are_rounded = closed
-        error = abs((shift - a.shift) - other_shift) + abs((shift - other_shift) - a.shift)
+        error = np.abs((shift - a.shift) - other_shift) + np.abs((shift - other_shift) - a.shift)
         if shifts_are_rounded:
-            error = error + 4e-16 * (abs(a.scale) + abs(a.shift) + abs(b.shift))
+            error = error + 4e-16 * (np.abs(a.scale) + np.abs(a.shift) + np.abs(b.shift))
         return Mapped(ClosedPair(law, Affine(scale, shift), error), ())
     centred = (
         law if every(own.shift == 0) else Mapped(law.base, chain).then(Affine(own.scale))

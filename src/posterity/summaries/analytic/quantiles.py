@@ -14,13 +14,15 @@ from .results import allowed, to_estimate
 # "auto" leaves a search to Monte Carlo if each of its tails costs more than these, which keeps it
 # to a fraction of a second. A search for equal densities takes ten times the tails.
 MOST_FOR_QUANTILES, MOST_FOR_DENSITIES = 25_000, 2500
+LEAST_PAIR_COST = 100  # the calls for a closed pair take as long as this many terms
 
 
 def law_for(x: Variable, method: str, most_cost: int) -> Law | None:
     """A law that has quantiles. Its shape broadcasts to that of x."""
     with np.errstate(all="ignore"):
-        law = allowed(read_law(push_indices(x)), method)
-        return None if law and method == "auto" and law.tail_cost > most_cost else law
+        limit = most_cost if method == "auto" else np.inf
+        law = allowed(read_law(push_indices(x), limit / LEAST_PAIR_COST), method)
+        return None if law and law.tail_cost > limit else law
 
 
 def law_of(x: Variable) -> Law | None:

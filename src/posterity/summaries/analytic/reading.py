@@ -7,7 +7,6 @@ import numpy as np
 from ...graph.dependence import independent
 from ...graph.expressions import Elementwise, UnaryMap
 from ...graph.law import Law
-from ...graph.operations import Function
 from ...graph.rewrite import peel
 from ...graph.variable import Variable
 from . import mapped
@@ -33,16 +32,19 @@ def independent_laws(x: Variable, y: Variable) -> tuple[Law, Law] | None:
     return (first, second) if first and second and independent(x, y) else None
 
 
-def operands(x: Variable) -> tuple[Function, Law, Law] | None:
-    """The ufunc and the laws of its operands, if x is arithmetic on two independent quantities."""
-    if not isinstance(x, Elementwise) or x.function not in ARITHMETIC:
-        return None
-    laws = independent_laws(*x.parents)
-    return laws and (x.function, *laws)
+def _count_components(law: Law) -> int:
+    return sum(map(_count_components, law.components)) or 1
 
 
-def read_law(x: Variable) -> Law | None:
-    """The law of a monotone map of one quantity or of a pair."""
+def read_law(x: Variable, most_pairs: float = np.inf) -> Law | None:
+    """The law of a monotone map of one quantity or of a pair.
+
+    Two mixtures take a law for each pair of components; None if those are over `most_pairs`.
+    """
     inner, maps = peel(x)
-    pair = operands(inner)
-    return _through(combine(*pair) if pair else inner.marginal(), maps)
+    if not isinstance(inner, Elementwise) or inner.function not in ARITHMETIC:
+        return _through(inner.marginal(), maps)
+    laws = independent_laws(*inner.parents)
+    if laws is None or _count_components(laws[0]) * _count_components(laws[1]) > most_pairs:
+        return None
+    return _through(combine(inner.function, *laws), maps)

@@ -22,7 +22,7 @@ TURN_STEPS = 18  # of the search for one of those
 
 def _discrete(law: Law, prob: float) -> Measured | None:
     counts = parts(law)[0]
-    first, last = (counts.quantile(1e-6 * (1 - prob), upper) for upper in (False, True))
+    first, last = (float(counts.quantile(1e-6 * (1 - prob), upper)) for upper in (False, True))
     if not last - first < MOST_COUNTS:
         return None if counts.components else shortest_of(law, prob)
     values = np.arange(first, last + 1)
@@ -36,7 +36,9 @@ def _discrete(law: Law, prob: float) -> Measured | None:
 def _landmarks(law: Law) -> Floats:
     if law.components:
         # Just past a component's support, the density may drop while the mixture goes on.
-        past = [np.nextafter(each.support(), [-np.inf, np.inf]) for each in law.components]
+        past = [
+            np.nextafter(np.array(each.support()), [-np.inf, np.inf]) for each in law.components
+        ]
         return np.concatenate([*map(_landmarks, law.components), *past])
     return np.concatenate([law.quantile(TAILS, upper) for upper in (False, True)])
 
@@ -97,7 +99,7 @@ def _continuous(law: Law, prob: float) -> Measured | None:
         slope = (logs[inner] - logs[outer]) / (inside - outside)
         start = inside + (level - logs[inner]) / slope
         roots, _, _ = find_roots(
-            lambda at, searches: law.logpdf(sign[searches] * at) - level,
+            lambda at, searches: np.asarray(law.logpdf(sign[searches] * at) - level),
             *(start, slope, outside, inside, 1e-13, most_steps),
         )
         ends[cut] = sign * roots + 0.0

@@ -135,8 +135,10 @@ class Summed(Combined):
 def summed(function: Function, first: Law, second: Law) -> Law | None:
     for law in (first, second):
         counts = parts(law)[0]
-        if law.discrete and not (
-            counts.method == "exact" and every(np.isfinite(value_at(law, counts.support()[0])))
+        if law.has_atoms and not (
+            law.discrete
+            and counts.method == "exact"
+            and every(np.isfinite(value_at(law, counts.support()[0])))
         ):
             return None
     low, high = second.support()

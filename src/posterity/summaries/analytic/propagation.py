@@ -1,0 +1,233 @@
+"""Moments of an expression from those of its parts, by linearity, independence and conditioning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._typing import Numbers
+from ...distributions.base import Distribution
+from ...distributions.family import traced
+from ...graph.analysis import ARRAY_STEPS, Analysis, is_whole, own_smoothness, pole_of, range_of
+from ...graph.arrays import Indexed, MatrixProduct, Stacked
+from ...graph.dependence import ancestry
+from ...graph.expressions import Constant, Elementwise, call_ufunc
+from ...graph.operations import Smoothness, choose
+from ...graph.plan import NO_KEY
+from ...graph.rewrite import MOST_NODES, push_indices, same
+from ...graph.variable import Block, Kind, Variable
+from .combined import middle_part
+from .events import measure_probability
+from .formulas import Moments
+from .reading import read_law, single_law
+
+ROUNDING = 2e-14
+# A divisor is clear of 0 if its density there, per spread, is that of a normal tail below 1e-15.
+NEGLIGIBLE_DENSITY = 8e-15
+MISSING = Moments(np.nan, np.nan)
+
+
+def _sum(a: Moments, b: Moments, sign: float = 1.0) -> Moments:
+    """The standard deviation is that for independent terms."""
+    mean_error = a.mean_error + b.mean_error + ROUNDING * (np.abs(a.mean) + np.abs(b.mean))
+    return Moments(
+        a.mean + sign * b.mean, np.hypot(a.sd, b.sd), mean_error, a.sd_error + b.sd_error
+    )
+
+
+def _product(a: Moments, b: Moments) -> Moments:
+    """Of independent factors. One that is surely 0 cancels even a moment that does not exist."""
+    a_error, b_error = (each.mean_error + ROUNDING * np.abs(each.mean) for each in (a, b))
+    a_size, b_size = np.hypot(a.mean, a.sd), np.hypot(b.mean, b.sd)
+    numbers = (
+        a.mean * b.mean,
+        np.hypot(np.where(a.sd, a.sd * b_size, 0.0), np.where(a.mean, a.mean * b.sd, 0.0)),
+        a_error * np.abs(b.mean) + b_error * np.abs(a.mean),
+        a.sd_error * b_size + b.sd_error * a_size + a_error * b.sd + b_error * a.sd,
+    )
+    mean, sd, mean_error, sd_error = (
+        np.where((a_size == 0) | (b_size == 0), 0.0, each) for each in numbers
+    )
+    return Moments(mean, sd, mean_error, sd_error)
+
+
+def _random_parts(x: Variable) -> list[Variable]:
+    nodes = ancestry([x], parents_of=lambda node: node.parents * isinstance(node, Elementwise))
+    return [node for node in nodes if not isinstance(node, Constant | Elementwise)]
+
+
+def _has_pole(x: Elementwise) -> bool:
+    """Whether every entry divides by a quantity with density or mass at 0."""
+    divisor, first, last = pole_of(x), x.parents[0], x.parents[-1]
+    if x.function is np.divide:
+        # A function of just the divisor's random parts may share its zero, as in sin(x) / x.
+        ours, theirs = _random_parts(first), _random_parts(last)
+        divides = not all(
+            any(same(part, other) for other in others)
+            for parts, others in ((ours, theirs), (theirs, ours))
+            for part in parts
+        )
+    elif x.function is np.power:
+        divides = isinstance(last, Constant) and bool(np.all(last.value <= -1))
+    else:
+        divides = x.function is np.reciprocal
+    if not divides or divisor is None or (law := read_law(divisor)) is None:
+        return False
+    if law.has_atoms:
+        return law.discrete and bool(np.all(law.pdf(np.float64(0)) > 1e-15))
+    low, high = law.support()
+    if not np.all((low < 0) & (high > 0)):
+        return False
+    return bool(np.all(law.pdf(np.float64(0)) * middle_part(law)[1] > NEGLIGIBLE_DENSITY))
+
+
+class Propagation:
+    """Takes an expression apart, down to the parts whose moments `of_whole(x, order)` finds."""
+
+    def __init__(self, x: Variable, of_whole: Callable[[Variable, int], Moments | None]) -> None:
+        self.analysis, self.of_whole = Analysis(x), of_whole
+        self.known: dict[tuple[Variable, int], Moments | None] = {}
+        self.evaluations, self.found_pole = 0, False
+
+    def moments(self, x: Variable, order: int) -> Moments | None:
+        """For `order` 1, the standard deviation is 0 for a constant, and otherwise unknown."""
+        if isinstance(x, Constant):
+            return Moments(x.value, 0.0)
+        is_small = max(len(self.known), len(self.analysis.nodes)) <= MOST_NODES  # for recursion
+        if is_small and (x, order) not in self.known:
+            self.known[x, order] = None
+            found = self._of_independent_operands(x, order) or self.of_whole(x, order)
+            self.evaluations += found.evaluations if found else 0
+            found = found or self._of_other_steps(x, order)
+            self.known[x, order] = found._replace(sd=np.nan) if found and order == 1 else found
+        return self.known.get((x, order))
+
+    def _each(self, order: int, *operands: Variable) -> list[Moments]:
+        """The moments of them all, or nothing."""
+        found = []
+        for operand in operands:
+            if (moments := self.moments(operand, order)) is None:
+                return []
+            found.append(moments)
+        return found
+
+    def _of_independent_operands(self, x: Variable, order: int) -> Moments | None:
+        if not isinstance(x, Elementwise):
+            return None
+        function, first, last = x.function, x.parents[0], x.parents[-1]
+        if function is np.negative:
+            function, last = np.multiply, Constant(-1.0)
+        if function not in (np.add, np.subtract, np.multiply, np.divide):
+            return None
+        if not self.analysis.independent(first, last):
+            return None
+        if function is np.divide:
+            last = (
+                Constant(np.reciprocal(last.value))
+                if isinstance(last, Constant)
+                else call_ufunc(np.reciprocal, last)
+            )
+        if not (found := self._each(order, first, last)):
+            return None
+        if function is np.add or function is np.subtract:
+            return _sum(found[0], found[1], 1.0 if function is np.add else -1.0)
+        product = _product(*found)
+        for factor, other in zip((first, last), found[::-1], strict=True):
+            if np.isinf(other.mean).any() and not isinstance(factor, Constant):
+                # An infinite mean needs a factor of one sign.
+                low, high = law.support() if (law := single_law(factor)) else range_of(factor)
+                undefined = np.isinf(other.mean) & (low < 0) & (high > 0)
+                product = product._replace(mean=np.where(undefined, np.nan, product.mean))
+        return product
+
+    def _of_other_steps(self, x: Variable, order: int) -> Moments | None:
+        whole = x.parents[0] if isinstance(x, Indexed) else x
+        if isinstance(whole, Distribution):
+            return self._by_conditioning(x, whole, order)
+        if x.kind is Kind.EVENT and (found := measure_probability(x, "auto")):
+            p, error, _ = found[0]
+            sd = np.sqrt(p * (1 - p))
+            return Moments(p, sd, error, np.fmin(error / sd, np.sqrt(error)))
+        if isinstance(x, ARRAY_STEPS) and own_smoothness(x) is Smoothness.SMOOTH:
+            return self._of_linear_map(x, order)
+        if not isinstance(x, Elementwise):
+            return None
+        if _has_pole(x):
+            self.found_pole = True
+            return MISSING
+        if x.function is choose:
+            return self._of_choice(*x.parents, order=order)
+        if order == 1 and (x.function is np.add or x.function is np.subtract):
+            terms = self._each(1, *x.parents)
+            # The infinite parts of dependent terms could cancel.
+            if terms and np.all(np.isfinite(terms[0].mean) | np.isfinite(terms[1].mean)):
+                return _sum(terms[0], terms[1], 1.0 if x.function is np.add else -1.0)
+        return None
+
+    def _of_choice(self, event: Variable, *choices: Variable, order: int) -> Moments | None:
+        """Of np.where, as a mixture, if the event is independent of what it chooses between."""
+        if not all(self.analysis.independent(event, each) for each in choices):
+            return None
+        opposite = Constant(1 - event.value) if isinstance(event, Constant) else ~event
+        if not (found := self._each(order, event, opposite, *choices)):
+            return None
+        chosen, other = _product(found[0], found[2]), _product(found[1], found[3])
+        (p, q), (a, b) = (each.mean for each in found[:2]), found[2:]
+        terms = p * a.sd**2, q * b.sd**2, p * q * (a.mean - b.mean) ** 2
+        variance = sum(np.where(w, each, 0.0) for w, each in zip((p, q, p * q), terms, strict=True))
+        total = _sum(chosen, other)
+        return total._replace(sd=np.where(np.isinf(total.mean), np.inf, np.sqrt(variance)))
+
+    def _of_linear_map(self, x: Variable, order: int) -> Moments | None:
+        """Of indexing, stacking, sums over a batch, and products with a known matrix."""
+        uncertain = [each for each in x.parents if not isinstance(each, Constant)]
+        adds = not isinstance(x, Indexed | Stacked)
+        independent = adds and self.analysis.has_independent_entries(uncertain[0])
+        if adds and (len(uncertain) > 1 or (order == 2 and not independent)):
+            return None
+        if not (found := self._each(order, *map(push_indices, x.parents))):
+            return None
+
+        def through(field: Callable[[Moments], Numbers], of_matrix: np.ufunc) -> Numbers:
+            values = [
+                of_matrix(own.mean)
+                if isinstance(x, MatrixProduct) and isinstance(parent, Constant)
+                else np.broadcast_to(field(own), parent.shape)
+                for parent, own in zip(x.parents, found, strict=True)
+            ]
+            block = Block(NO_KEY, 1, {}, 1)
+            return x.draw_block(block, *(each[..., None] for each in values))[..., 0]
+
+        mean = through(lambda own: own.mean, np.positive)
+        if adds and not np.isfinite(mean).all() and (len(found) > 1 or not independent):
+            return None
+        error = through(lambda own: own.mean_error + ROUNDING * np.abs(own.mean), np.abs)
+        sd = np.sqrt(through(lambda own: np.square(own.sd), np.square))
+        change = through(lambda own: own.sd_error * (2 * own.sd + own.sd_error), np.square)
+        return Moments(mean, sd, error, np.fmin(change / sd, np.sqrt(change)))
+
+    def _by_conditioning(self, x: Variable, whole: Distribution, order: int) -> Moments | None:
+        """Of entries of a distribution whose parameters are uncertain, by the tower rule."""
+        if not (whole.parents and whole.has_independent_entries) or whole.form.check:
+            return None
+        named = zip(whole.form.parameters, whole.parents, strict=True)
+        if any(parameter.domain.whole and not is_whole(value) for parameter, value in named):
+            return None
+        # A parameter that may leave its domain is guarded, which leaves the question to draws.
+        family = whole.form.guarded(whole.arguments, {p: range_of(p) for p in whole.parents})
+        given = []
+        for formula in (family.mean, family.var)[:order]:
+            # Adding 0 turns a family's None, for no formula, into a failure to trace.
+            if (moment := traced(lambda f: f() + 0.0, whole.shape, formula)) is None:
+                return None
+            given.append(
+                push_indices(Indexed(moment, x.positions) if isinstance(x, Indexed) else moment)
+            )
+        mean = self.moments(given[0], order)
+        if mean is None or order == 1:
+            return mean
+        if (variance := self.moments(given[1], 1)) is None:
+            return None
+        sd, error = np.sqrt(variance.mean), variance.mean_error
+        return _sum(mean, Moments(0.0, sd, 0.0, np.fmin(error / sd, np.sqrt(error))))
