@@ -5,13 +5,16 @@
 # the axis's foci. So nodes are step * width apart for `span` widths around each centre, and further
 # out their gaps grow geometrically.
 
-from libc.math cimport INFINITY, asinh, fabs, hypot, log, sinh
+from libc.math cimport INFINITY, fabs, log, sinh
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from ..optimize.roots cimport Search, newton_step, start_search
-from ..simd.elementary cimport expm1
-from ..simd.lanes cimport WIDTH, Lanes, absolute, load_up_to, store_up_to, where
+from ..simd.elementary cimport expm1, log1p
+from ..simd.lanes cimport (
+    WIDTH, Lanes, absolute, first_lanes, lane_sum, load_strided, load_up_to, root, splat,
+    store_up_to, where,
+)
 from .lattice cimport MOST_AXES, NONE, index_of, index_range
 
 
@@ -36,39 +39,51 @@ cdef struct Frame:
     bint upright  # whether each axis moves only its own parameter
 
 
+cdef inline (double, double) stretch(Axis* axis, double z) noexcept nogil:
+    # t(z) and dt / dz, with a focus in each lane.
+    cdef Py_ssize_t i = 0, count = axis.foci.size()
+    cdef Lanes width, span, x, size, cosh, t = splat(0.0), rate = splat(0.0)
+    cdef Focus* focus
+    while i < count:
+        focus = &axis.foci[i]
+        width = load_strided(<char*>&focus.width, sizeof(Focus), count - i)
+        span = load_strided(<char*>&focus.span, sizeof(Focus), count - i)
+        x = (z - load_strided(<char*>&focus.centre, sizeof(Focus), count - i)) / (span * width)
+        size = where(absolute(x) > 1e150, 1e150, absolute(x))  # so that its square is finite
+        cosh = root(1.0 + size * size)
+        size = span * log1p(size + size * size / (1.0 + cosh))
+        t = t + first_lanes(where(x < 0.0, -size, size), count - i)
+        rate = rate + first_lanes(1.0 / (width * cosh), count - i)
+        i += WIDTH
+    return lane_sum(t), lane_sum(rate)
+
+
 cdef inline double coordinate(Axis* axis, double z) noexcept nogil:
-    # t(z)
-    cdef double t = 0
-    cdef Focus focus
-    cdef size_t i
-    for i in range(axis.foci.size()):
-        focus = axis.foci[i]
-        t += focus.span * asinh((z - focus.centre) / (focus.span * focus.width))
-    return t
+    return stretch(axis, z)[0]
 
 
 cdef inline double slope(Axis* axis, double z) noexcept nogil:
-    # dt / dz
-    cdef double total = 0
-    cdef size_t i
-    for i in range(axis.foci.size()):
-        total += 1 / hypot(axis.foci[i].width, (z - axis.foci[i].centre) / axis.foci[i].span)
-    return total
+    return stretch(axis, z)[1]
 
 
 cdef inline double position(Axis* axis, double t) noexcept nogil:
     # z(t). It lies between the points at which each focus alone would give its share of t.
     cdef double z = 0, low = INFINITY, high = -INFINITY, shared = sinh(t / axis.span)
+    cdef double reached, rate, place = t / axis.step - axis.first
     cdef size_t i
     for i in range(axis.foci.size()):
         z = axis.foci[i].centre + axis.foci[i].span * axis.foci[i].width * shared
         low, high = min(low, z), max(high, z)
     if not low < high:
         return z
+    if 0 <= place < axis.positions.size() - 1.0:  # the kept positions give a close start
+        i = <size_t>place
+        z = axis.positions[i] + (place - i) * (axis.positions[i + 1] - axis.positions[i])
     cdef Search search = start_search(z, 1.0, low, high)
-    while newton_step(&search, coordinate(axis, search.x) - t, slope(axis, search.x), 1e-17):
-        pass
-    return search.x
+    while True:
+        reached, rate = stretch(axis, search.x)
+        if not newton_step(&search, reached - t, rate, 1e-17):
+            return search.x
 
 
 cdef inline void to_positions(Axis* axis, double* t, Py_ssize_t count) noexcept nogil:
@@ -101,17 +116,20 @@ cdef inline double longest_step(Axis* axis) noexcept nogil:
 cdef inline int cover(Axis* axis, int64_t low, int64_t high) except -1 nogil:
     # Makes the axis keep the positions of these indices, with a margin for the grid's growth.
     cdef int64_t i, count = axis.positions.size(), margin = 6 + (high - low) // 8
+    cdef vector[double] positions
     if axis.first <= low and high < axis.first + count:
         return 0
     low, high = min(low - margin, axis.first), max(high + margin, axis.first + count - 1)
-    axis.first, count = low, high - low + 1
-    axis.positions.resize(count)
+    count = high - low + 1
+    positions.resize(count)
+    for i in range(count):
+        positions[i] = (low + i) * axis.step
+    to_positions(axis, positions.data(), count)
     axis.log_gaps.resize(count)
     for i in range(count):
-        axis.positions[i] = (low + i) * axis.step
-    to_positions(axis, axis.positions.data(), count)
-    for i in range(count):
-        axis.log_gaps[i] = -log(slope(axis, axis.positions[i]))
+        axis.log_gaps[i] = -log(slope(axis, positions[i]))
+    axis.first = low
+    axis.positions.swap(positions)
     return 0
 
 

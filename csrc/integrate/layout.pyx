@@ -17,6 +17,7 @@ cdef double FUNNEL_SPAN = 2.0
 cdef double NEARLY_UPRIGHT = 0.97  # no mode that is less thin is worth leaning for
 cdef double WORTH_UPRIGHT = 0.7  # nor a nearly normal one, as one upright grid has every marginal
 cdef double FLAT_LYING = 0.05  # upright axes are hopeless for a thinner mode
+cdef size_t MANY_MODES = 8  # so many tend to fill the priors' range, whose edges are upright
 cdef Py_ssize_t[MOST_AXES] MANY_NODES = [MAX_NODES, 1 << 15, 1 << 18]  # by dimension
 cdef double[3] PROBES = [2.0, 6.0, 18.0]  # the distances at which the density is probed, in sds
 cdef double NEAR_DROP = 2.0, FAR_DROP = 21.0  # of the log density
@@ -265,6 +266,7 @@ cdef int build_grid(
     if departure < NEARLY_NORMAL:
         step /= 1 + SHORTENING * departure
     cdef bint upright = thinness > (WORTH_UPRIGHT if departure < NEARLY_NORMAL else NEARLY_UPRIGHT)
+    upright |= landscape.modes.size() >= MANY_MODES and thinness > FLAT_LYING
     upright |= reaches_funnel(landscape)  # only upright axes keep nodes crowded all along one
     cdef bint has_choice = not upright and many < most_nodes and thinness > FLAT_LYING
     for attempt in range(0 if has_choice else 2, 3):

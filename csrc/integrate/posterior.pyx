@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, exp, fabs, fmin, isfinite, log, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from ..simd.lanes cimport WIDTH, load_up_to, splat, store_up_to
@@ -172,6 +172,7 @@ cdef Peak peak_of(mode, int dimension):
     cdef cnp.ndarray point = doubles(mode.point), scale = doubles(mode.scale)
     cdef Peak peak
     cdef int i
+    memset(&peak, 0, sizeof(Peak))  # the unused entries are pickled too
     peak.log_density = mode.log_density
     memcpy(peak.point, point.data, dimension * sizeof(double))
     for i in range(dimension):

@@ -106,6 +106,18 @@ def test_awkward_shapes(shape):
     assert_evidence(*SHAPES[shape])
 
 
+def test_many_slanting_modes():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 12, 15)
+    y = rng.normal(0.7 * np.sin(2.3 * x))
+    priors = {"w": po.Uniform(0, 10), "phase": po.Uniform(0, 2 * np.pi)}
+    model = po.Model(priors, lambda w, phase: po.Normal(0.7 * np.sin(w * x + phase), 1), y)
+    nodes, weights = special.roots_sh_legendre(1000)
+    phases = np.arange(48)[:, None, None] * (2 * np.pi / 48)
+    logs = normal(y, 0.7 * np.sin(10 * nodes[:, None] * x + phases)).sum(axis=-1)
+    assert_evidence(model, special.logsumexp(logs, b=weights / 48))
+
+
 @pytest.mark.parametrize("sds", [3, 3.5, 4, 4.3, 4.6, 5, 5.5])
 def test_a_kink_in_the_tail(sds):
     centre = sds + 1
