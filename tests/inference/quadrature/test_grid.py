@@ -1,8 +1,10 @@
 """A fit answers for the density that it was fitted to, even if that cannot be copied."""
 
+import ctypes
+
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import LowLevelCallable, stats
 
 import posterity as po
 from tests.checks import assert_agrees
@@ -33,3 +35,18 @@ def test_a_density_that_reads_a_file(tmp_path, later):
     assert_agrees(po.mean(np.cos(9 * x), rng=1), 0)  # too fine for the nodes that it holds
     means = fit.summary(rng=1)["mean"]
     assert np.all(np.abs(means.value - [1, 3]) <= means.error)
+
+
+def test_a_compiled_density_whose_user_data_change():
+    pointer = ctypes.POINTER(ctypes.c_double)
+
+    @ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int, pointer, ctypes.c_void_p)
+    def log_density(_, x, data):
+        return -((x[0] / ctypes.cast(data, pointer)[0]) ** 2) / 2
+
+    sd = ctypes.c_double(1.0)
+    compiled = LowLevelCallable(log_density, ctypes.c_void_p(ctypes.addressof(sd)))
+    fit = po.quadrature(po.Model.from_log_density(compiled, {"x": REAL}))
+    sd.value = 2.0
+    assert_agrees(po.quantile(fit["x"], 0.999), stats.norm.ppf(0.999), errors=1)
+    assert_agrees(fit.summary(rng=1)["sd"], 1.0)

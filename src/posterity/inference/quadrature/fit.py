@@ -35,6 +35,9 @@ class QuadratureFit(Fit):
         Returns the values and their errors, of shape (2 + len(levels), parameters), and the nodes
         that they took; or None if any of them needs another route, or does not exist.
         """
+        parameters = self.joint.problem.parameters
+        if any(each.shape or getattr(each, "is_transformed", False) for each in parameters):
+            return None
         return self.joint.table(levels)
 
 
@@ -65,14 +68,15 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
     -2.8332133
     """
     require_model(model)
-    if len(model.names) > MAX_DIMENSION:
+    problem = model.problem()
+    if len(problem.coordinates) > MAX_DIMENSION:
         raise ValueError(
             f"quadrature takes 1 to {MAX_DIMENSION} parameters, but this model has "
-            f"{len(model.names)}; use po.importance"
+            f"{len(problem.coordinates)}; use po.importance"
         )
     if rtol is not None:
         rtol = min(scalar("rtol", rtol, TOLERANCE), LOOSEST)
-    return integrate(model, model.problem(), rtol, MOST_NODES)
+    return integrate(model, problem, rtol, MOST_NODES)
 
 
 def integrate(model: Model, problem: Problem, rtol: float | None, most_nodes: int) -> QuadratureFit:
@@ -98,5 +102,4 @@ def integrate(model: Model, problem: Problem, rtol: float | None, most_nodes: in
         raise failed_fit(stopped, problem, rtol, most_nodes) from None
     log_evidence = Estimate(*fitted.log_evidence, "quadrature", fitted.size)
     grid = FittedGrid(fitted, problem, ends, rtol)
-    grid.model = model
-    return QuadratureFit(model, problem, GridPosterior(grid), log_evidence)
+    return QuadratureFit(model, grid.problem, GridPosterior(grid), log_evidence)

@@ -17,26 +17,22 @@ WITNESSES = 61  # the nodes at which foreign code is checked before it is truste
 
 
 class FittedGrid:
-    """`problem` is frozen, and `ends` are those past which its density was continued."""
+    """It freezes `problem`. `ends` are those past which the density was continued."""
 
     def __init__(
         self, fitted: Quadrature, problem: Problem, ends: Sequence[NoisyEnd], rtol: float
     ) -> None:
-        self.fitted, self.problem, self.ends, self.rtol = fitted, problem, ends, rtol
+        self.fitted, self.problem, self.ends, self.rtol = fitted, problem.freeze(), ends, rtol
         self.witnesses: tuple[Floats, Floats] | None = None
-        if problem.black_box:
+        if problem.calls_foreign_code:
             points = fitted.points[:, :: max(fitted.size // WITNESSES, 1)].copy()
             self.witnesses = points, problem.target(points, strict=False)
         else:
             self.adaptive = fitted
 
     def __getstate__(self) -> dict[str, object]:
-        rebuilt = ("adaptive", "sampler", "problem")
+        rebuilt = ("adaptive", "sampler")
         return {name: value for name, value in vars(self).items() if name not in rebuilt}
-
-    @cached_property
-    def problem(self) -> Problem:
-        return self.model.problem()
 
     @cached_property
     def adaptive(self) -> Quadrature:
