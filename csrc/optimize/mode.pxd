@@ -68,7 +68,7 @@ cdef inline bint is_within(
 
 
 cdef inline bint repeats(const Mode* mode, const Mode* other, int d, double* work) noexcept nogil:
-    if not (mode.sound and other.sound):
+    if not other.sound or not (mode.sound or mode.log_density <= other.log_density):
         return False
     if mode.top == other.top == SMOOTH:  # a spike may stand near the top of a wide mode
         return is_within(mode.point, other, 0.1, d, work) and is_within(

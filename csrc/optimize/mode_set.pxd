@@ -15,10 +15,11 @@ cdef class ModeSet:
     cdef Mode* first  # a list, the greatest mass first
     cdef Mode* best  # the first sound one, if any
     cdef double highest  # the log density of the highest sound one
-    cdef int count
+    cdef double record  # and of the highest of all
+    cdef int count  # of those that mattered when they were found
     cdef int maxima  # that were reached, counting those too low to keep
     cdef int discoveries  # of sound modes whose mass was near the best, or above it
-    cdef int failures  # to converge
+    cdef int dead_ends  # the number of unsound maxima
 
     cdef Arena arena
     cdef Mode* spare
@@ -31,8 +32,9 @@ cdef class ModeSet:
     cdef bint is_full(self) noexcept nogil
     cdef list to_list(self)
 
+    cdef int run_newton(self, const double* widths) except -1 nogil
     cdef int leads_to_known(self, double sds) except -1 nogil
     cdef void read_newton(self, Mode* mode) noexcept nogil
     cdef bint is_worth_finishing(self, Mode* mode, bint converged) noexcept nogil
-    cdef int finish(self, Mode* mode, bint exhausted) except -1 nogil
+    cdef int finish(self, Mode* mode) except -1 nogil
     cdef void add(self, Mode* mode) noexcept nogil

@@ -9,14 +9,17 @@ from .direct_search cimport finish_directly
 from .gradient_newton cimport GradientNewton
 from .matrices cimport copy
 from .mode cimport ENDLESS, SMOOTH, UNFINISHED, Mode, describe, new_mode, repeats
-from .newton cimport CONVERGED, RISING, Newton
+from .newton cimport CONVERGED, RISING, STALLED, Newton
 from .objective cimport Lines, Objective
 from .quasi_random cimport find_generators
 
 cnp.import_array()
 
 cdef enum:
+    KNOWN = STALLED + 1
     PATH = 8  # points on the way to a known mode
+    MANY_DEAD_ENDS = 2  # after these, such as a mixture's spikes, others get less time
+    RESTART = 100  # steps, after which Newton's method gets fresh axes
     MOST_BY_VALUES = 3  # up to this dimension a stencil of values costs less than the gradients
     MAX_MODES = 2000  # a density with more, such as a periodic one, has too many to integrate
 
@@ -46,7 +49,8 @@ cdef cnp.ndarray transposed(const double* rows, cnp.npy_intp d):
 @cython.final
 cdef class ModeSet:
     def __init__(self, Objective objective):
-        self.objective, self.d, self.highest = objective, objective.d, -INFINITY
+        self.objective, self.d = objective, objective.d
+        self.highest = self.record = -INFINITY
         by_gradient = objective.target.exact_gradient and self.d > MOST_BY_VALUES
         self.newton = (GradientNewton if by_gradient else Newton)(objective)
         self.work, self.generators = take(&self.arena, self.d), take(&self.arena, self.d)
@@ -60,27 +64,53 @@ cdef class ModeSet:
     ) except -1 nogil:
         # Adds the mode that a start leads to, if it is new. If `trusting`, a start from which the
         # density rises all the way to a known mode is taken to lead there.
-        cdef int progress = RISING, _
-        if self.is_full() or (self.failures and self.best == NULL and self.failures * self.d > 8):
+        cdef int progress, _
+        if self.is_full():
             return 0
+        if not self.spare:
+            self.spare = new_mode(&self.arena, self.d)
         self.newton.start(point, log_density, widths)
         if self.leads_to_known(INFINITY if trusting else 0.1):
             return 0
-        for _ in range(self.newton.most_steps):
+        for _ in range(3):
+            progress = self.run_newton(widths)
+            if progress == KNOWN:
+                return 0
+            self.read_newton(self.spare)
+            if not self.is_worth_finishing(self.spare, progress == CONVERGED):
+                self.maxima += progress == CONVERGED
+                return 0
+            self.finish(self.spare)
+            if self.spare.log_density < self.newton.log_density + 1:
+                break
+            # The direct search has got past what stopped Newton's method, which may now go on.
+            self.newton.start(self.spare.point, self.spare.log_density, widths)
+        self.add(self.spare)
+        return 0
+
+    cdef int run_newton(self, const double* widths) except -1 nogil:
+        # Returns the last step's Progress, or KNOWN if it is bound for a known mode.
+        cdef int number, progress = RISING, stalls = 0
+        cdef double at_restart = self.newton.log_density
+        cdef int most = self.newton.most_steps
+        if self.dead_ends >= MANY_DEAD_ENDS:
+            most = min(most, RESTART)
+        for number in range(1, most + 1):
             progress = self.newton.iterate(COARSE)
             if self.leads_to_known(3.0):
-                return 0
-            if progress != RISING:
+                return KNOWN
+            stalls += progress == STALLED
+            if progress == RISING and number % RESTART:
+                continue
+            if progress == CONVERGED or stalls > 3 or number == most:
                 break
-        if not self.spare:
-            self.spare = new_mode(&self.arena, self.d)
-        self.read_newton(self.spare)
-        if self.is_worth_finishing(self.spare, progress == CONVERGED):
-            self.finish(self.spare, progress == RISING)
-            self.add(self.spare)
-        else:
-            self.maxima += progress == CONVERGED
-        return 0
+            if progress == STALLED and self.newton.log_density < at_restart + 0.1:
+                break
+            # A long way through a region with other scales can leave the axes nearly parallel.
+            copy(self.work, self.newton.x, self.d)
+            at_restart = self.newton.log_density
+            self.newton.start(self.work, at_restart, widths)
+        return progress
 
     cdef bint matters(self, const Mode* mode) noexcept nogil:
         return mode.sound and (
@@ -158,12 +188,12 @@ cdef class ModeSet:
             describe(mode, self.d)
             if mode.log_mass < self.best.log_mass - 1.5 * NEGLIGIBLE:
                 return mode.log_density > self.highest
-        elif mode.log_density < fmax(self.highest, known.log_density) - 200 and not (
-            mode.log_density > self.highest > -INFINITY
-        ):
+        elif mode.log_density < (self.highest if self.best else self.record) - 200:
             return False  # the axes of a search that stalled say nothing about its mass
+        if not converged and self.dead_ends >= MANY_DEAD_ENDS and mode.log_density < self.record:
+            return False
         # Next to a bound such as 1 the parameter's own rounding makes local maxima.
-        for i in range(self.d if mode.log_density < known.log_density + 1 else 0):
+        for i in range(self.d if mode.log_density < self.record + 1 else 0):
             for end in (self.objective.least[i], self.objective.most[i]):
                 if fabs(end) < 700 and fabs(end - mode.point[i]) < 10:
                     return False
@@ -173,7 +203,7 @@ cdef class ModeSet:
             known = known.next
         return True
 
-    cdef int finish(self, Mode* mode, bint exhausted) except -1 nogil:
+    cdef int finish(self, Mode* mode) except -1 nogil:
         # Takes Newton's point to the very top, or else hands it to the direct search.
         cdef int progress = RISING, _
         cdef double fine
@@ -185,12 +215,11 @@ cdef class ModeSet:
                 progress = self.newton.iterate(fine)
                 if progress != RISING:
                     break
-            exhausted = progress == RISING
             self.newton.measure_rounding()
             smooth = self.newton.refine() < WORST_HESSIAN
         self.read_newton(mode)
         if not smooth:
-            finish_directly(self.objective, mode, self.generators, exhausted)
+            finish_directly(self.objective, mode, self.generators, progress == RISING)
         describe(mode, self.d)
         return 0
 
@@ -207,7 +236,8 @@ cdef class ModeSet:
         link[0] = mode
         self.spare = NULL
         self.maxima += 1
-        self.failures += mode.top == UNFINISHED
+        self.dead_ends += not mode.sound
+        self.record = fmax(self.record, mode.log_density)
         if mode.sound:
             self.highest = fmax(self.highest, mode.log_density)
             if not self.best or mode.log_mass > self.best.log_mass:

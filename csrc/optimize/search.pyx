@@ -72,7 +72,7 @@ cdef class Search:
         if not self.modes.first or (unimodal and self.modes.best):
             return 0
         self.explore()
-        if self.d > MOST_SCANNED or (self.modes.best and self.modes.maxima < 2):
+        if self.d > MOST_SCANNED or not self.suspects_more():
             return 0
         self.effort = effort_for(self.d, True)
         if self.modes.best and not self.thorough:
@@ -87,6 +87,18 @@ cdef class Search:
                 break
         return 0
 
+    cdef bint suspects_more(self) noexcept nogil:
+        # Two equal coordinates suggest a symmetry, as in a mixture whose components have merged.
+        cdef const Mode* best = self.modes.best
+        cdef int i, j
+        if not best or self.modes.maxima > 1:
+            return True
+        for i in range(self.d):
+            for j in range(i):
+                if fabs(best.point[i] - best.point[j]) < 1e-5 * min(best.sds[i], best.sds[j]):
+                    return True
+        return False
+
     cdef int start(self, int k, const double* widths, bint trusting) except -1 nogil:
         # From number k of the scanner's starts.
         return self.modes.maximize_from(
@@ -94,8 +106,8 @@ cdef class Search:
         )
 
     cdef int start_near_centre(self, bint unimodal) except -1 nogil:
-        # A straight way up is trusted where rays are dense, and where Newton's method is costly.
-        cdef bint trusting = self.d <= 2 or self.d > MOST_SCANNED
+        # The hill-valley test will do where rays are dense, and where Newton's method is costly.
+        cdef bint trusting = self.d <= 2 or self.d > (MOST_SCANNED if self.thorough else 12)
         cdef int k
         clear(&self.scanner.starts, 7)
         self.scanner.around_centre()
@@ -104,7 +116,7 @@ cdef class Search:
                 self.scanner.at_any_distance(k)
         for k in range(self.scanner.starts.count):
             self.start(k, self.scanner.spreads, trusting)
-            if unimodal and self.modes.best:
+            if self.modes.best and unimodal or self.modes.dead_ends and self.d > MOST_SCANNED:
                 break
         return 0
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
-from scipy import special
+from scipy import special, stats
 
 import posterity as po
 from posterity.inference.smoothing import pareto_smooth
@@ -112,6 +112,42 @@ def test_what_it_cannot_reach_is_refused():
         po.importance(rats(), draws=10**12)
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(40, 5), (150, 49)])
+def test_a_regression_with_many_coefficients(rows, columns):
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((rows, columns)) + 1
+    y = rng.normal(x @ rng.standard_normal(columns), 2)
+    priors = {"b": po.Normal(np.zeros(columns), 3), "sd": po.LogNormal(0, 1)}
+    fit = po.fit(po.Model(priors, lambda b, sd: po.Normal(x @ b, sd), y), rng=1)
+    # Given the sd, the data are normal, with these variances along the eigenvectors of x x'.
+    eigenvalues, vectors = np.linalg.eigh(9 * x @ x.T)
+    logs, along = np.arange(-2, 3, 0.01), vectors.T @ y
+    variances = eigenvalues + np.exp(2 * logs)[:, None]
+    joint = stats.norm.logpdf(along, 0, variances**0.5).sum(axis=1) + stats.norm.logpdf(logs)
+    weights = special.softmax(joint)
+    assert_agrees(fit.log_evidence, special.logsumexp(joint) + math.log(0.01))
+    assert_agrees(po.mean(fit["sd"]), weights @ np.exp(logs))
+    assert_agrees(po.mean(fit["b"]), 9 * x.T @ vectors @ (weights @ (along / variances)))
+    assert fit.ess > 20_000
+
+
+def test_a_nan_is_an_error_only_beside_the_mass():
+    def undefined_beyond(edge):
+        return on_reals(lambda x: np.where(x < edge, -x * x / 2, np.nan))
+
+    assert_agrees(po.importance(undefined_beyond(5.8), rng=1).log_evidence, math.log(math.tau) / 2)
+    with pytest.raises(po.ComputationError, match="NaN at x0"):
+        po.importance(undefined_beyond(3.5), rng=1)
+
+
+def test_variables_of_two_fits_are_independent():
+    a, b = (
+        po.importance(po.Model({"m": po.Normal(0, 10)}, lambda m: po.Normal(m, 1), y), rng=1)["m"]
+        for y in ([0, 1], [0.5, 1.5])
+    )
+    assert_agrees(po.prob(a > b, rng=1), special.ndtr(-1 / math.sqrt(2 * 2.01)))
+
+
 def test_a_seed_fixes_the_fit():
     first, second, other = (po.importance(rats(), draws=2000, rng=seed) for seed in (1, 1, 2))
     assert first.log_evidence.value == second.log_evidence.value != other.log_evidence.value
@@ -137,6 +173,8 @@ def test_bayes_factors():
         po.bayes_factor(uniform, po.laplace(examples.cancer()))
     with pytest.raises(ValueError, match="different data"):
         po.bayes_factor(uniform, po.fit(po.Model({"p": rising}, lambda p: po.Binomial(16, p), 12)))
+    with pytest.raises(ValueError, match="different trials"):
+        po.bayes_factor(uniform, po.fit(hamburgers(13, 160)))
     with pytest.raises(TypeError, match="fit_a must be a fit"):
         po.bayes_factor(model, uniform)
 

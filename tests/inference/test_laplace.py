@@ -182,11 +182,8 @@ def logistic_regression(rows, columns):
     x = rng.standard_normal((columns, rows))
     y = rng.binomial(1, special.expit(rng.normal(0, columns**-0.5, columns) @ x))
 
-    def likelihood(**b):
-        terms = (each * column for each, column in zip(b.values(), x, strict=True))
-        return po.Binomial(1, special.expit(sum(terms)))
-
-    return po.Model({f"b{i}": po.Normal(0, 2.5) for i in range(columns)}, likelihood, y), x, y
+    priors = {"b": po.Normal(np.zeros(columns), 2.5)}
+    return po.Model(priors, lambda b: po.Binomial(1, special.expit(x.T @ b)), y), x, y
 
 
 @pytest.mark.parametrize(
@@ -214,7 +211,7 @@ def test_a_good_fit_says_so(build):
     assert "close to the posterior" in repr(po.laplace(build()))
 
 
-@pytest.mark.parametrize("columns", [4, 9, 20])
+@pytest.mark.parametrize("columns", [2, 4, 9, 150])
 def test_logistic_regressions_match_their_own_newton_iteration(columns):
     model, x, y = logistic_regression(500, columns)
     mode = np.zeros(columns)
@@ -225,6 +222,27 @@ def test_logistic_regressions_match_their_own_newton_iteration(columns):
     fit = po.laplace(model)
     np.testing.assert_allclose(fit.mode, mode, atol=1e-8)
     np.testing.assert_allclose(fit.cov, cov, atol=1e-5 * cov.max())
+
+
+def test_vector_parameters():
+    counts = np.array([[30, 0, 70], [50, 0, 90]])
+    model = po.Model({"r": po.Exponential(rate=np.ones(3))}, lambda r: po.Poisson(r), counts)
+    best = po.map_estimate(model)
+    np.testing.assert_allclose(best["r"], counts.sum(axis=0) / 3, rtol=1e-7)
+    assert best.on_boundary
+    assert repr(best) == "MapEstimate(r=[26.666667 0 53.333333]) on the boundary"
+    fit = po.laplace(model, start={"r": [1, 2, 3]})
+    np.testing.assert_allclose(fit.mode, np.log((counts.sum(axis=0) + 1) / 3), rtol=1e-7)
+    assert fit["r"].shape == (3,)
+    with pytest.raises(ValueError, match=r"has shape \(2,\), but the parameter has shape \(3,\)"):
+        po.laplace(model, start={"r": [1, 2]})
+
+
+def test_the_check_reads_the_data_that_were_fitted():
+    centre = np.array([1.0])
+    fit = po.laplace(on_reals(lambda x: -((x - centre) ** 2)))
+    centre += 5
+    assert "close to the posterior" in repr(fit)
 
 
 @pytest.mark.parametrize("successes", [0, 2])

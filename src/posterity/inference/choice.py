@@ -6,7 +6,6 @@ from contextlib import suppress
 from .._kernels.integrate.posterior import MOST_NODES
 from .._kernels.random.stream import key_from
 from .._typing import Rng
-from ..distributions.censored import same_data
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..model.model import Model, require_model
@@ -14,9 +13,12 @@ from ..summaries.routes import DEFAULT_DRAWS
 from .fit import Fit, require_fit
 from .importance import sample_posterior
 from .quadrature import Unsettled, integrate
+from .quadrature.fit import MAX_DIMENSION
 
-# By dimension. Smooth posteriors need fewer, and the summaries of a larger grid take seconds.
-QUICK_NODES = {1: 2**15, 2: 2**17, 3: 2**17}
+# Quadrature gets as many nodes as would take this long, in nanoseconds, by the problem's own
+# estimate of its cost. A clock would make the choice of method differ from run to run.
+QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
+LEAST_NODES = 2**17  # however costly they are, since importance sampling takes as many points
 LOG_RANGE = 708.0
 
 
@@ -35,8 +37,10 @@ def fit(model: Model, rng: Rng = None) -> Fit:
     """
     require_model(model)
     problem = model.problem()
-    nodes = QUICK_NODES.get(len(problem.coordinates), 0)
-    if nodes:
+    nodes = 0
+    if len(problem.coordinates) <= MAX_DIMENSION:
+        affordable = int(QUADRATURE_TIME / (NODE_TIME + problem.cost))
+        nodes = min(max(affordable, LEAST_NODES), MOST_NODES)
         with suppress(Unsettled):
             return integrate(model, problem, None, nodes)
     try:
@@ -63,13 +67,16 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
     """
     for label, each in (("fit_a", fit_a), ("fit_b", fit_b)):
         require_fit(label, each)
-        if not each.model.problem().normalized:
+        if not each.problem.normalized:
             raise ValueError(
                 f"{label} has a prior that is not known to be normalized, so its evidence has an "
                 "arbitrary factor; give it proper priors, or say normalized=True if it has them"
             )
-    if not same_data(fit_a.model.data, fit_b.model.data):
-        raise ValueError("fit_a and fit_b are of different data, so their evidences do not compare")
+    if not fit_a.model.same_data(fit_b.model):
+        raise ValueError(
+            "fit_a and fit_b are of different data, or of counts out of different trials or "
+            "exposures, so their evidences do not compare"
+        )
     a, b = fit_a.log_evidence, fit_b.log_evidence
     difference = a.value - b.value
     if abs(difference) > LOG_RANGE:

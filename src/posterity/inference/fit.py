@@ -10,6 +10,8 @@ from ..distributions import Distribution
 from ..errors import holding_warnings
 from ..estimate import Estimate
 from ..graph import Variable
+from ..graph.analysis import Analysis
+from ..graph.tails import UNKNOWN
 from ..model.model import Model
 from ..model.problem import Problem
 from ..summaries import Summary, summary
@@ -32,17 +34,23 @@ class Fit:
         self, model: Model, problem: Problem, joint: Variable, log_evidence: Estimate
     ) -> None:
         """`joint` holds the unconstrained coordinates, and has the shape (d,)."""
-        self.coordinates = problem.coordinates
-        self.model, self.log_evidence, self.joint = model, log_evidence, joint
+        self.model, self.problem = model, problem.freeze()
+        self.joint, self.log_evidence = joint, log_evidence
 
     @cached_property
     def unconstrained(self) -> tuple[Variable, ...]:
+        """Each unconstrained coordinate."""
         return tuple(self.joint)
 
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
-        pairs = zip(self.coordinates, self.unconstrained, strict=True)
-        return {coordinate.name: coordinate.constrain(free) for coordinate, free in pairs}
+        variables = self.problem.parameters.variables(self.joint)
+        for name, prior in self.problem.priors.items():
+            if prior is not None and not self.joint.is_approximate:
+                # The data cannot make a tail heavier, except towards a scale of 0.
+                tails = Analysis(prior).tails(prior).bounds()
+                variables[name].tail_bound = tails._replace(inverse=UNKNOWN)
+        return variables
 
     @cached_property
     def _groups(self) -> Variable:
@@ -51,7 +59,7 @@ class Fit:
     @property
     def names(self) -> tuple[str, ...]:
         """The names of the parameters."""
-        return self.model.names
+        return self.problem.names
 
     def __getitem__(self, name: str) -> Variable:
         if name not in self._parameters:
@@ -59,7 +67,10 @@ class Fit:
         return self._parameters[name]
 
     def predictive(self) -> Distribution:
-        """The distribution of new data: the likelihood, with this fit's parameters."""
+        """The distribution of new data: the likelihood, with this fit's parameters.
+
+        For a dict of data it is a dict of distributions.
+        """
         self._require_support()
         return self.model.predictive_from(self)
 
@@ -98,6 +109,6 @@ class Fit:
         return table._repr_html_() + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
-def require_fit(label: str, fit: Any) -> None:
+def require_fit(label: str, fit: object) -> None:
     if not isinstance(fit, Fit):
         raise TypeError(f"{label} must be a fit, such as po.fit(model), not {fit!r:.60}")

@@ -99,7 +99,8 @@ class Sampler:
         d, proposal = self.dimension, self._first_proposal(key.child(len(ROUNDS) + 1))
         pilot_draws = 2000 + 800 * min(d, FEW_PARAMETERS) + 200 * d
         pilot_draws *= min(1 + len(proposal.shares) // 8, 8)
-        best, least_error, least_missed, tries = proposal, math.inf, 1.0, 0
+        best, least_error, least_missed = proposal, math.inf, 1.0
+        samples: list[tuple[Weighted, float]] = []
         for number, degrees in enumerate(ROUNDS):
             df, pilot_df = (each * max(1.0, d / FEW_PARAMETERS) for each in degrees)
             proposal, own_key = replace(proposal, df=df), key.child(number)
@@ -110,11 +111,12 @@ class Sampler:
                 best, least_error, least_missed = proposal, error + 10 * missed, missed
             # Each round settles for fewer effective draws.
             efficient = mean_square < GOOD_MEAN_SQUARE * 1.2**number * max(1.0, d / 20)
-            if efficient and missed < MISSED_SHARE * error and tries < FULL_TRIES:
-                tries += 1
+            if efficient and missed < MISSED_SHARE * error and len(samples) < FULL_TRIES:
                 sample = self._weigh(proposal, own_key.child(1), draws)
                 if sample.pareto_k < GOOD_K:
                     return sample, missed
+                samples.append((sample, missed))
+                proposal = proposal.extended(sample.points[:, [sample.weights.argmax()]])
             if number:
                 proposal = proposal.extended(pilot.points[:, [worst]])
             for _ in range(2):
@@ -125,7 +127,8 @@ class Sampler:
                     f"the posterior is {cause}: it has mass {WIDEST:.0e} times as far out as its "
                     "mode is wide; use firmer priors"
                 )
-        return self._weigh(best, key.child(len(ROUNDS)), draws), least_missed
+        samples.append((self._weigh(best, key.child(len(ROUNDS)), draws), least_missed))
+        return min(samples, key=lambda each: max(each[0].pareto_k, GOOD_K))
 
     def _first_proposal(self, key: Key) -> Proposal:
         """A component at each mode that holds a visible share of the mass."""
@@ -237,14 +240,18 @@ def importance(model: Model, *, draws: int = DEFAULT_DRAWS, rng: Rng = None) -> 
 
 
 def sample_posterior(model: Model, problem: Problem, draws: int, key: Key) -> ImportanceFit:
-    require_memory(draws * (3 * len(problem.coordinates) + 5), "these draws")
+    require_memory(draws * (FULL_TRIES + 2) * (len(problem.coordinates) + 2), "these draws")
     sampler = Sampler(problem, find_modes(problem))
     with np.errstate(over="ignore", invalid="ignore"):  # a draw that overflows gets no weight
         sample, missed = sampler.adapt(key, draws)
         fit = ImportanceFit(model, problem, sampler.frame, sample)
     worst = min(WORST_K, 1 - 1 / math.log10(draws))
     enough = fit.ess > max(LEAST_ESS, draws / 1000)
-    if not (enough and fit.pareto_k <= worst and missed < 0.5 / math.sqrt(fit.ess)):
+    error = 1 / math.sqrt(fit.ess)
+    # k has no scale, so it can be high for a tail that neither these draws nor the pilot's show to
+    # matter beside the standard error.
+    slight_tail = max(sample.weights.max() / 5, missed) < MISSED_SHARE * error
+    if not (enough and (fit.pareto_k <= worst or slight_tail) and missed < error / 2):
         improper = "" if problem.normalized else "improper, or "
         raise ComputationError(
             f"the importance weights cannot be trusted: after {len(ROUNDS)} rounds of adaptation "

@@ -19,7 +19,7 @@ from ..model.problem import Problem
 from ..summaries import Summary
 from .fit import Fit
 from .laplace_check import LaplaceCheck
-from .maximum import Start, highest_maximum, local_maxima, without_jacobian
+from .maximum import Start, highest_maximum, in_natural_space, local_maxima, require_untransformed
 from .modes import Mode, describe_point, sound_modes
 
 
@@ -58,7 +58,7 @@ class LaplaceFit(Fit):
     ----------
     space : str
     mode, cov : ndarray
-        The mean and the covariance in that space, in the order of `names`.
+        The mean and the covariance in that space, over the entries of the parameters in order.
     """
 
     method = "laplace"
@@ -66,18 +66,18 @@ class LaplaceFit(Fit):
     def __init__(
         self, model: Model, problem: Problem, modes: list[Mode], space: str, evaluations: int
     ) -> None:
-        best = modes[0]
+        best, problem = modes[0], problem.freeze()
         self.space, self.mode = space, best.point.copy()
         with np.errstate(over="ignore"):
             self.cov = best.scale @ best.scale.T
-        self._check = LaplaceCheck(model, modes, space == "natural")
+        self._check = LaplaceCheck(problem, modes, space == "natural")
         log_evidence = Estimate(best.log_mass, math.nan, self.method, evaluations)
         super().__init__(model, problem, Approximation(best, self._check), log_evidence)
 
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
         if self.space == "natural":
-            return dict(zip(self.names, self.unconstrained, strict=True))
+            return {each.name: each.part_of(self.joint) for each in self.problem.parameters}
         return super()._parameters
 
     def _require_support(self) -> None:
@@ -102,19 +102,6 @@ class LaplaceFit(Fit):
     def _report(self) -> tuple[Summary, list[str]]:
         self._check.warn_once()
         return super()._report()
-
-
-def _in_natural_space(problem: Problem, mode: Mode) -> Mode:
-    """A mode of the density without the Jacobian, where the Hessian transforms as a tensor."""
-    pairs = list(zip(problem.coordinates, mode.point.tolist(), strict=True))
-    log_slopes = np.array([c.log_jacobian(u) for c, u in pairs])
-    slopes = np.copysign(np.exp(log_slopes), [c.ends[1] - c.ends[0] for c, _ in pairs])
-    return mode._replace(
-        point=np.array([c.constrain(u) for c, u in pairs]),
-        scale=slopes[:, None] * mode.scale,
-        sds=np.abs(slopes) * mode.sds,
-        log_mass=mode.log_mass + float(log_slopes.sum()),
-    )
 
 
 @ignoring_underflow
@@ -143,8 +130,14 @@ def laplace(
     require_model(model)
     if space not in ("unconstrained", "natural"):
         raise ValueError(f"space = {space!r} must be 'unconstrained' or 'natural'")
-    problem, natural = model.problem(), space == "natural"
-    target = without_jacobian(problem) if natural else problem.target
+    return laplace_of(model, model.problem(), space, start)
+
+
+def laplace_of(model: Model, problem: Problem, space: str, start: Start = None) -> LaplaceFit:
+    natural = space == "natural"
+    if natural:
+        require_untransformed(problem.parameters, "space='natural'")
+    target = problem.without_jacobian() if natural else problem.target
     before = target.evaluations
     modes = local_maxima(problem, target, start)
     if natural:
@@ -166,5 +159,5 @@ def laplace(
             "wall or on a narrow curved ridge; use po.fit"
         )
     if natural:
-        modes = [_in_natural_space(problem, mode) for mode in modes]
+        modes = [in_natural_space(problem, mode) for mode in modes]
     return LaplaceFit(model, problem, modes, space, target.evaluations - before)

@@ -9,8 +9,7 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import key_from
 from .._typing import Floats
 from ..errors import ignoring_underflow, warn
-from ..model.model import Model
-from .maximum import without_jacobian
+from ..model.problem import Problem
 from .modes import Mode
 from .smoothing import pareto_smooth
 
@@ -23,8 +22,8 @@ WORST_SHIFT, WORST_SD_RATIO = 0.4, 1.3
 class LaplaceCheck:
     """Checks of the approximation at `modes[0]`. Each is made on first use, with a fixed seed."""
 
-    def __init__(self, model: Model, modes: list[Mode], natural: bool) -> None:
-        self.model, self.mode, self.natural, self.warned = model, modes[0], natural, False
+    def __init__(self, problem: Problem, modes: list[Mode], natural: bool) -> None:
+        self.problem, self.mode, self.natural, self.warned = problem, modes[0], natural, False
         least = self.mode.log_mass + math.log(OTHER_MODE_MATTERS)
         self.misses_a_mode = any(other.log_mass > least for other in modes[1:])
 
@@ -55,7 +54,7 @@ class LaplaceCheck:
         faults = ["shifted"] if too_shifted[row] > power else []
         if too_scaled[row] > power:
             faults.append("too narrow" if log_sds[row] > 0 else "too wide")
-        name = self.model.problem().coordinates[row].name
+        name = self.problem.coordinates[row].name
         return f"far off: {' and '.join(faults)} in {name}" if faults else None
 
     def _tempered_moments(self) -> tuple[Floats, Floats, float, float]:
@@ -90,10 +89,10 @@ class LaplaceCheck:
 
     def _log_ratios(self, z: Floats) -> Floats:
         """The log of posterior over approximation at `point + scale @ z`; it is 0 at the mode."""
-        points, target = self.mode.point[:, None] + self.mode.scale @ z, self.model.problem().target
+        points, target = self.mode.point[:, None] + self.mode.scale @ z, self.problem.target
         if self.natural:
-            target = without_jacobian(self.model.problem())
-            for row, c in zip(points, self.model.problem().coordinates, strict=True):
+            target = self.problem.without_jacobian()
+            for row, c in zip(points, self.problem.coordinates, strict=True):
                 row[:] = c.unconstrain(np.clip(row, c.low, c.high))
         log_densities = target(points, strict=False)
         return np.asarray(log_densities - self.mode.log_density + np.square(z).sum(axis=0) / 2)

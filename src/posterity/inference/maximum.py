@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs import scalar
+from .._inputs import broadcasts_to, numbers
 from .._kernels.tape.target import Target
+from .._labels import common_labels
 from .._typing import Floats, Numeric
 from ..errors import ComputationError, ignoring_underflow
 from ..model.model import Model, require_model
+from ..model.parameters import Parameter
 from ..model.problem import Problem
-from .modes import Mode, is_spurious, maximize, search, unsound_error
+from .modes import Mode, bound_approached, is_spurious, maximize, search, unsound_error
 
 Start = Mapping[str, Numeric] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MapEstimate(Mapping[str, float]):
-    """The most probable value of each parameter, by name.
+class MapEstimate(Mapping[str, float | Floats]):
+    """The most probable value of each parameter, by name: a number, or an array of its shape.
 
     Attributes
     ----------
@@ -33,11 +35,11 @@ class MapEstimate(Mapping[str, float]):
         Whether any parameter is on a bound.
     """
 
-    _values: dict[str, float]
+    _values: dict[str, float | Floats]
     log_density: float
     on_boundary: bool
 
-    def __getitem__(self, name: str) -> float:
+    def __getitem__(self, name: str) -> float | Floats:
         return self._values[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -47,7 +49,8 @@ class MapEstimate(Mapping[str, float]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{name}={value:.8g}" for name, value in self.items())
+        with np.printoptions(formatter={"float": "{:.8g}".format}, threshold=20):
+            listed = ", ".join(f"{name}={np.array2string(np.array(x))}" for name, x in self.items())
         return f"MapEstimate({listed}){' on the boundary' if self.on_boundary else ''}"
 
 
@@ -55,20 +58,42 @@ def local_maxima(problem: Problem, target: Target, start: Start) -> list[Mode]:
     """The one that `start` leads to, or else all that a search finds, the highest first."""
     if start is None:
         return sorted(search(problem, target, thorough=False), key=lambda mode: -mode.log_density)
-    names = [coordinate.name for coordinate in problem.coordinates]
-    if not isinstance(start, Mapping) or not start.keys() <= set(names):
-        raise ValueError(f"start must be a dict whose names are among {names}")
+    if not isinstance(start, Mapping) or not start.keys() <= set(problem.names):
+        raise ValueError(f"start must be a dict whose names are among {list(problem.names)}")
+    require_untransformed([problem.parameters[name] for name in start], "start")
     point = np.array([centre for centre, _ in problem.guesses])
-    for row, coordinate in enumerate(problem.coordinates):
-        name, low, high = coordinate.name, coordinate.low, coordinate.high
-        if name in start:
-            value = scalar(f"start[{name!r}]", start[name])
-            if not low < value < high:
-                raise ValueError(
-                    f"start[{name!r}] = {value:g} must be strictly between {low:g} and {high:g}"
-                )
-            point[row] = np.clip(coordinate.unconstrain(value), *coordinate.trusted)
+    for name, given in start.items():
+        point[problem.parameters[name].rows] = _unconstrained(problem.parameters[name], given)
     return [maximize(problem, target, point, {})]
+
+
+def _unconstrained(parameter: Parameter, given: Numeric) -> list[float]:
+    """The coordinates of a parameter's start."""
+    label = f"start[{parameter.name!r}]"
+    values = numbers(label, given)
+    common_labels({label: given, "its prior": parameter.free})
+    if not broadcasts_to(np.shape(values), parameter.shape):
+        raise ValueError(
+            f"{label} has shape {np.shape(values)}, but the parameter has shape {parameter.shape}"
+        )
+    pairs = list(
+        zip(parameter.coordinates, np.broadcast_to(values, parameter.shape).flat, strict=True)
+    )
+    for c, value in pairs:
+        if not c.low < value < c.high:
+            raise ValueError(
+                f"start: {c.name} = {value:g} must be strictly between {c.low:g} and {c.high:g}"
+            )
+    return [np.clip(c.unconstrain(value), *c.trusted) for c, value in pairs]
+
+
+def require_untransformed(parameters: Iterable[Parameter], option: str) -> None:
+    for each in parameters:
+        if getattr(each, "is_transformed", False):
+            raise ValueError(
+                f"{option} cannot serve {each.name}, whose entries constrain one another or depend "
+                "on another parameter; leave it out"
+            )
 
 
 class Maximum(NamedTuple):
@@ -85,9 +110,28 @@ def highest_maximum(problem: Problem, target: Target, modes: list[Mode]) -> Maxi
         try:
             return _followed_to_bounds(problem, target, mode)
         except ComputationError:
-            if not is_spurious(problem, mode, modes):
+            natural = [in_natural_space(problem, each) for each in (mode, *modes)]
+            # A proper posterior may be unbounded, as a mixture's is where an sd goes to 0. What
+            # is wanted then is its highest regular maximum.
+            is_spike = problem.normalized and bound_approached(problem, mode) is not None
+            has_regular = any(each.sound for each in modes)
+            if not ((is_spike and has_regular) or is_spurious(problem, natural[0], natural)):
                 raise
     return _followed_to_bounds(problem, target, modes[-1])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def in_natural_space(problem: Problem, mode: Mode) -> Mode:
+    """A mode of the density without the Jacobian, where the Hessian transforms as a tensor."""
+    pairs = list(zip(problem.coordinates, mode.point.tolist(), strict=True))
+    log_slopes = np.array([c.log_jacobian(u) for c, u in pairs])
+    slopes = np.copysign(np.exp(log_slopes), [c.ends[1] - c.ends[0] for c, _ in pairs])
+    return mode._replace(
+        point=np.array([c.constrain(u) for c, u in pairs]),
+        scale=slopes[:, None] * mode.scale,
+        sds=np.abs(slopes) * mode.sds,
+        log_mass=mode.log_mass + float(log_slopes.sum()),
+    )
 
 
 def _followed_to_bounds(problem: Problem, target: Target, mode: Mode) -> Maximum:
@@ -134,10 +178,6 @@ def _bound_as_high(
     return None
 
 
-def without_jacobian(problem: Problem) -> Target:
-    return Target(problem.coordinates, problem.target.terms, jacobian=False)
-
-
 @ignoring_underflow
 def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     """The mode of `Model.log_density`: the maximum a posteriori estimate.
@@ -159,10 +199,11 @@ def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     """
     require_model(model)
     problem = model.problem()
-    target = without_jacobian(problem)
+    target = problem.without_jacobian()
     _, point, log_density = highest_maximum(problem, target, local_maxima(problem, target, start))
-    values = {
-        c.name: c.ends[u > 0] if math.isinf(u) else float(c.constrain(u))
+    natural = [
+        c.ends[u > 0] if math.isinf(u) else float(c.constrain(u))
         for c, u in zip(problem.coordinates, point.tolist(), strict=True)
-    }
+    ]
+    values = problem.parameters.unflatten(natural)
     return MapEstimate(values, float(log_density), bool(np.isinf(point).any()))

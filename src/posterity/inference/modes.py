@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -95,15 +94,26 @@ def is_spurious(problem: Problem, mode: Mode, modes: list[Mode]) -> bool:
 
 def describe_point(coordinates: Sequence[Coordinate], point: Floats) -> str:
     values = [c.constrain(u) for c, u in zip(coordinates, point, strict=True)]
-    return name_values([c.name for c in coordinates], values)
+    return name_values([c.name for c in coordinates][:10], values[:10]) + ", ..." * (
+        len(values) > 10
+    )
+
+
+def bound_approached(problem: Problem, mode: Mode, rows: Sequence[int] | None = None) -> str | None:
+    """In words, the bound that a maximum in these rows, or in all, has gone furthest towards."""
+    furthest, words = FAR_LOG, None
+    for row, u in zip(rows or range(len(mode.point)), mode.point.tolist(), strict=True):
+        coordinate, offset = problem.coordinates[row], u - problem.guesses[row][0]
+        if coordinate.bounded and abs(offset) > furthest:
+            furthest, words = abs(offset), coordinate.approaching(offset > 0)
+    return words
 
 
 def unsound_error(
     problem: Problem, mode: Mode, rows: Sequence[int] | None = None
 ) -> ComputationError:
     """Says why a maximum in these rows, or in all, is no mode."""
-    rows = range(len(mode.point)) if rows is None else rows
-    coordinates = [problem.coordinates[row] for row in rows]
+    coordinates = [problem.coordinates[row] for row in rows or range(len(mode.point))]
     improper = "" if problem.normalized else "is improper, or "
     if not mode.converged:
         return ComputationError(
@@ -115,13 +125,8 @@ def unsound_error(
         moves = " and ".join([c.approaching(bool(u > 0)) for c, u in pairs if u][:3])
         cause = "has no mode" if problem.normalized else "is improper"
         return ComputationError(f"the posterior {cause}: its density does not fall as {moves}")
-    offsets = mode.point - [problem.guesses[row][0] for row in rows]
-    distance, move = max(
-        (abs(offset) if c.bounded else -math.inf, c.approaching(bool(offset > 0)))
-        for c, offset in zip(coordinates, offsets, strict=True)
-    )
     cause = f"the posterior {improper}is too narrow for double precision"
-    if distance > FAR_LOG:
+    if move := bound_approached(problem, mode, rows):
         return ComputationError(f"{cause}: its density does not fall as {move}")
     return ComputationError(
         f"{cause}: its log density has rounding errors of about {mode.rounding:.1g} near "
