@@ -1,7 +1,8 @@
 """Posteriors of 1 to 3 parameters by adaptive trapezoid rules."""
 
+from ..._kernels.integrate.posterior import MOST_NODES
 from .failures import Unsettled
 from .fit import QuadratureFit, integrate, quadrature
 from .posterior import GridPosterior
 
-__all__ = ["GridPosterior", "QuadratureFit", "Unsettled", "integrate", "quadrature"]
+__all__ = ["MOST_NODES", "GridPosterior", "QuadratureFit", "Unsettled", "integrate", "quadrature"]

@@ -14,7 +14,7 @@ class Unsettled(ComputationError):
 
 def _direction(stopped: Stopped, problem: Problem) -> str:
     _, parameter, upwards = stopped.args
-    return problem.coordinates[parameter].approaching(upwards)
+    return problem.coordinates[int(parameter)].approaching(upwards)
 
 
 def _beyond_doubles(stopped: Stopped, problem: Problem) -> ComputationError:
