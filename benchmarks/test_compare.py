@@ -115,3 +115,18 @@ def test_interval_of_a_lift(race):
         {"20,000 NumPy draws an arm": (drawn, 20)},
         lambda ours, theirs: np.all(np.abs(ours.value - theirs) < 0.05 * np.diff(theirs)),
     )
+
+
+def test_general_arms(race):
+    shapes = np.linspace(2, 5, 100)
+
+    def drawn():
+        draws = np.random.default_rng(0).weibull(shapes, (DRAWS, len(shapes)))
+        return np.bincount(draws.argmax(axis=1), minlength=len(shapes)) / DRAWS
+
+    race(
+        "compare: 100 Weibull arms",
+        lambda: po.compare(po.Weibull(shapes, scale=1)).prob_best.value,
+        {"20,000 NumPy draws an arm": (drawn, 5)},
+        lambda ours, theirs: np.allclose(ours, theirs, rtol=0, atol=0.01),
+    )
