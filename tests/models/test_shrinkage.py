@@ -190,3 +190,18 @@ def test_bad_input(build, message):
 def test_one_outcome_alone_is_improper_under_the_default_prior(successes, end):
     with pytest.raises(po.ComputationError, match=f"improper.*eta approaches {end}"):
         po.fit(po.models.beta_binomial(successes, [4, 9]))
+
+
+@pytest.mark.parametrize(
+    ("build", "priors"),
+    [
+        (po.models.beta_binomial, {"eta": po.Beta(1, 1)}),
+        (po.models.gamma_poisson, {"mean": po.Exponential(rate=1)}),
+        (po.models.normal_normal, {"mu": po.Normal(0, 5), "tau": po.Exponential(rate=1)}),
+    ],
+)
+def test_bayes_factors_need_the_same_sizes(build, priors):
+    first, same, other = (po.fit(build([1, 2, 3], size, priors=priors)) for size in (10, 10, 100))
+    assert po.bayes_factor(first, same).value == 1
+    with pytest.raises(ValueError, match="different data"):
+        po.bayes_factor(first, other)

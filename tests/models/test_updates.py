@@ -1,5 +1,6 @@
 """Updates of a fit's population and groups, against dense grids of the model with all the data."""
 
+import math
 import pickle
 
 import numpy as np
@@ -113,6 +114,21 @@ def test_the_groups_of_the_model_are_updated_together():
             assert_follows(updated[row, group], exact, data[:, group])
     drawn = po.mean(updated, method="monte-carlo", draws=20_000, rng=1)
     assert_agrees(drawn, po.mean(updated).value)
+
+
+def test_a_prior_is_the_one_that_was_fitted():
+    scale = np.array([2.0])
+    prior = po.Density(lambda tau: -math.log1p((tau / scale[0]) ** 2), low=0)
+    population = po.fit(po.models.normal_normal(*SCHOOLS, priors={"tau": prior})).population()
+    scale[0] = 100
+    exact = brute_force.normal_normal([*SCHOOLS[0], 40], [*SCHOOLS[1], 6], scale=2)
+    assert_follows(population.update(estimate=40, se=6), exact, (40, 6))
+
+
+def test_an_update_without_data_changes_nothing():
+    population = po.fit(po.models.gamma_poisson(*PUMPS)).population()
+    same = population.update(events=0, exposure=0)
+    assert_agrees(po.prob(same > 1), po.prob(population > 1).value, errors=2)
 
 
 def test_equal_updates_are_independent():

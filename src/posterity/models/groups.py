@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
+from .._kernels.integrate.posterior import MOST_NODES
 from .._typing import Array, Floats, Numbers
 from ..distributions import Beta, Distribution, Gamma, Normal
 from ..graph import Block, Law, Variable
-from ..inference.quadrature import GridPosterior, Unsettled, quadrature
+from ..inference.quadrature import GridPosterior, Unsettled, integrate
+from ..model.problem import Problem
 from .conjugates import Data
 from .groups_law import GroupsLaw
 from .groups_mixture import Mixtures
@@ -21,6 +24,14 @@ if TYPE_CHECKING:
 ROUGH_RTOL = 1e-3  # for a refit whose priors have a jump or a kink
 
 
+class Origin(NamedTuple):
+    """The fit that some groups came from."""
+
+    model: GroupModel
+    problem: Problem  # as it was fitted, since a user's prior may have changed since
+    is_new: bool  # whether each entry is a separate new group, rather than one of the model's
+
+
 class Refit(Mixtures):
     """Groups with more data than the model had. Their posterior is fitted on first use.
 
@@ -28,17 +39,17 @@ class Refit(Mixtures):
     population move the posterior to where that fit has no nodes.
     """
 
-    def __init__(self, model: GroupModel, data: Floats, is_new: bool) -> None:
-        self.conjugate, self.data, self.model, self.is_new = model.conjugate, data, model, is_new
+    def __init__(self, origin: Origin, data: Floats) -> None:
+        self.conjugate, self.data, self.origin = origin.model.conjugate, data, origin
 
     @cached_property
     def posterior(self) -> GridPosterior:  # type: ignore[override]
-        data = np.hstack([self.model.columns, self.data]) if self.is_new else self.data
-        model = self.model.with_data(*data)
+        model = self.origin.model.with_data(self.data, joined=self.origin.is_new)
+        problem = replace(model.problem(), functions=self.origin.problem.functions)
         try:
-            joint = quadrature(model).joint
+            joint = integrate(model, problem, None, MOST_NODES).joint
         except Unsettled:
-            joint = quadrature(model, ROUGH_RTOL).joint
+            joint = integrate(model, problem, ROUGH_RTOL, MOST_NODES).joint
         assert isinstance(joint, GridPosterior)
         return joint
 
@@ -48,14 +59,14 @@ class Refits(Variable):
 
     is_random = is_continuous = True
 
-    def __init__(self, model: GroupModel, data: Floats, is_new: bool) -> None:
+    def __init__(self, origin: Origin, data: Floats) -> None:
         """`data` has the shape (*updates, 2, groups). Equal updates share a fit, but no draws."""
         self.batch_shape = data.shape[:-2]
         self.shape, each = (*self.batch_shape, 2), data.reshape(-1, *data.shape[-2:])
         seen: dict[bytes, int] = {}
         self.numbers = np.array([seen.setdefault(x.tobytes(), len(seen)) for x in each], np.intp)
         firsts = np.unique(self.numbers, return_index=True)[1]
-        self.fits = [Refit(model, each[first], is_new) for first in firsts]
+        self.fits = [Refit(origin, each[first]) for first in firsts]
 
     def draw_block(self, block: Block, *parents: Array) -> Array:
         draws = np.empty((len(self.numbers), 2, block.size))
@@ -68,23 +79,16 @@ class Refits(Variable):
 class Groups(Distribution):
     """A conjugate posterior given the model's two parameters, whose marginal law may be known."""
 
-    model: GroupModel
+    origin: Origin
     data: Data
-    is_new: bool  # whether each entry is a separate new group, rather than one of the model's
     integrated: GroupsLaw | None
 
     @staticmethod
-    def of(
-        model: GroupModel,
-        parameters: list[Variable],
-        data: Data,
-        is_new: bool,
-        integrated: GroupsLaw | None,
-    ) -> Groups:
-        location, spread = cast(list[Numbers], parameters)
+    def of(origin: Origin, parameters: list[Variable], data: Data, law: GroupsLaw | None) -> Groups:
+        model, (location, spread) = origin.model, cast(list[Numbers], parameters)
         groups = model.variable(*model.conjugate.given(location, spread, *data).parameters)
-        vars(groups).update(model=model, data=data, is_new=is_new, integrated=integrated)
-        groups.labels = () if is_new else model.labels
+        groups.origin, groups.data, groups.integrated = origin, data, law
+        groups.labels = () if origin.is_new else model.labels
         return groups
 
     def compound_law(self) -> Law | None:
@@ -92,23 +96,19 @@ class Groups(Distribution):
 
     def update_hierarchy(self, **more: Numbers) -> Groups:
         """New groups are updated one by one, and the model's own groups all together."""
-        model, (observed, size) = self.model, more.values()
+        (model, problem, is_new), (observed, size) = self.origin, more.values()
         shape = np.broadcast_shapes(self.shape, np.shape(observed), np.shape(size))
-        if not self.is_new and shape[-1] != self.shape[-1]:
+        if not is_new and shape[-1] != self.shape[-1]:
             raise ValueError(f"the model has one group, but {' and '.join(more)} have {shape[-1]}")
         observed, size = model.conjugate.pooled(self.data, (observed, size))
         data = np.broadcast_to(observed, shape), np.broadcast_to(size, shape)
-        table = np.stack(data, -1)[..., None] if self.is_new else np.stack(data, -2)
-        refits = Refits(model, table, self.is_new)
-        free = (
-            (refits[..., 0], refits[..., 1]) if self.is_new else (refits[..., :1], refits[..., 1:])
-        )
-        parameters = [
-            c.constrain(u) for c, u in zip(model.problem().coordinates, free, strict=True)
-        ]
-        entries = refits.numbers[:, None] * table.shape[-1] + np.arange(table.shape[-1])
-        law = GroupsLaw(model.conjugate, refits.fits, table.shape[-1], entries.reshape(shape))
-        return Groups.of(model, parameters, data, self.is_new, law)
+        table = np.stack(data, -1)[..., None] if is_new else np.stack(data, -2)
+        refits, groups = Refits(self.origin, table), table.shape[-1]
+        free = [refits[..., row] if is_new else refits[..., row, None] for row in (0, 1)]
+        parameters = [each.constrain(u) for each, u in zip(problem.coordinates, free, strict=True)]
+        entries = refits.numbers[:, None] * groups + np.arange(groups)
+        law = GroupsLaw(model.conjugate, refits.fits, groups, entries.reshape(shape))
+        return Groups.of(self.origin, parameters, data, law)
 
 
 class BetaGroups(Groups, Beta):

@@ -23,10 +23,10 @@ from ..graph import Expression, Variable
 from ..graph.batches import flatten
 from ..inference.fit import Fit
 from ..inference.quadrature import GridPosterior
-from ..model.model import Model
+from ..model.model import Fitted, Model
 from ..model.priors import Density, Prior, Priors
 from .conjugates import BetaConjugate, Conjugate, GammaConjugate, NormalConjugate
-from .groups import BetaGroups, GammaGroups, Groups, NormalGroups
+from .groups import BetaGroups, GammaGroups, Groups, NormalGroups, Origin
 from .groups_law import GroupsLaw
 from .groups_mixture import Mixtures
 
@@ -71,6 +71,9 @@ class GroupModel(Model, ABC):
     """A model of two parameters: where the population of groups lies, and how much it varies."""
 
     conjugate: ClassVar[Conjugate]
+    data: Floats
+    exposure: Floats
+    _earlier: GroupModel | None = None  # a model of further groups, whose likelihood counts too
 
     def __init__(self, read: Reader, replacements: Replacements, **given: Numeric) -> None:
         """`read` checks the two `given` columns: what was observed, and its size."""
@@ -96,6 +99,10 @@ class GroupModel(Model, ABC):
     @abstractmethod
     def _rough_fit(self) -> tuple[Guess, Guess, float]:
         """Guesses of both parameters, and the first one's sd if all groups were alike."""
+
+    @abstractmethod
+    def _sum(self) -> Term:
+        """The log likelihood of the groups in `columns`."""
 
     @abstractmethod
     def variable(self, first: Expression, second: Expression, /) -> Groups:
@@ -127,22 +134,32 @@ class GroupModel(Model, ABC):
             )
         ]
         self._pooled = guesses[0][0]
-        self._neck = self._coordinates[0].guess(self._pooled, pooled_sd)
+        self._funnel = self._coordinates[0].guess(self._pooled, pooled_sd)
 
-    def with_data(self, observed: Floats, size: Floats) -> Self:
-        """The model of other groups under the very same priors, even those scaled to the data."""
+    def _likelihood_terms(self) -> list[Term]:
+        earlier = self._earlier.compiled_terms()[-1:] if self._earlier else ()
+        return [*earlier, self._sum()] if self.columns[1].any() else [*earlier]
+
+    def with_data(self, columns: Floats, joined: bool) -> Self:
+        """The model of other groups under the very same priors, even those scaled to the data.
+
+        If they are `joined` to this model's, its sum over those is shared rather than copied.
+        """
         model = copy.copy(self)
-        model._set_data(np.array([observed, size]))
+        model._set_data(np.hstack([self.columns, columns]) if joined else columns.copy())
         model._set_guesses()
+        if joined:
+            model._earlier = self
+            model._set_data(columns.copy())
         return model
 
     def _groups(self, fit: Fit, data: Floats, is_new: bool) -> Groups:
-        law = None
+        law, parameters = None, [fit[name] for name in self.names]
         if isinstance(fit.joint, GridPosterior):
             mixtures = Mixtures(self.conjugate, data.reshape(2, -1), fit.joint)
             entries = np.arange(data[0].size).reshape(data.shape[1:])
             law = GroupsLaw(self.conjugate, [mixtures], entries.size, entries)
-        return Groups.of(self, [fit[name] for name in self.names], (data[0], data[1]), is_new, law)
+        return Groups.of(Origin(self, fit.problem, is_new), parameters, (data[0], data[1]), law)
 
     @ignoring_underflow
     def groups_from(self, fit: Fit) -> Variable:
@@ -166,13 +183,13 @@ class BetaBinomialModel(GroupModel):
         variance = pooled * (1 - pooled)
         return (pooled, variance / 2), (precision, 2 * precision), math.sqrt(variance / trials)
 
-    def _likelihood_terms(self) -> list[Term]:
-        return [BetaBinomialSum(self.data, self.exposure, self._coordinates[0].high)]
+    def _sum(self) -> Term:
+        return BetaBinomialSum(self.data, self.exposure, self._coordinates[0].high)
 
     def variable(self, a: Expression, b: Expression) -> Groups:
         return BetaGroups(a, b)
 
-    def predictive_from(self, fit: Fit) -> Distribution:
+    def predictive_from(self, fit: Fitted) -> Distribution:
         return BetaBinomial(self.exposure, mean=fit["eta"], precision=fit["K"]).labelled(
             self.labels
         )
@@ -196,13 +213,13 @@ class GammaPoissonModel(GroupModel):
         pooled = (events + 0.5) / exposure
         return (pooled, pooled / 2), (3.0, 6.0), math.sqrt(pooled) / math.sqrt(exposure)
 
-    def _likelihood_terms(self) -> list[Term]:
-        return [GammaPoissonSum(self.data, self.exposure)]
+    def _sum(self) -> Term:
+        return GammaPoissonSum(self.data, self.exposure)
 
     def variable(self, shape: Expression, rate: Expression) -> Groups:
         return GammaGroups(shape, rate=rate)
 
-    def predictive_from(self, fit: Fit) -> Distribution:
+    def predictive_from(self, fit: Fitted) -> Distribution:
         return NegativeBinomial(mean=fit["mean"] * self.exposure, shape=fit["shape"]).labelled(
             self.labels
         )
@@ -225,13 +242,13 @@ class NormalNormalModel(GroupModel):
         spread = float(np.abs(estimates - centre).mean() + se.mean())
         return (centre, spread), (spread / 2, spread), float(se.min() / np.sqrt(weights.sum()))
 
-    def _likelihood_terms(self) -> list[Term]:
-        return [NormalNormalSum(self.data, self.exposure, self._pooled)]
+    def _sum(self) -> Term:
+        return NormalNormalSum(self.data, self.exposure, self._pooled)
 
     def variable(self, mean: Expression, sd: Expression) -> Groups:
         return NormalGroups(mean, sd)
 
-    def predictive_from(self, fit: Fit) -> Distribution:
+    def predictive_from(self, fit: Fitted) -> Distribution:
         return Normal(fit["mu"], np.hypot(fit["tau"], self.exposure)).labelled(self.labels)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.special import logit
 
@@ -53,11 +55,11 @@ def compiled_crossing(core: Law, bound: Mapped, upper: bool, shape: Shape) -> Me
     scale, shift = affine
     # For gammas and betas the axis covers the values that both arms can take.
     x_below, y_below = shift * (shift > 0), -shift * (shift < 0) / scale
-    x: tuple[Numbers, ...]
-    y: tuple[Numbers, ...]
+    x: tuple[Any, ...]
+    y: tuple[Any, ...]
     if family == STUDENT:  # the narrower arm sits at 0, where the axis has the most digits
-        origin = shift * (abs(scale) < 1)
-        x, y = (-origin, 1.0), (shift - origin, abs(scale))
+        origin = shift * (np.abs(scale) < 1)
+        x, y = (-origin, 1.0), (shift - origin, np.abs(scale))
     elif family == GAMMA:
         x, y = (x_below, 1 + ours[1]), (y_below, (1 + ours[1]) / scale)
     else:

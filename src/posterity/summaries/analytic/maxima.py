@@ -48,7 +48,7 @@ def compiled_contest(
             return None
         families.add(FAMILIES[form[0]])
         block[:, 0], block[:, 1], block[:, 2] = *form[1:], affine.shift
-        block[:, 3] = abs(affine.scale)
+        block[:, 3] = np.abs(affine.scale)
     family, shift, scale = families.pop(), table[:, 2], table[:, 3]
     unit, table[:, 5] = scale[0].copy(), present
     if families or (family != STUDENT and np.any(shift != shift[0])):
