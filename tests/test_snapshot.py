@@ -18,6 +18,7 @@ from scipy import special, stats
 
 import posterity as po
 from posterity._snapshot import Snapshot
+from tests.checks import assert_agrees
 
 DATA = np.array([1.0, 2.0])
 LOCK = threading.Lock()
@@ -161,3 +162,46 @@ def test_a_global_that_is_named_in_a_string_is_kept():
     snapshot = Snapshot(lambda: table.query("y in @DATA").y.sum())
     DATA[:] = 100
     assert snapshot() == 3
+
+
+def normal_sample(m, s):
+    return -(len(DATA) + 1) * np.log(s) - ((DATA[:, None] - m) ** 2).sum(0) / (2 * s * s)
+
+
+@pytest.mark.parametrize("vectorized", [True, False])
+def test_a_fit_answers_for_the_data_that_it_was_fitted_to(vectorized, monkeypatch):
+    monkeypatch.setitem(globals(), "DATA", np.random.default_rng(0).normal(size=20))
+    function = normal_sample if vectorized else lambda m, s: normal_sample(m, s)[0]
+    model = po.Model.from_log_density(function, {"m": (None, None), "s": (0, None)}, vectorized)
+    # Under the prior 1 / s, 19 var / s**2 is chi-square with 19 degrees of freedom.
+    truth = np.sqrt(19 * DATA.var(ddof=1) / stats.chi2.ppf([0.975, 0.025], 19))
+    fit = po.fit(model)
+    DATA[:] *= 2
+    assert_agrees(po.interval(fit["s"]), truth)
+    assert_agrees(po.interval(po.fit(model)["s"]), 2 * truth)
+
+
+def test_a_fit_never_answers_for_changed_data_that_it_could_not_copy():
+    class Settings:
+        sd = 1.0
+
+    def log_density(a, b):
+        return -(a * a + b * b) / (2 * Settings.sd**2)
+
+    fit = po.fit(po.Model.from_log_density(log_density, dict.fromkeys("ab", (None, None)), True))
+    Settings.sd = 2.0
+    assert_agrees(po.interval(fit["a"]), stats.norm.interval(0.95))  # from the stored grid
+    with pytest.raises(po.ComputationError, match="changed since it was fitted"):
+        po.plot.contour(fit)
+
+
+@pytest.mark.parametrize("method", [po.quadrature, po.laplace])
+def test_a_picture_of_a_fit_shows_its_own_data(method):
+    def log_density(a, b):
+        return -((a - DATA[0]) ** 2) - (b - DATA[1]) ** 2
+
+    fit = method(po.Model.from_log_density(log_density, dict.fromkeys("ab", (None, None)), True))
+    DATA[:] = 100
+    ax = po.plot.contour(fit, probs=[0.5])
+    for outline in (ax.lines[0].get_xydata(), ax.collections[0].get_paths()[0].vertices):
+        assert outline.mean(axis=0) == pytest.approx([1, 2], abs=0.05)

@@ -11,9 +11,8 @@ from .._inputs import OPEN_PROBABILITY, observations
 from .._typing import Floats
 from ..errors import ignoring_underflow
 from ..inference.fit import Fit
-from ..inference.laplace import LaplaceFit
-from ..inference.laplace import laplace as fit_laplace
-from ..inference.quadrature.fit import MOST_NODES, integrate
+from ..inference.laplace import LaplaceFit, laplace_of
+from ..inference.quadrature import MOST_NODES, integrate
 from ..model.coordinates import Coordinate
 from ..model.model import Model
 from ._axes import VERBATIM, add_legend, axes_or_new, percent
@@ -76,7 +75,7 @@ def contour(
     model = posterior.model if isinstance(posterior, Fit) else posterior
     if not isinstance(model, Model):
         raise TypeError(f"posterior must be a Model or a fit, not {posterior!r}")
-    problem = model.problem()
+    problem = posterior.problem if isinstance(posterior, Fit) else model.problem()
     names = [coordinate.name for coordinate in problem.coordinates]
     if len(names) != 2:
         raise ValueError(f"a contour plot needs two parameters, not {len(names)}: {names!r:.80}")
@@ -110,7 +109,7 @@ def contour(
         ax.contourf(*grid, surface, [level - 1e-9, levels[-1] + 51], colors="C0", alpha=0.25)
     ax.fill([], [], color="C0", alpha=0.4, label=f"posterior: {', '.join(map(percent, masses))}")
     if laplace:
-        normal = given if given and given.space == chosen else fit_laplace(model, chosen)
+        normal = given if given and given.space == chosen else laplace_of(model, problem, chosen)
         angles = np.linspace(0, 2 * np.pi, 200)
         circle = np.linalg.cholesky(normal.cov) @ [np.cos(angles), np.sin(angles)]
         for radius in np.sqrt(-2 * np.log1p(-masses)):

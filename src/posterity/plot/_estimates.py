@@ -41,8 +41,8 @@ def trace(
     >>> ax = po.plot.trace(po.Normal(0, 1) > 1, rng=1)
     """
     running = x if isinstance(x, Trace) else summaries.trace(x, **options)
-    if running.value.ndim > 1:
-        raise ValueError(f"x has shape {running.value.shape[:-1]}; plot one entry of it")
+    if np.ndim(running.value) > 1:
+        raise ValueError(f"x has shape {np.shape(running.value)[:-1]}; plot one entry of it")
     ax = axes_or_new(ax)
     (line,) = ax.plot(running.draws, running.value, label="estimate")
     band = f"{percent(prob)} band"
