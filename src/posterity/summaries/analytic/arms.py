@@ -49,10 +49,15 @@ def compiled_crossing(core: Law, bound: Mapped, upper: bool, shape: Shape) -> Me
     if ours is None or theirs is None or ours[0] != theirs[0]:
         return None
     family = FAMILIES[ours[0]]
-    affine = as_affine(bijectors.extend(bound.chain, STANDARD[family]), family)
-    if affine is None:
+    scale: Numbers
+    shift: Numbers
+    curves, (power, log_scale) = bijectors.split_affine(bound.chain)
+    if family == GAMMA and not curves and every(power == 1):  # two rates, the usual question
+        scale, shift = np.exp(log_scale), 0.0
+    elif affine := as_affine(bijectors.extend(bound.chain, STANDARD[family]), family):
+        scale, shift = affine
+    else:
         return None
-    scale, shift = affine
     # For gammas and betas the axis covers the values that both arms can take.
     x_below, y_below = shift * (shift > 0), -shift * (shift < 0) / scale
     x: tuple[Any, ...]
