@@ -3,47 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import datasets, special
-from .distributions import (
-    Beta,
-    BetaBinomial,
-    Binomial,
-    Dirichlet,
-    Distribution,
-    Exponential,
-    Gamma,
-    InverseGamma,
-    LogNormal,
-    Mixture,
-    MultivariateNormal,
-    NegativeBinomial,
-    Normal,
-    NormalInverseGamma,
-    Poisson,
-    StudentT,
-    Uniform,
-    Weibull,
-)
+from . import datasets, distributions, special, summaries
+from .distributions import *  # noqa: F403
+from .distributions.affine import as_distribution
+from .distributions.base import LATER
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
 from .graph import Draws, Variable, apply, sample, stack
-from .summaries import (
-    PredictiveCheck,
-    Summary,
-    Trace,
-    draws_needed,
-    hdi,
-    hdr,
-    interval,
-    mean,
-    predictive_check,
-    prob,
-    quantile,
-    std,
-    summary,
-    trace,
-    var,
-)
+from .graph.variable import implements
+from .summaries import *  # noqa: F403
 
 if TYPE_CHECKING:
     from . import models, plot
@@ -56,71 +24,46 @@ if TYPE_CHECKING:
     from .inference.laplace import laplace
     from .inference.maximum import map_estimate
     from .inference.quadrature import quadrature
+    from .model.likelihood import Factor
     from .model.model import Model
     from .model.priors import Density
 
 __version__ = "0.1.1"
 
 __all__ = [
-    "Beta",
-    "BetaBinomial",
-    "Binomial",
     "Censored",
     "Comparison",
     "ComputationError",
     "ComputationWarning",
     "Density",
-    "Dirichlet",
-    "Distribution",
     "Draws",
     "Estimate",
-    "Exponential",
+    "Factor",
     "Fit",
-    "Gamma",
-    "InverseGamma",
-    "LogNormal",
-    "Mixture",
     "Model",
-    "MultivariateNormal",
-    "NegativeBinomial",
-    "Normal",
-    "NormalInverseGamma",
-    "Poisson",
-    "PredictiveCheck",
-    "StudentT",
-    "Summary",
-    "Trace",
-    "Uniform",
     "Variable",
-    "Weibull",
     "apply",
     "bayes_factor",
     "compare",
     "datasets",
-    "draws_needed",
     "fit",
-    "hdi",
-    "hdr",
     "importance",
-    "interval",
     "laplace",
     "map_estimate",
-    "mean",
     "models",
     "plot",
-    "predictive_check",
-    "prob",
     "quadrature",
-    "quantile",
     "sample",
     "special",
     "stack",
-    "std",
-    "summary",
     "to_arviz",
-    "trace",
-    "var",
 ]
+__all__ += distributions.__all__
+__all__ += summaries.__all__
+
+implements("as_distribution")(as_distribution)
+# A distribution without formulas for its moments asks the summaries.
+LATER.update(mean=summaries.mean, var=summaries.var, std=summaries.std)
 
 # The upper layers load on first use, which keeps the import quick.
 _HOMES = {
@@ -134,6 +77,7 @@ _HOMES = {
     "importance": "inference.importance",
     "laplace": "inference.laplace",
     "map_estimate": "inference.maximum",
+    "Factor": "model.likelihood",
     "Model": "model.model",
     "Density": "model.priors",
     "quadrature": "inference.quadrature",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -24,16 +24,20 @@ if TYPE_CHECKING:
     from .analysis import Analysis
 
 Expression: TypeAlias = "Numbers | Variable"
-Builder = TypeVar("Builder", bound=Callable[..., "Variable"])
+Builder = TypeVar("Builder", bound=Callable[..., object])
 Axes: TypeAlias = int | tuple[int, ...] | None
 
+DISTRIBUTION_METHODS = {
+    *("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf"),
+    *("mean", "var", "std", "median", "mode", "support", "truncate", "iid", "ordered"),
+}
 # What builds the result of each NumPy function on Variables. `np.ufunc` stands for any other ufunc.
 _BUILDERS: dict[object, Callable[..., Variable]] = {}
 
 
 def implements(*functions: object) -> Callable[[Builder], Builder]:
     def register(builder: Builder) -> Builder:
-        _BUILDERS.update(dict.fromkeys(functions, builder))
+        _BUILDERS.update(dict.fromkeys(functions, cast(Callable[..., Variable], builder)))
         return builder
 
     return register
@@ -304,6 +308,17 @@ class Variable:
             "a Variable is not one number; use po.mean(x) to summarise it, "
             "and NumPy's functions (np.log) rather than math's to transform it"
         )
+
+    if not TYPE_CHECKING:  # where it would hide misspelt names
+
+        def __getattr__(self, name: str) -> Any:
+            """A shifted or scaled distribution has the methods of a distribution."""
+            hint = ""
+            if name in DISTRIBUTION_METHODS:
+                if (distribution := _BUILDERS["as_distribution"](self)) is not None:
+                    return getattr(distribution, name)
+                hint = ", as it is no distribution; use po.mean, po.prob, po.quantile and the like"
+            raise AttributeError(f"this Variable has no attribute {name!r}{hint}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return identity.reduce(self)
