@@ -5,14 +5,14 @@ This is compiled because with few draws, it would take longer in Python than the
 
 cimport cython
 cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
 
 from ..random.stream cimport Key
 
-from numpy import equal
+from numpy import equal, subtract
 
 from posterity._kernels.statistics.scans import all_within
-from posterity.errors import ComputationError
 
 cnp.import_array()
 
@@ -59,14 +59,40 @@ cdef class Step:
     cdef Py_ssize_t stream  # -1 if it draws nothing at random
 
 
-cdef void refuse_nan(node, draws):
-    is_real = cnp.PyArray_Check(draws) and cnp.PyArray_TYPE(draws) == cnp.NPY_DOUBLE
-    if is_real and not all_within(draws, -INFINITY, INFINITY, False):
-        name = getattr(getattr(node, "function", type(node)), "__name__", "a function")
-        raise ComputationError(
-            f"{name} gave NaN for some draws, as from the log of a negative number, 0 / 0 or "
-            "inf - inf; keep its arguments where it is defined"
-        )
+cdef bint are_doubles(draws):
+    return cnp.PyArray_Check(draws) and cnp.PyArray_TYPE(draws) == cnp.NPY_DOUBLE
+
+
+cdef bint has_nan(draws):
+    return are_doubles(draws) and not all_within(draws, -INFINITY, INFINITY, False)
+
+
+cdef bint is_series(draws, Py_ssize_t size):
+    return are_doubles(draws) and cnp.PyArray_ISCARRAY_RO(draws) and draws.shape == (size,)
+
+
+cdef Py_ssize_t most_ties(first, second, Py_ssize_t size) except -1:
+    # In any one entry. The usual comparison, of two scalars' draws, needs no temporary array.
+    cdef Py_ssize_t i, count = 0
+    cdef const double* a
+    cdef const double* b
+    if is_series(first, size) and is_series(second, size):
+        a, b = <double*>cnp.PyArray_DATA(first), <double*>cnp.PyArray_DATA(second)
+        for i in range(size):
+            count += a[i] == b[i]
+        return count
+    tied = cnp.PyArray_FROM_O(equal(first, second))
+    return tied.sum(axis=-1).max() if PyArray_CountNonzero(tied) else 0
+
+
+cdef Py_ssize_t most_cancelled(node, list sides) except -1:
+    # A difference that has rounded to 0 cannot be compared with a number below its resolution.
+    cdef Py_ssize_t count = 0
+    for side, draws, other in zip(node.parents, sides, sides[::-1]):
+        if getattr(side, "function", None) is subtract and side.kind.value == "real":
+            if PyArray_CountNonzero(lost := cnp.PyArray_FROM_O(equal(draws, 0.0))):
+                count = max(count, (lost & (abs(other) < DBL_EPSILON)).sum(axis=-1).max())
+    return count
 
 
 @cython.final
@@ -78,7 +104,8 @@ cdef class Schedule:
 
     cdef readonly list sources  # the random nodes that are not given
     cdef readonly Py_ssize_t widest  # the most entries that any node has
-    cdef list steps, outputs
+    cdef readonly list outputs  # their places among the results
+    cdef list steps
 
     def __cinit__(self, outputs, given=()):
         cdef dict places = {node: place for place, node in enumerate(given)}
@@ -118,11 +145,12 @@ cdef class Schedule:
             for place in step.last_used:
                 needed.add(place)
 
-    def run(self, Block block, given=(), list ties=None):
+    def run(self, Block block, given=(), list ties=None, mend=None):
         """The outputs' values, from those of the given Variables.
 
-        With a list for `ties`, a NaN raises, and each comparison whose sides are ever equal is
-        listed there with the most ties in any entry.
+        With a list for `ties`, each comparison whose sides are ever equal is listed there with the
+        most ties in any entry, and a NaN at any step gives None. But if there is a `mend`, each
+        step's result is `mend(node, its place, its inputs' places, its inputs, result)` instead.
         """
         cdef list arguments, results = list(given)
         cdef Block own
@@ -133,12 +161,18 @@ cdef class Schedule:
                 own = Block(block.key.child(step.stream), block.size, block.rows, block.workers)
             arguments = [results[place] for place in step.inputs]
             values = step.draw(own, *arguments)
+            if mend is not None:
+                values = mend(step.node, len(results), step.inputs, arguments, values)
             results.append(values)
             if ties is not None and arguments:
                 if not step.node.is_comparison:
-                    refuse_nan(step.node, values)
-                elif PyArray_CountNonzero(tied := cnp.PyArray_FROM_O(equal(*arguments))):
-                    ties.append((step.node, tied.sum(axis=-1).max()))
+                    if has_nan(values):
+                        return None
+                elif count := max(
+                    most_ties(arguments[0], arguments[1], block.size),
+                    most_cancelled(step.node, arguments),
+                ):
+                    ties.append((step.node, count))
             for place in step.last_used:
                 results[place] = None
         return [results[place] for place in self.outputs]

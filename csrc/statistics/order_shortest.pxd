@@ -13,7 +13,8 @@ cdef extern from *:
 
 
 cdef enum:
-    MANY_VALUES = 200  # with more distinct values, the error of continuous draws applies too
+    MANY_VALUES = 200  # with more distinct values, the error of continuous draws applies too,
+    DRAWS_A_VALUE = 8  # and so it does with fewer draws than this to a value
 
 
 cdef struct Candidates:
@@ -150,6 +151,6 @@ cdef inline void shortest_discrete(
         find_fullest(tally, prob + shift * slack, slack, found)
         for at in range(4):
             errors[at % 2] = max(errors[at % 2], fabs(gap(found[at], ends[at % 2])) / Z)
-    if tally.count > MANY_VALUES:
+    if tally.count > min(<double>MANY_VALUES, effective_count(draws) / DRAWS_A_VALUE):
         shortest_continuous(draws, prob, found, found + 2)
         errors[0], errors[1] = max(errors[0], found[2]), max(errors[1], found[3])

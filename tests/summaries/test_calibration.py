@@ -111,3 +111,22 @@ def test_the_shortest_interval_of_a_wide_count():
     x = po.Poisson(1e7)
     found = [po.hdi(x, method="monte-carlo", draws=5000, rng=seed) for seed in range(100)]
     assert np.mean([np.abs(each.value - truth) <= 1.96 * each.error for each in found]) >= 0.93
+
+
+@pytest.mark.parametrize(("rate", "draws"), [(10_000, 100), (300, 100), (300, 1000), (6, 100)])
+def test_regions_of_few_counts(rate, draws):
+    counts = np.arange(2 * rate + 30)
+    masses = stats.poisson.pmf(counts, rate)
+    order = np.argsort(-masses)
+    inside = order[: np.searchsorted(np.cumsum(masses[order]), 0.9) + 1]
+    found = [po.hdr(each, 0.9) for each in np.random.default_rng(0).poisson(rate, (300, draws))]
+    ends = inside.min(), inside.max()
+    assert np.mean([np.abs(each.value - ends) <= 1.96 * each.error for each in found]) >= 0.92
+
+
+def test_a_region_has_no_gap_within_a_flat_stretch():
+    masses = np.array([0.002, 0.02, 0.08, 0.05, 0.3, 0.25, 0.05, 0.1, 0.008, 0.14])
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        pieces = po.hdr(rng.choice(10, 50_000, p=masses) + rng.random(50_000), 0.98).value
+        assert np.any((pieces[:, 0] < 2.05) & (pieces[:, 1] > 7.95))

@@ -3,12 +3,15 @@
 The columns of a table are separate chains, so one call makes many runs.
 """
 
+import pickle
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal, special, stats
 
 import posterity as po
+from tests.checks import assert_agrees
 
 RUNS = 500  # the coverage then has a standard error of 1%
 NORMAL = stats.norm
@@ -101,13 +104,13 @@ def test_a_predictive_check_allows_for_the_chain():
 
 
 def test_chains_that_disagree_a_little_get_the_error_between_them():
-    chains = np.random.default_rng(0).normal(size=(4, 1000)) + [[-0.15], [0.15], [0.1], [-0.1]]
+    chains = np.random.default_rng(0).normal([[-0.15], [0.15], [0.1], [-0.1]], size=(4, 1000))
     assert po.mean(chains.ravel()).error > stats.sem(chains.mean(axis=1))
 
 
 @pytest.mark.parametrize("summary", [po.mean, po.std, po.interval, po.hdi, po.hdr])
 def test_too_few_effective_rows_are_refused(summary):
-    apart = np.random.default_rng(0).normal(size=(4, 1000)) + [[0], [0], [5], [5]]
+    apart = np.random.default_rng(0).normal([[0], [0], [5], [5]], size=(4, 1000))
     for draws in apart.ravel(), autoregression(0.9999, 1000, 1)[:, 0]:
         with pytest.raises(po.ComputationError, match="too short or chains disagree"):
             summary(draws)
@@ -155,3 +158,17 @@ def test_errors_of_independent_tables_cover(sizes):
         mean, tail = po.mean(total, **options), po.quantile(total, 0.1, **options)
         found.append([(mean.value / mean.error), (tail.value - NORMAL.ppf(0.1)) / tail.error])
     assert_allclose(np.sqrt(np.mean(np.square(found), axis=0)), 0.95, atol=0.2)
+
+
+def test_fits_are_independent_of_each_other_and_of_stored_draws():
+    model = po.Model({"m": po.Normal(0, 10)}, lambda m: po.Normal(m, 1), [0.0, 1])
+    a, b, c = (po.importance(model, draws=n, rng=1)["m"] for n in (4000, 4000, 9000))
+    mine = np.random.default_rng(0).normal(size=4000)
+    assert_agrees(po.var(a - b, rng=0), 2 / 2.01)
+    assert_agrees(po.var(a + c + po.Draws(mine) + po.Draws(mine), rng=0), 2 / 2.01 + 4)
+    assert_agrees(po.prob(a > c + 1, rng=0), NORMAL.sf(1 / np.sqrt(2 / 2.01)))
+    assert po.var(a - pickle.loads(pickle.dumps(a))).value == 0
+    one, two = (po.mean(a - b, draws=600_000, rng=0, workers=count) for count in (1, 2))
+    assert_array_equal([one.value, one.error], [two.value, two.error])
+    with pytest.raises(po.ComputationError, match="4,000 stored draws"):
+        po.mean(a - b, tol=1e-3, rng=0)

@@ -52,7 +52,7 @@ class Draws(Variable):
     effective_rows = math.inf  # as far as the weights limit them
     row_labels = RowLabels()
 
-    def __init__(self, values: Numeric, weights: Numeric = None, *, _borrow: bool = False) -> None:
+    def __init__(self, values: Numeric, weights: Numeric = None) -> None:
         values, weights, self.row_labels, self.labels = arranged(values, weights)
         self._read(values, keep=True)
         self._weigh(weights)

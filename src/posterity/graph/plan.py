@@ -15,6 +15,7 @@ from .._kernels.threads import map_on_threads
 from .._typing import Array, Floats, Numbers, Rng, Size
 from .layout import last_axis_first
 from .tables import tables_of
+from .undefined import run_past_nan
 
 if TYPE_CHECKING:
     from .variable import Variable
@@ -58,6 +59,8 @@ class Plan:
 
     block_size, piece_size = BLOCK_VALUES, PIECE_VALUES
     weights: Floats | None = None
+    required: int | None = None  # how many of the outputs must be free of NaN, if not all
+    _meets_nan = False
 
     def __init__(self, outputs: Sequence[Variable], picks: int | None = None) -> None:
         self.outputs, self.picks, self._steps = outputs, picks, Schedule(outputs)
@@ -68,7 +71,8 @@ class Plan:
             self._pickers = [table.picker(picks) for table in self.tables]
         elif self.tables:
             self.weights = self.tables[0].weights
-        if (widest := self._steps.widest) > 1:
+        self.widest = widest = self._steps.widest
+        if widest > 1:
             self.block_size = max(
                 BLOCK_VALUES // widest, min(WIDE_BLOCK_DRAWS, WIDE_BLOCK_VALUES // widest), 1
             )
@@ -93,7 +97,10 @@ class Plan:
     ) -> tuple[list[Array], list[tuple[Variable, int]]]:
         """Each output's draws, and each comparison whose sides were equal, with how often."""
         ties: list[tuple[Variable, int]] = []
-        drawn = self._steps.run(Block(key, size, rows, workers), (), ties)
+        block = Block(key, size, rows, workers)
+        if self._meets_nan or (drawn := self._steps.run(block, (), ties)) is None:
+            self._meets_nan, ties = True, []
+            drawn = run_past_nan(self._steps, block, ties, self.required)
         for place, output in enumerate(self.outputs):
             if not (
                 output.is_random or size in getattr(drawn[place], "shape", ())[-1:]
@@ -103,12 +110,18 @@ class Plan:
 
 
 def sample_jointly(
-    outputs: Sequence[Variable], size: Size, rng: Rng, workers: int | None
+    outputs: Sequence[Variable],
+    size: Size,
+    rng: Key | Rng,
+    workers: int | None,
+    required: int | None = None,
 ) -> list[Array]:
+    """Draws on the first axes. Outputs after those `required` get a stand-in for any NaN."""
     sizes = sample_shape(size)
     count = math.prod(sizes)
     require_memory(count * sum([output.size for output in outputs]), "these draws")
     plan, key = Plan(outputs, count), key_from(rng)
+    plan.required = required
 
     def draw(start: int, workers: int | None) -> list[Array]:
         """The block that starts there, with its draws on the first axis."""

@@ -82,7 +82,7 @@ class Table:
     def batches(self, rows: slice | Array, count: int) -> Array:
         """Which of `count` equal runs of the table holds each of these rows."""
         numbers = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
-        return numbers * count // self.length
+        return np.asarray(numbers * count // self.length)
 
     def columns(self) -> Iterator[Array]:
         """Each member's draws, as (entries, rows)."""

@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from .._inputs import POSITIVE, scalar
-from .._typing import Array, Floats, Numbers
+from .._typing import Array, Floats
 from ..estimate import Estimate
 from ..graph import Kind
 from .monte_carlo import moments
@@ -35,12 +35,12 @@ class Trace:
     estimate: Estimate
 
     @property
-    def value(self) -> Numbers:
-        return self.estimate.value
+    def value(self) -> Floats:
+        return np.asarray(self.estimate.value)
 
     @property
-    def error(self) -> Numbers:
-        return self.estimate.error
+    def error(self) -> Floats:
+        return np.asarray(self.estimate.error)
 
     def band(self, prob: float = 0.95) -> Floats:
         """The confidence interval after each number of draws, with its ends on the last axis."""

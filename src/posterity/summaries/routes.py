@@ -21,7 +21,7 @@ Method = Literal["auto", "exact", "quadrature", "monte-carlo"]
 METHODS = get_args(Method)
 DEFAULT_DRAWS = 100_000
 
-Quantity: TypeAlias = Variable | Numeric  # a Variable, a list of them, or an array of draws
+Quantity: TypeAlias = Numeric  # a Variable, a list of them, or an array of draws
 Question = TypeVar("Question")
 Call = TypeVar("Call", bound=Callable[..., object])
 
@@ -116,7 +116,8 @@ def _members(holder: Quantity) -> Mapping[object, Quantity] | None:
     if isinstance(holder, Variable):
         return None
     if hasattr(type(holder), "data_vars"):
-        return dict(getattr(holder, "children", {}).get("posterior", holder).data_vars)
+        group = holder["posterior"] if "posterior" in getattr(holder, "children", ()) else holder
+        return dict(group.data_vars)
     if hasattr(type(holder), "set_index") and {"chain", "draw"} < set(
         getattr(holder, "columns", ())
     ):

@@ -13,9 +13,11 @@ import numpy as np
 
 from .._inputs import scalar
 from .._kernels.random.stream import key_from
+from .._labels import labels_of
 from .._typing import Floats, Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error
+from ..graph import Variable
 from .averages import moment_of
 from .intervals import equal_tails, quantiles_of
 from .routes import DEFAULT_DRAWS, Method, Quantity, Subject, is_fit, named_quantities, settings
@@ -138,6 +140,13 @@ def _columns(prob: float) -> tuple[Floats, tuple[str, ...]]:
     return np.array(levels), ("mean", "sd", *(f"{100 * level:.10g}%" for level in levels))
 
 
+def _row_names(name: str, x: Variable) -> list[str]:
+    """Such as ``b[age]`` where an axis has labels, and otherwise ``b[0]``."""
+    labels = labels_of(x) or (None,) * x.ndim
+    axes = [range(n) if axis is None else axis for axis, n in zip(labels, x.shape, strict=True)]
+    return [name + subscript(index) for index in product(*axes)]
+
+
 def _estimates(
     headings: tuple[str, ...], values: Floats, errors: Floats, evaluations: int, method: str
 ) -> dict[str, Estimate]:
@@ -182,7 +191,7 @@ def summary(
     levels, headings = _columns(scalar("prob", prob))
     chosen = settings(draws, rng, workers, progress, tol, None, method)
     if len(quantities) == 1 and not named and tol is None and method in ("auto", "quadrature"):
-        fit: Quantity = quantities[0]  # one that tabulates itself needs no Variables
+        fit = quantities[0]  # one that tabulates itself needs no Variables
         if is_fit(fit) and hasattr(fit, "table") and (own := fit.table(levels)) is not None:
             columns = _estimates(headings, own[0], own[1], own[2], fit.method)
             return Summary(tuple(fit.names), columns, (fit.method,) * len(fit.names))
@@ -193,7 +202,7 @@ def summary(
         table, answers, causes = _table_of(Subject(x, chosen), levels)
         tables.append(table)
         problems += [f"{label} of {name}: {cause}" for label, cause in causes]
-        names += [name + subscript(index) for index in product(*map(range, x.shape))]
+        names += _row_names(name, x)
         methods += [", ".join({found.method: None for found in answers})] * x.size
         evaluations += sum([found.evaluations for found in answers])
     if problems:

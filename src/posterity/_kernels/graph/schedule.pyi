@@ -22,7 +22,12 @@ def ancestry(
 class Schedule:
     sources: list[Any]
     widest: int
+    outputs: list[int]
     def __init__(self, outputs: Sequence[Variable], given: Sequence[Variable] = ()) -> None: ...
     def run(
-        self, block: Block, given: Sequence[Any] = (), ties: list[tuple[Any, int]] = ...
-    ) -> list[Any]: ...
+        self,
+        block: Block,
+        given: Sequence[Any] = (),
+        ties: list[tuple[Variable, int]] = ...,
+        mend: Callable[[Variable, int, list[int], list[Array], Array], Array] = ...,
+    ) -> list[Array]: ...

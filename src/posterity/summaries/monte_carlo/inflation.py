@@ -82,7 +82,7 @@ def _few_rows_factor(simulation: Simulation, table: Table) -> float:
     """Weights that leave few effective rows make the variance uncertain, as in Student's t."""
     if table.weights is None or table.effective_rows > min(FEW_ROWS, 0.999 * table.rows):
         return 1.0
-    if table.effective_rows < LEAST_EFFECTIVE and len(simulation.plan.sources) > len(table.members):
+    if table.effective_rows < LEAST_EFFECTIVE and not simulation.is_only_stored:
         raise ComputationError(
             f"the weights leave {table.effective_rows:.2g} effective rows of stored draws, too few "
             "for a random quantity that depends on them; give more draws, or if the rows are all "
@@ -138,5 +138,5 @@ def inflation(simulation: Simulation, influence: Influence, summaries: int) -> I
             own = np.where(varies, variance / independent, simulation.draws / table.effective_rows)
             own = own * _student_factor(min(sums.shape[1], table.rows) - 1)
         factor += np.fmax(own * few - 1, 0.0 if plan.resamples else -1.0)
-    too_short = too_short.reshape(shape).any(axis=1)
-    return Inflation(factor.reshape(shape), {TOO_SHORT: too_short} if too_short.any() else {})
+    failed = np.asarray(too_short.reshape(shape).any(axis=1))
+    return Inflation(factor.reshape(shape), {TOO_SHORT: failed} if failed.any() else {})

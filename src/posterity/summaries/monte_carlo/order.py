@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from ..._kernels.statistics.order import Rows
-from ..._typing import Floats
+from ..._typing import Array, Floats
 from ...estimate import Estimate
 from .inflation import Inflation, inflation
 from .simulation import Simulation
@@ -35,8 +35,9 @@ def _with_shifts(factor: Floats, levels: Floats) -> Floats:
 
 
 def quantiles(simulation: Simulation, levels: Floats) -> Estimate:
+    failures: dict[str, Array] = {}
     while True:
-        rows, failures = simulation.rows(), {}
+        rows = simulation.rows()
         found = rows.quantiles(levels, simulation.discrete)
         if not simulation.is_independent:
             factor, failures = tail_inflation(simulation, rows, found[0])
@@ -47,7 +48,8 @@ def quantiles(simulation: Simulation, levels: Floats) -> Estimate:
 
 
 def shortest_interval(simulation: Simulation, prob: float) -> Estimate:
-    rows, failures = simulation.rows(), {}
+    failures: dict[str, Array] = {}
+    rows = simulation.rows()
     found = rows.shortest(prob, simulation.discrete)
     if not simulation.is_independent:
         factor, failures = tail_inflation(simulation, rows, found[0])

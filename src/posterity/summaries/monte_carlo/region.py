@@ -5,7 +5,7 @@ noise could explain are levelled out, so that each piece of the region stands fo
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,9 +24,12 @@ from .simulation import Simulation
 DRAWS_A_CELL = 8
 MOST_CELLS = 8000
 SEARCH_RADII = (0.08, 0.02, 0.005)  # in mass: wide for shallow valleys, narrow for small modes
-VALLEY_SDS = 3.5  # each of a peak and a valley is given this much benefit of the doubt
-CONTOUR_SDS = 2.5
-MOST_MISSED = 15  # the most draws that a stretch can be due, and get none
+VALLEY_SDS = 3.5  # a peak and a valley must differ by this many standard errors of each
+CONTOUR_SDS = 2.5  # how far the density is moved to see how far the ends follow
+GAP_SDS = 3.0  # how far below the contour a gap between pieces must lie
+CLIFF_CELLS, CLIFF_SDS = 16, 5.0  # the cells compared on each side of a jump, and its least size
+FEWEST_CELLS_FOR_CLIFFS = 2000  # with fewer, a smooth flank is as steep from cell to cell
+MOST_MISSED = 15  # a stretch with no draws had at most this many expected
 
 
 class Cells(NamedTuple):
@@ -37,17 +40,37 @@ class Cells(NamedTuple):
     noise: Floats  # the standard error of log_density
 
 
-def _smoothed(raw: Cells, radius: Callable[[Array], Array | int], valleys: list[int]) -> Cells:
-    """Averages `radius(room)` cells either way, where there is room up to a valley or an end."""
-    cell, walls = np.arange(len(raw.mass)), np.array([-1, *valleys, len(raw.mass)])
-    next_wall = np.searchsorted(walls, cell)
-    room = np.minimum(walls[next_wall] - cell, cell - walls[next_wall - 1])
-    half = np.maximum(np.minimum(radius(room), room - 1), 0).astype(np.intp) // 2
+def _smoothed(raw: Cells, radius: Array | int, cliffs: Sequence[int] = ()) -> Cells:
+    """A moving average of the log density, over up to `radius` cells each way, and no cliff."""
+    count, cell = len(raw.mass), np.arange(len(raw.mass))
+    half = np.minimum(radius, np.minimum(cell, cell[::-1])) // 2
     sums = np.concatenate([[0.0], np.cumsum(raw.log_density)])
-    near, far = ((sums[cell + r + 1] - sums[cell - r]) / (2 * r + 1) for r in (half, 2 * half))
+    halves: Array = np.array([half, 2 * half])
+    first, stop = cell - halves, cell + halves + 1
+    if cliffs:
+        walls = np.array([0, *cliffs, count])
+        after = np.searchsorted(walls, cell, "right")
+        first, stop = np.maximum(first, walls[after - 1]), np.minimum(stop, walls[after])
+    widths = stop - first
+    near, far = (sums[stop] - sums[first]) / widths
     # This blend of the two widths cancels the bias from curvature.
-    noise = raw.noise * np.sqrt(np.minimum(1.39 / (2 * half + 1), 1.0))
-    return raw._replace(log_density=(4 * near - far) / 3, noise=noise)
+    noise = raw.noise * np.sqrt(np.minimum(1.39 / widths[0], 1.0))
+    return Cells(*raw[:3], (4 * near - far) / 3, noise)
+
+
+def _cliffs(raw: Cells) -> list[int]:
+    """The cells at which the density jumps: its step there is significant, and far the steepest."""
+    span = CLIFF_CELLS
+    if len(raw.mass) < FEWEST_CELLS_FOR_CLIFFS:
+        return []
+    sums = np.cumsum(raw.log_density)
+    steps = np.abs(sums[2 * span :] - 2 * sums[span:-span] + sums[: -2 * span])
+    own, flanks = steps[span:-span], np.minimum(steps[2 * span :], steps[: -2 * span])
+    sharp = own > np.maximum(CLIFF_SDS * raw.noise[0] * math.sqrt(2 * span), 4 * flanks)
+    found = set()
+    for first in np.flatnonzero(sharp).tolist():  # each points to the steepest step near it
+        found.add(first + int(np.argmax(steps[first : first + 2 * span])) + span + 1)
+    return sorted(found)
 
 
 def _continuous_cells(quantiles: Callable[[Floats], Floats], n: float) -> tuple[Cells, list[int]]:
@@ -59,20 +82,28 @@ def _continuous_cells(quantiles: Callable[[Floats], Floats], n: float) -> tuple[
         edges[:-1], edges[1:], np.full(count, 1 / count), -log_widths, np.full(count, noise)
     )
 
+    cliffs = _cliffs(raw)
+
     def valleys_at(radius: int) -> list[int]:
-        found = _valleys(_smoothed(raw, lambda _: radius, []))
+        found = _valleys(_smoothed(raw, radius, cliffs))
         starts = [max(valley - radius // 2, 1) for valley in found]
         return sorted({at + int(np.argmax(log_widths[at : at + radius + 1])) for at in starts})
 
     valleys = max((valleys_at(math.ceil(share * count)) for share in SEARCH_RADII), key=len)
     reach = min(2.5 * n ** (-1 / 9), 0.9)  # the rate that suits a fourth-order average
-    return _smoothed(raw, lambda room: reach * room, valleys), valleys
+    if not valleys:
+        return raw, []
+    cell, walls = np.arange(count), np.array([-1, *valleys, count])
+    after = np.searchsorted(walls, cell)
+    room = np.minimum(walls[after] - cell, cell - walls[after - 1])  # up to a valley or an end
+    radii = np.maximum(np.minimum(reach * room, room - 1), 0).astype(np.intp)
+    return _smoothed(raw, radii, cliffs), valleys
 
 
 def _valleys(cells: Cells) -> list[int]:
     """The lowest cell between each two peaks that rise clearly above it."""
-    doubt = VALLEY_SDS * cells.noise
-    return scans.valleys(cells.log_density - doubt, cells.log_density + doubt)
+    margin = VALLEY_SDS * cells.noise
+    return scans.valleys(cells.log_density - margin, cells.log_density + margin)
 
 
 def _single_peaked(scores: Floats, noise: Floats) -> Floats:
@@ -85,6 +116,19 @@ def _single_peaked(scores: Floats, noise: Floats) -> Floats:
 
     peak = int(np.argmax(scores - VALLEY_SDS * noise))
     return np.concatenate([falling(np.s_[peak::-1])[:0:-1], falling(np.s_[peak:])])
+
+
+def _close_false_gaps(cells: Cells, scores: Floats, level: float, n: float) -> None:
+    """Raises to the level each gap between pieces whose own density is not clearly below it.
+
+    Cells next to a valley are hardly smoothed, so noise alone can take a few of them under.
+    """
+    for (_, before), (after, _) in pairwise(runs_of(scores >= level)):
+        count = after - before - 1
+        log_density = np.log(count / (cells.left[after] - cells.right[before]))
+        noise = math.sqrt(special.zeta(2, n * count / len(scores)))
+        if log_density + GAP_SDS * noise > level:
+            scores[before + 1 : after] = level
 
 
 def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Floats, Floats]:
@@ -101,11 +145,15 @@ def _region(cells: Cells, valleys: list[int], prob: float, n: float) -> tuple[Fl
     def ends(runs: Array) -> Floats:
         return np.stack([cells.left[runs[:, 0]], cells.right[runs[:, 1]]], axis=1)
 
-    runs = runs_of(scores >= level(prob))
+    contour = level(prob)
     mass_noise = CONTOUR_SDS * math.sqrt(prob * (1 - prob) / n)
-    surely = scores - CONTOUR_SDS * cells.noise >= level(prob - mass_noise)
-    perhaps = scores + CONTOUR_SDS * cells.noise >= level(prob + mass_noise)
-    perhaps[valleys] = scores[valleys] >= level(prob)  # no end strays into another mode
+    highest, lowest = level(prob - mass_noise), level(prob + mass_noise)
+    if np.any(cells.left < cells.right):  # they are not single values
+        _close_false_gaps(cells, scores, contour, n)
+    runs = runs_of(scores >= contour)
+    surely = scores - CONTOUR_SDS * cells.noise >= highest
+    perhaps = scores + CONTOUR_SDS * cells.noise >= lowest
+    perhaps[valleys] = scores[valleys] >= contour  # no end strays into another mode
     outer = runs_of(perhaps)
     outer = outer[np.searchsorted(outer[:, 0], runs[:, 0], "right") - 1]
     inner = runs[:, ::-1].copy()  # where nothing is sure, each end may lie at the other

@@ -22,7 +22,9 @@ from ...errors import ComputationError
 from ...estimate import ANYTHING, Estimate
 from ...graph import Draws, Kind, Variable
 from ...graph.dependence import ties_are_impossible
+from ...graph.expressions import Elementwise
 from ...graph.layout import last_axis_first
+from ...graph.narrowing import narrowed
 from ...graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
 from ...graph.tables import FEW_ROWS, looks_serial
 
@@ -75,6 +77,7 @@ def _run_piece(
             if tied:
                 for node, _ in tied:
                     if node not in tie_free:
+                        assert isinstance(node, Elementwise)
                         tie_free[node] = ties_are_impossible(node)
                 ties += max(count * tie_free[node] for node, count in tied)
             # A difference of columns can be correlated although no column looks so.
@@ -104,6 +107,7 @@ class Simulation:
     ties = 0
     kept: Array | None = None  # every draw as (entries, draws), once they are at hand
     stored = is_serial = resamples = False
+    is_only_stored = False  # whether one table of stored draws is all of its randomness
     method = "monte-carlo"
     effective_rows = math.inf  # of stored draws, as far as their weights limit them
     key = Key(0, 0)  # one table of stored draws alone needs no random numbers
@@ -113,9 +117,11 @@ class Simulation:
         if isinstance(x, Draws) and (x.weights is None or POSITIVE.holds(x.weights)):
             self.draws, self.weights, self.method = len(x.values), x.weights, x.method
             self.stored, self.is_serial, self.effective_rows = True, x.is_serial, x.effective_rows
-            self.kept = x.values.reshape(self.draws, -1).T
+            self.kept, self.is_only_stored = x.values.reshape(self.draws, -1).T, True
             return
         self.plan = plan = Plan((x,))
+        if plan.widest > x.size and (narrow := narrowed(x)) is not x:
+            self.plan = plan = Plan((narrow,))
         self.draws, self.weights, self.resamples = settings.draws, plan.weights, plan.resamples
         for table in plan.tables:
             self.is_serial |= table.is_serial
@@ -124,9 +130,9 @@ class Simulation:
         if self.stored and not self.resamples:
             self.draws = table.rows
             self.effective_rows = math.inf if self.weights is None else table.effective_rows
-            if len(table.members) == len(plan.sources):
-                return
-        self.key = key_from(settings.rng)
+            self.is_only_stored = len(table.members) == len(plan.sources)
+        if not self.is_only_stored:
+            self.key = key_from(settings.rng)
 
     @cached_property
     def plan(self) -> Plan:

@@ -1,4 +1,4 @@
-"""Whether draws have too heavy a tail for their average to have a standard error."""
+"""What the largest draws show of their tail, where the structure of an expression does not."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._kernels.statistics.order import Rows
 from ..._kernels.statistics.pareto import fit_pareto
-from ..._typing import Array, Floats
+from ..._typing import Array, Floats, Numbers
 from .simulation import Batch, Simulation
 
 # A tail with Pareto shape k has moments of order below 1 / k. A mean's standard error needs the
@@ -18,6 +18,7 @@ MOST_EXTREMES = 20_000
 FEWEST_EXTREMES = 20
 HILL_EXTREMES = 30
 DRAWS_FOR_CENTRE = 1000
+HEAVIEST_SHAPE = 0.9  # that is allowed for where the mean is known to exist
 
 
 def _medians(chosen: Array, batches: Iterable[Batch]) -> Floats:
@@ -56,11 +57,11 @@ def _is_heavy(extremes: Floats, limit: float) -> bool:
     return keeps_shape or top_shape > limit + 2 * (1 + limit) * top_noise
 
 
-def too_heavy(simulation: Simulation, chosen: Array, squares: bool) -> Array:
-    """For each chosen entry. It replays the draws, which spares light tails the bookkeeping."""
-    count = 1 + min(simulation.draws // 5, int(6 * math.sqrt(simulation.draws)), MOST_EXTREMES)
-    if count < FEWEST_EXTREMES:
-        return np.zeros(np.count_nonzero(chosen), bool)
+def _largest(simulation: Simulation, chosen: Array, squares: bool, count: int) -> Floats:
+    """The chosen entries' largest weighted deviations, rising.
+
+    It makes the draws again, which spares light tails the bookkeeping.
+    """
     pilot = min(simulation.draws, DRAWS_FOR_CENTRE)
     # Not the mean: under the heaviest tails it lies beyond nearly all of the extremes.
     centre, *_ = simulation.run(partial(_medians, chosen), 0, pilot)
@@ -68,9 +69,39 @@ def too_heavy(simulation: Simulation, chosen: Array, squares: bool) -> Array:
     gather = partial(_extremes, chosen, centre, squares, count)
     for more in simulation.run(gather, 0, simulation.draws):
         extremes = Rows(np.concatenate([extremes, more], axis=1), None).largest(count)
-    limit = VARIANCE_LIMIT if squares else MEAN_LIMIT
-    # Hill's estimate from the very largest draws. A bend in a light tail does not deceive it.
+    return extremes
+
+
+def _hill(extremes: Floats) -> Floats:
+    """Hill's estimate of the Pareto shape, from the very largest draws; NaN if they are too few."""
     logs = np.log(extremes[:, -HILL_EXTREMES:])
-    heavy: Array = (logs[:, 0] > -np.inf) & (logs[:, 1:].mean(axis=1) - logs[:, 0] >= 0.9 * limit)
+    return np.where(logs[:, 0] > -np.inf, logs[:, 1:].mean(axis=1) - logs[:, 0], np.nan)
+
+
+def too_heavy(simulation: Simulation, chosen: Array, squares: bool) -> Array:
+    """For each chosen entry, whether its draws, or their squares, seem to have no variance."""
+    count = 1 + min(simulation.draws // 5, int(6 * math.sqrt(simulation.draws)), MOST_EXTREMES)
+    if count < FEWEST_EXTREMES:
+        return np.zeros(np.count_nonzero(chosen), bool)
+    extremes = _largest(simulation, chosen, squares, count)
+    limit = VARIANCE_LIMIT if squares else MEAN_LIMIT
+    # A bend in a light tail can deceive the Pareto fit, but not Hill's estimate.
+    heavy: Array = _hill(extremes) >= 0.9 * limit
     heavy[heavy.copy()] = [_is_heavy(row, limit) for row in extremes[heavy]]
     return heavy
+
+
+def beyond_the_draws(simulation: Simulation, chosen: Array, squares: bool, unit: Numbers) -> Floats:
+    """What the tail beyond the largest draw may add to a mean of deviations, or of their squares.
+
+    The runs that fall short are those with no large draw, so this extrapolates a Pareto tail from
+    the lower extremes. It is 0 for tails light enough for the standard error to hold.
+    """
+    count = min(HILL_EXTREMES, max(simulation.draws // 4, 2))
+    extremes = _largest(simulation, chosen, squares, count) / np.reshape(unit, (-1, 1))
+    extremes **= 1 + squares
+    if simulation.weights is None:
+        extremes /= simulation.draws
+    shape = np.minimum(_hill(extremes) * (1 + count**-0.5), HEAVIEST_SHAPE)  # plus its own error
+    beyond = extremes[:, 0] * count**shape / (1 - shape)
+    return np.where(shape > 0.25, beyond * np.minimum(4 * shape - 1, 1.0), 0.0)

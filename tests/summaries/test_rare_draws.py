@@ -1,0 +1,120 @@
+"""Moments that rest on heavy tails, rare events or narrow features."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special, stats
+
+import posterity as po
+from tests.checks import assert_agrees
+
+MONTE_CARLO = {"method": "monte-carlo", "rng": 0}
+N, U = po.Normal, po.Uniform
+
+
+def cost_with(event, loss=1e6):
+    return N(100, 10) + np.where(event, loss, 0)
+
+
+RESOLVED = {
+    "a rare loss": (po.mean, cost_with(U(0, 1) < 1e-5), 110),
+    "its spread": (po.var, cost_with(U(0, 1) < 1e-7), 100 + 1e5 * (1 - 1e-7)),
+    "an unseen payoff": (po.mean, 1e9 * np.maximum(N(0, 1) - 6, 0), 0.15635697959709),
+    "a rare count": (po.mean, N(0, 1) + 1e8 * po.Poisson(po.Gamma(2, rate=1e7)), 20),
+    "a rare component": (po.mean, N(0, 1) + po.Mixture([N(0, 1), N(1e7, 1)], [1 - 1e-6, 1e-6]), 10),
+    "a joint event": (po.mean, cost_with((U(np.zeros(3), 1) < 0.01).min(), 1e8), 200),
+    "a batch": (po.mean, cost_with(U(0, 1) < np.array([1e-7, 1e-5, 0.1])), [100.1, 110, 100_100]),
+    "a lognormal": (po.std, po.LogNormal(0, 2) * po.LogNormal(0, 1), (np.e**10 - np.e**5) ** 0.5),
+    "no variance": (po.mean, po.InverseGamma(1.2, scale=1) * U(0, 2), 5),
+    "a far cap": (po.mean, np.minimum(1 / U(0, 1), 1e9), 1 + np.log(1e9)),
+    "an opaque tail": (po.mean, po.apply(np.exp, N(0, 3)), np.exp(4.5)),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", RESOLVED)
+def test_rare_draws_are_resolved(name):
+    summary, x, truth = RESOLVED[name]
+    for seed in range(3):
+        found = summary(x, method="monte-carlo", rng=seed)
+        assert_agrees(found, truth)
+        assert np.all(found.error < 0.05 * np.abs(truth))
+
+
+STORED = po.Draws(np.random.default_rng(0).normal(size=4000))
+Z = N(0, 10)
+SHOWN = {
+    "a narrow event": (cost_with(abs(U(0, 1) - 0.5) < 2e-6), 104, 20),
+    "an event in stored draws": (cost_with(STORED > 4), 100 + 1e6 * stats.norm.sf(4), 500),
+    "a kink in stored draws": (1e6 * np.maximum(STORED - 4, 0), 7.1452584324, 500),
+    "equal stored draws": (po.Draws(np.full(100, 0.5)), 0.51, 0.02),
+    "a narrow density": (N(Z, 1e-5).pdf(1.3), stats.norm.pdf(1.3, 0, 10), 4),
+    "a narrow window": (1e6 * (special.ndtr(1e6 * Z + 20) - special.ndtr(1e6 * Z)), 0.797885, 40),
+}
+
+
+@pytest.mark.parametrize("name", SHOWN)
+def test_what_is_not_resolved_shows_in_the_error(name):
+    x, truth, most = SHOWN[name]
+    found = po.mean(x, **MONTE_CARLO)
+    assert abs(found.value - truth) < 2 * found.error < 2 * most
+
+
+def test_an_event_of_no_practical_chance_adds_no_error():
+    for event in N(0, 1) > 9, N(0, 1) > 50, abs(U(0, 1) - 0.5) < 1e-14:
+        assert po.mean(cost_with(event), **MONTE_CARLO).error < 0.04
+
+
+def test_structure_decides_that_a_moment_does_not_exist():
+    x = N(0, 1) + N(0, 1) + 1e-9 * po.InverseGamma(0.9, scale=1) * U(1, 2)
+    with pytest.raises(po.ComputationError, match="does not exist"):
+        po.mean(x, **MONTE_CARLO)
+    assert po.mean(np.maximum(x, 0), rng=0).value == np.inf
+    assert po.var(N(0, 1) + N(0, 1) + po.StudentT(2, 0, 1e-6), rng=0).value == np.inf
+
+
+def test_an_opaque_function_with_no_mean_is_refused():
+    for x in po.apply(np.tan, U(0, np.pi)), po.apply(np.abs, po.StudentT(0.9)):
+        with pytest.raises(po.ComputationError, match="too heavy a tail"):
+            po.mean(x, rng=0)
+
+
+def test_an_existing_mean_at_a_pole_gets_an_error_that_covers():
+    x = abs(U(-np.ones(200), 1)) ** -0.7  # no score reaches the pole, which lies at the median
+    found = po.mean(x, draws=2000, **MONTE_CARLO)
+    assert np.mean(np.abs(found.value - 1 / 0.3) < 1.96 * found.error) >= 0.92
+
+
+def test_an_expression_that_fails_only_far_out_keeps_its_plain_draws():
+    x = np.log(N(6.5, 1)) * (U(0, 1) < 0.5)
+    assert_agrees(po.mean(x, **MONTE_CARLO), stats.norm(6.5).expect(np.log, lb=0.1, ub=15) / 2)
+
+
+def test_tilted_draws_reach_a_tolerance_with_the_same_bits_for_any_workers():
+    x = cost_with(U(0, 1) < 1e-5)
+    one, two = (po.mean(x, tol=0.1, workers=count, **MONTE_CARLO) for count in (1, 2))
+    assert_array_equal([one.value, one.error], [two.value, two.error])
+    assert_agrees(one, 110)
+    assert one.error <= 0.1
+
+
+def test_a_nan_in_a_branch_not_taken_is_harmless():
+    k, z = po.Poisson(3), N(np.zeros(2), 1)
+    share, some = po.Binomial(k, 0.3) / k, 1 - np.exp(-3)
+    assert_agrees(po.mean(np.where(k > 0, share, 0), **MONTE_CARLO), 0.3 * some)
+    assert_agrees(po.mean(np.where(k == 0, 0, po.Binomial(10, share)), **MONTE_CARLO), 3 * some)
+    assert_agrees(po.prob((k > 0) & (share >= 0), **MONTE_CARLO), some)
+    roots = np.where(z[0] > 0, np.sqrt(z)[0] ** 2, 0)
+    assert_allclose(*po.sample(roots, np.maximum(z[0], 0), size=100, rng=0))
+    for x in np.where(k > 1, 0, share), np.where(share > 0.5, 1, 0), np.fmax(share, 0):
+        with pytest.raises(po.ComputationError, match="divide gave NaN"):
+            po.mean(x, **MONTE_CARLO)
+
+
+def test_a_difference_that_rounds_to_zero_is_a_tie():
+    with pytest.raises(po.ComputationError, match="round to one value"):
+        po.prob(1 - po.Beta(2, 0.05) > 1e-20 * U(1, 2) * U(1, 2), **MONTE_CARLO)
+
+
+def test_only_the_entries_that_are_read_are_drawn():
+    rates = po.Beta(N(np.arange(10.0, 10**6), 0.1), 10)  # drawing them all would take minutes
+    assert_agrees(po.prob(rates[0] + N(0, 1) > rates[0], **MONTE_CARLO), 0.5)
