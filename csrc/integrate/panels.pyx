@@ -159,7 +159,7 @@ cdef class Round:
                 right.error = fmin(fmax(change, 1e-3 * right.error), right.error)
 
     cdef void open_end(
-        self, Py_ssize_t i, bint right, const double* allowed, double limit, Sums* totals,
+        self, Py_ssize_t i, bint right, const double* negligible, double limit, Sums* totals,
         Round following,
     ) noexcept nogil:
         # Adds a panel beyond an end where the integrand matters, or else counts it as an error.
@@ -169,7 +169,7 @@ cdef class Round:
         cdef const double* edge = self.values + i * NODES + (NODES - 1 if right else 0)
         cdef Py_ssize_t j, stride = self.count * NODES
         for j in range(self.outputs if further != end else 0):
-            if fabs(edge[j * stride] * end) > 1e-2 * allowed[j]:
+            if fabs(edge[j * stride] * end) > negligible[j]:
                 if right:
                     following.add(Panel(end, further, panel.owner, OPEN_RIGHT, 0))
                 else:
@@ -185,12 +185,15 @@ cdef class Round:
         # Adds the resolved panels of one integral to its totals, and halves the others.
         cdef Py_ssize_t i, j, unresolved = 0, outputs = self.outputs
         cdef Panel panel
-        cdef double middle
+        cdef double middle, size
+        cdef double* negligible = allowed + outputs
         for j in range(outputs):
-            allowed[j] = totals[j].size
+            size = totals[j].size
             for i in range(first, last):
-                allowed[j] += self.sums[i * outputs + j].size
-            allowed[j] = (tolerances[2 * j] * allowed[j] + tolerances[2 * j + 1]) / 8
+                size += self.sums[i * outputs + j].size
+            allowed[j] = (tolerances[2 * j] * size + tolerances[2 * j + 1]) / 8
+            # An integrand that is still rising at an end may be large beyond it, however small yet.
+            negligible[j] = fmin(1e-2 * allowed[j], 1e-2 * size)
         for i in range(first, last):
             for j in range(outputs):
                 if self.sums[i * outputs + j].error > allowed[j]:
@@ -200,9 +203,9 @@ cdef class Round:
         for i in range(first, last):
             panel = self.panels[i]
             if panel.flags & OPEN_LEFT:
-                self.open_end(i, False, allowed, limit, totals, following)
+                self.open_end(i, False, negligible, limit, totals, following)
             if panel.flags & OPEN_RIGHT:
-                self.open_end(i, True, allowed, limit, totals, following)
+                self.open_end(i, True, negligible, limit, totals, following)
             if panel.flags & UNRESOLVED and unresolved < most_panels:
                 middle = panel.left + (panel.right / 2 - panel.left / 2)
                 following.add(Panel(panel.left, middle, panel.owner, LEFT_HALF, i))
@@ -236,7 +239,7 @@ cdef tuple integrate_panels(
     # `tolerances` is contiguous, of shape (integrals, outputs, relative or absolute).
     # Returns a table of Sums of shape (integrals, outputs), and the number of nodes.
     cdef Py_ssize_t outputs = cnp.PyArray_DIM(tolerances, 1), first, last, owner, nodes = 0
-    cdef cnp.ndarray totals = np.zeros((len(breaks), outputs, 3)), allowed = np.empty(outputs)
+    cdef cnp.ndarray totals = np.zeros((len(breaks), outputs, 3)), allowed = np.empty(2 * outputs)
     cdef const double* table = <double*>cnp.PyArray_DATA(rule())
     cdef Round current = first_round(np.sort(breaks), outputs, limit > 0), previous = None
     cdef Round following

@@ -75,6 +75,11 @@ def test_smooth_functions():
     assert_right(po.mean(mixed**2), (2500.0001 + 10) / 2)
 
 
+@pytest.mark.parametrize("total", [1.15, 1.3, 2])
+def test_a_mean_that_comes_from_far_along_a_diagonal(total):
+    assert_right(po.mean(1 / (gamma(0.5) + gamma(total - 0.5))), 1 / (total - 1))
+
+
 def test_a_constant_function():
     x = po.Normal(0, 1)
     assert_right(po.mean(x - x + 3), 3)
@@ -149,6 +154,27 @@ def test_narrow_densities_and_windows_under_a_wide_prior(sd):
     assert abs(found.value - truth) <= 4 * found.error + 1e-14
 
 
+def test_a_narrow_density_that_moves_with_two_quantities_or_along_a_batch():
+    a, b, at = po.Normal(0, 10), po.Normal(1, 2), np.linspace(-20, 20, 40)
+    assert_right(
+        po.mean(po.Normal(a + 3 * b, 0.01).pdf(1.3)),
+        stats.norm.pdf(1.3, 3, np.sqrt(136.0001)),
+        rtol=1e-7,
+    )
+    truth = stats.norm.pdf(at, 0, np.sqrt(100.0001))
+    assert_right(po.mean(po.Normal(a, 0.01).pdf(at)), truth, rtol=1e-7)
+
+
+def test_a_narrow_window_between_two_sigmoids():
+    x, k = po.Normal(0, 1), 2.0**14
+    window = special.expit(k * (x - 0.375)) - special.expit(k * (x - 0.375) - 8)
+    truth = mp.quad(
+        lambda u: (1 / (1 + mp.exp(-u)) - 1 / (1 + mp.exp(8 - u))) * mp.npdf(0.375 + u / k) / k,
+        [-50, -10, 0, 8, 18, 60],
+    )
+    assert_right(po.mean(window), truth, rtol=1e-7)
+
+
 def test_a_moment_that_underflows_is_not_refused():
     assert po.var(np.exp(-gamma(700)), rng=1).value == 0
 
@@ -192,7 +218,7 @@ def test_heavy_tails_are_refused():
         po.Normal(1, 1) / x,
         po.StudentT(1),
     ):
-        with pytest.raises(po.ComputationError, match="too heavy"):
+        with pytest.raises(po.ComputationError, match="tails are too heavy"):
             po.mean(heavy)
     with pytest.warns(po.ComputationWarning, match=r"NaN at \[0\]"):
         found = po.mean(np.exp(gamma(2, [1, 3])))

@@ -1,173 +1,71 @@
 """Moments of a smooth function of one or two distributions, by nested sums and integrals.
 
-A continuous source is integrated over w, where its unconstrained form has the value
-location + STRETCH * width * sinh(w). Most integrands need only evenly spaced nodes in w, a quarter
-as many as Gauss panels take to vouch for the same accuracy. The rest get adaptive panels.
+Most integrands need only evenly spaced nodes, a quarter as many as Gauss panels take to vouch for
+the same accuracy. The rest get adaptive panels.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._kernels.integrate.panels import integrate
-from ..._typing import Floats, Numbers
+from ..._typing import Array, Floats
 from ...graph.arrays import Indexed
-from ...graph.dependence import ancestry, independent
-from ...graph.expressions import Constant
-from ...graph.law import Law
-from ...graph.rewrite import peel, push_indices, same
+from ...graph.rewrite import push_indices
 from ...graph.variable import Variable
 from .formulas import Moments
-from .mapped import is_unconstrained, parts, unconstrained, value_at
-from .reading import single_law
-from .smooth import NoRouteError, is_smooth, smooth_function, steep_arguments
+from .mapped import parts
+from .smooth import NoRouteError
+from .sources import FURTHEST, Nodes, SmoothExpression, components_of, span
 
-STRETCH = 3.0  # the axis is even within about this many widths of the peak, and geometric beyond
-FURTHEST = 700.0  # on that axis
 TOLERANCE = 1e-11
 # Log weights: of the last nodes that always count, of those that show whether a tail has ended,
 # and of the last that can count.
 BULK, FAR, LAST = -45.0, -500.0, -650.0
 EVEN_STEPS = (64, 128)  # of the rules that are tried before the panels
-MOST_SPLITS, MOST_PANELS = 24, 32
+MOST_SPLITS, MOST_PANELS = 24, 64
+MOST_FEATURES = 16  # entries that share panels, if each may have a narrow feature of its own
 MOST_TERMS = {1: 2**15, 2: 2**10}  # of a sum over a count, by the number of sources
+LEAST_SPREAD = 1e-140  # of an expression that may have a narrow feature
 PANEL_NODES = 256  # about how many one integral takes
 POINTS_AT_ONCE = 2**17
+NO_NODES = Nodes({}, np.zeros((1, 1, 1)), np.zeros((1, 1, 1)))
 
-
-class Nodes(NamedTuple):
-    """Each field has the shape (nodes, entries), or (nodes, 1)."""
-
-    values: Numbers
-    log_weights: Numbers
-    unconstrained: Numbers
-
-
-def _leaves_of(law: Law) -> list[Law]:
-    """The components of a continuous mixture, which are integrated side by side."""
-    nested = () if law.discrete else law.components
-    return [leaf for each in nested for leaf in _leaves_of(each)] or [law]
-
-
-def _has_nodes(law: Law) -> bool:
-    return law.has_atoms == law.discrete and all(
-        each.method == "exact" and (each.discrete or is_unconstrained(unconstrained(each)))
-        for each in _leaves_of(law)
-    )
-
-
-def _nodes(law: Law, points: Floats) -> Nodes:
-    """At these counts, or at these values of w for each component in turn."""
-    if law.discrete:
-        counts = parts(law)[0]
-        k = np.minimum(points, counts.support()[1])
-        return Nodes(value_at(law, k), counts.logpdf(points), k)
-    if law.components:
-        pieces = []
-        for weight, component in zip(law.weights, law.components, strict=True):
-            values, logs, v = _nodes(component, points)
-            fields = np.broadcast_arrays(values, logs + np.log(weight), v, np.empty(law.shape))
-            pieces.append(fields[:3])
-        return Nodes(*map(np.concatenate, zip(*pieces, strict=True)))
-    mapped = unconstrained(law)
-    middle, width = mapped.base.peak()
-    v = middle + STRETCH * width * np.sinh(points)
-    logs = mapped.base.logpdf(v) + np.log(STRETCH * width * np.cosh(points))
-    return Nodes(mapped.forward(v), logs, v)
-
-
-def _span(law: Law, log_tail: float) -> list[Numbers]:
-    """The counts, or the values of w, between which all but two such tails lie."""
-    if law.discrete:
-        return [parts(law)[0].quantile(math.exp(log_tail), upper) for upper in (False, True)]
-    low: Numbers = -0.5
-    high: Numbers = 0.5
-    for base in (unconstrained(each).base for each in _leaves_of(law)):
-        middle, width = base.peak()
-        down, up = (base.quantile(math.exp(log_tail), upper) - middle for upper in (False, True))
-        low = np.fmin(low, np.arcsinh(down / (STRETCH * width)))
-        high = np.fmax(high, np.arcsinh(up / (STRETCH * width)))
-    return [np.maximum(low, -FURTHEST), np.minimum(high, FURTHEST)]
-
-
-def _correlation(x: Variable, y: Variable) -> Numbers:
-    """That of two jointly normal entries, or 0 if x and y are independent."""
-    if independent(x, y):
-        return 0.0
-    if isinstance(x, Indexed) and isinstance(y, Indexed) and x.parents[0] is y.parents[0]:
-        correlation = x.parents[0].normal_correlation(x.positions, y.positions)
-        if correlation is not None:
-            return correlation.clip(-1, 1)
-    raise NoRouteError
+# Weighted terms at some points; with panels, also given the integral that each point belongs to.
+Terms = Callable[[Floats, Array | None], Floats]
 
 
 class Expectation:
-    """An expression with at most one axis, as a function of monotone maps of its sources.
+    """One attempt at the moments of an expression, by one rule.
 
     Its integrands have the shape (outputs, entries, outer nodes, inner nodes). The outputs are
     the scaled powers of the deviation from a first guess at the mean, and then a Lorentzian in
     each steep argument. Those have wide shoulders, which lead the panels to any narrow feature.
     """
 
-    def __init__(self, x: Variable, order: int, steps: int | None) -> None:
-        """`steps` is the number of even steps in w, or None for panels that the entries share."""
-        self.entries, self.order, self.steps, self.evaluations = x.size, order, steps, 0
-        self.sources: list[Variable] = []
-        self.leaves: dict[Variable, tuple[Law, int]] = {}  # with the number of each one's source
-        between, pending = [], [x]
-        while pending:
-            node = pending.pop()
-            if isinstance(node, Constant) or node in self.leaves:
-                continue
-            if (law := single_law(node)) and _has_nodes(law):
-                self.leaves[node] = law, self._number(peel(node)[0])
-            elif node.is_entrywise and is_smooth(node):
-                between.append(node)
-                pending += node.parents
-            else:
-                raise NoRouteError
-        if len(self.sources) not in MOST_TERMS:
-            raise NoRouteError
-        self.correlation = _correlation(*self.sources) if len(self.sources) == 2 else 0.0
-        # Simplifying a density's formula may reach past a leaf, to the source beneath it.
-        steep = [
-            each
-            for each in steep_arguments(between)
-            if not any(
-                node.is_random and node not in self.leaves
-                for node in ancestry((each,), self.leaves)
-            )
-        ]
-        self.function = smooth_function(x, between, list(self.leaves), steep)
-        self.outputs = order + len(steep)
-        self.laws = {axis: law for law, axis in self.leaves.values()}
-        self.scales: tuple[Floats, Floats, Floats] | None = None
-        self.far = np.zeros(x.size)  # the largest term at the end of a tail
-
-    def _number(self, source: Variable) -> int:
-        if not any(same(source, known) for known in self.sources):
-            self.sources.append(source)
-        return next(i for i, known in enumerate(self.sources) if same(source, known))
-
-    @cached_property
-    def spans(self) -> dict[int, list[Numbers]]:
-        """Panels reach further by themselves; a sum beside them takes every count at once."""
-        return {
-            axis: _span(law, LAST if law.discrete and not self.steps else BULK)
+    def __init__(self, expression: SmoothExpression, order: int, steps: int | None) -> None:
+        """`steps` is the number of even steps, or None for panels that the entries share."""
+        self.expression, self.order, self.steps, self.evaluations = expression, order, steps, 0
+        self.entries, self.laws = expression.entries, expression.laws
+        self.outputs = order + len(expression.steep)
+        # Panels reach further by themselves; a sum beside them takes every count at once.
+        self.spans = {
+            axis: span(law, LAST if law.discrete and not steps else BULK)
             for axis, law in self.laws.items()
         }
+        self.scales: tuple[Floats, Floats, Floats] | None = None
+        self.far = np.zeros(self.entries)  # the largest term at the end of a tail
+        self.narrowest = 1.0  # of the panels
 
     def usual_points(self) -> float:
         """About how many one entry takes."""
         points = 1.0
         for axis, law in self.laws.items():
             if not law.discrete:
-                points *= (self.steps or PANEL_NODES) * len(_leaves_of(law))
+                points *= (self.steps or PANEL_NODES) * len(components_of(law))
                 continue
             terms = np.max(self.spans[axis][1] - self.spans[axis][0], initial=0) + 1
             if not terms <= MOST_TERMS[len(self.laws)] * (1 if self.steps else 4):
@@ -175,30 +73,15 @@ class Expectation:
             points *= terms
         return points
 
-    def _nodes_on(self, axis: int, points: Floats) -> tuple[dict[Variable, Nodes], Floats]:
-        """The nodes of each leaf of one source, and their log weights with the entries first."""
-        nodes = {leaf: _nodes(law, points) for leaf, (law, at) in self.leaves.items() if at == axis}
-        logs = next(iter(nodes.values())).log_weights
-        return nodes, np.fmax(np.transpose(logs), -np.inf, order="C")
-
-    def _outputs(self, nodes: dict[Variable, Nodes], outer_logs: Floats, logs: Floats) -> Floats:
-        """The integrands at these nodes of each leaf, before they are weighted."""
-        shape, values = (self.entries, outer_logs.shape[1], logs.shape[2]), []
-        for leaf, (law, axis) in self.leaves.items():
-            at = np.expand_dims(np.transpose(nodes[leaf].values), len(self.laws) - axis)
-            if axis and np.any(rho := self.correlation):
-                first = np.asarray(next(iter(nodes.values())).unconstrained)[:, None]
-                mixed = first * rho + nodes[leaf].unconstrained * np.sqrt((1 - rho) * (1 + rho))
-                at = np.moveaxis(np.asarray(unconstrained(law).forward(mixed)), -1, 0)
-            at = np.broadcast_to(at, (len(at), *shape[1:])).reshape(len(at), -1)
-            values.append(at if len(at) > 1 else at[0])
-        result, steep = self.function(*values)
-        result = result.reshape(-1, *shape[1:])
+    def _outputs(self, outer: Nodes, inner: Nodes) -> Floats:
+        """The integrands at these nodes, before they are weighted."""
+        shape = self.entries, outer.log_weights.shape[1], inner.log_weights.shape[2]
+        result, steep = self.expression.evaluate(outer, inner, shape[1:])
         self.evaluations += math.prod(shape)
-        if self.scales is None:
+        if self.scales is None:  # from a share of the nodes
             rows, columns = (slice(None, None, min(4, 1 + length // 32)) for length in shape[1:])
-            log_weights = outer_logs[:, rows] + logs[..., columns]
-            self.scales = self._first_guess(result[:, rows, columns], log_weights)
+            logs = outer.log_weights[:, rows, columns] + inner.log_weights[..., columns]
+            self.scales = self._first_guess(result[:, rows, columns], logs)
         (centre, spread, unit), outputs = self.scales, np.empty((self.outputs, *shape))
         np.divide(np.subtract(result, centre, out=outputs[0]), unit, out=outputs[0])
         if self.order == 2:
@@ -215,11 +98,12 @@ class Expectation:
         centre = (weights * values).sum(axis=(1, 2), keepdims=True)
         spread = (weights * np.abs(values - centre)).sum(axis=(1, 2), keepdims=True)
         # A narrow feature that these nodes have missed must not overflow once it is found.
-        spread += np.spacing(np.abs(centre)) + 1e-140 * (self.outputs > self.order)
+        spread += np.spacing(np.abs(centre)) + LEAST_SPREAD * (self.outputs > self.order)
         return centre, spread, spread + 4e-4 * np.abs(centre)
 
     def _masked(self, terms: Floats, logs: Floats, outer_logs: Floats) -> Floats:
         """The weighted terms without those beyond the range of doubles. Notes the last of them."""
+        logs = logs + outer_logs
         if logs.min() > FAR and np.abs(terms).max() < 1e100:
             return terms
         finite = np.isfinite(terms)
@@ -231,22 +115,21 @@ class Expectation:
         self.far = np.fmax(self.far, np.where(is_far, sizes, 0.0).max(axis=(1, 2)))
         return terms
 
-    def _integrate(
-        self, axis: int, terms_at: Callable[[Floats], Floats], rtol: Floats, atol: Floats
-    ) -> Floats:
+    def _integrate(self, axis: int, terms_at: Terms, rtol: Floats, atol: Floats) -> Floats:
         """Over one source: the integrals, their errors and those of their absolute values."""
         law, (low, high), shape = self.laws[axis], self.spans[axis], atol.shape
         if law.discrete:
             least, most = parts(law)[0].support()
             k = low + np.arange(np.max(high - low) + 1)[:, None]
-            sizes = np.abs(terms := terms_at(k))
+            sizes = np.abs(terms := terms_at(k, None))
             edges = sizes[..., 0] * (k[0] > least)[:, None]
             edges += sizes[..., -1] * (k[-1] < most)[:, None]
             is_moment = rtol == TOLERANCE
             return np.array([terms.sum(axis=-1), 300 * edges * is_moment, sizes.sum(axis=-1)])
 
-        def summed_over_components(w: Floats) -> Floats:
-            terms = terms_at(w).reshape(*shape, -1, len(w))
+        def summed_over_components(w: Floats, owners: Array | None = None) -> Floats:
+            terms = terms_at(w, owners)
+            terms = terms.reshape(*terms.shape[:-1], -1, len(w))
             return terms.sum(axis=-2) if terms.shape[-2] > 1 else terms[..., 0, :]
 
         if self.steps:  # the error is the change from every other node, and what lies beyond
@@ -256,14 +139,28 @@ class Expectation:
             edges = 300 * (abs(terms[..., 0]) + abs(terms[..., -1])) * (rtol == TOLERANCE)
             sums = terms @ ones, abs(terms @ signs) + edges, np.abs(terms, out=terms) @ ones
             return np.array([each * step[:, None] for each in sums])
-        low, high = np.min(low), np.max(high)
-        totals, _ = integrate(
-            lambda w, _: summed_over_components(w.reshape(-1, 1)),
-            np.clip([[low, -2.5, 0.0, 2.5, high]], low, high),
-            np.broadcast_to(rtol, shape).ravel(),
-            *(atol.ravel(), atol.size, MOST_SPLITS, MOST_PANELS, FURTHEST),
+
+        def integrand(w: Floats, owners: Array) -> Floats:
+            self.narrowest = min(self.narrowest, np.min(w[:, -1] - w[:, 0]))
+            return summed_over_components(w.reshape(-1, 1), owners.repeat(w.shape[1]))
+
+        # Each outer node has its own panels, since a feature may move with it.
+        count, low, high = shape[-1], np.min(low), np.max(high)
+        breaks = np.clip([[low, -2.5, 0.0, 2.5, high]] * count, low, high)
+        relative, absolute = (
+            np.broadcast_to(each, shape).reshape(-1, count).T for each in (rtol, atol)
         )
-        return totals.reshape(3, *shape)
+        totals, _ = integrate(
+            integrand,
+            breaks,
+            relative,
+            absolute,
+            atol.size // count,
+            MOST_SPLITS,
+            MOST_PANELS,
+            FURTHEST,
+        )
+        return totals.swapaxes(1, 2).reshape(3, *shape)
 
     def _totals(self) -> tuple[Floats, Floats]:
         """The results of `_integrate` over all sources, and the errors that were allowed."""
@@ -273,26 +170,24 @@ class Expectation:
         atol = np.where(is_moment, TOLERANCE, 1e-30) + np.zeros((self.entries, 1))
         powers = np.where(is_moment, 1.0, 0.25)[..., None]  # features count even far out
 
-        def inner(outer: dict[Variable, Nodes], outer_logs: Floats) -> Floats:
-            def terms_at(points: Floats) -> Floats:
-                nodes, logs = self._nodes_on(len(self.laws) - 1, points)
-                terms = self._outputs(outer | nodes, outer_logs, logs := logs[:, None])
+        def over_inner(outer: Nodes) -> Floats:
+            def terms_at(points: Floats, owners: Array | None) -> Floats:
+                inner = self.expression.nodes(len(self.laws) - 1, points)
+                logs = inner.log_weights
+                own = outer if owners is None else outer.gathered(np.resize(owners, logs.shape[2]))
+                terms = self._outputs(own, inner)
                 terms *= np.exp(powers * logs)
-                return terms if self.steps else self._masked(terms, logs + outer_logs, outer_logs)
+                return terms if self.steps else self._masked(terms, logs, own.log_weights)
 
-            allowed = atol * np.exp(-powers * outer_logs)[..., 0]
+            allowed = atol * np.exp(-powers * outer.log_weights)[..., 0]
             return self._integrate(len(self.laws) - 1, terms_at, rtol, allowed)
 
-        def outer_terms(points: Floats) -> Floats:
-            if len(points) > PANEL_NODES and not self.laws[0].discrete:  # to bound the memory
-                halves = [outer_terms(half) for half in np.array_split(points, 2)]
-                blocks = len(_leaves_of(self.laws[0]))
-                return np.concatenate([h.reshape(*h.shape[:-1], blocks, -1) for h in halves], -1)
-            nodes, logs = self._nodes_on(0, points)
-            return (inner(nodes, logs[..., None]) * np.exp(powers[..., 0] * logs))[..., None, :]
+        def outer_terms(points: Floats, _: Array | None) -> Floats:
+            outer = self.expression.nodes(0, points)
+            return (over_inner(outer) * np.exp(powers * outer.log_weights)[..., 0])[..., None, :]
 
         if len(self.laws) == 1:
-            totals = inner({}, np.zeros((1, 1, 1)))
+            totals = over_inner(NO_NODES)
         else:  # the inner errors and sizes are integrated too, but refine nothing
             unlimited = np.full(atol.shape, np.inf)
             sums, errors, _ = self._integrate(
@@ -306,12 +201,15 @@ class Expectation:
         (sums, errors, sizes), allowed = self._totals()
         assert self.scales is not None
         centre, spread, unit = (each.ravel() for each in self.scales)
-        resolved, last = (
-            np.all(errors <= (1 if self.steps else 30) * allowed, axis=0),
-            self.order - 1,
-        )
-        errors = errors + 3e-14 * sizes + 300 * self.far
+        resolved = np.all(errors <= (1 if self.steps else 30) * allowed, axis=0)
+        last = self.order - 1
+        # The nodes are rounded, which shifts a narrow feature among them. The mass of a Lorentzian
+        # shows the width of an entry's own feature, where the panels may be another entry's.
+        width = np.maximum(self.narrowest, 100 * sizes[self.order :].min(axis=0, initial=1.0))
+        errors = errors + (3e-14 + 4e-15 / width) * sizes + 300 * self.far
         mean, mean_error = centre + unit * sums[0], unit * errors[0] + 4e-15 * np.abs(centre)
+        if self.outputs > self.order:  # where it is flat on every node, it may vary beyond them
+            mean_error += np.where(sizes[0] == 0, math.exp(BULK), TOLERANCE * LEAST_SPREAD)
         # The variance and its error, over unit * spread.
         variance = np.maximum(sums[last] - sums[0] ** 2 * (unit / spread), 0.0)
         error = errors[last] + 2 * np.abs(sums[0]) * errors[0] * (unit / spread)
@@ -330,13 +228,17 @@ def integrated_moments(x: Variable, order: int) -> Moments | None:
     """The mean, and for `order` 2 the standard deviation too; None unless x is smooth."""
     results, evaluations, left = np.empty((4, x.size)), 0, np.arange(x.size)
     try:
+        whole = SmoothExpression(x)
         for steps in (*EVEN_STEPS, None):
-            part = Expectation(x, order, steps)
+            part = Expectation(whole, order, steps)
             stride = max(1, int(POINTS_AT_ONCE / part.usual_points()))
+            stride = min(stride, MOST_FEATURES) if whole.steep and not steps else stride
             for first in range(0, len(left), stride):
                 rows = left[first : first + stride]
                 if x.ndim > 1 or len(rows) < x.size:
-                    part = Expectation(push_indices(Indexed(x, rows)), order, steps)
+                    part = Expectation(
+                        SmoothExpression(push_indices(Indexed(x, rows))), order, steps
+                    )
                 results[:, rows] = part.moments()
                 evaluations += part.evaluations
             if not len(left := left[~np.isfinite(results[2, left])]):
