@@ -13,6 +13,7 @@ import numpy as np
 
 from ..._kernels.integrate.panels import integrate
 from ..._typing import Array, Floats
+from ...graph.analysis import Analysis
 from ...graph.arrays import Indexed
 from ...graph.rewrite import push_indices
 from ...graph.variable import Variable
@@ -230,6 +231,8 @@ def integrated_moments(x: Variable, order: int) -> Moments | None:
     try:
         whole = SmoothExpression(x)
         for steps in (*EVEN_STEPS, None):
+            if not steps and any(Analysis(x).tails(x).diverges(order)):
+                return Moments(np.nan, np.nan)  # which the panels would take long to show
             part = Expectation(whole, order, steps)
             stride = max(1, int(POINTS_AT_ONCE / part.usual_points()))
             stride = min(stride, MOST_FEATURES) if whole.steep and not steps else stride

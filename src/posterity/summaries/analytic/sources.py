@@ -104,7 +104,8 @@ class SmoothExpression:
         self.entries = x.size
         self.sources: list[Variable] = []
         self.leaves: dict[Variable, tuple[Law, int]] = {}  # with the number of each one's source
-        between, within, pending = [], [], [x]
+        within: list[Variable] = []
+        between, pending = [], [x]
         while pending:
             node = pending.pop()
             if isinstance(node, Constant) or node in self.leaves:
