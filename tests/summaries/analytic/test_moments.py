@@ -80,6 +80,12 @@ def test_a_mean_that_comes_from_far_along_a_diagonal(total):
     assert_right(po.mean(1 / (gamma(0.5) + gamma(total - 0.5))), 1 / (total - 1))
 
 
+@pytest.mark.parametrize("low", [0.0, 0.5, -3.0])
+def test_a_law_whose_far_quantiles_round_to_its_end(low):
+    truth = mp.quad(lambda t: mp.cos(t) * mp.npdf(t), [low, 2, 5, 12]) / mp.ncdf(-low)
+    assert_right(po.mean(np.cos(po.Normal(0, 1).truncate(low=low))), truth)
+
+
 def test_a_constant_function():
     x = po.Normal(0, 1)
     assert_right(po.mean(x - x + 3), 3)

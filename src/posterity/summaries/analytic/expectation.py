@@ -45,13 +45,14 @@ class Expectation:
     Its integrands have the shape (outputs, entries, outer nodes, inner nodes). The outputs are
     the scaled powers of the deviation from a first guess at the mean, and then a Lorentzian in
     each steep argument. Those have wide shoulders, which lead the panels to any narrow feature.
+    Panels also integrate the density itself, to show that they have found all of it.
     """
 
     def __init__(self, expression: SmoothExpression, order: int, steps: int | None) -> None:
         """`steps` is the number of even steps, or None for panels that the entries share."""
         self.expression, self.order, self.steps, self.evaluations = expression, order, steps, 0
         self.entries, self.laws = expression.entries, expression.laws
-        self.outputs = order + len(expression.steep)
+        self.outputs = order + len(expression.steep) + (not steps)
         # Panels reach further by themselves; a sum beside them takes every count at once.
         self.spans = {
             axis: span(law, LAST if law.discrete and not steps else BULK)
@@ -59,6 +60,7 @@ class Expectation:
         }
         self.scales: tuple[Floats, Floats, Floats] | None = None
         self.far = np.zeros(self.entries)  # the largest term at the end of a tail
+        self.has_mass = np.ones(self.entries, bool)
         self.narrowest = 1.0  # of the panels
 
     def usual_points(self) -> float:
@@ -74,6 +76,14 @@ class Expectation:
             points *= terms
         return points
 
+    def _nodes(self, axis: int, points: Floats) -> Nodes:
+        nodes = self.expression.nodes(axis, points)
+        if self.steps and not self.laws[axis].discrete:
+            # Deviations from the first guess vanish just as well on nodes that miss the mass.
+            mass = np.exp(nodes.log_weights).sum(axis=(1, 2)) * (points[1] - points[0])
+            self.has_mass &= np.abs(mass - 1) < 1e-6
+        return nodes
+
     def _outputs(self, outer: Nodes, inner: Nodes) -> Floats:
         """The integrands at these nodes, before they are weighted."""
         shape = self.entries, outer.log_weights.shape[1], inner.log_weights.shape[2]
@@ -87,8 +97,10 @@ class Expectation:
         np.divide(np.subtract(result, centre, out=outputs[0]), unit, out=outputs[0])
         if self.order == 2:
             np.multiply(outputs[0], outputs[0] * (unit / spread), out=outputs[1])
-        for output, argument in zip(outputs[self.order :], steep, strict=True):
+        for output, argument in zip(outputs[self.order :], steep, strict=False):
             output.reshape(self.entries, -1)[:] = 1 / (100 + argument * argument)
+        if not self.steps:
+            outputs[-1] = 1.0
         return outputs
 
     def _first_guess(self, values: Floats, log_weights: Floats) -> tuple[Floats, Floats, Floats]:
@@ -99,7 +111,7 @@ class Expectation:
         centre = (weights * values).sum(axis=(1, 2), keepdims=True)
         spread = (weights * np.abs(values - centre)).sum(axis=(1, 2), keepdims=True)
         # A narrow feature that these nodes have missed must not overflow once it is found.
-        spread += np.spacing(np.abs(centre)) + LEAST_SPREAD * (self.outputs > self.order)
+        spread += np.spacing(np.abs(centre)) + LEAST_SPREAD * bool(self.expression.steep)
         return centre, spread, spread + 4e-4 * np.abs(centre)
 
     def _masked(self, terms: Floats, logs: Floats, outer_logs: Floats) -> Floats:
@@ -170,10 +182,12 @@ class Expectation:
         rtol = np.where(is_moment, TOLERANCE, 1e-6 if self.steps else 1e-3)
         atol = np.where(is_moment, TOLERANCE, 1e-30) + np.zeros((self.entries, 1))
         powers = np.where(is_moment, 1.0, 0.25)[..., None]  # features count even far out
+        if not self.steps:
+            powers[-1] = 1.0
 
         def over_inner(outer: Nodes) -> Floats:
             def terms_at(points: Floats, owners: Array | None) -> Floats:
-                inner = self.expression.nodes(len(self.laws) - 1, points)
+                inner = self._nodes(len(self.laws) - 1, points)
                 logs = inner.log_weights
                 own = outer if owners is None else outer.gathered(np.resize(owners, logs.shape[2]))
                 terms = self._outputs(own, inner)
@@ -184,7 +198,7 @@ class Expectation:
             return self._integrate(len(self.laws) - 1, terms_at, rtol, allowed)
 
         def outer_terms(points: Floats, _: Array | None) -> Floats:
-            outer = self.expression.nodes(0, points)
+            outer = self._nodes(0, points)
             return (over_inner(outer) * np.exp(powers * outer.log_weights)[..., 0])[..., None, :]
 
         if len(self.laws) == 1:
@@ -203,13 +217,15 @@ class Expectation:
         assert self.scales is not None
         centre, spread, unit = (each.ravel() for each in self.scales)
         resolved = np.all(errors <= (1 if self.steps else 30) * allowed, axis=0)
+        if not self.steps:
+            self.has_mass &= np.abs(sums[-1] - 1) < 1e-6 + errors[-1]
         last = self.order - 1
         # The nodes are rounded, which shifts a narrow feature among them. The mass of a Lorentzian
         # shows the width of an entry's own feature, where the panels may be another entry's.
         width = np.maximum(self.narrowest, 100 * sizes[self.order :].min(axis=0, initial=1.0))
         errors = errors + (3e-14 + 4e-15 / width) * sizes + 300 * self.far
         mean, mean_error = centre + unit * sums[0], unit * errors[0] + 4e-15 * np.abs(centre)
-        if self.outputs > self.order:  # where it is flat on every node, it may vary beyond them
+        if self.expression.steep:  # where it is flat on every node, it may vary beyond them
             mean_error += np.where(sizes[0] == 0, math.exp(BULK), TOLERANCE * LEAST_SPREAD)
         # The variance and its error, over unit * spread.
         variance = np.maximum(sums[last] - sums[0] ** 2 * (unit / spread), 0.0)
@@ -219,7 +235,7 @@ class Expectation:
         found = np.array(
             [mean, scale * np.sqrt(variance), mean_error, sd_error + 4e-15 * np.abs(centre)]
         )
-        found[2:, ~resolved] = np.inf
+        found[2:, ~(resolved & self.has_mass)] = np.inf
         too_heavy = self.far > 1e-14 * (sizes[last] + 1)
         found[:2, too_heavy], found[2:, too_heavy] = np.nan, 0.0
         return found

@@ -83,7 +83,8 @@ def span(law: Law, log_tail: float) -> list[Numbers]:
         down, up = (base.quantile(math.exp(log_tail), upper) - middle for upper in (False, True))
         low = np.fmin(low, np.arcsinh(down / (STRETCH * width)))
         high = np.fmax(high, np.arcsinh(up / (STRETCH * width)))
-    return [np.maximum(low, -FURTHEST), np.minimum(high, FURTHEST)]
+    # A quantile may round to an end of the support, which says nothing of where the mass lies.
+    return [np.where(low > -FURTHEST, low, -4.0), np.where(high < FURTHEST, high, 4.0)]
 
 
 def _correlation(x: Variable, y: Variable) -> Numbers:
