@@ -112,7 +112,7 @@ def density(
     region: Literal["interval", "hdi", "hdr"] = "interval",
     data: Numeric = None,
     ax: Axes | None = None,
-    draws: int = DEFAULT_DRAWS,
+    draws: int | Quantity = DEFAULT_DRAWS,
     rng: Rng = None,
     **named: Quantity,
 ) -> Axes:
@@ -131,7 +131,7 @@ def density(
         Observations to show beside them.
     ax : matplotlib.axes.Axes, optional
     draws, rng
-        As for `posterity.mean`.
+        As for `posterity.mean`. An array given as `draws` is shown under that name.
 
     Examples
     --------
@@ -140,6 +140,8 @@ def density(
     """
     if region not in REGIONS:
         raise ValueError(f"region = {region!r} must be one of {', '.join(map(repr, REGIONS))}")
+    if not np.isscalar(draws):
+        named, draws = {"draws": draws, **named}, DEFAULT_DRAWS
     variables = named_quantities("po.plot.density", quantities, named)
     with np.errstate(all="ignore"):
         profiles = [Profile(name, x, draws, rng) for name, x in variables.items()]
