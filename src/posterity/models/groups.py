@@ -86,7 +86,7 @@ class Groups(Distribution):
     @staticmethod
     def of(origin: Origin, parameters: list[Variable], data: Data, law: GroupsLaw | None) -> Groups:
         model, (location, spread) = origin.model, cast(list[Numbers], parameters)
-        groups = model.variable(*model.conjugate.given(location, spread, *data).parameters)
+        groups = type(model).variable(*model.conjugate.given(location, spread, *data).parameters)
         groups.origin, groups.data, groups.integrated = origin, data, law
         groups.labels = () if origin.is_new else model.labels
         return groups
@@ -116,7 +116,8 @@ class BetaGroups(Groups, Beta):
 
 
 class GammaGroups(Groups, Gamma):
-    pass
+    def __init__(self, shape: Variable, rate: Variable) -> None:
+        super().__init__(shape, rate=rate)
 
 
 class NormalGroups(Groups, Normal):  # type: ignore[misc]

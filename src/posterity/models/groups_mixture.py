@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.distributions import densities, quantiles
-from .._kernels.groups.gauss_rules import refine
+from .._kernels.groups.gauss_rules import gauss_rules, refine
 from .._kernels.optimize.roots import find_roots
 from .._typing import Array, Floats
 from ..errors import ComputationError, holding_warnings
 from ..inference.quadrature import GridPosterior
-from ..inference.quadrature.compact import CompactRules, Rule
 from .conjugates import Conjugate, ConjugateLaw
 
 SIZES = (2, 3, 5, 8, 12, 18, 27, 40)  # of a rule, each way; the last only checks the one before
@@ -32,6 +31,15 @@ SUSPECTS = 16  # the groups whose moments are always summed on the fit's whole g
 # The root search ends within 1e-6, and a normal score needs only 1e-5 before its last Newton step.
 SCORE_SCALE = 0.1
 CHUNK = 2**14  # components at a time, to stay in cache
+
+
+class Rule(NamedTuple):
+    """Rows of nodes. A row has one value of the second parameter, and many of the first."""
+
+    first: Floats  # of shape (rows, columns), on the parameter's own scale
+    second: Floats  # (rows, 1)
+    row_weights: Floats  # (rows,)
+    within_rows: Floats  # (rows, columns), each row adding up to 1
 
 
 class NodeMixture(NamedTuple):
@@ -151,8 +159,18 @@ class Mixtures:
     @cached_property
     def rules(self) -> Rules:
         """Grows the rule's rows and its columns for as long as that moves a few groups' answers."""
-        compact, distinct = CompactRules(self.posterior, SIZES[-1]), self._distinct[0]
-        rule = cache(lambda rows, columns: compact.rule(SIZES[rows], SIZES[columns]))
+        grid, distinct = self.posterior.rows(1, 3 * SIZES[-1] // 2 + 1), self._distinct[0]
+        first, second = self.posterior.problem.coordinates
+
+        @cache
+        def rule(rows: int, columns: int) -> Rule:
+            """A Gauss rule for the second parameter, and at each node one for the first."""
+            (nodes,), (row_weights,) = gauss_rules(grid.t[None], grid.masses[None], SIZES[rows])
+            fixed, along, weights = grid.conditionals(nodes, math.ceil(SIZES[columns] / 6))
+            along, within = gauss_rules(along, weights, SIZES[columns])
+            values = first.constrain(along), second.constrain(fixed[:, None])
+            return Rule(*values, row_weights, within)
+
         # The pilot has the groups that depend most on the parameters, and some of every size.
         own_share = self._apply(
             lambda law: np.min(law.components.std(), axis=0) / law.moments()[1],

@@ -71,6 +71,7 @@ class GroupModel(Model, ABC):
     """A model of two parameters: where the population of groups lies, and how much it varies."""
 
     conjugate: ClassVar[Conjugate]
+    variable: ClassVar[Callable[..., Groups]]  # of the conjugate law's parameters
     data: Floats
     exposure: Floats
     _earlier: GroupModel | None = None  # a model of further groups, whose likelihood counts too
@@ -103,10 +104,6 @@ class GroupModel(Model, ABC):
     @abstractmethod
     def _sum(self) -> Term:
         """The log likelihood of the groups in `columns`."""
-
-    @abstractmethod
-    def variable(self, first: Expression, second: Expression, /) -> Groups:
-        """The groups whose conjugate law has these parameters."""
 
     def _set_data(self, columns: Floats) -> None:
         columns.flags.writeable = False
@@ -172,7 +169,7 @@ class GroupModel(Model, ABC):
 class BetaBinomialModel(GroupModel):
     """Group i has the rate Beta(K eta, K (1 - eta)), and successes[i] of trials[i]."""
 
-    conjugate = BetaConjugate()
+    conjugate, variable = BetaConjugate(), BetaGroups
 
     def _default_priors(self) -> dict[str, Prior]:
         return {"eta": FLAT_IN_LOGIT, "K": UNIFORM_SHRINKAGE}
@@ -186,9 +183,6 @@ class BetaBinomialModel(GroupModel):
     def _sum(self) -> Term:
         return BetaBinomialSum(self.data, self.exposure, self._coordinates[0].high)
 
-    def variable(self, a: Expression, b: Expression) -> Groups:
-        return BetaGroups(a, b)
-
     def predictive_from(self, fit: Fitted) -> Distribution:
         return BetaBinomial(self.exposure, mean=fit["eta"], precision=fit["K"]).labelled(
             self.labels
@@ -198,7 +192,7 @@ class BetaBinomialModel(GroupModel):
 class GammaPoissonModel(GroupModel):
     """Group i has the rate Gamma(shape, rate=shape / mean), and events[i] in exposure[i]."""
 
-    conjugate = GammaConjugate()
+    conjugate, variable = GammaConjugate(), GammaGroups
 
     def _default_priors(self) -> dict[str, Prior]:
         pooled = self._rough_fit()[0][0]
@@ -216,9 +210,6 @@ class GammaPoissonModel(GroupModel):
     def _sum(self) -> Term:
         return GammaPoissonSum(self.data, self.exposure)
 
-    def variable(self, shape: Expression, rate: Expression) -> Groups:
-        return GammaGroups(shape, rate=rate)
-
     def predictive_from(self, fit: Fitted) -> Distribution:
         return NegativeBinomial(mean=fit["mean"] * self.exposure, shape=fit["shape"]).labelled(
             self.labels
@@ -228,7 +219,7 @@ class GammaPoissonModel(GroupModel):
 class NormalNormalModel(GroupModel):
     """Group i has the effect Normal(mu, tau), and estimates[i] with the standard error se[i]."""
 
-    conjugate = NormalConjugate()
+    conjugate, variable = NormalConjugate(), NormalGroups
 
     def _default_priors(self) -> dict[str, Prior]:
         spread = self._rough_fit()[0][1]
@@ -244,9 +235,6 @@ class NormalNormalModel(GroupModel):
 
     def _sum(self) -> Term:
         return NormalNormalSum(self.data, self.exposure, self._pooled)
-
-    def variable(self, mean: Expression, sd: Expression) -> Groups:
-        return NormalGroups(mean, sd)
 
     def predictive_from(self, fit: Fitted) -> Distribution:
         return Normal(fit["mu"], np.hypot(fit["tau"], self.exposure)).labelled(self.labels)
