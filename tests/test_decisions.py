@@ -7,6 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import posterity as po
+from posterity.graph import Law
 from tests.checks import assert_agrees
 from tests.summaries.analytic.references import beta_exceeds, gamma, gamma_ratio_below
 
@@ -325,3 +326,40 @@ def test_means_of_a_batch_of_normal_samples():
     truth = brute_force(list(map(stats.t, 2 * a, loc, np.sqrt(4 / a / n))), "highest")
     assert_matches(po.compare(means), *truth)
     assert po.prob(means[0] > means[1], method="quadrature").value == pytest.approx(truth[0][0])
+
+
+class PowerLaw(Law):
+    """The CDF x**a on (0, 1), with only the methods that a law must have, and its mean."""
+
+    def __init__(self, a):
+        self.a, self.shape = a, np.shape(a)
+
+    def support(self):
+        return 0.0, 1.0
+
+    def logpdf(self, x):
+        return stats.powerlaw.logpdf(x, self.a)
+
+    def tail(self, x, upper):
+        return (stats.powerlaw.sf if upper else stats.powerlaw.cdf)(x, self.a)
+
+    def take(self, positions):
+        return PowerLaw(self.a.flat[positions])
+
+    def mean(self):
+        return self.a / (self.a + 1)
+
+
+class Power(po.Variable):
+    is_random = is_continuous = True
+
+    def __init__(self, a):
+        self.a, self.shape, self.batch_shape = a, a.shape, a.shape
+
+    def marginal(self):
+        return PowerLaw(self.a)
+
+
+def test_a_law_from_outside_the_package():
+    a = np.array([0.5, 2.0, 7.0])
+    assert_matches(po.compare(Power(a)), a / 9.5, 9.5 / 10.5 - a / (a + 1))
