@@ -18,7 +18,7 @@ from ...graph.operations import Function
 from ...graph.rewrite import peel, push_indices, same
 from ...graph.variable import Kind, Variable
 from .mapped import Derived
-from .pairs import quick_comparison
+from .pairs import combine, quick_comparison
 from .reading import independent_laws, read_law
 from .results import allowed, to_estimate
 
@@ -141,6 +141,7 @@ def _has_masses(law: Law) -> bool:
 
 
 def _of_two_arms(event: Variable) -> Measured | None:
+    """The commonest event, that one continuous quantity exceeds another, read directly."""
     if not (isinstance(event, Elementwise) and event.is_comparison):
         return None
     (left, right), (below, _, above) = event.parents, _truths(event.function)
@@ -149,7 +150,12 @@ def _of_two_arms(event: Variable) -> Measured | None:
     ):
         return None
     laws = independent_laws(left, right)
-    return laws and quick_comparison(*laws, above)
+    if not laws or any(law.components or law.has_atoms for law in laws):
+        return None
+    if quick := quick_comparison(*laws, above):
+        return quick
+    difference = combine(np.subtract, *laws)
+    return difference and difference.measure_tail(0.0, above)
 
 
 def measure_probability(event: Variable, method: str) -> tuple[Measured, str] | None:

@@ -91,8 +91,8 @@ def _measured(moments: Moments, which: str) -> Measured:
 
 def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate | None:
     def answer(measured: Measured, route: str, cause: str = TOO_HEAVY) -> Estimate | None:
-        missing = (measured.value != measured.value) & (measured.error != np.inf)
-        refusals = None if every(np.logical_not(missing)) else {cause: missing}
+        missing = np.isnan(measured.value)
+        refusals = {cause: missing & (measured.error != np.inf)} if missing.any() else None
         return to_estimate(measured, route, x.shape, method, tol, refusals=refusals)
 
     rewritten, order = push_indices(x), 1 if which == "mean" else 2

@@ -250,7 +250,8 @@ def combine(function: Function, first: Law, second: Law) -> Law | None:
     if not (is_unconstrained(a) and is_unconstrained(b)):
         return None
     if function is np.add or function is np.subtract:
-        return _sum(function, a, b)
+        total = _sum(function, a, b)
+        return total if total.chain else total.base
     signs = _sign(a), _sign(b)
     if not all(signs):
         # A product is integrated over an operand of one sign, if it has one.

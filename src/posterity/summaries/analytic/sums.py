@@ -78,13 +78,16 @@ class Summed(Combined):
         plain_counts = self.discrete and not (parts(counted)[1] or parts(other)[1])
         if plain_counts and self.is_additive and upper is not None:
             # The result moves by one with k, so each tail is its neighbour's plus one mass.
-            rises = self.function is np.add or self.over_first
-            order = np.s_[:: 1 if rises == upper else -1]  # from the smallest tail
-            every_k, first_k = self.given(other, k[order]), self.given(other, k[order][0])
-            if every_k and first_k:
-                masses = np.asarray(every_k.pdf(np.floor(x) + upper))
-                masses[0] = first_k.tail(x, upper)
-                return masses.cumsum(axis=0)[order]
+            adds, mirrored = (
+                self.function is np.add,
+                self.function is np.subtract and self.over_first,
+            )
+            side = upper != mirrored  # of the other count
+            order = np.s_[:: 1 if adds == side else -1]  # from the smallest tail
+            cuts = (-k if adds else k)[order] + (-np.floor(x) - 1 if mirrored else np.floor(x))
+            masses = np.asarray(other.pdf(cuts + side))
+            masses[0] = other.tail(cuts[0], side)
+            return masses.cumsum(axis=0)[order]
         count = value_at(counted, np.minimum(k, parts(counted)[0].support()[1]))
         zero = (count == 0) & (not self.is_additive)  # which makes the result 0 for certain
         terms: Numbers = np.nan
