@@ -39,7 +39,7 @@ cdef class Code:
     cdef tuple scale_and_rest(self, Value value)
     cdef Value sum_of_kernel(self, Value value, Py_ssize_t size)
     cdef Value native(self, Kernel kernel, tuple operands)
-    cdef Value normal(self, Value x, Value mean, Value sd)
+    cdef Value normal_in_pieces(self, Value x, Value mean, Value sd)
     cdef Value lower_with(self, root, dict lowered)
     cdef list finish(self)
 

@@ -12,11 +12,12 @@ from libc.math cimport INFINITY, log
 from ..distributions.likelihoods cimport total_of
 from ..special.stirling cimport HALF_LOG_2PI
 from .instructions cimport (
-    ABSOLUTE, ADD, CALLBACK, CHAIN, CONCAT, CONSTANT, CUMSUM, DIVIDE, DOT, EQUAL, EXP, GATHER,
+    ABSOLUTE, ADD, CALLBACK, CHAIN, CONCAT, CONSTANT, CUMSUM, DIVIDE, DOT, EQUAL, EXP,
     INPUT, LESS, LESS_EQUAL, LOG, LOGIT_SUM, LONG_ROWS, MATVEC, MAX_OPERANDS, MAXIMUM, MINIMUM,
     MULTIPLY, NORMAL, NOT_EQUAL, ODDS, OUTPUT, SCATTER, SCATTER_MAX, SQRT, STANDARDIZE, SUBTRACT,
-    UFUNC, UFUNC_SUM, WHERE, Op, is_elementwise,
+    UFUNC, UFUNC_SUM, WHERE, Op,
 )
+from .selection cimport as_index, gathered
 
 import numpy as np
 
@@ -66,12 +67,6 @@ cdef inline bint is_number(Value value, double x) noexcept:
 
 cdef inline object numbers_of(Value constant):
     return constant.number if constant.size == 1 else constant.payload
-
-
-cdef inline cnp.ndarray as_index(index):
-    return cnp.PyArray_Ravel(
-        cnp.PyArray_FROM_OTF(index, cnp.NPY_INTP, cnp.NPY_ARRAY_IN_ARRAY), cnp.NPY_CORDER
-    )
 
 
 cdef class Code:
@@ -215,11 +210,12 @@ cdef class Code:
         cdef Value x = operands[0], other = operands[len(operands) - 1]
         function = kernel.function
         if function is normal:
-            return self.normal(x, operands[1], other)
+            return self.normal_in_pieces(x, operands[1], other)
         if function is normal_sample and self.for_gradient:
             sd = operands[1]
             spread = self.call(np.divide, (other, sd))
-            return self.elementwise(NORMAL, (spread, self.normal(operands[2], x, sd)))
+            at_mean = self.normal_in_pieces(operands[2], x, sd)
+            return self.elementwise(NORMAL, (spread, at_mean))
         if function is student_t and self.for_gradient:
             return student_t_in_pieces(self, operands)
         if function is np.square or (function is np.power and is_number(other, 2.0)):
@@ -241,7 +237,7 @@ cdef class Code:
             return self.elementwise(EQUAL if function is np.isinf else LESS, operands)
         return None
 
-    cdef Value normal(self, Value x, Value mean, Value sd):
+    cdef Value normal_in_pieces(self, Value x, Value mean, Value sd):
         # The log density in pieces, so that a scalar sd costs no row a division or a logarithm.
         cdef Value peak, inverse
         if sd.op == CONSTANT and sd.size == 1:
@@ -384,31 +380,3 @@ cdef Value student_t_in_pieces(Code code, tuple operands):
     peak = code.elementwise(UFUNC, (zero, df, zero, one), code.kernel_of(student_t))
     peak = code.call(np.subtract, (peak, code.call(np.log, (scale,))))
     return code.call(np.add, (peak, code.chain(power, code.call(np.log1p, (ratio,)))))
-
-
-cdef Value gathered(Code code, Value value, cnp.ndarray index, given, int depth):
-    # Code.take, where `index` is the flat form of the `given` one.
-    cdef const Py_ssize_t* places = <Py_ssize_t*>index.data
-    cdef Py_ssize_t i, part, count = index.shape[0], least = value.size, most = 0
-    cdef bint consecutive = True
-    for i in range(count):
-        least, most = min(least, places[i]), max(most, places[i])
-        consecutive &= places[i] == places[0] + i
-    if consecutive and count == value.size:
-        return value
-    if least == most and count > 1:
-        return code.take(value, index[:1], depth)
-    if value.op == CONSTANT or not count:
-        return code.constant(value.payload[index] if count else np.empty(0))
-    if value.op == INPUT and consecutive:
-        return code.input(value.row + least, count)
-    if value.op == GATHER:
-        return code.take(value.operands[0], value.payload[index])
-    if value.op == CONCAT:
-        part = value.payload.searchsorted(least, "right") - 1
-        if most < value.payload[part + 1]:
-            return code.take(value.operands[part], index - value.payload[part], depth)
-    if depth and is_elementwise(value.op):
-        operands = tuple([code.take(operand, given, depth - 1) for operand in value.operands])
-        return code.elementwise(value.op, operands, value.payload)
-    return code.new(GATHER, (value,), count, count, index)

@@ -100,7 +100,8 @@ cdef int find_loops(Plan plan, list order, Slot* slots) except -1:
         slots[value.place].stored = not slots[value.place].looped or is_reduction(value.op)
         for operand in value.operands:
             slot = &slots[operand.place]
-            slot.stored |= not (streams(operand, value, slots) and share_a_loop(operand, value, slots))
+            if not (streams(operand, value, slots) and share_a_loop(operand, value, slots)):
+                slot.stored = True
             slot.last_reader = end - 1 if slot.stored else i
     return 0
 

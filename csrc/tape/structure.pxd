@@ -84,13 +84,13 @@ cdef inline void cumsum(
     Stream x, double* out, Py_ssize_t width, Py_ssize_t size, Py_ssize_t length, Py_ssize_t inner,
     bint backwards,
 ) noexcept nogil:
-    cdef Py_ssize_t line, i, place
+    cdef Py_ssize_t _, line, place
     cdef double number
     cdef Lanes lanes
     for line in range(size // length):
         place = (line // inner * length + backwards * (length - 1)) * inner + line % inner
         number, lanes = 0.0, splat(0.0)
-        for i in range(length):
+        for _ in range(length):
             if width == 1:
                 number += entry(x, place)
                 out[place] = number

@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import posterity as po
 from tests.inference.examples import TIMES, cancer_from_parts, hamburgers, rats
+from tests.model.test_tape import differences
 
 FLAT, FLAT_POSITIVE = po.Density(lambda x: 0.0), po.Density(lambda x: 0.0, low=0)
 A, B = np.array([0.3, 1.7, 2.5]), np.array([0.8, 4.0, 0.1])
@@ -111,6 +112,25 @@ def test_log_likelihood_matches_scipy(family, covariate, shape):
     in_logs = model.problem().target(np.log([A, B]))
     np.testing.assert_allclose(in_logs, expected + np.log(A * B), rtol=1e-11)
     assert not model.problem().calls_foreign_code
+
+
+@pytest.mark.parametrize("rows", [3, 150])
+@pytest.mark.parametrize("covariate", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_gradients_match_differences(family, covariate, rows):
+    ours, theirs = FAMILIES[family]
+    rng = np.random.default_rng(1)
+    c = rng.uniform(0.5, 2, rows) if covariate else 1.0
+    data = theirs(1.2, 1.1, c).rvs(rows, random_state=rng)
+    target = positive_model(lambda a, b: ours(a, b, c), data).problem().target
+    points = np.log([[0.3, 2.5], [0.8, 1.3]])
+    values, slopes = target(points), differences(target, points)
+    assert target.exact_gradient
+    for count in (1, 8, 50):
+        chosen = np.arange(count) % 2
+        found = target.with_gradient(points[:, chosen])
+        np.testing.assert_allclose(found[0], values[chosen], rtol=1e-12)
+        np.testing.assert_allclose(found[1], slopes[:, chosen], rtol=1e-7, atol=1e-7)
 
 
 @pytest.mark.parametrize("covariate", [False, True])

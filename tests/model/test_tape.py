@@ -9,7 +9,6 @@ from scipy import special
 
 import posterity as po
 from posterity.graph.operations import OPERATIONS
-from posterity.model.likelihood import Factor
 
 POINTS = (1, 3, 8, 40, 300)  # one point, lanes that are partly and wholly filled, and wide passes
 K = 5
@@ -17,7 +16,7 @@ K = 5
 
 def flat_model(function, size=K):
     """Its log density is that of a standard normal vector b, plus the sum of `function(b)`."""
-    return po.Model({"b": po.Normal(0, 1).iid(size)}, lambda b: Factor(function(b)))
+    return po.Model({"b": po.Normal(0, 1).iid(size)}, lambda b: po.Factor(function(b)))
 
 
 def expected_at(function, points):

@@ -6,15 +6,11 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import special
-
 from .._inputs import ANY, scalar
 from .._kernels.tape import bijector
-from .._typing import Numbers, Numeric
+from .._typing import Numeric
 from ..graph import Variable
-from ..graph.bijectors import every
-from ..graph.summand import kernel
+from .transforms import constrain
 
 LOG_LIMIT = 700.0  # exp stays between 1e-305 and 1e305
 FAR_LOG_LIMIT = 1e5  # terms of this size round by about 1e-11
@@ -102,20 +98,6 @@ def _trusted_range(low: float, high: float, reach: Reach) -> tuple[float, float]
         for end in Coordinate("", low, high).ends
     )
     return -below, above
-
-
-def constrain(u: Variable, low: Numbers, high: Numbers) -> Variable:
-    """The map of a Coordinate as an expression, which the graph can simplify and invert.
-
-    Arrays of bounds must be all finite or all infinite.
-    """
-    has_low, has_high = every(low > -math.inf), every(high < math.inf)
-    if not has_low:
-        return high - np.exp(u) if has_high else u
-    x: Variable = kernel(special.expit if has_high else np.exp, u)
-    if has_high and not every(high - low == 1):
-        x = (high - low) * x
-    return x if every(low == 0) else low + x
 
 
 def checked_bounds(label: str, low: Numeric, high: Numeric) -> tuple[float, float]:

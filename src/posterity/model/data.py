@@ -126,10 +126,12 @@ def _same(first: tuple[Data, Numbers | None], second: tuple[Data, Numbers | None
         return False
     if first[1] is None or second[1] is None:
         return True
-    tables = []
-    for data, exposure in first, second:
-        ends = (data.lower, data.counts) if isinstance(data, Censored) else (data, 1.0)
-        *pairs, counts = (x.ravel() for x in np.broadcast_arrays(exposure, *ends))
-        distinct, places = np.unique(np.array(pairs)[:, counts > 0], axis=1, return_inverse=True)
-        tables.append(np.vstack([distinct, np.bincount(places.ravel(), counts[counts > 0])]))
-    return np.array_equal(*tables)
+    return np.array_equal(_tally(first[0], first[1]), _tally(second[0], second[1]))
+
+
+def _tally(data: Data, exposure: Numbers) -> Floats:
+    """The distinct pairs of an exposure and a value, and how often each occurs."""
+    ends = (data.lower, data.counts) if isinstance(data, Censored) else (data, 1.0)
+    *pairs, counts = (x.ravel() for x in np.broadcast_arrays(exposure, *ends))
+    distinct, places = np.unique(np.array(pairs)[:, counts > 0], axis=1, return_inverse=True)
+    return np.vstack([distinct, np.bincount(places.ravel(), counts[counts > 0])])

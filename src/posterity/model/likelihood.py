@@ -13,6 +13,7 @@ from .._inputs import broadcasts_to, numbers
 from .._labels import common_labels
 from .._typing import Numbers
 from ..distributions import Distribution
+from ..distributions.affine import as_distribution
 from ..distributions.guards import Bounds
 from ..distributions.summands import implied_bounds, log_likelihood
 from ..graph import Block, Variable
@@ -28,7 +29,7 @@ from .parameters import Parameters, Unknown
 
 
 class Factor:
-    """A log likelihood of one's own, which stands for a distribution in a `Model` and needs no data.
+    """A log likelihood of one's own. It stands for a distribution, and needs no data.
 
     Parameters
     ----------
@@ -73,8 +74,8 @@ class Likelihood:
         for name, each in returned.items() if isinstance(returned, dict) else [(ONLY, returned)]:
             if isinstance(each, Factor):
                 factors.append(each.log_likelihood)
-            elif isinstance(each, Distribution):
-                observed[name] = _with_known_folded(each) if covariates else each
+            elif (found := as_distribution(each)) is not None:
+                observed[name] = _with_known_folded(found) if covariates else found
             else:
                 raise TypeError(
                     "likelihood must return a distribution, such as po.Normal(mu, 1), or a "
@@ -82,8 +83,8 @@ class Likelihood:
                 )
         if observed.keys() != data.keys():
             raise ValueError(
-                f"the likelihood gives {_counted(observed, 'one distribution', 'no distribution')}, "
-                f"but the model has {_counted(data, 'one set of data', 'no data')}; give data for "
+                f"the likelihood gives {_counted(observed, 'distribution')}, but the model has "
+                f"{_counted(data, 'set of data')}; give data for "
                 "each distribution, under the same names if there are several"
             )
         for name, each in observed.items():
@@ -112,7 +113,7 @@ class Likelihood:
         for name, observed in self.observed.items():
             for variable, low, high in implied_bounds(observed, _one_set(data, name)):
                 for each in self.parameters:
-                    if each.natural is variable and not each.shape:
+                    if each.natural is variable and not (each.shape or each.transform):
                         old = narrowed.get(each.name) or each.coordinates[0][1:3]
                         ends = max(old[0], low), min(old[1], high)
                         if ends != old and ends[0] < ends[1]:
@@ -134,8 +135,8 @@ class Likelihood:
         for old, new in zip(self.parameters, others, strict=True):
             # The old coordinate may be read alone, as log(exp(u)) has been simplified to u.
             same = old.coordinates == new.coordinates
-            replacements[old.free] = new.free if same else old.unconstrain(new.natural)
-            replacements[old.natural] = new.natural
+            replacements[old.free] = new.free if same else old.unconstrain(new.value)
+            replacements[old.value] = new.value
         observed = {name: substitute(each, replacements) for name, each in self.observed.items()}
         return Likelihood(others, observed, [substitute(x, replacements) for x in self.factors])
 
@@ -145,7 +146,7 @@ class Likelihood:
             raise TypeError("a po.Factor is no distribution, so the model cannot predict new data")
         replacements: dict[Variable, Variable] = {}
         for each in self.parameters:
-            replacements |= {each.free: each.part_of(joint), each.natural: value_of(each.name)}
+            replacements |= {each.free: each.part_of(joint), each.value: value_of(each.name)}
         predicted = {name: substitute(each, replacements) for name, each in self.observed.items()}
         return predicted.get(ONLY, predicted)
 
@@ -155,8 +156,14 @@ def _one_set(data: Any, name: str) -> Data:
     return found
 
 
-def _counted(named: Mapping[str, object], single: str, none: str) -> str:
-    return none if not named else single if ONLY in named else f"a dict of {list(named)}"
+def _counted(named: Mapping[str, object], noun: str) -> str:
+    return (
+        f"no {noun}"
+        if not named
+        else f"one {noun}"
+        if ONLY in named
+        else f"a dict of {list(named)}"
+    )
 
 
 def _named_arguments(function: Callable[..., Any]) -> tuple[Sequence[str], set[str]] | None:
@@ -186,7 +193,7 @@ def _call(
         raise TypeError(
             f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not {function!r}"
         )
-    known = {each.name: each.natural for each in parameters}
+    known = {each.name: each.value for each in parameters}
     names, optional = _named_arguments(function) or ([*known, *covariates], set())
     arguments = {}
     for name in names:
@@ -207,7 +214,7 @@ def _call(
     except (TypeError, ValueError) as error:
         # Polars and xarray try to turn a Variable on their right into an array of their own.
         trace = error.__traceback__
-        while trace and "Variable" in str(error):
+        while trace and ("Variable" in str(error) or "posterity." in str(error)):
             package = trace.tb_frame.f_globals.get("__name__", "").partition(".")[0]
             if package in ("polars", "xarray"):
                 raise TypeError(
@@ -222,7 +229,7 @@ def _call(
 def _with_known_folded(observed: Distribution) -> Distribution:
     """Works out whatever depends on covariates alone, so that families see it as numbers."""
     known: dict[Variable, Variable] = {}
-    block = Block(NO_KEY, 1, slice(None), 1)
+    block = Block(NO_KEY, 1, {}, 1)
     for node in ancestry(observed.parents):
         parents = [known.get(parent, parent) for parent in node.parents]
         if parents and not node.is_random and all(isinstance(x, Constant) for x in parents):

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._inputs import ANY, common_shape, numbers, require_memory, shape_of
-from .._kernels.tape.target import Callback, Term
+from .._kernels.tape.target import Term
 from .._labels import common_labels
 from .._typing import Floats, Numbers, Numeric
 from ..distributions import Distribution
@@ -23,8 +23,9 @@ from .data import ONLY, Data, read_covariates, read_data, same_observations
 from .functions import UserFunction, function_term
 from .likelihood import Likelihood
 from .lowering import compile_sum
-from .parameters import Guess, Parameter, Parameters, Unknown, require_few
-from .priors import STANDARD, Prior, Priors
+from .parameters import Guess, Parameter, Parameters, require_few
+from .placement import scalar_parameter
+from .priors import Prior, Priors
 from .problem import Problem
 
 
@@ -65,7 +66,6 @@ class Model:
     data: Data | dict[str, Data] | None = None
     exposure: Floats | None = None  # the trials, exposure or standard error of each of the data
     _funnel: Guess | None = None  # see Problem
-    _neck: Guess | None = None
     _likelihood: Likelihood | None = None
 
     @ignoring_underflow
@@ -143,14 +143,15 @@ class Model:
         """
         if parameters.keys() != set(self.names):
             raise TypeError(f"log_density needs {list(self.names)}, but got {list(parameters)}")
-        rows = {each.name: _as_rows(each, parameters[each.name]) for each in self._parameters}
-        shape = common_shape({name: values[..., 0] for name, values in rows.items()})
-        count, dimension = math.prod(shape), len(self._coordinates)
-        require_memory(count * (dimension + 1), "the log density at these points")
-        points = np.empty((dimension, *shape))
+        given = {each.name: _as_rows(each, parameters[each.name]) for each in self._parameters}
+        shape = common_shape({name: values[..., 0] for name, values in given.items()})
+        count = math.prod(shape)
+        require_memory(count * (2 * len(self._coordinates) + 1), "the log density at these points")
         for each in self._parameters:
-            np.moveaxis(points[each.rows], 0, -1)[...] = rows[each.name]
-        result = self.problem().target.at_natural(points.reshape(dimension, count))
+            table = np.empty((*shape, size := math.prod(each.shape)))
+            table[...] = given[each.name]
+            given[each.name] = table.reshape(count, size).T.reshape(*each.shape, count)
+        result = self.problem().without_jacobian().at_natural(self._parameters.flatten(given))
         return result.reshape(shape) if shape else float(result[0])
 
     def problem(self) -> Problem:
@@ -166,7 +167,7 @@ class Model:
             self._compiled[1],
             False,
             priors.landmarks,
-            self._funnel or self._neck,
+            self._funnel,
         )
 
     def compiled_terms(self) -> tuple[Term, ...]:
@@ -178,11 +179,11 @@ class Model:
         """The terms, and whether their sum is known to be concave."""
         priors = self._priors
         if self._likelihood is None:
-            return (priors.tape, *self._likelihood_terms()), False
+            return (*priors.tapes, *self._likelihood_terms()), False
         summands = self._likelihood.summands(self.data, priors.bounds)
         concave = self._likelihood.is_concave(summands) and priors.is_log_concave()
         # With its own tape, a prior keeps its lanes along the points whatever suits the rows.
-        return (priors.tape, compile_sum(summands, self._parameters)), concave
+        return (*priors.tapes, compile_sum(summands, self._parameters)), concave
 
     def _likelihood_terms(self) -> list[Term]:
         raise NotImplementedError
@@ -214,7 +215,8 @@ class Model:
         """The distribution of new data under a fit; a dict of them for a dict of data."""
         if self._likelihood is None:
             raise TypeError("a model from a log density has no likelihood to predict with")
-        return self._likelihood.predictive(fit.joint, fit.__getitem__)
+        predicted: Distribution = self._likelihood.predictive(fit.joint, fit.__getitem__)
+        return predicted
 
     def groups_from(self, fit: Any) -> Variable:
         raise TypeError("only the models of po.models have groups")
@@ -238,14 +240,13 @@ class FunctionModel(Model):
             if np.shape(pair) != (2,):
                 raise ValueError(f"bounds[{name!r}] must be a pair (low, high), not {pair!r}")
             coordinate = Coordinate(name, *checked_bounds(f"bounds[{name!r}]", *pair))
-            parameters.append(Parameter(Unknown(name, (), (), [STANDARD]), row, [coordinate]))
+            parameters.append(scalar_parameter(coordinate, row))
         require_few(len(parameters))
         self._parameters = Parameters(parameters)
         self._coordinates, self._normalized = self._parameters.coordinates, bool(normalized)
         term = function_term(f, self.names, vectorized)
-        self._functions: tuple[UserFunction, ...] = (
-            (term.function,) if isinstance(term, Callback) else ()
-        )
+        own = getattr(term, "function", None)  # a LowLevelCallable has none in Python
+        self._functions: tuple[UserFunction, ...] = (own,) if own else ()
         self._low_level = None if self._functions else f
 
     def compiled_terms(self) -> tuple[Term, ...]:
@@ -272,7 +273,7 @@ def require_model(model: Any) -> None:
 
 
 def _by_name(label: str, given: Any) -> dict[str, Any]:
-    if not isinstance(given, Mapping) or not all([isinstance(name, str) for name in given]):
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise TypeError(f"{label} must be a dict with an entry for each parameter's name")
     if not given:
         raise ValueError(f"{label} is empty; a model needs at least one parameter")
@@ -288,4 +289,4 @@ def _as_rows(parameter: Parameter, given: Numeric) -> Floats:
         raise ValueError(f"{name} has shape {shape_of(values)}, which must end in its own, {own}")
     if parameter.labels:
         common_labels({name: given, "its prior": Constant(np.empty(own), parameter.labels)})
-    return np.reshape(values, (*batch, len(parameter.coordinates)))
+    return np.reshape(values, (*batch, math.prod(own)))

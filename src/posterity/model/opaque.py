@@ -48,7 +48,7 @@ class Opaque:
         return np.concatenate(parts, axis=1)
 
     def _evaluate(self, points: int, operands: Sequence[Floats]) -> Floats:
-        block, arguments = Block(NO_KEY, points, slice(None), 1), []
+        block, arguments = Block(NO_KEY, points, {}, 1), []
         for parent, values in zip(self.node.parents, operands, strict=True):
             if isinstance(parent, Constant):
                 arguments.append(parent.draw_block(block))

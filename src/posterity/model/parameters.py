@@ -1,9 +1,11 @@
-"""A model's parameters: their names, shapes and labels, and where they lie among its coordinates."""
+"""A model's parameters: names, shapes, labels, and where they lie among its coordinates."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,15 @@ import numpy as np
 from .._labels import Labels
 from .._typing import Array, Floats, Shape
 from ..graph import Block, Variable
-from ..graph.arrays import Indexed, stack
+from ..graph.arrays import Indexed
 from ..graph.combine import PILOT_DRAWS
-from .coordinates import Coordinate, constrain
+from ..graph.identity import substitute
+from ..graph.plan import Function
+from .coordinates import Coordinate
+from .transforms import Transform, constrain, unconstrain
 
 MOST_COORDINATES = 2000
+TOLERANCE = 1e-6  # of a constraint; lets in values that were held as float32
 Guess = tuple[float, float]  # roughly where a coordinate lies, and how far from there
 
 
@@ -45,16 +51,37 @@ def entry_names(name: str, shape: Shape, labels: Labels) -> list[str]:
 
 
 class Parameter:
-    """One named parameter, whose entries are the model's coordinates from `offset` on.
+    """One named parameter, which has the model's coordinates from `offset` on.
 
-    `free` and `natural` are the Variables that stand for it in the model's expressions, on the
-    unconstrained scale and on its own.
+    In the model's expressions, `free` stands for the coordinates, `natural` for their values within
+    their bounds, and `value` for the parameter. The last two differ only if it has a `transform`.
     """
 
-    def __init__(self, free: Unknown, offset: int, coordinates: Sequence[Coordinate]) -> None:
-        self.name, self.shape, self.labels = free.name, free.shape, free.labels
-        self.free, self.offset, self.coordinates = free, offset, coordinates
-        self.natural = self.constrain(free)
+    log_jacobian: Variable | None = None  # of the transform
+
+    def __init__(
+        self,
+        free: Unknown,
+        offset: int,
+        coordinates: Sequence[Coordinate],
+        transform: Transform | None = None,
+        labels: Labels = (),
+    ) -> None:
+        self.name, self.free, self.labels = free.name, free, labels
+        self.offset, self.coordinates, self.transform = offset, coordinates, transform
+        self.ends: Any = coordinates[0].low, coordinates[0].high
+        if free.shape and any((c.low, c.high) != self.ends for c in coordinates):
+            self.ends = np.array([(c.low, c.high) for c in coordinates]).T.reshape(2, *free.shape)
+        self.value = self.natural = constrain(free, *self.ends)
+        if transform:
+            value, self.log_jacobian = transform.forward(free)
+            self.value = value.replaced(labels=labels)
+        self.shape = self.value.shape
+
+    @property
+    def is_transformed(self) -> bool:
+        """Whether its entries are something other than the natural values of its coordinates."""
+        return self.transform is not None
 
     @property
     def rows(self) -> slice:
@@ -62,38 +89,24 @@ class Parameter:
 
     def part_of(self, joint: Variable) -> Variable:
         """Its own entries of a Variable that has one for each of the model's coordinates."""
-        positions = np.arange(self.rows.start, self.rows.stop).reshape(self.shape)
-        return Indexed(joint, positions, self.labels)
-
-    def constrain(self, free: Variable) -> Variable:
-        """The parameter, given its unconstrained coordinates."""
-        first = self.coordinates[0]
-        if not self.shape or len({(c.low, c.high) for c in self.coordinates}) == 1:
-            return constrain(free, first.low, first.high)
-        low, high = np.array([(c.low, c.high) for c in self.coordinates]).T.reshape(2, *self.shape)
-        if all(np.isfinite(end).all() or np.isinf(end).all() for end in (low, high)):
-            return constrain(free, low, high)
-        places = zip(self.coordinates, np.ndindex(self.shape), strict=True)
-        entries = stack(constrain(free[place], c.low, c.high) for c, place in places)
-        return Indexed(entries, np.arange(free.size).reshape(self.shape), self.labels)
+        positions = np.arange(self.offset, self.rows.stop).reshape(self.free.shape)
+        return Indexed(joint, positions, self.free.labels)
 
     def unconstrain(self, x: Variable) -> Variable:
-        """The coordinate of a scalar parameter, given its value."""
-        _, low, high, _ = self.coordinates[0]
-        below, above = np.log(x - low), np.log(high - x)
-        if low == -np.inf:
-            return x if high == np.inf else above
-        return below if high == np.inf else below - above
+        """Its coordinates, given its value."""
+        return self.transform.inverse(x) if self.transform else unconstrain(x, *self.ends)
 
 
 class Parameters:
-    """The parameters of a model in order, and their entries as one flat list of coordinates."""
+    """The parameters of a model in order, and their coordinates as one flat list."""
 
-    def __init__(self, listed: Sequence[Parameter]) -> None:
-        self._listed = listed
+    def __init__(self, parents_first: Sequence[Parameter]) -> None:
+        self._parents_first = parents_first
+        self._listed = listed = sorted(parents_first, key=attrgetter("offset"))
         self.names = tuple([each.name for each in listed])
         self.coordinates = tuple([c for each in listed for c in each.coordinates])
         self.guesses = [guess for each in listed for guess in each.free.guesses]
+        self.log_jacobians = [each.log_jacobian for each in listed if each.log_jacobian is not None]
 
     def __iter__(self) -> Iterator[Parameter]:
         return iter(self._listed)
@@ -103,17 +116,47 @@ class Parameters:
 
     def variables(self, joint: Variable) -> dict[str, Variable]:
         """Each parameter by name, from a Variable of all the unconstrained coordinates."""
-        return {each.name: each.constrain(each.part_of(joint)) for each in self}
+        found: dict[Variable, Variable] = {}
+        for each in self._parents_first:
+            found[each.free] = free = each.part_of(joint)
+            found[each.value] = (
+                substitute(each.value, found) if each.transform else constrain(free, *each.ends)
+            )
+        return {each.name: found[each.value] for each in self}
 
+    @np.errstate(all="ignore")
     def unflatten(self, natural: Sequence[float] | Floats) -> dict[str, float | Floats]:
         """Each parameter by name, from the natural value of each coordinate."""
         flat = np.asarray(natural, float)
+        values = [flat[each.rows].reshape(*each.free.shape, 1) for each in self]
+        if self.log_jacobians:
+            free = np.array([c.unconstrain(x) for c, x in zip(self.coordinates, flat, strict=True)])
+            given: dict[Variable, Floats] = {}
+            for each, x in zip(self, values, strict=True):
+                given |= {each.free: free[each.rows].reshape(x.shape), each.natural: x}
+            values = Function([each.value for each in self], list(given))(*given.values())
         return {
-            each.name: flat[each.rows].reshape(each.shape)
-            if each.shape
-            else float(flat[each.offset])
-            for each in self
+            each.name: x[..., 0] if each.shape else float(x[0])
+            for each, x in zip(self, values, strict=True)
         }
+
+    @np.errstate(all="ignore")
+    def flatten(self, values: Mapping[str, Floats]) -> Floats:
+        """The inverse of `unflatten`, for points along a last axis. An impossible one gets NaN."""
+        rows = dict(values)
+        if self.log_jacobians:
+            given = {each.name: Unknown(each.name, each.shape, (), ()) for each in self}
+            found: dict[Variable, Variable] = {x: x for x in given.values()}
+            for each in self._parents_first:
+                found[each.free] = free = substitute(each.unconstrain(given[each.name]), found)
+                if each.transform:  # the inverse reads only some entries, so the rest are checked
+                    again = Function([free, substitute(each.value, found)], list(given.values()))
+                    u, x = again(*(values[name] for name in given))
+                    close = np.isclose(x, values[each.name], rtol=TOLERANCE, atol=TOLERANCE)
+                    rows[each.name] = np.where(close.all(tuple(range(x.ndim - 1))), u, np.nan)
+                found[each.value] = given[each.name]
+        flat = [rows[each.name] for each in self]
+        return np.concatenate([x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) for x in flat])
 
 
 def require_few(count: int) -> None:

@@ -42,7 +42,7 @@ class Problem:
 
     @property
     def coordinates(self) -> tuple[Coordinate, ...]:
-        """One for each entry of each parameter."""
+        """One for each entry of each parameter, but for those that have a transform."""
         return self.parameters.coordinates
 
     @cached_property
@@ -52,7 +52,8 @@ class Problem:
 
     def without_jacobian(self) -> Target:
         """The log posterior of the natural values, still as a function of the coordinates."""
-        return Target(self.coordinates, self.target.terms, jacobian=False)
+        first = 1 if self.parameters.log_jacobians else 0  # the transforms' term comes first
+        return Target(self.coordinates, self.target.terms[first:], jacobian=False)
 
     @property
     def calls_foreign_code(self) -> bool:
