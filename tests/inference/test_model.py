@@ -123,7 +123,7 @@ def test_gradients_match_differences(family, covariate, rows):
     c = rng.uniform(0.5, 2, rows) if covariate else 1.0
     data = theirs(1.2, 1.1, c).rvs(rows, random_state=rng)
     target = positive_model(lambda a, b: ours(a, b, c), data).problem().target
-    points = np.log([[0.3, 2.5], [0.8, 1.3]])
+    points = np.log([[1.3, 2.5], [4.0, 1.2]])
     values, slopes = target(points), differences(target, points)
     assert target.exact_gradient
     for count in (1, 8, 50):

@@ -80,14 +80,15 @@ def test_a_linear_regression_has_its_closed_form(trial):
 
 
 def test_covariates_take_operations_and_serve_as_indices(trial):
-    trial["ward"] = np.arange(90) % 3 * 10
+    trial["level"] = np.arange(90) % 3
+    trial["ward"] = 10 * trial.level
 
-    def likelihood(a, u, age, ward):
-        return N(a * (age - np.mean(age)) + u.loc[ward] + u[ward // 10], np.where(age > 0, 1, 2))
+    def likelihood(a, u, age, ward, level):
+        return N(a * (age - np.mean(age)) + u.loc[ward] + u[level], np.where(age > 0, 1, 2))
 
     model = po.Model({"a": N(0, 1), "u": N(0, 1).iid([0, 10, 20])}, likelihood, trial.dose, trial)
     u = np.array([0.1, 0.2, 0.3])
-    mean = 2 * (trial.age - trial.age.mean()) + 2 * u[trial.ward // 10]
+    mean = 2 * (trial.age - trial.age.mean()) + 2 * u[trial.level]
     expected = stats.norm.logpdf(trial.dose, mean, np.where(trial.age > 0, 1, 2)).sum()
     expected += stats.norm.logpdf([2, *u]).sum()
     assert model.log_density(a=2, u=u) == pytest.approx(expected, rel=1e-13)
