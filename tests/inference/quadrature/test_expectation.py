@@ -43,3 +43,7 @@ def test_a_rare_event_with_a_large_payoff(x, sds):
 def test_oscillations_at_any_frequency(x):
     for frequency in np.arange(4, 45, 0.7):
         assert_mean(1 + np.cos(frequency * x + 1), 1 + np.cos(1) * np.exp(-(frequency**2) / 2))
+
+
+def test_a_narrow_predictive_density(x):
+    assert_mean(po.Normal(x, 0.003).pdf(1.3), stats.norm.pdf(1.3, 0, np.hypot(1, 0.003)))

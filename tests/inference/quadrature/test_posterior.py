@@ -164,3 +164,14 @@ def test_underflow_is_harmless():
     with np.errstate(all="raise"):
         fit = po.quadrature(model_of(lambda x: -x * x / 2, x=REAL))
         assert_within_error(po.mean(np.exp(-20 * fit["x"] ** 2)), 41**-0.5)
+
+
+def test_a_vector_parameter_has_a_row_for_each_entry():
+    model = po.Model({"b": po.Normal([0, 1], 1)}, lambda b: po.Normal(b, 1), [2.0, 5.0])
+    fit = po.quadrature(model)
+    table = fit.summary()
+    assert_within_error(po.prob(fit["b"][::-1] > np.array([[3], [1]]))[1, 1], 0.5)
+    assert_within_error(po.hdi(fit["b"]), stats.norm.ppf([0.025, 0.975], [[1], [3]], 0.5**0.5))
+    assert table.names == ("b[0]", "b[1]")
+    assert_within_error(table["mean"], [1, 3])
+    assert_within_error(table["97.5%"], stats.norm.ppf(0.975, [1, 3], np.sqrt(0.5)))

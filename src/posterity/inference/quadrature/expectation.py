@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
 from ..._kernels.integrate.expectation import Failure
 from ..._kernels.integrate.posterior import MOST_NODES, Quadrature, Stopped
-from ..._typing import Floats, Shape
+from ..._typing import Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
 from ...graph import Variable
@@ -29,64 +30,25 @@ CAUSES = {"the function is NaN": Failure.IS_NAN, TOO_HEAVY: Failure.OVERFLOWS}
 Integrand = Callable[[Floats], Floats]
 
 
-def _guides(
-    source: Variable, steps: Sequence[Variable], quadrature: Quadrature
-) -> tuple[Integrand, int] | None:
-    """Functions that show the grid what it would step over, and their number.
+def _guides(source: Variable, steps: Sequence[Variable], fitted: Quadrature) -> list[Variable]:
+    """Functions that show the grid what it would step over.
 
     A step such as exp or expit makes a narrow feature where a steep argument passes 0. The nodes
     may all miss it, but not the wide shoulders of a Lorentzian in that argument. And a wave that
     goes through a whole period between nodes looks smooth, while slower ones then do not.
     """
+
+    def varying(arguments: list[Variable], least: float) -> list[Variable]:
+        values = Function(arguments, [source])(fitted.points) if arguments else []
+        pairs = zip(arguments, values, strict=True)
+        return [x for x, at_nodes in pairs if not np.all(np.ptp(at_nodes, axis=-1) <= least)]
+
     # A parameter's own map to its bounds is resolved with the posterior.
     steep = [x for x in steep_arguments(steps) if not all(p is source for p in x.parents)]
     phases = [step.parents[0] for step in steps if step.operation and step.operation.oscillates]
-    if not (steep or phases):
-        return None
-    function = Function([*steep, *phases], [source])
-
-    def arguments(points: Floats) -> list[Floats]:
-        return [np.reshape(each, (-1, np.shape(each)[-1])) for each in function(points)]
-
-    varying = [
-        ~(np.ptp(values, axis=1) <= (STEEP if number < len(steep) else FAST))
-        for number, values in enumerate(arguments(quadrature.points))
-    ]
-
-    def guides(points: Floats) -> Floats:
-        chosen = [each[rows] for each, rows in zip(arguments(points), varying, strict=True)]
-        lorentzians = [1 / (100 + each * each) for each in chosen[: len(steep)]]
-        waves = [2 + np.cos(each / ratio) for each in chosen[len(steep) :] for ratio in SLOWER]
-        return np.concatenate([each for each in lorentzians + waves if len(each)])
-
-    if not any(rows.any() for rows in varying):
-        return None
-    return guides, len(guides(np.repeat(quadrature.origin[:, None], 2, axis=1)))
-
-
-def _integrate(
-    grid: FittedGrid,
-    quadrature: Quadrature,
-    rows: Integrand,
-    shape: Shape,
-    guides: int,
-    tol: float,
-) -> Estimate | None:
-    most_nodes = min(MOST_NODES, MOST_VALUES // (math.prod(shape) + guides))
-    try:
-        means, errors, spreads, failures, nodes = quadrature.means(rows, guides, tol, most_nodes)
-    except Stopped as stopped:
-        if refusal := failed_mean(stopped, grid.problem):
-            raise refusal from None
-        return None
-    if quadrature.density is None and np.any(errors > HELD_SLACK * grid.rtol * spreads):
-        return None
-    estimate = Estimate(means.reshape(shape), errors.reshape(shape), "quadrature", nodes)
-    if not failures.any():
-        return estimate
-    return estimate.refusing(
-        {cause: (failures & bit != 0).reshape(shape) for cause, bit in CAUSES.items()}
-    )
+    slower = [x / ratio for x in varying(phases, FAST) for ratio in SLOWER]
+    waves = [2 + cast(Variable, np.cos(x)) for x in slower]
+    return [*(1 / (100 + x * x) for x in varying(steep, STEEP)), *waves]
 
 
 @np.errstate(all="ignore")
@@ -94,22 +56,34 @@ def expectation(
     source: Variable, grid: FittedGrid, function: Integrand, tol: float, steps: Sequence[Variable]
 ) -> Estimate | None:
     """None if the function is too rough, or has too many entries, for quadrature."""
-    quadrature = grid.current()
-    shape = np.shape(function(quadrature.origin[:, None]))[:-1]
-    if not 0 < math.prod(shape) * quadrature.size <= MOST_VALUES:
+    fitted = grid.current()
+    shape = np.shape(function(fitted.origin[:, None]))[:-1]
+    if not 0 < math.prod(shape) * fitted.size <= MOST_VALUES:
         return None
 
-    def rows(points: Floats) -> Floats:
-        nodes = points.shape[1]
-        return np.broadcast_to(function(points), (*shape, nodes)).reshape(-1, nodes)
+    def integrate(guides: list[Variable]) -> Estimate | None:
+        guiding = Function(guides, [source]) if guides else None
+        count = sum(x.size for x in guides)
 
-    if found := _guides(source, steps, quadrature):
-        if quadrature.density is None:
+        def rows(points: Floats) -> Floats:
+            values = np.broadcast_to(function(points), (*shape, points.shape[1]))
+            return np.concatenate([values, *guiding(points)], axis=None) if guiding else values
+
+        most_nodes = min(MOST_NODES, MOST_VALUES // (math.prod(shape) + count))
+        try:
+            means, errors, spreads, failures, nodes = fitted.means(rows, count, tol, most_nodes)
+        except Stopped as stopped:
+            if refusal := failed_mean(stopped, grid.problem):
+                raise refusal from None
             return None
-        guides, count = found
+        if fitted.density is None and (guides or np.any(errors > HELD_SLACK * grid.rtol * spreads)):
+            return None
+        estimate = Estimate(means.reshape(shape), errors.reshape(shape), "quadrature", nodes)
+        causes = CAUSES.items() if failures.any() else ()
+        return estimate.refusing({why: (failures & bit != 0).reshape(shape) for why, bit in causes})
+
+    if guides := _guides(source, steps, fitted):
         # Guides lead further out than the mean may need, to where a formula can fail.
         with suppress(ComputationError):
-            return _integrate(
-                grid, quadrature, lambda x: np.concatenate([rows(x), guides(x)]), shape, count, tol
-            )
-    return _integrate(grid, quadrature, rows, shape, 0, tol)
+            return integrate(guides)
+    return integrate([])

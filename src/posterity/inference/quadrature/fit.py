@@ -1,6 +1,7 @@
 """Fitting a model by quadrature."""
 
 import math
+from contextlib import suppress
 
 from ..._inputs import Domain, scalar
 from ..._kernels.integrate.posterior import MOST_NODES, Quadrature, Stopped
@@ -14,7 +15,7 @@ from ..fit import Fit
 from ..modes import find_modes
 from .failures import failed_fit
 from .grid import FittedGrid
-from .posterior import GridPosterior, Table
+from .posterior import GridPosterior
 
 MAX_DIMENSION = 3
 DEFAULT_RTOL = 1e-8
@@ -29,16 +30,18 @@ class QuadratureFit(Fit):
     method = "quadrature"
     joint: GridPosterior
 
-    def table(self, levels: Floats) -> Table | None:
+    def table(self, levels: Floats) -> tuple[Floats, Floats, int] | None:
         """Each parameter's mean, sd and quantiles at once, for `summary`.
 
         Returns the values and their errors, of shape (2 + len(levels), parameters), and the nodes
         that they took; or None if any of them needs another route, or does not exist.
         """
-        parameters = self.joint.problem.parameters
+        parameters = self.problem.parameters
         if any(each.shape or getattr(each, "is_transformed", False) for each in parameters):
             return None
-        return self.joint.table(levels)
+        with suppress(ComputationError):  # each question then meets it, or not, by itself
+            return self.joint.grid.current().table(levels)
+        return None
 
 
 @ignoring_underflow

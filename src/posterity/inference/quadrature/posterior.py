@@ -1,28 +1,62 @@
-"""The Variable behind a quadrature fit."""
+"""The Variable behind a quadrature fit, and the law of each of its parameters."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+
+import numpy as np
 
 from ..._kernels.integrate.marginal import MarginalTable
 from ..._kernels.integrate.posterior import MOST_NODES, Stopped
 from ..._kernels.integrate.rows import Rows
 from ..._kernels.random import samplers
-from ..._typing import Array, Floats
-from ...errors import ComputationError
+from ..._typing import Array, Numbers
 from ...estimate import Estimate
 from ...graph import Block, Law, Variable
 from ...model.problem import Problem
 from .expectation import Integrand, expectation
 from .failures import failed_fit
 from .grid import FittedGrid
-from .marginal import Marginal
 
 ROUGHEST = 1e-3  # a marginal with a larger error, from a grid that cannot adapt, is left to draws
 
-Table = tuple[Floats, Floats, int]
+
+class Marginal(Law):
+    """The laws of the unconstrained parameters numbered `which`, from their `tables`."""
+
+    method = "quadrature"
+
+    def __init__(self, tables: Mapping[int, MarginalTable], which: Array) -> None:
+        self.tables, self.which, self.shape = tables, which, which.shape
+        self.evaluations = sum(table.evaluations for table in tables.values())
+
+    def _each(self, ask: Callable[[MarginalTable], Numbers]) -> Numbers:
+        answers = [ask(table) for table in self.tables.values()]
+        if len(answers) == 1:
+            return answers[0]
+        return np.select([self.which == number for number in self.tables], answers)
+
+    def support(self) -> tuple[Numbers, Numbers]:
+        return -math.inf, math.inf
+
+    def logpdf(self, x: Numbers) -> Numbers:
+        return self._each(lambda table: table.logpdf(x))
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self._each(lambda table: table.tail(x, upper))
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return self._each(lambda table: table.quantile(q, upper))
+
+    rough_quantile = quantile
+
+    def probability_error(self, x: Numbers) -> Numbers:
+        return self._each(lambda table: table.error)
+
+    def take(self, positions: Array) -> Marginal:
+        return Marginal(self.tables, np.asarray(self.which.take(positions)))
 
 
 class GridPosterior(Variable):
@@ -38,7 +72,6 @@ class GridPosterior(Variable):
     def __init__(self, grid: FittedGrid) -> None:
         self.grid, self.rtol, self.shape = grid, grid.rtol, (len(grid.problem.coordinates),)
         self._marginals: dict[int, MarginalTable | None] = {}
-        self._tables: dict[bytes, Table | None] = {}
 
     @property
     def problem(self) -> Problem:
@@ -49,34 +82,24 @@ class GridPosterior(Variable):
         shape = (sampler.uniforms_needed, block.size)
         return sampler.draws(samplers.uniform.draw(block.key, shape, (0.0, 1.0), block.workers))
 
-    def marginal_at(self, positions: Array) -> Law | None:
-        if positions.size != 1:
-            return None
-        index = int(positions.item())
-        if index not in self._marginals:
+    def _marginal(self, number: int) -> MarginalTable | None:
+        if number not in self._marginals:
             table = None
             with suppress(Stopped):  # draws will serve
-                table = self.grid.current().marginal(index)
+                table = self.grid.current().marginal(number)
             usable = table is not None and table.error <= max(ROUGHEST, 2 * self.rtol)
-            self._marginals[index] = table if usable else None
-        table = self._marginals[index]
-        return None if table is None else Marginal(table, positions.shape)
+            self._marginals[number] = table if usable else None
+        return self._marginals[number]
+
+    def marginal_at(self, positions: Array) -> Law | None:
+        numbers = sorted(set(positions.ravel().tolist()))
+        tables = {number: table for number in numbers if (table := self._marginal(number))}
+        return Marginal(tables, positions) if 0 < len(tables) == len(numbers) else None
 
     def expectation(
         self, function: Integrand, tol: float | None, steps: Sequence[Variable] = ()
     ) -> Estimate | None:
         return expectation(self, self.grid, function, math.inf if tol is None else tol, steps)
-
-    def table(self, levels: Floats) -> Table | None:
-        """See `QuadratureFit.table`."""
-        key = levels.tobytes()
-        if key not in self._tables:
-            try:
-                self._tables[key] = self.grid.current().table(levels)
-            except ComputationError:  # each question then meets it, or not, by itself
-                self._tables[key] = None
-        table = self._tables[key]
-        return None if table is None else (table[0].copy(), table[1].copy(), table[2])
 
     def rows(self, parameter: int, least: int) -> Rows:
         """A compiled posterior of two parameters, in at least so many rows that fix `parameter`."""
