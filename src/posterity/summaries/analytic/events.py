@@ -155,7 +155,7 @@ def _of_two_arms(event: Variable) -> Measured | None:
     if quick := quick_comparison(*laws, above):
         return quick
     difference = combine(np.subtract, *laws)
-    return difference and difference.measure_tail(0.0, above)
+    return difference.measure_tail(0.0, above) if difference else None
 
 
 def measure_probability(event: Variable, method: str) -> tuple[Measured, str] | None:

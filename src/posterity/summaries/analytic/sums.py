@@ -15,7 +15,7 @@ from .mapped import apply, parts, value_at
 
 MOST_TERMS = 2**21
 MANY_TERMS = 2**12  # from here on, a probability below 1e-17 gets only an absolute error
-TERMS_AT_ONCE = 2**17
+TERMS_AT_ONCE = 2**15  # a few such arrays stay in the cache
 ROUNDING = 1e-13
 FIRST_REACH = 10.0  # of a sum to either side, in standard deviations
 
