@@ -10,6 +10,7 @@ from ..simd.lanes cimport (
 
 cdef enum:
     FEW = 8  # up to this many draws, as between a trace's first checkpoints, are added singly
+    CHUNK = 16384  # draws whose second pass still finds them in the cache
 
 
 cdef struct PowerSums:
@@ -147,11 +148,14 @@ cdef inline void add_range(
 ) noexcept nogil:
     while 0 < stop - start <= FEW and add_one(total, x[start], weights[start] if weights else 1.0):
         start += 1
-    # There are two calls so that the compiler can drop the weights from the second.
-    if start < stop and weights:
-        merge_sums(total, sums_of(x + start, weights + start, stop - start))
-    elif start < stop:
-        merge_sums(total, sums_of(x + start, NULL, stop - start))
+    cdef Py_ssize_t size
+    while start < stop:
+        size = min(stop - start, <Py_ssize_t>CHUNK)
+        if weights:  # there are two calls so that the compiler can drop the weights from the second
+            merge_sums(total, sums_of(x + start, weights + start, size))
+        else:
+            merge_sums(total, sums_of(x + start, NULL, size))
+        start += size
 
 
 cdef inline void describe(

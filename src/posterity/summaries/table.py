@@ -150,10 +150,8 @@ def _row_names(name: str, x: Variable) -> list[str]:
 def _estimates(
     headings: tuple[str, ...], values: Floats, errors: Floats, evaluations: int, method: str
 ) -> dict[str, Estimate]:
-    return {
-        heading: Estimate(values[place], errors[place], method, evaluations)
-        for place, heading in enumerate(headings)
-    }
+    columns = zip(headings, values, errors, strict=True)
+    return {name: Estimate(value, error, method, evaluations) for name, value, error in columns}
 
 
 def summary(

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._kernels.statistics import reductions
 from ..._typing import Array, Floats, Numbers
-from ...graph import Kind, Variable
+from ...graph import Variable
 from ...graph.analysis import Analysis, own_smoothness
 from ...graph.dependence import ancestry
 from ...graph.expressions import where
@@ -28,6 +28,7 @@ INFINITE = f"some draws are infinite, so there is no {{}}; {ADVICE}"
 NONEXISTENT = f"the quantity has too heavy a tail for a {{}}, which does not exist; {ADVICE}"
 TOO_HEAVY = f"the draws show too heavy a tail for a {{}} with a standard error; {ADVICE}"
 
+SMOOTH = Smoothness.SMOOTH
 ANALYSIS_DRAWS = 30_000  # analysing an expression takes about as long as this many draws of it
 MOST_ENTRIES_ANALYSED = 200  # one by one, in a batch where some tails are heavy
 LIGHT = 6.0  # with moments up to this many times its order, a moment's estimate is near normal
@@ -40,22 +41,23 @@ MOST_TILTED_VALUES, FEWEST_TILTED_DRAWS = 2**20, 4000
 PILOT_STREAM, TILTED_STREAM, FORCED_STREAM = 2**62, 2**62 + 1, 2**62 + 2
 
 
-def _is_rough(node: Variable) -> bool:
-    """Whether this step could give a rare value far from its usual ones.
+def _has_rough_step(x: Variable) -> bool:
+    """Whether some step could give a rare value far from its usual ones.
 
     A function given to `apply` does not count, since it may be slow or undefined far out.
     """
-    if node.is_random:
-        is_mixture = hasattr(node, "parts")
-        return not node.is_stored and (node.kind is not Kind.REAL or is_mixture)
-    saturates = node.operation is not None and node.operation.saturates
-    smoothness = own_smoothness(node)
-    jumps = node.is_entrywise and smoothness is Smoothness.JUMPS
-    return saturates or jumps or smoothness is Smoothness.KINKS
-
-
-def _has_rough_step(x: Variable) -> bool:
-    return any(map(_is_rough, ancestry((x,))))
+    for node in ancestry((x,)):
+        if node.is_stored:
+            continue
+        if node.is_random:
+            is_rough = hasattr(node, "parts") or not node.is_continuous  # a mixture, or counts
+        elif operation := node.operation:
+            is_rough = operation.saturates or operation.smoothness is not SMOOTH
+        else:
+            is_rough = node.is_entrywise or own_smoothness(node) is Smoothness.KINKS
+        if is_rough:
+            return True
+    return False
 
 
 def needs_review(simulation: Simulation, suspects: list[int]) -> bool:

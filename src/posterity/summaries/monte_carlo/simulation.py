@@ -106,6 +106,7 @@ class Simulation:
 
     ties = 0
     kept: Array | None = None  # every draw as (entries, draws), once they are at hand
+    hits: Floats | None = None  # of each event, if they have been counted already
     stored = is_serial = resamples = False
     is_only_stored = False  # whether one table of stored draws is all of its randomness
     method = "monte-carlo"
@@ -118,6 +119,7 @@ class Simulation:
             self.draws, self.weights, self.method = len(x.values), x.weights, x.method
             self.stored, self.is_serial, self.effective_rows = True, x.is_serial, x.effective_rows
             self.kept, self.is_only_stored = x.values.reshape(self.draws, -1).T, True
+            self.hits = x.hits if x.weights is None else None
             return
         self.plan = plan = Plan((x,))
         if plan.widest > x.size and (narrow := narrowed(x)) is not x:
@@ -147,10 +149,7 @@ class Simulation:
         """What `consume` makes of each piece of these draws, in an order that never varies."""
         if self.kept is None:
             return self.simulate(consume, start, stop)
-        if self.kept.size <= BLOCK_VALUES and stop - start == self.draws:
-            return [consume([(self.kept, self.weights, 0)])]
-        draw_bytes = self.kept.itemsize * len(self.kept) or 1
-        length, batches = max(8 * WIDE_BLOCK_DRAWS, 8 * BLOCK_VALUES // draw_bytes), []
+        length, batches = max(WIDE_BLOCK_DRAWS, BLOCK_VALUES // (len(self.kept) or 1)), []
         for first in range(start, stop, length):
             rows = slice(first, min(first + length, stop))
             weights = None if self.weights is None else self.weights[rows]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._kernels.statistics import reductions
 from ..._typing import Array, Floats
-from ...graph import Draws, Kind
+from ...graph import Kind
 from .inflation import Inflation, inflation
 from .simulation import Batch, Simulation
 
@@ -54,9 +54,11 @@ def add_draws(
     simulation: Simulation, sums: Floats, done: int, which: str
 ) -> tuple[Floats, list[int], Inflation | None]:
     """Adds the draws after those `done` to the sums. Returns their `statistics` and inflation."""
-    x = simulation.x
-    if isinstance(x, Draws) and x.hits is not None and x.weights is None:
-        reductions.add_counts(sums, x.hits, simulation.draws)
+    kept = simulation.kept
+    if simulation.hits is not None:
+        reductions.add_counts(sums, simulation.hits, simulation.draws)
+    elif kept is not None and not done:
+        reductions.add_draws(sums, kept, simulation.weights)
     else:
         for part in simulation.run(partial(_sums_of, len(sums)), done, simulation.draws):
             reductions.add_sums(sums, part)
