@@ -10,7 +10,7 @@ from ..simd.lanes cimport (
 
 cdef enum:
     FEW = 8  # up to this many draws, as between a trace's first checkpoints, are added singly
-    CHUNK = 16384  # draws whose second pass still finds them in the cache
+    CHUNK = 32768  # draws whose second pass still finds them in the cache
 
 
 cdef struct PowerSums:

@@ -200,6 +200,8 @@ def observations(
 
 
 def draw_count(name: str, value: Numeric, at_least: int = 1) -> int:
+    if type(value) is int and at_least <= value <= MAX_DRAWS:
+        return value
     allowed = f"a whole number from {at_least} to {MAX_DRAWS:.0e}"
     return int(scalar(name, value, Domain(at_least, MAX_DRAWS, allowed, whole=True)))
 

@@ -49,6 +49,7 @@ class Draws(Variable):
     weights: Floats | None = None  # they sum to 1
     is_serial = False  # whether the rows are correlated, as those of a Markov chain are
     hits: Floats | None = None  # for events, how many rows show each
+    has_idle_rows = False  # whether any weight is 0
     effective_rows = math.inf  # as far as the weights limit them
     row_labels = RowLabels()
 
@@ -121,6 +122,7 @@ class Draws(Variable):
         self.weights = checked / checked.max()  # first, so that the sum cannot overflow
         self.weights /= self.weights.sum()
         self.weights.flags.writeable = False
+        self.has_idle_rows = not self.weights.all()
         self.effective_rows = 1 / float(self.weights @ self.weights)
 
     def draw_block(self, block: Block, *parents: Numbers) -> Array:

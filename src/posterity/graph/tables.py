@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._inputs import POSITIVE
 from .._kernels.random.choice import RowPicker
 from .._typing import Array, Floats
 from ..errors import ignoring_underflow
@@ -52,7 +51,7 @@ class Table:
         if is_labelled:
             require_pairing({f"table {i}": x.row_labels for i, x in enumerate(members, 1)})
         self._used: Array | None = None
-        if self.weights is not None and not POSITIVE.holds(self.weights):
+        if self.weights is not None and any(member.has_idle_rows for member in members):
             self._used = np.flatnonzero(self.weights)
             self.rows, self.weights = len(self._used), self.weights[self._used]
 

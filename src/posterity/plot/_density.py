@@ -112,7 +112,7 @@ def density(
     region: Literal["interval", "hdi", "hdr"] = "interval",
     data: Numeric = None,
     ax: Axes | None = None,
-    draws: int | Quantity = DEFAULT_DRAWS,
+    draws: Quantity = DEFAULT_DRAWS,
     rng: Rng = None,
     **named: Quantity,
 ) -> Axes:
@@ -140,7 +140,7 @@ def density(
     """
     if region not in REGIONS:
         raise ValueError(f"region = {region!r} must be one of {', '.join(map(repr, REGIONS))}")
-    if not np.isscalar(draws):
+    if np.iterable(draws) or isinstance(draws, Variable):
         named, draws = {"draws": draws, **named}, DEFAULT_DRAWS
     variables = named_quantities("po.plot.density", quantities, named)
     with np.errstate(all="ignore"):

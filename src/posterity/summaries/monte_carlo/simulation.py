@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..._inputs import MAX_DRAWS, POSITIVE, require_memory
+from ..._inputs import MAX_DRAWS, require_memory
 from ..._kernels.random.stream import Key, key_from
 from ..._kernels.statistics.order import Rows
 from ..._kernels.statistics.screen import serial_score
@@ -115,7 +115,7 @@ class Simulation:
 
     def __init__(self, x: Variable, settings: Settings) -> None:
         self.x, self.settings, self.discrete = x, settings, x.kind is not Kind.REAL
-        if isinstance(x, Draws) and (x.weights is None or POSITIVE.holds(x.weights)):
+        if isinstance(x, Draws) and not x.has_idle_rows:
             self.draws, self.weights, self.method = len(x.values), x.weights, x.method
             self.stored, self.is_serial, self.effective_rows = True, x.is_serial, x.effective_rows
             self.kept, self.is_only_stored = x.values.reshape(self.draws, -1).T, True
