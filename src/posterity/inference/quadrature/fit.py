@@ -37,7 +37,7 @@ class QuadratureFit(Fit):
         that they took; or None if any of them needs another route, or does not exist.
         """
         parameters = self.problem.parameters
-        if any(each.shape or getattr(each, "is_transformed", False) for each in parameters):
+        if any(each.shape or each.is_transformed for each in parameters):
             return None
         with suppress(ComputationError):  # each question then meets it, or not, by itself
             return self.joint.grid.current().table(levels)
