@@ -9,6 +9,7 @@ from libc.stdlib cimport free, malloc
 from ..simd.lanes cimport WIDTH
 from .backward cimport differentiate, has_exact_gradient
 from .code cimport Code, Kernel, Value
+from .columns cimport as_columns
 from .execute cimport Pass, run_elementwise, run_structural, run_sum, run_ufunc, start
 from .instructions cimport CALLBACK, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, UFUNC, UFUNC_SUM
 from .plan cimport Operand, Plan, PyUFuncObject, Step, make_plan
@@ -169,18 +170,6 @@ cdef inline int run_step(
         for vector in range(run.vectors):
             run_structural(step, run, first, count, vector * WIDTH)
     return 0
-
-
-cdef cnp.ndarray as_columns(
-    const double* values, Py_ssize_t size, Py_ssize_t stride, Py_ssize_t points
-):
-    cdef cnp.npy_intp[2] shape = [size, points]
-    cdef cnp.ndarray columns = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef Py_ssize_t i, k
-    for i in range(size):
-        for k in range(points):
-            (<double*>columns.data)[i * points + k] = values[i * stride + k]
-    return columns
 
 
 cdef int call_back(const Step* step, const Pass* run) except -1 with gil:

@@ -12,6 +12,7 @@ from libcpp.vector cimport vector
 
 from ..simd.lanes cimport WIDTH, load, store
 from .bounds cimport Constrained, constrain, pull_back, unconstrain
+from .columns cimport as_columns
 
 import numpy as np
 
@@ -59,12 +60,7 @@ cdef class Term:
 
 
 cdef cnp.ndarray copy_rows(const Batch* batch, const double* rows):
-    cdef cnp.npy_intp[2] shape = [batch.dimension, batch.count]
-    cdef cnp.ndarray copy = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef int i
-    for i in range(batch.dimension):
-        memcpy(cnp.PyArray_GETPTR2(copy, i, 0), rows + i * batch.stride, 8 * batch.count)
-    return copy
+    return as_columns(rows, batch.dimension, batch.stride, batch.count)
 
 
 cdef class Callback(Term):

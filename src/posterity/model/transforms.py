@@ -36,6 +36,8 @@ def _is(end: Expression, number: float) -> bool:
 
 def constrain(u: Variable, low: Any, high: Any) -> Variable:
     """The value within (low, high) whose coordinate is u, as `Coordinate` defines that."""
+    if type(low) is type(high) is float and high == math.inf and low in (0, -math.inf):
+        return u if low else kernel(np.exp, u)  # the usual two, for a small model's sake
     has_low, has_high = _is_finite(low), _is_finite(high)
     if u.shape and any(np.any(has) != np.all(has) for has in (has_low, has_high)):
         ends = [x * np.ones(u.shape) for x in (low, high)]
