@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import posterity as po
+from posterity.graph.expressions import Constant
 from posterity.graph.linear import linear_terms
 
 M = np.arange(12.0).reshape(4, 3) - 5
@@ -48,6 +49,12 @@ def test_a_count_as_an_index():
     assert np.array_equal(entry, rows[:, 1, 0])
     with pytest.raises(IndexError, match=r"from 1 to 4, but must be a whole number from 0 to 3"):
         m[k + 1]
+
+
+def test_an_expression_of_constants_as_an_index():
+    x, codes = po.Normal([10, 20, 30], 1), Constant(np.array([3.0, 1.0, 1.0]))
+    assert po.mean(x[codes - 1]).value.tolist() == [30, 10, 10]
+    assert po.mean(x[codes < 2]).value.tolist() == [20, 30]
 
 
 def test_a_product_of_mismatched_shapes_is_refused():

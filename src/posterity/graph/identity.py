@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from typing import TYPE_CHECKING, Any, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 from .._kernels.graph.schedule import ancestry
 from .._snapshot import portable
@@ -20,14 +20,14 @@ V = TypeVar("V", bound="Variable")
 # gives that very Variable, so sameness survives even separate pickles.
 _BY_TOKEN: WeakValueDictionary[bytes, Variable] = WeakValueDictionary()
 # A forked child and its parent must agree on the tokens of the Variables that both hold, so those
-# that have none yet get one just before a fork. They are listed here by id.
-_NEW_SINCE_FORK: WeakValueDictionary[int, Variable] = WeakValueDictionary()
+# that have none yet get one just before a fork. A WeakSet would treble the cost of making one.
+_NEW_SINCE_FORK: set[ref[Variable]] = set()
 
 
 def new(kind: type[V]) -> V:
     """An empty Variable, whose identity will survive a fork."""
     node = object.__new__(kind)
-    _NEW_SINCE_FORK[id(node)] = node
+    _NEW_SINCE_FORK.add(ref(node, _NEW_SINCE_FORK.discard))
     return node
 
 
@@ -36,11 +36,10 @@ def _give_token(node: Variable) -> None:
 
 
 def _before_fork() -> None:
-    for reference in _NEW_SINCE_FORK.valuerefs():  # a list, so other threads may go on adding
-        if (node := reference()) is not None:
-            _NEW_SINCE_FORK.pop(id(node), None)
-            if "_token" not in vars(node):
-                _give_token(node)
+    for reference in _NEW_SINCE_FORK.copy():  # since other threads may go on adding
+        _NEW_SINCE_FORK.discard(reference)
+        if (node := reference()) is not None and "_token" not in vars(node):
+            _give_token(node)
 
 
 os.register_at_fork(before=_before_fork)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._kernels.graph.schedule import ancestry
 from .._labels import Axis, Labels, common_labels, labels_of, positions_of
 from .analysis import is_whole, range_of
 from .arrays import Indexed, numbered
@@ -48,6 +49,16 @@ def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
     return tuple(after) if len(after) == ndim else ()
 
 
+def _if_known(part: Any) -> Any:
+    """An expression of covariates alone as a Constant, or as a mask if it is an event."""
+    if not isinstance(part, Variable) or not part.parents:
+        return part
+    if any(node.is_random for node in ancestry((part,))):
+        return part
+    values = part.sample()
+    return values if part.kind is Kind.EVENT else Constant(values.astype(float), part.labels)
+
+
 def _as_index(part: Any) -> Any:
     """A Constant, such as a covariate, holds its whole numbers as floats."""
     if not isinstance(part, Constant):
@@ -77,7 +88,7 @@ def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:
 def index(whole: Variable, key: Any) -> Variable:
     if type(key) is int and whole.ndim == 1 and -whole.shape[0] <= key < whole.shape[0]:
         return Indexed(whole, np.array(key % whole.shape[0]))  # as in a recursion over a long array
-    parts = key if isinstance(key, tuple) else (key,)
+    parts = key = tuple(map(_if_known, key if isinstance(key, tuple) else (key,)))
     if any(isinstance(part, Variable) and not isinstance(part, Constant) for part in parts):
         return _look_up(whole, parts)
     positions = np.array(numbered(whole)[tuple(map(_as_index, parts))])
