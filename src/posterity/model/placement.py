@@ -20,6 +20,8 @@ from .transforms import Correlation, Interval, Ordered, Simplex, Transform
 
 STANDARD: Guess = (0.0, 1.0)
 QUARTILES = np.array([0.25, 0.5, 0.75])
+LOGS = np.r_[-700.0:-30:10, -30:30, 30:700:10]  # where to look for a wide prior's peak
+EXP_LOGS = np.exp(LOGS)
 TRANSFORMS: dict[str | None, type[Transform]] = {  # by a distribution's `constraint`
     None: Interval,
     "ordered": Ordered,
@@ -102,8 +104,10 @@ def _read_law(name: str, law: Any) -> tuple[Coordinate, Guess]:
     centre, spread = (math.nan, math.nan) if mean is None else (float(mean), float(law.std()))
     one_sided = low > -math.inf and high == math.inf
     if one_sided and mean is not None and not spread < 3 * (centre - low):
-        logs = np.arange(*coordinate.trusted)  # the mean is far out in a tail, or infinite
-        return coordinate, (logs[np.argmax(law.logpdf(low + np.exp(logs)) + logs)].item(), 2.0)
+        # The mean is far out in a tail, or infinite, so the guess is the peak of the log.
+        first = LOGS.searchsorted(coordinate.trusted[0])
+        log_densities = law.logpdf(low + EXP_LOGS[first:]) + LOGS[first:]
+        return coordinate, (LOGS[first + log_densities.argmax()].item(), 2.0)
     if not spread < math.inf:
         lower, centre, upper = law.quantile(QUARTILES, False).tolist()
         spread = upper - lower
