@@ -83,8 +83,8 @@ def test_covariates_take_operations_and_serve_as_indices(trial):
     trial["level"] = np.arange(90) % 3
     trial["ward"] = 10 * trial.level
 
-    def likelihood(a, u, age, ward, level):
-        return N(a * (age - np.mean(age)) + u.loc[ward] + u[level], np.where(age > 0, 1, 2))
+    def likelihood(a, u, age, ward):
+        return N(a * (age - np.mean(age)) + u.loc[ward] + u[ward // 10], np.where(age > 0, 1, 2))
 
     model = po.Model({"a": N(0, 1), "u": N(0, 1).iid([0, 10, 20])}, likelihood, trial.dose, trial)
     u = np.array([0.1, 0.2, 0.3])

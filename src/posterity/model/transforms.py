@@ -69,7 +69,10 @@ def _log_jacobian(u: Variable, low: Any, high: Any) -> Variable:
 
 
 class Transform(ABC):
-    """A map from unbounded coordinates. Any batch axes come first."""
+    """A map from unbounded coordinates. Any batch axes come first.
+
+    A value is built with masks, not `where`, so that the summaries can tell that it is smooth.
+    """
 
     @staticmethod
     def free_shape(shape: Shape) -> Shape:
@@ -101,7 +104,8 @@ class Ordered(Interval):
     """An increasing vector: its first entry and the logs of its gaps, once they are unbounded."""
 
     def forward(self, u: Variable) -> tuple[Variable, Variable]:
-        steps = where(np.arange(u.shape[-1]) == 0, u, _exp(u))
+        later = np.arange(u.shape[-1]) > 0
+        steps = u * ~later + _exp(u * later) * later
         x, log_jacobian = super().forward(Cumulative(self._sign() * steps, axis=-1))
         return x, log_jacobian + u[..., 1:].sum()
 
@@ -129,7 +133,7 @@ class Simplex(Transform):
         places, last = np.arange(u.shape[-1] + 1), u.shape[-1]
         share = _log_expit(u)[..., places % last]
         left = Cumulative(_log_expit(-u), axis=-1)[..., places - 1]
-        logs = where(places < last, share, 0) + where(places > 0, left, 0)
+        logs = share * (places < last) + left * (places > 0)
         return _exp(logs), logs.sum()
 
     def inverse(self, x: Variable) -> Variable:
@@ -158,13 +162,12 @@ class Correlation(Transform):
         places, below = np.zeros((n, n), int), np.tri(n, k=-1, dtype=bool)
         places[rows, columns] = np.arange(len(rows))
         slack = self.log_slack(u)
-        lost = where(below, slack[..., places], 0)
+        lost = slack[..., places] * below
         length_left = _exp((Cumulative(lost, axis=-1) - lost) / 2)
-        factor = (
-            where(below, call_ufunc(np.tanh, u / 2)[..., places], np.eye(n)) * length_left
-        )  # Cholesky's
+        correlations = call_ufunc(np.tanh, u / 2)[..., places] * below + np.eye(n)
+        factor = correlations * length_left  # Cholesky's
         products = (factor[..., rows, :] * factor[..., columns, :]).sum(axis=-1)
-        matrix = where(np.eye(n, dtype=bool), 1, products[..., places + places.T])
+        matrix = products[..., places + places.T] * (below | below.T) + np.eye(n)
         return matrix, (slack * ((n - columns) / 2) - math.log(2)).sum()
 
     def inverse(self, x: Variable) -> Variable:
