@@ -45,9 +45,9 @@ def ordinary_parameters(row):
         values = [value * factor for value, factor in zip(parameters, factors, strict=True)]
         if row.build in (po.Binomial, po.BetaBinomial):
             values[0] = np.ceil(values[0])
-        if row.build is po.Binomial:
-            values[1] = min(values[1], 0.99)
-        return tuple(values)
+        if row.build in (po.Binomial, po.Bernoulli):
+            values[-1] = min(values[-1], 0.99)
+        return tuple(sorted(values) if row.build in (po.Triangular, po.PERT) else values)
 
     factors = st.tuples(*[st.floats(0.5, 2)] * len(row.ordinary[0]))
     return st.builds(moved, st.sampled_from(row.ordinary), factors)

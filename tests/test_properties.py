@@ -30,8 +30,13 @@ def is_count(x):
 
 def tail_index(recipe):
     """The order from which the distribution has no moments."""
-    has_power_tail = recipe[0] in (FAMILIES["StudentT"].build, FAMILIES["InverseGamma"].build)
-    return recipe[1][0] if has_power_tail else np.inf
+    family, parameters = recipe
+    if family in (po.Cauchy, po.HalfCauchy):
+        return 1
+    if family is po.GEV:
+        return 1 / parameters[2] if parameters[2] > 0 else np.inf
+    power_laws = [FAMILIES[name].build for name in ("StudentT", "InverseGamma", "Pareto")]
+    return parameters[0] if family in power_laws else np.inf
 
 
 @both_regimes

@@ -5,6 +5,7 @@ The inputs are far enough apart for densities, weights and products to underflow
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import posterity as po
 from tests.distributions.families import FAMILIES
@@ -62,7 +63,8 @@ def methods_of(x):
     is_count = x.sample(1, rng=0).dtype == np.int64
     points = np.floor(FAR) if is_count else FAR
     found = [getattr(x, name)(points) for name in names[:4] + names[4 + 2 * is_count :][:2]]
-    return x, found, x.ppf(FAR[:3]), x.isf(FAR[:3]), x.mean(), x.var(), x.std()
+    moments = () if isinstance(x, po.Cauchy) else (x.mean(), x.var(), x.std())
+    return x, found, x.ppf(FAR[:3]), x.isf(FAR[:3]), moments
 
 
 def check():
@@ -90,6 +92,15 @@ CALLS = {
         x.pdf([0.9, 0.1]),
         x.update(counts=[1, 2]).mean(),
     ),
+    "Discrete": lambda: po.Discrete([0, 1e-200, 3], [1e-300, 1, 1e9]).var(),
+    "Categorical": lambda: methods_of(po.Categorical([1e-300, 0.5, 0.5])),
+    "OrderedLogistic": lambda: methods_of(po.OrderedLogistic(900, [0, 1])),
+    "Multinomial": lambda: po.Multinomial(900, [1e-300, 1]).pmf([9, 891]),
+    "LKJ": lambda: po.LKJ(3, 1e-3).sample(9, rng=0),
+    "Flat": lambda: po.Flat(low=0).pdf(FAR),
+    "Factor": lambda: po.fit(po.Model({"m": N(0, 1)}, lambda m: po.Factor(-np.exp(-900 * m * m)))),
+    "from_scipy": lambda: methods_of(po.from_scipy(stats.norm())),
+    "truncate": lambda: methods_of(N(0, 1).truncate(50, 60)),
     "MultivariateNormal": lambda: po.MultivariateNormal([0, 0], np.eye(2)).pdf([90, 90]),
     "NormalInverseGamma": lambda: (
         po.NormalInverseGamma(0, 1e-200, 2, 1).update(n=5, mean=1e-200, sd=1).sample(3, rng=0)

@@ -43,6 +43,20 @@ def negative_binomial(k, mean, shape):
     return log_choose(shape + k - 1, k) + shape * mp.log(shape / total) + k * mp.log(mean / total)
 
 
+def beta(x, a, b):
+    return (a - 1) * mp.log(x) + (b - 1) * mp.log1p(-x) - lbeta(a, b)
+
+
+def gev(x, loc, scale, shape):
+    z = (x - loc) / scale
+    log_t = -mp.log1p(shape * z) / shape if shape else -z
+    return (shape + 1) * log_t - mp.exp(log_t) - mp.log(scale)
+
+
+def pert_shapes(low, mode, high):
+    return 1 + 4 * (mode - low) / (high - low), 1 + 4 * (high - mode) / (high - low)
+
+
 FAMILIES = {
     "Normal": Row(po.Normal, stats.norm, normal, [(1.5, 2)], [(1e300, 1e295), (0, 1e-300)]),
     "Uniform": Row(
@@ -83,7 +97,7 @@ FAMILIES = {
     "Beta": Row(
         po.Beta,
         stats.beta,
-        lambda x, a, b: (a - 1) * mp.log(x) + (b - 1) * mp.log1p(-x) - lbeta(a, b),
+        beta,
         [(0.5, 0.5), (1, 2), (14, 4), (442, 420)],
         [(1e12, 3e12), (0.3, 1e15), (1e9, 2.5), (2, 1e200)],
     ),
@@ -107,6 +121,82 @@ FAMILIES = {
         lambda x, k, scale: mp.log(k / x) + k * mp.log(x / scale) - (x / scale) ** k,
         [(0.6, 3), (1, 2), (19, 100), (21, 1)],
         [(0.05, 1e100), (1e4, 1e-300)],
+    ),
+    "HalfNormal": Row(
+        po.HalfNormal,
+        lambda scale: stats.halfnorm(0, scale),
+        lambda x, scale: normal(x, 0, scale) + mp.log(2),
+        [(2.5,)],
+        [(1e-200,), (1e200,)],
+    ),
+    "HalfCauchy": Row(
+        po.HalfCauchy,
+        lambda scale: stats.halfcauchy(0, scale),
+        lambda x, scale: student_t(x, mp.mpf(1), 0, scale) + mp.log(2),
+        [(5,)],
+        [(1e-100,)],
+    ),
+    "Cauchy": Row(
+        po.Cauchy,
+        stats.cauchy,
+        lambda x, loc, scale: student_t(x, mp.mpf(1), loc, scale),
+        [(1, 2)],
+        [(0, 1e-100)],
+    ),
+    "Logistic": Row(
+        po.Logistic,
+        stats.logistic,
+        lambda x, loc, scale: -mp.log(4 * scale * mp.cosh((x - loc) / scale / 2) ** 2),
+        [(1, 2)],
+        [(0, 1e-200), (1e200, 1e195)],
+    ),
+    "DoubleExponential": Row(
+        po.DoubleExponential,
+        stats.laplace,
+        lambda x, loc, scale: -abs(x - loc) / scale - mp.log(2 * scale),
+        [(1, 2)],
+        [(0, 1e-200), (1e200, 1e195)],
+    ),
+    "Pareto": Row(
+        lambda shape, scale: po.Pareto(shape, scale=scale),
+        lambda shape, scale: stats.pareto(shape, scale=scale),
+        lambda x, shape, scale: mp.log(shape / x) + shape * mp.log(scale / x),
+        [(4.5, 0.5), (1.5, 2)],
+        [(1e3, 1e-200), (2, 1e100)],
+    ),
+    "GEV": Row(
+        po.GEV,
+        lambda loc, scale, shape: stats.genextreme(-shape, loc, scale),
+        gev,
+        [(1, 2, 0.2), (1, 2, -0.3), (0, 1, 0), (-3, 0.5, 0.04)],
+        [(0, 1, 1e-9), (0, 1e-200, -1e-5)],
+    ),
+    "Triangular": Row(
+        po.Triangular,
+        lambda low, mode, high: stats.triang((mode - low) / (high - low), low, high - low),
+        lambda x, low, mode, high: mp.log(
+            2
+            / (high - low)
+            * ((x - low) / (mode - low) if x < mode else (high - x) / (high - mode))
+        ),
+        [(-1, 0.5, 3), (0.5, 0.5, 4), (-2, 2, 2)],
+        [(0, 1e-200, 3e-200)],
+    ),
+    "PERT": Row(
+        po.PERT,
+        lambda low, mode, high: stats.beta(*pert_shapes(low, mode, high), low, high - low),
+        lambda x, low, mode, high: (
+            beta((x - low) / (high - low), *pert_shapes(low, mode, high)) - mp.log(high - low)
+        ),
+        [(0, 1, 4), (0, 0, 2)],
+        [(0, 2.0**-700, 2.0**-697)],
+    ),
+    "Bernoulli": Row(
+        po.Bernoulli,
+        stats.bernoulli,
+        lambda k, p: mp.log(p if k else 1 - p),
+        [(0.3,)],
+        [(1e-300,)],
     ),
     "Poisson": Row(
         po.Poisson,

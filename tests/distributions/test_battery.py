@@ -72,7 +72,12 @@ def test_methods_against_scipy(row, parameters):
             getattr(x, method)(LEVELS[1:]), getattr(reference, method)(LEVELS[1:]), rtol=1e-9
         )
     for method in ("mean", "var", "std"):
-        assert_allclose(getattr(x, method)(), getattr(reference, method)(), rtol=1e-11)
+        if np.isnan(reference.mean()):
+            with pytest.raises(po.ComputationError, match="no mean"):
+                getattr(x, method)()
+        else:
+            assert_allclose(getattr(x, method)(), getattr(reference, method)(), rtol=1e-11)
+    assert_allclose(x.median(), reference.median(), rtol=1e-9)
     assert x.support == reference.support()
     assert (x.ppf(0), x.ppf(1)) == (x.isf(1), x.isf(0)) == x.support
 
@@ -232,7 +237,7 @@ def test_methods_are_conditional_on_variable_parameters(row):
     for ask in (
         lambda d: d.cdf(1),
         lambda d: d.ppf(0.3),
-        lambda d: d.mean(),
+        lambda d: d.mean() if np.isfinite(row.scipy(*row.ordinary[0]).mean()) else d.median(),
         lambda d: log_density(d)(1),
     ):
         values, answers = po.sample(varying, ask(x), size=5, rng=0)
@@ -262,7 +267,7 @@ def test_a_distribution_keeps_its_own_copy_of_arrays(row):
     before = x.cdf(1)
     for array in arrays:
         array[:] = -1
-    x.mean()[:] = -1
+    (x.mode() if isinstance(x, po.Cauchy) else x.mean())[:] = -1
     assert_array_equal(x.cdf(1), before)
 
 
@@ -273,3 +278,78 @@ def test_tails_at_tiny_shapes():
         1e-90 * (np.array([1e-70, 0.3]) - 1 - np.log([1e-70, 0.3])),
     )
     assert_allclose(po.StudentT(1e-270).cdf([-1e80, 1, 1e80]), 0.5)
+
+
+@cases("ordinary")
+def test_no_value_is_likelier_than_the_mode(row, parameters):
+    x = row.build(*parameters)
+    heights = x.log_density(x.ppf(np.linspace(1e-6, 1 - 1e-6, 2001)))
+    if np.ptp(heights) == 0 or (parameters == (0.5, 0.5) and heights[0] > heights[1000]):
+        with pytest.raises(po.ComputationError, match="no single mode"):
+            x.mode()
+    else:
+        assert x.log_density(x.mode()) >= heights.max() - 1e-12
+
+
+@cases("ordinary")
+def test_summaries_need_no_draws(row, parameters):
+    x, reference = row.build(*parameters), row.scipy(*parameters)
+    middle, finite = reference.ppf(0.6), np.isfinite(reference.var())
+    for found, expected in [
+        (po.quantile(3 * x + 1, 0.3), 3 * reference.ppf(0.3) + 1),
+        (po.prob(np.exp(x / 9) > np.exp((middle + 1e-3) / 9)), reference.sf(middle + 1e-3)),
+        *([(po.var(1 - 2 * x), 4 * reference.var())] if finite else []),
+        *([] if is_discrete(x) else [(po.prob(x > x.independent_copy()), 0.5)]),
+    ]:
+        assert found.method != "monte-carlo"
+        assert abs(found.value - expected) <= 3 * found.error + 1e-9 * abs(expected)
+
+
+def assert_runs_on_the_tape(model, at):
+    """It calls no Python, and its gradient is that of its values."""
+    problem = model.problem()
+    assert not problem.calls_foreign_code
+    assert problem.target.exact_gradient
+    point = np.array(at, float)[:, np.newaxis]
+    steps = 1e-5 * np.eye(len(point))
+    above, below = (problem.target.with_gradient(point + by)[0] for by in (steps, -steps))
+    found = problem.target.with_gradient(point)[1][:, 0]
+    assert_allclose(found, (above - below) / 2e-5, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("by_row", [False, True])
+@every_family
+def test_a_censored_likelihood_runs_on_the_tape(row, by_row):
+    given = row.ordinary[0]
+    reference, names = row.scipy(*given), list(row.build(*given).parameters)
+    a, b, c = reference.ppf([0.2, 0.5, 0.8])
+    discrete = is_discrete(row.build(*given))
+    c = min(c, reference.support()[1] - 1) if discrete else c
+    data = po.Censored([a, b, c, -np.inf, a - discrete], [a, b, np.inf, b, c], [1, 2, 3, 4, 5])
+    ones = np.ones(5) if by_row else 1.0
+    moving = [name for name in names if name != "n"]
+
+    def likelihood(**logs):
+        pairs = zip(names, given, strict=True)
+        return row.build(
+            *(x * np.exp(logs[name] * ones) if name in logs else x for name, x in pairs)
+        )
+
+    model = po.Model({name: po.Normal(0, 1) for name in moving}, likelihood, data)
+    density = reference.logpmf if discrete else reference.logpdf
+    between = reference.cdf(c) - reference.cdf(a - discrete)
+    terms = [density(a), density(b), reference.logsf(c), reference.logcdf(b), np.log(between)]
+    expected = np.dot(terms, data.counts) + len(moving) * stats.norm.logpdf(0)
+    assert_allclose(model.log_density(**dict.fromkeys(moving, 0.0)), expected, rtol=1e-10)
+    assert_runs_on_the_tape(model, 0.01 * np.arange(1, len(moving) + 1))
+
+
+@every_family
+def test_a_continuous_family_is_a_prior(row):
+    prior, reference = row.build(*row.ordinary[0]), row.scipy(*row.ordinary[0])
+    if is_discrete(prior):
+        return
+    model = po.Model({"x": prior}, lambda x: po.Normal(x, 2), 1.0)
+    x = reference.ppf(0.3)
+    assert_allclose(model.log_density(x=x), reference.logpdf(x) + stats.norm.logpdf(1, x, 2))
+    assert_runs_on_the_tape(model, [0.3])

@@ -14,7 +14,7 @@ import posterity as po
 from posterity._kernels.distributions import quantiles, tails
 from tests.distributions.families import lbeta
 from tests.kernels.test_special import around
-from tests.test_properties import LEVELS, NUMBERS, POSITIVE
+from tests.properties import EXTREME
 
 DEPTHS = np.array([1e-280, 1e-60, 1e-9, 1e-3, 0.02, 0.079, 0.081, 0.3, 0.499])
 
@@ -208,7 +208,13 @@ def test_a_value_does_not_depend_on_its_neighbours():
 
 
 @pytest.mark.parametrize("name", ["gamma", "log_gamma", "beta", "logit_beta", "student_t"])
-@given(POSITIVE, POSITIVE, NUMBERS, st.one_of(LEVELS, st.sampled_from([0, 0.5, 1])), st.booleans())
+@given(
+    EXTREME.positive,
+    EXTREME.positive,
+    EXTREME.numbers,
+    st.one_of(EXTREME.levels, st.sampled_from([0, 0.5, 1])),
+    st.booleans(),
+)
 def test_any_arguments_give_sound_answers(name, a, b, x, level, upper):
     parameters = {"log_gamma": (a,), "student_t": (a, 0, b)}.get(name, (a, b))
     tail, inverse = getattr(tails, name), getattr(quantiles, name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,12 +15,11 @@ from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, every, extend
 from ..graph.expressions import Constant, Elementwise
 from ..graph.law import Law
-from ..graph.tails import Tails
 from ..graph.variable import Kind, Variable
 from .base import Distribution
 from .composite import Composite, DerivedFamily, require_single_numbers
 from .family import TailsOf
-from .form import form
+from .form import form_of
 from .guards import log_of
 
 
@@ -29,7 +27,6 @@ def _equals(value: Any, number: float) -> bool:
     return isinstance(value, float) and value == number
 
 
-@dataclass(eq=False)
 class AffineLaw(DerivedFamily):
     """The law of `shift + sign * scale * X`, where `scale` is positive and `sign` is 1 or -1."""
 
@@ -84,7 +81,7 @@ class AffineLaw(DerivedFamily):
     def landmarks(self) -> list[float]:
         return [float(np.mean(self.forward(x))) for x in self.base.landmarks()]
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         standard = algebra.scaled(self.base.tail_classes(of), self.sign)
         return algebra.location_scale(of(self.shift), of(self.scale), standard)
 
@@ -135,7 +132,7 @@ class Shifted(Composite):
                 f"{distribution!r} takes separate values, so only counts plus a whole number are "
                 "a distribution; shift or scale the data instead"
             )
-        own = form(partial(_build, sign), scale=POSITIVE, shift=FINITE)
+        own = form_of(partial(_build, sign), scale=POSITIVE, shift=FINITE)
         super().__init__(own, [scale, shift], {"distribution": distribution})
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any, ClassVar, Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,19 +17,17 @@ from ..estimate import Estimate
 from ..graph.analysis import Analysis
 from ..graph.arrays import numbered
 from ..graph.batches import take, take_values
-from ..graph.bijectors import every
 from ..graph.expressions import Constant
 from ..graph.law import Law
 from ..graph.plan import BLOCK_VALUES
 from ..graph.ranges import ANYWHERE, Range
-from ..graph.tails import UNKNOWN, Decay, Tails, power_law
+from ..graph.tails import Tails
 from ..graph.variable import Block, Kind, Recipe, Variable
 from .conditional import Conditional
-from .family import Family
+from .family import Family, decay_towards_zero
 from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
 
-NEGLIGIBLE = 1e-15
-# What methods of Distribution call in modules that import this one, and which enter it here.
+# Functions that methods of Distribution call, registered by modules that import this one.
 LATER: dict[str, Callable[..., Any]] = {}
 
 
@@ -49,14 +47,12 @@ class Distribution(Variable):
     """
 
     is_random = True
-    family: ClassVar[type[Family]] = Family  # type: ignore[type-abstract]
     event_shape: Shape = ()  # the trailing axes that belong to one value, as for a Dirichlet
     entry_names: tuple[str, ...] = ()
     normalized = True  # whether its density integrates to 1
     constraint: str | None = None  # among the entries of one value: simplex, ordered or correlation
     law: Family | None = None  # set if no parameter is a Variable; then there are no parents
 
-    @ignoring_underflow
     def __init__(self, form: Form, *given: Any) -> None:
         self.form = form
         values, named, uncertain = [], [], False
@@ -76,13 +72,19 @@ class Distribution(Variable):
             self.parents = as_parents(values)
         else:
             if form.check:
-                form.check(*values)
+                with np.errstate(under="ignore"):
+                    form.check(*values)
             self._numbers, self.law = tuple(values), form.build(*values)
 
     def _event_shape_of(self, *values: Any) -> Shape:
         return ()
 
     @property
+    def family(self) -> Family:
+        """The Family at its parameters, which may be Variables."""
+        return self.law or self.form.build(*self.arguments)
+
+    @cached_property
     def kind(self) -> Kind:  # type: ignore[override]
         return Kind.DISCRETE if self.family.discrete else Kind.REAL
 
@@ -111,7 +113,7 @@ class Distribution(Variable):
     @property
     def support(self) -> tuple[Any, Any]:
         """The least and the greatest possible value."""
-        return (self.law or self.form.build(*self.arguments)).support()
+        return self.family.support()
 
     def __getitem__(self, key: Any) -> Variable:
         if not isinstance(key, str):
@@ -128,12 +130,11 @@ class Distribution(Variable):
 
     @np.errstate(all="ignore")
     def tails_given(self, analysis: Analysis) -> Tails:
-        law = self.law or self.form.build(*self.arguments)
+        law = self.family
         tails = law.tail_classes(analysis.tails)
-        if isinstance(self.law, Law) and not self.law.has_atoms:
-            low, high = Range.spanning(*law.support())
-            if low < 0 < high:
-                return tails._replace(inverse=_decay_towards_zero(self.law))
+        low, high = Range.spanning(*self.law.support()) if self.law else (0.0, 0.0)
+        if isinstance(law, Law) and not law.has_atoms and low < 0 < high:
+            return tails._replace(inverse=decay_towards_zero(law))
         return tails
 
     def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
@@ -184,8 +185,7 @@ class Distribution(Variable):
         0.3679
         """
         ends = -np.inf if low is None else low, np.inf if high is None else high
-        truncated: Distribution = LATER["truncate"](self, *ends)
-        return truncated
+        return LATER["truncate"](self, *ends)
 
     def ordered(self) -> Distribution:
         """A new vector with this distribution, given that its entries increase.
@@ -197,8 +197,7 @@ class Distribution(Variable):
         >>> bool(low < high)
         True
         """
-        ordered: Distribution = LATER["ordered"](self)
-        return ordered
+        return LATER["ordered"](self)
 
     def _given(self, parents: tuple[Any, ...]) -> Family:
         if parents:
@@ -244,19 +243,21 @@ class Distribution(Variable):
             positions = take(np.arange(math.prod(own)).reshape(own), self.shape, positions)
         return law.marginal(positions) if isinstance(law, Family) else law.take(positions)
 
-    @ignoring_underflow
     def sample(self, size: Size = (), *, rng: Rng = None, workers: int | None = None) -> Array:
         if self.law is None:
             return super().sample(size, rng=rng, workers=workers)
         batch = sample_shape(size) + self.batch_shape
         require_memory(math.prod(batch + self.event_shape), "these draws")
-        draws = self.law.draw(rng, batch, workers)
+        compiled = getattr(self.law, "sampler", None)  # which sets no floating-point flags
+        draws = (self.law.draw if compiled else ignoring_underflow(self.law.draw))(
+            rng, batch, workers
+        )
         return draws if batch else draws[()]
 
     def _call(self, method: str, *given: Numeric, **options: bool) -> Any:
         """A method of the Family, at an argument if it takes one."""
         name, domain = ("q", PROBABILITY) if method == "quantile" else ("x", ANY)
-        x = [checked(name, each, domain, keep=self.law is None) for each in given]
+        x = given and (checked(name, given[0], domain, keep=self.law is None),)
         rank, shape, labels = len(self.event_shape), self.shape, self.labels
         if rank and "upper" in options:
             raise TypeError(
@@ -266,7 +267,8 @@ class Distribution(Variable):
             if rank and shape_of(x[0])[-rank:] != self.event_shape:
                 raise ValueError(f"x must have {self.event_shape[0]} entries on its last axis")
             shape = batch_shape([("the argument", x[0], rank), ("the distribution", self, rank)])
-            labels = line_up([(name, given[0], rank), ("the distribution", self, rank)], 0)
+            if labels or not isinstance(given[0], (float, np.ndarray)):
+                labels = line_up([(name, given[0], rank), ("the distribution", self, rank)], 0)
         if self.law is None or (x and isinstance(x[0], Variable)):
             steps = method in ("quantile", "mode") and self.kind is Kind.DISCRETE
             return Conditional(
@@ -335,7 +337,7 @@ class Distribution(Variable):
         return self._call("quantile", q, upper=True)
 
     def _moment(self, method: str) -> Any:
-        if (self.law or self.form.build(*self.arguments)).has_moments:
+        if self.family.has_moments:
             return self._defined(method, "no mean or variance: both of its tails are too heavy")
         if self.law is None or self.marginal() is None or method not in LATER:
             raise TypeError(f"{self!r} has no formula for its {method}; use po.{method}")
@@ -373,17 +375,6 @@ class Distribution(Variable):
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
         added = self.shape[: self.ndim - len(self._own_shape)] if self.law else ()
         return f"{type(self).__name__}({listed})" + "".join(f".iid({n})" for n in added[::-1])
-
-
-def _decay_towards_zero(law: Law) -> Decay:
-    """The tail of 1 / |x| where x may take either sign. A NEGLIGIBLE chance of one is ignored."""
-    rarer = np.minimum(law.tail(0.0, False), law.tail(0.0, True))
-    if every((rarer > NEGLIGIBLE) & np.isfinite(law.logpdf(0.0))):
-        return power_law(1.0)
-    if every(rarer < NEGLIGIBLE):
-        nearest = min(np.abs(law.quantile(NEGLIGIBLE, side)).min() for side in (False, True))
-        return Decay(0, 0, float(1 / nearest), True)
-    return UNKNOWN
 
 
 def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:

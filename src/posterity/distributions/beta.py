@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,16 +19,15 @@ from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
-from ..graph.tails import Decay, Tails
 from .elicitation import beta_through, quantile_labels, two_quantiles
 from .family import CompiledTails, TailsOf
-from .form import form
+from .form import form_of
 from .guards import logit_of
 from .sample import Sample
 from .updates import ConjugatePrior, successes_and_trials
 
 
-def log_gamma_ratio(a: Numbers, p: Numbers) -> Numbers:
+def log_gamma_ratio(a: Numbers, p: Numbers | Array) -> Numbers:
     """lgamma(a + p) - lgamma(a), or inf where the moment that it stands for diverges."""
     size = log_rising_factorial(np.minimum(a, a + p), np.abs(p))
     return np.where(a + p > 0, np.sign(p) * size, np.inf)
@@ -43,7 +41,6 @@ def log_beta_evidence(successes: Numbers, trials: Numbers, a: Any, b: Any) -> An
     return own - log_rising_factorial(a + b, trials)
 
 
-@dataclass(eq=False)
 class LogitBeta(CompiledTails):
     """The logit of a beta variable, which neither underflows nor has a singular end."""
 
@@ -68,9 +65,11 @@ class LogitBeta(CompiledTails):
     def mode(self) -> Numbers:
         return np.log(self.a / self.b)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
-        upper, lower = (Decay(0, 1, 1 / of(each).range.low, True) for each in (self.b, self.a))
-        return Tails(upper=upper, lower=lower, inverse=algebra.power_law(1.0))
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
+        upper, lower = (
+            algebra.Decay(0, 1, 1 / of(each).range.low, True) for each in (self.b, self.a)
+        )
+        return algebra.Tails(upper=upper, lower=lower, inverse=algebra.power_law(1.0))
 
     def standard_form(self) -> tuple[str, Numbers, Numbers]:
         return "logit_beta", self.a, self.b
@@ -87,7 +86,6 @@ class LogitBeta(CompiledTails):
         return lambda p: [log_gamma_ratio(own, p), -log_gamma_ratio(a + b, p * (own + p > 0))]
 
 
-@dataclass(eq=False)
 class BetaLaw(CompiledTails):
     a: Numbers
     b: Numbers
@@ -109,7 +107,7 @@ class BetaLaw(CompiledTails):
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         if not self.shape and (1 in self.parameters or self.a == self.b == 0.5):
             inverse = special.betainccinv if upper else special.betaincinv  # has their formulas
-            return inverse(self.a, self.b, q)
+            return np.asarray(inverse(self.a, self.b, q), float)
         return super().quantile(q, upper)
 
     def mean(self) -> Numbers:
@@ -131,7 +129,7 @@ class BetaLaw(CompiledTails):
         at_end = np.where((self.a == 1) == (self.b == 1), np.nan, 1.0 * (self.a == 1))
         return np.where(rise + fall > 0, rise / (rise + fall), at_end)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         low, high = of(self.a).range
         return algebra.bounded(0.0, 1.0, algebra.power_law(low, low == high))
 
@@ -159,9 +157,6 @@ class BetaLaw(CompiledTails):
         return [Summand(at_mean - (a - 1) * spread - (b - 1) * rest_spread, sample.size)]
 
 
-FORM = form(BetaLaw, a=POSITIVE, b=POSITIVE)
-
-
 class Beta(ConjugatePrior):
     """The beta distribution, whose density is proportional to x**(a - 1) (1 - x)**(b - 1).
 
@@ -171,11 +166,10 @@ class Beta(ConjugatePrior):
     0.25
     """
 
-    family = BetaLaw
     marginal_likelihood = "po.BetaBinomial(trials, a, b), data=successes"
 
     def __init__(self, a: Numeric, b: Numeric) -> None:
-        super().__init__(FORM, a, b)
+        super().__init__(form_of(BetaLaw, a=POSITIVE, b=POSITIVE), a, b)
 
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:

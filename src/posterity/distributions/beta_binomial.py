@@ -1,10 +1,7 @@
 """The beta-binomial distribution."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,19 +13,17 @@ from .._kernels.random import samplers
 from .._typing import Array, Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.law import Law
-from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import BetaLaw
 from .counts import CountFamily, search_rows
 from .family import TailsOf
-from .form import form
+from .form import form_of
 
 MAX_SUMMED = 10**7  # tails are sums over every count
 SUMMED_AT_ONCE = 2**20
 
 
-@dataclass(eq=False)
 class BetaBinomialLaw(CountFamily):
     n: Numbers
     a: Numbers
@@ -64,12 +59,17 @@ class BetaBinomialLaw(CountFamily):
         longest, entries = np.max(self.n, initial=0), math.prod(self.shape)
         if longest > MAX_SUMMED:
             raise ValueError(f"a beta-binomial's tails are summed only up to n = {MAX_SUMMED:,}")
-        rows, at = np.broadcast_arrays(np.arange(entries).reshape(self.shape), at)
-        stride = max(1, int(SUMMED_AT_ONCE // (longest + 1)))
+        rows, stride = (
+            np.arange(entries).reshape(self.shape),
+            max(1, int(SUMMED_AT_ONCE // (longest + 1))),
+        )
+        if entries <= stride:
+            return find(self._tails(log)[upper], rows, np.asarray(at))
+        rows, at = np.broadcast_arrays(rows, at)
         result = np.empty(at.shape)
         for first in range(0, entries, stride):
             last = min(first + stride, entries)
-            part = self if entries <= stride else self.take(np.arange(first, last))
+            part = self.take(np.arange(first, last))
             here = (first <= rows) & (rows < last)
             result[here] = find(part._tails(log)[upper], rows[here] - first, at[here])
         return result
@@ -77,7 +77,9 @@ class BetaBinomialLaw(CountFamily):
     def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
         if any(isinstance(each, Variable) for each in (k, *self.parameters)):
             return self._summed_tail(k, upper) if log else np.exp(self._summed_tail(k, upper))
-        return self._look_up(lambda tails, rows, k: tails[rows, k], k.astype(np.intp), upper, log)
+        return self._look_up(
+            lambda tails, rows, k: tails[rows, k], np.asarray(k, np.intp), upper, log
+        )
 
     def _summed_tail(self, k: Any, upper: bool) -> Any:
         """The log tail as an expression: a log-sum-exp over a new first axis of counts."""
@@ -102,7 +104,7 @@ class BetaBinomialLaw(CountFamily):
         turn = np.floor((self.n + 1) * np.divide(self.a - 1, self.a + self.b - 2))
         return self.likeliest(np.fmin(np.fmax(turn, 0.0), self.n), 0.0, self.n)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.like_size(False, of(self.n))
 
     def mean(self) -> Numbers:
@@ -116,8 +118,7 @@ def _from_mean(n: Numbers, mean: Numbers, precision: Numbers) -> BetaBinomialLaw
     return BetaBinomialLaw(n, mean * precision, (1 - mean) * precision)
 
 
-BY_SHAPES = form(BetaBinomialLaw, n=COUNT, a=POSITIVE, b=POSITIVE)
-BY_MEAN = form(_from_mean, n=COUNT, mean=OPEN_PROBABILITY, precision=POSITIVE)
+BY_MEAN = form_of(_from_mean, n=COUNT, mean=OPEN_PROBABILITY, precision=POSITIVE)
 
 
 class BetaBinomial(Distribution):
@@ -131,8 +132,6 @@ class BetaBinomial(Distribution):
     0.2
     """
 
-    family = BetaBinomialLaw
-
     def __init__(
         self,
         n: Numeric,
@@ -144,7 +143,7 @@ class BetaBinomial(Distribution):
     ) -> None:
         given = [each is not None for each in (a, b, mean, precision)]
         if given == [True, True, False, False]:
-            super().__init__(BY_SHAPES, n, a, b)
+            super().__init__(form_of(BetaBinomialLaw, n=COUNT, a=POSITIVE, b=POSITIVE), n, a, b)
         elif given == [False, False, True, True]:
             super().__init__(BY_MEAN, n, mean, precision)
         else:

@@ -1,8 +1,5 @@
 """The binomial and Bernoulli distributions."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,19 +12,17 @@ from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
-from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import Beta, BetaLaw
 from .beta_binomial import BetaBinomialLaw
 from .counts import PLAIN_UP_TO, CountFamily, tail_or_log
 from .family import TailsOf
-from .form import form
+from .form import form_of
 from .guards import logit_of
 from .sample import Rows, Sample
 
 
-@dataclass(eq=False)
 class BinomialLaw(CountFamily):
     n: Numbers
     p: Numbers
@@ -53,7 +48,7 @@ class BinomialLaw(CountFamily):
     def mode(self) -> Numbers:
         return np.minimum(np.floor((self.n + 1) * self.p), self.n)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.like_size(False, of(self.n))
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
@@ -94,10 +89,6 @@ class BinomialLaw(CountFamily):
         return Summand(kernel(self.log_density, successes, total, self.p), 1.0, offset)
 
 
-FORM = form(BinomialLaw, n=COUNT, p=PROBABILITY)
-ONE_TRIAL = form(partial(BinomialLaw, 1.0), p=PROBABILITY)
-
-
 class Binomial(Distribution):
     """The successes in `n` independent trials that each have probability `p`.
 
@@ -107,13 +98,11 @@ class Binomial(Distribution):
     0.375
     """
 
-    family = BinomialLaw
-
     def __init__(self, n: Numeric, p: Numeric) -> None:
-        super().__init__(FORM, n, p)
+        super().__init__(form_of(BinomialLaw, n=COUNT, p=PROBABILITY), n, p)
 
     def compound_law(self) -> Law | None:
-        n, p = self.form.build(*self.arguments).parameters
+        n, p = self.family.parameters
         if isinstance(p, Beta) and isinstance(p.law, BetaLaw) and not isinstance(n, Variable):
             return BetaBinomialLaw(n, p.law.a, p.law.b).marginal(None)
         return None
@@ -129,4 +118,4 @@ class Bernoulli(Binomial):
     """
 
     def __init__(self, p: Numeric) -> None:
-        Distribution.__init__(self, ONE_TRIAL, p)
+        Distribution.__init__(self, form_of(partial(BinomialLaw, 1.0), p=PROBABILITY), p)

@@ -1,15 +1,14 @@
 """Distributions that are made from other distributions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
-from .._typing import Shape
+from .._typing import Array, Shape
+from ..errors import ignoring_underflow
 from ..graph.expressions import kind_of_function_of
+from ..graph.law import Law
 from ..graph.variable import Kind
 from .base import Distribution
 from .family import Family, ScalarFamily
@@ -45,7 +44,6 @@ def require_single_numbers(purpose: str, distribution: Distribution) -> None:
         )
 
 
-@dataclass(eq=False)
 class DerivedFamily(ScalarFamily):
     """A family that modifies the law `base`, and keeps its traits."""
 
@@ -55,6 +53,10 @@ class DerivedFamily(ScalarFamily):
         super().__post_init__()
         for trait in ("discrete", "closed_support", "is_unimodal", "is_log_concave", "has_kinks"):
             setattr(self, trait, getattr(self, trait) or getattr(self.base, trait))
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        # A quadrature takes a law without components to have one peak, and could miss a spike.
+        return None if self.base.components and not self.discrete else super().marginal(positions)
 
     @property
     def has_atoms(self) -> bool:
@@ -68,6 +70,7 @@ class DerivedFamily(ScalarFamily):
 class Composite(Distribution):
     """Its parameters are its own, and then those of its parts. It is independent of the parts."""
 
+    @ignoring_underflow
     def __init__(self, form: Form, given: Sequence[Any], parts: Mapping[str, Distribution]) -> None:
         """`form.build` takes a list of the parts' Families, and then the `given` parameters."""
         first = next(iter(parts.values()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -42,7 +41,6 @@ def checked_total(total: Any) -> Any:
     return kernel(likelihoods.guard, total - NEAR_ONE.low, 0.0, 2 * SUM_TOLERANCE) + NEAR_ONE.low
 
 
-@dataclass(eq=False)
 class DirichletLaw(Family):
     alpha: Array
 
@@ -87,7 +85,7 @@ class DirichletLaw(Family):
             return None
         return float(lgamma(total) - lgamma(self.alpha).sum())
 
-    def logpdf(self, x: Numbers) -> Numbers:
+    def logpdf(self, x: Any) -> Numbers:
         numeric = not isinstance(x, Variable) and not isinstance(self.alpha, Variable)
         if (
             numeric
@@ -145,7 +143,6 @@ class Dirichlet(ConjugatePrior):
     [0.25, 0.25, 0.5]
     """
 
-    family = DirichletLaw
     constraint = "simplex"
     marginal_likelihood = "po.Multinomial(n, p), data=counts"
 
@@ -176,7 +173,7 @@ class Dirichlet(ConjugatePrior):
     def posterior(self, counts: Numbers) -> Dirichlet:
         return Dirichlet(self.arguments[0] + counts)
 
-    def log_evidence(self, counts: Numbers) -> Numbers:
+    def log_evidence(self, counts: Floats) -> Numbers:
         """Each count is beta-binomial, given those before it."""
         (alpha,) = self.arguments
         alpha_from, counts_from = (np.cumsum(x[..., ::-1], -1)[..., ::-1] for x in (alpha, counts))

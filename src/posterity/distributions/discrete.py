@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -23,7 +22,6 @@ from .form import Form, Parameter, checked
 WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "whole", whole=True)
 
 
-@dataclass(eq=False)
 class DiscreteLaw(ScalarFamily):
     """The `values` increase, and are those of every entry. `weights` has them on its last axis."""
 
@@ -133,7 +131,6 @@ class Discrete(Distribution):
     1.0
     """
 
-    family = DiscreteLaw
     kind = Kind.DISCRETE
 
     def __init__(self, values: Numeric, weights: Numeric = None) -> None:
@@ -188,9 +185,6 @@ class Categorical(Distribution):
     >>> Categorical([0.25, 0.25, 0.5]).cdf(1)
     0.5
     """
-
-    family = DiscreteLaw
-    kind = Kind.DISCRETE
 
     def __init__(self, p: Numeric) -> None:
         super().__init__(FORM, p)

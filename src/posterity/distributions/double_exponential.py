@@ -1,26 +1,21 @@
 """The double exponential, or Laplace, distribution."""
 
-from __future__ import annotations
-
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from .._inputs import FINITE, POSITIVE
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
-from ..graph.tails import Tails
 from .base import Distribution
 from .beta import LogitBeta
 from .family import ScalarFamily, TailsOf
-from .form import form
+from .form import form_of
 from .guards import log_of
 
 LOG_2 = math.log(2)
 
 
-@dataclass(eq=False)
 class DoubleExponentialLaw(ScalarFamily):
     loc: Numbers
     scale: Numbers
@@ -49,13 +44,10 @@ class DoubleExponentialLaw(ScalarFamily):
 
     mode = mean
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.location_scale(
             of(self.loc), of(self.scale), LogitBeta(1.0, 1.0).tail_classes(of)
         )
-
-
-FORM = form(DoubleExponentialLaw, loc=FINITE, scale=POSITIVE)
 
 
 class DoubleExponential(Distribution):
@@ -67,7 +59,5 @@ class DoubleExponential(Distribution):
     8.0
     """
 
-    family = DoubleExponentialLaw
-
     def __init__(self, loc: Numeric = 0.0, scale: Numeric = 1.0) -> None:
-        super().__init__(FORM, loc, scale)
+        super().__init__(form_of(DoubleExponentialLaw, loc=FINITE, scale=POSITIVE), loc, scale)

@@ -1,8 +1,5 @@
 """The exponential distribution."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,13 +14,12 @@ from ..graph.summand import Summand, call, kernel
 from ..graph.tails import Tails
 from .base import Distribution
 from .family import HazardFamily, TailsOf
-from .form import form, rate_or_scale
+from .form import form_of, rate_or_scale
 from .gamma import GammaLaw, LogGamma
 from .guards import has_log_link, log_of
 from .sample import Sample
 
 
-@dataclass(eq=False)
 class ExponentialLaw(HazardFamily):
     rate: Numbers
 
@@ -39,6 +35,11 @@ class ExponentialLaw(HazardFamily):
 
     def hazard(self, x: Numbers) -> Numbers:
         return call(np.multiply, np.maximum(x, 0.0), self.rate)
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        if upper:  # in one pass less than through the hazard
+            return call(np.multiply, np.maximum(x, 0.0), -self.rate)
+        return super().log_tail(x, upper)
 
     def log_hazard(self, x: Numbers) -> Numbers:
         return call(np.add, np.log(np.maximum(x, 0.0)), log_of(self.rate))
@@ -72,8 +73,8 @@ def _from_scale(scale: Numbers) -> ExponentialLaw:
     return ExponentialLaw(1 / scale)
 
 
-BY_RATE = form(ExponentialLaw, rate=POSITIVE)
-BY_SCALE = form(_from_scale, scale=POSITIVE)
+BY_RATE = form_of(ExponentialLaw, rate=POSITIVE)
+BY_SCALE = form_of(_from_scale, scale=POSITIVE)
 
 
 class Exponential(Distribution):
@@ -84,8 +85,6 @@ class Exponential(Distribution):
     >>> Exponential(scale=4).logsf(2)
     -0.5
     """
-
-    family = ExponentialLaw
 
     def __init__(self, *bare: Any, rate: Numeric = None, scale: Numeric = None) -> None:
         rate_or_scale("Exponential", bare, rate, scale)

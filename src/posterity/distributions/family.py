@@ -1,6 +1,6 @@
 """The mathematics of a distribution, apart from its life as a Variable.
 
-A Family is a dataclass of its parameters. In a model those are Variables, and the same formulas
+A Family's annotated fields are its parameters. In a model those are Variables, and its formulas
 then build expressions for the tape, provided that they use only ufuncs and `np.where`. A formula
 that needs numbers still works, through a slower call back into Python.
 """
@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 
@@ -26,17 +27,20 @@ from ..graph.expressions import Constant
 from ..graph.law import Kernels, Law
 from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 from ..graph.summand import Summand, call
-from ..graph.tails import Tails
+from ..graph.tails import UNKNOWN, Decay, Tails, power_law
 from ..graph.variable import Expression, Variable
 from .guards import log_overflow
 from .sample import Rows, Sample
 
+NEGLIGIBLE = 1e-15
+NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
 MOST_ATOMS = 10**7  # that are listed
 
 # The tail classes of a parameter, or of an expression in the parameters.
 TailsOf: TypeAlias = Callable[[Expression], Tails]
 
 
+@dataclass_transform(eq_default=False)
 class Family(ABC):
     """What a distribution provides. Values have any event axis last."""
 
@@ -48,6 +52,10 @@ class Family(ABC):
     resolves_bounds = False  # whether `log_prior` is right where x rounds onto a bound other than 0
     # Samplers of a function of the variable that give the same draws without underflow.
     transformed_samplers: ClassVar[dict[np.ufunc, samplers.Sampler]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if cls.__annotations__ and "__init__" not in vars(cls):
+            dataclass(cls, eq=False, repr=False)
 
     def __post_init__(self) -> None:
         self.parameters: tuple[Numbers, ...] = tuple(vars(self).values())
@@ -131,8 +139,12 @@ class Family(ABC):
     def implied_bounds(self, data: Floats) -> list[tuple[Variable, float, float]]:
         """Each end of the support that is a Variable, with the bounds that the data set on it."""
         low, high = self.support()
-        bounds = [(low, -np.inf, float(data.min()))] if isinstance(low, Variable) else []
-        return bounds + ([(high, float(data.max()), np.inf)] if isinstance(high, Variable) else [])
+        ends: list[tuple[Any, float, float]] = []
+        if isinstance(low, Variable):
+            ends.append((low, -np.inf, float(data.min())))
+        if isinstance(high, Variable):
+            ends.append((high, float(data.max()), np.inf))
+        return ends
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
         """The log likelihood in a quicker or more exact form than a log density for each row."""
@@ -215,15 +227,27 @@ class Unconstrained(Law):
         return -np.inf, np.inf
 
     def logpdf(self, x: Numbers) -> Numbers:
-        value, (low, high) = bijectors.forward(self.chain, x), self.law.support()
-        result = self.law.logpdf(value) + bijectors.log_slope(self.chain, x)
-        return np.where((low < value) & (value < high), result, -np.inf)
+        value = bijectors.forward(self.chain, x)
+        result = self.law.logpdf(self._inside(value)) + bijectors.log_slope(self.chain, x)
+        return np.where(np.isfinite(value) & np.isfinite(x), result, -np.inf)
+
+    def _inside(self, value: Numbers) -> Numbers:
+        """A value that has rounded onto an end of the support moves to the double next to it."""
+        low, high = self.law.support()
+        return np.clip(value, np.nextafter(low, np.inf), np.nextafter(high, -np.inf))
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.law.tail(bijectors.forward(self.chain, x), upper)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return bijectors.backward(self.chain, self.law.quantile(q, upper))
+        direct = bijectors.backward(self.chain, self.law.quantile(q, upper))
+        if every(np.isfinite(direct) | (q == 0) | (q >= 0.5)):
+            return direct
+        # The value has rounded onto an end, near which the probability is about linear in it.
+        near = bijectors.backward(self.chain, self._inside(self.law.quantile(NEAR_END, upper)))
+        beyond = np.maximum(np.log(np.divide(NEAR_END, q)), 0.0)
+        further = near + beyond if upper else near - beyond
+        return np.where(np.isfinite(direct) | (q >= 0.5), direct, further)
 
     def take(self, positions: Array) -> Law:
         return self.law.take(positions).unconstrained()[0]
@@ -276,6 +300,17 @@ class HazardFamily(ScalarFamily):
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         return self.at_hazard(0.0 - (np.log(q) if upper else np.log1p(-q)))
+
+
+def decay_towards_zero(law: Law) -> Decay:
+    """The tail of 1 / |x| where x may take either sign. A NEGLIGIBLE chance of one is ignored."""
+    rarer = np.minimum(law.tail(0.0, False), law.tail(0.0, True))
+    if every((rarer > NEGLIGIBLE) & np.isfinite(law.logpdf(0.0))):
+        return power_law(1.0)
+    if every(rarer < NEGLIGIBLE):
+        nearest = min(np.abs(law.quantile(NEGLIGIBLE, side)).min() for side in (False, True))
+        return Decay(0, 0, float(1 / nearest), True)
+    return UNKNOWN
 
 
 def traced(formula: Callable[..., Any], shape: Shape, *arguments: Any) -> Variable | None:

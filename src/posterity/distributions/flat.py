@@ -1,8 +1,5 @@
 """The improper flat prior."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,10 +9,9 @@ from .._typing import Numbers, Numeric
 from . import uniform
 from .base import Distribution
 from .family import Family
-from .form import checked, form
+from .form import checked, form_of
 
 
-@dataclass(eq=False)
 class FlatLaw(Family):
     low: Numbers
     high: Numbers
@@ -47,7 +43,7 @@ def _check_order(low: Numbers, high: Numbers) -> None:
         )
 
 
-FORM = form(FlatLaw, low=ANY, high=ANY)._replace(check=_check_order)
+FORM = form_of(FlatLaw, low=ANY, high=ANY)._replace(check=_check_order)
 
 
 class Flat(Distribution):
@@ -60,8 +56,6 @@ class Flat(Distribution):
     >>> Flat(low=0).logpdf(5)
     0.0
     """
-
-    family = FlatLaw
 
     def __init__(self, low: Numeric = -np.inf, high: Numeric = np.inf) -> None:
         ends = checked("low", low, ANY), checked("high", high, ANY)

@@ -1,7 +1,5 @@
 """How a distribution's parameters are named, checked and turned into its Family."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs import (
+    ANY,
     OPEN_PROBABILITY,
     TINIEST,
     Domain,
@@ -18,6 +17,9 @@ from .._inputs import (
     paired_shape,
     shape_of,
 )
+from .._inputs import FINITE as FINITE  # the domains that a family outside the package needs
+from .._inputs import POSITIVE as POSITIVE
+from .._inputs import PROBABILITY as PROBABILITY
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers, Shape
 from ..graph.arrays import stack
@@ -69,7 +71,8 @@ def _closed(domain: Domain) -> Domain:
     return replace(domain, low=low, high=1.0 if domain == OPEN_PROBABILITY else domain.high)
 
 
-def form(build: Callable[..., Family], **domains: Domain) -> Form:
+def form_of(build: Callable[..., Family], **domains: Domain) -> Form:
+    """The form whose parameters are single numbers, with these names and domains."""
     return Form(build, tuple(Parameter(*named) for named in domains.items()))
 
 
@@ -112,7 +115,9 @@ def line_up(named: Iterable[tuple[str, Any, int]], event_rank: int) -> Labels:
     if not labelled:
         return ()
     if any(hasattr(x, "columns") and x.shape[1:] == (1,) and not rank for _, x, rank in labelled):
-        paired_shape({name: x for name, x, rank in named if not rank}, tables=True)
+        paired_shape(
+            {name: checked(name, x, ANY) for name, x, rank in named if not rank}, tables=True
+        )
     batch = common_labels(
         {name: some_axes(x, slice(-rank)) if rank else x for name, x, rank in labelled}
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,12 +19,11 @@ from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve, every
 from ..graph.law import Law
 from ..graph.summand import Summand, call, kernel
-from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .beta import LogitBeta, log_gamma_ratio
 from .elicitation import gamma_through, quantile_labels, two_quantiles
 from .family import CompiledTails, TailsOf
-from .form import form, rate_or_scale
+from .form import form_of, rate_or_scale
 from .guards import has_log_link, log_of
 from .sample import Sample
 from .updates import ConjugatePrior, events_and_exposure
@@ -33,7 +31,6 @@ from .updates import ConjugatePrior, events_and_exposure
 VAGUE = 0.1  # below this shape a prior may have mass beyond the doubles
 
 
-@dataclass(eq=False)
 class LogGamma(CompiledTails):
     """The log of a gamma variable with rate 1, which neither underflows nor has a singular end."""
 
@@ -66,7 +63,6 @@ class LogGamma(CompiledTails):
         return None
 
 
-@dataclass(eq=False)
 class GammaLaw(CompiledTails):
     a: Numbers
     rate: Numbers
@@ -103,7 +99,7 @@ class GammaLaw(CompiledTails):
     def mode(self) -> Numbers:
         return np.maximum(self.a - 1, 0.0) / self.rate
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.divide(True, algebra.standard_gamma(of(self.a)), of(self.rate))
 
     def unconstrained(self) -> tuple[Law, Chain]:
@@ -112,9 +108,8 @@ class GammaLaw(CompiledTails):
     def log_prior(self, x: Any, power: int = 1) -> Any:
         """With `power` -1, that of the reciprocal of a gamma variable."""
         if not (isinstance(self.a, float) and self.a < VAGUE):
-            return call(
-                densities.gamma if power == 1 else densities.inverse_gamma, x, *self.parameters
-            )
+            plain = densities.gamma if power == 1 else densities.inverse_gamma
+            return call(plain, x, *self.parameters)
         # With y = rate x**power, the density is y**(a - power) exp(-y) times a constant.
         log_rate = log_of(self.rate)
         varying = kernel(likelihoods.poisson_log, log_rate + power * np.log(x), self.a - power)
@@ -131,8 +126,8 @@ def _from_scale(shape: Numbers, scale: Numbers) -> GammaLaw:
     return GammaLaw(shape, 1 / scale)
 
 
-BY_RATE = form(GammaLaw, shape=POSITIVE, rate=POSITIVE)
-BY_SCALE = form(_from_scale, shape=POSITIVE, scale=POSITIVE)
+BY_RATE = form_of(GammaLaw, shape=POSITIVE, rate=POSITIVE)
+BY_SCALE = form_of(_from_scale, shape=POSITIVE, scale=POSITIVE)
 
 
 class Gamma(ConjugatePrior):
@@ -144,7 +139,6 @@ class Gamma(ConjugatePrior):
     3.0
     """
 
-    family = GammaLaw
     marginal_likelihood = "po.NegativeBinomial(mean=exposure * a / rate, shape=a), data=events"
 
     def __init__(
@@ -176,20 +170,16 @@ class Gamma(ConjugatePrior):
         >>> Gamma(2, rate=1).update(events=217, exposure=111)
         Gamma(shape=219, rate=112)
         """
-        return self._update(
-            partial(events_and_exposure, counts=MEAN_COUNT), events=events, exposure=exposure
-        )
+        read = partial(events_and_exposure, counts=MEAN_COUNT)
+        return self._update(read, events=events, exposure=exposure)
 
     def posterior(self, events: Numbers, exposure: Numbers) -> Gamma:
-        law = GammaLaw(*self.form.build(*self.arguments).parameters).updated(events, exposure)
+        law = GammaLaw(*self.family.parameters).updated(events, exposure)
         return Gamma(law.a, rate=law.rate)
 
     def log_evidence(self, events: Numbers, exposure: Numbers) -> Numbers:
-        a, rate = self.form.build(*self.arguments).parameters
+        a, rate = self.family.parameters
         if COUNT.holds(events):
             return densities.negative_binomial(events, exposure * a / rate, a)
-        return (
-            log_rising_factorial(a, events)
-            - a * np.log1p(exposure / rate)
-            - events * np.log(rate + exposure)
-        )
+        own = log_rising_factorial(a, events) - events * np.log(rate + exposure)
+        return own - a * np.log1p(exposure / rate)

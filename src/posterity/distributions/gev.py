@@ -1,9 +1,5 @@
 """The generalized extreme value distribution."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import special
 
@@ -14,10 +10,9 @@ from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve, every
 from ..graph.law import Law
 from ..graph.summand import call
-from ..graph.tails import Decay, Tails
 from .base import Distribution
 from .family import ScalarFamily, TailsOf
-from .form import form
+from .form import form_of
 from .gamma import LogGamma
 from .guards import log_of
 from .weibull import SERIES_FROM, small_variation
@@ -25,7 +20,6 @@ from .weibull import SERIES_FROM, small_variation
 SERIES_BELOW = 1e-4  # log1p(y) / y then comes from its series, whose slope in y does not cancel
 
 
-@dataclass(eq=False)
 class GEVLaw(ScalarFamily):
     """-log cdf(X) is a standard exponential variable E, so X = loc + scale (E**-xi - 1) / xi."""
 
@@ -91,13 +85,15 @@ class GEVLaw(ScalarFamily):
     def mode(self) -> Numbers:
         return self._at(np.log1p(np.maximum(self.xi, -1.0)))
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         low, high = of(self.xi).range
         # A positive shape gives a power law; no tail is heavier than an exponential's otherwise.
-        light = Decay(0, 1, 1.0)
+        light = algebra.Decay(0, 1, 1.0)
         upper = algebra.power_law(1 / high, low == high) if high > 0 else light
-        lower = algebra.UNKNOWN if low == -np.inf else Decay(0, max(1.0, -low), 1.0)
-        return algebra.location_scale(of(self.loc), of(self.scale), Tails(upper=upper, lower=lower))
+        lower = algebra.UNKNOWN if low == -np.inf else algebra.Decay(0, max(1.0, -low), 1.0)
+        return algebra.location_scale(
+            of(self.loc), of(self.scale), algebra.Tails(upper=upper, lower=lower)
+        )
 
     def unconstrained(self) -> tuple[Law, Chain]:
         if every(self.xi == 0):
@@ -106,7 +102,7 @@ class GEVLaw(ScalarFamily):
         return LogGamma(1.0), (Affine(-xi), Curve.EXPM1, Affine(self.scale / xi, self.loc))
 
 
-FORM = form(GEVLaw, loc=FINITE, scale=POSITIVE, shape=FINITE)
+FORM = form_of(GEVLaw, loc=FINITE, scale=POSITIVE, shape=FINITE)
 
 
 class GEV(Distribution):
@@ -120,8 +116,6 @@ class GEV(Distribution):
     >>> round(GEV(0, 1, 0).mean(), 4)
     0.5772
     """
-
-    family = GEVLaw
 
     def __init__(self, loc: Numeric, scale: Numeric, shape: Numeric) -> None:
         super().__init__(FORM, loc, scale, shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,11 +13,10 @@ from .._typing import Array, Numbers, Numeric, Rng, Shape
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
-from ..graph.tails import Tails
 from .base import Distribution
 from .beta import LogitBeta
 from .family import ScalarFamily, TailsOf
-from .form import form
+from .form import form_of
 from .gamma import LogGamma
 from .guards import log_quotient
 from .normal import NormalLaw
@@ -27,7 +25,6 @@ from .student_t import StudentTLaw
 LOG_2 = math.log(2)
 
 
-@dataclass(eq=False)
 class HalfNormalLaw(ScalarFamily):
     """|X| for a symmetric X. It is scale * exp((u + log_unit) / 2), where u has the law `core`."""
 
@@ -72,7 +69,7 @@ class HalfNormalLaw(ScalarFamily):
     def mode(self) -> Numbers:
         return 0.0
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.absolute(True, self.whole.tail_classes(of))
 
     def unconstrained(self) -> tuple[Law, Chain]:
@@ -93,9 +90,6 @@ class HalfCauchyLaw(HalfNormalLaw):
         return np.inf
 
 
-HALF_NORMAL, HALF_CAUCHY = form(HalfNormalLaw, scale=POSITIVE), form(HalfCauchyLaw, scale=POSITIVE)
-
-
 class HalfNormal(Distribution):
     """The absolute value of a normal variable with mean 0 and standard deviation `scale`.
 
@@ -105,10 +99,8 @@ class HalfNormal(Distribution):
     0.95
     """
 
-    family = HalfNormalLaw
-
     def __init__(self, scale: Numeric) -> None:
-        super().__init__(HALF_NORMAL, scale)
+        super().__init__(form_of(HalfNormalLaw, scale=POSITIVE), scale)
 
 
 class HalfCauchy(Distribution):
@@ -120,7 +112,5 @@ class HalfCauchy(Distribution):
     5.0
     """
 
-    family = HalfCauchyLaw
-
     def __init__(self, scale: Numeric) -> None:
-        super().__init__(HALF_CAUCHY, scale)
+        super().__init__(form_of(HalfCauchyLaw, scale=POSITIVE), scale)

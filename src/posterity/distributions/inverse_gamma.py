@@ -1,8 +1,5 @@
 """The inverse gamma distribution."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,10 +12,9 @@ from ..graph import tails as algebra
 from ..graph.bijectors import NEGATE, Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand
-from ..graph.tails import Tails
 from .base import Distribution
 from .family import ScalarFamily, TailsOf
-from .form import form
+from .form import form_of
 from .gamma import GammaLaw, LogGamma
 from .sample import Sample
 
@@ -28,7 +24,6 @@ def _reciprocal(x: Numbers) -> Numbers:
     return 1 / np.abs(np.maximum(x, 0.0))
 
 
-@dataclass(eq=False)
 class InverseGammaLaw(ScalarFamily):
     a: Numbers
     scale: Numbers
@@ -61,7 +56,7 @@ class InverseGammaLaw(ScalarFamily):
     def mode(self) -> Numbers:
         return self.scale / (self.a + 1)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.divide(True, of(self.scale), algebra.standard_gamma(of(self.a)))
 
     def unconstrained(self) -> tuple[Law, Chain]:
@@ -76,9 +71,6 @@ class InverseGammaLaw(ScalarFamily):
         return self.of_reciprocal.pooled(Sample(1 / sample.values, sample.counts), power=-1)
 
 
-FORM = form(InverseGammaLaw, shape=POSITIVE, scale=POSITIVE)
-
-
 class InverseGamma(Distribution):
     """The distribution of `scale` divided by a gamma variable with this `shape` and rate 1.
 
@@ -88,7 +80,5 @@ class InverseGamma(Distribution):
     2.0
     """
 
-    family = InverseGammaLaw
-
     def __init__(self, shape: Numeric, *, scale: Numeric) -> None:
-        super().__init__(FORM, shape, scale)
+        super().__init__(form_of(InverseGammaLaw, shape=POSITIVE, scale=POSITIVE), shape, scale)

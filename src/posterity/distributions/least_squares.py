@@ -1,7 +1,5 @@
 """Normal regressions, reduced once to as many rows as they have coefficients."""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import reduce

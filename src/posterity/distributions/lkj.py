@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,12 +18,11 @@ from .affine import AffineLaw
 from .base import Distribution
 from .beta import BetaLaw
 from .family import Family
-from .form import form
+from .form import form_of
 
 TOLERANCE = 1e-6  # of the symmetry and the diagonal; lets in a matrix that was held as float32
 
 
-@dataclass(eq=False)
 class LKJLaw(Family):
     """The partial correlations of a C-vine are independent, each 2 Beta(a, a) - 1."""
 
@@ -55,7 +53,7 @@ class LKJLaw(Family):
 
     def log_normalizer(self) -> Numbers:
         """The log of the integral of det(x)**(concentration - 1)."""
-        shapes = [self.vine_shape(column) for column in range(self.n - 1)]
+        shapes: list[Any] = [self.vine_shape(column) for column in range(self.n - 1)]
         return sum((self.n - 1 - i) * special.betaln(0.5, a) for i, a in enumerate(shapes))
 
     def logpdf(self, x: Any) -> Numbers:
@@ -89,13 +87,12 @@ class LKJ(Distribution):
     [[0.0, 0.25], [0.25, 0.0]]
     """
 
-    family = LKJLaw
     constraint = "correlation"
 
     def __init__(self, n: int, concentration: Numeric) -> None:
         self.event_shape = (draw_count("n", n, at_least=2),) * 2
         super().__init__(
-            form(partial(LKJLaw, self.event_shape[0]), concentration=POSITIVE), concentration
+            form_of(partial(LKJLaw, self.event_shape[0]), concentration=POSITIVE), concentration
         )
 
     def _event_shape_of(self, *values: Any) -> Shape:

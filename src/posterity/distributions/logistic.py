@@ -1,20 +1,15 @@
 """The logistic distribution."""
 
-from __future__ import annotations
-
 from .._inputs import FINITE, POSITIVE
 from .._typing import Numbers, Numeric
 from .affine import AffineLaw
 from .base import Distribution
 from .beta import LogitBeta
-from .form import form
+from .form import form_of
 
 
 def _build(loc: Numbers, scale: Numbers) -> AffineLaw:
     return AffineLaw(LogitBeta(1.0, 1.0), scale, loc)
-
-
-FORM = form(_build, loc=FINITE, scale=POSITIVE)
 
 
 class Logistic(Distribution):
@@ -26,7 +21,5 @@ class Logistic(Distribution):
     0.5
     """
 
-    family = AffineLaw
-
     def __init__(self, loc: Numeric = 0.0, scale: Numeric = 1.0) -> None:
-        super().__init__(FORM, loc, scale)
+        super().__init__(form_of(_build, loc=FINITE, scale=POSITIVE), loc, scale)

@@ -1,9 +1,6 @@
 """The lognormal distribution."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,17 +13,15 @@ from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand
-from ..graph.tails import Tails
 from .base import Distribution
 from .elicitation import normal_through, quantile_labels, two_quantiles
 from .family import ScalarFamily, TailsOf
-from .form import form
+from .form import form_of
 from .least_squares import least_squares
 from .normal import STANDARD_NORMAL, NormalLaw
 from .sample import Rows, Sample
 
 
-@dataclass(eq=False)
 class LogNormalLaw(ScalarFamily):
     mean_log: Numbers
     sd_log: Numbers
@@ -62,7 +57,7 @@ class LogNormalLaw(ScalarFamily):
     def mode(self) -> Numbers:
         return np.exp(self.mean_log - np.square(self.sd_log))
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.exp(True, self.of_log.tail_classes(of))
 
     def unconstrained(self) -> tuple[Law, Chain]:
@@ -73,10 +68,9 @@ class LogNormalLaw(ScalarFamily):
         return self.of_log.pooled(logs, offset=-logs.total(logs.values))
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
-        return super().reduced(rows) or least_squares(*self.parameters, rows, in_logs=True)
-
-
-FORM = form(LogNormalLaw, mean_log=FINITE, sd_log=POSITIVE)
+        return super().reduced(rows) or least_squares(
+            self.mean_log, self.sd_log, rows, in_logs=True
+        )
 
 
 class LogNormal(Distribution):
@@ -88,10 +82,8 @@ class LogNormal(Distribution):
     1.0
     """
 
-    family = LogNormalLaw
-
     def __init__(self, mean_log: Numeric, sd_log: Numeric) -> None:
-        super().__init__(FORM, mean_log, sd_log)
+        super().__init__(form_of(LogNormalLaw, mean_log=FINITE, sd_log=POSITIVE), mean_log, sd_log)
 
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:

@@ -21,7 +21,6 @@ from ..errors import ComputationError, ignoring_underflow
 from ..graph import tails as algebra
 from ..graph.batches import take, take_law, take_values
 from ..graph.law import Law
-from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .affine import as_distribution
 from .base import Distribution
@@ -44,13 +43,15 @@ def _log_add(a: Any, b: Any) -> Any:
 class MixtureFamily(Family):
     """Each of `weights` is one component's; `rank` counts the event axes of one value."""
 
-    def __init__(
-        self, weights: Sequence[Numbers], components: Sequence[Any], rank: int = 0
-    ) -> None:
-        total = checked_total(sum(weights))
-        self.weights, self.components = [weight / total for weight in weights], components
-        self.rank, self.parameters = rank, (*self.weights, *components)
-        self.discrete = all(each.discrete for each in components)
+    weights: Sequence[Numbers]
+    components: Sequence[Any]
+    rank: int = 0
+
+    def __post_init__(self) -> None:
+        total = checked_total(sum(self.weights))
+        self.weights = [weight / total for weight in self.weights]
+        self.parameters = (*self.weights, *self.components)
+        self.discrete = all(each.discrete for each in self.components)
 
     @property
     def has_atoms(self) -> bool:
@@ -99,7 +100,7 @@ class MixtureFamily(Family):
         key = key_from(rng)
         choosing = key.child(len(self.weights))
         if self._columns is not None:  # one draw each, however many components there are
-            chosen = choice.categorical(choosing, batch, self.weights)
+            chosen = choice.categorical(choosing, batch, list(map(float, self.weights)))
             parameters = tuple([column.take(chosen) for column in self._columns])
             sampler: samplers.Sampler = self.components[0].sampler
             return sampler.draw(key, batch, parameters, workers)
@@ -138,7 +139,7 @@ class MixtureFamily(Family):
         each = [component.atoms() for component in self.components]
         return None if any(own is None for own in each) else np.unique(np.concatenate(each))
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         either = algebra.either([each.tail_classes(of) for each in self.components])
         return either if all(of(w).range.low > 0 for w in self.weights) else either.bounds()
 
@@ -158,7 +159,7 @@ class MixtureFamily(Family):
         return np.where(np.isinf(mean), np.inf, spread)
 
     def marginal(self, positions: Array | None) -> Law | None:
-        shape = np.shape(self.mean())
+        shape = np.shape(np.asarray(self.mean()))
         if positions is None:
             positions = np.arange(math.prod(shape)).reshape(shape)
         laws = []
@@ -189,7 +190,7 @@ class MixtureLaw(MixtureFamily, Law):
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         result = self._log_average([each.log_tail(x, upper) for each in self.components])
-        if isinstance(result, Variable) or not (near_one := result > -1e-3).any():
+        if isinstance(result, Variable) or not np.any(near_one := result > -1e-3):
             return result
         return np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
 
@@ -305,7 +306,7 @@ class Mixture(Composite):
             raise ComputationError("the data are too improbable under every component")
         return Mixture(posteriors, special.softmax(logs, axis=-1))
 
-    def _log_joint(self, data: dict[str, Numbers]) -> Numbers:
+    def _log_joint(self, data: dict[str, Numbers]) -> Floats:
         """The log probability of each component (on the last axis) and the data."""
         priors, weights = self.parameters.values()
         with np.errstate(all="ignore"):

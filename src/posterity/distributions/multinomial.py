@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,6 @@ from .family import Family, TailsOf
 from .form import Form, Parameter
 
 
-@dataclass(eq=False)
 class MultinomialLaw(Family):
     n: Any
     p: Any
@@ -89,8 +87,6 @@ class Multinomial(Distribution):
     >>> round(Multinomial(3, [0.5, 0.25, 0.25]).pmf([1, 1, 1]), 9)
     0.1875
     """
-
-    family = MultinomialLaw
 
     def __init__(self, n: Numeric, p: Numeric) -> None:
         super().__init__(FORM, n, p)

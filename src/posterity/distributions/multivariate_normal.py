@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._inputs import FINITE, first_entry
+from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..graph import tails as algebra
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
-from ..graph.tails import Tails
+from ..graph.variable import Variable
 from .base import Distribution
 from .family import Family, TailsOf, blocks_of
 from .form import Form, Parameter
@@ -32,7 +32,22 @@ def _times(matrix: Array, vectors: Array) -> Array:
     return np.asarray(np.einsum("...ij,...j->...i", matrix, vectors))
 
 
-@dataclass(eq=False)
+def _by_conditioning(deviations: Any, cov: Any) -> Any:
+    """The log density as an expression: that of each entry, given those before it.
+
+    This is Cholesky's elimination. A pivot that is not positive makes it NaN.
+    """
+    total = 0.0
+    while True:
+        first, pivot = deviations[..., :1], cov[..., :1, 0]
+        total = total + densities.normal(first, 0.0, np.sqrt(pivot))
+        if cov.shape[-1] == 1:
+            return total[..., 0]
+        slopes = cov[..., 1:, 0] / pivot
+        deviations = deviations[..., 1:] - slopes * first
+        cov = cov[..., 1:, 1:] - slopes[..., np.newaxis] * cov[..., np.newaxis, 1:, 0]
+
+
 class MultivariateNormalLaw(Family):
     loc: Array
     cov: Array
@@ -57,7 +72,12 @@ class MultivariateNormalLaw(Family):
         return np.linalg.inv(self._factor), -np.log(scales * math.sqrt(2 * math.pi)).sum(axis=-1)
 
     def logpdf(self, x: Numbers) -> Numbers:
+        traces = isinstance(x, Variable) or isinstance(self.loc, Variable)
+        if isinstance(self.cov, Variable) or (traces and self.cov.ndim > 2):
+            return _by_conditioning(x - self.loc, self.cov)
         matrix, peak = self._whitening
+        if traces:
+            return peak - 0.5 * np.square((x - self.loc) @ matrix.T).sum(axis=-1)
         # With each entry contiguous, the loops run along the points rather than the few entries.
         deviations = np.subtract(x, self.loc, order="F")
         standard = (
@@ -74,7 +94,7 @@ class MultivariateNormalLaw(Family):
     def mode(self) -> Numbers:
         return self.loc
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         sd = algebra.raised(algebra.absolute(True, of(self.cov)), 0.5)
         spread = algebra.multiply(True, sd, algebra.standard_normal())
         return algebra.add(False, of(self.loc), spread).bounds()._replace(inverse=algebra.UNKNOWN)
@@ -112,8 +132,6 @@ class MultivariateNormal(Distribution):
     >>> MultivariateNormal([0, 1], [[4, 1], [1, 9]]).std().tolist()
     [2.0, 3.0]
     """
-
-    family = MultivariateNormalLaw
 
     def __init__(self, mean: Numeric, cov: Numeric) -> None:
         super().__init__(FORM, mean, cov)

@@ -1,9 +1,5 @@
 """The negative binomial distribution."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
 import numpy as np
 
 from .._inputs import MEAN_COUNT, POSITIVE
@@ -11,17 +7,15 @@ from .._kernels.distributions import densities, tails
 from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
-from ..graph.tails import Tails
 from .base import Distribution
 from .counts import CountFamily
 from .family import TailsOf
-from .form import form
+from .form import form_of
 
 # Past this many times the mean, a larger shape changes nothing, and mean / shape could underflow.
 POISSON_FROM = 1e40
 
 
-@dataclass(eq=False)
 class NegativeBinomialLaw(CountFamily):
     mu: Numbers
     r: Numbers
@@ -40,7 +34,7 @@ class NegativeBinomialLaw(CountFamily):
     def mode(self) -> Numbers:
         return np.floor(self.mu * np.maximum(self.r - 1, 0.0) / self.r)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         rate = algebra.multiply(True, of(self.mu / self.r), algebra.standard_gamma(of(self.r)))
         return algebra.like_size(False, rate)
 
@@ -54,9 +48,6 @@ class NegativeBinomialLaw(CountFamily):
         return 1 + 2 * np.divide(self.mu, self.r)
 
 
-FORM = form(NegativeBinomialLaw, mean=MEAN_COUNT, shape=POSITIVE)
-
-
 class NegativeBinomial(Distribution):
     """A Poisson count whose rate is gamma with this `mean` and `shape`.
 
@@ -68,7 +59,5 @@ class NegativeBinomial(Distribution):
     12.0
     """
 
-    family = NegativeBinomialLaw
-
     def __init__(self, *, mean: Numeric, shape: Numeric) -> None:
-        super().__init__(FORM, mean, shape)
+        super().__init__(form_of(NegativeBinomialLaw, mean=MEAN_COUNT, shape=POSITIVE), mean, shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -18,17 +17,15 @@ from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
-from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .elicitation import normal_through, quantile_labels, two_quantiles
 from .family import CompiledTails, TailsOf
-from .form import form
+from .form import form_of
 from .least_squares import least_squares
 from .sample import Rows, Sample
 from .updates import ConjugatePrior
 
 
-@dataclass(eq=False)
 class NormalLaw(CompiledTails):
     loc: Numbers
     sd: Numbers
@@ -61,7 +58,7 @@ class NormalLaw(CompiledTails):
     def mode(self) -> Numbers:
         return self.loc
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.location_scale(of(self.loc), of(self.sd), algebra.standard_normal())
 
     def unconstrained(self) -> tuple[Law, Chain]:
@@ -94,7 +91,6 @@ class NormalLaw(CompiledTails):
 
 
 STANDARD_NORMAL = NormalLaw(0.0, 1.0)
-FORM = form(NormalLaw, mean=FINITE, sd=POSITIVE)
 
 
 def _estimate_and_se(estimate: Numeric, se: Numeric) -> tuple[Numbers, Numbers]:
@@ -112,11 +108,10 @@ class Normal(ConjugatePrior):
     0.9772
     """
 
-    family = NormalLaw
     marginal_likelihood = "po.Normal(mean, np.hypot(sd, se)), data=estimate"
 
     def __init__(self, mean: Numeric, sd: Numeric) -> None:
-        super().__init__(FORM, mean, sd)
+        super().__init__(form_of(NormalLaw, mean=FINITE, sd=POSITIVE), mean, sd)
 
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:

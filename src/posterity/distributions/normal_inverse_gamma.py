@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,13 @@ from .._typing import Array, Numbers, Numeric, Rng, Shape
 from ..graph import tails as algebra
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
-from ..graph.tails import Tails
 from .family import Family, TailsOf
-from .form import form
+from .form import form_of
 from .inverse_gamma import InverseGammaLaw
 from .student_t import StudentTLaw
 from .updates import ConjugatePrior
 
 
-@dataclass(eq=False)
 class NormalInverseGammaLaw(Family):
     loc: Numbers
     n: Numbers
@@ -44,7 +41,7 @@ class NormalInverseGammaLaw(Family):
         mean = samplers.normal.draw(key, batch, (self.loc, np.sqrt(variance / self.n)), workers)
         return first_axis_last(np.array([mean, variance]))
 
-    def logpdf(self, x: Numbers) -> Numbers:
+    def logpdf(self, x: Any) -> Numbers:
         # The normal's factor 1 / sqrt(variance) joins the inverse gamma's power, to save a log.
         gap, variance = x[..., 0] - self.loc, x[..., 1]
         constant = (
@@ -62,7 +59,7 @@ class NormalInverseGammaLaw(Family):
     def mode(self) -> Numbers:
         return np.stack(np.broadcast_arrays(self.loc, self.scale / (self.a + 1.5)), -1)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         mean = StudentTLaw(2 * self.a, self.loc, np.sqrt(self.scale / self.a / self.n))
         entries = mean, InverseGammaLaw(self.a, self.scale)
         return algebra.either([each.tail_classes(of) for each in entries]).bounds()
@@ -74,7 +71,7 @@ class NormalInverseGammaLaw(Family):
         return np.stack([entry.var() for entry in self._entries()], -1)
 
 
-FORM = form(NormalInverseGammaLaw, mean=FINITE, n=POSITIVE, shape=POSITIVE, scale=POSITIVE)
+FORM = form_of(NormalInverseGammaLaw, mean=FINITE, n=POSITIVE, shape=POSITIVE, scale=POSITIVE)
 
 
 def _read_sample(n: Numeric, mean: Numeric, sd: Numeric) -> tuple[Numbers, Numbers, Numbers]:
@@ -100,7 +97,6 @@ class NormalInverseGamma(ConjugatePrior):
     2 (exact)
     """
 
-    family = NormalInverseGammaLaw
     entry_names = ("mean", "variance")
     marginal_likelihood = "po.Normal(mean, np.sqrt(variance)), data=observations"
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,7 +17,6 @@ from .family import Family, TailsOf
 from .form import Form
 
 
-@dataclass(eq=False)
 class OrderedLaw(Family):
     """`alike` entries have one law, so they are its order statistics. Others are not normalized."""
 

@@ -1,7 +1,5 @@
 """The ordered logistic distribution."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +8,7 @@ from scipy import special
 
 from .._inputs import FINITE, first_entry, shape_of
 from .._typing import Floats, Numbers, Numeric, Shape
-from ..graph.variable import Kind, Variable
+from ..graph.variable import Variable
 from .base import Distribution
 from .discrete import DiscreteLaw
 from .form import Form, Parameter
@@ -25,7 +23,7 @@ class OrderedLogisticLaw(DiscreteLaw):
     def shape(self) -> Shape:  # type: ignore[override]
         return np.broadcast_shapes(shape_of(self.location), self.cutpoints.shape[:-1])
 
-    @cached_property
+    @cached_property  # type: ignore[misc]
     def weights(self) -> Any:  # type: ignore[override]
         masses = [np.exp(self.logpdf(k)) for k in self.values]
         return np.stack(masses, axis=-1)
@@ -74,9 +72,6 @@ class OrderedLogistic(Distribution):
     >>> round(OrderedLogistic(1, [-1, 1, 2]).cdf(1), 9)
     0.5
     """
-
-    family = OrderedLogisticLaw
-    kind = Kind.DISCRETE
 
     def __init__(self, location: Numeric, cutpoints: Numeric) -> None:
         super().__init__(FORM, location, cutpoints)

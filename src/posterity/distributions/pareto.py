@@ -1,9 +1,5 @@
 """The Pareto distribution."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
 import numpy as np
 
 from .._inputs import POSITIVE
@@ -11,16 +7,14 @@ from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
-from ..graph.tails import Tails
 from .base import Distribution
 from .exponential import ExponentialLaw
 from .family import HazardFamily, TailsOf
-from .form import form
+from .form import form_of
 from .gamma import LogGamma
 from .guards import log_of
 
 
-@dataclass(eq=False)
 class ParetoLaw(HazardFamily):
     a: Numbers
     scale: Numbers
@@ -54,15 +48,12 @@ class ParetoLaw(HazardFamily):
     def mode(self) -> Numbers:
         return self.scale
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         standard = algebra.exp(True, ExponentialLaw(self.a).tail_classes(of))
         return algebra.multiply(True, of(self.scale), standard)
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(1.0), (Curve.EXP, Affine(1 / self.a), Curve.EXP, Affine(self.scale))
-
-
-FORM = form(ParetoLaw, shape=POSITIVE, scale=POSITIVE)
 
 
 class Pareto(Distribution):
@@ -74,7 +65,5 @@ class Pareto(Distribution):
     0.01
     """
 
-    family = ParetoLaw
-
     def __init__(self, shape: Numeric, *, scale: Numeric) -> None:
-        super().__init__(FORM, shape, scale)
+        super().__init__(form_of(ParetoLaw, shape=POSITIVE, scale=POSITIVE), shape, scale)

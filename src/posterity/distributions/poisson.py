@@ -1,9 +1,6 @@
 """The Poisson distribution."""
 
-from __future__ import annotations
-
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,19 +13,17 @@ from ..graph import tails as algebra
 from ..graph.expressions import known_factor
 from ..graph.law import Law
 from ..graph.summand import Summand, argument_of, kernel
-from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .counts import PLAIN_UP_TO, CountFamily, tail_or_log
 from .family import TailsOf
-from .form import form
+from .form import form_of
 from .gamma import Gamma, GammaLaw
 from .guards import log_of, split_known_factor, unguarded
 from .negative_binomial import NegativeBinomialLaw
 from .sample import Rows, Sample
 
 
-@dataclass(eq=False)
 class PoissonLaw(CountFamily):
     rate: Numbers
 
@@ -50,7 +45,7 @@ class PoissonLaw(CountFamily):
     def mode(self) -> Numbers:
         return np.floor(self.rate)
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.like_size(False, of(self.rate))
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
@@ -91,9 +86,6 @@ def _shared_rate(exposure: Numbers, rate: Variable, sample: Sample) -> Summand:
     return Summand(expression, 1.0, maximum - densities.poisson(events, events))
 
 
-FORM = form(PoissonLaw, rate=MEAN_COUNT)
-
-
 class Poisson(Distribution):
     """The Poisson distribution with mean `rate`.
 
@@ -103,10 +95,8 @@ class Poisson(Distribution):
     0.1353
     """
 
-    family = PoissonLaw
-
     def __init__(self, rate: Numeric) -> None:
-        super().__init__(FORM, rate)
+        super().__init__(form_of(PoissonLaw, rate=MEAN_COUNT), rate)
 
     def compound_law(self) -> Law | None:
         exposure, rate = known_factor(self.arguments[0])

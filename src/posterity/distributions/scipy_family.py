@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +24,24 @@ def is_scipy(value: object) -> bool:
     return from_stats and (hasattr(value, "dist") or hasattr(value, "iccdf"))
 
 
-@dataclass(eq=False)
+class _Copy:
+    """A shallow copy of a SciPy distribution, which gives its law when called.
+
+    It keeps the class and the attributes apart, because `copy` and `pickle` turn any
+    ``stats.Normal`` into the standard one.
+    """
+
+    def __init__(self, distribution: Any) -> None:
+        self.kind, self.state = type(distribution), dict(vars(distribution))
+
+    def __call__(self, zeros: Numbers = 0.0) -> ScipyLaw:
+        original = object.__new__(self.kind)
+        vars(original).update(self.state)
+        if hasattr(original, "reset_cache"):  # which holds methods of the object that was copied
+            original.reset_cache()
+        return ScipyLaw(original, zeros)
+
+
 class ScipyLaw(ScalarFamily):
     """Moments are left to quadrature, since SciPy's may come from an integral with no error."""
 
@@ -39,6 +53,9 @@ class ScipyLaw(ScalarFamily):
         kinds = type(getattr(self.original, "dist", self.original)).__mro__
         names = {kind.__name__ for kind in kinds}
         self.discrete = self.closed_support = bool(names & {"rv_discrete", "DiscreteDistribution"})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Copy(self.original), (self.zeros,)
 
     def take(self, positions: Array) -> ScipyLaw:
         return ScipyLaw(self.original, np.zeros(positions.shape))
@@ -74,12 +91,8 @@ class FromScipy(Distribution):
     """What `from_scipy` returns."""
 
     def __init__(self, original: Any) -> None:
-        super().__init__(Form(partial(ScipyLaw, original), ()))
+        super().__init__(Form(_Copy(original), ()))
         self._name = getattr(getattr(original, "dist", None), "name", type(original).__name__)
-
-    @property
-    def kind(self) -> Kind:  # type: ignore[override]
-        return Kind.DISCRETE if self.form.build().discrete else Kind.REAL
 
     def __repr__(self) -> str:
         return f"from_scipy({self._name})"
@@ -112,8 +125,8 @@ def from_scipy(distribution: Any) -> Distribution:
         )
     if np.isnan(low):
         raise ValueError("the parameters of the SciPy distribution are outside their domain")
-    wrapped = FromScipy(copy.copy(distribution))
-    median = wrapped.form.build().rough_quantile(0.5, False)  # type: ignore[attr-defined]
+    wrapped = FromScipy(distribution)
+    median = wrapped.family.rough_quantile(0.5, False)  # type: ignore[attr-defined]
     listed = getattr(getattr(distribution, "dist", distribution), "xk", 0.0)
     if wrapped.kind is Kind.DISCRETE and (median % 1 or np.any(listed % 1)):
         raise ValueError("a discrete SciPy distribution must take whole numbers; use po.Discrete")

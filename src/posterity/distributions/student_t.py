@@ -1,10 +1,7 @@
 """Student's t and the Cauchy distribution."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,10 +13,9 @@ from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain
 from ..graph.law import Law
-from ..graph.tails import Tails
 from .base import Distribution
 from .family import CompiledTails, TailsOf
-from .form import form
+from .form import form_of
 
 
 def _quantile_by_formula(df: float, q: Numbers) -> Numbers:
@@ -33,7 +29,6 @@ def _quantile_by_formula(df: float, q: Numbers) -> Numbers:
     return 4 * third * np.sqrt(np.sqrt(1 - third * third) / cosine)
 
 
-@dataclass(eq=False)
 class StudentTLaw(CompiledTails):
     df: Numbers
     loc: Numbers
@@ -60,7 +55,7 @@ class StudentTLaw(CompiledTails):
     def mode(self) -> Numbers:
         return self.loc
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.location_scale(of(self.loc), of(self.scale), algebra.standard_t(of(self.df)))
 
     def unconstrained(self) -> tuple[Law, Chain]:
@@ -76,8 +71,7 @@ class StudentTLaw(CompiledTails):
         return None if inner else lambda p: [np.where(self.df == np.inf, p * p / 2, np.inf)]
 
 
-FORM = form(StudentTLaw, df=Domain(TINIEST, math.inf, "positive"), loc=FINITE, scale=POSITIVE)
-CAUCHY = form(partial(StudentTLaw, 1.0), loc=FINITE, scale=POSITIVE)
+FORM = form_of(StudentTLaw, df=Domain(TINIEST, math.inf, "positive"), loc=FINITE, scale=POSITIVE)
 
 
 class StudentT(Distribution):
@@ -88,8 +82,6 @@ class StudentT(Distribution):
     >>> round(StudentT(4).ppf(0.975), 3)
     2.776
     """
-
-    family = StudentTLaw
 
     def __init__(self, df: Numeric, loc: Numeric = 0.0, scale: Numeric = 1.0) -> None:
         super().__init__(FORM, df, loc, scale)
@@ -104,7 +96,5 @@ class Cauchy(Distribution):
     0.75
     """
 
-    family = StudentTLaw
-
     def __init__(self, loc: Numeric = 0.0, scale: Numeric = 1.0) -> None:
-        super().__init__(CAUCHY, loc, scale)
+        super().__init__(form_of(partial(StudentTLaw, 1.0), loc=FINITE, scale=POSITIVE), loc, scale)

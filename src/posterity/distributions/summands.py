@@ -1,16 +1,15 @@
 """The terms that distributions bring to a model's log density, as expressions for the tape."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._inputs import first_entry
+from .._inputs import PROBABILITY, first_entry
 from .._kernels.distributions import likelihoods
 from .._typing import Array, Floats
+from ..graph.arrays import Stacked
 from ..graph.summand import Summand, kernel
 from ..graph.variable import Variable
 from . import partials as partials  # which defines the kernels' gradients
@@ -47,13 +46,27 @@ def implied_bounds(
     """
     if isinstance(data, Censored):
         return []
-    return distribution.form.build(*distribution.arguments).implied_bounds(data)
+    return distribution.family.implied_bounds(data)
 
 
 class _Likelihood:
     def __init__(self, distribution: Distribution, bounds: Bounds) -> None:
         self.distribution, self.name = distribution, f"a {type(distribution).__name__} likelihood"
         self.law: Any = distribution.form.guarded(distribution.arguments, bounds)
+        for (name, domain, rank), value in zip(
+            distribution.form.parameters, distribution.arguments, strict=True
+        ):
+            listed = (
+                value.parents
+                if rank and domain == PROBABILITY and isinstance(value, Stacked)
+                else ()
+            )
+            if any(x in bounds for x in listed) and all(
+                x in bounds or not x.parents for x in listed
+            ):
+                raise ValueError(
+                    f"{name} must sum to 1; write [p, 1 - p], or give them a Dirichlet prior"
+                )
         low, high = self.law.support()
         # An end that depends on the parameters rules out no data.
         self.low = -math.inf if isinstance(low, Variable) else low

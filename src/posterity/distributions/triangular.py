@@ -1,20 +1,15 @@
 """Distributions from a least, a likeliest and a greatest value."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
 import numpy as np
 
 from .._inputs import FINITE, require_at_most
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
-from ..graph.tails import Tails
 from .affine import AffineLaw
 from .base import Distribution
 from .beta import BetaLaw
 from .family import ScalarFamily, TailsOf
-from .form import form
+from .form import form_of
 from .uniform import check_width
 
 
@@ -23,7 +18,6 @@ def _share(part: Numbers, whole: Numbers) -> Numbers:
     return part / np.where(whole > 0, whole, 1.0)
 
 
-@dataclass(eq=False)
 class TriangularLaw(ScalarFamily):
     low: Numbers
     top: Numbers
@@ -67,7 +61,7 @@ class TriangularLaw(ScalarFamily):
     def mode(self) -> Numbers:
         return self.top
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.like_size(False, of(self.low), of(self.high))
 
 
@@ -84,7 +78,9 @@ def _check_order(low: Numbers, mode: Numbers, high: Numbers) -> None:
     require_at_most("mode", mode, "high", high)
 
 
-TRIANGULAR = form(TriangularLaw, low=FINITE, mode=FINITE, high=FINITE)._replace(check=_check_order)
+TRIANGULAR = form_of(TriangularLaw, low=FINITE, mode=FINITE, high=FINITE)._replace(
+    check=_check_order
+)
 PERT_FORM = TRIANGULAR._replace(build=_pert)
 
 
@@ -96,8 +92,6 @@ class Triangular(Distribution):
     >>> Triangular(0, 1, 4).cdf(1)
     0.25
     """
-
-    family = TriangularLaw
 
     def __init__(self, low: Numeric, mode: Numeric, high: Numeric) -> None:
         super().__init__(TRIANGULAR, low, mode, high)
@@ -111,8 +105,6 @@ class PERT(Distribution):
     >>> round(PERT(0, 2, 10).mean(), 9)
     3.0
     """
-
-    family = AffineLaw
 
     def __init__(self, low: Numeric, mode: Numeric, high: Numeric) -> None:
         super().__init__(PERT_FORM, low, mode, high)

@@ -1,15 +1,12 @@
 """Distributions restricted to an interval."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._inputs import ANY, first_entry
+from .._inputs import ANY, first_entry, require_at_most
 from .._kernels.distributions import likelihoods
 from .._typing import Array, Floats, Numbers, Numeric
 from ..graph.bijectors import every
@@ -19,7 +16,7 @@ from ..graph.variable import Variable
 from .base import LATER, Distribution
 from .composite import Composite, DerivedFamily, require_single_numbers
 from .family import TailsOf
-from .form import form
+from .form import form_of
 from .sample import Sample
 
 LOG_TINY = -600.0  # below this log probability, a fraction of it could underflow
@@ -30,7 +27,6 @@ def _is(end: Any, infinity: float) -> bool:
     return isinstance(end, float) and end == infinity
 
 
-@dataclass(eq=False)
 class TruncatedLaw(DerivedFamily):
     low: Numbers
     high: Numbers
@@ -140,13 +136,10 @@ def _build(parts: Sequence[Any], low: Numbers, high: Numbers) -> TruncatedLaw:
 
 
 def _check_order(low: Numbers, high: Numbers) -> None:
-    if (bad := np.greater(low, high)).any():
-        raise ValueError(
-            f"{first_entry('low', low, bad)} must be below {first_entry('high', high, bad)}"
-        )
+    require_at_most("low", low, "high", high)
 
 
-FORM = form(_build, low=ANY, high=ANY)._replace(check=_check_order)
+FORM = form_of(_build, low=ANY, high=ANY)._replace(check=_check_order)
 
 
 class Truncated(Composite):

@@ -1,9 +1,6 @@
 """The uniform distribution."""
 
-from __future__ import annotations
-
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,15 +11,13 @@ from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Affine, Chain, every
 from ..graph.law import Law
-from ..graph.tails import Tails
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import LogitBeta
 from .family import ScalarFamily, TailsOf
-from .form import form
+from .form import form_of
 
 
-@dataclass(eq=False)
 class UniformLaw(ScalarFamily):
     low: Numbers
     high: Numbers
@@ -51,7 +46,7 @@ class UniformLaw(ScalarFamily):
     def mode(self) -> Numbers:
         return np.nan
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         low, high = of(self.low), of(self.high)
         if isinstance(self.low, Variable) or isinstance(self.high, Variable):
             return algebra.like_size(False, low, high)
@@ -73,7 +68,7 @@ def check_width(low: Numbers, high: Numbers) -> None:
         )
 
 
-FORM = form(UniformLaw, low=FINITE, high=FINITE)._replace(check=check_width)
+FORM = form_of(UniformLaw, low=FINITE, high=FINITE)._replace(check=check_width)
 
 
 class Uniform(Distribution):
@@ -84,8 +79,6 @@ class Uniform(Distribution):
     >>> Uniform(2, 6).cdf(3)
     0.25
     """
-
-    family = UniformLaw
 
     def __init__(self, low: Numeric, high: Numeric) -> None:
         super().__init__(FORM, low, high)

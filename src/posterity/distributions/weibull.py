@@ -1,9 +1,6 @@
 """The Weibull distribution."""
 
-from __future__ import annotations
-
 import math
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -18,10 +15,9 @@ from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
-from ..graph.tails import Tails
 from .base import Distribution
 from .family import HazardFamily, TailsOf
-from .form import form
+from .form import form_of
 from .gamma import LogGamma
 from .guards import has_log_link, log_of, log_quotient
 from .sample import Sample
@@ -32,7 +28,6 @@ CONDENSE_FROM = 64  # fewer units are quicker one by one
 LOG_LARGEST = 709.0
 
 
-@dataclass(eq=False)
 class WeibullLaw(HazardFamily):
     power: Numbers
     scale: Numbers
@@ -44,9 +39,8 @@ class WeibullLaw(HazardFamily):
 
     def logpdf(self, x: Numbers) -> Numbers:
         if has_log_link(x, self.scale):
-            return kernel(likelihoods.poisson_log, self.log_hazard(x), 1.0) + (
-                log_of(self.power) - np.log(x)
-            )
+            of_log_hazard = kernel(likelihoods.poisson_log, self.log_hazard(x), 1.0)
+            return of_log_hazard + (log_of(self.power) - np.log(x))
         return super().logpdf(x)
 
     def log_hazard(self, x: Numbers) -> Numbers:
@@ -69,7 +63,7 @@ class WeibullLaw(HazardFamily):
     def mode(self) -> Numbers:
         return self.at_hazard(np.maximum(1 - 1 / self.power, 0.0))
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         standard = algebra.power(True, algebra.standard_gamma(of(1.0)), of(1 / self.power))
         return algebra.multiply(True, of(self.scale), standard)
 
@@ -118,9 +112,6 @@ def small_variation(t: Numbers) -> Numbers:
     return np.sqrt(series * special.exprel(series * t * t))
 
 
-FORM = form(WeibullLaw, shape=POSITIVE, scale=POSITIVE)
-
-
 class Weibull(Distribution):
     """The Weibull distribution, which outlasts x with probability exp(-(x / scale)**shape).
 
@@ -130,7 +121,5 @@ class Weibull(Distribution):
     -9.0
     """
 
-    family = WeibullLaw
-
     def __init__(self, shape: Numeric, *, scale: Numeric) -> None:
-        super().__init__(FORM, shape, scale)
+        super().__init__(form_of(WeibullLaw, shape=POSITIVE, scale=POSITIVE), shape, scale)

@@ -1,0 +1,198 @@
+"""Truncated, shifted, repeated and ordered distributions, and SciPy's."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import posterity as po
+from posterity.distributions.affine import as_distribution
+from posterity.graph.analysis import Analysis
+from tests.distributions.test_battery import assert_follows, assert_runs_on_the_tape
+
+LEVELS = np.array([1e-4, 0.03, 0.31, 0.77, 0.99])
+CONTINUOUS = {
+    "between": (lambda: po.Normal(1, 2).truncate(0, 4), stats.truncnorm(-0.5, 1.5, 1, 2)),
+    "above": (lambda: po.Normal(0, 1).truncate(low=-1), stats.truncnorm(-1, np.inf)),
+    "below": (lambda: po.Normal(0, 1).truncate(high=-6), stats.truncnorm(-np.inf, -6)),
+    "far out": (lambda: po.Normal(0, 1).truncate(50, 51), stats.truncnorm(50, 51)),
+    "twice": (lambda: po.Normal(0, 1).truncate(low=0).truncate(high=2), stats.truncnorm(0, 2)),
+    "exponential": (lambda: po.Exponential(rate=1).truncate(-5, 3), stats.truncexpon(3)),
+    "shifted": (lambda: as_distribution(2 * po.Gamma(3, rate=1) + 5), stats.gamma(3, 5, 2)),
+    "flipped": (lambda: as_distribution(4 - po.Weibull(2, scale=1)), stats.weibull_max(2, 4)),
+    "frozen": (lambda: po.from_scipy(stats.skewnorm(4, 1, 2)), stats.skewnorm(4, 1, 2)),
+    "newer": (lambda: po.from_scipy(stats.Normal(mu=1, sigma=2)), stats.norm(1, 2)),
+    "bounded": (lambda: po.from_scipy(stats.powerlaw(0.5)), stats.powerlaw(0.5)),
+}
+
+
+@pytest.mark.parametrize("name", CONTINUOUS)
+def test_against_scipy(name):
+    x, reference = pickle.loads(pickle.dumps(CONTINUOUS[name][0]())), CONTINUOUS[name][1]
+    points = np.append(reference.ppf(LEVELS), [-np.inf, -99, 99, np.inf])
+    for method in ("cdf", "sf"):
+        assert_allclose(getattr(x, method)(points), getattr(reference, method)(points), rtol=1e-8)
+    assert_allclose(
+        x.logpdf(points[[1, 3, 6, 7]]), reference.logpdf(points[[1, 3, 6, 7]]), rtol=1e-10
+    )
+    assert_allclose(x.ppf(LEVELS), reference.ppf(LEVELS), rtol=1e-9)
+    assert_allclose(x.isf(LEVELS), reference.isf(LEVELS), rtol=1e-9)
+    assert (x.ppf(0), x.ppf(1)) == x.support == reference.support()
+    assert_allclose([x.mean(), x.std()], [reference.mean(), reference.std()], rtol=1e-6)
+    assert po.mean(x).method != "monte-carlo"
+    assert_follows(x.sample(5000, rng=1), reference)
+
+
+def test_truncated_counts_include_their_ends():
+    x, k = po.Poisson(3).truncate(1, 5.5), np.arange(8)
+    masses = stats.poisson.pmf(k, 3) * (k >= 1) * (k <= 5)
+    masses /= masses.sum()
+    assert_allclose(x.pmf(k), masses)
+    assert_allclose(x.cdf(k), masses.cumsum())
+    assert_array_equal(x.ppf([0, 0.2, 0.5, 0.99, 1]), [1, 2, 3, 5, 5])
+    assert_allclose(x.mean(), masses @ k)
+    assert_follows(x.sample(5000, rng=1), stats.rv_discrete(values=(k, masses)))
+    assert po.Poisson(0.5).truncate(low=2).mode() == 2
+
+
+def test_the_ends_may_be_arrays_or_variables():
+    batch = po.Normal(0, 1).truncate(low=[-np.inf, 0, 1], high=[0, np.inf, 2])
+    reference = stats.truncnorm([-np.inf, 0, 1], [0, np.inf, 2])
+    assert_allclose(batch.ppf(0.3), reference.ppf(0.3))
+    assert_allclose([po.mean(entry).value for entry in batch], reference.mean(), rtol=1e-7)
+    low = po.Uniform(0, 3)
+    lows, draws = po.sample(low, po.Exponential(rate=2).truncate(low=low), size=5000, rng=1)
+    assert_follows(draws - lows, stats.expon(scale=0.5))
+
+
+def test_a_truncated_tail_keeps_its_missing_moments():
+    half = po.Cauchy(0, 1).truncate(low=0)
+    assert Analysis(half).tails(half).diverges(1) == (False, True)
+    found = po.mean(po.Cauchy(0, 1).truncate(0, 10))
+    assert abs(found.value - np.log(101) / 2 / np.arctan(10)) <= 3 * found.error + 1e-12
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: po.Normal(0, 1).truncate(2, 1), "low = 2 exceeds high = 1"),
+        (lambda: po.Gamma(2, rate=1).truncate(high=-1), "no probability"),
+        (lambda: po.Poisson(2).truncate(1.2, 1.8), "no probability"),
+        (lambda: po.Normal(0, 1).truncate(1, 1 + 1e-12), "widen"),
+        (lambda: po.Dirichlet([1, 2]).truncate(low=0), "single numbers"),
+        (lambda: as_distribution(po.Poisson(2) / 2), "separate values"),
+        (lambda: po.Normal(0, 1).ordered(), "needs a vector"),
+        (lambda: po.Normal(0, 1).iid(["a", "a"]), "each label once"),
+        (lambda: po.Normal(0, 1).iid(2.5), "whole number"),
+        (lambda: po.Flat(low=0).sample(), "improper"),
+        (lambda: po.mean(po.Flat()), "improper"),
+        (lambda: po.from_scipy(stats.norm), "parameters set"),
+        (lambda: po.from_scipy(stats.gamma(-1)), "outside their domain"),
+        (lambda: po.from_scipy(stats.poisson(2, loc=0.5)), "whole numbers"),
+    ],
+)
+def test_refusals(build, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        build()
+
+
+def test_late_entry():
+    entry, ages = np.array([0, 1, 2, 2.5]), np.array([1.5, 3, 2.2, 4])
+    data = po.Censored(ages, np.where([True, True, False, True], ages, np.inf))
+    priors = {"k": po.LogNormal(0, 1), "s": po.LogNormal(0, 1)}
+    model = po.Model(priors, lambda k, s: po.Weibull(k, scale=s).truncate(low=entry), data)
+    at = stats.weibull_min(1.7, scale=2.2)
+    terms = np.where(data.upper < np.inf, at.logpdf(ages), at.logsf(ages)) - at.logsf(entry)
+    expected = terms.sum() + stats.lognorm(1).logpdf([1.7, 2.2]).sum()
+    assert_allclose(model.log_density(k=1.7, s=2.2), expected)
+    assert_runs_on_the_tape(model, [0.5, 0.8])
+
+
+@pytest.mark.parametrize("high", [np.inf, 4.0, np.array([4, np.inf, 5])])
+def test_a_truncated_likelihood(high):
+    y, priors = np.array([0.2, 1.5, 3]), {"m": po.Normal(0, 1), "s": po.LogNormal(0, 1)}
+    model = po.Model(priors, lambda m, s: po.Normal(m, s).truncate(0, high), y)
+    expected = stats.truncnorm.logpdf(y, -0.25, (high - 0.5) / 2, 0.5, 2).sum()
+    expected += stats.norm.logpdf(0.5) + stats.lognorm(1).logpdf(2)
+    assert_allclose(model.log_density(m=0.5, s=2), expected)
+    assert_runs_on_the_tape(model, [0.5, 0.8])
+
+
+def test_a_shift_is_read_around_the_known_variables():
+    mu, tau = po.Normal(0, 5), po.HalfNormal(1)
+    x = as_distribution(mu - tau * po.Gamma(2, rate=1) / 2, {mu, tau})
+    centres, scales, tails = po.sample(mu, tau, x.cdf(-1), size=5, rng=1)
+    assert_allclose(tails, stats.gamma.sf(2 * (centres + 1) / scales, 2))
+    assert as_distribution(mu + tau) is None
+    assert as_distribution(np.exp(mu)) is None
+    assert_allclose(as_distribution(po.Poisson(2) + 1).pmf([0, 1]), [0, np.exp(-2)])
+
+
+def test_iid_entries_are_independent_given_the_parameters():
+    x = po.Normal([0, 10], 1).iid(["a", "b", "c"])
+    assert (x.shape, x.cdf(0).shape, po.mean(x).shape) == ((3, 2),) * 3
+    assert po.mean(x.loc["c"][1]).value == 10
+    assert_allclose(po.var(x[0, 1] - x[2, 1]).value, 2)
+    shared = po.Normal(po.Normal(0, 2), 1).iid(20)
+    assert_allclose(po.var(shared).value, np.full(20, 5.0))
+    found = po.var(shared[3] - shared[17], rng=1)
+    assert abs(found.value - 2) <= 4 * found.error + 1e-9
+    assert_allclose(po.mean(po.Dirichlet([1, 3]).iid(4)[2]).value, [0.25, 0.75])
+    assert po.Beta(1, 1).iid(3).update(successes=1, trials=2).shape == (3,)
+
+
+def test_ordered_entries_are_order_statistics():
+    x = po.Uniform(0, 1).iid(3).ordered()
+    assert_follows(x.sample(5000, rng=1)[:, 0], stats.beta(1, 3))
+    assert_allclose(x.pdf([[0.1, 0.2, 0.7], [0.2, 0.1, 0.7]]), [6, 0])
+    top = po.Uniform(1, 2)
+    tops, draws = po.sample(top, po.Uniform(0, top).iid(3).ordered(), size=5000, rng=1)
+    assert_follows(draws[:, 1] / tops, stats.beta(2, 2))
+    assert not po.Normal([0, 1], 1).ordered().normalized
+
+
+def test_lkj():
+    x = po.LKJ(4, 1.5)
+    draws = x.sample(4000, rng=1)
+    for row, column in ((1, 0), (3, 1), (2, 3)):
+        assert_follows(draws[:, row, column], stats.beta(2.5, 2.5, -1, 2))
+    assert_allclose(po.var(x[2, 3]).value, 1 / 6)
+    assert_allclose(np.diff(x.logpdf(draws[:2])), np.diff(np.log(np.linalg.det(draws[:2]))) / 2)
+    # The correlation matrices of order 3 fill a volume of pi**2 / 2.
+    assert_allclose(po.LKJ(3, 1).pdf(np.eye(3)), 2 / np.pi**2)
+    assert po.LKJ(2, 1).pdf([[1, 2], [2, 1]]) == 0
+
+
+@pytest.mark.parametrize("unknown_cov", [False, True])
+def test_a_multivariate_normal_likelihood_runs_on_the_tape(unknown_cov):
+    cov = np.array([[2, 0.5, 0.2], [0.5, 1, -0.3], [0.2, -0.3, 3]])
+    y = np.random.default_rng(0).normal(size=(5, 3))
+
+    def likelihood(m, s):
+        return po.MultivariateNormal(m * np.arange(3), cov + np.eye(3) * (s if unknown_cov else 2))
+
+    model = po.Model({"m": po.Normal(0, 1), "s": po.LogNormal(0, 1)}, likelihood, y)
+    expected = stats.multivariate_normal(0.5 * np.arange(3), cov + 2 * np.eye(3)).logpdf(y).sum()
+    expected += stats.norm.logpdf(0.5) + stats.lognorm(1).logpdf(2)
+    assert_allclose(model.log_density(m=0.5, s=2), expected)
+    assert_runs_on_the_tape(model, [0.5, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("build", "slope"),
+    [
+        (lambda scale: po.Weibull(2, scale=scale), 2),
+        (lambda scale: po.Gamma(3, scale=scale), 3),
+        (lambda scale: po.Gamma(3, rate=3 / scale), 3),
+        (lambda scale: po.Exponential(scale=scale), 1),
+        (lambda scale: po.Normal(0, scale), 1),
+        (lambda scale: po.LogNormal(0, scale), 1),
+        (lambda scale: po.StudentT(4, 0, scale), 1),
+    ],
+)
+def test_a_density_goes_on_falling_where_its_scale_overflows(build, slope):
+    flat = po.Density(lambda b: 0.0)
+    model = po.Model({"b": flat}, lambda b: build(np.exp(b * np.ones(2))), [1.0, 2.0])
+    assert_allclose(np.diff(model.log_density(b=[600, 900])), -2 * slope * 300)
