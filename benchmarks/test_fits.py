@@ -152,6 +152,22 @@ def test_normal_normal(race, size):
     )
 
 
+@pytest.mark.parametrize("size", [10**3, 10**4, 10**5])
+def test_logistic_regression_with_20_coefficients(race, size):
+    from statsmodels.api import Logit
+
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((size, 20))
+    y = rng.binomial(1, special.expit(x @ rng.normal(0, 0.3, 20)))
+    priors = {"b": po.Normal(0, 10).iid(20)}
+    race(
+        "Laplace fit of a logistic regression, 20 coefficients, n rows",
+        lambda: po.laplace(po.Model(priors, lambda b: po.Bernoulli(special.expit(x @ b)), y)),
+        {"statsmodels": (lambda: Logit(y, x).fit(disp=False), 2)},
+        lambda fit, theirs: same_fit(fit, (theirs.params, theirs.cov_params())),
+    )
+
+
 def rats(lgamma, log):
     """The log posterior of `gamma_model(TIMES)`, for numbers or for arrays."""
     size, total, log_total = len(TIMES), float(TIMES.sum()), float(np.log(TIMES).sum())

@@ -93,48 +93,54 @@ cdef inline int measure_axes(Objective objective, Mode* mode, double* work) exce
     return True
 
 
+cdef inline int move_along(Objective objective, Mode* mode, double* direction) except -1 nogil:
+    # Takes the best of a wide range of steps, if that is an improvement.
+    cdef double[POLL_LENGTH] steps, values
+    cdef double best = 0.0
+    cdef int k
+    for k in range(POLL_LENGTH):
+        steps[k] = ldexp(-1.0 if k % 2 else 1.0, -2 * (k // 2))
+    objective.along(Lines(mode.point, direction, 1, &steps[0], POLL_LENGTH, NULL), values, NULL)
+    for k in range(POLL_LENGTH):
+        if values[k] > mode.log_density:
+            best, mode.log_density = steps[k], values[k]
+    for k in range(objective.d if best else 0):
+        mode.point[k] += best * direction[k]
+    return 0
+
+
 cdef inline int pattern_search(
     Objective objective, Mode* mode, const double* generators, double* work
 ) except -1 nogil:
-    # Polls the coordinates, the axes, quasi-random blends of them and the way come so far, which
-    # lets it follow the kinks and walls that stop Newton's method. False if it does not converge.
-    cdef int i, k, poll, best, misses = 0, d = objective.d, count = 4 * d - 1
-    cdef double* directions = work
-    cdef double* origin = directions + count * d
-    cdef double* blend = origin + d
-    cdef double* values = blend + d
-    cdef double[POLL_LENGTH] steps
-    cdef double gain
-    for k in range(POLL_LENGTH):
-        steps[k] = ldexp(-1.0 if k % 2 else 1.0, -2 * (k // 2))
-    for i in range(d):
-        for k in range(d):
-            directions[i * d + k] = 0.0
-        for k in range(d):
-            directions[i * d + i] += fabs(mode.axes[k * d + i])
-    copy(directions + d * d, mode.axes, d * d)
+    # Searches in turn along the coordinates, the axes, quasi-random blends of them and the way come
+    # so far, which lets it follow the kinks and walls that stop Newton's method. False if it does
+    # not converge.
+    cdef int i, k, sweep, misses = 0, d = objective.d, count = 4 * d - 1
+    cdef double* direction = work
+    cdef double* origin = work + d
+    cdef double* blend = work + 2 * d
+    cdef double before
     copy(origin, mode.point, d)
-    for poll in range(min(300, 4 + 20_000 // d)):
-        for k in range(2 * d, count - 1):
-            for i in range(d):
-                blend[i] = 0.6 * logit(uniform(generators[i], poll * count + k))
-            apply(d, mode.axes, True, blend, directions + k * d)
-        for i in range(d):
-            directions[(count - 1) * d + i] = mode.point[i] - origin[i]
-        objective.along(
-            Lines(mode.point, directions, count, &steps[0], POLL_LENGTH, NULL), values, NULL
-        )
-        best = 0
-        for k in range(count * POLL_LENGTH):
-            if values[k] > values[best]:
-                best = k
-        gain = values[best] - mode.log_density
-        misses = 0 if gain > 1e-12 * (1 + fabs(mode.log_density)) else misses + 1
-        if gain > 0:
-            mode.log_density = values[best]
-            for i in range(d):
-                mode.point[i] += steps[best % POLL_LENGTH] * directions[best // POLL_LENGTH * d + i]
-        if misses == (8 if d > 1 else 3):
+    for sweep in range(min(300, 4 + 20_000 // d)):
+        before = mode.log_density
+        for k in range(count):
+            if k < d:
+                for i in range(d):
+                    direction[i] = 0.0
+                for i in range(d):
+                    direction[k] += fabs(mode.axes[i * d + k])
+            elif k < 2 * d:
+                copy(direction, mode.axes + (k - d) * d, d)
+            elif k < count - 1:
+                for i in range(d):
+                    blend[i] = 0.6 * logit(uniform(generators[i], sweep * count + k))
+                apply(d, mode.axes, True, blend, direction)
+            else:
+                for i in range(d):
+                    direction[i] = mode.point[i] - origin[i]
+            move_along(objective, mode, direction)
+        misses = 0 if mode.log_density > before + 1e-12 * (1 + fabs(before)) else misses + 1
+        if misses == 3:
             return True
     return False
 
@@ -145,11 +151,11 @@ cdef inline int finish_directly(
     # Takes a mode from where Newton's method stopped, and sets its `top`.
     cdef int d = objective.d
     cdef Arena arena = NULL
-    cdef double* work = take(&arena, 4 * d * (d + POLL_LENGTH + 1))
+    cdef double* work = take(&arena, 2 * d * (d + 1))
     try:
         if not measure_axes(objective, mode, work):
             mode.top = ENDLESS
-        elif exhausted or not pattern_search(objective, mode, generators, work):
+        elif not pattern_search(objective, mode, generators, work) or exhausted:
             mode.top = UNFINISHED
         else:
             mode.top = ROUGH if measure_axes(objective, mode, work) else ENDLESS

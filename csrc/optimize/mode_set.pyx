@@ -65,6 +65,7 @@ cdef class ModeSet:
         # Adds the mode that a start leads to, if it is new. If `trusting`, a start from which the
         # density rises all the way to a known mode is taken to lead there.
         cdef int progress, _
+        cdef double gain
         if self.is_full():
             return 0
         if not self.spare:
@@ -81,7 +82,8 @@ cdef class ModeSet:
                 self.maxima += progress == CONVERGED
                 return 0
             self.finish(self.spare)
-            if self.spare.log_density < self.newton.log_density + 1:
+            gain = self.spare.log_density - self.newton.log_density
+            if gain < (1e-9 if self.spare.top == UNFINISHED and not self.dead_ends else 1.0):
                 break
             # The direct search has got past what stopped Newton's method, which may now go on.
             self.newton.start(self.spare.point, self.spare.log_density, widths)

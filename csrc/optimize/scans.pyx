@@ -22,6 +22,19 @@ cdef double LEVEL = 0.01  # a smaller change from one point to the next is none
 cdef double BULK = 3.0  # until a ray has fallen this far below the mode, a NaN is no mere overflow
 
 
+cdef bint is_shoulder(const double* value, double top) noexcept nogil:
+    # Whether the fall from the top grows by a much smaller factor in the step to this value than in
+    # the steps before and after.
+    cdef const double* before = value - 2
+    cdef double[3] growth
+    cdef int k
+    if not (top - before[0] > BULK and value[1] > -INFINITY):
+        return False
+    for k in range(3):
+        growth[k] = (top - before[k + 1]) / (top - before[k])
+    return growth[1] < 0.8 * min(growth[0], growth[2], 2.5)
+
+
 @cython.final
 cdef class Scanner:
     """`guesses` holds the rough centre and spread of the prior along each coordinate."""
@@ -204,6 +217,11 @@ cdef class Scanner:
             for i in range(self.d):
                 unit[i] = cos(angle) if i else sin(angle)
             return
+        if self.d == 3:  # a Fibonacci spiral over a hemisphere
+            unit[2], angle = (k + 0.5) / pairs, k * M_PI * (3 - sqrt(5.0))
+            length = sqrt(1 - unit[2] * unit[2])
+            unit[0], unit[1] = length * cos(angle), length * sin(angle)
+            return
         for i in range(self.d):
             unit[i] = logit(uniform(self.generators[i], k))
         length = sqrt(dot(self.d, unit, unit))
@@ -221,7 +239,8 @@ cdef class Scanner:
         self, const Mode* mode, const double* direction, const double* radii, const double* values,
         int length,
     ) except -1 nogil:
-        # Offers each point at which the density has stopped falling, before it falls again.
+        # Offers each point at which the density has stopped falling, before it falls again, and
+        # each shoulder, which may be the flank of a narrow mode that the ray passes by.
         cdef Arena arena = NULL
         cdef double* point
         cdef int i, r = 0
@@ -239,6 +258,6 @@ cdef class Scanner:
         for r in range(1, length):
             if values[r] > values[r - 1] - LEVEL and not (
                 r + 1 < length and values[r + 1] > values[r] - LEVEL
-            ):
+            ) or (1 < r < length - 1 and is_shoulder(values + r, mode.log_density)):
                 offer(&self.starts, values[r], mode.point, direction, radii[r])
         return 0

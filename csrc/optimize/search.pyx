@@ -40,7 +40,9 @@ cdef Effort effort_for(int d, bint thorough) noexcept nogil:
     if d == 2:
         return Effort(8, 20, 24, 3) if thorough else Effort(3, 12, 8, 3)
     if d > MOST_SCANNED:
-        return Effort(12, 6, 0, 0)
+        return Effort(12, 4, 0, 0)
+    if d > 8 and not thorough:
+        return Effort(4, 4, 6, 16)
     return Effort(48, 18, 24, 256) if thorough else Effort(10, 12, 8, 16)
 
 

@@ -141,7 +141,7 @@ def test_a_curved_ridge_is_followed_or_refused(narrowness):
     try:
         best = po.map_estimate(model)
     except po.ComputationError:
-        assert narrowness > 100
+        assert narrowness > 1e4
     else:
         assert dict(best) == pytest.approx({"x0": 3, "x1": 9}, rel=1e-5)
 

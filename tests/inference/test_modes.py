@@ -6,6 +6,7 @@ from scipy import special
 
 import posterity as po
 from posterity.inference.modes import find_modes
+from tests.checks import assert_agrees
 from tests.inference.examples import on_reals
 from tests.inference.multimodal import KINDS, bump
 
@@ -65,6 +66,56 @@ def test_a_mixture_with_unknown_sds_has_both_labellings():
     assert abs(share.value - 0.5) < 4 * share.error < 0.02
     best = po.map_estimate(model)
     assert sorted([best["a"], best["b"]]) == pytest.approx([y[:25].mean(), y[25:].mean()], abs=0.05)
+
+
+def test_spikes_do_not_make_a_mixture_with_flat_priors_improper():
+    rng = np.random.default_rng(3)
+    y = np.r_[rng.normal(-2, 0.5, 25), rng.normal(3, 1.5, 50)]
+    mean, sd = po.Density(lambda x: 0.0, -20, 20), po.Density(lambda x: 0.0, 0, 20)
+    model = po.Model(
+        {"a": mean, "b": mean, "s": sd, "t": sd},
+        lambda a, b, s, t: po.Mixture([po.Normal(a, s), po.Normal(b, t)], [0.5, 0.5]),
+        y,
+    )
+    fit = po.fit(model, rng=1)
+    assert_agrees(po.prob(fit["a"] < fit["b"]), 0.5)
+    best, simulated = po.map_estimate(model), model.log_density(a=-2, b=3, s=0.5, t=1.5)
+    assert simulated < best.log_density < simulated + 10
+
+
+def test_a_hierarchy_has_a_mode_beside_its_funnel():
+    rng = np.random.default_rng(0)
+    y = rng.normal(rng.normal(0, 2, 60), 0.3)
+    tau = po.Exponential(scale=1)
+    model = po.Model({"tau": tau, "u": po.Normal(0, tau).iid(60)}, lambda u: po.Normal(u, 0.3), y)
+    best = po.map_estimate(model)
+    np.testing.assert_allclose(best["u"], y / (1 + (0.3 / best["tau"]) ** 2), atol=1e-7)
+    assert best["u"] @ best["u"] == pytest.approx(best["tau"] ** 2 * (60 + best["tau"]))
+
+
+def test_kinks_in_many_dimensions():
+    y = np.random.default_rng(0).normal(0, 2, 25)
+    model = po.Model({"b": po.DoubleExponential(0, 1).iid(25)}, lambda b: po.Normal(b, 1), y)
+    soft_threshold = np.sign(y) * np.maximum(np.abs(y) - 1, 0)
+    np.testing.assert_allclose(po.map_estimate(model)["b"], soft_threshold, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_narrow_mode_that_rays_only_pass_by(seed):
+    place = np.random.default_rng(seed).standard_normal((3, 1))
+    place *= 19 / np.linalg.norm(place)
+
+    def log_density(*x):
+        return np.logaddexp(-np.square(x).sum(0) / 2, 3 - np.square((x - place) / 0.32).sum(0) / 2)
+
+    assert len(find_modes(on_reals(log_density, 3).problem())) == 2
+
+
+def test_fit_keeps_to_quadrature_for_a_cheap_model_with_a_large_grid():
+    model, log_evidence, _ = KINDS["two components"](np.random.default_rng(8))
+    evidence = po.fit(model).log_evidence
+    assert (evidence.method, evidence.evaluations > 2**17) == ("quadrature", True)
+    assert abs(evidence.value - log_evidence) <= evidence.error
 
 
 def test_three_peaks_have_six_orders():

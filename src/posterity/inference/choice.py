@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 
-from .._kernels.integrate.posterior import MOST_NODES
 from .._kernels.random.stream import key_from
 from .._typing import Rng
 from ..errors import ComputationError, ignoring_underflow
@@ -12,7 +11,7 @@ from ..model.model import Model, require_model
 from ..summaries.routes import DEFAULT_DRAWS
 from .fit import Fit, require_fit
 from .importance import sample_posterior
-from .quadrature import Unsettled, integrate
+from .quadrature import MOST_NODES, Unsettled, integrate
 from .quadrature.fit import MAX_DIMENSION
 
 # Quadrature gets as many nodes as would take this long, in nanoseconds, by the problem's own

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 from functools import cached_property
 from typing import Any
 
@@ -46,9 +47,12 @@ class Fit:
     def _parameters(self) -> dict[str, Variable]:
         variables = self.problem.parameters.variables(self.joint)
         for name, prior in self.problem.priors.items():
-            if prior is not None and not self.joint.is_approximate:
-                # The data cannot make a tail heavier, except towards a scale of 0.
-                tails = Analysis(prior).tails(prior).bounds()
+            if prior is None or self.joint.is_approximate:
+                continue
+            # Data make no tail heavier, except towards a scale of 0. Beside an improper prior they
+            # may change the index of a power law.
+            tails = Analysis(prior).tails(prior).bounds()
+            if self.problem.normalized or tails.tail_index == math.inf:
                 variables[name].tail_bound = tails._replace(inverse=UNKNOWN)
         return variables
 

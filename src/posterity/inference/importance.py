@@ -34,6 +34,7 @@ ROUNDS = [(7.0, 1.0)] * 4 + [(4.0, 0.5)] * 4 + [(2.0, 0.25)] * 6 + [(1.0, 0.25)]
 FEW_PARAMETERS = 10
 FAR_LOG = 15.0  # how far pilot draws go in a log or a logit
 GOOD_K, WORST_K = 0.4, 0.7
+EVEN_WEIGHTS = 10.0  # if none is over this many times their mean, their tail's shape is no concern
 GOOD_MEAN_SQUARE = 1.5  # of the weights, which is the draws over the effective draws
 MISSED_SHARE = 0.05  # of the standard error
 FULL_TRIES = 3
@@ -101,7 +102,8 @@ class Sampler:
         pilot_draws *= min(1 + len(proposal.shares) // 8, 8)
         best, least_error, least_missed = proposal, math.inf, 1.0
         samples: list[tuple[Weighted, float]] = []
-        for number, degrees in enumerate(ROUNDS):
+        # In many dimensions rounds are costly, and more of them seldom help.
+        for number, degrees in enumerate(ROUNDS[:: 1 if d <= 2 * FEW_PARAMETERS else 4]):
             df, pilot_df = (each * max(1.0, d / FEW_PARAMETERS) for each in degrees)
             proposal, own_key = replace(proposal, df=df), key.child(number)
             pilot = self._weigh(replace(proposal, df=pilot_df), own_key.child(0), pilot_draws, True)
@@ -113,7 +115,7 @@ class Sampler:
             efficient = mean_square < GOOD_MEAN_SQUARE * 1.2**number * max(1.0, d / 20)
             if efficient and missed < MISSED_SHARE * error and len(samples) < FULL_TRIES:
                 sample = self._weigh(proposal, own_key.child(1), draws)
-                if sample.pareto_k < GOOD_K:
+                if sample.pareto_k < GOOD_K or sample.weights.max() < EVEN_WEIGHTS / draws:
                     return sample, missed
                 samples.append((sample, missed))
                 proposal = proposal.extended(sample.points[:, [sample.weights.argmax()]])
@@ -134,7 +136,7 @@ class Sampler:
         """A component at each mode that holds a visible share of the mass."""
         frame, target = self.frame, self.problem.target
         modes = [mode for mode in self.modes if mode.log_mass > frame.log_mass - 25]
-        if len(modes) == 1 and self.dimension > 3 and frame.smooth and target.exact_gradient:
+        if len(modes) == 1 and self.dimension > 3 and target.exact_gradient:
             centre, scale = fit_to_gradients(target, frame, key)
             return Proposal(np.ones(1), centre[None], scale[None], ROUNDS[0][0])
         shares = np.exp([mode.log_mass - frame.log_mass for mode in modes])
@@ -254,7 +256,7 @@ def sample_posterior(model: Model, problem: Problem, draws: int, key: Key) -> Im
     if not (enough and (fit.pareto_k <= worst or slight_tail) and missed < error / 2):
         improper = "" if problem.normalized else "improper, or "
         raise ComputationError(
-            f"the importance weights cannot be trusted: after {len(ROUNDS)} rounds of adaptation "
+            f"the importance weights cannot be trusted: after adaptation "
             f"their Pareto k is {fit.pareto_k:.2f} (the limit is {worst:.2f}), and the "
             f"{fit.ess:,.0f} effective draws miss about {missed:.1g} of the mass. The posterior "
             f"is {improper}too heavy-tailed or curved for this method; try other parameters or "

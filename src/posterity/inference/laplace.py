@@ -19,7 +19,7 @@ from ..model.problem import Problem
 from ..summaries import Summary
 from .fit import Fit
 from .laplace_check import LaplaceCheck
-from .maximum import Start, highest_maximum, in_natural_space, local_maxima, require_untransformed
+from .maximum import Start, highest_maximum, local_maxima, require_untransformed
 from .modes import Mode, describe_point, sound_modes
 
 
@@ -104,6 +104,19 @@ class LaplaceFit(Fit):
         return super()._report()
 
 
+def _in_natural_space(problem: Problem, mode: Mode) -> Mode:
+    """A mode of the density without the Jacobian, where the Hessian transforms as a tensor."""
+    pairs = list(zip(problem.coordinates, mode.point.tolist(), strict=True))
+    log_slopes = np.array([c.log_jacobian(u) for c, u in pairs])
+    slopes = np.copysign(np.exp(log_slopes), [c.ends[1] - c.ends[0] for c, _ in pairs])
+    return mode._replace(
+        point=np.array([c.constrain(u) for c, u in pairs]),
+        scale=slopes[:, None] * mode.scale,
+        sds=np.abs(slopes) * mode.sds,
+        log_mass=mode.log_mass + float(log_slopes.sum()),
+    )
+
+
 @ignoring_underflow
 def laplace(
     model: Model, space: Literal["unconstrained", "natural"] = "unconstrained", start: Start = None
@@ -159,5 +172,5 @@ def laplace_of(model: Model, problem: Problem, space: str, start: Start = None) 
             "wall or on a narrow curved ridge; use po.fit"
         )
     if natural:
-        modes = [in_natural_space(problem, mode) for mode in modes]
+        modes = [_in_natural_space(problem, mode) for mode in modes]
     return LaplaceFit(model, problem, modes, space, target.evaluations - before)

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from ..errors import ComputationError, ignoring_underflow
 from ..model.model import Model, require_model
 from ..model.parameters import Parameter
 from ..model.problem import Problem
-from .modes import Mode, bound_approached, is_spurious, maximize, search, unsound_error
+from .modes import Mode, is_spurious, maximize, search, unsound_error
 
 Start = Mapping[str, Numeric] | None
 
@@ -76,9 +75,8 @@ def _unconstrained(parameter: Parameter, given: Numeric) -> list[float]:
         raise ValueError(
             f"{label} has shape {np.shape(values)}, but the parameter has shape {parameter.shape}"
         )
-    pairs = list(
-        zip(parameter.coordinates, np.broadcast_to(values, parameter.shape).flat, strict=True)
-    )
+    entries = np.broadcast_to(values, parameter.shape).flat
+    pairs = list(zip(parameter.coordinates, entries, strict=True))
     for c, value in pairs:
         if not c.low < value < c.high:
             raise ValueError(
@@ -89,49 +87,27 @@ def _unconstrained(parameter: Parameter, given: Numeric) -> list[float]:
 
 def require_untransformed(parameters: Iterable[Parameter], option: str) -> None:
     for each in parameters:
-        if getattr(each, "is_transformed", False):
+        if each.is_transformed:
             raise ValueError(
                 f"{option} cannot serve {each.name}, whose entries constrain one another or depend "
                 "on another parameter; leave it out"
             )
 
 
-class Maximum(NamedTuple):
-    """The highest point of the density without the Jacobian, which may lie on bounds."""
-
-    mode: Mode  # of the coordinates that are not on a bound
-    point: Floats  # of all the coordinates; infinite on a bound
-    log_density: float
+# The mode of the coordinates that are not on a bound; all the coordinates, infinite if they are on
+# one; and the log density there.
+Maximum = tuple[Mode, Floats, float]
 
 
 def highest_maximum(problem: Problem, target: Target, modes: list[Mode]) -> Maximum:
-    """The first of the `local_maxima` that is no spurious spike."""
+    """The first of the `local_maxima` without the Jacobian that is no spurious spike."""
     for mode in modes[:-1]:
         try:
             return _followed_to_bounds(problem, target, mode)
         except ComputationError:
-            natural = [in_natural_space(problem, each) for each in (mode, *modes)]
-            # A proper posterior may be unbounded, as a mixture's is where an sd goes to 0. What
-            # is wanted then is its highest regular maximum.
-            is_spike = problem.normalized and bound_approached(problem, mode) is not None
-            has_regular = any(each.sound for each in modes)
-            if not ((is_spike and has_regular) or is_spurious(problem, natural[0], natural)):
+            if not is_spurious(problem, mode, modes):
                 raise
     return _followed_to_bounds(problem, target, modes[-1])
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def in_natural_space(problem: Problem, mode: Mode) -> Mode:
-    """A mode of the density without the Jacobian, where the Hessian transforms as a tensor."""
-    pairs = list(zip(problem.coordinates, mode.point.tolist(), strict=True))
-    log_slopes = np.array([c.log_jacobian(u) for c, u in pairs])
-    slopes = np.copysign(np.exp(log_slopes), [c.ends[1] - c.ends[0] for c, _ in pairs])
-    return mode._replace(
-        point=np.array([c.constrain(u) for c, u in pairs]),
-        scale=slopes[:, None] * mode.scale,
-        sds=np.abs(slopes) * mode.sds,
-        log_mass=mode.log_mass + float(log_slopes.sum()),
-    )
 
 
 def _followed_to_bounds(problem: Problem, target: Target, mode: Mode) -> Maximum:
@@ -153,7 +129,7 @@ def _followed_to_bounds(problem: Problem, target: Target, mode: Mode) -> Maximum
         context = f"the density rises as {' and '.join(moves)}, and there " if held else ""
         raise ComputationError(f"{context}{unsound_error(problem, mode, rows)}")
     point[list(ends)] = [math.inf if upper else -math.inf for upper in ends.values()]
-    return Maximum(mode, point, log_density)
+    return mode, point, log_density
 
 
 def _bound_as_high(

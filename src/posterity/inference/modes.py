@@ -13,10 +13,6 @@ from ..errors import ComputationError
 from ..model.coordinates import Coordinate, name_values
 from ..model.problem import Problem
 
-# An unsound maximum is ignored if its log mass is this far below that of a sound mode. With proper
-# priors it is a spike, such as a mixture's component that shrinks onto one observation. With others
-# it may be an endless level tail, whose true mass is infinite.
-SPIKE_MARGIN, TAIL_MARGIN = 20.0, 100.0
 FAR_LOG = 15.0  # a log or a logit this far from its prior's centre is heading for the bound
 
 
@@ -45,9 +41,8 @@ def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
         target, problem.guesses, problem.landmarks, problem.log_concave, thorough
     )
     if not found:
-        target(
-            np.array(problem.guesses)[:, :1]
-        )  # names a NaN or an exception, if that is the cause
+        centre = np.array(problem.guesses)[:, :1]
+        target(centre)  # names a NaN or an exception, if that is the cause
         raise ComputationError(
             "the density is 0 at every point that was tried; check that the priors allow the "
             "data, or give bounds that say where it is positive"
@@ -57,16 +52,34 @@ def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
             "the posterior has thousands of modes that hold mass; use narrower priors, or put "
             "exchangeable parameters in order"
         )
-    return [Mode(*fields) for fields in found]
+    modes = [Mode(*fields) for fields in found]
+    if problem.normalized and not any(mode.sound for mode in modes):
+        modes += _beside_funnel(problem, target, modes[0])
+    return modes
+
+
+def _beside_funnel(problem: Problem, target: Target, funnel: Mode) -> list[Mode]:
+    """A smooth mode that the search missed by running into a funnel, if there is one.
+
+    Group effects start alike, which draws their scale to 0 before they have seen the data. So they
+    are first fitted with such scales held at the centre of their priors.
+    """
+    point = np.array([centre for centre, _ in problem.guesses])
+    bounded = np.array([coordinate.bounded for coordinate in problem.coordinates])
+    is_held = bounded & (np.abs(funnel.point - point) > FAR_LOG)
+    if is_held.all() or not is_held.any() or target(point[:, None], strict=False)[0] == -np.inf:
+        return []
+    held = {int(row): point[row] for row in np.flatnonzero(is_held)}
+    point[~is_held] = maximize(problem, target, point[~is_held], held).point
+    mode = maximize(problem, target, point, {})
+    return [mode] if mode.smooth and mode.sound else []
 
 
 def maximize(problem: Problem, target: Target, start: Floats, held: dict[int, float]) -> Mode:
     """The maximum that `start` leads to. Both leave out the rows that are `held` at a value."""
     from .._kernels.optimize import search as kernel
 
-    widths = np.array(
-        [spread for row, (_, spread) in enumerate(problem.guesses) if row not in held]
-    )
+    widths = np.delete(np.array(problem.guesses)[:, 1], list(held))
     fields = kernel.maximize(target, start, widths, held)
     if fields is None:
         raise ValueError("the density is 0 at start; choose another, or leave it out")
@@ -87,16 +100,22 @@ def sound_modes(problem: Problem, modes: list[Mode]) -> list[Mode]:
 
 
 def is_spurious(problem: Problem, mode: Mode, modes: list[Mode]) -> bool:
-    """Whether an unsound maximum is negligible beside a sound one."""
-    margin = SPIKE_MARGIN if problem.normalized else TAIL_MARGIN
-    return any(other.sound and mode.log_mass < other.log_mass - margin for other in modes)
+    """Whether a maximum that is no mode, such as a spike, is negligible beside a sound one."""
+    best = max((other for other in modes if other.sound), key=lambda m: m.log_mass, default=None)
+    if best is None:
+        return False
+    # A spike, such as a mixture's component that shrinks onto one observation, narrows in other
+    # coordinates as its scale goes to a bound. Proper priors leave no mass so near one anyway.
+    if bound_approached(problem, mode) and (problem.normalized or any(mode.sds < 1e-4 * best.sds)):
+        return True
+    # Under other priors it may be a level tail, whose true mass is infinite.
+    return mode.log_mass < best.log_mass - (20.0 if problem.normalized else 100.0)
 
 
 def describe_point(coordinates: Sequence[Coordinate], point: Floats) -> str:
     values = [c.constrain(u) for c, u in zip(coordinates, point, strict=True)]
-    return name_values([c.name for c in coordinates][:10], values[:10]) + ", ..." * (
-        len(values) > 10
-    )
+    first = name_values([c.name for c in coordinates[:10]], values[:10])
+    return first if len(values) <= 10 else f"{first}, ..."
 
 
 def bound_approached(problem: Problem, mode: Mode, rows: Sequence[int] | None = None) -> str | None:

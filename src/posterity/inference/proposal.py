@@ -118,12 +118,12 @@ def fit_to_gradients(target: Target, mode: Mode, key: Key) -> tuple[Floats, Floa
             break
         hessian = np.linalg.solve(z @ z.T, z @ gradients.T)
         precisions, vectors = np.linalg.eigh(-(hessian + hessian.T) / 2)
-        if not 0.2 < precisions[0] <= precisions[-1] < 5:  # far from normal, so EM must do it
+        if not 0.02 < precisions[0] <= precisions[-1] < 20:  # far from normal, so EM must do it
             break
-        whitening = vectors / np.sqrt(precisions)
+        whitening = vectors / np.sqrt(np.clip(precisions, 0.3, 3))
         shift = whitening.T @ gradients.mean(axis=1, keepdims=True)
         scale = scale @ whitening
         centre += scale @ shift
-        if np.square(shift).sum() < 0.02:
+        if np.square(shift).sum() + np.square(np.log(precisions)).mean() < 0.02:
             break
     return centre, scale
