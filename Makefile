@@ -18,6 +18,7 @@ build: .venv/.group-build
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	$(BIN)/python -m compileall -q src
 
+demo: export POSTERITY_BUILDS ?= native
 demo: build
 	$(BIN)/python examples/demo.py
 

@@ -1,14 +1,16 @@
 """Compiles every kernel module in csrc/ once for each instruction set.
 
-POSTERITY_BUILDS=avx2,baseline compiles only those builds, which is quicker while developing, and
-deletes the others, which would be out of date.
+POSTERITY_BUILDS=native compiles only the fastest build that this CPU runs, and avx2,baseline only
+those two. Either deletes the others, which would be out of date.
 POSTERITY_SANITIZE=1 adds AddressSanitizer, UBSan and Cython's bounds checks.
 """
 
 import copy
 import os
-import platform
+import shlex
 import shutil
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +18,47 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
+if sysconfig.get_platform().startswith("win"):
+    raise SystemExit(
+        "posterity's kernels need the vector extensions of GCC or Clang, which MSVC lacks; "
+        "on Windows, install it under WSL"
+    )
+
+
+def compiler_macros(*flags: str) -> list[str]:
+    """The words of the macros that the compiler defines, which name the machine it targets."""
+    compiler = shlex.split(os.environ.get("CXX") or sysconfig.get_config_var("CXX"))
+    command = [
+        *compiler,
+        *os.environ.get("ARCHFLAGS", "").split(),
+        *flags,
+        "-dM",
+        "-E",
+        "-xc++",
+        "-",
+    ]
+    return subprocess.check_output(command, input="", text=True).split()
+
+
 AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
 BUILD_FLAGS = {"baseline": []}
-if platform.machine() == "x86_64":
+if "__x86_64__" in compiler_macros():
     BUILD_FLAGS["avx2"] = AVX2
     BUILD_FLAGS["avx512"] = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
+
+
+def native_build() -> str:
+    """-march=native only asks what this CPU has; nothing is compiled with it."""
+    macros = compiler_macros("-march=native") if len(BUILD_FLAGS) > 1 else []
+    return next(
+        build
+        for build, flags in reversed(BUILD_FLAGS.items())
+        if all(f"__{flag[2:].upper()}__" in macros for flag in flags)
+    )
+
+
 BUILDS = os.environ.get("POSTERITY_BUILDS", ",".join(BUILD_FLAGS)).split(",")
+BUILDS = [native_build()] if BUILDS == ["native"] else BUILDS
 if not set(BUILDS) <= set(BUILD_FLAGS):
     raise SystemExit(f"POSTERITY_BUILDS is {BUILDS}, but this platform has {list(BUILD_FLAGS)}")
 
@@ -112,6 +149,9 @@ class BuildEachInstructionSet(build_ext):
             wanted = {Path(root, self.get_ext_filename(ext.name)) for ext in self.extensions}
             remove_others(Path(root, "posterity", "_kernels"), "*.so", wanted)
         super().run()
+
+    def get_source_files(self) -> list[str]:
+        return []  # the sdist has csrc/, and not the C++ that is generated from it
 
     def build_extension(self, ext: Extension) -> None:
         # The builds share their sources, so each needs its own folder for object files.

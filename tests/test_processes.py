@@ -136,7 +136,8 @@ def test_repeated_calls_keep_no_objects(name):
         for _ in range(calls):
             CALLS[name]()
         gc.collect()
-        sys._clear_type_cache()  # it holds on to the names of attributes
+        # The cache of types holds on to the names of attributes.
+        (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()

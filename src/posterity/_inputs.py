@@ -3,7 +3,6 @@ from numbers as users hold them to checked float64."""
 
 import datetime
 import math
-import os
 import re
 import sys
 from collections import deque
@@ -16,6 +15,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ._kernels.machine import memory_bytes
 from ._kernels.statistics.scans import all_within, is_doubles
 from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
 from .errors import subscript
@@ -24,7 +24,6 @@ MAX_COUNT = 2.0**53  # past it, doubles skip whole numbers
 MAX_DRAWS = 10**13
 MAX_BATCH = 10**9
 TIMES = (datetime.date, datetime.time, datetime.timedelta)
-MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 @dataclass(frozen=True)
@@ -275,8 +274,8 @@ def sample_shape(size: Size) -> Shape:
 
 def require_memory(values: int, purpose: str) -> None:
     """Refuses to start what needs more 8-byte values at once than the machine can hold."""
-    if 8 * values > MEMORY_BYTES:
+    if 8 * values > memory_bytes():
         raise ValueError(
             f"{purpose} would take {8 * values / 2**30:,.0f} GiB, more than this machine's "
-            f"{MEMORY_BYTES / 2**30:.0f} GiB of memory; ask for fewer"
+            f"{memory_bytes() / 2**30:.0f} GiB of memory; ask for fewer"
         )

@@ -7,12 +7,14 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from numbers import Integral
 from typing import TypeVar
 
+from .machine import cpu_quota
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
 def worker_count(workers: int | None) -> int:
-    """The threads to use: `workers`, or all that the affinity mask and OMP_NUM_THREADS allow."""
+    """The threads to use: `workers`, or all that affinity, quota and OMP_NUM_THREADS allow."""
     if workers is not None:
         if not isinstance(workers, Integral):
             raise TypeError(f"workers must be a whole number or None, not {workers!r}")
@@ -21,7 +23,8 @@ def worker_count(workers: int | None) -> int:
         return workers
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return max(1, min(cores or 1, int(limit))) if limit.isdecimal() else cores or 1
+    limits = [cores or 1, cpu_quota(), max(int(limit), 1) if limit.isdecimal() else None]
+    return min(filter(None, limits))
 
 
 def map_on_executor(
