@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .inference.choice import bayes_factor, fit
     from .inference.fit import Fit
     from .inference.importance import importance
+    from .inference.mcmc import mcmc
     from .inference.laplace import laplace
     from .inference.maximum import map_estimate
     from .inference.quadrature import quadrature
@@ -50,6 +51,7 @@ __all__ = [
     "importance",
     "laplace",
     "map_estimate",
+    "mcmc",
     "models",
     "plot",
     "quadrature",
@@ -75,6 +77,7 @@ _HOMES = {
     "fit": "inference.choice",
     "Fit": "inference.fit",
     "importance": "inference.importance",
+    "mcmc": "inference.mcmc",
     "laplace": "inference.laplace",
     "map_estimate": "inference.maximum",
     "Factor": "model.likelihood",

@@ -32,11 +32,15 @@ class Fit:
     method: str
 
     def __init__(
-        self, model: Model, problem: Problem, joint: Variable, log_evidence: Estimate
+        self, model: Model, problem: Problem, joint: Variable, log_evidence: Estimate | None
     ) -> None:
-        """`joint` holds the unconstrained coordinates, and has the shape (d,)."""
-        self.model, self.problem = model, problem.freeze()
-        self.joint, self.log_evidence = joint, log_evidence
+        """`joint` holds the unconstrained coordinates, and has the shape (d,).
+
+        A subclass that gives no `log_evidence` finds it on first use.
+        """
+        self.model, self.problem, self.joint = model, problem.freeze(), joint
+        if log_evidence is not None:
+            self.log_evidence = log_evidence
 
     @cached_property
     def unconstrained(self) -> tuple[Variable, ...]:

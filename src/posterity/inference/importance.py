@@ -72,7 +72,7 @@ class ImportanceFit(Fit):
         self.pareto_k, self.ess = sample.pareto_k, sample.ess
         free = frame.scale @ sample.points
         free += frame.point[:, None]
-        _require_within_reach(problem, free, sample.weights)
+        require_within_reach(problem, free, sample.weights)
         count = len(sample.weights)
         log_evidence = Estimate(
             sample.log_mean + float(np.linalg.slogdet(frame.scale)[1]),
@@ -199,7 +199,7 @@ def _judge(proposal: Proposal, pilot: Weighted, draws: int) -> tuple[float, floa
     return max(squares[~rare].sum(), 1.0), pilot.weights[rare].sum(), int(squares.argmax())
 
 
-def _require_within_reach(problem: Problem, free: Floats, weights: Floats) -> None:
+def require_within_reach(problem: Problem, free: Floats, weights: Floats) -> None:
     """No draw counts beyond a coordinate's trusted range, so next to no mass may lie near it."""
     for coordinate, row in zip(problem.coordinates, free, strict=True):
         least, most = coordinate.trusted

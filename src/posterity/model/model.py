@@ -156,7 +156,7 @@ class Model:
 
     def problem(self) -> Problem:
         """What the methods of inference work on. Each fit asks for it once."""
-        priors = self._priors
+        priors, written = self._priors, self._likelihood
         return Problem(
             self._parameters,
             self.compiled_terms,
@@ -168,6 +168,7 @@ class Model:
             False,
             priors.landmarks,
             self._funnel,
+            (*written.observed.values(), *written.factors) if written else (),
         )
 
     def compiled_terms(self) -> tuple[Term, ...]:

@@ -101,7 +101,7 @@ class Parameters:
     """The parameters of a model in order, and their coordinates as one flat list."""
 
     def __init__(self, parents_first: Sequence[Parameter]) -> None:
-        self._parents_first = parents_first
+        self.parents_first = parents_first
         self._listed = listed = sorted(parents_first, key=attrgetter("offset"))
         self.names = tuple([each.name for each in listed])
         self.coordinates = tuple([c for each in listed for c in each.coordinates])
@@ -117,7 +117,7 @@ class Parameters:
     def variables(self, joint: Variable) -> dict[str, Variable]:
         """Each parameter by name, from a Variable of all the unconstrained coordinates."""
         found: dict[Variable, Variable] = {}
-        for each in self._parents_first:
+        for each in self.parents_first:
             found[each.free] = free = each.part_of(joint)
             found[each.value] = (
                 substitute(each.value, found) if each.transform else constrain(free, *each.ends)
@@ -147,7 +147,7 @@ class Parameters:
         if self.log_jacobians:
             given = {each.name: Unknown(each.name, each.shape, (), ()) for each in self}
             found: dict[Variable, Variable] = {x: x for x in given.values()}
-            for each in self._parents_first:
+            for each in self.parents_first:
                 found[each.free] = free = substitute(each.unconstrain(given[each.name]), found)
                 if each.transform:  # the inverse reads only some entries, so the rest are checked
                     again = Function([free, substitute(each.value, found)], list(given.values()))

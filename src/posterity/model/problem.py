@@ -9,6 +9,9 @@ from functools import cached_property
 from .._kernels.tape.tape import Tape
 from .._kernels.tape.target import Callback, LowLevel, Target, Term
 from ..distributions import Distribution
+from ..graph import Variable
+from ..graph.dependence import ancestry
+from ..graph.operations import Smoothness, choose
 from .coordinates import Coordinate
 from .functions import UserFunction
 from .parameters import Guess, Parameters
@@ -35,6 +38,7 @@ class Problem:
     landmarks: Sequence[tuple[int, float]]  # (row, u) at which there may be a narrow mode
     # The centre and the sd to which the first coordinate narrows as the second goes to one end.
     funnel: Guess | None
+    expressions: Sequence[Variable] = ()  # the likelihood as the user wrote it
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -61,6 +65,18 @@ class Problem:
         return any(
             term.calls_back if isinstance(term, Tape) else isinstance(term, Callback | LowLevel)
             for term in self.target.terms
+        )
+
+    @property
+    def has_jumps(self) -> bool:
+        """Whether the user's expressions compare or round something that depends on a parameter."""
+        priors = [prior for prior in self.priors.values() if prior is not None]
+        return any(
+            node.operation is not None
+            and node.operation.smoothness is Smoothness.JUMPS
+            and node.operation.function is not choose
+            and any(source.is_random for source in ancestry(node.parents))
+            for node in ancestry([*self.expressions, *priors])
         )
 
     @property

@@ -1,0 +1,3 @@
+from ..._typing import Floats
+
+def diagnose(draws: Floats) -> Floats: ...

@@ -1,0 +1,254 @@
+"""Starts the Markov chains, tunes them, and runs them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._kernels.mcmc.centring import Centred
+from .._kernels.mcmc.chains import GROUP_SIZE, JUMP_DEGREES, Chains
+from .._kernels.random import samplers
+from .._kernels.random.stream import Key
+from .._typing import Array, Floats
+from ..errors import ComputationError
+from ..model.hierarchy import levels_of
+from ..model.problem import Problem
+from .metric import Metric, from_draws, from_gradients
+from .modes import Mode, search, unsound_error
+from .proposal import Proposal
+
+GROUPS = 2
+CHAINS = GROUPS * GROUP_SIZE
+MOST_SEARCHED = 32  # in more dimensions, the search for modes finds no more than the chains do
+SETTLING, MOST_SETTLINGS = 16, 30  # iterations in a round, and rounds
+WINDOWS = (10, 16, 30)  # iterations, after each of which the centring and the metric are fitted
+LAST_WINDOW = 16
+QUARTER_TURN = 1.6  # the mean phase through which the slowest coordinate should move
+MOST_STEPS = 512
+PIECE_TIME = 5e7  # nanoseconds, by the problem's low estimate, between looks for Ctrl-C
+
+
+class Ensemble:
+    """All the chains. Draws have the shape (iterations, d + 2, CHAINS): see `Chains.run`.
+
+    `spread` maps a function over the groups of chains, and `report` hears of finished iterations.
+    """
+
+    mixture: Proposal | None = None  # from which the chains also propose, if it is set
+
+    def __init__(
+        self,
+        problem: Problem,
+        key: Key,
+        spread: Callable[..., Iterable[Any]],
+        report: Callable[[int], object],
+    ) -> None:
+        self.problem, self.key, self.spread, self.report = problem, key, spread, report
+        self.d = d = len(problem.coordinates)
+        self.hamiltonian = problem.target.exact_gradient and not problem.has_jumps
+        self.levels, self.sites = levels_of(problem), np.zeros((2, d))
+        self.groups = [
+            Chains(Centred(problem.target, self.levels, self.sites), key.child(i), self.hamiltonian)
+            for i in range(GROUPS)
+        ]
+        self.set(step=0.5 / d**0.25, duration=QUARTER_TURN, most_steps=12, wanted_acceptance=0.8)
+        if not self.hamiltonian:
+            self.set(step=2 / math.sqrt(d), most_steps=2 * d, wanted_acceptance=0.25 + 0.2 / d)
+
+    def set(self, **settings: float) -> None:
+        for group in self.groups:
+            for name, value in settings.items():
+                setattr(group, name, value)
+
+    def place(self, points: Floats, metric: Metric | None = None) -> None:
+        self.metric = metric or self.metric
+        for group, own in zip(self.groups, _by_group(points[: self.d]), strict=True):
+            if metric:
+                group.set_metric(*metric)
+            group.place(own)
+
+    def run(self, stage: str, count: int, thinning: int = 1) -> Floats:
+        out = np.empty((GROUPS, count, self.d + 2, GROUP_SIZE))
+        steps = min(self.groups[0].most_steps, self.groups[0].duration / self.groups[0].step + 1)
+        cost = 4 * GROUP_SIZE * (self.problem.cost + 2 * self.d + 10) * steps * thinning
+        piece = int(PIECE_TIME / cost) + 1
+        for first in range(0, count, piece):
+            run = partial(Chains.run, stage=stage, thinning=thinning)
+            list(self.spread(run, self.groups, out[:, first : first + piece]))
+            self.report(min(piece, count - first) * thinning)
+        return np.concatenate(out, axis=-1)
+
+    def standardized(self, draws: Floats) -> list[Floats]:
+        """z, its log density and its gradient, in the present centring."""
+        at = partial(Centred.at, standard=False, with_gradient=self.hamiltonian)
+        parts = self.spread(at, [x.density for x in self.groups], _by_group(draws[:, : self.d]))
+        return [np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)]
+
+    def warm_up(self) -> None:
+        modes = self._modes()
+        if modes:
+            self._start_at(modes)
+        else:
+            self._settle()
+        scale = 1 if self.hamiltonian else 4
+        for number, count in enumerate(WINDOWS):
+            draws = self.run("adapt", scale * count)
+            if number:
+                self._fit_duration()
+            self.refit(draws[count // 4 :])
+            self.set(adaptations=number)
+        self.finish_tuning(scale * LAST_WINDOW)
+
+    def finish_tuning(self, count: int) -> None:
+        """Tunes the step and the duration to the final metric."""
+        if self.hamiltonian:
+            self.set(most_steps=MOST_STEPS)
+        for _ in range(6):
+            draws = self.run("adapt", count)
+            change = self._fit_duration(draws)
+            self.place(draws[-1])
+            if change < 1.6:
+                break
+        self.set(step=math.exp(sum(math.log(group.step) for group in self.groups) / GROUPS))
+
+    def _modes(self) -> list[Mode]:
+        """Those that hold mass, if the posterior is of a kind that they describe."""
+        problem = self.problem
+        if self.levels or self.d > MOST_SEARCHED * (4 if problem.log_concave else 1):
+            return []
+        modes = search(problem, problem.target, thorough=True)
+        if modes[0].escape is not None and not problem.normalized:
+            raise unsound_error(problem, modes[0])
+        sound = [mode for mode in modes if mode.sound]
+        if len(sound) < 2 and not (modes[0].sound and modes[0].smooth):
+            return []
+        return [mode for mode in sound if mode.log_mass > sound[0].log_mass - 25]
+
+    def _start_at(self, modes: list[Mode]) -> None:
+        shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
+        shares = np.maximum(shares, min(0.02, 0.2 / len(modes)))
+        centres = np.array([mode.point[:, None] for mode in modes])
+        scales = np.array([mode.scale for mode in modes])
+        mixture = Proposal(shares / shares.sum(), centres, scales, JUMP_DEGREES)
+        points = mixture.draw(self.key.child(GROUPS), CHAINS)
+        is_low = self.problem.target(points, False) < modes[-1].log_density - 20 - 3 * self.d
+        self.place(np.where(is_low, centres[0], points), Metric.of_root(scales[0]))
+        if len(modes) > 1 or not self.hamiltonian:
+            self._set_mixture(mixture)
+
+    def _set_mixture(self, mixture: Proposal) -> None:
+        self.mixture = mixture
+        for group in self.groups:
+            group.set_mixture(mixture.shares, mixture.centres, mixture.scales)
+
+    def _dispersed(self) -> Floats:
+        """Starts whose widths range from about 1, for vague priors, to those of the priors."""
+        centres, spreads = np.array(self.problem.guesses).T[..., None]
+        points, found = np.empty((self.d, 0)), 0
+        for attempt in range(40):
+            narrow = np.minimum(spreads, 1.0)
+            widths = narrow * (spreads / narrow) ** (np.linspace(0, 1, CHAINS) ** 2)
+            widths *= 2.0 ** (attempt // 2 * (-0.5 if attempt % 2 else 0.5))
+            key = self.key.child(GROUPS + attempt)
+            tried = centres + widths * samplers.uniform.draw(key, widths.shape, (-1.0, 1.0), 1)
+            points = np.hstack([points, tried[:, self.problem.target(tried, False) > -np.inf]])
+            if (found := points.shape[1]) >= CHAINS:
+                break
+        if not found:
+            search(self.problem, self.problem.target, thorough=False)  # which may name the cause
+            raise ComputationError("the density is 0 at every start; check the priors' ranges")
+        return points[:, np.arange(CHAINS) % found]
+
+    def _settle(self) -> None:
+        """Lets each chain find the mass by itself, so that other modes can show."""
+        draws = self._dispersed()[None]
+        self._refit_centring(draws)
+        scales = np.minimum(np.array(self.problem.guesses)[:, 1], 1.0)
+        if self.hamiltonian:
+            slopes = np.median(np.abs(self.standardized(draws)[2][0]), axis=1)
+            scales = np.fmin(scales, slopes**-0.5)
+        self.place(draws[-1], Metric.diagonal(scales))
+        patience = 2  # rounds for which the last few chains may hold up the others
+        for _ in range(MOST_SETTLINGS):
+            draws = self.run("settle", SETTLING)
+            densities = draws[:, -1].reshape(4, -1, CHAINS).mean(axis=1)
+            rising = densities[-1] - densities[1] > 3 + 2 * math.sqrt(self.d)
+            patience -= rising.sum() <= CHAINS // 4
+            if not (rising.any() and patience):
+                break
+            self._refit_centring(draws[-1:])
+            self.place(draws[-1])
+        self.refit(draws[SETTLING // 2 :])
+
+    def _refit_centring(self, draws: Floats) -> None:
+        if self.levels:
+            few = draws[:: -max(len(draws) // 3, 1)][:3, : self.d]
+            self.groups[0].density.refit(np.concatenate(_by_group(few)))
+
+    def refit(self, draws: Floats) -> None:
+        """Fits the centring and the metric to these draws, and goes on from the last of them."""
+        draws = draws[:: -(len(draws) // max(32, min(self.d // 4, 100))) or -1][::-1]
+        if self.mixture is None or len(self.mixture.shares) == 1:
+            draws = draws[..., _replacing_strays(draws)]
+        self._refit_centring(draws)
+        z, _, gradients = self.standardized(draws)
+        if self.hamiltonian:
+            self.place(draws[-1], from_gradients(_within(z), _within(gradients), self.metric))
+        else:
+            self.place(draws[-1], from_draws(_within(z), self.metric))
+        self.variances = z.var(axis=(0, 2))
+        points = np.hstack(z)
+        if self.mixture is not None and not self.levels:
+            weights = np.full(points.shape[1], 1 / points.shape[1])
+            self._set_mixture(self.mixture.refitted(points, weights))
+        elif not self.hamiltonian:
+            centre, root = points.mean(axis=1)[None, :, None], self.metric.root()[None]
+            self._set_mixture(Proposal(np.ones(1), centre, root, JUMP_DEGREES))
+
+    def _fit_duration(self, draws: Floats | None = None) -> float:
+        """Scales the duration for the coordinate with the least mean squared jump, and says how.
+
+        Through a phase t of a normal, that jump is 2 - 2 cos t variances. Its elasticity to the
+        duration, about 2 - t^2 / 5.4, keeps the duration short where a longer one gains little.
+        """
+        sums = sum(group.jumps for group in self.groups).sum(axis=-1)
+        if not (self.hamiltonian and sums[-1, 0] > 0):
+            return 1.0
+        variances = self.variances if draws is None else self.standardized(draws)[0].var((0, 2))
+        jumps = sums[:-1, 0] / (sums[-1, 0] * variances)
+        slowest = np.argsort(jumps)[: 1 + self.d // 20]
+        phase = math.acos(max(1 - jumps[slowest].mean() / 2, -1.0))
+        elasticity = (sums[slowest, 1] / sums[slowest, 0]).mean()
+        phase = max(phase, 0.69 * math.sqrt(5.4 * max(2 - elasticity, 0.0)))
+        first = self.groups[0]
+        change = min(max(QUARTER_TURN / phase, 0.6), 3.0) if phase > 0 else 1.0
+        used = min(max(first.duration, first.step), first.most_steps / 1.5 * first.step)
+        self.set(duration=max(used * change, 1.2))
+        return change
+
+
+def _by_group(chains: Floats) -> list[Floats]:
+    return [chains[..., i : i + GROUP_SIZE].copy() for i in range(0, CHAINS, GROUP_SIZE)]
+
+
+def _within(draws: Floats) -> Floats:
+    """Each draw's deviation from its own chain's mean, as a column."""
+    return (draws - draws.mean(axis=0)).transpose(1, 0, 2).reshape(draws.shape[1], -1)
+
+
+def _replacing_strays(draws: Floats) -> Array:
+    """The chain that each one should continue: itself, unless it is stuck or holds no mass."""
+    d, densities = draws.shape[1] - 2, draws[:, -1].mean(axis=0)
+    # A low density counts only if the region is not so much wider as to make up for it.
+    masses = densities + np.log(draws[:, :d].std(axis=0)).sum(axis=0)
+    moves = np.isfinite(masses) & (draws[0, -1] != draws[-1, -1])
+    if not moves.any():
+        return np.arange(CHAINS)
+    best = np.flatnonzero(moves)[densities[moves].argmax()]
+    gaps = np.minimum(densities[best] - densities, masses[best] - masses)
+    kept = moves & (gaps < 15 + 4 * math.sqrt(d))
+    return np.where(kept, np.arange(CHAINS), np.resize(np.flatnonzero(kept), CHAINS))
