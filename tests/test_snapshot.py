@@ -94,6 +94,7 @@ READERS = {
     "view": lambda: closing_over(DATA[::-1], np.asarray),
     "pandas": lambda: closing_over(pd.DataFrame({"y": DATA}, copy=False), lambda held: held.y),
     "polars": lambda: closing_over(pl.Series(DATA), lambda held: held.to_numpy()),
+    "frozen distribution": lambda: closing_over(stats.norm(DATA), lambda held: held.mean()),
     "library": lambda: lambda x: x * total(DATA) + special.logsumexp([0]) + stats.norm.ppf(0.5),
 }
 
@@ -141,6 +142,12 @@ def test_apply_keeps_arguments_and_loop_variables():
         products.append(po.apply(function, po.Binomial(1, 1), DATA, weights))
     DATA[:], weights[0] = 100, 100
     assert [each.sample() for each in products] == [9, 90]
+
+
+def test_a_callable_argument_keeps_its_attributes():
+    x = po.apply(lambda x, held: x * held.data.sum(), po.Binomial(1, 1), Holder(DATA))
+    DATA[:] = 100
+    assert x.sample() == 3
 
 
 def test_a_function_may_still_record_its_calls():
@@ -193,6 +200,17 @@ def test_a_fit_never_answers_for_changed_data_that_it_could_not_copy():
     assert_agrees(po.interval(fit["a"]), stats.norm.interval(0.95))  # from the stored grid
     with pytest.raises(po.ComputationError, match="changed since it was fitted"):
         po.plot.contour(fit)
+
+
+def test_a_laplace_fit_answers_when_it_can_no_longer_check_itself():
+    class Settings:
+        sd = 1.0
+
+    model = po.Model.from_log_density(lambda a: -((a / Settings.sd) ** 2) / 2, {"a": (None, None)})
+    fit = po.laplace(model)
+    Settings.sd = 2.0
+    with pytest.warns(po.ComputationWarning, match="unchecked"):
+        assert po.std(fit["a"]).value == pytest.approx(1)
 
 
 @pytest.mark.parametrize("method", [po.quadrature, po.laplace])

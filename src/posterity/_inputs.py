@@ -1,5 +1,4 @@
-"""The one conversion from itertools import chain, combinations, product
-from numbers as users hold them to checked float64."""
+"""The one conversion from numbers as users hold them to checked float64."""
 
 import datetime
 import math
@@ -17,6 +16,7 @@ import numpy as np
 
 from ._kernels.machine import memory_bytes
 from ._kernels.statistics.scans import all_within, is_doubles
+from ._labels import common_labels
 from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
 from .errors import subscript
 
@@ -130,6 +130,7 @@ def _to_floats(name: str, value: Numeric) -> Floats:
     """Missing and masked values become NaN. The result may share the caller's memory."""
     if isinstance(value, list | tuple | deque):
         if _holds_foreign_arrays(value):
+            common_labels({f"{name}[{i}]": row for i, row in enumerate(value)})
             value = [_to_floats(f"{name}[{i}]", row) for i, row in enumerate(value)]
     elif not isinstance(value, np.generic) and type(value) is not np.ndarray:
         if type(value).__name__ == "DataArray":  # xarray may wrap any of the kinds below

@@ -3,6 +3,7 @@
 Values always pair by position. Labels name entries, and show when that pairing is a mistake.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol, TypeAlias
@@ -79,6 +80,11 @@ def positions_of(wanted: Any, axis: Axis) -> Array:
     return found.reshape(()) if single else found
 
 
+def _key(label: object) -> object:
+    """A missing label, as `groupby(dropna=False)` leaves, must equal another."""
+    return None if isinstance(label, float) and math.isnan(label) else label
+
+
 def _reordered(one: Axis, other: Axis) -> bool:
     """Whether these are the same labels in different orders."""
     if one is other or len(one) != len(other):
@@ -87,7 +93,8 @@ def _reordered(one: Axis, other: Axis) -> bool:
         return False
     codes: dict[Any, int] = {}
     first, second = (
-        [codes.setdefault(label, len(codes)) for label in axis.tolist()] for axis in (one, other)
+        [codes.setdefault(_key(label), len(codes)) for label in axis.tolist()]
+        for axis in (one, other)
     )
     return first != second and sorted(first) == sorted(second)
 
@@ -103,6 +110,21 @@ def _require_same_dimensions(named: Mapping[str, Any]) -> None:
                     f"{earlier} and {name} have the dimension {dimension!r} on different axes; "
                     "line them up with xarray.broadcast"
                 )
+
+
+def _refuse_column_against_row(named: Mapping[str, Any]) -> None:
+    """`df[["a"]]` and `df["b"]` have the same rows, but would broadcast to a square."""
+    lengths = {
+        name: tuple(0 if axis is None else len(axis) for axis in labels_of(value))
+        for name, value in named.items()
+    }
+    columns = {each: name for name, each in lengths.items() if len(each) == 1 and each[0] > 1}
+    for name, each in lengths.items():
+        if each[1:] == (1,) and each[:1] in columns:
+            raise ValueError(
+                f"{name} is a table of one column and {columns[each[:1]]} is a column, which would "
+                "pair every entry with every other; select it as table[name], not table[[name]]"
+            )
 
 
 def common_labels(named: Mapping[str, Any]) -> Labels:
@@ -128,5 +150,7 @@ def common_labels(named: Mapping[str, Any]) -> Labels:
                     f"{b}.reindex({a}.index), or use .to_numpy() to pair them by position"
                 )
     _require_same_dimensions(named)
+    if len(found) > 1:
+        _refuse_column_against_row(named)
     places = range(max(found, default=-1), -1, -1)
     return tuple(found[place][1] if place in found else None for place in places)

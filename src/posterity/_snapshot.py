@@ -1,7 +1,8 @@
 """Copies of a user's functions and arguments that later changes cannot reach.
 
 Fits and `po.apply` call a user's function long after they were given it. By then a loop may have
-rebound a variable that the function reads, or refilled an array.
+rebound a variable that the function reads, or refilled an array. The copy is a round trip through
+a pickler that stores functions by value; the same pickler sends the copy to other processes.
 """
 
 import builtins
@@ -14,7 +15,6 @@ import re
 import site
 import sys
 import sysconfig
-from collections import deque
 from collections.abc import Callable, MutableSequence
 from contextlib import suppress
 from functools import cache, lru_cache, partial
@@ -26,7 +26,6 @@ from types import (
     CellType,
     CodeType,
     FunctionType,
-    MemberDescriptorType,
     MethodType,
     ModuleType,
     SimpleNamespace,
@@ -37,8 +36,9 @@ import numpy as np
 
 T = TypeVar("T")
 
-IMMUTABLE = frozenset({float, int, bool, complex, str, bytes, type(None), np.float64, np.int64})
-MODULE_NAMES = ("__name__", "__package__", "__file__")
+CONTAINERS = (MutableSequence, tuple, dict, set, SimpleNamespace, partial, np.vectorize)
+# Their objects hold data, as splines, frozen distributions and fitted estimators do.
+DATA_LIBRARIES = ("scipy.", "sklearn.", "statsmodels.")
 # Calls that look up globals named in a string, as Python, pandas and numexpr spell them.
 EVALUATORS = frozenset({"eval", "exec", "globals", "query", "evaluate"})
 FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__")
@@ -49,38 +49,28 @@ class Snapshot(Generic[T]):
 
     Copied are arrays, tables and containers; a function's closure, defaults and the globals that
     it names; and in the same way the user's helper functions, partials, bound methods and objects.
-    Modules, classes, Variables, the functions and objects of installed libraries, and whatever
-    cannot be copied stay shared. A Snapshot pickles whenever the original does.
+    Modules, classes, Variables, most objects of installed libraries, and whatever cannot be copied
+    stay shared. A Snapshot pickles whenever the original does.
     """
 
     def __init__(self, original: T) -> None:
-        copier = _Copier()
-        self._original = original
-        self.value: T = copier.copy(_with_method_exposed(original))
-        self._functions = copier.functions
+        self._original = self.value = original
+        # A callable object is copied as its method, so that the globals of that are copied too.
+        method = original.__call__ if callable(original) and _is_users_object(original) else None
+        source = method if isinstance(method, MethodType) else original
+        with suppress(Exception):  # an object may refuse to be rebuilt in any way that it likes
+            self.value = _loads(*_Copier().dumps(source))
 
     def __call__(self: "Snapshot[Callable[..., Any]]", *arguments: object) -> Any:
         return self.value(*arguments)
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[object, ...]]:
-        if not self._functions:
-            return Snapshot, (portable(self.value),)
-        # Pickle would store a function by name, and so lose the data that the copy holds.
-        stream = io.BytesIO()
-        pickler = _Pickler(stream, self._functions)
+        pickler = _Pickler()
         try:
-            pickler.dump(self.value)
+            pickled, classes = pickler.dumps(self.value)
         except Exception:  # it names a lock or the like, which the receiver's module must supply
             return Snapshot, (self._original,)
-        return _load, (MAGIC_NUMBER, stream.getvalue(), pickler.classes)
-
-
-def _with_method_exposed(value: Any) -> Any:
-    """A callable object as its bound `__call__`, so that the globals of that method are copied."""
-    if callable(value) and _is_users_object(value):
-        method = value.__call__
-        return method if isinstance(method, MethodType) else value
-    return value
+        return _received, (pickled, classes, MAGIC_NUMBER if pickler.namespaces else None)
 
 
 @cache
@@ -102,13 +92,20 @@ def _is_ours(value: object) -> bool:
 
 
 def _is_users_object(value: object) -> bool:
-    kind = type(value)
-    # A copy's finalizer would close resources that the original still uses.
-    return not (
-        _is_library(kind.__module__)
-        or isinstance(value, type)
-        or hasattr(kind, "__del__")
-        or _is_ours(value)
+    return not (_is_library(type(value).__module__) or isinstance(value, type) or _is_ours(value))
+
+
+def _library_of(function: FunctionType) -> ModuleType | None:
+    """The installed module whose globals a function reads, if there is one."""
+    module = sys.modules.get(function.__globals__.get("__name__", ""))
+    is_home = module is not None and vars(module) is function.__globals__
+    return module if module and is_home and _is_library(module.__name__) else None
+
+
+def _is_users_function(value: object) -> bool:
+    """A library's decorator or factory counts too, since its closure may hold the user's data."""
+    return isinstance(value, FunctionType) and not (
+        _library_of(value) and _is_library(value.__module__) and "<" not in value.__qualname__
     )
 
 
@@ -123,114 +120,7 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
             read, every = read | inner_read, every | inner_every
         elif isinstance(nested, str) and every & EVALUATORS:
             read.update(re.findall(r"\w+", nested))
-    return frozenset(read), frozenset(every)
-
-
-class _Copier:
-    """A deep copy that enters functions, keeps cycles, and shares what it cannot copy."""
-
-    def __init__(self) -> None:
-        self.functions: set[FunctionType] = set()  # the copies
-        self._copies: dict[int, Any] = {}
-        self._originals: list[object] = []  # kept alive, so that no id is used twice
-
-    def copy(self, value: Any) -> Any:
-        if type(value) in IMMUTABLE or isinstance(value, type | ModuleType):
-            return value
-        if id(value) not in self._copies:
-            try:
-                self._remember(value, self._copy_new(value))
-            except Exception:  # a foreign object may refuse to be copied in any way that it likes
-                self._remember(value, value)
-        return self._copies[id(value)]
-
-    def _remember(self, original: object, copied: T) -> T:
-        self._originals.append(original)
-        self._copies[id(original)] = copied
-        return copied
-
-    def _copy_new(self, value: Any) -> Any:
-        if isinstance(value, FunctionType):
-            return self._copy_function(value)
-        if isinstance(value, MethodType):
-            return MethodType(self.copy(value.__func__), self.copy(value.__self__))
-        if isinstance(value, BuiltinMethodType):  # such as weights.dot
-            owner = self.copy(value.__self__)
-            return value if owner is value.__self__ else getattr(owner, value.__name__)
-        if isinstance(value, partial):
-            return partial(
-                self.copy(value.func), *self.copy(value.args), **self.copy(value.keywords)
-            )
-        if isinstance(value, tuple):
-            return tuple.__new__(type(value), map(self.copy, value))
-        if _is_ours(value) or (isinstance(value, np.memmap) and not value.flags.writeable):
-            return value
-        if isinstance(value, list | dict | deque | SimpleNamespace | np.vectorize):
-            return self._copy_parts(value)
-        if type(value).__module__.startswith(("polars.", "pyarrow.")):
-            return pickle.loads(pickle.dumps(value))  # their copies share a NumPy array's memory
-        # Arrays and tables of any library, sparse matrices, and flat containers.
-        if any(hasattr(type(value), name) for name in ("__array__", "toarray")):
-            return copy.deepcopy(value)
-        if _is_users_object(value):
-            return self._copy_parts(value)
-        is_container = isinstance(value, set | MutableSequence)
-        return copy.deepcopy(value) if is_container else value
-
-    def _copy_parts(self, value: Any) -> Any:
-        """A shallow copy, whose items and attributes are then replaced by their copies."""
-        copied = self._remember(value, copy.copy(value))
-        if copied is value:  # a singleton, such as a member of an Enum
-            return value
-        if isinstance(value, list | dict | deque):
-            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                copied[key] = self.copy(item)
-        attributes = getattr(copied, "__dict__", {})
-        attributes.update({name: self.copy(item) for name, item in attributes.items()})
-        for kind in type(value).__mro__:
-            for slot in vars(kind).values() if "__slots__" in vars(kind) else ():
-                if isinstance(slot, MemberDescriptorType) and hasattr(value, slot.__name__):
-                    slot.__set__(copied, self.copy(slot.__get__(value)))
-        if isinstance(value, np.vectorize):
-            attributes["_ufunc"] = {}  # its cache, which calls the original function
-        return copied
-
-    def _copy_function(self, function: FunctionType) -> FunctionType:
-        source, cells = function.__globals__, function.__closure__ or ()
-        in_library = _is_library(source.get("__name__"))
-        # A library's decorator or factory can return a closure over the user's function or data.
-        if in_library and _is_library(function.__module__) and "<" not in function.__qualname__:
-            return function
-        # Functions that share a module or a cell go on sharing its copy.
-        namespace = self._shared(source, dict)
-        closure = tuple(self._shared(cell, CellType) for cell in cells)
-        namespace["__builtins__"] = source.get("__builtins__", builtins)
-        copied = FunctionType(function.__code__, namespace, closure=closure)
-        self.functions.add(self._remember(function, copied))
-        read, every = _names_in(function.__code__)
-
-        def capture(value: object) -> object:
-            # An empty list that the function appends to is the user's record of its calls.
-            is_record = type(value) in (list, set) and not value and every & {"append", "add"}
-            return value if is_record else self.copy(value)
-
-        if every & EVALUATORS:  # it may read any global
-            namespace.update(source | namespace)
-        for name in source.keys() & {*read, *MODULE_NAMES}:
-            namespace[name] = source[name] if in_library else capture(source[name])
-        for cell, original in zip(closure, cells, strict=True):
-            with suppress(ValueError):  # the cell's variable has no value yet
-                cell.cell_contents = capture(original.cell_contents)
-        for name in FUNCTION_STATE:
-            setattr(copied, name, self.copy(getattr(function, name)))
-        copied.__module__ = function.__module__
-        return copied
-
-    def _shared(self, original: object, empty: Callable[[], T]) -> T:
-        if id(original) not in self._copies:
-            self._remember(original, empty())
-        shared: T = self._copies[id(original)]
-        return shared
+    return frozenset(read | {"__name__", "__package__", "__file__"}), frozenset(every)
 
 
 class _Named(NamedTuple):
@@ -256,19 +146,29 @@ def portable(value: object) -> object:
 
 
 class _Pickler(pickle.Pickler):
-    """Stores the copied functions by value, and leaves classes to the pickler that called it."""
+    """Stores the user's functions by value, with the globals and the cells that they read."""
 
-    def __init__(self, stream: io.BytesIO, functions: set[FunctionType]) -> None:
-        super().__init__(stream, pickle.HIGHEST_PROTOCOL)
-        self.functions = functions
-        self.classes: list[type] = []
+    def __init__(self) -> None:
+        self.stream = io.BytesIO()
+        super().__init__(self.stream, pickle.HIGHEST_PROTOCOL)
+        self.outside: dict[int, object] = {}  # what stands for an object that is not stored, by id
+        self.namespaces: dict[int, dict[str, object]] = {}  # functions of a module share one
+
+    def dumps(self, value: object) -> tuple[bytes, dict[int, object]]:
+        self.dump(value)
+        return self.stream.getvalue(), self.outside
 
     def persistent_id(self, value: object) -> int | None:
-        # Dask's pickler, for one, can send a class of `__main__`, which this one cannot.
+        # Left to the calling pickler, since Dask's, for one, can send a class of `__main__`.
         if isinstance(value, type) and value.__module__ == "__main__":
-            self.classes.append(value)
-            return len(self.classes) - 1
+            self.outside[id(value)] = value
+            return id(value)
         return None
+
+    def share(self, value: object) -> None:
+        """Asks that the result hold `value` itself. Only a copy in this process can."""
+        if isinstance(value, dict):
+            raise pickle.PicklingError("the globals that this function needs are not known")
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
@@ -277,57 +177,131 @@ class _Pickler(pickle.Pickler):
             return named.__reduce__()
         if isinstance(value, MethodType):
             return _bind, (value.__func__, value.__self__)
-        if not (isinstance(value, FunctionType) and value in self.functions):
-            return NotImplemented
-        read, every = _names_in(value.__code__)
-        if every & EVALUATORS:
-            raise pickle.PicklingError("the globals that this function needs are not known")
-        namespace = value.__globals__
-        needed = {name: namespace[name] for name in namespace.keys() & {*read, *MODULE_NAMES}}
+        if isinstance(value, CellType):
+            return _empty_cell, ()
+        if isinstance(value, np.vectorize):  # without its cache, which calls the original function
+            return object.__new__, (type(value),), vars(value) | {"_ufunc": {}}
+        return self._by_value(value) if _is_users_function(value) else NotImplemented
+
+    def _by_value(self, function: FunctionType) -> tuple[Any, ...]:
+        source, library = function.__globals__, _library_of(function)
+        read, every = _names_in(function.__code__)
+        named = {} if library else {name: source[name] for name in source.keys() & read}
+        contents = {}
+        for place, cell in enumerate(function.__closure__ or ()):
+            with suppress(ValueError):  # the cell's variable has no value yet
+                contents[place] = cell.cell_contents
+        for value in (*named.values(), *contents.values()) if every & {"append", "add"} else ():
+            if type(value) in (list, set) and not value:  # the user's record of the calls
+                self.share(value)
+        if others := source if every & EVALUATORS and not library else {}:  # it may read any global
+            self.share(others)
         # After `import package.part`, the function reads only the name `package`.
-        modules = [each for each in needed.values() if isinstance(each, ModuleType)]
+        modules = [each for each in named.values() if isinstance(each, ModuleType)]
         for module in modules:  # the list grows, for the parts of parts
             parts = (sys.modules.get(f"{module.__name__}.{name}") for name in every)
             modules += [part for part in parts if part is not None and part not in modules]
-        state = (
-            needed,
-            [cell.cell_contents for cell in value.__closure__ or ()],
-            [getattr(value, name) for name in FUNCTION_STATE],
-            modules,
-        )
+        attributes = {name: getattr(function, name) for name in (*FUNCTION_STATE, "__module__")}
+        namespace = self.namespaces.setdefault(id(source), {})
+        blank = marshal.dumps(function.__code__), library or namespace, function.__closure__
         # The state is set afterwards, since it may refer back to the function.
-        return _blank_function, (marshal.dumps(value.__code__),), state, None, None, _fill_function
+        state = named, others, contents, attributes, modules
+        return _blank_function, blank, state, None, None, _fill_function
+
+
+class _Copier(_Pickler):
+    """Stores only what may hold data. The rest stays in memory, as do the copies of arrays."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.originals: list[object] = []  # kept alive, so that no id is used twice
+
+    def share(self, value: object) -> None:
+        self.outside[id(value)] = value
+
+    def persistent_id(self, value: Any) -> int | None:
+        if type(value) in (float, int, str, bytes, CellType, MethodType):
+            return None
+        if id(value) not in self.outside:
+            kept = value
+            with suppress(Exception):  # what refuses to be copied is shared
+                if _is_array(value):
+                    kept = _copy_array(value)
+                elif _holds_data(value):
+                    return None
+            self.originals.append(value)
+            self.outside[id(value)] = kept
+        return id(value)
+
+
+def _is_array(value: object) -> bool:
+    """Arrays and tables of any library, and sparse matrices."""
+    kind = type(value)
+    return (hasattr(kind, "__array__") or hasattr(kind, "toarray")) and not _is_ours(value)
+
+
+def _copy_array(value: Any) -> Any:
+    if type(value).__module__.startswith(("polars.", "pyarrow.")):
+        return pickle.loads(pickle.dumps(value))  # their copies share a NumPy array's memory
+    is_fixed = isinstance(value, np.memmap) and not value.flags.writeable
+    return value if is_fixed else copy.deepcopy(value)
+
+
+def _holds_data(value: Any) -> bool:
+    """Whether to copy an object part by part. Raises if it cannot be taken apart."""
+    kind = type(value)
+    if kind in (list, tuple, dict, set) or _is_users_function(value):
+        return True
+    if isinstance(value, BuiltinMethodType):  # such as weights.dot
+        return _is_array(value.__self__) or isinstance(value.__self__, CONTAINERS)
+    is_data = isinstance(value, CONTAINERS) or kind.__module__.startswith(DATA_LIBRARIES)
+    # A copy's finalizer would close resources that the original still uses.
+    if _is_ours(value) or hasattr(kind, "__del__") or not (is_data or _is_users_object(value)):
+        return False
+    value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    return copy.copy(value) is not value  # a member of an Enum is its own copy
 
 
 def _bind(function: Callable[..., object], owner: object) -> MethodType:
     return MethodType(function, owner)
 
 
-def _blank_function(marshalled: bytes) -> FunctionType:
-    code = marshal.loads(marshalled)
-    closure = tuple(CellType() for _ in code.co_freevars)
-    return FunctionType(code, {"__builtins__": builtins}, closure=closure)
+def _empty_cell() -> CellType:
+    return CellType()
 
 
-def _fill_function(function: FunctionType, state: tuple[Any, ...]) -> None:
-    named, contents, attributes, _imported = state
-    function.__globals__.update(named)
-    function.__module__ = named.get("__name__")
-    for cell, content in zip(function.__closure__ or (), contents, strict=True):
-        cell.cell_contents = content
-    for name, attribute in zip(FUNCTION_STATE, attributes, strict=True):
+def _blank_function(code: bytes, home: Any, closure: tuple[CellType, ...] | None) -> FunctionType:
+    namespace = vars(home) if isinstance(home, ModuleType) else home
+    namespace.setdefault("__builtins__", builtins)
+    return FunctionType(marshal.loads(code), namespace, closure=closure)
+
+
+def _fill_function(function: Any, state: tuple[Any, ...]) -> None:
+    named, others, contents, attributes, _imported = state
+    function.__globals__.update(others | function.__globals__ | named if others else named)
+    for place, content in contents.items():
+        function.__closure__[place].cell_contents = content
+    for name, attribute in attributes.items():
         setattr(function, name, attribute)
 
 
-def _load(magic: bytes, pickled: bytes, classes: list[type]) -> Snapshot[object]:
-    if magic != MAGIC_NUMBER:
+class _Unpickler(pickle.Unpickler):
+    outside: dict[int, object]
+
+    def persistent_load(self, key: int) -> object:
+        return self.outside[key]
+
+
+def _loads(pickled: bytes, outside: dict[int, object]) -> Any:
+    unpickler = _Unpickler(io.BytesIO(pickled))
+    unpickler.outside = outside
+    return unpickler.load()
+
+
+def _received(pickled: bytes, classes: dict[int, object], magic: bytes | None) -> Snapshot[object]:
+    if magic not in (None, MAGIC_NUMBER):
         raise pickle.UnpicklingError(
             "this pickle holds a function compiled by another version of Python; load it with "
             "that version, or fit the model again"
         )
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, place: int) -> type:
-            return classes[place]
-
-    return Snapshot(Unpickler(io.BytesIO(pickled)).load())
+    return Snapshot(_loads(pickled, classes))

@@ -33,11 +33,23 @@ def listed(x):
         lambda: X * AB + xr.DataArray(BA),
         lambda: X * pd.Series([1, 2, 3], [np.nan, "a", "a"]) + pd.Series(1, ["a", np.nan, "a"]),
         lambda: X * pd.Series([3, 1, 2]) + pd.Series([3, 1, 2]).sort_values(),
+        lambda: X * pd.Series([1, 2], [1.5, np.nan]) + pd.Series([2, 1], [np.nan, 1.5]),
+        lambda: po.Dirichlet([AB, BA]),
+        lambda: po.Model({"m": X}, lambda m: po.Normal(m * AB, 1), po.Censored(BA, BA + 1)),
     ],
 )
 def test_the_same_labels_in_different_orders_are_refused(meet):
     with pytest.raises(ValueError, match=r"same labels in different orders.*reindex"):
         meet()
+
+
+def test_a_table_of_one_column_does_not_multiply_with_a_column():
+    x = po.Normal(TABLE[["A"]], 1)
+    for meet in (x.__add__, x.cdf):
+        with pytest.raises(ValueError, match="pair every entry with every other"):
+            meet(TABLE["B"])
+    assert (x + TABLE[["B"]]).shape == (3, 1)
+    assert ((X + AB)[:, None] - AB).shape == (2, 2)
 
 
 def test_other_labels_pair_by_position():

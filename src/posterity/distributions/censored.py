@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._inputs import ANY, COUNT, first_entry, observations, paired_shape, require_at_most
-from .._labels import common_labels
+from .._labels import Labels, common_labels
 from .._typing import Floats, Numeric
 
 
@@ -29,6 +29,8 @@ class Censored:
     >>> Censored([310, 650, 940, 1000], [310, 650, 940, np.inf], counts=[1, 1, 1, 497])
     <500 values, 497 of them censored>
     """
+
+    labels: Labels = ()
 
     def __init__(self, lower: Numeric, upper: Numeric, counts: Numeric = None) -> None:
         self.labels = common_labels({"lower": lower, "upper": upper, "counts": counts})

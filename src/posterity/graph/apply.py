@@ -41,9 +41,9 @@ class Applied(Variable):
     def __init__(self, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
         self.function = Snapshot(function)
         self.parents = tuple(each for each in arguments if isinstance(each, Variable))
-        self._fixed = {
-            i: Snapshot(each) for i, each in enumerate(arguments) if not isinstance(each, Variable)
-        }
+        self._fixed = Snapshot(
+            {i: each for i, each in enumerate(arguments) if not isinstance(each, Variable)}
+        )
         with np.errstate(all="ignore"):
             pilot = self._call(sample_jointly(self.parents, PILOT_DRAWS, 0, 1))
         self.shape = pilot.shape[1:]
@@ -56,8 +56,8 @@ class Applied(Variable):
     def _call(self, draws: list[Array]) -> Array:
         # Copies, since the function may write to its arguments.
         arguments: list[object] = [np.array(each, order="K") for each in draws]
-        for place, fixed in self._fixed.items():
-            arguments.insert(place, fixed.value)
+        for place, fixed in self._fixed.value.items():
+            arguments.insert(place, fixed)
         result = unmasked(self.function(*arguments))
         if result.dtype.kind not in "biuf":
             raise TypeError(f"the function given to po.apply returned {result.dtype}, not numbers")

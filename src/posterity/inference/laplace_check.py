@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.random import samplers
 from .._kernels.random.stream import key_from
 from .._typing import Floats
-from ..errors import ignoring_underflow, warn
+from ..errors import ComputationError, ignoring_underflow, warn
 from ..model.problem import Problem
 from .modes import Mode
 from .smoothing import pareto_smooth
@@ -46,7 +46,10 @@ class LaplaceCheck:
         """In words, how the approximation is far off; None if it is not."""
         if self.misses_a_mode:
             return "far off: another mode is left out"
-        shifts, log_sds, power, error = self._tempered_moments()
+        try:
+            shifts, log_sds, power, error = self._tempered_moments()
+        except ComputationError as failure:  # the approximation itself needs no more calls
+            return f"unchecked, since {failure}"
         # Each excess is over its limit and 4 standard errors, and is in units of the limit.
         too_shifted = (np.abs(shifts) - 4 * error) / WORST_SHIFT
         too_scaled = (np.abs(log_sds) - 3 * error) / math.log(WORST_SD_RATIO)
