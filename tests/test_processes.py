@@ -161,3 +161,9 @@ for calls in (2000, 100_000):
 """
     before, after = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
     assert after - before < 2000  # kilobytes
+
+
+def test_groups_are_one_quantity_wherever_they_are_first_asked_for():
+    fit = po.fit(po.models.beta_binomial([1, 5, 3], 10))
+    elsewhere = pickle.loads(pickle.dumps(fit)).groups()
+    assert not (elsewhere - fit.groups()).sample(5, rng=1).any()

@@ -35,6 +35,13 @@ def _give_token(node: Variable) -> None:
     _BY_TOKEN[vars(node).setdefault("_token", os.urandom(16))] = node
 
 
+def the_only(node: Variable, owner: Variable) -> Variable:
+    """`node` as the one quantity that belongs to `owner`, in whichever process it is first made."""
+    _give_token(owner)
+    token = vars(node)["_token"] = vars(owner)["_token"] + b"'s"
+    return _BY_TOKEN.setdefault(token, node)
+
+
 def _before_fork() -> None:
     for reference in _NEW_SINCE_FORK.copy():  # since other threads may go on adding
         _NEW_SINCE_FORK.discard(reference)

@@ -21,6 +21,7 @@ from ..distributions.updates import events_and_exposure, successes_and_trials
 from ..errors import ignoring_underflow
 from ..graph import Expression, Variable
 from ..graph.batches import flatten
+from ..graph.identity import the_only
 from ..inference.fit import Fit
 from ..inference.quadrature import GridPosterior
 from ..model.model import Fitted, Model
@@ -160,7 +161,7 @@ class GroupModel(Model, ABC):
 
     @ignoring_underflow
     def groups_from(self, fit: Fit) -> Variable:
-        return self._groups(fit, self.columns, is_new=False)
+        return the_only(self._groups(fit, self.columns, is_new=False), fit.joint)
 
     def population_from(self, fit: Fit) -> Variable:
         return self._groups(fit, np.zeros(2), is_new=True)
