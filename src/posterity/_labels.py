@@ -118,11 +118,11 @@ def _refuse_column_against_row(named: Mapping[str, Any]) -> None:
         name: tuple(0 if axis is None else len(axis) for axis in labels_of(value))
         for name, value in named.items()
     }
-    columns = {each: name for name, each in lengths.items() if len(each) == 1 and each[0] > 1}
+    columns = {each[0]: name for name, each in lengths.items() if len(each) == 1 and each[0] > 1}
     for name, each in lengths.items():
-        if each[1:] == (1,) and each[:1] in columns:
+        if each[1:] == (1,) and each[0] in columns:
             raise ValueError(
-                f"{name} is a table of one column and {columns[each[:1]]} is a column, which would "
+                f"{name} is a table of one column and {columns[each[0]]} is a column, which would "
                 "pair every entry with every other; select it as table[name], not table[[name]]"
             )
 
