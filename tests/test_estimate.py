@@ -34,3 +34,25 @@ def test_conversions():
     np.testing.assert_allclose(low.confidence_interval(0.6826894921370859), [0.9, 1.1])
     with pytest.raises(TypeError, match="index it"):
         float(ends)
+
+
+def test_arithmetic_carries_the_errors():
+    p, q = po.Estimate(0.2, 0.01, "monte-carlo"), po.Estimate([2, -4], 0.1, "quadrature")
+    for found, value, error in (
+        (100 * (1 - p), 80, 1),
+        (np.float64(2) / p, 10, 0.5),
+        (np.array([1, -2]) * p, [0.2, -0.4], [0.01, 0.02]),
+        (q - p, [1.8, -4.2], 0.11),
+        (abs(-q * p), [0.4, 0.8], [0.04, 0.06]),
+        (p / q, [0.1, -0.05], [0.01, 0.00375]),
+    ):
+        np.testing.assert_allclose(found.value, value)
+        np.testing.assert_allclose(found.error, error)
+        assert found.method == "monte-carlo"
+    assert isinstance(p * po.Normal(0, 1), po.Variable)
+    assert (round(p * 11), round(p / 3, 2), f"{p:.0%}", f"{q:.1f}") == (
+        2,
+        0.07,
+        "20%",
+        "[2.0, -4.0]",
+    )

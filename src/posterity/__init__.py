@@ -7,6 +7,7 @@ from . import datasets, distributions, special, summaries
 from .distributions import *  # noqa: F403
 from .distributions.affine import as_distribution
 from .distributions.base import LATER
+from .distributions.compound import compound
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
 from .graph import Draws, Variable, apply, sample, stack
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
     from .inference.choice import bayes_factor, fit
     from .inference.fit import Fit
     from .inference.importance import importance
-    from .inference.mcmc import mcmc
     from .inference.laplace import laplace
     from .inference.maximum import map_estimate
+    from .inference.mcmc import mcmc
     from .inference.quadrature import quadrature
     from .model.likelihood import Factor
     from .model.model import Model
@@ -46,6 +47,7 @@ __all__ = [
     "apply",
     "bayes_factor",
     "compare",
+    "compound",
     "datasets",
     "fit",
     "importance",

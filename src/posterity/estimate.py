@@ -1,7 +1,7 @@
 """A number with its error."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,8 @@ EXACT_DIGITS = 12
 APPROXIMATE_DIGITS = 6
 DOUBLE_DIGITS = 15
 ANYTHING = (-math.inf, math.inf)
+# Arithmetic on two Estimates takes the method that ranks higher. Those that use draws rank 2.
+METHOD_RANKS = {"exact": 0, "quadrature": 1, "laplace": 3}
 
 
 def _last_place(error: float) -> int:
@@ -47,12 +49,37 @@ def format_with_error(value: float, error: float) -> str:
     return f"{text} ± {format_value(error, error) if plain else format(error, '.1e')}"
 
 
+def _arithmetic(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., "Estimate"]:
+    """An operator that adds the errors' first-order effects, which is safe for any correlation."""
+
+    @np.errstate(all="ignore")
+    def operate(self: "Estimate", other: Numeric) -> "Estimate":
+        if hasattr(type(other), "parents"):  # a Variable, which takes the value as a number
+            return NotImplemented  # type: ignore[no-any-return]
+        other = other if isinstance(other, Estimate) else Estimate(other, 0.0, "exact")
+        a, b = (other, self) if reflected else (self, other)
+        value, slopes = ufunc(a.value, b.value), (1.0, 1.0)
+        if ufunc is np.multiply:
+            slopes = b.value, a.value
+        elif ufunc is np.divide:
+            slopes = np.divide(1.0, b.value), value / b.value
+        error = sum(
+            np.where(each.error == 0, 0.0, np.abs(slope) * each.error)
+            for each, slope in zip((a, b), slopes, strict=True)
+        )
+        method = max(a.method, b.method, key=lambda name: METHOD_RANKS.get(name, 2))
+        return Estimate(value, error, method, a.evaluations + b.evaluations)
+
+    return operate
+
+
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Estimate:
     """A number, or an array of them, with its error.
 
     It converts by ``float()`` and ``np.asarray()``, indexes and unpacks like its value, and prints
-    only the digits that its error supports.
+    only the digits that its error supports. It takes ``+ - * /``: the error scales with a constant,
+    and those of two Estimates add up. ``round`` and format specs act on the value.
 
     Attributes
     ----------
@@ -69,6 +96,8 @@ class Estimate:
     --------
     >>> Estimate(0.972561, 0.00052, "monte-carlo", 100_000)
     0.97256 ± 0.00052 (monte-carlo)
+    >>> 100 * (1 - Estimate(0.972561, 0.00052, "monte-carlo"))
+    2.744 ± 0.052 (monte-carlo)
     """
 
     # A float or an array, as the question was. A union would make every caller narrow it first.
@@ -106,6 +135,17 @@ class Estimate:
         reach = self.error * (1.0 if self.method == "quadrature" else -ndtri(tail))
         ends: Floats = np.stack([self.value - reach, self.value + reach], -1)
         return ends.clip(*self._possible)
+
+    def within(self, low: float, high: float) -> "Estimate":
+        """The same estimate, of a number that is known to lie from `low` to `high`."""
+        return replace(self, value=np.clip(self.value, low, high), _possible=(low, high))
+
+    @np.errstate(all="ignore")
+    def square_root(self) -> "Estimate":
+        """A standard deviation from this variance."""
+        root = np.sqrt(np.maximum(self.value, 0.0))
+        error = np.minimum(self.error / (2 * root), np.sqrt(self.error))
+        return replace(self, value=root, error=np.where(self.error == 0, 0.0, error))
 
     def refusing(self, failures: Mapping[str, ArrayLike]) -> "Estimate":
         """Raises the cause of a failure; in a batch, warns once and makes those entries NaN.
@@ -159,7 +199,24 @@ class Estimate:
     def __ge__(self, other: Numeric) -> Any:
         return self.value >= np.asarray(other)
 
+    __add__, __radd__ = _arithmetic(np.add), _arithmetic(np.add, True)
+    __sub__, __rsub__ = _arithmetic(np.subtract), _arithmetic(np.subtract, True)
+    __mul__, __rmul__ = _arithmetic(np.multiply), _arithmetic(np.multiply, True)
+    __truediv__, __rtruediv__ = _arithmetic(np.divide), _arithmetic(np.divide, True)
+    __array_priority__ = 100  # so that `array * estimate` keeps the error
+
+    def __neg__(self) -> "Estimate":
+        return 0 - self
+
+    def __abs__(self) -> "Estimate":
+        return Estimate(np.abs(self.value), self.error, self.method, self.evaluations)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return np.round(self.value, digits or 0) if self.shape else round(self.value, digits)
+
     def __format__(self, spec: str) -> str:
+        if spec and self.shape:
+            return f"[{', '.join(format(entry, spec) for entry in self)}]"
         return format(self.value, spec) if spec else repr(self)
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 """Numbers about Variables: exact where possible, then by quadrature, then by Monte Carlo."""
 
-from .averages import mean, prob, std, var
+from .averages import corr, mean, prob, std, var
 from .convergence import Trace, draws_needed, trace
 from .intervals import hdi, hdr, interval, quantile
 from .predictive import PredictiveCheck, predictive_check
@@ -10,6 +10,7 @@ __all__ = [
     "PredictiveCheck",
     "Summary",
     "Trace",
+    "corr",
     "draws_needed",
     "hdi",
     "hdr",

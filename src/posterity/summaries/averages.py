@@ -1,26 +1,23 @@
-"""Means, variances and probabilities."""
+"""Means, variances, probabilities and correlations."""
 
 from typing import Unpack
 
-from .._inputs import Domain
+import numpy as np
+
+from .._inputs import common_shape
+from .._kernels.random.stream import key_from
+from ..errors import holding_warnings
 from ..estimate import Estimate
-from ..graph import Draws, Kind, Variable
-from . import analytic
-from .monte_carlo import moments
-from .monte_carlo.simulation import Settings
-from .routes import MomentOptions, Quantity, Subject, as_quantity, listing_options, settings_for
-
-ZERO_OR_ONE = Domain(0.0, 1.0, "0 or 1", whole=True)
-
-
-def _without_draws(x: Variable, which: str, chosen: Settings) -> Estimate | None:
-    if which == "mean" and x.kind is Kind.EVENT:
-        return analytic.probability(x, chosen.method, chosen.tol)
-    return analytic.moment(x, which, chosen.method, chosen.tol)
-
-
-def moment_of(subject: Subject, which: str) -> Estimate:
-    return subject.answer(_without_draws, moments.moment, which)
+from ..graph.dependence import independent
+from .routes import (
+    MomentOptions,
+    Quantity,
+    Subject,
+    as_event,
+    as_quantity,
+    listing_options,
+    subject_for,
+)
 
 
 @listing_options
@@ -31,6 +28,9 @@ def mean(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     ----------
     x : Variable or array_like
         An array counts as stored draws: see `Draws`.
+    given : Variable, optional
+        An event to condition on. A batch of them broadcasts against `x`, and each entry of `x` is
+        conditioned on its own. If it seldom holds, more draws are made than `draws` says.
     method : {"auto", "exact", "quadrature", "monte-carlo"}
         ``"auto"`` takes the first of the others that applies.
     draws : int
@@ -50,7 +50,8 @@ def mean(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     Raises
     ------
     ComputationError
-        If the tail is too heavy for a mean, a step gives NaN, or `tol` cannot be reached.
+        If the tail is too heavy for a mean, a step gives NaN, `tol` cannot be reached, or
+        the condition is impossible.
 
     Examples
     --------
@@ -58,7 +59,7 @@ def mean(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     >>> po.mean(po.Gamma([2, 3], rate=4))
     [0.5, 0.75] (exact)
     """
-    return moment_of(Subject(x, settings_for(mean, options)), "mean")
+    return subject_for(mean, x, options).moment("mean")
 
 
 @listing_options
@@ -71,7 +72,7 @@ def var(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     >>> po.var(3 * po.Normal(0, 2))
     36 (exact)
     """
-    return moment_of(Subject(x, settings_for(var, options)), "var")
+    return subject_for(var, x, options).moment("var")
 
 
 @listing_options
@@ -84,7 +85,7 @@ def std(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     >>> po.std(3 * po.Normal(0, 2))
     6 (exact)
     """
-    return moment_of(Subject(x, settings_for(std, options)), "std")
+    return subject_for(std, x, options).moment("std")
 
 
 @listing_options
@@ -100,9 +101,45 @@ def prob(event: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
     >>> print(f"{po.prob(po.Gamma(219, rate=112) > po.Gamma(68, rate=45)):.6f}")
     0.972560
     """
-    x = as_quantity(event)
-    if isinstance(x, Draws) and x.kind is Kind.DISCRETE and ZERO_OR_ONE.holds(x.values):
-        x = x == 1
-    if x.kind is not Kind.EVENT:
-        raise TypeError(f"po.prob needs an event, such as `x > 0`, not {x!r}")
-    return moment_of(Subject(x, settings_for(prob, options)), "mean")
+    return subject_for(prob, as_event("po.prob", event), options).moment("mean")
+
+
+@listing_options
+def corr(x: Quantity, y: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
+    """The correlation of each entry of `x` with the entry of `y` that it broadcasts against.
+
+    The keywords are those of `mean`. For a matrix, write ``po.corr(x[:, None], x)``.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> x = po.Normal(0, 3)
+    >>> round(po.corr(x, x + po.Normal(0, 4)), 6)
+    0.6
+    """
+    x, y, given = as_quantity(x), as_quantity(y), options.get("given")
+    shape = common_shape({"x": x, "y": y})
+    chosen = subject_for(corr, x, options).settings
+    chosen = chosen._replace(rng=key_from(chosen.rng))  # every pass takes the same seed
+
+    def ask(z: Quantity, which: str = "mean", tol: float | None = None) -> Estimate:
+        return Subject(z, chosen._replace(tol=tol), given).moment(which)
+
+    with holding_warnings():
+        x_sd, y_sd, x_mean, y_mean = ask(x, "std"), ask(y, "std"), ask(x), ask(y)
+    scale = x_sd * y_sd
+    undefined = ~((scale > 0) & (scale < np.inf))
+    failures = {"x or y is constant or has no finite variance, so has no correlation": undefined}
+    if not np.ndim(undefined):
+        scale.refusing(failures)
+    if given is None and independent(x, y):
+        return Estimate(np.zeros(shape), 0.0, "exact").refusing(failures)
+    u, v = (
+        (z - np.nan_to_num(mean)) / np.where(undefined, np.inf, sd)
+        for z, mean, sd in ((x, x_mean, x_sd), (y, y_mean, y_sd))
+    )
+    with holding_warnings():
+        guess = np.nan_to_num(ask(u * v))
+    # The mean of the influence function corrects the guess, and has the correlation's own error.
+    found = guess + ask(u * v - guess / 2 * (u * u + v * v), tol=chosen.tol)
+    return found.within(-1.0, 1.0).refusing(failures)

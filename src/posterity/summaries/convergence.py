@@ -13,7 +13,7 @@ from ..estimate import Estimate
 from ..graph import Kind
 from .monte_carlo import moments
 from .monte_carlo.simulation import draws_for
-from .routes import Quantity, RunOptions, Subject, listing_options, settings_for
+from .routes import Quantity, RunOptions, listing_options, subject_for
 
 TRACE_STEPS = 200
 TRACE_START = 10  # with fewer draws, a standard error says little
@@ -70,7 +70,7 @@ def trace(x: Quantity, **options: Unpack[RunOptions]) -> Trace:
     >>> int(running.draws[-1]), running.band().shape[-1]
     (1000, 2)
     """
-    subject = Subject(x, settings_for(trace, options))
+    subject = subject_for(trace, x, options)
     counts = _checkpoints(subject.simulation().draws)
     running = moments.running_mean(subject.simulation(), counts)
     return Trace(counts.copy(), subject.labelled(running))
@@ -90,9 +90,14 @@ def draws_needed(x: Quantity, tol: float, **options: Unpack[RunOptions]) -> int:
     4000000
     """
     tol = scalar("tol", tol, POSITIVE)
-    pilot = Subject(x, settings_for(draws_needed, options)).simulation()
-    needs = moments.draws_for_probability if pilot.x.kind is Kind.EVENT else draws_for
-    needed = needs(pilot.draws, moments.moment(pilot, "mean").error, tol)
+    subject = subject_for(draws_needed, x, options)
+    subject.settings, subject.is_approximate = (
+        subject.settings._replace(method="monte-carlo"),
+        False,
+    )
+    pilot = subject.moment("mean")
+    needs = moments.draws_for_probability if subject.x.kind is Kind.EVENT else draws_for
+    needed = needs(pilot.evaluations, pilot.error, tol)
     if math.isinf(needed):
         raise ValueError(f"no number of draws that a double can hold reaches tol = {tol:g}")
     return max(2, math.ceil(needed))

@@ -6,18 +6,12 @@ from typing import Unpack
 import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, numbers, scalar
-from .._typing import Floats, Numeric
+from .._typing import Numeric
 from ..estimate import Estimate
 from . import analytic
-from .monte_carlo.order import quantiles, shortest_interval
+from .monte_carlo.order import shortest_interval
 from .monte_carlo.region import densest_region
-from .routes import Options, Quantity, RouteOptions, Subject, listing_options, settings_for
-
-
-def quantiles_of(subject: Subject, levels: Floats) -> Estimate:
-    return subject.answer(
-        lambda x, q, chosen: analytic.quantiles(x, q, chosen.method, chosen.tol), quantiles, levels
-    )
+from .routes import Options, Quantity, RouteOptions, listing_options, subject_for
 
 
 @listing_options
@@ -34,8 +28,8 @@ def quantile(x: Quantity, q: Numeric, **options: Unpack[Options]) -> Estimate:
     [2, 4, 7] (exact)
     """
     levels = np.asarray(numbers("q", q, OPEN_PROBABILITY))
-    subject = Subject(x, settings_for(quantile, options))
-    found = quantiles_of(subject, levels.ravel())
+    subject = subject_for(quantile, x, options)
+    found = subject.quantiles(levels.ravel())
     if levels.ndim == 1:
         return found
     shape = subject.x.shape + levels.shape
@@ -61,7 +55,7 @@ def interval(x: Quantity, prob: float = 0.95, **options: Unpack[Options]) -> Est
     >>> po.interval(po.Uniform(0, 100), 0.9)
     [5, 95] (exact)
     """
-    return quantiles_of(Subject(x, settings_for(interval, options)), np.array(equal_tails(prob)))
+    return subject_for(interval, x, options).quantiles(np.array(equal_tails(prob)))
 
 
 @listing_options
@@ -77,10 +71,8 @@ def hdi(x: Quantity, prob: float = 0.95, **options: Unpack[RouteOptions]) -> Est
     >>> po.hdi(po.Beta(1, 2), 0.99).value.round(9).tolist()
     [0.0, 0.9]
     """
-    return Subject(x, settings_for(hdi, options)).answer(
-        lambda x, prob, chosen: analytic.shortest_interval(x, prob, chosen.method),
-        shortest_interval,
-        scalar("prob", prob, OPEN_PROBABILITY),
+    return subject_for(hdi, x, options).order_statistic(
+        analytic.shortest_interval, shortest_interval, scalar("prob", prob, OPEN_PROBABILITY)
     )
 
 
@@ -98,11 +90,9 @@ def hdr(x: Quantity, prob: float = 0.95, **options: Unpack[RouteOptions]) -> Est
     >>> po.hdr(twins).value.round(2).tolist()
     [[-6.96, -3.04], [3.04, 6.96]]
     """
-    subject = Subject(x, settings_for(hdr, options))
+    subject = subject_for(hdr, x, options)
     if shape := subject.x.shape:
         raise ValueError(f"po.hdr takes a scalar, not shape {shape}; index it, or use po.hdi")
-    return subject.answer(
-        lambda x, prob, chosen: analytic.densest_region(x, prob, chosen.method),
-        densest_region,
-        scalar("prob", prob, OPEN_PROBABILITY),
+    return subject.order_statistic(
+        analytic.densest_region, densest_region, scalar("prob", prob, OPEN_PROBABILITY)
     )

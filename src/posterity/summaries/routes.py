@@ -5,29 +5,39 @@ import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias, TypedDict, TypeVar, get_args
 
 import numpy as np
 
-from .._inputs import POSITIVE, draw_count, scalar
+from .._inputs import POSITIVE, Domain, common_shape, draw_count, scalar
+from .._kernels.random.stream import key_from
 from .._kernels.threads import worker_count
-from .._typing import Numeric, Rng
+from .._labels import common_labels
+from .._typing import Floats, Numeric, Rng
+from ..distributions.compound import Compound
+from ..errors import ComputationError
 from ..estimate import Estimate
-from ..graph import Draws, Variable, stack
+from ..graph import Draws, Kind, Variable, stack
+from ..graph.analysis import is_whole, range_of
+from ..graph.arrays import Indexed, numbered
 from ..graph.dependence import ancestry
+from . import analytic, conditioning
+from .monte_carlo import moments, order
 from .monte_carlo.simulation import Settings, Simulation
 
 Method = Literal["auto", "exact", "quadrature", "monte-carlo"]
 METHODS = get_args(Method)
 DEFAULT_DRAWS = 100_000
+ZERO_OR_ONE = Domain(0.0, 1.0, "0 or 1", whole=True)
 
 Quantity: TypeAlias = Numeric  # a Variable, a list of them, or an array of draws
-Question = TypeVar("Question")
 Call = TypeVar("Call", bound=Callable[..., object])
 
 
 # The keywords that summaries take, which `mean` documents.
 class RunOptions(TypedDict, total=False):
+    given: Quantity | None
     draws: int
     rng: Rng
     workers: int | None
@@ -71,26 +81,6 @@ def settings(
 DEFAULTS = settings()
 
 
-def listing_options(function: Call) -> Call:
-    """Spells out `**options` in the function's signature, for help() and for completion."""
-    signature, known = inspect.signature(function), inspect.signature(settings).parameters
-    *own, options = signature.parameters.values()
-    names = get_args(options.annotation)[0].__annotations__
-    own += [known[name].replace(kind=options.KEYWORD_ONLY) for name in names]
-    vars(function).update(__signature__=signature.replace(parameters=own), options=set(names))
-    return function
-
-
-def settings_for(caller: Callable[..., object], options: RunOptions) -> Settings:
-    """The checked options of a function that is `listing_options`."""
-    if not options:
-        return DEFAULTS
-    if not vars(caller)["options"].issuperset(options):
-        unknown = min(set(options) - vars(caller)["options"])
-        raise TypeError(f"{caller.__name__}() got an unexpected keyword argument {unknown!r}")
-    return settings(**options)
-
-
 def is_fit(x: object) -> bool:
     return hasattr(type(x), "predictive")  # fits live in a layer above this one
 
@@ -109,6 +99,20 @@ def as_quantity(x: Quantity) -> Variable:
         if np.isscalar(x):
             raise TypeError(f"{x!r} is not uncertain; give a Variable, or an array of draws")
     return Draws.borrowing(x)
+
+
+def as_event(name: str, given: Quantity) -> Variable:
+    """An event as it is, and a quantity that is always 0 or 1 as the event that it is 1."""
+    x = as_quantity(given)
+    if x.kind is Kind.EVENT:
+        return x
+    if isinstance(x, Draws):
+        is_binary = ZERO_OR_ONE.holds(x.values)
+    else:
+        is_binary = is_whole(x) and all(0 <= end <= 1 for end in range_of(x))
+    if not is_binary:
+        raise TypeError(f"{name} needs an event, such as `x > 0`, not {x!r}")
+    return x == 1
 
 
 def _members(holder: Quantity) -> Mapping[object, Quantity] | None:
@@ -149,7 +153,7 @@ def named_quantities(
 
 
 class Subject:
-    """A Variable to summarise, and how. Questions about it share the draws that they keep.
+    """A Variable to summarise, how, and given what. Questions share the draws that they keep.
 
     Making one has each approximation that the Variable rests on check itself.
     """
@@ -157,9 +161,24 @@ class Subject:
     is_stored = is_approximate = False
     _simulation: Simulation | None = None
 
-    def __init__(self, x: Quantity, chosen: Settings = DEFAULTS) -> None:
-        self.x, self.settings = as_quantity(x), chosen
-        for node in ancestry((self.x,)) if self.x.parents else (self.x,):
+    def __init__(
+        self, x: Quantity, chosen: Settings = DEFAULTS, given: Quantity | None = None
+    ) -> None:
+        self.x, self.settings, self.given = as_quantity(x), chosen, given
+        if given is not None:
+            self.given = given = as_event("given", given)
+            # Conditioning takes several passes over the same draws.
+            self.settings = chosen._replace(rng=key_from(chosen.rng))
+            nodes = ancestry((self.x, given))
+            if given.shape:
+                named = {"x": self.x, "given": given}
+                places = np.broadcast_to(numbered(self.x), common_shape(named))
+                self.x = Indexed(self.x, places, common_labels(named))
+            elif (plain := conditioning.without_condition(self.x, given)) is not None:
+                self.x, self.given = plain, None
+        else:
+            nodes = ancestry((self.x,)) if self.x.parents else [self.x]
+        for node in nodes:
             self.is_stored |= node.is_stored
             if node.is_approximate:
                 self.is_approximate = True
@@ -168,7 +187,13 @@ class Subject:
     def simulation(self) -> Simulation:
         # To reach a tolerance, each question needs its own number of draws.
         if self._simulation is None or self.settings.tol is not None:
-            self._simulation = Simulation(self.x, self.settings)
+            x, chosen = self.x, self.settings
+            if self.given is not None:
+                if self.given.shape:
+                    raise ValueError(f"given has shape {self.given.shape}; pick one entry of it")
+                x = conditioning.draws_given(x, self.given, chosen)
+                chosen = chosen._replace(tol=None, executor=None)
+            self._simulation = Simulation(x, chosen)
         return self._simulation
 
     def labelled(self, estimate: Estimate) -> Estimate:
@@ -179,25 +204,133 @@ class Subject:
 
     def answer(
         self,
-        without_draws: Callable[[Variable, Question, Settings], Estimate | None],
-        from_draws: Callable[[Simulation, Question], Estimate],
-        question: Question,
+        without_draws: Callable[["Subject"], Estimate | None],
+        from_draws: Callable[["Subject"], Estimate],
     ) -> Estimate:
         """The answer by the first of these routes that applies."""
+        if self.given is not None and self.given.shape:
+            return self._by_entry(lambda part: part.answer(without_draws, from_draws))
         estimate, method = None, self.settings.method
         if not (self.is_stored or method == "monte-carlo"):
             with np.errstate(under="ignore"):
-                estimate = without_draws(self.x, question, self.settings)
+                estimate = without_draws(self)
         if estimate is None:
             if method in ("exact", "quadrature"):
                 raise ValueError(
                     f"method = {method!r} does not serve this question about {self.x!r}; use "
                     "'auto', which goes on to Monte Carlo"
                 )
-            estimate = from_draws(self.simulation(), question)
+            estimate = from_draws(self)
         return self.labelled(estimate)
+
+    def _by_entry(self, ask: Callable[["Subject"], Estimate]) -> Estimate:
+        """Asks about each entry of a batch of conditions, and the entries of x that it meets."""
+        owners = np.broadcast_to(numbered(self.given), self.x.shape)
+        answers, failures = {}, {}
+        for place in range(self.given.size):
+            given = Indexed(self.given, np.asarray(place))
+            try:
+                x = Indexed(self.x, np.flatnonzero(owners == place).squeeze())
+                answers[place] = ask(Subject(x, self.settings, given))
+            except ComputationError as error:
+                failures[str(error)] = (owners == place) | failures.get(str(error), False)
+        if not answers:
+            raise ComputationError("; ".join(failures) or "given has no entries")
+        # The sum has the method that ranks highest, and all the evaluations.
+        total = sum(answers.values(), Estimate(0.0, 0.0, "exact"))
+        value, error = np.empty((2, *owners.shape, *total.shape[x.ndim :]))
+        for place, found in answers.items():
+            value[owners == place], error[owners == place] = found.value, found.error
+        return replace(total, value=value, error=error).refusing(failures)
+
+    def moment(self, which: str) -> Estimate:
+        """The "mean", "var" or "std"."""
+        return self.answer(partial(_moment_without_draws, which), partial(_moment_of_draws, which))
+
+    def order_statistic(
+        self,
+        without_draws: Callable[..., Estimate | None],
+        from_draws: Callable[..., Estimate],
+        question: float | Floats,
+    ) -> Estimate:
+        """From `without_draws(x, question, method)` or `from_draws(simulation, question)`."""
+
+        def of_law(part: Subject) -> Estimate | None:
+            is_plain = part.given is None
+            return without_draws(part.x, question, part.settings.method) if is_plain else None
+
+        def of_draws(part: Subject) -> Estimate:
+            tol, found = part.settings.tol, from_draws(part.simulation(), question)
+            while tol is not None and np.any(found.error > tol):  # only under a condition
+                whole = Simulation(stack([part.x, part.given]), part.settings)
+                whole.extend(found)  # which refuses a tolerance that is out of reach
+                part.settings = part.settings._replace(draws=whole.draws)
+                found = from_draws(part.simulation(), question)
+            return found
+
+        return self.answer(of_law, of_draws)
+
+    def quantiles(self, levels: Floats) -> Estimate:
+        of_law = partial(analytic.quantiles, tol=self.settings.tol)
+        return self.order_statistic(of_law, order.quantiles, levels)
+
+
+def _moment_without_draws(which: str, subject: Subject) -> Estimate | None:
+    x, chosen = subject.x, subject.settings
+    is_probability = which == "mean" and x.kind is Kind.EVENT
+    if subject.given is not None:
+        return conditioning.probability_ratio(x, subject.given, chosen) if is_probability else None
+    if is_probability:
+        return analytic.probability(x, chosen.method, chosen.tol)
+    if isinstance(x, Compound) and not x.stand_ins:
+        return _compound_moment(x, which, chosen)
+    return analytic.moment(x, which, chosen.method, chosen.tol)
+
+
+def _compound_moment(x: Compound, which: str, chosen: Settings) -> Estimate | None:
+    """By Wald's identity and the law of total variance."""
+    parts = [
+        _moment_without_draws(each, Subject(part, chosen._replace(tol=None)))
+        for each in (("mean",) if which == "mean" else ("mean", "var"))
+        for part in (x.parents[0], x.term)
+    ]
+    if len(known := [each for each in parts if each is not None]) < len(parts):
+        return None
+    count, term, *variances = known
+    found = count * variances[1] + variances[0] * term * term if variances else count * term
+    if which == "std":
+        found = found.square_root()
+    return None if math.isnan(found.value) or found.error > (chosen.tol or math.inf) else found
+
+
+def _moment_of_draws(which: str, subject: Subject) -> Estimate:
+    if subject.given is None:
+        return moments.moment(subject.simulation(), which)
+    return conditioning.moment_given(subject.x, subject.given, which, subject.settings)
 
 
 def labelled(estimate: Estimate, x: Variable) -> Estimate:
     """An answer about x, with the error NaN if x rests on a Laplace fit."""
     return Subject(x).labelled(estimate)
+
+
+def listing_options(function: Call) -> Call:
+    """Spells out `**options` in the function's signature, for help() and for completion."""
+    signature, known = inspect.signature(function), dict(inspect.signature(settings).parameters)
+    known["given"] = inspect.signature(Subject).parameters["given"]
+    *own, options = signature.parameters.values()
+    names = get_args(options.annotation)[0].__annotations__
+    own += [known[name].replace(kind=options.KEYWORD_ONLY) for name in names]
+    vars(function).update(__signature__=signature.replace(parameters=own), options=set(names))
+    return function
+
+
+def subject_for(caller: Callable[..., object], x: Quantity, options: RunOptions) -> Subject:
+    """What a function that is `listing_options` was asked about."""
+    if not options:
+        return Subject(x)
+    if not vars(caller)["options"].issuperset(options):
+        unknown = min(set(options) - vars(caller)["options"])
+        raise TypeError(f"{caller.__name__}() got an unexpected keyword argument {unknown!r}")
+    given = options.pop("given", None)
+    return Subject(x, settings(**options), given)  # type: ignore[misc]

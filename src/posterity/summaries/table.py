@@ -18,8 +18,7 @@ from .._typing import Floats, Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error
 from ..graph import Variable
-from .averages import moment_of
-from .intervals import equal_tails, quantiles_of
+from .intervals import equal_tails
 from .routes import DEFAULT_DRAWS, Method, Quantity, Subject, is_fit, named_quantities, settings
 
 if TYPE_CHECKING:
@@ -115,9 +114,9 @@ def _table_of(
     causes: list[tuple[str, str]] = []
     # From the right, since the quantiles keep the draws that then serve the moments too.
     questions = [
-        ("quantiles", partial(quantiles_of, subject, levels), table[:, 2:].mT),
-        ("sd", partial(moment_of, subject, "std"), table[:, 1]),
-        ("mean", partial(moment_of, subject, "mean"), table[:, 0]),
+        ("quantiles", partial(subject.quantiles, levels), table[:, 2:].mT),
+        ("sd", partial(subject.moment, "std"), table[:, 1]),
+        ("mean", partial(subject.moment, "mean"), table[:, 0]),
     ]
     with holding_warnings() as held:
         for label, ask, cells in questions:
@@ -157,6 +156,7 @@ def _estimates(
 def summary(
     *quantities: Quantity,
     prob: float = 0.95,
+    given: Quantity | None = None,
     method: Method = "auto",
     draws: int = DEFAULT_DRAWS,
     tol: float | None = None,
@@ -176,7 +176,7 @@ def summary(
         xarray Dataset or DataTree. A batch gives a row an entry.
     prob : float
         What the interval holds.
-    method, draws, tol, rng, workers, progress
+    given, method, draws, tol, rng, workers, progress
         As for `mean`.
 
     Examples
@@ -188,7 +188,8 @@ def summary(
     """
     levels, headings = _columns(scalar("prob", prob))
     chosen = settings(draws, rng, workers, progress, tol, None, method)
-    if len(quantities) == 1 and not named and tol is None and method in ("auto", "quadrature"):
+    is_plain = given is None and tol is None and method in ("auto", "quadrature")
+    if is_plain and len(quantities) == 1 and not named:
         fit = quantities[0]  # one that tabulates itself needs no Variables
         if is_fit(fit) and hasattr(fit, "table") and (own := fit.table(levels)) is not None:
             columns = _estimates(headings, own[0], own[1], own[2], fit.method)
@@ -197,7 +198,9 @@ def summary(
     chosen = chosen._replace(rng=key_from(rng))
     names, methods, tables, problems, evaluations = [], [], [], [], 0
     for name, x in named_quantities("po.summary", quantities, named).items():
-        table, answers, causes = _table_of(Subject(x, chosen), levels)
+        subject = Subject(x, chosen, given)
+        x = x if x.shape == subject.x.shape else subject.x  # a batch of conditions may widen it
+        table, answers, causes = _table_of(subject, levels)
         tables.append(table)
         problems += [f"{label} of {name}: {cause}" for label, cause in causes]
         names += _row_names(name, x)

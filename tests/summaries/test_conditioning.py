@@ -1,0 +1,163 @@
+"""`given=`, correlations and compound sums, against closed forms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, signal, stats
+
+import posterity as po
+from tests.checks import assert_agrees
+
+X, Y = po.Normal(0, 1), po.Normal(0, 1)
+ROOT_2 = np.sqrt(2)
+
+
+def test_a_diagnosis():
+    sick = po.Bernoulli(po.Beta(2, 98))
+    positive = po.Bernoulli(np.where(sick == 1, 0.9, 0.05))
+    assert_agrees(po.prob(sick, given=positive, rng=1), 0.018 / 0.067)
+
+
+@pytest.mark.parametrize("cut", [-1.0, 2.0, 9.0, 45.0])
+def test_one_distribution_is_truncated(cut):
+    truth = stats.truncnorm(cut, np.inf)
+    assert po.mean(X, given=cut < X).method == "quadrature"
+    assert po.mean(X, given=cut < X).value == pytest.approx(truth.mean(), rel=1e-8)
+    assert po.std(X + Y, given=cut <= X).value == pytest.approx(np.hypot(truth.std(), 1), rel=1e-6)
+    assert_agrees(po.interval(X, given=cut < X), truth.interval(0.95))
+    assert_agrees(po.prob(cut + 0.1 < X, given=cut < X), truth.sf(cut + 0.1))
+
+
+def test_counts_keep_strict_and_closed_ends_apart():
+    n, law = po.Poisson(2), stats.poisson(2)
+    assert_agrees(po.prob(n == 3, given=n > 2), law.pmf(3) / law.sf(2))
+    assert_agrees(po.prob(n == 3, given=(n >= 2) & (n < 4)), law.pmf(3) / law.pmf([2, 3]).sum())
+    assert_agrees(po.mean(po.Normal(n, 1), given=n == 5, rng=0), 5)
+
+
+def test_a_ratio_of_probabilities_takes_no_draws():
+    found = po.prob(X + Y > 9, given=X + Y > 8)
+    assert found.method in ("exact", "quadrature")
+    assert_agrees(found, stats.norm.sf(9 / ROOT_2) / stats.norm.sf(8 / ROOT_2))
+
+
+@pytest.mark.parametrize("z", [0.0, 3.0, 8.0])
+def test_common_and_rare_conditions(z):
+    given, total = z * ROOT_2 < X + Y, stats.truncnorm(z, np.inf, scale=ROOT_2)
+    options = {"given": given, "rng": 3}
+    found = po.mean(X, **options)
+    assert found.error < 0.1
+    assert_agrees(found, total.mean() / 2)
+    assert_agrees(po.var(X, **options), total.var() / 4 + 0.5)
+    assert_agrees(po.std(X, **options), np.sqrt(total.var() / 4 + 0.5))
+    assert_agrees(po.prob(X > Y, **options), 0.5)
+    assert_agrees(po.interval(X + Y, **options), total.interval(0.95))
+    assert_agrees(po.hdi(X - Y, **options), stats.norm(0, ROOT_2).interval(0.95))
+    assert_agrees(po.corr(X, Y, **options), (total.var() - 2) / (total.var() + 2))
+
+
+def test_errors_are_calibrated():
+    given, total = X + Y > 2 * ROOT_2, stats.truncnorm(2, np.inf, scale=ROOT_2)
+    means = [po.mean(X + 100, given=given, draws=60_000, rng=seed) for seed in range(40)]
+    scores = [(each.value - 100 - total.mean() / 2) / each.error for each in means]
+    assert 0.65 < np.sqrt(np.mean(np.square(scores))) < 1.35
+
+
+def test_a_tolerance_is_reached():
+    for summary, arguments in ((po.mean, ()), (po.std, ()), (po.quantile, (0.5,))):
+        assert summary(X, *arguments, given=X > Y, tol=0.002, rng=0).error <= 0.00201
+
+
+def test_a_condition_can_tame_a_heavy_tail_or_an_undefined_value():
+    heavy = po.Cauchy(0, 1)
+    assert_agrees(po.mean(heavy, given=abs(heavy + Y) < 1, rng=0), 0)
+    half = integrate.quad(lambda x: 2 * np.sqrt(x) * stats.norm(0, ROOT_2).pdf(x), 0, np.inf)[0]
+    assert_agrees(po.mean(np.sqrt(X - Y), given=X > Y, rng=0), half)
+    median = np.log(stats.norm(0, ROOT_2).ppf(0.75))
+    assert_agrees(po.quantile(np.log(X - Y), 0.5, given=X > Y, rng=0), median)
+
+
+def test_each_entry_has_its_own_condition():
+    cuts = pd.Series({"low": 0.0, "high": 3.0})
+    truth = stats.truncnorm(cuts, np.inf)
+    assert_agrees(po.mean(X, given=cuts < X), truth.mean())
+    assert_agrees(po.interval(X, given=cuts < X), np.transpose(truth.interval(0.95)))
+    assert po.summary(x=X, given=cuts < X).names == ("x[low]", "x[high]")
+    batch = po.Normal([0, 0], [1, 2])
+    assert_agrees(po.mean(batch, given=batch > 0), np.sqrt(2 / np.pi) * np.array([1, 2]))
+    assert_agrees(po.mean(batch, given=batch[1] > 0, rng=0), [0, 2 * np.sqrt(2 / np.pi)])
+    with pytest.warns(po.ComputationWarning, match=r"NaN at \[1\].*probability 0"):
+        assert np.isnan(po.mean(u := po.Uniform(0, 1), given=u > [0.5, 2]).value[1])
+
+
+def test_a_chain_keeps_its_wider_error():
+    noise = np.random.default_rng(0).normal(size=50_000)
+    chain = signal.lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], noise)
+    for summary, truth in (
+        (po.mean, np.sqrt(2 / np.pi)),
+        (lambda x, given: po.quantile(x, 0.5, given=given), stats.norm.ppf(0.75)),
+    ):
+        found = summary(chain, given=chain > 0)
+        assert_agrees(found, truth)
+        assert found.error > 2.5 * summary(noise, given=noise > 0).error
+
+
+def test_fits():
+    def model(successes):
+        return po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(20, p), successes)
+
+    p, q = po.importance(model(10), draws=4000, rng=0), po.importance(model(10), draws=4000, rng=1)
+    median = stats.beta(11, 11).ppf(np.sqrt(0.5))  # of the larger of the two
+    found = po.quantile(p["p"], 0.5, given=p["p"] > q["p"], rng=0)
+    assert_agrees(found, median)
+    assert found.error > 0.001
+    fit = po.fit(model(10))
+    assert_agrees(po.prob(fit["p"] > 0.7, given=fit["p"] > 0.5), 2 * stats.beta(11, 11).sf(0.7))
+    assert fit.summary(given=fit["p"] > 0.5, rng=0)["2.5%"].value > 0.5
+
+
+@pytest.mark.parametrize("given", [X == 1, po.Uniform(0, 1) > 2, (X > 1) & (X < 0), X * X < -Y * Y])
+@pytest.mark.parametrize("summary", [po.mean, po.interval])
+def test_an_impossible_condition_is_refused(summary, given):
+    with pytest.raises(po.ComputationError, match=r"probability 0|impossible"):
+        summary(X, given=given, rng=0)
+
+
+def test_a_condition_must_be_an_event():
+    with pytest.raises(TypeError, match="given needs an event"):
+        po.mean(X, given=Y)
+
+
+def test_correlations():
+    assert po.corr(X, Y).value == 0
+    assert_agrees(po.corr(np.exp(X / 2), X, rng=0), 0.5 / np.sqrt(np.expm1(0.25)))
+    pair = po.MultivariateNormal([0, 5], [[1, -1.2], [-1.2, 4]])
+    assert_agrees(po.corr(pair[:, None], pair, rng=0), [[1, -0.6], [-0.6, 1]])
+    x, y = po.sample(*pair, size=10_000, rng=0)
+    found = po.corr(x, y)
+    assert found.value == pytest.approx(np.corrcoef(x, y)[0, 1])
+    assert found.error == pytest.approx((1 - 0.6**2) / 100, rel=0.1)
+    for other in (0 * X, po.StudentT(1.5, 0, 1) + X):
+        with pytest.raises(po.ComputationError, match="no correlation"):
+            po.corr(X, other)
+
+
+def test_a_compound_sum():
+    total = po.compound(po.Poisson(3), po.Exponential(rate=0.5))
+    assert_agrees(po.std(total), np.sqrt(24))
+    assert_agrees(po.var(total, method="monte-carlo", rng=0), 24)
+    assert_agrees(po.prob(total == 0, rng=0), np.exp(-3))
+    n = np.arange(1, 60)
+    beyond = [stats.poisson(3).pmf(n) * stats.gamma(n + k, scale=2).sf(25) for k in (0, 1)]
+    assert_agrees(po.mean(total, given=total > 25, rng=0), 2 * n @ beyond[1] / beyond[0].sum())
+    assert_agrees(po.var(po.compound([1, 40], po.Normal(0, [1, 2])), rng=0), [1, 160])
+
+
+def test_the_terms_of_a_compound_sum_share_their_parameters():
+    assert_agrees(po.var(po.compound(10, po.Normal(X, 1) + Y), rng=0), 100 + 10 + 10)
+    with pytest.raises(ValueError, match="no distribution to draw"):
+        po.compound(3, po.Draws([1.0, 2.0]))
+    with pytest.raises(ValueError, match="n must be a count"):
+        po.compound(X, Y)
+    with pytest.raises(po.ComputationError, match="whole number"):
+        po.compound(po.Poisson(1) - 1, Y).sample(100, rng=0)
