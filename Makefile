@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ON_EVERY_BUILD := $(addprefix tests/,kernels distributions summaries inference models test_decisions.py test_capi.py)
 
-.PHONY: build demo test test-slow test-sanitized lint bench clean
+.PHONY: build demo test test-slow test-sanitized lint bench posteriordb clean
 
 .venv/.created:
 	$(PYTHON) -m venv .venv
@@ -48,7 +48,12 @@ lint: .venv/.group-build .venv/.group-test .venv/.group-lint
 	PYTHONPATH=src $(BIN)/lint-imports --no-cache
 
 bench: build .venv/.group-bench
-	$(BIN)/pytest -q benchmarks --benchmark-quiet
+	$(BIN)/pytest -q -rs benchmarks --benchmark-quiet
+
+# POSTERIORDB is a clone of github.com/stan-dev/posteriordb. ONLY may give parts of names.
+posteriordb: build
+	$(if $(POSTERIORDB),,$(error give the path of a clone of posteriordb: make posteriordb POSTERIORDB=path))
+	$(BIN)/python -m benchmarks.posteriordb "$(POSTERIORDB)" $(ONLY)
 
 clean:
 	rm -rf build dist src/*.egg-info

@@ -15,6 +15,8 @@ BURST_SECONDS = 0.01
 RACE_SECONDS = 0.3
 RESULTS = pytest.StashKey[list]()
 
+collect_ignore = ["posteriordb"]  # models and programs, some of which need PyMC
+
 
 class Contender:
     """A call that is timed in bursts, long enough for the clock and for warm caches."""
@@ -30,7 +32,13 @@ class Contender:
 
 
 @pytest.fixture
-def race(benchmark, request):
+def record(request):
+    """Adds a Result to the table, for work that a test times by itself."""
+    return request.config.stash.setdefault(RESULTS, []).append
+
+
+@pytest.fixture
+def race(benchmark, request, record):
     """race(work, ours, {"NumPy": (call, goal), ...}, agree, calls=1)
 
     `agree(our_result, their_result)` must be true for each rival. The contenders take turns, so
@@ -55,10 +63,8 @@ def race(benchmark, request):
             name: other.best for name, other in others.items()
         }
         size = request.node.funcargs.get("size")
-        request.config.stash.setdefault(RESULTS, []).extend(
-            Result(work, size, us.best / calls, name, other.best / calls, rivals[name][1])
-            for name, other in others.items()
-        )
+        for name, other in others.items():
+            record(Result(work, size, us.best / calls, name, other.best / calls, rivals[name][1]))
 
     return run
 
