@@ -19,6 +19,7 @@ from .estimate import Estimate, format_value
 from .graph import Law, Variable, stack
 from .graph.arrays import Indexed
 from .graph.batches import take_law
+from .graph.deferred import missing_cause, resolve
 from .graph.dependence import dependent_pair
 from .graph.rewrite import peel, push_indices
 from .summaries import mean
@@ -181,6 +182,13 @@ def _estimate(
     return estimate.refusing({cause: at.T.reshape(shape) for cause, at in failures.items()})
 
 
+def _padded(estimate: Estimate, arms: list[int], shape: Shape) -> Estimate:
+    """With NaN for all but these arms."""
+    cells = np.full((2, *shape), np.nan)
+    cells[..., arms] = estimate.value, estimate.error
+    return replace(estimate, value=cells[0], error=cells[1])
+
+
 @ignoring_underflow
 def compare(
     arms: Variable | Sequence[Variable],
@@ -238,10 +246,20 @@ def compare(
         experiments = name_entries(~filled)
         raise ValueError(f"where{experiments} marks no arm as present; each experiment needs one")
 
+    (arms,), labels = resolve([arms]), labels_for(shape, labels)
+    if cause := missing_cause([arms]):  # segments that have no fit are NaN, and take no part
+        parts = [push_indices(arms[..., arm]) for arm in range(shape[-1])]
+        if not (known_arms := [i for i, part in enumerate(parts) if not missing_cause([part])]):
+            raise ComputationError(cause)
+        parts, present = [parts[i] for i in known_arms], present[..., known_arms]
+        others = compare(parts, best, present, draws=draws, rng=rng, workers=workers)
+        padded = (_padded(x, known_arms, shape) for x in (others.prob_best, others.expected_loss))
+        return Comparison(next(padded), next(padded), labels)
+
     sign = 1.0 if best == "highest" else -1.0
     with np.errstate(all="ignore"):
         if known := _read(arms):
             found = _by_quadrature(*known, present, sign, workers)
     if not known:
         found = _by_draws(sign * arms, present, draws=draws, rng=rng, workers=workers)
-    return Comparison(labelled(found[0], arms), labelled(found[1], arms), labels_for(shape, labels))
+    return Comparison(labelled(found[0], arms), labelled(found[1], arms), labels)

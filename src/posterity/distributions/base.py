@@ -97,6 +97,10 @@ class Distribution(Variable):
         return not self.event_shape and not any(each.rank for each in self.form.parameters)
 
     @property
+    def parent_ranks(self) -> list[int]:  # type: ignore[override]
+        return [each.rank for each in self.form.parameters] if self.parents else []
+
+    @property
     def arguments(self) -> tuple[Any, ...]:
         """The parameters in the order of the form: floats, arrays and Variables."""
         if self.law is not None:
@@ -138,7 +142,8 @@ class Distribution(Variable):
         return tails
 
     def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
-        shapes = dict.fromkeys(("shape", "batch_shape", "_own_shape"), positions.shape)
+        shapes = dict.fromkeys(("shape", "_own_shape"), positions.shape)
+        shapes["batch_shape"] = positions.shape[: positions.ndim - len(self.event_shape)]
         if self.law is None:
             return self.replaced(parents=parents, labels=(), **shapes)
         taken = tuple(take_values(each, self.shape, positions) for each in self._numbers)

@@ -60,10 +60,14 @@ class Plan:
     block_size, piece_size = BLOCK_VALUES, PIECE_VALUES
     weights: Floats | None = None
     required: int | None = None  # how many of the outputs must be free of NaN, if not all
-    _meets_nan = False
+    _meets_nan = _passes_nan = False
 
     def __init__(self, outputs: Sequence[Variable], picks: int | None = None) -> None:
         self.outputs, self.picks, self._steps = outputs, picks, Schedule(outputs)
+        if deferred := [source for source in self._steps.sources if source.is_deferred]:
+            self.outputs = deferred[0].resolve(outputs)
+            self._steps = Schedule(self.outputs)
+            self._passes_nan = any(source.is_missing for source in self._steps.sources)
         self.sources = self._steps.sources
         self.tables = tables_of(self.sources)
         self.resamples = picks is not None or len(self.tables) > 1
@@ -98,7 +102,9 @@ class Plan:
         """Each output's draws, and each comparison whose sides were equal, with how often."""
         ties: list[tuple[Variable, int]] = []
         block = Block(key, size, rows, workers)
-        if self._meets_nan or (drawn := self._steps.run(block, (), ties)) is None:
+        if self._passes_nan:
+            drawn = self._steps.run(block)
+        elif self._meets_nan or (drawn := self._steps.run(block, (), ties)) is None:
             self._meets_nan, ties = True, []
             drawn = run_past_nan(self._steps, block, ties, self.required)
         for place, output in enumerate(self.outputs):

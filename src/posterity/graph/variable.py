@@ -104,9 +104,11 @@ class Variable:
     is_continuous = False  # whether no single value has positive probability, given its parents
     is_comparison = False  # whether it is a comparison of its two parents
     is_stored = False  # whether it is a table of draws
+    is_deferred = is_missing = False  # see deferred.py
     pairing: Hashable = None  # tables with the same one pair by row, and others are independent
     has_independent_entries = False  # whether each entry rests on just that entry of its parents
     batch_shape: Shape = ()  # the leading axes along which it is independent, given its parents
+    parent_ranks: Sequence[int] = ()  # how many last axes of each parent make one value, if any
     tail_bound: Tails | None = None  # known from elsewhere, as a posterior's is from its prior
     is_approximate = False  # whether it stands in for a posterior, as a Laplace fit does
 
@@ -141,6 +143,10 @@ class Variable:
 
     def check_approximation(self) -> None:
         """Warns, once, if it `is_approximate` and is far from what it stands for."""
+
+    def resolve(self, outputs: Sequence[Variable]) -> Sequence[Variable]:
+        """The outputs without any ancestor that `is_deferred`; only such a one is asked."""
+        return outputs
 
     def shortcut(self) -> Recipe | None:
         """A way to draw it that is more exact than `draw_block`."""

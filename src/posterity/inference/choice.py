@@ -1,18 +1,23 @@
 """Choosing a method, and choosing between models."""
 
-import math
-from contextlib import suppress
+from __future__ import annotations
 
-from .._kernels.random.stream import key_from
+import math
+from concurrent.futures import Executor
+from contextlib import suppress
+from typing import Any
+
+from .._kernels.random.stream import Key, key_from
 from .._typing import Rng
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..model.model import Model, require_model
-from ..summaries.routes import DEFAULT_DRAWS
+from ..summaries.routes import DEFAULT_DRAWS, settings
 from .fit import Fit, require_fit
 from .importance import sample_posterior
 from .quadrature import MOST_NODES, Unsettled, integrate
 from .quadrature.fit import MAX_DIMENSION
+from .segments import SegmentedFit
 
 # Quadrature gets as many nodes as would take this long, in nanoseconds, by the problem's own
 # estimate of its cost. A clock would make the choice of method differ from run to run.
@@ -22,19 +27,46 @@ LOG_RANGE = 708.0
 
 
 @ignoring_underflow
-def fit(model: Model, rng: Rng = None) -> Fit:
+def fit(
+    model: Model,
+    rng: Rng = None,
+    *,
+    by: Any = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = False,
+) -> Fit:
     """The posterior: by `quadrature` for up to three parameters, and otherwise by `importance`.
 
     A posterior that is hard for quadrature, such as one with a jump or a deep funnel, also goes to
     `importance`. The fit's ``method`` says which it was.
+
+    Parameters
+    ----------
+    model : Model
+    rng : int, numpy.random.Generator or None
+    by : array_like, optional
+        A label for each row of the data. Each label's rows are then fitted alone, and every
+        ``fit[name]`` gains a first axis of the labels. A segment that cannot be fitted is NaN.
+    workers, executor, progress
+        For the segments, as for `mean`. The result does not depend on them.
 
     Examples
     --------
     >>> import posterity as po
     >>> po.fit(po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)).method
     'quadrature'
+    >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Bernoulli(p), [1, 0, 1, 0, 0])
+    >>> po.mean(po.fit(model, by=list("aabbb"))["p"]).value.round(6).tolist()
+    [0.5, 0.4]
     """
     require_model(model)
+    chosen = settings(rng=rng, workers=workers, progress=progress, executor=executor)
+    return _fit_alone(model, rng) if by is None else SegmentedFit(model, by, _fit_alone, chosen)
+
+
+@ignoring_underflow
+def _fit_alone(model: Model, rng: Key | Rng) -> Fit:
     problem = model.problem()
     nodes = 0
     if len(problem.coordinates) <= MAX_DIMENSION:

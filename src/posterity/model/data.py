@@ -10,7 +10,7 @@ import numpy as np
 
 from .._inputs import numbers, observations
 from .._labels import Labels, common_labels, labels_of
-from .._typing import Floats, Numbers
+from .._typing import Array, Floats, Numbers
 from ..distributions.censored import Censored, same_data
 from ..graph.expressions import Constant
 
@@ -37,6 +37,18 @@ def read_data(given: Any) -> tuple[Data | dict[str, Data] | None, dict[str, Cons
         for name, each in data.items()
     }
     return data if named is given else data[ONLY], labelled
+
+
+def take_rows(data: Any, rows: Array) -> Any:
+    """These rows of data that have been read, or of each set of them."""
+    if isinstance(data, dict):
+        return {name: take_rows(each, rows) for name, each in data.items()}
+    if not isinstance(data, Censored):
+        return None if data is None else data[rows]
+    part = copy.copy(data)
+    part.lower, part.upper, part.counts = data.lower[rows], data.upper[rows], data.counts[rows]
+    part.shape, part.labels = part.lower.shape, ()
+    return part
 
 
 class Covariate(Constant):

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._inputs import broadcasts_to, numbers
 from .._labels import common_labels
-from .._typing import Numbers
+from .._typing import Array, Numbers
 from ..distributions import Distribution
 from ..distributions.affine import as_distribution
 from ..distributions.guards import Bounds
@@ -23,6 +23,7 @@ from ..graph.expressions import Constant, as_variable
 from ..graph.identity import substitute
 from ..graph.linear import linear_terms
 from ..graph.plan import NO_KEY
+from ..graph.slicing import Cut, Slicer
 from ..graph.summand import Summand
 from .data import ONLY, Data, covariate, describe
 from .parameters import Parameters, Unknown
@@ -139,6 +140,30 @@ class Likelihood:
             replacements[old.value] = new.value
         observed = {name: substitute(each, replacements) for name, each in self.observed.items()}
         return Likelihood(others, observed, [substitute(x, replacements) for x in self.factors])
+
+    def splitter(self, data: Any, count: int) -> Callable[[Array], Likelihood]:
+        """A function that gives the likelihood of some of the `count` rows."""
+        shapes = {describe(name): _one_set(data, name).shape for name in self.observed}
+        for title, shape in [*shapes.items(), *(("a po.Factor", x.shape) for x in self.factors)]:
+            if shape[:1] != (count,):
+                raise ValueError(
+                    f"by has {count} labels, but {title} has shape {shape}; give one for each row"
+                )
+        cuts: list[Cut] = []
+        for (title, shape), each in zip(shapes.items(), self.observed.values(), strict=True):
+            if len(shape) == len(each.event_shape):
+                raise ValueError(f"{title} is one observation, which by cannot split")
+            cuts.append((each, 0 if each.ndim == len(shape) and each.shape[0] == count else None))
+        if not self.factors and all(axis is None for _, axis in cuts):
+            return lambda rows: self
+        slicer = Slicer(cuts + [(factor, 0) for factor in self.factors])
+
+        def split(rows: Array) -> Likelihood:
+            parts: list[Any] = slicer(rows)
+            observed = dict(zip(self.observed, parts, strict=False))
+            return Likelihood(self.parameters, observed, parts[len(observed) :])
+
+        return split
 
     def predictive(self, joint: Variable, value_of: Callable[[str], Variable]) -> Any:
         """The distribution of new data, or a dict of them, under a fit's parameters."""

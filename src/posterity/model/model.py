@@ -12,14 +12,14 @@ import numpy as np
 
 from .._inputs import ANY, common_shape, numbers, require_memory, shape_of
 from .._kernels.tape.target import Term
-from .._labels import common_labels
-from .._typing import Floats, Numbers, Numeric
+from .._labels import Labels, common_labels, labels_of
+from .._typing import Array, Floats, Numbers, Numeric
 from ..distributions import Distribution
 from ..errors import ignoring_underflow
 from ..graph import Variable
 from ..graph.expressions import Constant
 from .coordinates import Coordinate, checked_bounds
-from .data import ONLY, Data, read_covariates, read_data, same_observations
+from .data import ONLY, Data, read_covariates, read_data, same_observations, take_rows
 from .functions import UserFunction, function_term
 from .likelihood import Likelihood
 from .lowering import compile_sum
@@ -64,6 +64,7 @@ class Model:
     # `_likelihood_terms` and the `*_from` methods. It may then set `_guesses`, `_funnel` and
     # `_normalized`.
     data: Data | dict[str, Data] | None = None
+    data_labels: Mapping[str, Labels] = {}  # of the axes of each data set
     exposure: Floats | None = None  # the trials, exposure or standard error of each of the data
     _funnel: Guess | None = None  # see Problem
     _likelihood: Likelihood | None = None
@@ -76,14 +77,36 @@ class Model:
         data: Any = None,
         covariates: Any = None,
     ) -> None:
-        self._adopt(Priors(_by_name("priors", priors)))
+        read = Priors(_by_name("priors", priors))
         self.data, labelled = read_data(data)
-        named = read_covariates(covariates, self.names)
-        self._likelihood = Likelihood.from_function(likelihood, self._parameters, named, labelled)
-        if narrowed := self._likelihood.implied_bounds(self.data):
-            self._adopt(Priors(priors, narrowed))
-            self._likelihood = self._likelihood.over(self._parameters)
+        self.data_labels = {name: labels_of(each) for name, each in labelled.items()}
+        named = read_covariates(covariates, read.parameters.names)
+        self._observe(read, Likelihood.from_function(likelihood, read.parameters, named, labelled))
         self.compiled_terms()
+
+    def _observe(self, priors: Priors, likelihood: Likelihood) -> None:
+        """Adopts both, within any bounds that the data set on the parameters."""
+        self._as_written = priors, likelihood
+        if narrowed := likelihood.implied_bounds(self.data):
+            priors = Priors(priors.given, narrowed)
+            likelihood = likelihood.over(priors.parameters)
+        self._adopt(priors)
+        self._likelihood = likelihood
+
+    def splitter(self, count: int) -> Callable[[Array], Model]:
+        """A function that gives the model of some of its `count` rows alone."""
+        if self._likelihood is None:
+            raise TypeError("by needs a model of rows of data: po.Model(priors, likelihood, data)")
+        (priors, likelihood), state = self._as_written, self.__getstate__()
+        of_rows = likelihood.splitter(self.data, count)
+
+        def split(rows: Array) -> Model:
+            part = object.__new__(type(self))
+            vars(part).update(state, data=take_rows(self.data, rows), data_labels={})
+            part._observe(priors, of_rows(rows))
+            return part
+
+        return split
 
     def _adopt(self, priors: Priors) -> None:
         self._priors, self._parameters = priors, priors.parameters

@@ -79,6 +79,7 @@ class Priors:
     def __init__(
         self, given: Mapping[str, Any], narrowed: Mapping[str, tuple[float, float]] = {}
     ) -> None:
+        self.given = given
         priors = {name: _checked(name, given) for name in given}
         offsets = [0, *accumulate(map(_count_coordinates, priors.values()))]
         require_few(offsets[-1])

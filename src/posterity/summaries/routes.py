@@ -21,10 +21,12 @@ from ..estimate import Estimate
 from ..graph import Draws, Kind, Variable, stack
 from ..graph.analysis import is_whole, range_of
 from ..graph.arrays import Indexed, numbered
+from ..graph.deferred import Deferred
 from ..graph.dependence import ancestry
 from . import analytic, conditioning
 from .monte_carlo import moments, order
 from .monte_carlo.simulation import Settings, Simulation
+from .segments import by_segment
 
 Method = Literal["auto", "exact", "quadrature", "monte-carlo"]
 METHODS = get_args(Method)
@@ -158,7 +160,7 @@ class Subject:
     Making one has each approximation that the Variable rests on check itself.
     """
 
-    is_stored = is_approximate = False
+    is_stored = is_approximate = is_deferred = False
     _simulation: Simulation | None = None
 
     def __init__(
@@ -180,6 +182,7 @@ class Subject:
             nodes = ancestry((self.x,)) if self.x.parents else [self.x]
         for node in nodes:
             self.is_stored |= node.is_stored
+            self.is_deferred |= node.is_deferred
             if node.is_approximate:
                 self.is_approximate = True
                 node.check_approximation()
@@ -208,6 +211,12 @@ class Subject:
         from_draws: Callable[["Subject"], Estimate],
     ) -> Estimate:
         """The answer by the first of these routes that applies."""
+        if self.is_deferred:
+            chosen = self.settings._replace(rng=key_from(self.settings.rng), progress=False)
+            return by_segment(
+                [self.x] if self.given is None else [self.x, self.given],
+                lambda x, given=None: Subject(x, chosen, given).answer(without_draws, from_draws),
+            )
         if self.given is not None and self.given.shape:
             return self._by_entry(lambda part: part.answer(without_draws, from_draws))
         estimate, method = None, self.settings.method
@@ -243,9 +252,19 @@ class Subject:
             value[owners == place], error[owners == place] = found.value, found.error
         return replace(total, value=value, error=error).refusing(failures)
 
+    def _tabulated(self, question: str | Floats) -> Estimate | None:
+        """What a fit by segment has kept about its parameters themselves."""
+        x, chosen = self.x, self.settings
+        is_plain = self.given is None and chosen.tol is None and chosen.method == "auto"
+        if is_plain and isinstance(x, Indexed) and isinstance(whole := x.parents[0], Deferred):
+            return whole.tabulated(x.positions, question)
+        return None
+
     def moment(self, which: str) -> Estimate:
         """The "mean", "var" or "std"."""
-        return self.answer(partial(_moment_without_draws, which), partial(_moment_of_draws, which))
+        return self._tabulated(which) or self.answer(
+            partial(_moment_without_draws, which), partial(_moment_of_draws, which)
+        )
 
     def order_statistic(
         self,
@@ -272,7 +291,7 @@ class Subject:
 
     def quantiles(self, levels: Floats) -> Estimate:
         of_law = partial(analytic.quantiles, tol=self.settings.tol)
-        return self.order_statistic(of_law, order.quantiles, levels)
+        return self._tabulated(levels) or self.order_statistic(of_law, order.quantiles, levels)
 
 
 def _moment_without_draws(which: str, subject: Subject) -> Estimate | None:
