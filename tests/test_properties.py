@@ -158,7 +158,10 @@ def test_summaries_of_ordinary_draws(summary, recipe, size, weighted, seed):
     values = build(recipe).sample(size, rng=seed)
     weights = np.random.default_rng(seed).exponential(size=size) if weighted else None
     is_moment = summary in (po.mean, po.var, traced)
-    with ORDINARY.refusals(is_moment and tail_index(recipe) < 10):
+    # In a few thousand draws, a wide lognormal cannot be told from a power law.
+    is_lognormal = recipe[0] is FAMILIES["LogNormal"].build
+    is_heavy = recipe[1][1] > 1 if is_lognormal else tail_index(recipe) < 10
+    with ORDINARY.refusals(is_moment and is_heavy):
         found = summary(po.Draws(values, weights))
         assert_sound(found, *((0, np.inf) if summary is po.var else (values.min(), values.max())))
 
@@ -237,7 +240,7 @@ def test_compare(regime, data, sign):
         recipes = data.draw(st.lists(regime.recipes(), min_size=1, max_size=3))
     with regime.refusals():
         arms = [build(recipe) for recipe in recipes]
-        found = po.compare(arms, "highest" if sign > 0 else "lowest")
+        found = po.compare(arms, "highest" if sign > 0 else "lowest", rng=0)
         assert_sound(found.prob_best, 0, 1)
         assert_sound(found.expected_loss, 0)
         assert found.prob_best.value.sum() == pytest.approx(1, abs=1e-8)

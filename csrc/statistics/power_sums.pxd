@@ -10,7 +10,11 @@ from ..simd.lanes cimport (
 
 cdef enum:
     FEW = 8  # up to this many draws, as between a trace's first checkpoints, are added singly
-    CHUNK = 32768  # draws whose second pass still finds them in the cache
+    CHUNK = 4096  # draws whose second pass still finds them in the cache
+
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
 
 
 cdef struct PowerSums:
@@ -118,6 +122,9 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
         sums.unit = fmax(sums.unit, DBL_MIN)
         scale = 1.0 / sums.unit
     for step in range(steps):
+        prefetch(x + n + step * WIDTH)  # the next chunk arrives while this pass computes
+        if weights:
+            prefetch(weights + n + step * WIDTH)
         d = (load(x + step * WIDTH) - sums.centre) * scale
         add_powers(weighted, squared, d, weights_at(weights, step * WIDTH, WIDTH))
     add_powers(weighted, squared, (last_values - sums.centre) * scale, last_weights)

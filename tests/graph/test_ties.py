@@ -24,6 +24,10 @@ EVENTS = [
     lambda j, k, c: abs(j / 30 - k / 30) > c("0.1"),
     lambda j, k, c: ((j + 1) / 70) / ((k + 1) / 70) - 1 > c("0.2"),
     lambda j, k, c: j / (j + k + 1) - k / (j + k + 1) >= c("0.1"),
+    lambda j, k, c: np.maximum(j / 100 - k / 100 - c("0.05"), 0) > 0,
+    lambda j, k, c: abs(j * c("0.1") - k * c("0.1") - c("0.3")) <= 0,
+    lambda j, k, c: np.sum(np.stack([j, k]) * c("0.1")) > c("3.8"),
+    lambda j, k, c: (j * c("0.1")) // c("0.3") > 6,
 ]
 
 

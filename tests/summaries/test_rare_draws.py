@@ -59,6 +59,33 @@ def test_what_is_not_resolved_shows_in_the_error(name):
     assert abs(found.value - truth) < 2 * found.error < 2 * most
 
 
+def test_a_narrow_feature_in_many_quantities_gets_more_draws():
+    z = N(0, 100) + N(0, 50) + N(0, 50)
+    found = po.mean(np.exp(-abs(z - 3) / 1e-2), rng=0)
+    assert_agrees(found, 2e-2 * stats.norm.pdf(3, 0, 15_000**0.5))
+    assert found.error < 0.25 * found.value
+
+
+def test_a_density_that_underflows_in_every_draw_still_has_an_error():
+    density = N(N(0, 100) + N(0, 50) + N(0, 50), 1e-4).pdf(1.3)
+    assert_agrees(po.mean(density, **MONTE_CARLO), stats.norm.pdf(1.3, 0, 15_000**0.5))
+
+
+def test_a_cap_that_is_out_of_reach_adds_no_error():
+    for x, truth in (
+        (np.maximum(po.GEV(0, 1, 0.6), -1e3), (special.gamma(0.4) - 1) / 0.6),
+        (np.minimum(N(100, 10) + 1e7 * po.Bernoulli(1e-6), 1e9), 110),
+    ):
+        assert_agrees(found := po.mean(x, **MONTE_CARLO), truth)
+        assert found.error < 0.02 * truth
+
+
+def test_stored_draws_with_a_mean_but_no_variance_get_errors_that_cover():
+    found = po.mean(np.random.default_rng(0).pareto(1.9, (20_000, 100)))
+    assert np.mean(np.abs(found.value - 1 / 0.9) < 1.96 * found.error) >= 0.93
+    assert np.median(found.error) < 0.1
+
+
 def test_an_event_of_no_practical_chance_adds_no_error():
     for event in N(0, 1) > 9, N(0, 1) > 50, abs(U(0, 1) - 0.5) < 1e-14:
         assert po.mean(cost_with(event), **MONTE_CARLO).error < 0.04
@@ -70,6 +97,8 @@ def test_structure_decides_that_a_moment_does_not_exist():
         po.mean(x, **MONTE_CARLO)
     assert po.mean(np.maximum(x, 0), rng=0).value == np.inf
     assert po.var(N(0, 1) + N(0, 1) + po.StudentT(2, 0, 1e-6), rng=0).value == np.inf
+    with pytest.raises(po.ComputationError, match="does not exist"):
+        po.var(N(0, 1) + po.StudentT(2, 0, 1e-6), draws=1000, **MONTE_CARLO)
 
 
 def test_an_opaque_function_with_no_mean_is_refused():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -47,7 +48,24 @@ class Analysis:
             if node not in found:
                 own = node.range_given(*[found[parent].range for parent in node.parents])
                 found[node] = (node.tail_bound or node.tails_given(self)).within(own)
+                if node.kind is Kind.EVENT and self._may_be_certain(node):
+                    found[node] = found[node].bounds()
         return found[x]
+
+    def _may_be_certain(self, event: Variable) -> bool:
+        """Whether its operands' ranges suggest that some entry is always true or always false."""
+        if not (event.is_comparison and event.operation):
+            return not all(self._tails[parent].upper.attained for parent in event.parents)
+        x, cut = sorted(event.parents, key=lambda side: isinstance(side, Constant))
+        (low, high), cuts = self._tails[x].range, self._tails[cut].range
+        if not isinstance(cut, Constant):
+            return high <= cuts.low or cuts.high <= low
+        # The ends of a count's range have mass, but those of a continuous range do not.
+        if x.kind is Kind.REAL:
+            low, high = math.nextafter(low, high), math.nextafter(high, low)
+        sides = [np.array([[low], [high]]), np.array(cuts)]
+        at_low, at_high = event.operation.function(*sides[:: 1 if x is event.parents[0] else -1])
+        return bool(np.any(at_low == at_high))
 
     def independent(self, x: Variable, y: Variable) -> bool:
         """Whether each entry of x is known to be independent of its partner in y."""

@@ -107,12 +107,21 @@ class Tails(NamedTuple):
         """Every entry has all the moments of lower order. It is 0 if nothing is known."""
         return self.size.tail_index
 
-    def diverges(self, order: float) -> tuple[bool, bool]:
-        """Whether that moment is surely infinite in every entry's lower tail, and in its upper."""
+    def infinite_moment(self, order: int) -> float:
+        """What every entry's mean (order 1) or variance (2) surely is, if it is not finite.
+
+        That is an infinity with its sign, or NaN if it is undefined. It is 0 if it may be finite.
+        """
         lower, upper = (
             side.attained and side.tail_index <= order for side in (self.lower, self.upper)
         )
-        return lower, upper
+        if not (lower or upper):
+            return 0.0
+        if order == 2:
+            is_undefined = all(side.attained and side.tail_index <= 1 for side in self[1:3])
+            return math.nan if is_undefined else math.inf
+        other = self.lower if upper else self.upper
+        return math.nan if other.tail_index <= 1 else math.inf if upper else -math.inf
 
     def within(self, limits: Range) -> Tails:
         """With all that follows from keeping to this range."""
@@ -246,9 +255,8 @@ def power(independent: bool, base: Tails, exponent: Tails) -> Tails:
     low, high = exponent.range
     if low == high:
         return raised(base, low)
-    if exponent.range.is_bounded and (
-        base.range.low >= 0 or low >= 0
-    ):  # the extreme exponents bound the others
+    if exponent.range.is_bounded and (base.range.low >= 0 or low >= 0):
+        # The extreme exponents bound the others.
         ends = either([raised(absolute(True, base), each or SLIGHT) for each in (low, high)])
         return Tails(ANYWHERE, ends.upper, ends.upper, ends.inverse).bounds()
     if base.range.low < 0:
@@ -272,13 +280,14 @@ def either(choices: Sequence[Tails]) -> Tails:
 
 
 def choose(independent: bool, condition: Tails, a: Tails, b: Tails) -> Tails:
-    fixed = not condition.upper.attained  # as a mask is, which gives each entry one choice
-    return either([a, b]) if independent and not fixed else either([a, b]).bounds()
+    """Only a condition that can go both ways in every entry gives them all the heavier tail."""
+    both = either([a, b])
+    return both if independent and condition.upper.attained else both.bounds()
 
 
 def like_first(independent: bool, x: Tails, *_: Tails) -> Tails:
     """For a function that stays within a constant of its operand, such as floor."""
-    return Tails(ANYWHERE, x.upper, x.lower)
+    return Tails(ANYWHERE, *(side.only_if(not side.is_bounded) for side in (x.upper, x.lower)))
 
 
 def like_size(independent: bool, *operands: Tails) -> Tails:

@@ -8,20 +8,50 @@ from functools import partial, reduce
 
 import numpy as np
 
+from .._kernels.graph.schedule import ancestry
 from .._typing import Numbers
-from .analysis import is_whole
-from .expressions import Constant, Elementwise, as_variable, call_ufunc
+from .analysis import ARRAY_STEPS, is_whole
+from .expressions import Constant, Elementwise, call_ufunc
 from .linear import linear_terms
+from .operations import choose
 from .variable import Kind, Variable, implements
 
 OF_A_STEP = 1e-8  # of the least coefficient of a count; it covers counts up to about 1e7
 OF_CONSTANTS = 4e-15
 WITHOUT_STEPS = 1e-12  # of the constants, where the spacing is unknown, as in a ratio of counts
+OF_A_FACTOR = 1e-10  # of the finest constant beneath a kink or a sum over a batch
+PIECEWISE_LINEAR = (np.add, np.subtract, np.negative, np.absolute, np.maximum, np.minimum, choose)
 
 
 def _may_round(*sides: Variable) -> bool:
-    kinds = [side.kind for side in sides]
-    return Kind.REAL not in kinds and any(side.operation for side in sides)
+    for side in sides:
+        if side.kind is Kind.REAL:
+            return False
+    return any(side.parents and not side.is_random for side in sides)
+
+
+def _finest_constant(x: Variable) -> float:
+    """The least constant or reciprocal in a piecewise linear function of counts; otherwise 0."""
+
+    def operands(node: Variable) -> tuple[Variable, ...]:
+        function = node.operation and node.operation.function
+        by_constant = [isinstance(parent, Constant) for parent in node.parents]
+        is_linear = (
+            function in PIECEWISE_LINEAR
+            or isinstance(node, ARRAY_STEPS)
+            or (function is np.multiply and any(by_constant))
+            or (function is np.divide and by_constant[1])
+        )
+        return node.parents if is_linear else ()
+
+    finest = 1.0
+    for node in ancestry((x,), (), operands):
+        if isinstance(node, Constant):
+            sizes = np.abs(node.value, dtype=float)[(node.value != 0) & np.isfinite(node.value)]
+            finest = min(finest, sizes.min(initial=1.0), 1 / sizes.max(initial=1.0))
+        elif not (operands(node) or is_whole(node)):
+            return 0.0
+    return finest
 
 
 def _slack(*sides: Variable) -> Numbers:
@@ -30,8 +60,9 @@ def _slack(*sides: Variable) -> Numbers:
     constants = sum(np.abs(c) for factor, c in terms if factor is None)
     constants = np.where(np.isfinite(constants), constants, 0.0)
     steps = [np.where(c, np.abs(c), np.inf) for factor, c in terms if factor is not None]
-    if not all(is_whole(factor) for factor, _ in terms if factor is not None):
-        return WITHOUT_STEPS * constants
+    if uneven := [(x, c) for x, c in terms if x is not None and not is_whole(x)]:
+        finest = reduce(np.minimum, [np.abs(c) * _finest_constant(x) for x, c in uneven])
+        return WITHOUT_STEPS * constants + OF_A_FACTOR * np.where(finest < np.inf, finest, 0.0)
     if not steps or all(is_whole(side) or isinstance(side, Constant) for side in sides):
         return 0.0
     step = reduce(np.minimum, steps)
@@ -46,8 +77,8 @@ def _moved(x: Variable, by: Numbers) -> Variable:
 
 
 def _compare(ufunc: np.ufunc, first: object, second: object) -> Variable:
-    left, right = as_variable("operand", first), as_variable("operand", second)
-    plain = call_ufunc(ufunc, left, right)  # which checks their shapes and labels
+    plain = call_ufunc(ufunc, first, second)  # which checks their shapes and labels
+    left, right = plain.parents
     if not (_may_round(left, right) and np.any(slack := _slack(left, right))):
         return plain
 
@@ -65,6 +96,15 @@ def _compare(ufunc: np.ufunc, first: object, second: object) -> Variable:
 def _round(ufunc: np.ufunc, sign: int, x: Variable) -> Variable:
     slack = _slack(x) if _may_round(x) else 0.0
     return call_ufunc(ufunc, _moved(x, sign * slack) if np.any(slack) else x)
+
+
+@implements(np.floor_divide)
+def _floor_divide(first: object, second: object) -> Variable:
+    plain = call_ufunc(np.floor_divide, first, second)
+    x, divisor = plain.parents
+    if Kind.REAL in (x.kind, divisor.kind) or (is_whole(x) and is_whole(divisor)):
+        return plain
+    return _round(np.floor, 1, x / divisor)
 
 
 for _ufunc in (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal):

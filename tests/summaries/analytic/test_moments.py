@@ -215,17 +215,14 @@ def test_a_denominator_far_from_zero_gives_the_principal_value():
     assert abs(found.value - (np.log(3) / 2 - np.log(2)) / 2) <= 4 * found.error + 1e-12
 
 
-def test_heavy_tails_are_refused():
+def test_heavy_tails_give_infinity_or_are_refused():
     t, x = po.StudentT(1.5), gamma(0.4)
-    for heavy in (
-        t * t,
-        np.exp(gamma(2)),
-        1 / (x + gamma(0.4)),
-        po.Normal(1, 1) / x,
-        po.StudentT(1),
-    ):
+    half = po.Cauchy(0, 1).truncate(low=0)
+    for heavy in t * t, np.exp(gamma(2)), 1 / (x + gamma(0.4)), half, np.exp(po.LogNormal(0, 0.2)):
+        assert po.mean(heavy).value == np.inf
+    for undefined in po.Normal(1, 1) / x, po.StudentT(1):
         with pytest.raises(po.ComputationError, match="tails are too heavy"):
-            po.mean(heavy)
+            po.mean(undefined)
     with pytest.warns(po.ComputationWarning, match=r"NaN at \[0\]"):
         found = po.mean(np.exp(gamma(2, [1, 3])))
     assert np.isnan(found.value[0])

@@ -13,11 +13,10 @@ import numpy as np
 
 from ..._kernels.integrate.panels import integrate
 from ..._typing import Array, Floats
-from ...graph.analysis import Analysis
 from ...graph.arrays import Indexed
 from ...graph.rewrite import push_indices
 from ...graph.variable import Variable
-from .formulas import Moments
+from .formulas import Moments, sd_error_from
 from .mapped import parts
 from .smooth import NoRouteError
 from .sources import FURTHEST, Nodes, SmoothExpression, components_of, span
@@ -231,7 +230,9 @@ class Expectation:
         variance = np.maximum(sums[last] - sums[0] ** 2 * (unit / spread), 0.0)
         error = errors[last] + 2 * np.abs(sums[0]) * errors[0] * (unit / spread)
         scale = np.sqrt(unit) * np.sqrt(spread)
-        sd_error = scale * np.fmin(error / np.sqrt(variance), np.sqrt(error))
+        if self.expression.steep:  # a spread far below LEAST_SPREAD is lost in the tolerance
+            error += TOLERANCE * (LEAST_SPREAD / scale) ** 2
+        sd_error = scale * sd_error_from(np.sqrt(variance), error)
         found = np.array(
             [mean, scale * np.sqrt(variance), mean_error, sd_error + 4e-15 * np.abs(centre)]
         )
@@ -247,8 +248,6 @@ def integrated_moments(x: Variable, order: int) -> Moments | None:
     try:
         whole = SmoothExpression(x)
         for steps in (*EVEN_STEPS, None):
-            if not steps and any(Analysis(x).tails(x).diverges(order)):
-                return Moments(np.nan, np.nan)  # which the panels would take long to show
             part = Expectation(whole, order, steps)
             stride = max(1, int(POINTS_AT_ONCE / part.usual_points()))
             stride = min(stride, MOST_FEATURES) if whole.steep and not steps else stride

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,11 @@ class Moments(NamedTuple):
     evaluations: int = 0
 
 
+def sd_error_from(sd: Numbers, variance_error: Numbers) -> Numbers:
+    """The error of a standard deviation, from that of its square. It holds near 0 too."""
+    return np.fmin(variance_error / sd, np.sqrt(variance_error))
+
+
 def affine_moment(law: Law, which: str) -> Measured | None:
     """The law's own formula, through a change of scale and origin."""
     base, chain = parts(law)
@@ -40,7 +46,7 @@ def affine_moment(law: Law, which: str) -> Measured | None:
         return Measured(value * scale + shift, error * np.abs(scale), base.evaluations)
     if which == "var":
         return Measured(value * scale * scale, error * scale * scale, base.evaluations)
-    error = error if every(error == 0) else np.fmin(error / value, np.sqrt(error))
+    error = error if every(error == 0) else sd_error_from(value, error)
     return Measured(value * np.abs(scale), error * np.abs(scale), base.evaluations)
 
 
@@ -66,13 +72,15 @@ def _power_moments(law: Law, order: int) -> Moments | None:
     return Moments(mean, sd, 0.0, np.where(clear, 0.0, np.inf))
 
 
-def _mixed(law: Blend) -> Moments | None:
-    pieces = [each for component in law.components if (each := closed_moments(component))]
-    if len(pieces) < len(law.components):
-        return None
+def mixed(weights: Sequence[Numbers], pieces: Sequence[Moments]) -> Moments:
+    """Those of a mixture. A piece without weight does not count, even if its own are infinite."""
+
+    def average(values: Sequence[Numbers]) -> Numbers:
+        return sum(np.where(w, w * each, 0.0) for w, each in zip(weights, values, strict=True))
+
     means, sds, mean_errors, sd_errors, _ = zip(*pieces, strict=True)
-    mean = law.average(means)
-    variance = law.average([sd**2 + (own - mean) ** 2 for own, sd in zip(means, sds, strict=True)])
+    mean = average(means)
+    variance = average([sd**2 + (own - mean) ** 2 for own, sd in zip(means, sds, strict=True)])
     sd = np.where(np.isinf(mean), np.inf, np.sqrt(variance))
     return Moments(mean, sd, sum(mean_errors), sum(sd_errors) + sum(mean_errors))
 
@@ -80,7 +88,8 @@ def _mixed(law: Blend) -> Moments | None:
 def closed_moments(law: Law, order: int = 2) -> Moments | None:
     """For `order` 1, the standard deviation may be left out."""
     if isinstance(law, Blend):
-        return _mixed(law)
+        pieces = [each for component in law.components if (each := closed_moments(component))]
+        return mixed(law.weights, pieces) if len(pieces) == len(law.components) else None
     mean, sd = affine_moment(law, "mean"), affine_moment(law, "std")
     if mean is None or sd is None:
         return _power_moments(law, order)

@@ -11,6 +11,7 @@ from ...distributions.base import Distribution
 from ...distributions.family import traced
 from ...graph.analysis import ARRAY_STEPS, Analysis, is_whole, own_smoothness, pole_of, range_of
 from ...graph.arrays import Indexed, MatrixProduct, Stacked
+from ...graph.bijectors import every
 from ...graph.dependence import ancestry
 from ...graph.expressions import Constant, Elementwise, call_ufunc
 from ...graph.operations import Smoothness, choose
@@ -19,13 +20,14 @@ from ...graph.rewrite import MOST_NODES, push_indices, same
 from ...graph.variable import Block, Kind, Variable
 from .combined import middle_part
 from .events import measure_probability
-from .formulas import Moments
+from .expectation import integrated_moments
+from .formulas import Moments, closed_moments, mixed, sd_error_from
 from .reading import read_law, single_law
+from .smooth import has_own_nodes, on_own_nodes
 
 ROUNDING = 2e-14
 # A divisor is clear of 0 if its density there, per spread, is that of a normal tail below 1e-15.
 NEGLIGIBLE_DENSITY = 8e-15
-MISSING = Moments(np.nan, np.nan)
 
 
 def _sum(a: Moments, b: Moments, sign: float = 1.0) -> Moments:
@@ -83,12 +85,11 @@ def _has_pole(x: Elementwise) -> bool:
 
 
 class Propagation:
-    """Takes an expression apart, down to the parts whose moments `of_whole(x, order)` finds."""
+    """Takes an expression apart, down to the parts that a formula or a quadrature serves whole."""
 
-    def __init__(self, x: Variable, of_whole: Callable[[Variable, int], Moments | None]) -> None:
-        self.analysis, self.of_whole = Analysis(x), of_whole
+    def __init__(self, x: Variable) -> None:
+        self.analysis, self.evaluations = Analysis(x), 0
         self.known: dict[tuple[Variable, int], Moments | None] = {}
-        self.evaluations, self.found_pole = 0, False
 
     def moments(self, x: Variable, order: int) -> Moments | None:
         """For `order` 1, the standard deviation is 0 for a constant, and otherwise unknown."""
@@ -97,7 +98,7 @@ class Propagation:
         is_small = max(len(self.known), len(self.analysis.nodes)) <= MOST_NODES  # for recursion
         if is_small and (x, order) not in self.known:
             self.known[x, order] = None
-            found = self._of_independent_operands(x, order) or self.of_whole(x, order)
+            found = self._of_independent_operands(x, order) or self._of_whole(x, order)
             self.evaluations += found.evaluations if found else 0
             found = found or self._of_other_steps(x, order)
             self.known[x, order] = found._replace(sd=np.nan) if found and order == 1 else found
@@ -110,6 +111,33 @@ class Propagation:
             if (moments := self.moments(operand, order)) is None:
                 return []
             found.append(moments)
+        return found
+
+    def _of_whole(self, x: Variable, order: int) -> Moments | None:
+        """Of a monotone map of one distribution, or of a smooth function of two or of one fit."""
+        if has_own_nodes(x):
+            mean = on_own_nodes(x, "mean", None)
+            sd = mean if mean is None or order == 1 else on_own_nodes(x, "std", None)
+            if mean is None or sd is None:
+                return None
+            return Moments(mean.value, sd.value, mean.error, sd.error, sd.evaluations)
+        law = single_law(x)
+        closed = law and closed_moments(law, order)
+        if closed and (order == 1 or every(closed.sd_error < np.inf)):
+            return closed
+        # The nodes may end long before a divergence begins, so the structure is asked first.
+        tails = self.analysis.tails(x)
+        if tails.infinite_moment(order):  # beside an infinite sd, any finite mean will do
+            return Moments(np.float64(tails.infinite_moment(1)), np.inf)
+        found = integrated_moments(x, order)
+        if found and np.isnan(found.mean).any() and tails.tail_index > order:
+            return None  # the moment exists, but lies beyond the nodes
+        if closed and found:  # the formula stands in the entries where it keeps its digits
+            known = closed.sd_error < np.inf
+            return Moments(
+                *(np.where(known, a, b) for a, b in zip(closed[:4], found[:4], strict=True)),
+                found.evaluations,
+            )
         return found
 
     def _of_independent_operands(self, x: Variable, order: int) -> Moments | None:
@@ -148,14 +176,13 @@ class Propagation:
         if x.kind is Kind.EVENT and (found := measure_probability(x, "auto")):
             p, error, _ = found[0]
             sd = np.sqrt(p * (1 - p))
-            return Moments(p, sd, error, np.fmin(error / sd, np.sqrt(error)))
+            return Moments(p, sd, error, sd_error_from(sd, error))
         if isinstance(x, ARRAY_STEPS) and own_smoothness(x) is Smoothness.SMOOTH:
             return self._of_linear_map(x, order)
         if not isinstance(x, Elementwise):
             return None
         if _has_pole(x):
-            self.found_pole = True
-            return MISSING
+            return Moments(np.nan, np.nan)
         if x.function is choose:
             return self._of_choice(*x.parents, order=order)
         if order == 1 and (x.function is np.add or x.function is np.subtract):
@@ -173,11 +200,8 @@ class Propagation:
         if not (found := self._each(order, event, opposite, *choices)):
             return None
         chosen, other = _product(found[0], found[2]), _product(found[1], found[3])
-        (p, q), (a, b) = (each.mean for each in found[:2]), found[2:]
-        terms = p * a.sd**2, q * b.sd**2, p * q * (a.mean - b.mean) ** 2
-        variance = sum(np.where(w, each, 0.0) for w, each in zip((p, q, p * q), terms, strict=True))
-        total = _sum(chosen, other)
-        return total._replace(sd=np.where(np.isinf(total.mean), np.inf, np.sqrt(variance)))
+        sd = mixed([each.mean for each in found[:2]], found[2:]).sd
+        return _sum(chosen, other)._replace(sd=sd)
 
     def _of_linear_map(self, x: Variable, order: int) -> Moments | None:
         """Of indexing, stacking, sums over a batch, and products with a known matrix."""
@@ -205,7 +229,7 @@ class Propagation:
         error = through(lambda own: own.mean_error + ROUNDING * np.abs(own.mean), np.abs)
         sd = np.sqrt(through(lambda own: np.square(own.sd), np.square))
         change = through(lambda own: own.sd_error * (2 * own.sd + own.sd_error), np.square)
-        return Moments(mean, sd, error, np.fmin(change / sd, np.sqrt(change)))
+        return Moments(mean, sd, error, sd_error_from(sd, change))
 
     def _by_conditioning(self, x: Variable, whole: Distribution, order: int) -> Moments | None:
         """Of entries of a distribution whose parameters are uncertain, by the tower rule."""
@@ -230,4 +254,4 @@ class Propagation:
         if (variance := self.moments(given[1], 1)) is None:
             return None
         sd, error = np.sqrt(variance.mean), variance.mean_error
-        return _sum(mean, Moments(0.0, sd, 0.0, np.fmin(error / sd, np.sqrt(error))))
+        return _sum(mean, Moments(0.0, sd, 0.0, sd_error_from(sd, error)))

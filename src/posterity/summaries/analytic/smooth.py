@@ -1,19 +1,23 @@
-"""Which expressions are smooth functions of their random parts."""
+"""Which expressions are smooth functions of their random parts, and their means over a fit."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..._typing import Array, Floats
 from ...distributions.conditional import Conditional
+from ...estimate import Estimate
 from ...graph.analysis import own_smoothness, pole_of
 from ...graph.dependence import ancestry
 from ...graph.expressions import Constant
 from ...graph.operations import Smoothness
 from ...graph.plan import Function
 from ...graph.variable import Variable
+from .formulas import sd_error_from
 
 
 class NoRouteError(Exception):
@@ -70,3 +74,32 @@ def smooth_function(
         return result, others[len(poles) :]
 
     return evaluate
+
+
+def has_own_nodes(x: Variable) -> bool:
+    """Whether x rests on one quantity alone, which has quadrature nodes, as a fit does."""
+    kinds = [type(node) for node in ancestry([x]) if node.is_random]
+    return len(kinds) == 1 and kinds[0].expectation is not Variable.expectation
+
+
+def on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None:
+    """The "mean", "var" or "std" of such an x, if it is smooth."""
+    nodes = ancestry([x])
+    (source,) = (node for node in nodes if node.is_random)
+    between = [node for node in nodes if not node.is_random]
+    if not all(map(is_smooth, between)):
+        return None
+    expectation = partial(source.expectation, steps=between)
+    function = smooth_function(x, between, [source])
+    try:
+        mean = expectation(lambda values: function(values)[0], tol if which == "mean" else None)
+        if mean is None or which == "mean":
+            return mean
+        centre = np.asarray(mean.value)[..., np.newaxis]
+        variance = expectation(lambda values: (function(values)[0] - centre) ** 2, None)
+    except NoRouteError:
+        return None
+    if variance is None or which == "var":
+        return variance
+    sd = np.sqrt(variance.value)
+    return replace(variance, value=sd, error=sd_error_from(sd, variance.error))

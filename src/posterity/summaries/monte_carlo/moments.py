@@ -38,10 +38,12 @@ def moment(simulation: Simulation, which: str) -> Estimate:
     while True:
         found, suspects, inflated = add_draws(simulation, sums, done, which)
         done, (factor, failures) = simulation.draws, inflated or (1.0, {})
-        if not is_event and needs_review(simulation, suspects):
+        if not is_event and needs_review(simulation, which, suspects):
             with np.errstate(all="ignore"):
                 review = Review(simulation, which, sums, found, factor)
                 review.run(suspects)
+            if review.extend():
+                continue
             failures = review.failures | failures
         for failed in failures.values():
             found[:, failed] = np.nan  # so that no tolerance waits for it

@@ -11,14 +11,13 @@ import numpy as np
 
 from ..._kernels.statistics import reductions
 from ..._typing import Array, Floats, Numbers
-from ...graph import Variable
+from ...graph import Kind, Variable
 from ...graph.analysis import Analysis, own_smoothness
 from ...graph.dependence import ancestry
 from ...graph.expressions import where
 from ...graph.operations import Smoothness
 from ...graph.plan import sample_jointly
 from ...graph.rewrite import push_indices
-from ...graph.tails import Tails
 from . import tails, tilting, unseen
 from .simulation import Simulation
 from .sums import UNSEEN_EVENTS, add_draws, no_sums
@@ -28,16 +27,17 @@ INFINITE = f"some draws are infinite, so there is no {{}}; {ADVICE}"
 NONEXISTENT = f"the quantity has too heavy a tail for a {{}}, which does not exist; {ADVICE}"
 TOO_HEAVY = f"the draws show too heavy a tail for a {{}} with a standard error; {ADVICE}"
 
-SMOOTH = Smoothness.SMOOTH
 ANALYSIS_DRAWS = 30_000  # analysing an expression takes about as long as this many draws of it
 MOST_ENTRIES_ANALYSED = 200  # one by one, in a batch where some tails are heavy
 LIGHT = 6.0  # with moments up to this many times its order, a moment's estimate is near normal
 # A term is large if it is this many sds out, and moves the mean by this share of its error.
 LARGE_SDS, LARGE_SHARE = 6.0, 0.1
 NEGLIGIBLE = 0.1  # the share of the error that large terms may add to the mean
+VAGUE = 0.2  # an error above this share of a moment says little about it
 REACHES = (20.0, 8.0)  # of the normal scores; the second serves if the first overflows
 MOST_PILOT_DRAWS = 6000
 MOST_TILTED_VALUES, FEWEST_TILTED_DRAWS = 2**20, 4000
+MOST_GROWTH, MOST_PLAIN_VALUES = 100, 2**25  # of a run that is extended to meet rare values
 PILOT_STREAM, TILTED_STREAM, FORCED_STREAM = 2**62, 2**62 + 1, 2**62 + 2
 
 
@@ -50,9 +50,9 @@ def _has_rough_step(x: Variable) -> bool:
         if node.is_stored:
             continue
         if node.is_random:
-            is_rough = hasattr(node, "parts") or not node.is_continuous  # a mixture, or counts
+            is_rough = node.kind is not Kind.REAL or hasattr(type(node), "parts")  # as mixtures
         elif operation := node.operation:
-            is_rough = operation.saturates or operation.smoothness is not SMOOTH
+            is_rough = operation.saturates or operation.smoothness is not Smoothness.SMOOTH
         else:
             is_rough = node.is_entrywise or own_smoothness(node) is Smoothness.KINKS
         if is_rough:
@@ -60,50 +60,41 @@ def _has_rough_step(x: Variable) -> bool:
     return False
 
 
-def needs_review(simulation: Simulation, suspects: list[int]) -> bool:
-    """A smooth function is spared if its draws look tame, and are stored or are asked to be few."""
+def needs_review(simulation: Simulation, which: str, suspects: list[int]) -> bool:
+    """A smooth function is spared if its draws look tame, and are stored or give a quick mean."""
     x, settings = simulation.x, simulation.settings
     if suspects or x.is_stored:
         return bool(suspects)
     is_quick = settings.method == "monte-carlo" and simulation.draws < ANALYSIS_DRAWS
-    return not (is_quick or simulation.is_only_stored) or _has_rough_step(x)
+    return not ((is_quick and which == "mean") or simulation.is_only_stored) or _has_rough_step(x)
 
 
 def _existence(x: Variable, order: int) -> tuple[Floats, Floats, bool]:
-    """Each entry's tail index and `_infinite_moment`, and whether no tail is known to be long."""
+    """Each entry's tail index and infinite moment, and whether some tail is known to be long."""
     whole = Analysis(x).tails(x)
     classes = [whole]
-    is_mixed = whole.tail_index <= order and not any(whole.diverges(order))
-    if is_mixed and 1 < x.size <= MOST_ENTRIES_ANALYSED and whole.tail_index > 0:
+    is_mixed = 0 < whole.tail_index <= order and not whole.infinite_moment(order)
+    if is_mixed and 1 < x.size <= MOST_ENTRIES_ANALYSED:
         entries = [push_indices(x[index]) for index in np.ndindex(x.shape)]
         classes = list(map(Analysis(*entries).tails, entries))
-    facts = [(each.tail_index, _infinite_moment(each, order)) for each in classes]
+    facts = [(each.tail_index, each.infinite_moment(order)) for each in classes]
     indices, moments = np.broadcast_to(np.transpose(facts), (2, x.size))
     is_lognormal = whole.size.exps == 1 and whole.size.power < 1
     return (
         indices,
         moments,
-        not (is_lognormal or np.any((indices > 0) & (indices <= LIGHT * order))),
+        is_lognormal or bool(np.any((indices > 0) & (indices <= LIGHT * order))),
     )
-
-
-def _infinite_moment(classes: Tails, order: int) -> float:
-    """Infinity with its sign, NaN if the moment is undefined, and 0 if it may be finite."""
-    lower, upper = classes.diverges(order)
-    if not (lower or upper):
-        return 0.0
-    if order == 2:
-        return math.nan if all(classes.diverges(1)) else math.inf
-    other = classes.lower if upper else classes.upper
-    return math.nan if other.tail_index <= 1 else math.inf if upper else -math.inf
 
 
 class Review:
     """Mends `found`, the values and errors that plain draws gave for a moment, in place.
 
-    It works on terms whose mean is the correction to the moment, in units of the largest deviation
-    drawn. `moments` and `errors` are in those units too, with a variance in place of an sd.
+    `moments` and `errors` are those of the mean or of the variance, which also stands for an sd.
+    `open` marks the entries that are neither refused nor settled yet.
     """
+
+    wants_draws = False  # whether rare values that no draw has met make most of some error
 
     def __init__(
         self, simulation: Simulation, which: str, sums: Floats, found: Floats, factor: Numbers
@@ -112,27 +103,17 @@ class Review:
         self.x, self.order = simulation.plan.outputs[0], 1 if which == "mean" else 2
         self.failures: dict[str, Array] = {}
         self.is_finite = np.isfinite(sums).all(axis=1)
-        self.centre, unit = sums[:, reductions.CENTRE], sums[:, reductions.UNIT]
-        self.is_constant = unit == 0
-        self.unit = np.where(self.is_constant, 1.0, unit)
-        self.moments, self.errors = found / self.unit
-        if which == "mean":
-            self.moments = np.zeros(len(sums))
-        elif which == "var":
-            self.moments, self.errors = self.moments / self.unit, self.errors / self.unit
-        else:
-            self.moments, self.errors = (
-                self.moments**2,
-                self.errors * (2 * self.moments + self.errors),
-            )
+        self.centre, self.is_constant = sums[:, reductions.CENTRE], sums[:, reductions.UNIT] == 0
+        self.moments, self.errors = found.copy()
+        if which == "std":
+            self.moments, self.errors = found[0] ** 2, found[1] * (2 * found[0] + found[1])
         effective = min(simulation.draws, simulation.effective_rows)
         # The probability of an event that could well have been missed.
-        self.chance = np.full(len(sums), math.sqrt(UNSEEN_EVENTS) / effective)
-        self.chance *= np.ravel(factor)
+        self.chance = np.full(len(sums), math.sqrt(UNSEEN_EVENTS) / effective) * np.ravel(factor)
 
     def run(self, suspects: list[int]) -> None:
         """`suspects` are the entries in which one draw carries much of the variance."""
-        indices, infinite, is_light = _existence(self.x, self.order)
+        indices, infinite, is_long = _existence(self.x, self.order)
         self.exists, self.open = indices > self.order, infinite == 0
         # "auto" promises the best answer, but Monte Carlo itself has none to give.
         is_answered = np.isinf(infinite) & (self.simulation.settings.method == "auto")
@@ -141,22 +122,16 @@ class Review:
         self._refuse(INFINITE, self.open & ~self.is_finite)
         self.open &= np.isfinite(self.errors)
         before, suspect = np.array([self.moments, self.errors]), self._among(suspects)
-        is_tame = is_light and not suspects and not self.is_constant.any()
-        is_bare = self.x.is_stored
-        if self.open.any() and not is_bare and (not is_tame or _has_rough_step(self.x)):
+        may_hide = is_long or suspects or self.is_constant.any() or _has_rough_step(self.x)
+        if may_hide and self.open.any() and not self.x.is_stored:
             suspect &= ~self._look_for_rare_draws(suspect)
         self._judge_tails(self.simulation, suspect, self.order == 2)
         changed = self.open & (before != [self.moments, self.errors]).any(axis=0)
-        self.found[:, changed] = self._unscaled()[:, changed]
-
-    def _unscaled(self) -> Floats:
-        if self.which == "mean":
-            return np.array([self.found[0] + self.unit * self.moments, self.unit * self.errors])
-        variance = np.maximum(self.moments, 0.0)
-        if self.which == "var":
-            return np.asarray([variance, self.errors] * self.unit * self.unit)
-        sd = np.sqrt(variance)
-        return np.asarray([sd, self.errors / (np.sqrt(variance + self.errors) + sd)] * self.unit)
+        values = self.moments if self.which == "mean" else np.maximum(self.moments, 0.0)
+        if self.which == "std":
+            self.errors /= np.sqrt(values + self.errors) + np.sqrt(values)
+            values = np.sqrt(values)
+        self.found[:, changed] = values[changed], self.errors[changed]
 
     def _among(self, entries: list[int]) -> Array:
         return np.asarray(np.isin(np.arange(self.x.size), entries) & self.open)
@@ -168,21 +143,27 @@ class Review:
             self.open = self.open & ~entries
 
     def _judge_tails(self, run: Simulation, suspect: Array, squares: bool) -> None:
-        """Widens the error where the moment is known to exist. Elsewhere the draws decide."""
-        if (unknown := suspect & self.open & ~self.exists).any():
-            unknown[unknown.copy()] = tails.too_heavy(run, unknown, squares)
-            self._refuse(TOO_HEAVY, unknown)
-        if (hard := suspect & self.open & self.exists).any():
-            unit = self.unit[hard] if run is self.simulation else 1.0
-            more = tails.beyond_the_draws(run, hard, squares, unit)
-            self.errors[hard] = np.hypot(self.errors[hard], more)
+        """Widens the errors of heavy tails, and refuses where the draws alone suggest no moment."""
+        if (chosen := suspect & self.open).any():
+            refused = chosen.copy()
+            refused[chosen], more = tails.judge(run, chosen, self.exists[chosen], squares)
+            self._widen(chosen, more, VAGUE)
+            self._refuse(TOO_HEAVY, refused)
+
+    def _widen(self, chosen: Array, more: Floats, share: float) -> None:
+        """Adds to these errors. More draws are wanted where that exceeds this share of a moment."""
+        errors = self.errors[chosen]
+        tolerable = np.maximum(errors, share * np.abs(self.moments[chosen]))
+        self.wants_draws |= bool(np.any(more > tolerable))
+        self.errors[chosen] = np.hypot(errors, more)
 
     def _terms(self) -> Variable:
-        centre, unit, moments, is_open = (
+        """A quantity whose mean is the correction to the moments."""
+        centre, moments, is_open = (
             np.nan_to_num(each).reshape(self.x.shape)
-            for each in (self.centre, self.unit, self.moments, self.open)
+            for each in (self.centre, self.moments, self.open)
         )
-        deviation = (self.x - centre) / unit
+        deviation = self.x - centre
         terms = deviation if self.order == 1 else deviation * deviation - moments
         return terms if is_open.all() else where(is_open, terms, 0.0)
 
@@ -213,16 +194,25 @@ class Review:
                 seen = dict(zip(watched, drawn, strict=True))
             key = simulation.key.child(FORCED_STREAM)
             more = unseen.allowance(Analysis(terms), seen, self.chance, self.errors, key)
-            self.errors = np.hypot(self.errors, more)
+            self._widen(self.open, more[self.open], NEGLIGIBLE * VAGUE)
         return tilted
+
+    def extend(self) -> bool:
+        """Under "auto", raises the number of draws once, if more would meet such values."""
+        simulation, chosen = self.simulation, self.simulation.settings
+        is_free = chosen.method == "auto" and not simulation.stored
+        if not (self.wants_draws and is_free and simulation.draws == chosen.draws):
+            return False
+        values = sum(node.size for node in ancestry((self.x,)))
+        wanted = min(MOST_GROWTH * chosen.draws, MOST_PLAIN_VALUES // values)
+        simulation.draws = max(wanted, chosen.draws)
+        return wanted > chosen.draws
 
     def _run_tilted(self, pilot: tilting.Pilot, needed: Array, cost: float) -> None:
         chosen, draws = self.simulation.settings, self.simulation.draws
         if chosen.tol is None:  # a quantile costs as much as dozens of plain draws
-            draws = min(
-                max(draws, FEWEST_TILTED_DRAWS),
-                max(int(MOST_TILTED_VALUES / cost), FEWEST_TILTED_DRAWS),
-            )
+            most = MOST_TILTED_VALUES * math.sqrt(draws / chosen.draws) / cost
+            draws = max(min(draws, int(most)), FEWEST_TILTED_DRAWS)
         key = self.simulation.key.child(TILTED_STREAM)
         run = Simulation(pilot.weighted, chosen._replace(draws=draws, rng=key, tol=None))
         with tilting.evaluating():

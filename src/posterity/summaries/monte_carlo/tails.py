@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._kernels.statistics.order import Rows
 from ..._kernels.statistics.pareto import fit_pareto
-from ..._typing import Array, Floats, Numbers
+from ..._typing import Array, Floats
 from .simulation import Batch, Simulation
 
 # A tail with Pareto shape k has moments of order below 1 / k. A mean's standard error needs the
@@ -18,7 +18,7 @@ MOST_EXTREMES = 20_000
 FEWEST_EXTREMES = 20
 HILL_EXTREMES = 30
 DRAWS_FOR_CENTRE = 1000
-HEAVIEST_SHAPE = 0.9  # that is allowed for where the mean is known to exist
+HEAVIEST_SHAPE = 0.9  # that an error allows for
 
 
 def _medians(chosen: Array, batches: Iterable[Batch]) -> Floats:
@@ -47,6 +47,7 @@ def _shape(extremes: Floats) -> tuple[float, float]:
 
 
 def _is_heavy(extremes: Floats, limit: float) -> bool:
+    """Whether the Pareto shape is clearly above the limit."""
     shape, noise = _shape(extremes)
     if shape <= limit + 2 * (1 + limit) * noise:
         return False
@@ -72,36 +73,32 @@ def _largest(simulation: Simulation, chosen: Array, squares: bool, count: int) -
     return extremes
 
 
-def _hill(extremes: Floats) -> Floats:
-    """Hill's estimate of the Pareto shape, from the very largest draws; NaN if they are too few."""
-    logs = np.log(extremes[:, -HILL_EXTREMES:])
-    return np.where(logs[:, 0] > -np.inf, logs[:, 1:].mean(axis=1) - logs[:, 0], np.nan)
+def judge(
+    simulation: Simulation, chosen: Array, exists: Array, squares: bool
+) -> tuple[Array, Floats]:
+    """For each chosen entry, whether its moment seems not to exist, and what to add to its error.
 
-
-def too_heavy(simulation: Simulation, chosen: Array, squares: bool) -> Array:
-    """For each chosen entry, whether its draws, or their squares, seem to have no variance."""
-    count = 1 + min(simulation.draws // 5, int(6 * math.sqrt(simulation.draws)), MOST_EXTREMES)
-    if count < FEWEST_EXTREMES:
-        return np.zeros(np.count_nonzero(chosen), bool)
+    The runs that fall short are those with no large draw, so the addition extrapolates a Pareto
+    tail from the lower extremes. It is 0 for tails light enough for the standard error to hold.
+    """
+    draws, order = simulation.draws, 1 + squares
+    count = max(min(draws // 4, 6 * math.isqrt(draws), MOST_EXTREMES), 2)
     extremes = _largest(simulation, chosen, squares, count)
+    top = extremes[:, -HILL_EXTREMES:]
+    hill = np.where(top[:, 0] > 0, np.log(top[:, 1:] / top[:, :1]).mean(axis=1), 0.0)
+    is_unknown = ~exists & (count >= FEWEST_EXTREMES)  # fewer extremes show nothing
+    is_widened, is_hopeless = exists | (is_unknown & (order * hill > 1)), np.zeros_like(exists)
     limit = VARIANCE_LIMIT if squares else MEAN_LIMIT
     # A bend in a light tail can deceive the Pareto fit, but not Hill's estimate.
-    heavy: Array = _hill(extremes) >= 0.9 * limit
-    heavy[heavy.copy()] = [_is_heavy(row, limit) for row in extremes[heavy]]
-    return heavy
-
-
-def beyond_the_draws(simulation: Simulation, chosen: Array, squares: bool, unit: Numbers) -> Floats:
-    """What the tail beyond the largest draw may add to a mean of deviations, or of their squares.
-
-    The runs that fall short are those with no large draw, so this extrapolates a Pareto tail from
-    the lower extremes. It is 0 for tails light enough for the standard error to hold.
-    """
-    count = min(HILL_EXTREMES, max(simulation.draws // 4, 2))
-    extremes = _largest(simulation, chosen, squares, count) / np.reshape(unit, (-1, 1))
-    extremes **= 1 + squares
+    for row in np.flatnonzero(is_unknown & (hill >= 0.9 * limit)):
+        if _is_heavy(extremes[row], limit):
+            # No more stored draws can be had, so they answer if the moment clearly exists.
+            shape, noise = _shape(extremes[row])
+            is_widened[row] = simulation.stored and order * (shape + 3 * (1 + shape) * noise) < 1
+            is_hopeless[row] = not is_widened[row]
+    count = top.shape[1]
+    shape = np.minimum(order * hill * (1 + count**-0.5), HEAVIEST_SHAPE)  # plus its own error
+    beyond = top[:, 0] ** order * count**shape / (1 - shape) * np.clip(4 * shape - 1, 0.0, 1.0)
     if simulation.weights is None:
-        extremes /= simulation.draws
-    shape = np.minimum(_hill(extremes) * (1 + count**-0.5), HEAVIEST_SHAPE)  # plus its own error
-    beyond = extremes[:, 0] * count**shape / (1 - shape)
-    return np.where(shape > 0.25, beyond * np.minimum(4 * shape - 1, 1.0), 0.0)
+        beyond /= draws
+    return is_hopeless, np.where(is_widened, beyond, 0.0)

@@ -24,6 +24,7 @@ from .. import analytic
 FEW_HITS = 5
 FLAT = 0.9  # the share of equal draws from which a bump counts as narrow
 FORCED_DRAWS = 200
+NEAREST = 30  # the draws whose spacing shows how a quantity approaches a kink
 MOST_WATCHED = 64  # the steps that are looked at, from the last
 MOST_STEPS = 20_000  # that forcing them all may take, in a large expression
 
@@ -77,8 +78,8 @@ def _rare_values(
         usual = _median(values)
         if node.kind is Kind.EVENT:
             forced = node ^ rare
-        elif _is_kink(node):  # the size of its other side is taken from the operands' spread
-            forced = node + np.nan_to_num(rare * draws[following[node]].std(axis=0) / 2)
+        elif _is_kink(node):
+            forced = node + np.nan_to_num(rare * _overshoot(draws[following[node]]))
         elif node.is_count:
             forced = node + rare * np.where(usual > 0, -1.0, 1.0)
         elif _is_density(node) or outcomes.keys().isdisjoint(node.parents):
@@ -92,6 +93,16 @@ def _rare_values(
             continue
         if rare.any():
             yield node, rare, forced
+
+
+def _overshoot(differences: Floats) -> Floats:
+    """How far past a kink a rare draw may go, times its chance beside that of the nearest draw.
+
+    It extends the draws that come nearest by a Pareto tail of index 2.
+    """
+    gaps = np.sort(np.where(_median(differences) > 0, differences, -differences), axis=0)
+    spacing = gaps[min(NEAREST, len(gaps) - 1)] - gaps[0]
+    return np.asarray(spacing / (1 + np.maximum(gaps[0], 0.0) / spacing))
 
 
 def _carriers(deviations: Floats) -> Floats:
@@ -132,7 +143,8 @@ def allowance(
         except (ComputationError, ValueError):  # the forced value is one that cannot occur
             continue
         # Where several forced entries feed one result, a rare draw would change only one of them.
-        size = np.sqrt(np.mean(changes**2, axis=0)) / max(np.count_nonzero(rare) / terms.size, 1)
+        size = np.hypot.reduce(changes, axis=0) / math.sqrt(FORCED_DRAWS)
+        size /= max(np.count_nonzero(rare) / terms.size, 1)
         size, own = np.where(np.isfinite(size), size, 0.0), chance
         if node.kind is Kind.EVENT and np.any(size * chance > errors / 4):
             own = np.minimum(chance, _chance(node, rare))
