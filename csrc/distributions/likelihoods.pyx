@@ -87,40 +87,9 @@ cdef Lanes binomial_logit_kernel(Lanes logit, const Lanes* counts) noexcept nogi
     )
 
 
-cdef double binomial_logit_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
-    # Rows with as many trials as the first share one logarithm, of a product.
-    cdef double usual = columns[1][0] + columns[2][0]
-    cdef Lanes product = splat(1.0), total = splat(0.0), logit, won, lost, factor
-    cdef Py_ssize_t i = 0
-    while i < count:
-        logit = load_up_to(columns[0] + i, count - i)
-        won = first_lanes(load_up_to(columns[1] + i, count - i), count - i)
-        lost = first_lanes(load_up_to(columns[2] + i, count - i), count - i)
-        factor = 1.0 + exp(-absolute(logit))
-        total -= linear_part(logit, won, lost)
-        if all_lanes(won + lost == usual):
-            product *= factor
-        else:
-            total -= (won + lost) * log_of_normal(factor)
-        i += WIDTH
-    return lane_sum(total - usual * log(product))
-
-
 cdef inline Lanes poisson_log_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
     # The log mass of a count without its factorial. It rounds in proportion to the count.
     return times(count[0], minimum(1e3, log_rate)) - exp(log_rate)
-
-
-cdef double poisson_log_total(const double** columns, int _, Py_ssize_t count) noexcept nogil:
-    cdef Lanes events, total = splat(0.0)
-    cdef Py_ssize_t i = 0
-    while i < count:
-        events = load_up_to(columns[1] + i, count - i)
-        total += first_lanes(
-            poisson_log_kernel(load_up_to(columns[0] + i, count - i), &events), count - i
-        )
-        i += WIDTH
-    return lane_sum(total)
 
 
 cdef inline double student_t_sum(
@@ -159,10 +128,6 @@ cdef double student_t_total(const double** columns, int by_row, Py_ssize_t count
 
 
 cdef Total total_of(ufunc, int by_row) noexcept:
-    if ufunc is binomial_logit and by_row == 0b111:
-        return binomial_logit_total
-    if ufunc is poisson_log and by_row == 0b11:
-        return poisson_log_total
     if ufunc is student_t and by_row in (0b1, 0b101):
         return student_t_total
     return NULL
@@ -234,10 +199,23 @@ cdef void gamma_sum(
         k += WIDTH
 
 
+# B(2k) / (2k (2k)!) for k = 10 down to 1, where B are the Bernoulli numbers.
+cdef double[10] LOG_SINH_SERIES = [
+    -1.087434349279031e-17, 4.770034475709914e-16, -2.1185501852016142e-14,
+    9.558954664774772e-13, -4.403491782239578e-11, 2.08767569878681e-09,
+    -1.033399470899471e-07, 5.511463844797178e-06, -0.00034722222222222224, 0.041666666666666664,
+]
+
+
 cdef Lanes log_hazard_cdf_kernel(Lanes log_hazard, const Lanes* _) noexcept nogil:
-    # log(1 - exp(-H)), given the log of the cumulative hazard H.
-    cdef Lanes hazard = exp(log_hazard)
-    cdef Lanes result = where(log_hazard < -40.0, log_hazard, log(-expm1(-hazard)))
+    # log(1 - exp(-H)), given the log of the cumulative hazard H. Up to H = 1 it is taken as
+    # log H - H / 2 + log(sinh(H / 2) / (H / 2)), whose series saves a logarithm.
+    cdef Lanes hazard = exp(log_hazard), series = splat(0.0)
+    cdef Lanes square = hazard * hazard
+    cdef int k
+    for k in range(10):
+        series = (series + LOG_SINH_SERIES[k]) * square
+    cdef Lanes result = log_hazard + (series - 0.5 * hazard)
     return where(hazard > 1.0, log1p(-exp(-hazard)), result) if any_lane(hazard > 1.0) else result
 
 
