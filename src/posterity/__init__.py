@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from . import datasets, distributions, special, summaries
 from .distributions import *  # noqa: F403
-from .distributions.affine import as_distribution
-from .distributions.base import LATER
 from .distributions.compound import compound
 from .errors import ComputationError, ComputationWarning
 from .estimate import Estimate
@@ -65,9 +63,10 @@ __all__ = [
 __all__ += distributions.__all__
 __all__ += summaries.__all__
 
-implements("as_distribution")(as_distribution)
 # A distribution without formulas for its moments asks the summaries.
-LATER.update(mean=summaries.mean, var=summaries.var, std=summaries.std)
+implements("mean")(summaries.mean)
+implements("var")(summaries.var)
+implements("std")(summaries.std)
 
 # The upper layers load on first use, which keeps the import quick.
 _HOMES = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,10 +12,11 @@ from .._inputs import FINITE, POSITIVE
 from .._kernels.random.stream import Key
 from .._typing import Array, Numbers, Rng, Shape
 from ..graph import tails as algebra
+from ..graph.analysis import is_whole
 from ..graph.bijectors import Affine, Chain, every, extend
-from ..graph.expressions import Constant, Elementwise
+from ..graph.expressions import Constant, Elementwise, as_variable
 from ..graph.law import Law
-from ..graph.variable import Kind, Variable
+from ..graph.variable import Variable, implements
 from .base import Distribution
 from .composite import Composite, DerivedFamily, require_single_numbers
 from .family import TailsOf
@@ -70,13 +71,13 @@ class AffineLaw(DerivedFamily):
         return self.forward(self.base.quantile(q, upper == (self.sign > 0)))
 
     def mean(self) -> Numbers | None:
-        return self.forward(self.base.mean()) if self.has_moments else None
+        return None if (mean := self.base.mean()) is None else self.forward(mean)
 
     def std(self) -> Numbers | None:
-        return self.scale * self.base.std() if self.has_moments else None
+        return None if (sd := self.base.std()) is None else self.scale * sd
 
-    def mode(self) -> Numbers | None:
-        return None if (mode := self.base.mode()) is None else self.forward(mode)
+    def mode(self) -> Numbers:
+        return self.forward(self.base.mode())
 
     def landmarks(self) -> list[float]:
         return [float(np.mean(self.forward(x))) for x in self.base.landmarks()]
@@ -90,10 +91,6 @@ class AffineLaw(DerivedFamily):
             return self, ()
         core, chain = self.base.unconstrained()
         return core, extend(chain, [Affine(self.sign * self.scale, self.shift)])
-
-
-def _build(sign: float, parts: Sequence[Any], scale: Numbers, shift: Numbers) -> AffineLaw:
-    return AffineLaw(parts[0], scale, shift, sign)
 
 
 class _Map(NamedTuple):
@@ -112,9 +109,8 @@ class _Map(NamedTuple):
         negative = not isinstance(factor, Variable) and every(factor < 0)
         size, sign = (-factor, -self.sign) if negative else (factor, self.sign)
         shift = self.shift if _equals(self.shift, 0.0) else self.shift * factor
-        return _Map(
-            self.distribution, size if _equals(self.scale, 1.0) else self.scale * size, shift, sign
-        )
+        scale = size if _equals(self.scale, 1.0) else self.scale * size
+        return _Map(self.distribution, scale, shift, sign)
 
 
 class Shifted(Composite):
@@ -122,17 +118,13 @@ class Shifted(Composite):
 
     def __init__(self, distribution: Distribution, scale: Any, shift: Any, sign: float) -> None:
         require_single_numbers("a shift or a scale", distribution)
-        whole = (
-            shift.kind is not Kind.REAL if isinstance(shift, Variable) else every(shift % 1 == 0)
-        )
-        if not distribution.is_continuous and not (
-            distribution.is_count and whole and sign > 0 and _equals(scale, 1.0)
-        ):
+        whole = is_whole(as_variable("shift", shift)) and sign > 0 and _equals(scale, 1.0)
+        if not (distribution.is_continuous or (distribution.is_count and whole)):
             raise TypeError(
                 f"{distribution!r} takes separate values, so only counts plus a whole number are "
                 "a distribution; shift or scale the data instead"
             )
-        own = form_of(partial(_build, sign), scale=POSITIVE, shift=FINITE)
+        own = form_of(partial(AffineLaw, sign=sign), scale=POSITIVE, shift=FINITE)
         super().__init__(own, [scale, shift], {"distribution": distribution})
 
 
@@ -158,6 +150,7 @@ def _read(x: Variable, known: Container[Variable], depth: int = 20) -> _Map | No
     return inner.times(1 / other) if x.function is np.divide and not place else None
 
 
+@implements("as_distribution")
 def as_distribution(x: object, known: Container[Variable] = ()) -> Distribution | None:
     """x itself if it is a distribution, or the distribution of one that is shifted and scaled.
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._inputs import ANY, PROBABILITY, draw_count, require_memory, sample_shape, shape_of
 from .._labels import Labels, as_axis, labels_of
-from .._typing import Array, Numeric, Rng, Shape, Size
-from ..errors import ComputationError, ignoring_underflow
+from .._typing import Array, Numbers, Numeric, Rng, Shape, Size
+from ..errors import ComputationError
 from ..estimate import Estimate
 from ..graph.analysis import Analysis
 from ..graph.arrays import numbered
@@ -22,13 +22,9 @@ from ..graph.law import Law
 from ..graph.plan import BLOCK_VALUES
 from ..graph.ranges import ANYWHERE, Range
 from ..graph.tails import Tails
-from ..graph.variable import Block, Kind, Recipe, Variable
-from .conditional import Conditional
+from ..graph.variable import Block, Kind, Recipe, Variable, implementation
 from .family import Family, decay_towards_zero
 from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
-
-# Functions that methods of Distribution call, registered by modules that import this one.
-LATER: dict[str, Callable[..., Any]] = {}
 
 
 class Distribution(Variable):
@@ -63,7 +59,8 @@ class Distribution(Variable):
                 named.append((name, value, rank))
                 uncertain |= isinstance(value, Variable)
         self.batch_shape = batch_shape(named) if named else ()
-        self.event_shape = self._event_shape_of(*values)
+        if form.event_shape:
+            self.event_shape = form.event_shape(*values)
         self.shape = self._own_shape = self.batch_shape + self.event_shape
         if named:
             pairs = zip(form.parameters, given, strict=True)
@@ -76,9 +73,6 @@ class Distribution(Variable):
                     form.check(*values)
             self._numbers, self.law = tuple(values), form.build(*values)
 
-    def _event_shape_of(self, *values: Any) -> Shape:
-        return ()
-
     @property
     def family(self) -> Family:
         """The Family at its parameters, which may be Variables."""
@@ -88,7 +82,7 @@ class Distribution(Variable):
     def kind(self) -> Kind:  # type: ignore[override]
         return Kind.DISCRETE if self.family.discrete else Kind.REAL
 
-    @property
+    @cached_property
     def is_continuous(self) -> bool:  # type: ignore[override]
         return self.kind is Kind.REAL
 
@@ -110,9 +104,7 @@ class Distribution(Variable):
     @property
     def parameters(self) -> dict[str, Any]:
         """The parameters by name, as they were given."""
-        return {
-            p.name: value for p, value in zip(self.form.parameters, self.arguments, strict=True)
-        }
+        return {p.name: x for p, x in zip(self.form.parameters, self.arguments, strict=True)}
 
     @property
     def support(self) -> tuple[Any, Any]:
@@ -190,7 +182,7 @@ class Distribution(Variable):
         0.3679
         """
         ends = -np.inf if low is None else low, np.inf if high is None else high
-        return LATER["truncate"](self, *ends)
+        return implementation("truncate")(self, *ends)
 
     def ordered(self) -> Distribution:
         """A new vector with this distribution, given that its entries increase.
@@ -202,20 +194,16 @@ class Distribution(Variable):
         >>> bool(low < high)
         True
         """
-        return LATER["ordered"](self)
+        return implementation("ordered")(self)
 
-    def _given(self, parents: tuple[Any, ...]) -> Family:
-        if parents:
-            return self.form.given_draws(parents)
+    def _given(self, parents: tuple[Numbers, ...]) -> Family:
+        """The Family with a last batch axis for the draws of a block."""
         if self.law is not None and not self.batch_shape:
             return self.law
-        ranks = [parameter.rank for parameter in self.form.parameters]
-        return self.form.build(
-            *(
-                value if isinstance(value, float) else np.expand_dims(value, -1 - rank)
-                for value, rank in zip(self._numbers, ranks, strict=True)
-            )
-        )
+        if parents:
+            return self.form.given_draws(parents)
+        along_draws = (x if isinstance(x, float) else x[..., np.newaxis] for x in self._numbers)
+        return self.form.build(*self.form.with_draws_inside(along_draws))
 
     def draw_block(self, block: Block, *parents: Any) -> Array:
         draws = self._given(parents).draw(block.key, (*self.batch_shape, block.size), block.workers)
@@ -253,10 +241,8 @@ class Distribution(Variable):
             return super().sample(size, rng=rng, workers=workers)
         batch = sample_shape(size) + self.batch_shape
         require_memory(math.prod(batch + self.event_shape), "these draws")
-        compiled = getattr(self.law, "sampler", None)  # which sets no floating-point flags
-        draws = (self.law.draw if compiled else ignoring_underflow(self.law.draw))(
-            rng, batch, workers
-        )
+        with np.errstate(under="ignore"):
+            draws = self.law.draw(rng, batch, workers)
         return draws if batch else draws[()]
 
     def _call(self, method: str, *given: Numeric, **options: bool) -> Any:
@@ -265,9 +251,7 @@ class Distribution(Variable):
         x = given and (checked(name, given[0], domain, keep=self.law is None),)
         rank, shape, labels = len(self.event_shape), self.shape, self.labels
         if rank and "upper" in options:
-            raise TypeError(
-                f"{type(self).__name__} has several entries; use po.prob or po.quantile"
-            )
+            raise TypeError(f"{self!r} has several entries; use po.prob or po.quantile")
         if x:
             if rank and shape_of(x[0])[-rank:] != self.event_shape:
                 raise ValueError(f"x must have {self.event_shape[0]} entries on its last axis")
@@ -275,16 +259,13 @@ class Distribution(Variable):
             if labels or not isinstance(given[0], (float, np.ndarray)):
                 labels = line_up([(name, given[0], rank), ("the distribution", self, rank)], 0)
         if self.law is None or (x and isinstance(x[0], Variable)):
-            steps = method in ("quantile", "mode") and self.kind is Kind.DISCRETE
-            return Conditional(
-                self.form, method, options, (*self.arguments, *x), shape, rank, steps, labels
-            )
+            return implementation("conditional")(self, method, options, x, shape, labels)
         with np.errstate(all="ignore"):
             function = partial(getattr(self.law, method), **options)
             large = x and not self.batch_shape and math.prod(shape) > BLOCK_VALUES
             result = _in_blocks(function, x[0], shape, self.event_shape) if large else function(*x)
         if result is None:
-            raise TypeError(f"{self!r} has no formula for its {method}; see po.hdr for its peaks")
+            return self._by_quadrature(method)
         if x and not ANY.holds(result):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
         if not shape:
@@ -341,18 +322,18 @@ class Distribution(Variable):
         """The least value whose `sf` is at most `q`."""
         return self._call("quantile", q, upper=True)
 
-    def _moment(self, method: str) -> Any:
-        if self.family.has_moments:
-            return self._defined(method, "no mean or variance: both of its tails are too heavy")
-        if self.law is None or self.marginal() is None or method not in LATER:
-            raise TypeError(f"{self!r} has no formula for its {method}; use po.{method}")
-        return LATER[method](self, method="quadrature").value
+    def _by_quadrature(self, method: str) -> Numbers:
+        """A moment for which the Family has no formula."""
+        if method == "mode" or self.marginal() is None:
+            raise TypeError(f"{self!r} has no formula for its {method}; use po.summary")
+        return implementation(method)(self, method="quadrature").value
 
-    def _defined(self, method: str, lack: str) -> Any:
+    def _defined(self, method: str) -> Any:
         """The result of a method, which is refused where it does not exist."""
         result = self._call(method)
         if isinstance(result, Variable) or ANY.holds(result):
             return result
+        lack = "no single mode" if method == "mode" else "no mean, as both tails are too heavy"
         causes = {f"{self!r} has {lack}": np.isnan(result)}
         return Estimate(result, 0.0, "exact").refusing(causes).value
 
@@ -361,20 +342,20 @@ class Distribution(Variable):
         return self.ppf(0.5)
 
     def mode(self) -> Any:
-        """The value with the greatest density. For counts with two, it is one of them."""
-        return self._defined("mode", "no single mode")
+        """The value with the greatest probability, or else density; one of them, at a tie."""
+        return self._defined("mode")
 
     def mean(self) -> Any:
         """The mean, which may be infinite."""
-        return self._moment("mean")
+        return self._defined("mean")
 
     def var(self) -> Any:
         """The variance of each entry, which may be infinite."""
-        return self._moment("var")
+        return self._defined("var")
 
     def std(self) -> Any:
         """The standard deviation of each entry, which may be infinite."""
-        return self._moment("std")
+        return self._defined("std")
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())

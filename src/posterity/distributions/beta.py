@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -19,7 +19,7 @@ from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
-from .elicitation import beta_through, quantile_labels, two_quantiles
+from .elicitation import Elicited, beta_through
 from .family import CompiledTails, TailsOf
 from .form import form_of
 from .guards import logit_of
@@ -66,9 +66,7 @@ class LogitBeta(CompiledTails):
         return np.log(self.a / self.b)
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
-        upper, lower = (
-            algebra.Decay(0, 1, 1 / of(each).range.low, True) for each in (self.b, self.a)
-        )
+        lower, upper = (algebra.Decay(0, 1, 1 / of(x).range.low, True) for x in self.parameters)
         return algebra.Tails(upper=upper, lower=lower, inverse=algebra.power_law(1.0))
 
     def standard_form(self) -> tuple[str, Numbers, Numbers]:
@@ -93,22 +91,13 @@ class BetaLaw(CompiledTails):
     sampler = samplers.beta
     log_density = densities.beta
     tail_kernel, quantile_kernel = tails.beta, quantiles.beta
-    transformed_samplers: ClassVar = {
-        special.logit: samplers.logit_beta,
-        np.log: samplers.logit_beta,
-    }
+    transformed_samplers: ClassVar = dict.fromkeys((special.logit, np.log), samplers.logit_beta)
     bounds = (0.0, 1.0)
     resolves_bounds = True
 
     def draw_transformed(self, function: Any, key: Key, batch: Shape, workers: int | None) -> Array:
         logits = super().draw_transformed(function, key, batch, workers)
         return logits if function is special.logit else special.log_expit(logits)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        if not self.shape and (1 in self.parameters or self.a == self.b == 0.5):
-            inverse = special.betainccinv if upper else special.betaincinv  # has their formulas
-            return np.asarray(inverse(self.a, self.b, q), float)
-        return super().quantile(q, upper)
 
     def mean(self) -> Numbers:
         return np.divide(self.a, self.a + self.b)
@@ -137,12 +126,9 @@ class BetaLaw(CompiledTails):
         return LogitBeta(self.a, self.b), EXPIT
 
     def log_prior(self, x: Any) -> Any:
-        logit = logit_of(x)
-        return (
-            self.logpdf(x)
-            if logit is None
-            else kernel(densities.beta_at_logit, logit, self.a, self.b)
-        )
+        if (logit := logit_of(x)) is None:
+            return self.logpdf(x)
+        return kernel(densities.beta_at_logit, logit, self.a, self.b)
 
     def pooled(self, sample: Sample) -> list[Summand]:
         """The log density at the mean, less what the spreads of x and of 1 - x take from it."""
@@ -157,7 +143,7 @@ class BetaLaw(CompiledTails):
         return [Summand(at_mean - (a - 1) * spread - (b - 1) * rest_spread, sample.size)]
 
 
-class Beta(ConjugatePrior):
+class Beta(ConjugatePrior, Elicited):
     """The beta distribution, whose density is proportional to x**(a - 1) (1 - x)**(b - 1).
 
     Examples
@@ -166,22 +152,11 @@ class Beta(ConjugatePrior):
     0.25
     """
 
+    through, domain = beta_through, OPEN_PROBABILITY
     marginal_likelihood = "po.BetaBinomial(trials, a, b), data=successes"
 
     def __init__(self, a: Numeric, b: Numeric) -> None:
         super().__init__(form_of(BetaLaw, a=POSITIVE, b=POSITIVE), a, b)
-
-    @classmethod
-    def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:
-        """The beta distribution with two given quantiles.
-
-        Examples
-        --------
-        >>> round(Beta.from_quantiles({0.05: 0.1, 0.95: 0.4}).cdf(0.4), 9)
-        0.95
-        """
-        shapes = beta_through(*two_quantiles(quantiles, OPEN_PROBABILITY))
-        return cls(*shapes).labelled(quantile_labels(quantiles))
 
     def update(self, *, successes: Numeric, trials: Numeric) -> Beta:
         """The posterior of a probability after this many `successes` in this many `trials`.
@@ -194,9 +169,8 @@ class Beta(ConjugatePrior):
         >>> Beta(1, 1).update(successes=441, trials=860)
         Beta(a=442, b=420)
         """
-        return self._update(
-            partial(successes_and_trials, counts=MEAN_COUNT), successes=successes, trials=trials
-        )
+        read = partial(successes_and_trials, counts=MEAN_COUNT)
+        return self._update(read, successes=successes, trials=trials)
 
     def posterior(self, successes: Numbers, trials: Numbers) -> Beta:
         return Beta(*BetaLaw(*self.arguments).updated(successes, trials).parameters)

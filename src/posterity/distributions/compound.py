@@ -32,7 +32,7 @@ class Shared(Variable):
 
 
 class Compound(Variable):
-    """One sum. Its parents are the count and what the terms share, of which `term` is a function."""
+    """One sum. Its parents are the count and what the terms share, on which `term` depends."""
 
     is_random = True
 

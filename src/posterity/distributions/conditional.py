@@ -10,32 +10,33 @@ from .._labels import Labels
 from .._typing import Array, Shape
 from ..graph.expressions import Constant, kind_of_function_of
 from ..graph.ranges import ANYWHERE, UNIT, Range
-from ..graph.variable import Block, Kind, Variable
+from ..graph.variable import Block, Expression, Kind, Variable, implements
+from .base import Distribution
 from .family import traced
-from .form import Form, as_parents, draws_inside, draws_outside
+from .form import as_parents, draws_inside, draws_outside
 
-RANGES = {"tail": UNIT, "log_tail": Range(high=0.0)} | dict.fromkeys(
-    ("pdf", "var", "std"), Range(0.0)
-)
+RANGES = {"tail": UNIT, "log_tail": Range(high=0.0)}
+RANGES |= dict.fromkeys(("pdf", "var", "std"), Range(0.0))
 
 
+@implements("conditional")
 class Conditional(Variable):
-    """A Family's `method` as a function of `values`: the parameters, then any argument."""
+    """A Family's `method` as a function of the parameters, and then of any argument `x`."""
 
     def __init__(
         self,
-        form: Form,
+        distribution: Distribution,
         method: str,
         options: dict[str, bool],
-        values: tuple[Any, ...],
+        x: tuple[Expression, ...],
         shape: Shape,
-        event_rank: int,
-        steps: bool,
         labels: Labels,
     ) -> None:
-        self.form, self.method, self.options = form, method, options
-        self.shape, self.event_rank = shape, event_rank
-        self.parents, self.labels, self.is_entrywise = as_parents(values), labels, not event_rank
+        self.form, self.method, self.options = distribution.form, method, options
+        self.shape, self.labels, self.event_rank = shape, labels, len(distribution.event_shape)
+        self.parents = as_parents((*distribution.arguments, *x))
+        self.is_entrywise = not self.event_rank
+        steps = method in ("quantile", "mode") and distribution.kind is Kind.DISCRETE
         self.kind = Kind.DISCRETE if steps else kind_of_function_of(*self.parents)
 
     def _operands(self) -> tuple[list[Any], list[Any]]:
@@ -50,8 +51,10 @@ class Conditional(Variable):
     def is_smooth(self) -> bool:
         """Whether it is a smooth function of its parents."""
         parameters, arguments = self._operands()
-        if self.method == "quantile" or not arguments:
-            return self.method != "mode" and (self.method != "quantile" or self.kind is Kind.REAL)
+        if self.method == "quantile":
+            return self.kind is Kind.REAL
+        if not arguments:
+            return self.method != "mode"
         # The ends of a support are kinks, so neither they nor the argument may move.
         law = self.form.build(*parameters)
         moving = any(isinstance(end, Variable) and end.kind is Kind.REAL for end in law.support())
@@ -73,8 +76,9 @@ class Conditional(Variable):
             numbers("q", arguments[0], PROBABILITY)
         law = self.form.given_draws(parents[:count])
         result = getattr(law, self.method)(*arguments, **self.options)
-        if result is None:
-            raise TypeError(f"this distribution has no formula for its {self.method}")
+        if result is None:  # a moment without a formula, which takes a quadrature for each draw
+            at_draws = Distribution(self.form, *self.form.with_draws_inside(parents))
+            result = getattr(at_draws, self.method)()
         if not arguments:
             result = draws_outside(result, self.event_rank)
         return np.broadcast_to(result, (*self.shape, block.size))

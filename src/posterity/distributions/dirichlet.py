@@ -1,35 +1,48 @@
-"""The Dirichlet distribution."""
+"""The Dirichlet and multinomial distributions."""
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs import FINITE, MEAN_COUNT, POSITIVE, Domain, first_entry, numbers, shape_of
+from .._inputs import (
+    COUNT,
+    FINITE,
+    MEAN_COUNT,
+    POSITIVE,
+    PROBABILITY,
+    Domain,
+    first_entry,
+    numbers,
+    shape_of,
+)
 from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
-from .._kernels.random.stream import Key
+from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import lgamma, log
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
-from ..graph.summand import kernel
+from ..graph.summand import call, kernel
 from ..graph.tails import Tails
 from ..graph.variable import Variable
+from .base import Distribution
 from .beta import BetaLaw, log_beta_evidence
+from .binomial import BinomialLaw
 from .family import Family, TailsOf, blocks_of, entries_first
 from .form import Form, Parameter
 from .updates import ConjugatePrior
 
-PLAIN_TOTAL = 100.0
+PLAIN_TOTAL = 100.0  # up to this sum of alpha, the textbook log density loses under 1e-13
 SUM_TOLERANCE = 1e-6  # lets in proportions that were held as float32
 NEAR_ONE = Domain(1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, "1")
 
 
-def check_total(name: str, shares: Floats) -> None:
-    totals = shares.sum(axis=-1)
+def check_total(name: str, *parameters: Floats) -> None:
+    """Raises unless the last of the parameters sums to 1."""
+    totals = parameters[-1].sum(axis=-1)
     if (wrong := NEAR_ONE.excludes(totals)).any():
         raise ValueError(f"{first_entry(f'the sum of {name}', totals, wrong)}; it must be 1")
 
@@ -47,10 +60,6 @@ class DirichletLaw(Family):
     transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
     bounds = (0.0, 1.0)
 
-    @cached_property
-    def _may_underflow(self) -> bool:
-        return bool((self.alpha < 0.1).any())  # at 0.1, one gamma draw in 1e30 does
-
     def _gammas(
         self, sampler: samplers.Sampler, rng: Key | Rng, batch: Shape, workers: int | None
     ) -> Array:
@@ -58,7 +67,7 @@ class DirichletLaw(Family):
         return sampler.draw(rng, shape, (entries_first(self.alpha, batch), 1.0), workers)
 
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        if self._may_underflow:
+        if self.alpha.min(initial=1.0) < 0.1:  # at 0.1, one gamma draw in 1e30 underflows
             return np.exp(self.draw_transformed(np.log, rng, batch, workers))
         gammas = self._gammas(samplers.gamma, rng, batch, workers)
         for block in blocks_of(gammas):
@@ -77,24 +86,12 @@ class DirichletLaw(Family):
         unbalanced = NEAR_ONE.excludes(data.sum(axis=-1, keepdims=True))
         return unbalanced & (data > 0), "is in a row that must sum to 1 under"
 
-    @cached_property
-    def _plain_constant(self) -> float | None:
-        """The log of the normalizer, if the textbook formula loses under 1e-13 with it."""
-        total = self.alpha.sum()
-        if self.alpha.ndim > 1 or total > PLAIN_TOTAL:
-            return None
-        return float(lgamma(total) - lgamma(self.alpha).sum())
-
     def logpdf(self, x: Any) -> Numbers:
         numeric = not isinstance(x, Variable) and not isinstance(self.alpha, Variable)
-        if (
-            numeric
-            and self._plain_constant is not None
-            and NEAR_ONE.holds(x @ np.ones(x.shape[-1]))
-        ):
+        if numeric and self.alpha.ndim == 1 and self.alpha.sum() <= PLAIN_TOTAL:
             result = log(x) @ (self.alpha - 1)
-            if FINITE.holds(result):
-                return result + self._plain_constant
+            if FINITE.holds(result) and NEAR_ONE.holds(x @ np.ones(x.shape[-1])):
+                return result + (lgamma(self.alpha.sum()) - lgamma(self.alpha).sum())
         # Independent gammas, given that their sum is 1. At this rate no term is large.
         total = self.alpha.sum(axis=-1)
         result, sums = -densities.gamma(1.0, total, total), 0.0
@@ -131,7 +128,8 @@ class DirichletLaw(Family):
         return self._entries.var()
 
 
-FORM = Form(DirichletLaw, (Parameter("alpha", POSITIVE, rank=1),))
+def _categories(*parameters: Array) -> Shape:
+    return parameters[-1].shape[-1:]
 
 
 class Dirichlet(ConjugatePrior):
@@ -147,12 +145,10 @@ class Dirichlet(ConjugatePrior):
     marginal_likelihood = "po.Multinomial(n, p), data=counts"
 
     def __init__(self, alpha: Numeric) -> None:
-        super().__init__(FORM, alpha)
-
-    def _event_shape_of(self, *values: Any) -> Shape:
-        if values[0].shape[-1] < 2:
+        own = (Parameter("alpha", POSITIVE, rank=1),)
+        super().__init__(Form(DirichletLaw, own, event_shape=_categories), alpha)
+        if self.shape[-1] < 2:
             raise ValueError("alpha needs at least two categories on its last axis")
-        return tuple(values[0].shape[-1:])
 
     def update(self, *, counts: Numeric) -> Dirichlet:
         """The posterior after these `counts` of the categories, on the last axis.
@@ -181,3 +177,72 @@ class Dirichlet(ConjugatePrior):
             counts[..., :-1], counts_from[..., :-1], alpha[..., :-1], alpha_from[..., 1:]
         )
         return logs.sum(axis=-1)
+
+
+class MultinomialLaw(Family):
+    n: Any
+    p: Any
+
+    discrete = closed_support = True
+
+    @property
+    def _entries(self) -> BinomialLaw:
+        n = self.n if isinstance(self.n, float) else self.n[..., np.newaxis]
+        return BinomialLaw(n, self.p / checked_total(self.p.sum(axis=-1)[..., np.newaxis]))
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        """Each count is binomial, given those before it."""
+        key, left, counts = key_from(rng), np.broadcast_to(self.n, batch).astype(np.int64), []
+        rests = np.cumsum(self.p[..., ::-1], axis=-1)[..., ::-1]
+        shares = self.p / np.where(rests > 0, rests, 1.0)
+        for place in range(self.p.shape[-1]):
+            parameters = np.asarray(left, float), shares[..., place]
+            counts.append(samplers.binomial.draw(key.child(place), batch, parameters, workers))
+            left = left - counts[-1]
+        return np.stack(counts, axis=-1)
+
+    def support(self) -> tuple[Numbers, Numbers]:
+        return self._entries.support()
+
+    def impossible(self, data: Floats) -> tuple[Array, str]:
+        wrong = np.floor(data) != data
+        if not isinstance(self.n, Variable):
+            wrong = wrong | (data.sum(axis=-1) != self.n)[..., np.newaxis]
+        return wrong, "is in a row that must hold whole numbers that sum to n under"
+
+    def logpdf(self, x: Any) -> Numbers:
+        """Independent Poisson counts, given their total. At these rates no term is large."""
+        each = call(densities.poisson, x, self._entries.mean()).sum(axis=-1)
+        inside = each - call(densities.poisson, self.n, self.n)
+        return np.where(x.sum(axis=-1) == self.n, inside, -np.inf)
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        return self._entries.marginal(positions)
+
+    def mean(self) -> Numbers:
+        return self._entries.mean()
+
+    def var(self) -> Numbers:
+        return self._entries.var()
+
+    def mode(self) -> Numbers:
+        """D'Hondt's method: from the means rounded down, adds the counts that gain the most."""
+        counts, places = np.floor(self.mean() * (1 - 1e-15)), np.arange(self.p.shape[-1])
+        for _ in places:
+            best = np.argmax(self.p / (counts + 1), axis=-1)[..., np.newaxis]
+            counts = counts + (places == best) * (counts.sum(axis=-1) < self.n)[..., np.newaxis]
+        return counts
+
+
+class Multinomial(Distribution):
+    """The counts of each category in `n` trials, with the probabilities on the last axis of `p`.
+
+    Examples
+    --------
+    >>> round(Multinomial(3, [0.5, 0.25, 0.25]).pmf([1, 1, 1]), 9)
+    0.1875
+    """
+
+    def __init__(self, n: Numeric, p: Numeric) -> None:
+        own = Parameter("n", COUNT), Parameter("p", PROBABILITY, rank=1)
+        super().__init__(Form(MultinomialLaw, own, partial(check_total, "p"), _categories), n, p)

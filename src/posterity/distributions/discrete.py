@@ -7,8 +7,19 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from .._inputs import ANY, MAX_COUNT, NON_NEGATIVE, PROBABILITY, Domain, observations, shape_of
+from .._inputs import (
+    ANY,
+    FINITE,
+    MAX_COUNT,
+    NON_NEGATIVE,
+    PROBABILITY,
+    Domain,
+    first_entry,
+    observations,
+    shape_of,
+)
 from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..graph.arrays import Indexed
@@ -28,15 +39,11 @@ class DiscreteLaw(ScalarFamily):
     values: Floats
     weights: Any
 
-    closed_support = True
+    closed_support = has_atoms = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.discrete = WHOLE.holds(self.values)
-
-    @property
-    def has_atoms(self) -> bool:
-        return True
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
@@ -102,9 +109,8 @@ class DiscreteLaw(ScalarFamily):
 
     def var(self) -> Numbers:
         mean: Any = self.mean()
-        return np.where(
-            np.isinf(mean), np.inf, self._average(np.square(self.values - mean[..., None]))
-        )
+        spread = self._average(np.square(self.values - mean[..., np.newaxis]))
+        return np.where(np.isinf(mean), np.inf, spread)
 
     def mode(self) -> Numbers:
         return self.values[np.argmax(self.weights, axis=-1)]
@@ -131,30 +137,23 @@ class Discrete(Distribution):
     1.0
     """
 
-    kind = Kind.DISCRETE
+    kind, is_count = Kind.DISCRETE, False
 
     def __init__(self, values: Numeric, weights: Numeric = None) -> None:
         common_labels({"values": values, "weights": weights})
         values = observations("values", values, ANY)
         if values.ndim != 1:
             raise ValueError(f"values must lie along one axis, but have shape {values.shape}")
-        given = (
-            np.ones(len(values)) if weights is None else checked("weights", weights, NON_NEGATIVE)
-        )
+        weights = np.ones(len(values)) if weights is None else weights
+        given = checked("weights", weights, NON_NEGATIVE)
         if shape_of(given)[-1:] != values.shape:
             raise ValueError(f"weights needs {len(values)} entries on its last axis, one a value")
         self.values, places = np.unique(values, return_inverse=True)
         if not np.array_equal(self.values, values):
-            weights = given = _merged(given, places, len(self.values))
+            weights = _merged(given, places, len(self.values))
         own = (Parameter("weights", NON_NEGATIVE, rank=1),)
-        super().__init__(
-            Form(partial(DiscreteLaw, self.values), own, _check_weights),
-            given if weights is None else weights,
-        )
-
-    @property
-    def is_count(self) -> bool:
-        return WHOLE.holds(self.values)
+        super().__init__(Form(partial(DiscreteLaw, self.values), own, _check_weights), weights)
+        self.is_count = WHOLE.holds(self.values)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -174,9 +173,6 @@ def _categories(p: Any) -> DiscreteLaw:
     return DiscreteLaw(np.arange(float(p.shape[-1])), p / total if isinstance(p, Variable) else p)
 
 
-FORM = Form(_categories, (Parameter("p", PROBABILITY, rank=1),), partial(check_total, "p"))
-
-
 class Categorical(Distribution):
     """One of the categories 0 to k - 1, whose k probabilities lie on the last axis of `p`.
 
@@ -187,4 +183,62 @@ class Categorical(Distribution):
     """
 
     def __init__(self, p: Numeric) -> None:
-        super().__init__(FORM, p)
+        own = (Parameter("p", PROBABILITY, rank=1),)
+        super().__init__(Form(_categories, own, partial(check_total, "p")), p)
+
+
+class OrderedLogisticLaw(DiscreteLaw):
+    def __init__(self, location: Any, cutpoints: Any) -> None:
+        self.parameters = self.location, self.cutpoints = location, cutpoints
+        self.values, self.discrete = np.arange(cutpoints.shape[-1] + 1.0), True
+
+    @cached_property
+    def shape(self) -> Shape:  # type: ignore[override]
+        return np.broadcast_shapes(shape_of(self.location), self.cutpoints.shape[:-1])
+
+    @cached_property  # type: ignore[misc]
+    def weights(self) -> Any:  # type: ignore[override]
+        masses = [np.exp(self.logpdf(k)) for k in self.values]
+        return np.stack(masses, axis=-1)
+
+    def logpdf(self, x: Any) -> Numbers:
+        """Uses expit(a) - expit(b) = expit(a) expit(-b) (1 - exp(b - a)), which cannot cancel."""
+        if isinstance(x, Variable) or self.cutpoints.ndim > 1:
+            terms = [np.where(x == k, self._log_mass(k), 0.0) for k in range(len(self.values))]
+            return np.where(sum(1.0 * (x == k) for k in self.values) > 0, sum(terms), -np.inf)
+        known = self.is_atom(x)
+        return self._log_mass(np.where(known, x, 0).astype(int)) + np.log(1.0 * known)
+
+    def _log_mass(self, k: Any) -> Any:
+        last = len(self.values) - 1
+        above, below = (self.cutpoints[..., np.clip(each, 0, last - 1)] for each in (k, k - 1))
+        result = special.log_expit(above - self.location) * (k < last)
+        result = result + special.log_expit(self.location - below) * (k > 0)
+        if last == 1:
+            return result
+        # Only inner categories have the third factor; a gap of inf makes it 1 for the others.
+        gap = np.maximum(above - below, 0.0) + np.where((k > 0) & (k < last), 0.0, np.inf)
+        return result + np.log(-np.expm1(-gap))
+
+
+def _check_order(location: Numbers, cutpoints: Floats) -> None:
+    if not cutpoints.shape[-1]:
+        raise ValueError("cutpoints is empty; two categories need one")
+    if (bad := np.diff(cutpoints, prepend=-np.inf) < 0).any():
+        raise ValueError(f"{first_entry('cutpoints', cutpoints, bad)} is below the one before it")
+
+
+class OrderedLogistic(Distribution):
+    """One of the categories 0 to k, for k increasing `cutpoints` on the last axis.
+
+    P(y <= j) is expit(cutpoints[j] - location).
+
+    Examples
+    --------
+    >>> round(OrderedLogistic(1, [-1, 1, 2]).cdf(1), 9)
+    0.5
+    """
+
+    def __init__(self, location: Numeric, cutpoints: Numeric) -> None:
+        own = Parameter("location", FINITE), Parameter("cutpoints", FINITE, rank=1)
+        super().__init__(Form(OrderedLogisticLaw, own, _check_order), location, cutpoints)

@@ -2,51 +2,70 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import logit, ndtri
 
-from .._inputs import OPEN_PROBABILITY, Domain, first_entry, numbers, paired_shape, scalar
+from .._inputs import OPEN_PROBABILITY, Domain, numbers, paired_shape, scalar
 from .._kernels.distributions import quantiles as inverse
 from .._kernels.optimize.roots import find_roots
 from .._labels import Labels, common_labels
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ComputationError
+from .base import Distribution
+from .form import require_below
 
 Quantile = tuple[float, Numbers]
 SHAPE_RANGE = (1e-10, 1e15)
 
 
-def quantile_labels(quantiles: Mapping[float, Numeric]) -> Labels:
-    return common_labels({f"quantiles[{p}]": x for p, x in quantiles.items()})
+class Elicited(Distribution):
+    """A distribution with two parameters, which two quantiles determine."""
+
+    # The parameters by name, from the lower and the upper Quantile.
+    through: ClassVar[Callable[[Quantile, Quantile], dict[str, Numbers]]]
+    domain: ClassVar[Domain]  # of its quantiles
+
+    @classmethod
+    def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:
+        """The distribution of this family with two given quantiles.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> round(po.Gamma.from_quantiles({0.05: 2, 0.95: 9}).cdf(9), 9)
+        0.95
+        """
+        lower, upper, labels = _two_quantiles(quantiles, cls.domain)
+        with np.errstate(all="ignore"):  # an infinite parameter is refused by name
+            return cls(**cls.through(lower, upper)).labelled(labels)
 
 
-def two_quantiles(quantiles: Mapping[float, Numeric], domain: Domain) -> tuple[Quantile, Quantile]:
-    """The (probability, value) pairs, lower first."""
+def _two_quantiles(quantiles: Numeric, domain: Domain) -> tuple[Quantile, Quantile, Labels]:
+    """The (probability, value) pairs, lower first, and the values' labels."""
     if not isinstance(quantiles, Mapping):
         raise TypeError("quantiles must be a dict such as {0.05: low, 0.95: high}")
     if len(quantiles) != 2:
         raise ValueError(f"two parameters need exactly two quantiles, not {len(quantiles)}")
     by_level = {scalar("probability", p, OPEN_PROBABILITY): x for p, x in quantiles.items()}
-    named = {
-        f"quantiles[{p}]": numbers(f"quantiles[{p}]", by_level[p], domain) for p in sorted(by_level)
-    }
+    given = {f"quantiles[{p}]": by_level[p] for p in sorted(by_level)}
+    named = {name: numbers(name, x, domain) for name, x in given.items()}
     paired_shape(named, tables=True)
-    quantile_labels(quantiles)
+    labels = common_labels(given)
     (low_name, low), (high_name, high) = named.items()
-    disordered = np.asarray(low >= high)
-    if disordered.any():
-        raise ValueError(
-            f"{first_entry(low_name, low, disordered)} must be below "
-            f"{first_entry(high_name, high, disordered)}"
-        )
-    return (min(by_level), low), (max(by_level), high)
+    require_below(low_name, low, high_name, high)
+    return (min(by_level), low), (max(by_level), high), labels
 
 
-@np.errstate(all="ignore")  # an infinite sd is refused by name
-def normal_through(lower: Quantile, upper: Quantile) -> tuple[Numbers, Numbers]:
+def normal_through(lower: Quantile, upper: Quantile) -> dict[str, Numbers]:
     sd = (upper[1] - lower[1]) / (ndtri(upper[0]) - ndtri(lower[0]))
-    return lower[1] - sd * ndtri(lower[0]), sd
+    return {"mean": lower[1] - sd * ndtri(lower[0]), "sd": sd}
+
+
+def lognormal_through(*quantiles: Quantile) -> dict[str, Numbers]:
+    of_log = normal_through(*((p, np.log(x)) for p, x in quantiles))
+    return {"mean_log": of_log["mean"], "sd_log": of_log["sd"]}
 
 
 def _shape_for(
@@ -68,8 +87,7 @@ def _shape_for(
     return np.exp(roots)
 
 
-@np.errstate(all="ignore")
-def gamma_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
+def gamma_through(lower: Quantile, upper: Quantile) -> dict[str, Numbers]:
     levels, width = np.array([[lower[0]], [upper[0]]]), np.log(upper[1]) - np.log(lower[1])
 
     def width_at(shape: Floats, _: Array) -> Floats:
@@ -77,11 +95,10 @@ def gamma_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
         return np.asarray(high - low)
 
     shape = _shape_for(width_at, width.ravel(), np.ptp(ndtri(levels))).reshape(width.shape)
-    return shape, inverse.gamma(upper[0], shape, upper[1], 0.0)
+    return {"shape": shape, "rate": inverse.gamma(upper[0], shape, upper[1], 0.0)}
 
 
-@np.errstate(all="ignore")
-def beta_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
+def beta_through(lower: Quantile, upper: Quantile) -> dict[str, Numbers]:
     width = logit(upper[1]) - logit(lower[1])
     top, z = (logit(upper[1]) + 0 * width).ravel(), ndtri(upper[0])
     # b / a, as last found. Each search for b starts from it.
@@ -102,4 +119,4 @@ def beta_through(lower: Quantile, upper: Quantile) -> tuple[Floats, Floats]:
         return np.asarray(top[rows] - inverse.logit_beta(lower[0], a, b_for(a, rows), 0.0))
 
     a = _shape_for(width_at, width.ravel(), z - ndtri(lower[0]))
-    return a.reshape(width.shape), b_for(a, np.arange(len(a))).reshape(width.shape)
+    return {"a": a.reshape(width.shape), "b": b_for(a, np.arange(len(a))).reshape(width.shape)}

@@ -27,10 +27,11 @@ from ..graph.expressions import Constant
 from ..graph.law import Kernels, Law
 from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 from ..graph.summand import Summand, call
-from ..graph.tails import UNKNOWN, Decay, Tails, power_law
+from ..graph.tails import UNKNOWN, Decay, Tails, like_size, power_law
 from ..graph.variable import Expression, Variable
 from .guards import log_overflow
 from .sample import Rows, Sample
+from .search import search_mode
 
 NEGLIGIBLE = 1e-15
 NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
@@ -66,35 +67,29 @@ class Family(ABC):
     @abstractmethod
     def logpdf(self, x: Numbers) -> Numbers: ...
 
-    @abstractmethod
     def marginal(self, positions: Array | None) -> Law | None:
-        """The law of the entries at these flat positions, or of them all."""
-
-    @property
-    def has_moments(self) -> bool:
-        """Whether it has formulas for the mean, and for the variance or the standard deviation."""
-        return type(self).mean is not Family.mean
+        """The law of the entries at these flat positions, or of them all, if it is known."""
+        return None
 
     @property
     def is_numeric(self) -> bool:
         """Whether no parameter is a Variable."""
-        return all(
-            each.is_numeric if isinstance(each, Family) else not isinstance(each, Variable)
-            for each in self.parameters
-        )
+        return all(getattr(x, "is_numeric", not isinstance(x, Variable)) for x in self.parameters)
 
     def mean(self) -> Any:
+        """None without a formula. A family that has one also defines `var` or `std`."""
         return None
 
     def var(self) -> Any:
-        return np.square(self.std()) if self.has_moments else None
+        sd = None if type(self).std is Family.std else self.std()
+        return None if sd is None else np.square(sd)
 
     def std(self) -> Any:
-        return np.sqrt(self.var()) if self.has_moments else None
+        return None if (variance := self.var()) is None else np.sqrt(variance)
 
     def mode(self) -> Numbers | None:
-        """None without a formula for it; NaN where no one value is the likeliest."""
-        return None
+        """NaN where no one value is the likeliest."""
+        return search_mode(self) if isinstance(self, Law) else None
 
     def atoms(self) -> Floats | None:
         """All the values that its entries take, in order, if those are finitely many."""
@@ -120,7 +115,9 @@ class Family(ABC):
 
     def tail_classes(self, of: TailsOf) -> Tails:
         """How quickly its tails fall, which tells which moments of an expression in it exist."""
-        return Tails()
+        low, high = self.support()
+        is_bounded = all(isinstance(x, Variable) or np.isfinite(x).all() for x in (low, high))
+        return like_size(False, of(low), of(high)) if is_bounded else Tails()
 
     def log_prior(self, x: Any) -> Any:
         """`logpdf` at a model's parameter, which is exp(u) or expit(u) if it is bounded."""
@@ -160,11 +157,11 @@ class Family(ABC):
 
 
 class ScalarFamily(Family, Law):
-    """A family of single numbers. It needs only `logpdf` (or `log_density`) and `tail`."""
+    """A family of single numbers. It needs `logpdf` or `log_density`, and `tail` or `log_tail`."""
 
     log_density: ClassVar[np.ufunc]  # of (x, *parameters)
     sampler: ClassVar[samplers.Sampler | None] = None  # without one, draws invert the cdf
-    ends_with_scale = False  # whether the last parameter is the scale of a finite peak
+    ends_with_scale = False  # whether the last parameter is a scale, which a log link may overflow
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
@@ -192,10 +189,8 @@ class ScalarFamily(Family, Law):
         overflow = log_overflow(self.parameters[-1]) if self.ends_with_scale else None
         return result if overflow is None else result - overflow
 
-    def likeliest(self, *candidates: Numbers) -> Numbers:
-        """The first of these values that has the greatest density."""
-        table = np.array(np.broadcast_arrays(*candidates, np.empty(self.shape))[:-1])
-        return np.choose(np.argmax(np.fmax(self.logpdf(table), -np.inf), axis=0), table)
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return np.exp(self.log_tail(x, upper))
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         tail = self.tail(x, upper)

@@ -9,10 +9,10 @@ import numpy as np
 
 from .._inputs import (
     ANY,
-    OPEN_PROBABILITY,
     TINIEST,
     Domain,
     common_shape,
+    first_entry,
     numbers,
     paired_shape,
     shape_of,
@@ -42,19 +42,22 @@ class Form(NamedTuple):
     parameters: tuple[Parameter, ...]
     # Raises if parameters that are each valid do not go together.
     check: Callable[..., None] | None = None
+    # The shape of one value, if that follows from the parameters.
+    event_shape: Callable[..., Shape] | None = None
+
+    def with_draws_inside(self, draws: Iterable[Numbers]) -> list[Numbers]:
+        return [draws_inside(x, p.rank) for x, p in zip(draws, self.parameters, strict=True)]
 
     def given_draws(self, draws: tuple[Numbers, ...]) -> Family:
         """The Family at parameters that have their draws last, which join its batch axes."""
-        values = []
-        for value, (name, domain, rank) in zip(draws, self.parameters, strict=True):
-            value = draws_inside(value, rank)
+        values = self.with_draws_inside(draws)
+        for value, (name, domain, _) in zip(values, self.parameters, strict=True):
             if not domain.holds(value) and not _closed(domain).holds(value):
                 bad = np.asarray(value)[_closed(domain).excludes(value)][0]
                 raise ValueError(
                     f"{name} must be {domain.requirement}, but the Variable given for it takes the "
                     f"value {bad:.6g}"
                 )
-            values.append(value)
         if self.check:
             self.check(*values)
         return self.build(*values)
@@ -68,12 +71,14 @@ class Form(NamedTuple):
 def _closed(domain: Domain) -> Domain:
     """A draw can round to an open end of its range, where the kernels give the limit."""
     low = 0.0 if domain.low == TINIEST else domain.low
-    return replace(domain, low=low, high=1.0 if domain == OPEN_PROBABILITY else domain.high)
+    return replace(domain, low=low, high=max(domain.high, 1.0))
 
 
-def form_of(build: Callable[..., Family], **domains: Domain) -> Form:
+def form_of(
+    build: Callable[..., Family], check: Callable[..., None] | None = None, **domains: Domain
+) -> Form:
     """The form whose parameters are single numbers, with these names and domains."""
-    return Form(build, tuple(Parameter(*named) for named in domains.items()))
+    return Form(build, tuple(Parameter(*named) for named in domains.items()), check)
 
 
 def checked(name: str, value: Any, domain: Domain, *, keep: bool = True) -> Any:
@@ -115,19 +120,16 @@ def line_up(named: Iterable[tuple[str, Any, int]], event_rank: int) -> Labels:
     if not labelled:
         return ()
     if any(hasattr(x, "columns") and x.shape[1:] == (1,) and not rank for _, x, rank in labelled):
-        paired_shape(
-            {name: checked(name, x, ANY) for name, x, rank in named if not rank}, tables=True
-        )
+        scalars = {name: checked(name, x, ANY) for name, x, rank in named if not rank}
+        paired_shape(scalars, tables=True)
     batch = common_labels(
         {name: some_axes(x, slice(-rank)) if rank else x for name, x, rank in labelled}
     )
-    entries = {
-        name if rank == 1 else f"axis {x.ndim + axis} of {name}": some_axes(
-            x, slice(axis, axis + 1 or None)
-        )
-        for name, x, rank in labelled
-        for axis in range(-rank, 0)
-    }
+    entries = {}
+    for name, x, rank in labelled:
+        for axis in range(x.ndim - rank, x.ndim):
+            title = name if rank == 1 else f"axis {axis} of {name}"
+            entries[title] = some_axes(x, slice(axis, axis + 1))
     return batch + (common_labels(entries) or (None,)) * event_rank
 
 
@@ -147,8 +149,8 @@ def draws_outside(values: Array, rank: int) -> Array:
     return np.moveaxis(values, -1 - rank, -1) if rank else values
 
 
-def rate_or_scale(family: str, bare: tuple[Any, ...], rate: Any, scale: Any) -> None:
-    if bare:
-        raise TypeError(f"{family} needs rate= or scale=; a bare argument for it is ambiguous")
-    if (rate is None) == (scale is None):
-        raise TypeError(f"{family} needs exactly one of rate= and scale=")
+def require_below(low_name: str, low: Numbers, high_name: str, high: Numbers) -> None:
+    if (bad := np.greater_equal(low, high)).any():
+        raise ValueError(
+            f"{first_entry(low_name, low, bad)} must be below {first_entry(high_name, high, bad)}"
+        )

@@ -1,29 +1,31 @@
-"""The gamma distribution, and that of its log."""
+"""The gamma distribution, and those of its log, its reciprocal and its shape 1."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
-from .._inputs import COUNT, MEAN_COUNT, POSITIVE
+from .._inputs import COUNT, MEAN_COUNT, POSITIVE, Domain
 from .._kernels.distributions import densities, likelihoods, quantiles, tails
 from .._kernels.random import samplers
 from .._kernels.special.functions import log_rising_factorial
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
-from ..graph.bijectors import Affine, Chain, Curve, every
+from ..graph.bijectors import NEGATE, Affine, Chain, Curve, every
 from ..graph.law import Law
 from ..graph.summand import Summand, call, kernel
+from ..graph.tails import Tails
 from ..graph.variable import Variable
+from .base import Distribution
 from .beta import LogitBeta, log_gamma_ratio
-from .elicitation import gamma_through, quantile_labels, two_quantiles
-from .family import CompiledTails, TailsOf
-from .form import form_of, rate_or_scale
+from .elicitation import Elicited, gamma_through
+from .family import CompiledTails, Family, HazardFamily, ScalarFamily, TailsOf
+from .form import Form, form_of
 from .guards import has_log_link, log_of
 from .sample import Sample
 from .updates import ConjugatePrior, events_and_exposure
@@ -122,15 +124,25 @@ class GammaLaw(CompiledTails):
         return [Summand(average, sample.size, power * sample.size * (spread - math.log(mean)))]
 
 
-def _from_scale(shape: Numbers, scale: Numbers) -> GammaLaw:
-    return GammaLaw(shape, 1 / scale)
+def _by_scale(law: Callable[..., Family], *values: Numbers) -> Family:
+    return law(*values[:-1], 1 / values[-1])
 
 
-BY_RATE = form_of(GammaLaw, shape=POSITIVE, rate=POSITIVE)
-BY_SCALE = form_of(_from_scale, shape=POSITIVE, scale=POSITIVE)
+def _rate_or_scale(
+    law: type[Family], bare: object, rate: Numeric, scale: Numeric, **others: Domain
+) -> tuple[Form, Numeric]:
+    """The form whose last parameter is the one of these two that was given, and its value."""
+    name = law.__name__.removesuffix("Law")
+    if bare:
+        raise TypeError(f"{name} needs rate= or scale=; a bare argument for it is ambiguous")
+    if (rate is None) == (scale is None):
+        raise TypeError(f"{name} needs exactly one of rate= and scale=")
+    if scale is None:
+        return form_of(law, None, **others, rate=POSITIVE), rate
+    return form_of(partial(_by_scale, law), None, **others, scale=POSITIVE), scale
 
 
-class Gamma(ConjugatePrior):
+class Gamma(ConjugatePrior, Elicited):
     """The gamma distribution with this `shape`, and either a `rate` or a `scale` (1 / rate).
 
     Examples
@@ -139,25 +151,14 @@ class Gamma(ConjugatePrior):
     3.0
     """
 
+    through, domain = gamma_through, POSITIVE
     marginal_likelihood = "po.NegativeBinomial(mean=exposure * a / rate, shape=a), data=events"
 
     def __init__(
-        self, shape: Numeric, *bare: Any, rate: Numeric = None, scale: Numeric = None
+        self, shape: Numeric, *bare: object, rate: Numeric = None, scale: Numeric = None
     ) -> None:
-        rate_or_scale("Gamma", bare, rate, scale)
-        super().__init__(*((BY_RATE, shape, rate) if scale is None else (BY_SCALE, shape, scale)))
-
-    @classmethod
-    def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:
-        """The gamma distribution with two given quantiles.
-
-        Examples
-        --------
-        >>> round(Gamma.from_quantiles({0.05: 2, 0.95: 9}).cdf(9), 9)
-        0.95
-        """
-        shape, rate = gamma_through(*two_quantiles(quantiles, POSITIVE))
-        return cls(shape, rate=rate).labelled(quantile_labels(quantiles))
+        form, last = _rate_or_scale(GammaLaw, bare, rate, scale, shape=POSITIVE)
+        super().__init__(form, shape, last)
 
     def update(self, *, events: Numeric, exposure: Numeric) -> Gamma:
         """The posterior of a Poisson rate after this many `events` in this much `exposure`.
@@ -183,3 +184,125 @@ class Gamma(ConjugatePrior):
             return densities.negative_binomial(events, exposure * a / rate, a)
         own = log_rising_factorial(a, events) - events * np.log(rate + exposure)
         return own - a * np.log1p(exposure / rate)
+
+
+class ExponentialLaw(HazardFamily):
+    rate: Numbers
+
+    sampler = samplers.exponential
+    log_density = densities.exponential
+    bounds = (0.0, np.inf)
+    closed_support = True
+
+    def logpdf(self, x: Numbers) -> Numbers:
+        return (GammaLaw(1.0, self.rate) if has_log_link(x, self.rate) else super()).logpdf(x)
+
+    def hazard(self, x: Numbers) -> Numbers:
+        return call(np.multiply, np.maximum(x, 0.0), self.rate)
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        if upper:  # in one pass less than through the hazard
+            return call(np.multiply, np.maximum(x, 0.0), -self.rate)
+        return super().log_tail(x, upper)
+
+    def log_hazard(self, x: Numbers) -> Numbers:
+        return call(np.add, np.log(np.maximum(x, 0.0)), log_of(self.rate))
+
+    def at_hazard(self, hazard: Numbers) -> Numbers:
+        return hazard / self.rate
+
+    def mean(self) -> Numbers:
+        return np.divide(1, self.rate)
+
+    std = mean
+
+    def mode(self) -> Numbers:
+        return 0.0
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return GammaLaw(1.0, self.rate).tail_classes(of)
+
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return GammaLaw(1.0, self.rate).unconstrained()
+
+    def pooled(self, sample: Sample) -> list[Summand]:
+        return [Summand(kernel(self.log_density, sample.mean, self.rate), sample.size)]
+
+    def pooled_survival(self, sample: Sample) -> list[Summand]:
+        return [Summand(kernel(np.exp, self.log_hazard(sample.mean)), -sample.size)]
+
+
+class Exponential(Distribution):
+    """The exponential distribution with either a `rate` or a `scale` (1 / rate, its mean).
+
+    Examples
+    --------
+    >>> Exponential(scale=4).logsf(2)
+    -0.5
+    """
+
+    def __init__(self, *bare: object, rate: Numeric = None, scale: Numeric = None) -> None:
+        super().__init__(*_rate_or_scale(ExponentialLaw, bare, rate, scale))
+
+
+def _reciprocal(x: Numbers) -> Numbers:
+    """inf for all that is not positive, -0.0 included."""
+    return 1 / np.abs(np.maximum(x, 0.0))
+
+
+class InverseGammaLaw(ScalarFamily):
+    a: Numbers
+    scale: Numbers
+
+    sampler = samplers.inverse_gamma
+    log_density = densities.inverse_gamma
+    transformed_samplers: ClassVar = {np.log: samplers.log_inverse_gamma}
+    bounds = (0.0, np.inf)
+    is_unimodal = True
+
+    @property
+    def of_reciprocal(self) -> GammaLaw:
+        return GammaLaw(self.a, self.scale)
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self.of_reciprocal.tail(_reciprocal(x), not upper)
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self.of_reciprocal.log_tail(_reciprocal(x), not upper)
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return np.reciprocal(self.of_reciprocal.quantile(q, not upper))
+
+    def mean(self) -> Numbers:
+        return self.scale / np.maximum(self.a - 1, 0.0)
+
+    def std(self) -> Numbers:
+        return self.mean() / np.sqrt(np.maximum(self.a - 2, 0.0))
+
+    def mode(self) -> Numbers:
+        return self.scale / (self.a + 1)
+
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
+        return algebra.divide(True, of(self.scale), algebra.standard_gamma(of(self.a)))
+
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return LogGamma(self.a), (NEGATE, Curve.EXP, Affine(self.scale))
+
+    def log_prior(self, x: Any) -> Any:
+        return self.of_reciprocal.log_prior(x, power=-1)
+
+    def pooled(self, sample: Sample) -> list[Summand]:
+        return self.of_reciprocal.pooled(Sample(1 / sample.values, sample.counts), power=-1)
+
+
+class InverseGamma(Distribution):
+    """The distribution of `scale` divided by a gamma variable with this `shape` and rate 1.
+
+    Examples
+    --------
+    >>> InverseGamma(3, scale=4).mean()
+    2.0
+    """
+
+    def __init__(self, shape: Numeric, *, scale: Numeric) -> None:
+        super().__init__(form_of(InverseGammaLaw, shape=POSITIVE, scale=POSITIVE), shape, scale)

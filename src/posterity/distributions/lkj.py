@@ -95,9 +95,6 @@ class LKJ(Distribution):
             form_of(partial(LKJLaw, self.event_shape[0]), concentration=POSITIVE), concentration
         )
 
-    def _event_shape_of(self, *values: Any) -> Shape:
-        return self.event_shape
-
     @property
     def parameters(self) -> dict[str, Any]:
         return {"n": self.event_shape[0], **super().parameters}

@@ -19,7 +19,7 @@ from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..errors import ComputationError, ignoring_underflow
 from ..graph import tails as algebra
-from ..graph.batches import take, take_law, take_values
+from ..graph.batches import take, take_law
 from ..graph.law import Law
 from ..graph.variable import Variable
 from .affine import as_distribution
@@ -31,8 +31,6 @@ from .family import Family, TailsOf
 from .form import Form, Parameter, checked
 from .guards import log_of
 from .scipy_family import from_scipy, is_scipy
-
-WEIGHTS = Parameter("weights", PROBABILITY, rank=1)
 
 
 def _log_add(a: Any, b: Any) -> Any:
@@ -47,27 +45,17 @@ class MixtureFamily(Family):
     components: Sequence[Any]
     rank: int = 0
 
+    has_atoms = False
+
     def __post_init__(self) -> None:
         total = checked_total(sum(self.weights))
         self.weights = [weight / total for weight in self.weights]
         self.parameters = (*self.weights, *self.components)
         self.discrete = all(each.discrete for each in self.components)
-
-    @property
-    def has_atoms(self) -> bool:
-        return any(getattr(each, "has_atoms", each.discrete) for each in self.components)
-
-    @property
-    def has_moments(self) -> bool:
-        return all(getattr(each, "has_moments", False) for each in self.components)
-
-    @property
-    def closed_support(self) -> bool:  # type: ignore[override]
-        return self.has_atoms or all(each.closed_support for each in self.components)
-
-    @property
-    def has_kinks(self) -> bool:  # type: ignore[override]
-        return any(each.has_kinks for each in self.components)
+        self.has_atoms = any(getattr(x, "has_atoms", x.discrete) for x in self.components)
+        self.has_kinks = any(getattr(x, "has_kinks", False) for x in self.components)
+        closed = all(getattr(each, "closed_support", False) for each in self.components)
+        self.closed_support = self.has_atoms or closed
 
     def _lined_up(self, values: Numbers) -> Numbers:
         return np.asarray(values)[..., np.newaxis] if self.rank else values
@@ -90,9 +78,8 @@ class MixtureFamily(Family):
         first = self.components[0]
         if not getattr(first, "sampler", None) or len(self.components) > choice.MAX_CATEGORIES:
             return None
-        if any(type(each) is not type(first) or each.shape for each in self.components):
-            return None
-        if any(map(np.ndim, self.weights)):
+        is_batch = any(map(np.ndim, self.weights))
+        if is_batch or any(type(x) is not type(first) or x.shape for x in self.components):
             return None
         return list(np.array([each.parameters for each in self.components]).T.copy())
 
@@ -127,9 +114,8 @@ class MixtureFamily(Family):
             at_atom = self.is_atom(x)
             for number, each in enumerate(self.components):
                 hidden = np.logical_and(at_atom, np.logical_not(each.is_atom(x)))
-                logs[number] = (
-                    np.where(hidden, -np.inf, logs[number]) if hidden.any() else logs[number]
-                )
+                if hidden.any():
+                    logs[number] = np.where(hidden, -np.inf, logs[number])
         return self._log_average(logs)
 
     def is_atom(self, x: Numbers) -> Any:
@@ -147,15 +133,12 @@ class MixtureFamily(Family):
         means = [each.mean() for each in self.components]
         return None if any(each is None for each in means) else self.average(means)
 
-    def std(self) -> Numbers | None:
-        return None if (variance := self.var()) is None else np.sqrt(variance)
-
     def var(self) -> Numbers | None:
-        if (mean := self.mean()) is None:
+        moments = [(each.mean(), each.var()) for each in self.components]
+        if any(each is None for pair in moments for each in pair):
             return None
-        spread = self.average(
-            [each.var() + np.square(each.mean() - mean) for each in self.components]
-        )
+        mean: Any = self.mean()
+        spread = self.average([variance + np.square(own - mean) for own, variance in moments])
         return np.where(np.isinf(mean), np.inf, spread)
 
     def marginal(self, positions: Array | None) -> Law | None:
@@ -165,9 +148,8 @@ class MixtureFamily(Family):
         laws = []
         for each in self.components:
             own = np.shape(each.mean())
-            laws.append(
-                each.marginal(take(np.arange(math.prod(own)).reshape(own), shape, positions))
-            )
+            theirs = take(np.arange(math.prod(own)).reshape(own), shape, positions)
+            laws.append(each.marginal(theirs))
         weights = [take(self._lined_up(weight), shape, positions) for weight in self.weights]
         return None if any(law is None for law in laws) else MixtureLaw(weights, laws)
 
@@ -181,9 +163,11 @@ class MixtureLaw(MixtureFamily, Law):
         return np.broadcast_shapes(*shapes)
 
     def marginal(self, positions: Array | None) -> Law | None:
-        if any(each.marginal(None) is None for each in self.components):
+        laws = [each.marginal(None) for each in self.components]
+        if any(law is None for law in laws):
             return None
-        return self if positions is None else self._entries(positions)
+        law = self if laws == list(self.components) else MixtureLaw(self.weights, laws)
+        return law if positions is None else law.take(positions)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return np.minimum(self.average([each.tail(x, upper) for each in self.components]), 1.0)
@@ -197,26 +181,16 @@ class MixtureLaw(MixtureFamily, Law):
     @np.errstate(all="ignore")
     def landmarks(self) -> list[float]:
         """The components' medians, as one of them may be a narrow spike."""
-        medians = (
-            each.landmarks() or each.quantile(np.array([0.5]), False) for each in self.components
-        )
+        medians = (x.landmarks() or x.quantile(np.array([0.5]), False) for x in self.components)
         return [float(x) for own in medians for x in own]
 
-    def _entries(self, positions: Array) -> Law:
-        """As `take`, but in the shape of `positions` even where all entries are alike."""
-        weights = [take(weight, self.shape, positions) for weight in self.weights]
-        return MixtureLaw(
-            weights, [take_law(each, self.shape, positions) for each in self.components]
-        )
-
     def take(self, positions: Array) -> Law:
-        return type(self)(
-            [take_values(weight, self.shape, positions) for weight in self.weights],
-            [take_law(each, self.shape, positions) for each in self.components],
-        )
+        weights = [take(weight, self.shape, positions) for weight in self.weights]
+        return type(self)(weights, [take_law(x, self.shape, positions) for x in self.components])
 
 
-def _build(rank: int, components: Sequence[Family], weights: Array) -> MixtureFamily:
+def _build(rank: int, *values: Any) -> MixtureFamily:
+    *components, weights = values
     columns = [weights[..., number] for number in range(len(components))]
     return (MixtureFamily if rank else MixtureLaw)(columns, components, rank)
 
@@ -260,26 +234,30 @@ class Mixture(Composite):
         components = [_component(*each) for each in enumerate(given)]
         if not components:
             raise TypeError("components must be a list of distributions, such as po.Normal(0, 1)")
-        kinds = {
-            x.kind for x, raw in zip(components, given, strict=True) if not isinstance(raw, Real)
-        }
+        kinds = {x.kind for n, x in enumerate(components) if not isinstance(given[n], Real)}
         if len(kinds) > 1 or len({each.event_shape for each in components}) > 1:
             raise ValueError("components must be all continuous or all discrete, and of one length")
         if shape_of(checked("weights", weights, PROBABILITY))[-1:] != (len(components),):
             raise ValueError(
-                f"weights needs {len(components)} entries on its last axis, one a component"
+                f"weights needs {len(given)} entries on its last axis, one a component"
             )
-        own = Form(
-            partial(_build, len(components[0].event_shape)),
-            (WEIGHTS,),
-            partial(check_total, "weights"),
-        )
+        build = partial(_build, len(components[0].event_shape))
+        own = Form(build, (Parameter("weights", PROBABILITY, 1),), partial(check_total, "weights"))
         super().__init__(own, [weights], {f"components[{i}]": x for i, x in enumerate(components)})
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The `components` and the `weights`."""
         return {"components": self.parts, "weights": self.arguments[0]}
+
+    def pdf(self, x: Numeric) -> Any:
+        """The density at `x`."""
+        whole = super().pdf(x)
+        if self.law is not None or self.event_shape or not self.is_continuous:
+            return whole
+        # As a sum of Variables, in which the summaries can tell a narrow component from the rest.
+        pairs = zip(self.family.parameters, self.parts, strict=False)  # the weights come first
+        return sum(weight * part.pdf(x) for weight, part in pairs) + np.zeros(whole.shape)
 
     @ignoring_underflow
     def update(self, **data: Numeric) -> Mixture:

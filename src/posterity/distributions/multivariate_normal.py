@@ -117,11 +117,14 @@ def _check_covariance(mean: Array, cov: Array) -> None:
         raise ValueError(f"cov must be symmetric, unlike {first_entry('cov', cov, asymmetric)}")
 
 
-FORM = Form(
-    MultivariateNormalLaw,
-    (Parameter("mean", FINITE, rank=1), Parameter("cov", FINITE, rank=2)),
-    _check_covariance,
-)
+def _event_shape(mean: Array, cov: Array) -> Shape:
+    if not mean.shape[-1] or cov.shape[-2:] != mean.shape[-1:] * 2:
+        raise ValueError(f"mean has {mean.shape[-1]} entries, but cov has shape {cov.shape[-2:]}")
+    return mean.shape[-1:]
+
+
+PARAMETERS = Parameter("mean", FINITE, rank=1), Parameter("cov", FINITE, rank=2)
+FORM = Form(MultivariateNormalLaw, PARAMETERS, _check_covariance, _event_shape)
 
 
 class MultivariateNormal(Distribution):
@@ -135,12 +138,6 @@ class MultivariateNormal(Distribution):
 
     def __init__(self, mean: Numeric, cov: Numeric) -> None:
         super().__init__(FORM, mean, cov)
-
-    def _event_shape_of(self, *values: Any) -> Shape:
-        event, matrix = tuple(values[0].shape[-1:]), values[1].shape[-2:]
-        if event == (0,) or matrix != event * 2:
-            raise ValueError(f"mean has {event[0]} entries, but cov has shape {matrix}")
-        return event
 
     def normal_correlation(self, first: Array, second: Array) -> Floats | None:
         if self.law is None or self.batch_shape:

@@ -1,29 +1,28 @@
-"""The normal distribution."""
+"""The normal and lognormal distributions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Self
+from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
-from .._inputs import FINITE, POSITIVE, numbers, paired_shape, shape_of
+from .._inputs import FINITE, POSITIVE, shape_of
 from .._kernels import BUILD
 from .._kernels.distributions import densities, likelihoods, quantiles, tails
 from .._kernels.random import samplers
 from .._typing import Array, Numbers, Numeric, Rng, Size
 from ..graph import tails as algebra
-from ..graph.bijectors import Affine, Chain
+from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from ..graph.summand import Summand, kernel
 from ..graph.variable import Variable
-from .elicitation import normal_through, quantile_labels, two_quantiles
-from .family import CompiledTails, TailsOf
+from .elicitation import Elicited, lognormal_through, normal_through
+from .family import CompiledTails, ScalarFamily, TailsOf
 from .form import form_of
-from .least_squares import least_squares
-from .sample import Rows, Sample
-from .updates import ConjugatePrior
+from .sample import Rows, Sample, least_squares
+from .updates import ConjugatePrior, paired
 
 
 class NormalLaw(CompiledTails):
@@ -55,8 +54,7 @@ class NormalLaw(CompiledTails):
         loc = self.loc * (se / spread) ** 2 + estimate * (self.sd / spread) ** 2
         return NormalLaw(loc, np.minimum(self.sd, se) * (np.maximum(self.sd, se) / spread))
 
-    def mode(self) -> Numbers:
-        return self.loc
+    mode = mean
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.location_scale(of(self.loc), of(self.sd), algebra.standard_normal())
@@ -93,13 +91,11 @@ class NormalLaw(CompiledTails):
 STANDARD_NORMAL = NormalLaw(0.0, 1.0)
 
 
-def _estimate_and_se(estimate: Numeric, se: Numeric) -> tuple[Numbers, Numbers]:
-    estimate, se = numbers("estimate", estimate), numbers("se", se, POSITIVE)
-    paired_shape({"estimate": estimate, "se": se}, tables=True)
-    return estimate, se
+def _estimate_and_se(estimate: Numeric, se: Numeric) -> tuple[Numbers, ...]:
+    return paired(estimate=(estimate, FINITE), se=(se, POSITIVE))
 
 
-class Normal(ConjugatePrior):
+class Normal(ConjugatePrior, Elicited):
     """The normal distribution with this `mean` and standard deviation `sd`.
 
     Examples
@@ -108,22 +104,11 @@ class Normal(ConjugatePrior):
     0.9772
     """
 
+    through, domain = normal_through, FINITE
     marginal_likelihood = "po.Normal(mean, np.hypot(sd, se)), data=estimate"
 
     def __init__(self, mean: Numeric, sd: Numeric) -> None:
         super().__init__(form_of(NormalLaw, mean=FINITE, sd=POSITIVE), mean, sd)
-
-    @classmethod
-    def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:
-        """The normal distribution with two given quantiles.
-
-        Examples
-        --------
-        >>> round(Normal.from_quantiles({0.05: 10, 0.95: 20}).mean(), 9)
-        15.0
-        """
-        parameters = normal_through(*two_quantiles(quantiles, FINITE))
-        return cls(*parameters).labelled(quantile_labels(quantiles))
 
     def update(self, *, estimate: Numeric, se: Numeric) -> Normal:
         """The posterior after a normal `estimate` with the known standard error `se`.
@@ -150,12 +135,7 @@ class Normal(ConjugatePrior):
         return densities.normal(estimate, mean, np.hypot(sd, se))
 
     def sample(
-        self,
-        size: Size = (),
-        *,
-        rng: Rng = None,
-        workers: int | None = None,
-        method: str = "auto",
+        self, size: Size = (), *, rng: Rng = None, workers: int | None = None, method: str = "auto"
     ) -> Array:
         """Random draws; see `Variable.sample`. `method` is ``"auto"`` or ``"box-muller"``.
 
@@ -171,3 +151,66 @@ class Normal(ConjugatePrior):
         if isinstance(prior, NormalLaw) and not isinstance(sd, Variable):
             return NormalLaw(prior.loc, np.hypot(prior.sd, sd))
         return None
+
+
+class LogNormalLaw(ScalarFamily):
+    mean_log: Numbers
+    sd_log: Numbers
+
+    sampler = samplers.lognormal
+    log_density = densities.lognormal
+    transformed_samplers: ClassVar = {np.log: samplers.normal}
+    bounds = (0.0, np.inf)
+    is_unimodal = True
+    ends_with_scale = True
+
+    @property
+    def of_log(self) -> NormalLaw:
+        return NormalLaw(self.mean_log, self.sd_log)
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self.of_log.tail(np.log(np.maximum(x, 0.0)), upper)
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self.of_log.log_tail(np.log(np.maximum(x, 0.0)), upper)
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return np.exp(self.of_log.quantile(q, upper))
+
+    def mean(self) -> Numbers:
+        return np.exp(self.mean_log + np.square(self.sd_log) / 2)
+
+    def std(self) -> Numbers:
+        variance = np.square(self.sd_log)
+        return np.exp(self.mean_log + variance) * np.sqrt(-np.expm1(-variance))
+
+    def mode(self) -> Numbers:
+        return np.exp(self.mean_log - np.square(self.sd_log))
+
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
+        return algebra.exp(True, self.of_log.tail_classes(of))
+
+    def unconstrained(self) -> tuple[Law, Chain]:
+        return STANDARD_NORMAL, (Affine(self.sd_log, self.mean_log), Curve.EXP)
+
+    def pooled(self, sample: Sample) -> list[Summand]:
+        logs = sample.logs()
+        return self.of_log.pooled(logs, offset=-logs.total(logs.values))
+
+    def reduced(self, rows: Rows) -> list[Summand] | None:
+        return super().reduced(rows) or least_squares(self.mean_log, self.sd_log, rows, True)
+
+
+class LogNormal(Elicited):
+    """The distribution whose log is normal, with mean `mean_log` and standard deviation `sd_log`.
+
+    Examples
+    --------
+    >>> LogNormal(0, 2).ppf(0.5)
+    1.0
+    """
+
+    through, domain = lognormal_through, POSITIVE
+
+    def __init__(self, mean_log: Numeric, sd_log: Numeric) -> None:
+        super().__init__(form_of(LogNormalLaw, mean_log=FINITE, sd_log=POSITIVE), mean_log, sd_log)

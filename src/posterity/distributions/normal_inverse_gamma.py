@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import FINITE, MEAN_COUNT, NON_NEGATIVE, POSITIVE, numbers, paired_shape
+from .._inputs import FINITE, MEAN_COUNT, NON_NEGATIVE, POSITIVE
 from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
@@ -18,9 +18,9 @@ from ..graph.law import Law
 from ..graph.layout import first_axis_last
 from .family import Family, TailsOf
 from .form import form_of
-from .inverse_gamma import InverseGammaLaw
-from .student_t import StudentTLaw
-from .updates import ConjugatePrior
+from .gamma import InverseGammaLaw
+from .symmetric import StudentTLaw
+from .updates import ConjugatePrior, paired
 
 
 class NormalInverseGammaLaw(Family):
@@ -44,9 +44,7 @@ class NormalInverseGammaLaw(Family):
     def logpdf(self, x: Any) -> Numbers:
         # The normal's factor 1 / sqrt(variance) joins the inverse gamma's power, to save a log.
         gap, variance = x[..., 0] - self.loc, x[..., 1]
-        constant = (
-            log_rising_factorial(self.a, 0.5) + (np.log(self.n / math.tau) - np.log(self.scale)) / 2
-        )
+        constant = log_rising_factorial(self.a, 0.5) + np.log(self.n / math.tau / self.scale) / 2
         result = densities.inverse_gamma(variance, self.a + 0.5, self.scale) + constant
         result = result - self.n / 2 * (gap / variance * gap)
         return np.where((variance > 0) & (np.abs(gap) < np.inf), result, -np.inf)
@@ -74,14 +72,8 @@ class NormalInverseGammaLaw(Family):
 FORM = form_of(NormalInverseGammaLaw, mean=FINITE, n=POSITIVE, shape=POSITIVE, scale=POSITIVE)
 
 
-def _read_sample(n: Numeric, mean: Numeric, sd: Numeric) -> tuple[Numbers, Numbers, Numbers]:
-    n, mean, sd = (
-        numbers("n", n, MEAN_COUNT),
-        numbers("mean", mean),
-        numbers("sd", sd, NON_NEGATIVE),
-    )
-    paired_shape({"n": n, "mean": mean, "sd": sd}, tables=True)
-    return n, mean, sd
+def _read_sample(n: Numeric, mean: Numeric, sd: Numeric) -> tuple[Numbers, ...]:
+    return paired(n=(n, MEAN_COUNT), mean=(mean, FINITE), sd=(sd, NON_NEGATIVE))
 
 
 class NormalInverseGamma(ConjugatePrior):
@@ -97,14 +89,11 @@ class NormalInverseGamma(ConjugatePrior):
     2 (exact)
     """
 
-    entry_names = ("mean", "variance")
+    event_shape, entry_names = (2,), ("mean", "variance")
     marginal_likelihood = "po.Normal(mean, np.sqrt(variance)), data=observations"
 
     def __init__(self, mean: Numeric, n: Numeric, shape: Numeric, scale: Numeric) -> None:
         super().__init__(FORM, mean, n, shape, scale)
-
-    def _event_shape_of(self, *values: Any) -> Shape:
-        return (2,)
 
     def update(self, *, n: Numeric, mean: Numeric, sd: Numeric) -> NormalInverseGamma:
         """The posterior after `n` observations with this `mean` and `sd` (n - 1 in its divisor).

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.random import samplers
-from .._kernels.random.stream import Key
-from .._typing import Array, Numbers, Rng, Shape
+from .._inputs import ANY
+from .._typing import Array, Numbers
+from ..errors import ComputationError
+from ..graph.batches import take
+from ..graph.bijectors import every
 from ..graph.variable import Kind
 from .base import Distribution
-from .family import ScalarFamily
-from .form import Form
+from .family import MOST_ATOMS, ScalarFamily
+from .form import form_of
 
 # Each function's name in the frozen style, and in the newer.
-NEWER = {"sf": "ccdf", "logsf": "logccdf", "ppf": "icdf", "isf": "iccdf"}
+NEWER = {"sf": "ccdf", "logsf": "logccdf", "ppf": "icdf", "isf": "iccdf", "var": "variance"}
+GENERIC = "rv_generic", "rv_continuous", "rv_discrete"
 
 
 def is_scipy(value: object) -> bool:
@@ -34,64 +37,98 @@ class _Copy:
     def __init__(self, distribution: Any) -> None:
         self.kind, self.state = type(distribution), dict(vars(distribution))
 
-    def __call__(self, zeros: Numbers = 0.0) -> ScipyLaw:
+    def __call__(self, *values: Numbers) -> ScipyLaw:
         original = object.__new__(self.kind)
         vars(original).update(self.state)
         if hasattr(original, "reset_cache"):  # which holds methods of the object that was copied
             original.reset_cache()
-        return ScipyLaw(original, zeros)
+        return ScipyLaw(original, *values)
 
 
 class ScipyLaw(ScalarFamily):
-    """Moments are left to quadrature, since SciPy's may come from an integral with no error."""
+    """Its parameters are a frozen distribution's, and last zeros in the shape of the batch."""
 
-    original: Any
-    zeros: Numbers = 0.0  # in the law's shape, since every entry is alike
+    def __init__(self, original: Any, *values: Numbers) -> None:
+        self.original, self.parameters = original, values
+        self.source = getattr(original, "dist", original)
+        kinds = {kind.__name__ for kind in type(self.source).__mro__}
+        self.discrete = self.closed_support = bool(kinds & {"rv_discrete", "DiscreteDistribution"})
 
-    def __post_init__(self) -> None:
-        self.parameters = (self.zeros,)
-        kinds = type(getattr(self.original, "dist", self.original)).__mro__
-        names = {kind.__name__ for kind in kinds}
-        self.discrete = self.closed_support = bool(names & {"rv_discrete", "DiscreteDistribution"})
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Copy(self.original), (self.zeros,)
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Copy(self.original), self.parameters
 
     def take(self, positions: Array) -> ScipyLaw:
-        return ScipyLaw(self.original, np.zeros(positions.shape))
+        return ScipyLaw(self.original, *(take(x, self.shape, positions) for x in self.parameters))
 
-    def _call(self, name: str, x: Numbers) -> Numbers:
-        name = name if hasattr(self.original, "dist") else NEWER.get(name, name)
-        return np.asarray(getattr(self.original, name)(np.asarray(x, float)), float) + self.zeros
+    def _call(self, name: str, *x: Numbers) -> Numbers:
+        x = tuple(np.asarray(each, float) for each in x)
+        if self.source is self.original:
+            result = getattr(self.source, NEWER.get(name, name))(*x)
+        else:
+            count = len(self.original.args)
+            named = dict(zip(self.original.kwds, self.parameters[count:], strict=False))
+            result = getattr(self.source, name)(*x, *self.parameters[:count], **named)
+        if name == "support":
+            return tuple(np.asarray(end, float)[()] for end in result)
+        return np.asarray(result, float) + self.parameters[-1]
 
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        levels = samplers.uniform.draw(rng, batch, (0.0, 1.0), workers)
-        with np.errstate(all="ignore"):
-            return np.asarray(self._call("ppf", levels), np.int64 if self.discrete else float)
-
-    def support(self) -> tuple[Numbers, Numbers]:
-        low, high = self.original.support()
-        return float(low), float(high)
+    def support(self) -> Any:
+        return self._call("support")
 
     def logpdf(self, x: Numbers) -> Numbers:
         result = self._call("logpmf" if self.discrete else "logpdf", x)
         return np.fmax(result, -np.inf)  # far out, some of SciPy's formulas give inf - inf
 
+    def _argument(self, x: Numbers) -> Numbers:
+        """Counts are rounded down, and refused where SciPy would sum too many masses for them."""
+        if (
+            self.discrete
+            and not self._defines("_cdf")
+            and np.any(np.isfinite(x) & (x > MOST_ATOMS))
+        ):
+            raise ComputationError(f"SciPy has no formula for this tail beyond {MOST_ATOMS:,}")
+        return np.floor(x) if self.discrete else x
+
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._call("sf" if upper else "cdf", np.floor(x) if self.discrete else x)
+        return self._call("sf" if upper else "cdf", self._argument(x))
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._call("logsf" if upper else "logcdf", np.floor(x) if self.discrete else x)
+        return self._call("logsf" if upper else "logcdf", self._argument(x))
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
+        if self.discrete and not self._defines("_ppf"):
+            return super().rough_quantile(q, upper)
         return self._call("isf" if upper else "ppf", q)
+
+    def _defines(self, method: str) -> bool:
+        """Whether a frozen distribution has its own formula, and no generic sum or search."""
+        own = [kind for kind in type(self.source).__mro__ if kind.__name__ not in GENERIC]
+        return self.source is self.original or any(method in vars(kind) for kind in own)
+
+    def _moment(self, name: str) -> Numbers | None:
+        """A finite one of a continuous law is left to quadrature, since SciPy's has no error."""
+        if not self.discrete and (self.source is self.original or not self._defines("_stats")):
+            return None
+        value = self._call(name)
+        # SciPy also gives inf for the mean of some laws with a heavy lower tail.
+        has_mean = (self.support()[0] > -np.inf) | np.isfinite(self._call("mean"))
+        return value if self.discrete or every((value == np.inf) & has_mean) else None
+
+    def mean(self) -> Numbers | None:
+        return self._moment("mean")
+
+    def var(self) -> Numbers | None:
+        return self._moment("var")
 
 
 class FromScipy(Distribution):
     """What `from_scipy` returns."""
 
     def __init__(self, original: Any) -> None:
-        super().__init__(Form(_Copy(original), ()))
+        frozen = hasattr(original, "dist")
+        given = [*original.args, *original.kwds.values()] if frozen else []
+        names = {f"parameter {place}": ANY for place in range(len(given) + 1)}
+        super().__init__(form_of(_Copy(original), None, **names), *given, 0.0)
         self._name = getattr(getattr(original, "dist", None), "name", type(original).__name__)
 
     def __repr__(self) -> str:
@@ -105,7 +142,7 @@ def from_scipy(distribution: Any) -> Distribution:
     ----------
     distribution
         A frozen one such as ``stats.skewnorm(4)``, or one in the newer style such as
-        ``stats.Normal(mu=0, sigma=2)``. Each parameter is one number; `iid` makes a batch.
+        ``stats.Normal(mu=0, sigma=2)``. A frozen one's parameters may be arrays.
 
     Examples
     --------
@@ -119,15 +156,12 @@ def from_scipy(distribution: Any) -> Distribution:
             f"as stats.skewnorm(4), not {distribution!r:.60}"
         )
     low, _ = distribution.support()
-    if np.ndim(low):
-        raise ValueError(
-            "from_scipy needs one number for each parameter; join several with po.stack"
-        )
-    if np.isnan(low):
+    if np.ndim(low) and not hasattr(distribution, "dist"):
+        raise ValueError("in SciPy's newer style, each parameter must be one number; see po.stack")
+    if np.isnan(low).any():
         raise ValueError("the parameters of the SciPy distribution are outside their domain")
     wrapped = FromScipy(distribution)
-    median = wrapped.family.rough_quantile(0.5, False)  # type: ignore[attr-defined]
     listed = getattr(getattr(distribution, "dist", distribution), "xk", 0.0)
-    if wrapped.kind is Kind.DISCRETE and (median % 1 or np.any(listed % 1)):
+    if wrapped.kind is Kind.DISCRETE and np.any(distribution.median() % 1 + np.sum(listed % 1)):
         raise ValueError("a discrete SciPy distribution must take whole numbers; use po.Discrete")
     return wrapped

@@ -49,23 +49,26 @@ def implied_bounds(
     return distribution.family.implied_bounds(data)
 
 
+def _lists_free_parameters(x: object, bounds: Bounds) -> bool:
+    """Whether x is a list of a model's own parameters, perhaps among numbers."""
+    listed = (
+        [each for each in x.parents if each.parents or each in bounds]
+        if isinstance(x, Stacked)
+        else []
+    )
+    return bool(listed) and all(each in bounds for each in listed)
+
+
 class _Likelihood:
     def __init__(self, distribution: Distribution, bounds: Bounds) -> None:
         self.distribution, self.name = distribution, f"a {type(distribution).__name__} likelihood"
         self.law: Any = distribution.form.guarded(distribution.arguments, bounds)
-        for (name, domain, rank), value in zip(
+        for (name, domain, rank), x in zip(
             distribution.form.parameters, distribution.arguments, strict=True
         ):
-            listed = (
-                value.parents
-                if rank and domain == PROBABILITY and isinstance(value, Stacked)
-                else ()
-            )
-            if any(x in bounds for x in listed) and all(
-                x in bounds or not x.parents for x in listed
-            ):
+            if rank and domain == PROBABILITY and _lists_free_parameters(x, bounds):
                 raise ValueError(
-                    f"{name} must sum to 1; write [p, 1 - p], or give them a Dirichlet prior"
+                    f"{name} must sum to 1; write [p, 1 - p], or use a Dirichlet prior"
                 )
         low, high = self.law.support()
         # An end that depends on the parameters rules out no data.

@@ -42,9 +42,8 @@ class ConjugatePrior(Distribution):
         data = dict(zip(given, read(**given), strict=True))
         shape = batch_shape([*((*named, rank) for named in data.items()), prior]) + self.event_shape
         posterior = self.update_hierarchy(**data) if self.law is None else self.posterior(**data)
-        return (posterior if posterior.shape == shape else posterior.broadcast_to(shape)).labelled(
-            labels
-        )
+        posterior = posterior if posterior.shape == shape else posterior.broadcast_to(shape)
+        return posterior.labelled(labels)
 
     def update_hierarchy(self, **data: Numbers) -> Any:
         """The posterior where the parameters are Variables, which the data inform too."""
@@ -55,13 +54,19 @@ class ConjugatePrior(Distribution):
         )
 
 
+def paired(**given: tuple[Numeric, Domain]) -> tuple[Numbers, ...]:
+    """Data that go entry by entry together, each checked against its domain."""
+    common_labels({name: x for name, (x, _) in given.items()})
+    data = {name: numbers(name, *each) for name, each in given.items()}
+    paired_shape(data, tables=True)
+    return tuple(data.values())
+
+
 def successes_and_trials(
     successes: Numeric, trials: Numeric, counts: Domain = COUNT
 ) -> tuple[Numbers, Numbers]:
     """Checked binomial data."""
-    common_labels({"successes": successes, "trials": trials})
-    successes, trials = numbers("successes", successes, counts), numbers("trials", trials, counts)
-    paired_shape({"successes": successes, "trials": trials}, tables=True)
+    successes, trials = paired(successes=(successes, counts), trials=(trials, counts))
     require_at_most("successes", successes, "trials", trials)
     return successes, trials
 
@@ -70,12 +75,7 @@ def events_and_exposure(
     events: Numeric, exposure: Numeric, counts: Domain = COUNT
 ) -> tuple[Numbers, Numbers]:
     """Checked Poisson data."""
-    common_labels({"events": events, "exposure": exposure})
-    events, exposure = (
-        numbers("events", events, counts),
-        numbers("exposure", exposure, NON_NEGATIVE),
-    )
-    paired_shape({"events": events, "exposure": exposure}, tables=True)
+    events, exposure = paired(events=(events, counts), exposure=(exposure, NON_NEGATIVE))
     impossible = np.asarray((events > 0) & (exposure == 0))
     if impossible.any():
         raise ValueError(

@@ -43,6 +43,11 @@ def implements(*functions: object) -> Callable[[Builder], Builder]:
     return register
 
 
+def implementation(function: object) -> Callable[..., Any]:
+    """What a higher layer has registered with `implements`."""
+    return _BUILDERS[function]
+
+
 class Recipe(NamedTuple):
     """Draws are `draw(block, *draws of inputs)`, from the random stream that `owner` has."""
 

@@ -1,26 +1,32 @@
-"""Distributions restricted to an interval."""
+"""Distributions given a restriction: to an interval, or to entries that increase."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from __future__ import annotations
+
+import math
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from .._inputs import ANY, first_entry, require_at_most
+from .._inputs import ANY, first_entry, require_at_most, shape_of
 from .._kernels.distributions import likelihoods
-from .._typing import Array, Floats, Numbers, Numeric
+from .._kernels.random.stream import Key
+from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from ..graph.analysis import Analysis
 from ..graph.bijectors import every
+from ..graph.law import Law
 from ..graph.summand import Summand, call
 from ..graph.tails import Tails
-from ..graph.variable import Variable
-from .base import LATER, Distribution
+from ..graph.variable import Variable, implements
+from .base import Distribution
 from .composite import Composite, DerivedFamily, require_single_numbers
-from .family import TailsOf
-from .form import form_of
+from .discrete import DiscreteLaw
+from .family import Family, TailsOf
+from .form import Form, form_of
 from .sample import Sample
 
 LOG_TINY = -600.0  # below this log probability, a fraction of it could underflow
-NARROWEST = 1e-6  # as a share of the tail beyond it; in a narrower interval too many digits cancel
+NARROWEST = 1e-8  # as a share of the tail beyond it; in a narrower interval too many digits cancel
 
 
 def _is(end: Any, infinity: float) -> bool:
@@ -72,18 +78,13 @@ class TruncatedLaw(DerivedFamily):
         own = self._log_mass(x, self.high) if upper else self._log_mass(self._below, x)
         return np.minimum(own - self.log_total, 0.0)
 
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return np.exp(self.log_tail(x, upper))
-
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         """The base's quantile, from the smaller of its two tails there."""
         total, (low, high) = np.exp(self.log_total), self.support()
         below = self.base.tail(self._below, False) + total * (1 - q if upper else q)
         above = self.base.tail(self.high, True) + total * (q if upper else 1 - q)
         smaller = np.minimum(below, above)
-        x = np.where(
-            below < above, self.base.quantile(smaller, False), self.base.quantile(smaller, True)
-        )
+        x = np.where(below < above, *(self.base.quantile(smaller, side) for side in (False, True)))
         return np.where(q == upper, low, np.where(q == (not upper), high, np.clip(x, low, high)))
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
@@ -91,13 +92,35 @@ class TruncatedLaw(DerivedFamily):
             return super().quantile(q, upper)
         return self.rough_quantile(q, upper)
 
+    def log_share(self) -> Numbers:
+        return self.log_total
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        if self.discrete or (values := self.atoms()) is None:
+            return super().marginal(positions)
+        with np.errstate(all="ignore"):
+            masses = self.pdf(values.reshape((-1,) + (1,) * len(self.shape)))
+        return DiscreteLaw(values, np.moveaxis(masses, 0, -1)).marginal(positions)
+
+    def _diverges(self, order: int) -> tuple[bool, bool]:
+        """Whether that moment is infinite in the lower tail, and in the upper."""
+        if not self.is_numeric:
+            return False, False
+        sides = self.base.tail_classes(Analysis().tails).diverges(order)
+        low, high = self.support()
+        return sides[0] and every(low == -np.inf), sides[1] and every(high == np.inf)
+
+    def mean(self) -> float | None:
+        """Only an infinite moment is known without a quadrature."""
+        lower, upper = self._diverges(1)
+        return (np.inf if upper else 0.0) - (np.inf if lower else 0.0) if lower or upper else None
+
+    def var(self) -> float | None:
+        return np.inf if any(self._diverges(2)) and not all(self._diverges(1)) else None
+
     def mode(self) -> Numbers | None:
-        inner, ends = self.base.mode(), self.support()
-        return (
-            None
-            if inner is None or not self.is_unimodal
-            else self.likeliest(np.clip(inner, *ends), *ends)
-        )
+        inner = self.base.mode() if self.is_unimodal else np.nan
+        return super().mode() if np.isnan(inner).any() else np.clip(inner, *self.support())
 
     def atoms(self) -> Floats | None:
         values = self.base.atoms()
@@ -131,29 +154,22 @@ class TruncatedLaw(DerivedFamily):
         return [*summands, Summand(log_total, -sample.size)]
 
 
-def _build(parts: Sequence[Any], low: Numbers, high: Numbers) -> TruncatedLaw:
-    return TruncatedLaw(parts[0], low, high)
-
-
 def _check_order(low: Numbers, high: Numbers) -> None:
     require_at_most("low", low, "high", high)
 
 
-FORM = form_of(_build, low=ANY, high=ANY)._replace(check=_check_order)
-
-
+@implements("truncate")
 class Truncated(Composite):
     """What `Distribution.truncate` returns."""
 
     def __init__(self, distribution: Distribution, low: Numeric, high: Numeric) -> None:
         require_single_numbers("truncate", distribution)
-        super().__init__(FORM, [low, high], {"distribution": distribution})
+        form = form_of(TruncatedLaw, _check_order, low=ANY, high=ANY)
+        super().__init__(form, [low, high], {"distribution": distribution})
         if isinstance(law := self.law, TruncatedLaw):
             with np.errstate(all="ignore"):
-                beyond = np.minimum(
-                    law.base.log_tail(law.low, True), law.base.log_tail(law.high, False)
-                )
-                bad = np.asarray(~(law.log_total > beyond + np.log(NARROWEST)))
+                beyond = law.base.log_tail(law.low, True), law.base.log_tail(law.high, False)
+                bad = np.asarray(~(law.log_total > np.minimum(*beyond) + np.log(NARROWEST)))
             if bad.any():
                 raise ValueError(
                     f"{distribution!r} has no probability, or too little to compute, from "
@@ -162,4 +178,67 @@ class Truncated(Composite):
                 )
 
 
-LATER["truncate"] = Truncated
+class OrderedLaw(Family):
+    """`alike` entries have one law, so they are its order statistics. Others are not normalized."""
+
+    base: Any
+    length: int
+    alike: bool
+
+    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+        if not self.alike:
+            raise TypeError("ordered() can be drawn from only if its entries have one distribution")
+        draws = self.base.draw(rng, (self.length, *batch), workers)
+        return np.moveaxis(np.sort(draws, axis=0), 0, -1)
+
+    def support(self) -> tuple[Numbers, Numbers]:
+        return self.base.support()
+
+    def _total(self, density: Any, x: Any) -> Any:
+        if self.alike and x.ndim > 1:  # the entries go first, clear of any axes of the parameters
+            total = sum(density(x[..., place]) for place in range(self.length))
+        else:
+            total = density(x).sum(axis=-1)
+        return total + math.lgamma(self.length + 1) if self.alike else total
+
+    def log_prior(self, x: Any) -> Any:
+        return self._total(self.base.log_prior, x)
+
+    def logpdf(self, x: Any) -> Numbers:
+        disorder = (1.0 * (x[..., 1:] < x[..., :-1])).sum(axis=-1)
+        return np.where(disorder > 0, -np.inf, self._total(self.base.logpdf, x))
+
+    def tail_classes(self, of: TailsOf) -> Tails:
+        return self.base.tail_classes(of).bounds()
+
+
+def _alike(inner: Form, length: int, *values: Any) -> OrderedLaw:
+    return OrderedLaw(inner.build(*values), length, True)
+
+
+@implements("ordered")
+class Ordered(Distribution):
+    """What `Distribution.ordered` returns."""
+
+    constraint = "ordered"
+
+    def __init__(self, x: Distribution) -> None:
+        if x.ndim != 1 or x.event_shape or not x.is_continuous:
+            raise ValueError(
+                "ordered() needs a vector of independent continuous entries, such as "
+                f"po.Normal(0, 5).iid(3), not {x!r} of shape {x.shape}"
+            )
+        self.event_shape, given = x.shape, zip(x.arguments, x.form.parameters, strict=True)
+        if alike := all(len(shape_of(value)) == parameter.rank for value, parameter in given):
+            super().__init__(x.form._replace(build=partial(_alike, x.form, x.size)), *x.arguments)
+        elif x.law is not None:
+            super().__init__(Form(partial(OrderedLaw, x.law, x.size, False), ()))
+        else:
+            raise ValueError(
+                "ordered() needs numeric parameters where they differ between entries, since the "
+                "probability of the order would depend on them"
+            )
+        self.normalized, self.labels, self._unordered = alike and x.normalized, x.labels, repr(x)
+
+    def __repr__(self) -> str:
+        return f"{self._unordered}.ordered()"
