@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._inputs import draw_count
+from ._inputs import draw_count, require_memory
 from ._kernels.random.stream import key_from
+from ._labels import Labels, labels_for, labels_of
 from ._typing import Array, Floats, Rng
-from .errors import ignoring_underflow
-from .graph import Variable, sample
+from .distributions.censored import Censored
+from .errors import ComputationError, ignoring_underflow
+from .graph import Variable
 from .graph.layout import last_axis_first
 from .graph.plan import Plan
 from .inference.fit import Fit, require_fit
+from .model import pointwise
+from .model.data import ONLY
 from .summaries.routes import Subject
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import Dataset, DataTree
 
-DRAWS = 4000
-CHAINS = 4
+GROUPS = (
+    *("posterior", "log_likelihood", "log_prior"),
+    *("posterior_predictive", "observed_data", "sample_stats"),
+)
+DRAWS, CHAINS = 4000, 4
+MOST_VALUES = 10**8  # of a group that was not asked for by name
 MOST_REPEATS = 0.03  # the share by which repeated rows may raise the variance of a mean
+
+Group = dict[str, tuple[Any, Labels]]  # each name's Variable or array, and its labels
 
 
 def _worth(weights: Floats, wanted: int) -> int:
@@ -34,65 +47,147 @@ def _worth(weights: Floats, wanted: int) -> int:
         wanted = int(0.9 * wanted)
 
 
-def _posterior(parameters: list[Variable], chains: int, draws: int, rng: Rng) -> list[Array]:
-    """Draws of shape (chains, draws a chain, ...), each worth an independent one."""
-    plan = Plan(parameters)
+def _rows(fit: Fit, draws: int | None, chains: int, generator: np.random.Generator) -> Array:
+    """Which of the fit's own draws to export, as (chains, draws a chain), if it has any."""
+    plan = Plan([fit.joint])
+    if own := getattr(fit, "chains", 0):
+        rows = np.arange(plan.tables[0].rows).reshape(own, -1)
+        return rows[:, : draws and math.ceil(draws / own)]
     if plan.weights is None:
-        return list(sample(*parameters, size=(chains, draws // chains), rng=rng))
-    count = chains * max(_worth(plan.weights, draws) // chains, 1)
-    generator, (table,) = np.random.default_rng(rng), plan.tables
+        return np.zeros((chains, (draws or DRAWS) // chains), np.intp)
+    count = chains * max(_worth(plan.weights, draws or DRAWS) // chains, 1)
     tickets = (generator.permutation(count) + generator.random()) / count
-    rows = table.at(np.searchsorted(np.cumsum(plan.weights)[:-1], tickets))
-    drawn, _ = plan.draw(key_from(generator), count, {table.pairing: rows})
-    return [last_axis_first(each).reshape(chains, -1, *each.shape[:-1]) for each in drawn]
+    return np.searchsorted(np.cumsum(plan.weights)[:-1], tickets).reshape(chains, -1)
 
 
-def _exported_names(parameters: dict[str, Variable]) -> list[str]:
-    """Adds underscores to any name that ArviZ gives to a dimension, as xarray would drop it."""
+def _draws(outputs: list[Variable], rows: Array, rng: Rng) -> list[Array]:
+    """Joint draws, of the shape (chains, draws a chain, ...)."""
+    require_memory(2 * rows.size * sum(x.size for x in outputs), "these groups")
+    plan, key, blocks = Plan(outputs), key_from(rng), []
+    for start in range(0, rows.size, plan.block_size):
+        chosen = rows.ravel()[start : start + plan.block_size]
+        stored = {table.pairing: table.at(chosen) for table in plan.tables}
+        blocks.append(map(last_axis_first, plan.draw(key.child(start), len(chosen), stored)[0]))
+    joined = map(np.concatenate, zip(*blocks, strict=True))
+    return [each.reshape(*rows.shape, *each.shape[1:]) for each in joined]
+
+
+def _groups_of(fit: Fit) -> dict[str, Group]:
+    """All that the model has."""
+    model, found = fit.model, {name: Group() for name in GROUPS}
+    for name in fit.names:
+        x = Subject(fit[name]).x  # a Laplace fit checks itself
+        found["posterior"][name] = x, labels_of(x)
+    for name, x in pointwise.log_priors(model, fit, fit.problem).items():
+        found["log_prior"][name] = x, found["posterior"][name][1][: x.ndim]
+    for number, x in enumerate(pointwise.factors(model, fit)):
+        found["log_likelihood"][f"factor{number or ''}"] = x, labels_of(x)
+    predicted: Any = None
+    with suppress(TypeError, ValueError, ComputationError):  # not every fit can predict
+        predicted = fit.predictive()
+    data_sets = model.data if isinstance(model.data, dict) else {ONLY: model.data}
+    for key, data in data_sets.items():
+        if data is None:
+            continue
+        name, x = key or "data", predicted[key] if isinstance(predicted, dict) else predicted
+        labels = labels_for(data.shape, model.data_labels.get(key) or labels_of(x))
+        if isinstance(data, Censored):
+            parts = {f"{name}_{part}": getattr(data, part) for part in ("lower", "upper", "counts")}
+        else:
+            parts = {name: data.astype(np.int64) if x is not None and x.is_count else data}
+        found["observed_data"] |= {part: (np.array(own), labels) for part, own in parts.items()}
+        if x is not None:
+            found["posterior_predictive"][name] = x.broadcast_to(data.shape), labels
+            terms = pointwise.log_likelihood(x, data)
+            found["log_likelihood"][name] = terms, labels_for(terms.shape, labels[: terms.ndim])
+    return found
+
+
+def _dataset(group: Group, sample_dims: list[str]) -> Dataset:
+    """Adds underscores to any name that is also a dimension's, as xarray would drop it."""
+    from arviz_base import dict_to_dataset  # optional
+
     taken = {"chain", "draw"}
-    taken |= {f"{name}_dim_{axis}" for name, x in parameters.items() for axis in range(x.ndim)}
-    names: list[str] = []
-    for name in parameters:
+    taken |= {f"{name}_dim_{axis}" for name, (x, _) in group.items() for axis in range(x.ndim)}
+    values, coords = {}, {}
+    for name, (x, labels) in group.items():
         own = name.replace("/", "_")  # in a DataTree, a slash parts the groups
-        while own in taken or own in names or (own != name and own in parameters):
+        while own in taken or own in values or (own != name and own in group):
             own += "_"
-        names.append(own)
-    return names
+        values[own] = x
+        for place, axis in enumerate(labels):
+            if axis is not None and len(set(listed := axis.tolist())) == len(axis):
+                # A file holds only numbers, or only strings, along an axis.
+                are_numbers = all(isinstance(label, int | float) for label in listed)
+                coords[f"{own}_dim_{place}"] = listed if are_numbers else list(map(str, listed))
+    dataset: Dataset = dict_to_dataset(values, coords=coords, sample_dims=sample_dims)
+    return dataset
 
 
 @ignoring_underflow
-def to_arviz(fit: Fit, *, draws: int = DRAWS, chains: int = CHAINS, rng: Rng = None) -> DataTree:
-    """Independent draws of a fit's parameters as an ArviZ DataTree (needs the `arviz` extra).
+def to_arviz(
+    fit: Fit,
+    *,
+    groups: Iterable[str] | None = None,
+    draws: int | None = None,
+    chains: int = CHAINS,
+    rng: Rng = None,
+) -> DataTree:
+    """A fit as an ArviZ DataTree, with its labels (needs the `arviz` extra).
 
     A parameter named like a dimension gets an underscore: ``draw`` becomes ``draw_``.
 
     Parameters
     ----------
     fit : fit
-    draws : int
-        How many in all. An importance fit's weighted draws are resampled, and give no more than
-        they can with few repeats, since ArviZ takes every draw at face value.
+    groups : sequence of str, optional
+        Any of ``posterior``, ``log_likelihood``, ``log_prior``, ``posterior_predictive``,
+        ``observed_data`` and ``sample_stats``. By default, all that the fit has, but for those of
+        over 10⁸ values.
+    draws : int, optional
+        How many in all: 4,000 by default, or all those of Markov chains, as they ran. An importance
+        fit's weighted draws are resampled, and give no more than they can with few repeats, since
+        ArviZ takes every draw at face value.
     chains : int
-        The draws are dealt into this many chains, since ArviZ's diagnostics need several.
+        Independent draws are dealt into this many chains, since ArviZ's diagnostics need several.
     rng : int, numpy.random.Generator or None
 
     Examples
     --------
     >>> import posterity as po
-    >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)
-    >>> po.to_arviz(po.fit(model), rng=1).posterior["p"].shape
-    (4, 1000)
+    >>> model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(8, p), data=[6, 7])
+    >>> po.to_arviz(po.fit(model), rng=1).log_likelihood["data"].shape
+    (4, 1000, 2)
     """
-    from arviz_base import from_dict  # optional
+    from xarray import DataTree  # optional
 
     require_fit("fit", fit)
-    chains = draw_count("chains", chains)
-    draws = draw_count("draws", draws, at_least=chains)
-    parameters = {name: Subject(fit[name]).x for name in fit.names}  # a Laplace fit checks itself
-    values = _posterior(list(parameters.values()), chains, draws, rng)
-    groups = {"posterior": dict(zip(_exported_names(parameters), values, strict=True))}
-    if isinstance(fit.model.data, np.ndarray):
-        groups["observed_data"] = {"data": fit.model.data}
-    tree: DataTree = from_dict(groups)
-    tree["posterior"].attrs.update(inference_library="posterity", method=fit.method)
-    return tree
+    chains, generator = draw_count("chains", chains), np.random.default_rng(rng)
+    rows = _rows(
+        fit, None if draws is None else draw_count("draws", draws, chains), chains, generator
+    )
+    found = _groups_of(fit)
+    for name, values in getattr(fit, "sample_stats", {}).items():
+        found["sample_stats"][name] = values.ravel()[rows], ()
+    if groups is None:
+        sizes = {name: sum(x.size for x, _ in found[name].values()) for name in GROUPS[1:4]}
+        groups = [x for x in GROUPS if found[x] and sizes.get(x, 0) * rows.size <= MOST_VALUES]
+    wanted = {
+        name: found.get(name, {}) for name in ([groups] if isinstance(groups, str) else groups)
+    }
+    if missing := [name for name, group in wanted.items() if not group]:
+        raise ValueError(
+            f"groups has {missing[0]!r}, but this fit has {[x for x in found if found[x]]}"
+        )
+    members = [(group, name) for group in wanted.values() for name in group]
+    members = [(group, name) for group, name in members if isinstance(group[name][0], Variable)]
+    drawn = _draws([group[name][0] for group, name in members], rows, generator)
+    for (group, name), values in zip(members, drawn, strict=True):
+        group[name] = values, group[name][1]
+    datasets = {
+        name: _dataset(group, [] if name == "observed_data" else ["chain", "draw"])
+        for name, group in wanted.items()
+    }
+    for dataset in datasets.values():
+        dataset.attrs.update(inference_library="posterity", method=fit.method)
+    return DataTree.from_dict(datasets)

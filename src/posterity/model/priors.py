@@ -87,7 +87,7 @@ class Priors:
         # The priors in terms of the parameters; None for a Density.
         self.distributions: dict[str, Distribution | None] = dict.fromkeys(given)
         self.landmarks: list[tuple[int, float]] = []
-        self.summands: list[Summand] = []
+        self.log_densities: dict[str, Variable] = {}  # of all but the `functions`
         self.functions: list[UserFunction] = []
         # The Variables that are known to stay within bounds, and so need no guard there.
         self.bounds: dict[Variable, tuple[float, float]] = {}
@@ -116,7 +116,8 @@ class Priors:
     def tapes(self) -> tuple[Tape, ...]:
         """The log Jacobian of any transforms, and then the log prior."""
         jacobians = [Summand(each) for each in self.parameters.log_jacobians]
-        sums = [jacobians, self.summands] if jacobians else [self.summands]
+        densities = list(map(Summand, self.log_densities.values()))
+        sums = [jacobians, densities] if jacobians else [densities]
         return tuple([compile_sum(summands, self.parameters) for summands in sums])
 
     def is_log_concave(self) -> bool:
@@ -152,7 +153,7 @@ class Priors:
                     for x in landmarks
                     if coordinate.low < x < coordinate.high and not parameter.transform
                 ]
-        self.summands.append(Summand(expression))
+        self.log_densities[parameter.name] = expression
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "tapes"}
