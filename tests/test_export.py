@@ -143,3 +143,11 @@ def test_ready_made_models_and_log_densities():
     assert set(tree.log_prior) == {"eta", "K"}
     bare = po.Model.from_log_density(lambda x: -x * x, {"x": (None, None)})
     assert list(po.to_arviz(po.fit(bare)).children) == ["posterior"]
+
+
+def test_a_fit_by_segment_exports_its_posterior():
+    model = po.Model({"m": po.Normal(0, 10)}, lambda m: po.Normal(m, 0.1), [1, 1, 5, 5])
+    means = (
+        po.to_arviz(po.fit(model, by=list("aabb")), rng=0).posterior["m"].mean(["chain", "draw"])
+    )
+    assert means.to_series().round(1).to_dict() == {"a": 1, "b": 5}

@@ -213,3 +213,50 @@ def test_a_vector_of_two_has_a_contour_plot():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("rate[0]", "rate[1]")
     centre = ax.collections[0].get_paths()[0].vertices.mean(axis=0)
     assert_allclose(centre, [20, 90], rtol=0.05)  # the means of Gamma([40, 180], rate=2)
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_pictures_take_styling():
+    x, style = po.Normal(0, 1), {"label": "mine", "color": "red", "lw": 3}
+    result = po.predictive_check(x, [0.5, 1], np.max, draws=999, rng=1)
+    for ax in (
+        po.plot.density(x, **style),
+        po.plot.trace(x, rng=1, **style),
+        po.plot.check(result, **style),
+        po.plot.intervals(x * [1, 2], **style),
+        po.plot.intervals(x * [1, 2], at=[1, 2], **style),
+    ):
+        assert "mine" in legend_of(ax)
+        assert (ax.lines[0].get_color(), ax.lines[0].get_linewidth()) == ("red", 3)
+    assert po.plot.density(po.Poisson(2), **style).patches[1].get_facecolor() == (1, 0, 0, 1)
+    assert legend_of(po.plot.contour(NORMAL, **style)) == ["mine", "Laplace"]
+    assert legend_of(po.plot.density(alpha=x, color=x.sample(99, rng=1))) == ["alpha", "color"]
+    with pytest.raises(TypeError, match="unexpected keyword argument 'colour'"):
+        po.plot.contour(NORMAL, colour="red")
+
+
+def test_axes_have_the_names_of_parameters_and_columns():
+    fit = po.fit(po.Model({"b": po.Normal(0, 1).iid(["u", "v"])}, lambda b: po.Normal(b, 1), [0, 1]))
+    assert po.plot.density(fit["b"].loc["v"]).get_xlabel() == "b[v]"
+    assert legend_of(po.plot.density(fit["b"])) == ["b[u]", "b[v]"]
+    ax = po.plot.intervals(fit["b"], at=pd.Series([1, 2], name="dose"))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("dose", "median and 95% interval of b")
+
+
+def test_a_point_mass_is_a_stem_beside_the_density():
+    ax = po.plot.density(po.Mixture([2, po.Uniform(0, 1)], [0.3, 0.7]), rng=1)
+    curve, stem = ax.lines
+    assert np.median(curve.get_ydata()) == pytest.approx(0.7, abs=0.02)
+    assert (list(stem.get_xdata()), ax.texts[0].get_text()) == ([2, 2], " 30%")
+    assert ax.get_xlim()[1] > 2
+    bars = po.plot.density(po.Discrete([0.5, 2.5, 3]), rng=1).patches
+    assert_allclose([bar.get_center()[0] for bar in bars], [0.5, 2.5, 3])
+
+
+def test_a_constrained_parameter_has_no_natural_contour():
+    model = po.Model({"p": po.Dirichlet([1, 1, 1])}, lambda p: po.Multinomial(6, p), [1, 2, 3])
+    with pytest.raises(ValueError, match="no contour on the natural scale"):
+        po.plot.contour(model, space="natural")

@@ -15,7 +15,7 @@ from ._labels import Labels, labels_for, labels_of
 from ._typing import Array, Floats, Rng
 from .distributions.censored import Censored
 from .errors import ComputationError, ignoring_underflow
-from .graph import Variable
+from .graph import Variable, sample
 from .graph.layout import last_axis_first
 from .graph.plan import Plan
 from .inference.fit import Fit, require_fit
@@ -48,8 +48,8 @@ def _worth(weights: Floats, wanted: int) -> int:
 
 
 def _rows(fit: Fit, draws: int | None, chains: int, generator: np.random.Generator) -> Array:
-    """Which of the fit's own draws to export, as (chains, draws a chain), if it has any."""
-    plan = Plan([fit.joint])
+    """Which of the fit's own draws to export, as (chains, draws a chain); 0 if it has none."""
+    plan = Plan([] if hasattr(fit, "segment") else [fit.joint])
     if own := getattr(fit, "chains", 0):
         rows = np.arange(plan.tables[0].rows).reshape(own, -1)
         return rows[:, : draws and math.ceil(draws / own)]
@@ -61,7 +61,9 @@ def _rows(fit: Fit, draws: int | None, chains: int, generator: np.random.Generat
 
 
 def _draws(outputs: list[Variable], rows: Array, rng: Rng) -> list[Array]:
-    """Joint draws, of the shape (chains, draws a chain, ...)."""
+    """Joint draws at these rows of a fit's own, of the shape (chains, draws a chain, ...)."""
+    if not (outputs and rows.any()):
+        return list(sample(*outputs, size=rows.shape, rng=rng)) if outputs else []
     require_memory(2 * rows.size * sum(x.size for x in outputs), "these groups")
     plan, key, blocks = Plan(outputs), key_from(rng), []
     for start in range(0, rows.size, plan.block_size):
@@ -78,6 +80,8 @@ def _groups_of(fit: Fit) -> dict[str, Group]:
     for name in fit.names:
         x = Subject(fit[name]).x  # a Laplace fit checks itself
         found["posterior"][name] = x, labels_of(x)
+    if hasattr(fit, "segment"):  # the other groups are those of each segment's own fit
+        return found
     for name, x in pointwise.log_priors(model, fit, fit.problem).items():
         found["log_prior"][name] = x, found["posterior"][name][1][: x.ndim]
     for number, x in enumerate(pointwise.factors(model, fit)):

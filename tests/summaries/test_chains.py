@@ -170,5 +170,5 @@ def test_fits_are_independent_of_each_other_and_of_stored_draws():
     assert po.var(a - pickle.loads(pickle.dumps(a))).value == 0
     one, two = (po.mean(a - b, draws=600_000, rng=0, workers=count) for count in (1, 2))
     assert_array_equal([one.value, one.error], [two.value, two.error])
-    with pytest.raises(po.ComputationError, match="4,000 stored draws"):
+    with pytest.raises(po.ComputationError, match="4,000 draws"):
         po.mean(a - b, tol=1e-3, rng=0)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -73,3 +74,33 @@ def test_a_dask_cluster_that_loses_a_worker_midway(tmp_path):
             po.mean(x, executor=client.get_executor(), **options), po.mean(x, **options)
         )
     assert os.path.exists(marker)
+
+
+class CountingExecutor(ThreadPoolExecutor):
+    """Runs copies of its tasks, as another process would, and counts their bytes."""
+
+    sent = tasks = 0
+
+    def submit(self, function, /, *arguments):
+        packed = pickle.dumps((function, arguments))
+        self.sent, self.tasks = self.sent + len(packed), self.tasks + 1
+        function, arguments = pickle.loads(packed)
+        return super().submit(function, *arguments)
+
+
+@pytest.mark.parametrize("is_chain", [False, True])
+def test_stored_draws_are_sent_once(is_chain):
+    values = np.random.default_rng(0).normal(size=(400_000, 8))
+    values[1:] += is_chain * values[:-1]
+    x = po.Normal(po.Draws(values), 1).sum()
+    with CountingExecutor(2) as executor:
+        assert_same_bits(po.mean(x, executor=executor, rng=1), po.mean(x, rng=1))
+    assert executor.tasks > 2
+    assert executor.sent < 1.05 * values.nbytes
+
+
+def test_independent_fits_give_the_same_bits_on_an_executor():
+    model = po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(16, p), data=13)
+    p, q = (po.importance(model, draws=2000, rng=seed)["p"] for seed in (0, 1))
+    with CountingExecutor(2) as executor:
+        assert_same_bits(po.prob(p > q, executor=executor, rng=1), po.prob(p > q, rng=1))

@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from .._inputs import common_shape
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats
+from ..errors import subscript
 from . import tails
 from .expressions import Constant, as_floats, as_variable, kind_of_function_of
 from .law import Law
@@ -38,6 +39,10 @@ class Indexed(Variable):
     def __init__(self, whole: Variable, positions: Array, labels: Labels = ()) -> None:
         if whole.tail_bound is not None:
             self.tail_bound = whole.tail_bound
+        if whole.title and whole.shape and not positions.shape:
+            index, axes = np.unravel_index(positions, whole.shape), labels_of(whole)
+            named = zip(index, axes or [None] * whole.ndim, strict=True)
+            self.title = whole.title + subscript(i if x is None else x[i] for i, x in named)
         if isinstance(whole, Indexed):
             positions, whole = np.asarray(whole.positions.flat[positions]), whole.parents[0]
         self.positions, self.labels = positions, labels

@@ -61,7 +61,9 @@ def _build(kind: type[Variable], state: dict[str, Any], parents: list[Variable])
 def independent_copy(variable: V) -> V:
     if any(node.is_stored for node in ancestry((variable,))):
         raise ValueError(
-            "stored draws have no independent copy; give each half of them its own po.Draws"
+            "this rests on one set of draws (an array, or a fit by sampling), so has no "
+            "independent copy; fit again with another rng, or give each half of an array its own "
+            "po.Draws"
         )
     return substitute(variable, {})
 

@@ -59,13 +59,13 @@ class Table:
         """Raises if its rows are not the same draws as those of the other members."""
         if len(member.values) != self.length:
             lengths = sorted({len(each.values) for each in self.members})
-            raise ValueError(f"stored draws pair row by row, but these have {lengths} rows")
+            raise ValueError(f"arrays of draws pair row by row, but these have {lengths} rows")
         self.is_serial |= member.is_serial
         if member.weights is None:
             return
         if self.weights is not None and not _are_equal(member.weights, self.weights):
             raise ValueError(
-                "stored draws pair row by row, but these have different weights; if they are "
+                "arrays of draws pair row by row, but these have different weights; if they are "
                 "independent, give them the product of their weights, or .sample each of them"
             )
         self.weights, self.effective_rows = member.weights, member.effective_rows

@@ -102,6 +102,7 @@ class Variable:
     shape: Shape = ()
     parents: tuple[Variable, ...] = ()
     labels: Labels = ()  # of its last axes; `labels_of` reads them
+    title = ""  # what tables and pictures call it, if it is a fit's parameter or a named column
     kind = Kind.REAL
     operation: Operation | None = None  # if it is an elementwise function of its parents
     is_entrywise = False  # whether it is a fixed function of the same entry of each parent

@@ -51,6 +51,7 @@ class Fit:
     def _parameters(self) -> dict[str, Variable]:
         variables = self.problem.parameters.variables(self.joint)
         for name, prior in self.problem.priors.items():
+            variables[name].title = name
             if prior is None or self.joint.is_approximate:
                 continue
             # Data make no tail heavier, except towards a scale of 0. Beside an improper prior they

@@ -201,7 +201,7 @@ class SegmentedFit(Fit):
             positions = np.arange(count)[:, None] * width + first + np.arange(each.value.size)
             labels = (self.labels, *(labels_of(each.value) or [None] * len(each.shape)))
             found[each.name] = Indexed(self._segments, positions.reshape(-1, *each.shape), labels)
-            first += each.value.size
+            found[each.name].title, first = each.name, first + each.value.size
         return found
 
     @cached_property

@@ -15,7 +15,7 @@ from ..inference.laplace import LaplaceFit, laplace_of
 from ..inference.quadrature import MOST_NODES, integrate
 from ..model.coordinates import Coordinate
 from ..model.model import Model
-from ._axes import VERBATIM, add_legend, axes_or_new, percent
+from ._axes import VERBATIM, add_legend, apply_style, axes_or_new, only_style, percent, unlabelled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +51,7 @@ def contour(
     probs: Sequence[float] = (0.5, 0.8, 0.95),
     laplace: bool = True,
     ax: Axes | None = None,
+    **style: Any,
 ) -> Axes:
     """The highest-density regions of a posterior of two parameters, and its Laplace ellipses.
 
@@ -65,6 +66,8 @@ def contour(
     laplace : bool
         Whether to draw the ellipses.
     ax : matplotlib.axes.Axes, optional
+    **style
+        Matplotlib's styling of the regions, such as ``color=`` or ``label=``.
 
     Examples
     --------
@@ -84,6 +87,12 @@ def contour(
     if chosen not in ("unconstrained", "natural"):
         raise ValueError(f"space = {chosen!r} must be 'unconstrained' or 'natural'")
     natural, masses = chosen == "natural", np.unique(observations("probs", probs, OPEN_PROBABILITY))
+    if natural and (tied := [each.name for each in problem.parameters if each.is_transformed]):
+        raise ValueError(
+            f"{tied[0]} is constrained, or has bounds that depend on another parameter, so it has "
+            "no contour on the natural scale; use space='unconstrained'"
+        )
+    style = {"color": "C0", "alpha": 0.25} | only_style("contour", style)
 
     # The levels are quantiles of the log density at posterior draws, since a bounded grid would
     # miss the mass in the tails.
@@ -106,8 +115,10 @@ def contour(
     ax = axes_or_new(ax)
     # Nested fills, so that a flat top, whose levels coincide, still shows.
     for level in levels:
-        ax.contourf(*grid, surface, [level - 1e-9, levels[-1] + 51], colors="C0", alpha=0.25)
-    ax.fill([], [], color="C0", alpha=0.4, label=f"posterior: {', '.join(map(percent, masses))}")
+        fill = ax.contourf(*grid, surface, [level - 1e-9, levels[-1] + 51], colors=[style["color"]])
+        apply_style(fill, unlabelled(style))
+    title = f"posterior: {', '.join(map(percent, masses))}"
+    apply_style(ax.fill([], [])[0], style | {"alpha": 0.4}, title)
     if laplace:
         normal = given if given and given.space == chosen else laplace_of(model, problem, chosen)
         angles = np.linspace(0, 2 * np.pi, 200)

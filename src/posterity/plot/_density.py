@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from .._labels import labels_of
 from .._typing import Floats, Numeric, Rng
 from ..graph import Draws, Kind, Variable
 from ..summaries import hdi, hdr, interval
 from ..summaries.analytic import law_of
 from ..summaries.monte_carlo.order import tallies
+from ..summaries.monte_carlo.simulation import Settings
 from ..summaries.routes import DEFAULT_DRAWS, Quantity, Subject, named_quantities, settings
-from ._axes import BAND, VERBATIM, add_legend, axes_or_new, give_name, percent
+from ..summaries.table import row_names
+from ._axes import (
+    BAND,
+    VERBATIM,
+    add_legend,
+    apply_style,
+    axes_or_new,
+    percent,
+    take_style,
+    unlabelled,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,26 +34,30 @@ LEVELS = np.array([0.001, 0.1, 0.9, 0.999])
 TAIL_REACH = 1.5  # a tail is shown for at most this many times the width of the central 80%
 MOST_WIDTHS = 8  # a vague prior is shown for at most this many widths of the narrowest curve
 SPIKE = 1e-4  # a central 80% narrower than this share of the whole sets no scale
-MOST_BARS = 80
+MOST_BARS, MOST_CURVES = 80, 12
+# A point mass has this share of the draws, and so many times the share of a typical value.
+ATOM_SHARE, ATOM_RATIO = 0.01, 20
 CURVE_POINTS = 600
 
 
 class Profile:
     """The curve or the bars of one Variable: from its law if it has one, otherwise from draws."""
 
-    def __init__(self, name: str, x: Variable, draws: int, rng: Rng) -> None:
+    def __init__(self, name: str, x: Variable, chosen: Settings, given: Quantity = None) -> None:
         if x.shape:
             raise ValueError(f"{name} has shape {x.shape}; plot an entry, or use po.plot.intervals")
-        subject = Subject(x, settings(draws, rng))
-        self.name, self.x, self.law = name, x, law_of(x)
-        self.discrete = x.kind is not Kind.REAL
-        if self.law is None or self.discrete != self.law.discrete:
+        subject = Subject(x, chosen, given)
+        self.name, self.x, self.style = name, subject.x, dict[str, Any]()
+        self.law = law_of(self.x) if subject.given is None else None
+        self.discrete, self.atoms = x.kind is not Kind.REAL, np.empty((2, 0))
+        if self.law is None or not self.discrete == self.law.discrete == self.law.has_atoms:
             run = subject.simulation()
             rows = run.rows()
             self.law, (self.values, self.weights) = None, rows.sorted(0)
             self.x = run.as_draws()
-            self.discrete |= self.values[0] == self.values[-1]  # a constant has no density
             self.levels = rows.quantiles(LEVELS, True)[0, 0]
+            if not self.discrete or self.values[0] == self.values[-1]:
+                self._separate_atoms()
         else:
             self.levels = self.law.quantile(LEVELS, False)
         lowest, low, high, highest = self.levels
@@ -50,10 +66,26 @@ class Profile:
         if not self.discrete and high - low < SPIKE * (highest - lowest) < np.inf:
             self.levels[1:3] = lowest + (highest - lowest) * np.array([0.001, 0.5])
 
+    def _separate_atoms(self) -> None:
+        """Finds the point masses and their probabilities, and leaves them out of the histogram."""
+        values, masses, _ = tallies(self.values, self.weights)
+        repeats = tallies(self.values, None)[1] * len(self.values)
+        if len(values) == 1 or len(values) < min(
+            MOST_BARS, len(self.values) / ATOM_RATIO**2
+        ):  # there is nothing else
+            self.discrete = True
+            self.atoms = np.array([values, masses]) if len(values) == 1 else self.atoms
+        elif (found := (masses > ATOM_SHARE) & (repeats > ATOM_RATIO * np.median(repeats))).any():
+            self.atoms, rest = np.array([values, masses])[:, found], ~found
+            self.values, self.weights = values[rest], masses[rest]
+            shares = self.weights.cumsum() / self.weights.sum()
+            self.levels = self.values[np.searchsorted(shares, LEVELS)]
+
     def limits(self) -> Floats:
         lowest, low, high, highest = self.levels
         reach = TAIL_REACH * (high - low) + 5 * self.discrete
-        return np.array([max(lowest, low - reach), min(highest, high + reach)])
+        low, high = max(lowest, low - reach), min(highest, high + reach)
+        return np.array([self.atoms[0].min(initial=low), self.atoms[0].max(initial=high)])
 
     def bars(self, low: float, high: float) -> tuple[Floats, Floats]:
         if self.law is not None:
@@ -98,7 +130,8 @@ class Profile:
 def _common_limits(profiles: list[Profile]) -> tuple[float, float]:
     limits = np.array([profile.limits() for profile in profiles])
     widths = limits[:, 1] - limits[:, 0]
-    widest = MOST_WIDTHS * max(widths.min(), 10.0 * profiles[0].discrete)
+    narrowest = min(widths[widths > 0], default=np.ptp(limits))  # a constant sets no scale
+    widest = MOST_WIDTHS * max(narrowest, 10.0 * profiles[0].discrete)
     sharp = limits[widths <= widest]
     low = max(limits.min(), sharp.min() - widest / 4)
     high = min(limits.max(), sharp.max() + widest / 4)
@@ -111,6 +144,7 @@ def density(
     prob: float | None = None,
     region: Literal["interval", "hdi", "hdr"] = "interval",
     data: Numeric = None,
+    given: Quantity = None,
     ax: Axes | None = None,
     draws: Quantity = DEFAULT_DRAWS,
     rng: Rng = None,
@@ -122,7 +156,8 @@ def density(
     ----------
     *quantities, **named
         Variables, arrays of draws, or dicts of them; the names label the legend. One without a
-        known density shows as a histogram of its draws.
+        known density shows as a histogram of its draws, and a labelled batch as a curve an entry.
+        Matplotlib's styling, such as ``color=`` or ``label=``, applies to them all.
     prob : float, optional
         Shade a region with this probability under the last of them.
     region : {"interval", "hdi", "hdr"}
@@ -130,7 +165,7 @@ def density(
     data : array_like, optional
         Observations to show beside them.
     ax : matplotlib.axes.Axes, optional
-    draws, rng
+    given, draws, rng
         As for `posterity.mean`. An array given as `draws` is shown under that name.
 
     Examples
@@ -142,12 +177,19 @@ def density(
         raise ValueError(f"region = {region!r} must be one of {', '.join(map(repr, REGIONS))}")
     if np.iterable(draws) or isinstance(draws, Variable):
         named, draws = {"draws": draws, **named}, DEFAULT_DRAWS
-    variables = named_quantities("po.plot.density", quantities, named)
+    style, variables = take_style(named), dict[str, Variable]()
+    for name, x in named_quantities("po.plot.density", quantities, named).items():
+        is_few = x.ndim == 1 and x.size <= MOST_CURVES and labels_of(x)
+        variables |= dict(zip(row_names(name, x), x, strict=True)) if is_few else {name: x}
+    if "label" in style and len(variables) > 1:
+        raise TypeError("label names one quantity; name several by keywords, or in a dict")
     with np.errstate(all="ignore"):
-        profiles = [Profile(name, x, draws, rng) for name, x in variables.items()]
+        profiles = [Profile(name, x, settings(draws, rng), given) for name, x in variables.items()]
+        for profile in profiles:
+            profile.style = style
         shaded = profiles[-1]
         if data is not None:
-            profiles.append(Profile("data", Draws(data), draws, rng))
+            profiles.append(Profile("data", Draws(data), settings()))
         pieces = np.empty((0, 2))
         if prob is not None:
             pieces = REGIONS[region](shaded.x, prob, draws=draws, rng=rng).value.reshape(-1, 2)
@@ -166,9 +208,9 @@ def density(
             _draw_bars(ax, profiles, bars, pieces, label)
         else:
             _draw_curves(ax, profiles, (low, high), shaded, pieces, label)
-    add_legend(ax, at_least=2)
-    if len(variables) == 1:
-        ax.set_xlabel(shaded.name, **VERBATIM)
+    add_legend(ax, at_least=1 if "label" in style else 2)
+    if len(titles := {name.partition("[")[0] for name in variables}) == 1:
+        ax.set_xlabel(shaded.name if len(variables) == 1 else titles.pop(), **VERBATIM)
     return ax
 
 
@@ -184,13 +226,26 @@ def _draw_bars(
     width = 0.8 * spacing / len(profiles)
     for place, (profile, (values, masses)) in enumerate(zip(profiles, bars, strict=True)):
         drawn = ax.bar(values + (place - (len(profiles) - 1) / 2) * width, masses, width)
+        for bar in drawn[1:]:
+            apply_style(bar, unlabelled(profile.style))
         for bar in drawn[:1]:
-            give_name(bar, profile.name)
+            apply_style(bar, profile.style, profile.name)
     for first, last in pieces:
         ax.axvspan(first - spacing / 2, last + spacing / 2, color="0.9", zorder=0, label=label)
         label = None
     ax.locator_params(axis="x", integer=bool(spacing >= 1))
+    if not len(spacings):  # a lone point mass, whose bar must not look like a uniform density
+        value = np.concatenate([values for values, _ in bars])[:1]
+        ax.set(xlim=(value[0] - 40, value[0] + 40), xticks=value)
     ax.set_ylabel("probability")
+
+
+def _draw_atoms(ax: Axes, atoms: Floats, colour: Any) -> None:
+    """Stems with their probabilities. A probability of 1 reaches nearly to the top of the axes."""
+    place: dict[str, Any] = {"color": colour, "transform": ax.get_xaxis_transform()}
+    for value, mass in atoms.T:
+        ax.plot([value] * 2, [0, 0.9 * mass], "-o", markevery=[1], linewidth=2, **place)
+        ax.text(value, 0.9 * mass + 0.01, f" {100 * mass:.0f}%", **place)
 
 
 def _draw_curves(
@@ -202,17 +257,26 @@ def _draw_curves(
     label: str | None,
 ) -> None:
     tallest = 0.0
+    if ax.get_ylabel() == "density":  # earlier curves stay in view
+        tallest, (low, high) = ax.get_ylim()[1] / 1.08, ax.get_xlim()
+        limits = min(low, limits[0]), max(high, limits[1])
     for profile in profiles:
+        if profile.discrete and profile.atoms.size:  # a constant
+            (line,) = ax.plot([], [], linewidth=2)
+            apply_style(line, profile.style, profile.name)
+            _draw_atoms(ax, profile.atoms, line.get_color())
+            continue
         points, densities = profile.curve(*limits)
         # A density that rises without bound at an end must not flatten the rest.
         central = densities[(profile.levels[1] <= points) & (points <= profile.levels[2])]
         cap = 2.5 * np.quantile(central, 0.95) if len(central) else np.inf
         tallest = max(tallest, min(cap, densities[np.isfinite(densities)].max()))
         (line,) = ax.plot(points, densities, linewidth=1 if profile.law is None else 2)
-        give_name(line, profile.name)
+        apply_style(line, profile.style, profile.name)
+        _draw_atoms(ax, profile.atoms, line.get_color())
         for first, last in pieces if profile is shaded else ():
             under = np.clip(points, first, last)
             outline = np.where(under == points, densities, np.interp(under, points, densities))
             ax.fill_between(under, outline, color=line.get_color(), label=label, **BAND)
             label = None
-    ax.set(xlim=limits, ylim=(0, 1.08 * tallest), ylabel="density")
+    ax.set(xlim=limits, ylim=(0, 1.08 * tallest or 1), ylabel="density")

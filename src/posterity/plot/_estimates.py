@@ -16,8 +16,19 @@ from ..estimate import Estimate, format_value
 from ..graph import Draws, Kind, Variable
 from ..summaries import PredictiveCheck, Trace
 from ..summaries.intervals import equal_tails
-from ..summaries.routes import as_quantity
-from ._axes import BAND, SHADE, VERBATIM, add_legend, axes_or_new, percent
+from ..summaries.routes import as_quantity, title_of
+from ._axes import (
+    BAND,
+    SHADE,
+    VERBATIM,
+    add_legend,
+    apply_style,
+    axes_or_new,
+    only_style,
+    percent,
+    take_style,
+    unlabelled,
+)
 from ._density import density
 
 if TYPE_CHECKING:
@@ -25,6 +36,11 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 5000
 MOST_LABELS = 50
+FOREST, DODGE = "intervals", 0.15
+
+
+def _of(summary: str, title: str) -> str:
+    return f"{summary} of {title}" if title else summary
 
 
 @ignoring_underflow
@@ -34,33 +50,42 @@ def trace(
     """A running Monte Carlo estimate within its confidence band.
 
     `x` is a scalar Variable, which `posterity.trace` is given with the `options`, or its result.
+    Matplotlib's styling among them goes to the line.
 
     Examples
     --------
     >>> import posterity as po
     >>> ax = po.plot.trace(po.Normal(0, 1) > 1, rng=1)
     """
+    style = take_style(options)
     running = x if isinstance(x, Trace) else summaries.trace(x, **options)
     if np.ndim(running.value) > 1:
         raise ValueError(f"x has shape {np.shape(running.value)[:-1]}; plot one entry of it")
     ax = axes_or_new(ax)
-    (line,) = ax.plot(running.draws, running.value, label="estimate")
-    band = f"{percent(prob)} band"
+    (line,) = ax.plot(running.draws, running.value)
+    apply_style(line, style, "estimate")
+    band = None if "label" in style else f"{percent(prob)} band"
     ax.fill_between(
         running.draws, *running.band(prob).T, color=line.get_color(), label=band, **BAND
     )
-    ax.set(xscale="log", xlabel="draws", ylabel="running mean", xlim=running.draws[[0, -1]])
+    ax.set(xscale="log", xlabel="draws", xlim=running.draws[[0, -1]])
+    ax.set_ylabel(_of("running mean", title_of(x)), **VERBATIM)
     add_legend(ax)
     return ax
 
 
 @ignoring_underflow
 def check(
-    result: PredictiveCheck, *, names: Sequence[str] | None = None, ax: Axes | None = None
+    result: PredictiveCheck,
+    *,
+    names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+    **style: Any,
 ) -> Axes:
     """The replicates of a predictive check and the observed value.
 
-    One statistic gives a histogram, and two give a scatter plot. `names` label them.
+    One statistic gives a histogram, and two give a scatter plot. `names` label them, and
+    Matplotlib's `style` goes to the replicates.
 
     Examples
     --------
@@ -69,7 +94,7 @@ def check(
     """
     if not isinstance(result, PredictiveCheck):
         raise TypeError(f"result must come from po.predictive_check, not be {result!r}")
-    observed = np.ravel(result.observed)
+    observed, style = np.ravel(result.observed), only_style("check", style)
     if len(observed) > 2:
         raise ValueError(f"the statistic has {len(observed)} values; a picture shows one or two")
     if names is not None:
@@ -79,7 +104,7 @@ def check(
     replicated = result.replicated.reshape(-1, len(observed))
     ax = axes_or_new(ax)
     if len(observed) == 1:
-        density(replicated=Draws(replicated[:, 0], result.weights), ax=ax)
+        density(replicated=Draws(replicated[:, 0], result.weights), ax=ax, **style)
         ax.axvline(observed[0], color="black", label="observed")
         low, high = ax.get_xlim()
         margin = (high - low) / 25
@@ -95,7 +120,8 @@ def check(
         if result.weights is not None:
             pairs = rng.choice(replicated, MOST_POINTS, p=result.weights)
         pairs = pairs + (pairs == pairs.round()).all(axis=0) * rng.uniform(-0.4, 0.4, pairs.shape)
-        ax.scatter(pairs[:, 0], pairs[:, 1], s=6, alpha=SHADE, linewidths=0, label="replicated")
+        dots = ax.scatter(pairs[:, 0], pairs[:, 1], s=6, alpha=SHADE, linewidths=0)
+        apply_style(dots, style, "replicated")
         ax.scatter(observed[0], observed[1], s=80, color="black", marker="X", label="observed")
         first, second = names or ("first statistic", "second statistic")
         ax.set_xlabel(first, **VERBATIM)
@@ -129,7 +155,7 @@ def intervals(
         The rows of a forest plot; by default, the labels of `x`.
     ax : matplotlib.axes.Axes, optional
     **options
-        As for `posterity.mean`.
+        As for `posterity.mean`, and Matplotlib's styling, such as ``color=`` or ``label=``.
 
     Examples
     --------
@@ -137,6 +163,7 @@ def intervals(
     >>> ax = po.plot.intervals(po.Beta([3, 30], [7, 70]), names=["small", "large"])
     """
     prob = scalar("prob", prob, OPEN_PROBABILITY)
+    style, title = take_style(options), title_of(x)
     x = x if isinstance(x, Estimate) else as_quantity(x)
     if len(x.shape) != 1:
         raise ValueError(f"x must be a batch with one axis, not of shape {x.shape}")
@@ -154,20 +181,28 @@ def intervals(
         label = "estimate" if isinstance(x, Estimate) else "probability"
         found = x if isinstance(x, Estimate) else summaries.prob(x, **options)
         middle, (low, high) = found.value, found.confidence_interval(prob).T
-    ax = axes_or_new(ax)
+    ax, label = axes_or_new(ax), _of(label, title)
     if at is not None:
         places = observations("at", at)
         order = np.argsort(places)
         (line,) = ax.plot(places[order], middle[order])
+        apply_style(line, style)
         ax.fill_between(places[order], low[order], high[order], color=line.get_color(), **BAND)
-        ax.set_ylabel(label)
-        return ax
-    rows, few = np.arange(len(middle)), len(middle) <= MOST_LABELS
-    (dots,) = ax.plot(middle, rows, "o", markersize=5 if few else 1)
-    ax.hlines(rows, low, high, color=dots.get_color(), alpha=1 if few else SHADE)
-    if few:
-        ax.set_yticks(
-            rows, [str(name) for name in (rows if row_names is None else row_names)], **VERBATIM
-        )
-    ax.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+        ax.set_xlabel(title_of(at) or ax.get_xlabel(), **VERBATIM)
+        ax.set_ylabel(label, **VERBATIM)
+    else:
+        rows, few = np.arange(len(middle)), len(middle) <= MOST_LABELS
+        # Each further batch on the same axes lies a little lower, so that none hides another.
+        lowered = rows + DODGE * sum(each.get_gid() == FOREST for each in ax.collections)
+        (dots,) = ax.plot(middle, lowered, "o", markersize=5 if few else 1)
+        apply_style(dots, style)
+        bars = ax.hlines(lowered, low, high, color=dots.get_color(), alpha=1 if few else SHADE)
+        apply_style(bars, unlabelled(style) | {"gid": FOREST})
+        if few:
+            ticks = [str(name) for name in (rows if row_names is None else row_names)]
+            ax.set_yticks(rows, ticks, **VERBATIM)
+        ax.set_ylim(lowered[-1] + 0.5, -0.5)
+        ax.set_xlabel(label, **VERBATIM)
+    if "label" in style:
+        add_legend(ax)
     return ax

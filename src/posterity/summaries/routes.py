@@ -87,6 +87,12 @@ def is_fit(x: object) -> bool:
     return hasattr(type(x), "predictive")  # fits live in a layer above this one
 
 
+def title_of(x: Quantity) -> str:
+    """The name of a fit's parameter, or of a pandas, Polars or xarray column; otherwise empty."""
+    name = x.title if isinstance(x, Variable) else getattr(x, "name", "")
+    return name if isinstance(name, str) else ""
+
+
 def as_quantity(x: Quantity) -> Variable:
     """A Variable as it is, a list of them stacked, and an array as draws."""
     if isinstance(x, Variable):
@@ -140,9 +146,11 @@ def named_quantities(
 ) -> dict[str, Variable]:
     """Variables by name, from any mix of Variables, draws, and things that hold several."""
     pairs: list[tuple[object, Quantity]] = []
-    for number, each in enumerate(unnamed, 1):
+    titles = [*map(title_of, unnamed), *named]
+    for number, (each, name) in enumerate(zip(unnamed, titles, strict=False), 1):
         members = _members(each)
-        name = f"x{number if len(unnamed) > 1 else ''}"
+        if not name or titles.count(name) > 1:
+            name = f"{name or 'x'}{number if len(unnamed) > 1 or name else ''}"
         pairs += [(name, each)] if members is None else members.items()
     found = {}
     for key, value in [*pairs, *named.items()]:

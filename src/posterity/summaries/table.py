@@ -139,7 +139,7 @@ def _columns(prob: float) -> tuple[Floats, tuple[str, ...]]:
     return np.array(levels), ("mean", "sd", *(f"{100 * level:.10g}%" for level in levels))
 
 
-def _row_names(name: str, x: Variable) -> list[str]:
+def row_names(name: str, x: Variable) -> list[str]:
     """Such as ``b[age]`` where an axis has labels, and otherwise ``b[0]``."""
     labels = labels_of(x) or (None,) * x.ndim
     axes = [range(n) if axis is None else axis for axis, n in zip(labels, x.shape, strict=True)]
@@ -203,7 +203,7 @@ def summary(
         table, answers, causes = _table_of(subject, levels)
         tables.append(table)
         problems += [f"{label} of {name}: {cause}" for label, cause in causes]
-        names += _row_names(name, x)
+        names += row_names(name, x)
         methods += [", ".join({found.method: None for found in answers})] * x.size
         evaluations += sum([found.evaluations for found in answers])
     if problems:

@@ -29,7 +29,7 @@ FEWEST_BATCHES, MOST_BATCHES, MOST_SUMS = 256, 2048, 2**22
 LEAST_EFFECTIVE = 12.0  # with fewer, the draws have not shown how far they can range
 FEW_VISITS = 3.0  # with fewer visits to a tail, the draws have not shown how long one lasts
 TOO_SHORT = (
-    f"the stored draws are so correlated in their order that fewer than {LEAST_EFFECTIVE:.0f} are "
+    f"the draws are so correlated in their order that fewer than {LEAST_EFFECTIVE:.0f} are "
     "effective, as when a chain is too short or chains disagree; run the chains longer, or shuffle "
     "the rows if they are independent draws that were sorted or grouped"
 )
@@ -84,7 +84,7 @@ def _few_rows_factor(simulation: Simulation, table: Table) -> float:
         return 1.0
     if table.effective_rows < LEAST_EFFECTIVE and not simulation.is_only_stored:
         raise ComputationError(
-            f"the weights leave {table.effective_rows:.2g} effective rows of stored draws, too few "
+            f"the weights leave {table.effective_rows:.2g} effective draws, too few "
             "for a random quantity that depends on them; give more draws, or if the rows are all "
             "of a distribution's values, use po.Mixture with these weights"
         )
@@ -103,7 +103,12 @@ def inflation(simulation: Simulation, influence: Influence, summaries: int) -> I
     # Picked rows are known only for the plan's own blocks, so those draws are made again.
     run = simulation.simulate if plan.resamples else simulation.run
     pieces = iter(
-        run(partial(_batch_sums, plan, simulation.key, influence, counts), 0, simulation.draws)
+        run(
+            partial(_batch_sums, plan, simulation.key, influence, counts),
+            0,
+            simulation.draws,
+            locally=True,
+        )
     )
     totals = next(pieces)
     for piece in pieces:

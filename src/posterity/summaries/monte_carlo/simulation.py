@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -27,13 +28,14 @@ from ...graph.layout import last_axis_first
 from ...graph.narrowing import narrowed
 from ...graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
 from ...graph.tables import FEW_ROWS, looks_serial
+from .excerpt import excerpt
 
 Result = TypeVar("Result")
 
 # An executor gets a few pieces a task, to repay the journey, and many tasks at once, since its
 # number of workers is unknown.
 MOST_PIECES_A_TASK = 64
-TASKS_AHEAD = 256
+TASKS_AHEAD, FEW_TASKS_AHEAD = 256, 16
 OVERSHOOT = 1.1  # the draws that a tolerance needs are only estimated, so a few more are made
 MOST_GROWTH = 100  # of the draws in one round, since few draws predict that need badly
 MOST_PICKS_A_ROW = 30  # past this, independent tables limit the error, and picking more is futile
@@ -54,19 +56,27 @@ Batch = tuple[Array, Floats | None, int]
 Consumer = Callable[[Iterable[Batch]], Result]
 
 
+class Task(NamedTuple):
+    """The draws from `start` to `stop`, and the weights of just those."""
+
+    plan: Plan
+    start: int
+    stop: int
+    weights: Floats | None
+
+
 def _run_piece(
-    plan: Plan,
     key: Key,
     tie_free: dict[Variable, bool],
     consume: Consumer[Result],
-    stop: int,
-    start: int,
-) -> tuple[Result, int, bool]:
-    """What `consume` makes of a piece, its ties from rounding, and whether it looks serial.
+    test_order: bool,
+    task: Task,
+) -> tuple[Result, int, bool, int]:
+    """What `consume` makes of a piece, its ties from rounding, whether it looks serial, its size.
 
     `tie_free` caches whether each comparison's sides can be equal only by rounding.
     """
-    ties, is_serial, stop = 0, False, min(stop, start + plan.piece_size)
+    (plan, start, stop, weights), ties, is_serial = task, 0, False
 
     def batches() -> Iterator[Batch]:
         nonlocal ties, is_serial
@@ -81,18 +91,16 @@ def _run_piece(
                         tie_free[node] = ties_are_impossible(node)
                 ties += max(count * tie_free[node] for node, count in tied)
             # A difference of columns can be correlated although no column looks so.
-            if first == 0 and len(plan.tables) == 1 and plan.tables[0].pairing == Draws.pairing:
+            if first == 0 and test_order:
                 score, _ = serial_score(draws)
                 is_serial = math.isfinite(score) and looks_serial(score, draws)
-            yield draws, None if plan.weights is None else plan.weights[first:][:size], first
+            yield draws, None if weights is None else weights[first - start :][:size], first
 
-    return consume(batches()), ties, is_serial
+    return consume(batches()), ties, is_serial, stop - start
 
 
-def _run_pieces(
-    work: Callable[[int], Result], starts: range, count: int, first: int
-) -> list[Result]:
-    return [work(start) for start in starts[first : first + count]]
+def _run_pieces(work: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
+    return list(map(work, tasks))
 
 
 def draws_for(draws: int, error: Numbers, tol: float) -> float:
@@ -145,10 +153,21 @@ class Simulation:
         """Whether the errors of many independent draws apply, so far as the draws have been run."""
         return not (self.is_serial or self.resamples or self.effective_rows < FEW_ROWS)
 
-    def run(self, consume: Consumer[Result], start: int, stop: int) -> Iterable[Result]:
-        """What `consume` makes of each piece of these draws, in an order that never varies."""
+    @property
+    def origin(self) -> str:
+        """What messages call the stored draws, after "the draws"."""
+        is_own = any(table.pairing == Draws.pairing for table in self.plan.tables)
+        return "that were given" if is_own else "of the fit"
+
+    def run(
+        self, consume: Consumer[Result], start: int, stop: int, locally: bool = False
+    ) -> Iterable[Result]:
+        """What `consume` makes of each piece of these draws, in an order that never varies.
+
+        A consumer that holds stored draws runs `locally`, since it travels with every task.
+        """
         if self.kept is None:
-            return self.simulate(consume, start, stop)
+            return self.simulate(consume, start, stop, locally)
         length, batches = max(WIDE_BLOCK_DRAWS, BLOCK_VALUES // (len(self.kept) or 1)), []
         for first in range(start, stop, length):
             rows = slice(first, min(first + length, stop))
@@ -156,28 +175,48 @@ class Simulation:
             batches.append((self.kept[:, rows], weights, first))
         return [consume(batches)]
 
-    def simulate(self, consume: Consumer[Result], start: int, stop: int) -> Iterator[Result]:
+    def simulate(
+        self, consume: Consumer[Result], start: int, stop: int, locally: bool = False
+    ) -> Iterator[Result]:
         """Like `run`, but it makes the draws even if they have been kept."""
-        work = partial(_run_piece, self.plan, self.key, {}, consume, stop)
-        starts, executor = range(start, stop, self.plan.piece_size), self.settings.executor
-        results: Iterable[tuple[Result, int, bool]]
+        plan, executor = self.plan, None if locally else self.settings.executor
+        test_order = len(plan.tables) == 1 and plan.tables[0].pairing == Draws.pairing
+        work = partial(_run_piece, self.key, {}, consume, test_order)
+        starts = range(start, stop, plan.piece_size)
+
+        def piece(first: int, plan: Plan = plan) -> Task:
+            last, weights = min(first + plan.piece_size, stop), self.plan.weights
+            return Task(plan, first, last, None if weights is None else weights[first:last])
+
+        def pieces(firsts: range) -> list[Task]:
+            own = excerpt(plan, self.key, firsts[0], piece(firsts[-1]).stop)
+            return [piece(first, own) for first in firsts]
+
+        results: Iterable[tuple[Result, int, bool, int]]
         if executor is None:
-            results = map_on_threads(work, starts, self.settings.workers)
+            results = map_on_threads(
+                lambda first: work(piece(first)), starts, self.settings.workers
+            )
         else:
             count = min(MOST_PIECES_A_TASK, math.isqrt(len(starts)))
-            task, firsts = partial(_run_pieces, work, starts, count), range(0, len(starts), count)
-            results = chain.from_iterable(map_on_executor(task, firsts, executor, TASKS_AHEAD))
-        if self.settings.progress:
-            from tqdm.auto import tqdm  # optional
+            tasks = (pieces(starts[first:][:count]) for first in range(0, len(starts), count))
+            # Rows that are picked at random are copied into their tasks, so few of those may wait.
+            ahead = FEW_TASKS_AHEAD if self.resamples else TASKS_AHEAD
+            done = map_on_executor(partial(_run_pieces, work), tasks, executor, ahead)
+            results = chain.from_iterable(done)
+        with ExitStack() as stack:
+            if self.settings.progress:
+                from tqdm.auto import tqdm  # optional
 
-            scale = (stop - start) / len(starts)
-            results = tqdm(results, total=len(starts), unit="draws", unit_scale=scale)
-        if start == 0:
-            self.ties = 0
-        for result, ties, is_serial in results:
-            self.ties += ties
-            self.is_serial |= is_serial
-            yield result
+                bar = stack.enter_context(tqdm(total=stop - start, unit="draws"))
+            if start == 0:
+                self.ties = 0
+            for result, ties, is_serial, size in results:
+                self.ties += ties
+                self.is_serial |= is_serial
+                if self.settings.progress:
+                    bar.update(size)
+                yield result
 
     def collect(self) -> Floats:
         """Every draw, as (entries, draws). They are kept, and serve later runs."""
@@ -230,8 +269,8 @@ class Simulation:
             most = MOST_PICKS_A_ROW * rows if self.resamples else rows
             if self.draws >= most:
                 raise ComputationError(
-                    f"{rows:,} stored draws give an error of {np.nanmax(estimate.error):.2g}, "
-                    f"above tol = {tol:g}; only more draws can lower it"
+                    f"the {rows:,} draws {self.origin} give an error of "
+                    f"{np.nanmax(estimate.error):.2g}, above tol = {tol:g}; only more can lower it"
                 )
         needed = needs(self.draws, estimate.error, tol)
         if MAX_DRAWS < needed < math.inf or self.draws == MAX_DRAWS:
