@@ -69,7 +69,7 @@ def test_the_ends_may_be_arrays_or_variables():
 
 def test_a_truncated_tail_keeps_its_missing_moments():
     half = po.Cauchy(0, 1).truncate(low=0)
-    assert Analysis(half).tails(half).diverges(1) == (False, True)
+    assert Analysis(half).tails(half).infinite_moment(1) == np.inf
     found = po.mean(po.Cauchy(0, 1).truncate(0, 10))
     assert abs(found.value - np.log(101) / 2 / np.arctan(10)) <= 3 * found.error + 1e-12
 
