@@ -16,13 +16,13 @@ from benchmarks.posteriordb.pymc_models import pymc_model, reported
 
 LEVELS = [0.1, 0.5, 0.9]
 ENTRIES = 8  # that are stored of a vector, evenly spaced
-CHAINS, TUNE = 4, 600
+CHAINS, TUNE, R_HAT = 4, 600, 1.01
 # Whether the form is centred, the adaptation, the target acceptance and the draws of each chain.
 SETTINGS = {
     "dogs-dogs_nonhierarchical": (False, "diag", 0.95, 4000),
     "election88-election88_full": (False, "low_rank", 0.95, 1000),
     "GLMM_data-GLMM1_model": (True, "diag", 0.8, 4000),
-    "GLMM_Poisson_data-GLMM_Poisson_model": (True, "low_rank", 0.9, 5000),
+    "GLMM_Poisson_data-GLMM_Poisson_model": (True, "diag", 0.9, 10000),
     "irt_2pl-irt_2pl": (False, "low_rank", 0.9, 2500),
     "loss_curves-losscurve_sislob": (True, "diag", 0.9, 5000),
     "mcycle_splines-accel_splines": (False, "low_rank", 0.99, 2000),
@@ -99,8 +99,11 @@ def main():
     for name in SETTINGS:
         if any(part in name for part in options.only or [""]):
             run = long_run(options.clone, name)
-            store(name, run)
             print(name, {key: run[key] for key in ("divergences", "least_ess", "worst_r_hat")})
+            if run["worst_r_hat"] < R_HAT:
+                store(name, run)
+            else:
+                print("not stored, since the chains disagree")
 
 
 if __name__ == "__main__":
