@@ -363,3 +363,9 @@ class Power(po.Variable):
 def test_a_law_from_outside_the_package():
     a = np.array([0.5, 2.0, 7.0])
     assert_matches(po.compare(Power(a)), a / 9.5, 9.5 / 10.5 - a / (a + 1))
+
+
+def test_a_dict_names_the_arms():
+    result = po.compare({"old": po.Normal(0, 1), "new": po.Normal(1, 1)})
+    assert result.prob_best.value[1] == pytest.approx(stats.norm.cdf(0.5**0.5))
+    assert [line.split()[0] for line in repr(result).splitlines()] == ["arm", "old", "new"]

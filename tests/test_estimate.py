@@ -44,6 +44,7 @@ def test_arithmetic_carries_the_errors():
         (np.array([1, -2]) * p, [0.2, -0.4], [0.01, 0.02]),
         (q - p, [1.8, -4.2], 0.11),
         (abs(-q * p), [0.4, 0.8], [0.04, 0.06]),
+        (p**2, 0.04, 0.004),
         (p / q, [0.1, -0.05], [0.01, 0.00375]),
     ):
         np.testing.assert_allclose(found.value, value)

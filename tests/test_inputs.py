@@ -164,3 +164,12 @@ def test_shapes_that_multiply_by_accident(first, second, tables, shape):
             paired_shape(named, tables=tables)
     else:
         assert paired_shape(named, tables=tables) == shape
+
+
+def test_a_message_does_not_print_a_table():
+    fit = po.fit(po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(8, p), 6))
+    for call in (po.laplace, po.plot.check, po.Poisson, lambda x: po.predictive_check(x, 1, max)):
+        with pytest.raises(TypeError, match=r"^[^\n]*a fit[^\n]*$"):
+            call(fit)
+    with pytest.raises(TypeError, match=r"not a DataFrame of shape \(100, 2\)$"):
+        po.to_arviz(pd.DataFrame(np.ones((100, 2))))

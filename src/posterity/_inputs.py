@@ -18,7 +18,7 @@ from ._kernels.machine import memory_bytes
 from ._kernels.statistics.scans import all_within, is_doubles
 from ._labels import common_labels
 from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
-from .errors import subscript
+from .errors import brief, subscript
 
 MAX_COUNT = 2.0**53  # past it, doubles skip whole numbers
 MAX_DRAWS = 10**13
@@ -94,7 +94,7 @@ def _from_objects(name: str, objects: Array) -> Floats:
             values[index] = math.nan
         else:
             _refuse_units(f"{name}{subscript(index)}", item)
-            raise TypeError(f"{name}{subscript(index)} = {item!r} is not a real number")
+            raise TypeError(f"{name}{subscript(index)} = {brief(item)} is not a real number")
     return values
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from ._inputs import Domain, numbers, paired_shape, require_memory
 from ._kernels.threads import worker_count
-from ._labels import Labels, common_labels, labels_for
+from ._labels import Labels, as_axis, common_labels, labels_for, labels_of
 from ._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from .errors import ComputationError, holding_warnings, ignoring_underflow, name_entries
 from .estimate import Estimate, format_value
@@ -191,7 +191,7 @@ def _padded(estimate: Estimate, arms: list[int], shape: Shape) -> Estimate:
 
 @ignoring_underflow
 def compare(
-    arms: Variable | Sequence[Variable],
+    arms: Variable | Sequence[Variable] | Mapping[str, Variable],
     best: str = "highest",
     where: Numeric = None,
     *,
@@ -206,9 +206,9 @@ def compare(
 
     Parameters
     ----------
-    arms : Variable or sequence of Variables
+    arms : Variable, or sequence or dict of Variables
         Independent quantities, with the arms on the last axis and any batch of experiments on the
-        others. A sequence has one item for each arm.
+        others. A sequence or a dict has one item for each arm.
     best : {"highest", "lowest"}
     where : array_like of bool, optional
         The arms that are present. An absent arm has probability 0 and an infinite loss.
@@ -229,10 +229,15 @@ def compare(
     if best not in ("highest", "lowest"):
         raise ValueError(f"best = {best!r} must be 'highest' or 'lowest'")
     worker_count(workers)
-    if isinstance(arms, list | tuple) and arms and all(isinstance(arm, Variable) for arm in arms):
-        arms = stack(arms, axis=-1)
+    names = as_axis("arms", arms) if isinstance(arms, Mapping) else None
+    listed = list(arms.values()) if isinstance(arms, Mapping) else arms
+    if isinstance(listed, list | tuple) and listed and all(isinstance(x, Variable) for x in listed):
+        arms = stack(listed, axis=-1)
+        arms.labels = (*labels_of(arms)[:-1], names) if names is not None else arms.labels
     if not isinstance(arms, Variable):
-        raise TypeError("arms must be a distribution, such as po.Beta(a, b), or a list of them")
+        raise TypeError(
+            "arms must be a distribution, as po.Beta(a, b), or a list or dict of them"
+        )
     if not arms.shape or not 1 <= arms.shape[-1] <= MOST_ARMS:
         raise ValueError(f"arms has shape {arms.shape}; its last axis needs 1 to {MOST_ARMS} arms")
     marks = 1.0 if where is None else numbers("where", where, TRUTH)

@@ -16,7 +16,7 @@ from ._typing import Array
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-ENTRIES_NAMED = 5
+ENTRIES_NAMED, LONGEST_REPR = 5, 60
 _HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
 
 
@@ -32,6 +32,17 @@ def subscript(index: Iterable[int]) -> str:
     """An index as it is written, such as `[3, 1]`; nothing for a scalar."""
     listed = ", ".join(str(position) for position in index)
     return f"[{listed}]" if listed else ""
+
+
+def brief(value: object) -> str:
+    """What a message calls a user's object: its repr if that is one short line, else its type."""
+    name = type(value).__name__
+    if hasattr(type(value), "predictive"):  # printing a fit would compute its table
+        return "a fit"
+    if "\n" not in (text := repr(value)) and len(text) <= LONGEST_REPR:
+        return text
+    article, shape = "an" if name[0] in "AEIOUaeiou" else "a", getattr(value, "shape", None)
+    return f"{article} {name} of shape {shape}" if shape else f"{article} {name}"
 
 
 def name_entries(chosen: Array) -> str:

@@ -63,6 +63,8 @@ def _arithmetic(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., "Esti
             slopes = b.value, a.value
         elif ufunc is np.divide:
             slopes = np.divide(1.0, b.value), value / b.value
+        elif ufunc is np.power:
+            slopes = b.value * np.power(a.value, b.value - 1), value * np.log(a.value)
         error = sum(
             np.where(each.error == 0, 0.0, np.abs(slope) * each.error)
             for each, slope in zip((a, b), slopes, strict=True)
@@ -78,8 +80,8 @@ class Estimate:
     """A number, or an array of them, with its error.
 
     It converts by ``float()`` and ``np.asarray()``, indexes and unpacks like its value, and prints
-    only the digits that its error supports. It takes ``+ - * /``: the error scales with a constant,
-    and those of two Estimates add up. ``round`` and format specs act on the value.
+    only the digits that its error supports. It takes ``+ - * / **``: the error scales with a
+    constant, and those of two Estimates add up. ``round`` and format specs act on the value.
 
     Attributes
     ----------
@@ -88,7 +90,8 @@ class Estimate:
         The standard error for Monte Carlo, a cautious estimate for quadrature, 0 for a closed
         form, and NaN for a Laplace approximation.
     method : str
-        ``"exact"``, ``"quadrature"``, ``"monte-carlo"``, ``"importance"`` or ``"laplace"``.
+        ``"exact"``, ``"quadrature"``, ``"monte-carlo"``, ``"importance"``, ``"mcmc"`` or
+        ``"laplace"``.
     evaluations : int
         The draws or nodes that it took.
 
@@ -172,6 +175,9 @@ class Estimate:
             raise TypeError(f"this Estimate has shape {self.shape}; index it, or use .value")
         return float(self.value)
 
+    def __int__(self) -> int:
+        return int(float(self))
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.value, dtype=dtype, copy=copy or None)
 
@@ -203,6 +209,7 @@ class Estimate:
     __sub__, __rsub__ = _arithmetic(np.subtract), _arithmetic(np.subtract, True)
     __mul__, __rmul__ = _arithmetic(np.multiply), _arithmetic(np.multiply, True)
     __truediv__, __rtruediv__ = _arithmetic(np.divide), _arithmetic(np.divide, True)
+    __pow__, __rpow__ = _arithmetic(np.power), _arithmetic(np.power, True)
     __array_priority__ = 100  # so that `array * estimate` keeps the error
 
     def __neg__(self) -> "Estimate":

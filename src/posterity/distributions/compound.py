@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._inputs import common_shape
+from .._inputs import COUNT, common_shape, numbers
 from .._kernels.graph.schedule import Schedule
 from .._labels import common_labels
 from .._typing import Array, Numbers, Numeric
-from ..errors import ComputationError
+from ..errors import ComputationError, brief
 from ..graph import Block, Kind, Variable, stack
 from ..graph.analysis import Analysis, is_whole
 from ..graph.arrays import Indexed, numbered
@@ -83,9 +83,11 @@ def compound(n: Numeric, x: Variable) -> Variable:
     >>> po.mean(po.compound(po.Poisson(3), po.Exponential(rate=0.5)))
     6 (exact)
     """
+    if not isinstance(n, Variable):
+        numbers("n", n, COUNT)
     count, term = as_variable("n", n), as_variable("x", x)
     if count.kind is Kind.REAL and count.is_continuous:
-        raise ValueError(f"n must be a count, such as po.Poisson(3), not {n!r}")
+        raise ValueError(f"n must be a count, such as po.Poisson(3), not {brief(n)}")
     roots = [count]
     for node in ancestry((term,)):
         if node.is_random:

@@ -17,7 +17,7 @@ from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import log_add_exp
 from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
-from ..errors import ComputationError, ignoring_underflow
+from ..errors import ComputationError, brief, ignoring_underflow
 from ..graph import tails as algebra
 from ..graph.batches import take, take_law
 from ..graph.law import Law
@@ -202,7 +202,7 @@ def _component(number: int, given: Any) -> Distribution:
     if distribution is None or not distribution.normalized:
         raise TypeError(
             "components must be a list of distributions, such as po.Normal(0, 1), or numbers; "
-            f"components[{number}] is {given!r:.60}"
+            f"components[{number}] is {brief(given)}"
         )
     return distribution
 

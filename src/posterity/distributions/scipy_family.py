@@ -8,7 +8,7 @@ import numpy as np
 
 from .._inputs import ANY
 from .._typing import Array, Numbers
-from ..errors import ComputationError
+from ..errors import ComputationError, brief
 from ..graph.batches import take
 from ..graph.bijectors import every
 from ..graph.variable import Kind
@@ -153,7 +153,7 @@ def from_scipy(distribution: Any) -> Distribution:
     if not is_scipy(distribution):
         raise TypeError(
             "from_scipy needs a SciPy distribution of single numbers with its parameters set, such "
-            f"as stats.skewnorm(4), not {distribution!r:.60}"
+            f"as stats.skewnorm(4), not {brief(distribution)}"
         )
     low, _ = distribution.support()
     if np.ndim(low) and not hasattr(distribution, "dist"):

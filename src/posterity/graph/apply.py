@@ -10,7 +10,7 @@ from .._inputs import unmasked
 from .._labels import Labels, common_labels, labels_of
 from .._snapshot import Snapshot
 from .._typing import Array, Shape
-from ..errors import ignoring_underflow
+from ..errors import brief, ignoring_underflow
 from .combine import PILOT_DRAWS
 from .expressions import as_floats, kind_of_function_of
 from .layout import first_axis_last, last_axis_first
@@ -99,7 +99,7 @@ def apply(function: Callable[..., object], *arguments: object) -> Variable:
     ()
     """
     if not callable(function):
-        raise TypeError(f"po.apply needs a function first, not {function!r}")
+        raise TypeError(f"po.apply needs a function first, not {brief(function)}")
     if not any(isinstance(each, Variable) for each in arguments):
         raise TypeError("po.apply needs at least one Variable after the function")
     _check_labels(arguments)

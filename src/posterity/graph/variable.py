@@ -325,7 +325,7 @@ class Variable:
 
         def __getattr__(self, name: str) -> Any:
             """A shifted or scaled distribution has the methods of a distribution."""
-            hint = ""
+            hint = "" if name[0] == "_" else "; use po.mean(x), po.quantile(x, q) and the like"
             if name in DISTRIBUTION_METHODS:
                 if (distribution := _BUILDERS["as_distribution"](self)) is not None:
                     return getattr(distribution, name)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ..distributions import Distribution
-from ..errors import holding_warnings
+from ..errors import brief, holding_warnings
 from ..estimate import Estimate
 from ..graph import Variable
 from ..graph.analysis import Analysis
@@ -120,4 +120,4 @@ class Fit:
 
 def require_fit(label: str, fit: object) -> None:
     if not isinstance(fit, Fit):
-        raise TypeError(f"{label} must be a fit, such as po.fit(model), not {fit!r:.60}")
+        raise TypeError(f"{label} must be a fit, such as po.fit(model), not {brief(fit)}")

@@ -20,7 +20,7 @@ from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_executor, map_on_threads
 from .._labels import Axis, common_labels, labels_of, positions_of
 from .._typing import Array, Floats
-from ..errors import ENTRIES_NAMED, ComputationError, holding_warnings, warn
+from ..errors import ENTRIES_NAMED, ComputationError, brief, holding_warnings, warn
 from ..estimate import Estimate
 from ..graph import Variable
 from ..graph.arrays import Indexed
@@ -76,7 +76,7 @@ def _run_task(method: Method, key: Key, keep: bool, task: tuple[Model, Array, in
 def _read_labels(by: Any) -> tuple[Axis, Array]:
     """The distinct labels, sorted if they can be, and the number of each row's."""
     if isinstance(by, str) or not np.iterable(by) or len(getattr(by, "shape", "n")) != 1:
-        raise TypeError(f"by must be one column with a label for each row, not {by!r:.60}")
+        raise TypeError(f"by must be one column with a label for each row, not {brief(by)}")
     listed = getattr(by, "values", by).tolist() if hasattr(by, "dims") else list(by)
     distinct = [
         x.item() if isinstance(x, np.number | np.str_) else x for x in dict.fromkeys(listed)

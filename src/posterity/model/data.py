@@ -12,6 +12,7 @@ from .._inputs import numbers, observations
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats, Numbers
 from ..distributions.censored import Censored, same_data
+from ..errors import brief
 from ..graph.expressions import Constant
 
 Data: TypeAlias = Floats | Censored
@@ -63,7 +64,7 @@ def read_covariates(given: Any, parameters: Sequence[str]) -> dict[str, Any]:
     if given is None:
         return {}
     if not isinstance(given, Mapping) and not hasattr(given, "columns"):
-        raise TypeError(f"covariates must be a dict or a DataFrame, not {given!r:.60}")
+        raise TypeError(f"covariates must be a dict or a DataFrame, not {brief(given)}")
     named = dict(given) if isinstance(given, Mapping) else {x: given[x] for x in given.columns}
     if both := [name for name in parameters if name in named]:
         raise ValueError(f"{both[0]!r} names both a parameter and a covariate; rename one of them")

@@ -14,7 +14,7 @@ from .._inputs import unmasked
 from .._kernels.tape.target import Callback, LowLevel, Term
 from .._snapshot import Snapshot
 from .._typing import Floats
-from ..errors import ComputationError
+from ..errors import ComputationError, brief
 from .coordinates import name_values
 
 LOW_LEVEL_SIGNATURE = "double (int, double *, void *)"
@@ -106,7 +106,7 @@ class UserFunction:
         values = unmasked(result)
         if values.dtype.kind not in "fiu":
             raise TypeError(
-                f"the log density returned {result!r:.60} at {name_values(self.names, point)}, "
+                f"the log density returned {brief(result)} at {name_values(self.names, point)}, "
                 "not a real number"
             )
         if values.shape != shape:
@@ -126,7 +126,7 @@ def function_term(function: Any, names: Sequence[str], vectorized: bool) -> Term
             )
         return LowLevel(function)
     if not callable(function):
-        raise TypeError(f"f must be a function or a scipy.LowLevelCallable, not {function!r}")
+        raise TypeError(f"f must be a function or a scipy.LowLevelCallable, not {brief(function)}")
     with suppress(ValueError):  # some built-in functions have no signature
         own = list(inspect.signature(function).parameters)[: len(names)]
         if own != list(names) and set(own) == set(names):

@@ -16,6 +16,7 @@ from ..distributions import Distribution
 from ..distributions.affine import as_distribution
 from ..distributions.guards import Bounds
 from ..distributions.summands import implied_bounds, log_likelihood
+from ..errors import brief
 from ..graph import Block, Variable
 from ..graph.arrays import Indexed, MatrixProduct
 from ..graph.dependence import ancestry
@@ -80,7 +81,7 @@ class Likelihood:
             else:
                 raise TypeError(
                     "likelihood must return a distribution, such as po.Normal(mu, 1), or a "
-                    f"po.Factor of a log likelihood, not {each!r:.60}"
+                    f"po.Factor of a log likelihood, not {brief(each)}"
                 )
         if observed.keys() != data.keys():
             raise ValueError(
@@ -216,7 +217,8 @@ def _call(
 ) -> Any:
     if not callable(function):
         raise TypeError(
-            f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not {function!r}"
+            f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not "
+            f"{brief(function)}"
         )
     known = {each.name: each.value for each in parameters}
     names, optional = _named_arguments(function) or ([*known, *covariates], set())

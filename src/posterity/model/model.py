@@ -15,7 +15,7 @@ from .._kernels.tape.target import Term
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats, Numbers, Numeric
 from ..distributions import Distribution
-from ..errors import ignoring_underflow
+from ..errors import brief, ignoring_underflow
 from ..graph import Variable
 from ..graph.expressions import Constant
 from .coordinates import Coordinate, checked_bounds
@@ -293,7 +293,7 @@ class FunctionModel(Model):
 
 def require_model(model: Any) -> None:
     if not isinstance(model, Model):
-        raise TypeError(f"model must be a po.Model, not {model!r:.60}")
+        raise TypeError(f"model must be a po.Model, not {brief(model)}")
 
 
 def _by_name(label: str, given: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from ..distributions import Distribution
 from ..distributions.affine import as_distribution
 from ..distributions.scipy_family import from_scipy, is_scipy
 from ..distributions.summands import log_prior
+from ..errors import brief
 from ..graph import Law, Variable
 from ..graph.dependence import ancestry
 from ..graph.expressions import Constant
@@ -58,7 +59,7 @@ class Density:
         normalized: bool = False,
     ) -> None:
         if not callable(log_density):
-            raise TypeError(f"log_density must be a function, not {log_density!r}")
+            raise TypeError(f"log_density must be a function, not {brief(log_density)}")
         self.log_density, self.normalized = log_density, bool(normalized)
         self.support = checked_bounds("Density", low, high)
 

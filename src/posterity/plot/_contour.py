@@ -9,7 +9,7 @@ import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, observations
 from .._typing import Floats
-from ..errors import ignoring_underflow
+from ..errors import brief, ignoring_underflow
 from ..inference.fit import Fit
 from ..inference.laplace import LaplaceFit, laplace_of
 from ..inference.quadrature import MOST_NODES, integrate
@@ -77,7 +77,7 @@ def contour(
     """
     model = posterior.model if isinstance(posterior, Fit) else posterior
     if not isinstance(model, Model):
-        raise TypeError(f"posterior must be a Model or a fit, not {posterior!r}")
+        raise TypeError(f"posterior must be a Model or a fit, not {brief(posterior)}")
     problem = posterior.problem if isinstance(posterior, Fit) else model.problem()
     names = [coordinate.name for coordinate in problem.coordinates]
     if len(names) != 2:

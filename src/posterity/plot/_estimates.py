@@ -11,7 +11,7 @@ from .. import summaries
 from .._inputs import OPEN_PROBABILITY, observations, scalar
 from .._labels import common_labels, labels_of
 from .._typing import Numeric
-from ..errors import ignoring_underflow
+from ..errors import brief, ignoring_underflow
 from ..estimate import Estimate, format_value
 from ..graph import Draws, Kind, Variable
 from ..summaries import PredictiveCheck, Trace
@@ -93,7 +93,7 @@ def check(
     >>> ax = po.plot.check(po.predictive_check(po.Poisson(3), [1, 9, 2], np.max, rng=1))
     """
     if not isinstance(result, PredictiveCheck):
-        raise TypeError(f"result must come from po.predictive_check, not be {result!r}")
+        raise TypeError(f"result must come from po.predictive_check, not be {brief(result)}")
     observed, style = np.ravel(result.observed), only_style("check", style)
     if len(observed) > 2:
         raise ValueError(f"the statistic has {len(observed)} values; a picture shows one or two")

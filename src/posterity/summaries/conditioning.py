@@ -31,7 +31,7 @@ from .monte_carlo.sums import UNSEEN_EVENTS
 
 ENOUGH_HITS = 1000  # the draws grow tenfold until so many meet the condition...
 MOST_DRAWS = 10**7  # ...or until there are this many
-RARE = 0.01  # a less likely condition is drawn by importance sampling
+RARE = 0.001  # a less likely condition is drawn by importance sampling
 MOST_WEIGHT = 100.0  # above any that `tilting` gives
 IMPOSSIBLE = (
     "the condition `given` has probability 0. To condition on the value of a continuous quantity, "

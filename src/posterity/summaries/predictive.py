@@ -13,7 +13,7 @@ from .._inputs import COUNT, FINITE, broadcasts_to, observations, unmasked
 from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Rng
 from ..distributions import Distribution
-from ..errors import ComputationError, ignoring_underflow
+from ..errors import ComputationError, brief, ignoring_underflow
 from ..estimate import Estimate
 from ..graph import Block, Kind, Variable, stack
 from ..graph.layout import first_axis_last, last_axis_first
@@ -138,10 +138,10 @@ def predictive_check(
     """
     if not isinstance(predictive, Distribution):
         raise TypeError(
-            f"predictive must be a distribution, such as po.Poisson(theta), not {predictive!r}"
+            f"predictive must be a distribution, such as po.Poisson(theta), not {brief(predictive)}"
         )
     if not callable(statistic):
-        raise TypeError(f"statistic must be a function, such as np.max, not {statistic!r}")
+        raise TypeError(f"statistic must be a function, such as np.max, not {brief(statistic)}")
     common_labels({"data": data, "predictive": predictive})
     counts = predictive.kind is Kind.DISCRETE
     values = observations("data", data, COUNT if counts else FINITE)

@@ -16,7 +16,7 @@ from .._kernels.threads import worker_count
 from .._labels import common_labels
 from .._typing import Floats, Numeric, Rng
 from ..distributions.compound import Compound
-from ..errors import ComputationError
+from ..errors import ComputationError, brief
 from ..estimate import Estimate
 from ..graph import Draws, Kind, Variable, stack
 from ..graph.analysis import is_whole, range_of
@@ -104,8 +104,10 @@ def as_quantity(x: Quantity) -> Variable:
             raise TypeError(
                 "a fit has several parameters; pick one by fit[name], or use po.summary"
             )
-        if np.isscalar(x):
-            raise TypeError(f"{x!r} is not uncertain; give a Variable, or an array of draws")
+        if np.isscalar(x) or isinstance(x, Mapping) or hasattr(type(x), "problem"):  # a model
+            raise TypeError(
+                f"{brief(x)} is not uncertain; give a Variable, or an array of draws"
+            )
     return Draws.borrowing(x)
 
 

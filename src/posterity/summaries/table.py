@@ -58,6 +58,8 @@ class Summary:
     methods: tuple[str, ...]
 
     def __getitem__(self, column: str) -> Estimate:
+        if column not in self.columns:
+            raise KeyError(f"{column!r} is not among the columns, {list(self.columns)}")
         return self.columns[column]
 
     def to_pandas(self) -> pd.DataFrame:
