@@ -106,7 +106,8 @@ class TruncatedLaw(DerivedFamily):
         """Whether that moment is infinite in the lower tail, and in the upper."""
         if not self.is_numeric:
             return False, False
-        sides = self.base.tail_classes(Analysis().tails).diverges(order)
+        tails = self.base.tail_classes(Analysis().tails)
+        sides = [each.attained and each.tail_index <= order for each in (tails.lower, tails.upper)]
         low, high = self.support()
         return sides[0] and every(low == -np.inf), sides[1] and every(high == np.inf)
 
