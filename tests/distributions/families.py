@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import mpmath as mp
+import numpy as np
 from scipy import stats
 
 import posterity as po
@@ -51,6 +52,22 @@ def gev(x, loc, scale, shape):
     z = (x - loc) / scale
     log_t = -mp.log1p(shape * z) / shape if shape else -z
     return (shape + 1) * log_t - mp.exp(log_t) - mp.log(scale)
+
+
+CUTPOINTS = [-1, 0.25, 2]
+
+
+def ordered_mass(k, location):
+    below = [0, *(1 / (1 + mp.exp(location - cut)) for cut in CUTPOINTS), 1]
+    return below[k + 1] - below[k]
+
+
+def vector(*entries):
+    """Numbers, arrays or Variables along a new last axis."""
+    return sum(
+        (entry + np.zeros(()))[..., None] * unit
+        for entry, unit in zip(entries, np.eye(len(entries)), strict=True)
+    )
 
 
 def pert_shapes(low, mode, high):
@@ -225,5 +242,41 @@ FAMILIES = {
         lambda k, n, a, b: log_choose(n, k) + lbeta(a + k, b + n - k) - lbeta(a, b),
         [(20, 0.5, 0.7), (300, 14, 4)],
         [(1000, 5e18, 5e18), (1000, 5e12, 5e12), (50, 1e-300, 1e-290), (9, 1e300, 3e300)],
+    ),
+}
+
+# These rows' numbers are not the distribution's own parameters, so only the battery takes them.
+INDIRECT = {
+    "Categorical": Row(
+        lambda a, b: po.Categorical(vector(a, b, 1 - a - b)),
+        lambda a, b: stats.rv_discrete(values=([0, 1, 2], [a, b, 1 - a - b]))(),
+        lambda k, a, b: mp.log([a, b, 1 - a - b][int(k)]),
+        [(0.25, 0.375)],
+        [(1e-200, 0.5)],
+    ),
+    "Discrete": Row(
+        lambda a, b: po.Discrete([-2, 1, 4], vector(a, b, 1 + 0 * a)),
+        lambda a, b: stats.rv_discrete(values=([-2, 1, 4], np.array([a, b, 1]) / (a + b + 1)))(),
+        lambda k, a, b: mp.log({-2: a, 1: b, 4: 1}[int(k)] / (a + b + 1)),
+        [(2, 4)],
+        [(1e100, 3e100)],
+    ),
+    "OrderedLogistic": Row(
+        lambda location: po.OrderedLogistic(location, CUTPOINTS),
+        lambda location: stats.rv_discrete(
+            values=(range(4), [float(ordered_mass(k, location)) for k in range(4)])
+        )(),
+        lambda k, location: mp.log(ordered_mass(int(k), location)),
+        [(0.5,)],
+        [(40,), (-300,)],
+    ),
+    "truncated Normal": Row(
+        lambda mean, sd: po.Normal(mean, sd).truncate(-1, 4),
+        lambda mean, sd: stats.truncnorm((-1 - mean) / sd, (4 - mean) / sd, mean, sd),
+        lambda x, mean, sd: (
+            normal(x, mean, sd) - mp.log(mp.ncdf(4, mean, sd) - mp.ncdf(-1, mean, sd))
+        ),
+        [(1.5, 2)],
+        [(30, 1)],
     ),
 }

@@ -1,5 +1,7 @@
 """The tests that every scalar family passes."""
 
+import inspect
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -7,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import posterity as po
-from tests.distributions.families import FAMILIES
+from tests.distributions.families import FAMILIES, INDIRECT
 
+ROWS = FAMILIES | INDIRECT
 LEVELS = np.array([1e-9, 1e-4, 0.03, 0.31, 0.52, 0.77, 0.99])
 
 
@@ -17,14 +20,14 @@ def cases(*kinds):
         ("row", "parameters"),
         [
             pytest.param(row, parameters, id=f"{name}{parameters}")
-            for name, row in FAMILIES.items()
+            for name, row in ROWS.items()
             for kind in kinds
             for parameters in getattr(row, kind)
         ],
     )
 
 
-every_family = pytest.mark.parametrize("row", FAMILIES.values(), ids=FAMILIES)
+every_family = pytest.mark.parametrize("row", ROWS.values(), ids=ROWS)
 
 
 def is_discrete(x):
@@ -244,7 +247,7 @@ def test_methods_are_conditional_on_variable_parameters(row):
         assert_allclose(answers, ask(row.build(*fixed, values)), rtol=1e-13)
 
 
-@every_family
+@pytest.mark.parametrize("row", FAMILIES.values(), ids=FAMILIES)
 def test_bad_parameters_are_named(row):
     good = row.ordinary[0]
     for place, name in enumerate(row.build(*good).parameters):
@@ -321,7 +324,10 @@ def assert_runs_on_the_tape(model, at):
 @every_family
 def test_a_censored_likelihood_runs_on_the_tape(row, by_row):
     given = row.ordinary[0]
-    reference, names = row.scipy(*given), list(row.build(*given).parameters)
+    reference, names = (
+        row.scipy(*given),
+        list(inspect.signature(row.build).parameters)[: len(given)],
+    )
     a, b, c = reference.ppf([0.2, 0.5, 0.8])
     discrete = is_discrete(row.build(*given))
     c = min(c, reference.support()[1] - 1) if discrete else c

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 
 import posterity as po
 from posterity.distributions.affine import as_distribution
@@ -80,7 +80,7 @@ def test_a_truncated_tail_keeps_its_missing_moments():
         (lambda: po.Normal(0, 1).truncate(2, 1), "low = 2 exceeds high = 1"),
         (lambda: po.Gamma(2, rate=1).truncate(high=-1), "no probability"),
         (lambda: po.Poisson(2).truncate(1.2, 1.8), "no probability"),
-        (lambda: po.Normal(0, 1).truncate(1, 1 + 1e-12), "widen"),
+        (lambda: po.Normal(0, 1).truncate(1, 1), "widen"),
         (lambda: po.Dirichlet([1, 2]).truncate(low=0), "single numbers"),
         (lambda: as_distribution(po.Poisson(2) / 2), "separate values"),
         (lambda: po.Normal(0, 1).ordered(), "needs a vector"),
@@ -88,6 +88,7 @@ def test_a_truncated_tail_keeps_its_missing_moments():
         (lambda: po.Normal(0, 1).iid(2.5), "whole number"),
         (lambda: po.Flat(low=0).sample(), "improper"),
         (lambda: po.mean(po.Flat()), "improper"),
+        (lambda: po.from_scipy(stats.vonmises(2)), "vonmises_line"),
         (lambda: po.from_scipy(stats.norm), "parameters set"),
         (lambda: po.from_scipy(stats.gamma(-1)), "outside their domain"),
         (lambda: po.from_scipy(stats.poisson(2, loc=0.5)), "whole numbers"),
@@ -196,3 +197,101 @@ def test_a_density_goes_on_falling_where_its_scale_overflows(build, slope):
     flat = po.Density(lambda b: 0.0)
     model = po.Model({"b": flat}, lambda b: build(np.exp(b * np.ones(2))), [1.0, 2.0])
     assert_allclose(np.diff(model.log_density(b=[600, 900])), -2 * slope * 300)
+
+
+def two_peaks():
+    return po.Mixture([po.Normal(-2, 1e-3), po.Normal(1, 1)], [0.01, 0.99])
+
+
+@pytest.mark.parametrize(
+    ("build", "mode"),
+    [
+        (two_peaks, -2),
+        (lambda: two_peaks().truncate(low=0), 1),
+        (lambda: po.Mixture([po.Gamma([3, 9], rate=1), po.Normal(99, 9)], [0.5, 0.5]), [2, 8]),
+        (lambda: po.Mixture([0, po.Poisson(7.5)], [[0.3, 0.7], [0.1, 0.9]]), [0, 7]),
+        (lambda: po.Mixture([po.Normal(0, 1e-3), 2.5], [0.9, 0.1]), 2.5),
+        (lambda: po.Beta(0.5, 0.5).truncate(0.2, 0.9), 0.9),
+        (lambda: po.from_scipy(stats.rayleigh(scale=[2, 3])), [2, 3]),
+        (lambda: po.from_scipy(stats.poisson(12345.6)), 12345),
+        (lambda: po.from_scipy(stats.lomax(0.8)), 0),
+    ],
+)
+def test_modes_without_a_formula(build, mode):
+    assert_allclose(build().mode(), mode, rtol=1e-6)
+
+
+def test_the_mode_of_a_multinomial():
+    for p in np.random.default_rng(0).dirichlet([0.7] * 3, 20):
+        counts = [(i, j, 9 - i - j) for i in range(10) for j in range(10 - i)]
+        masses = stats.multinomial.pmf(counts, 9, p)
+        assert_array_equal(po.Multinomial(9, p).mode(), counts[masses.argmax()])
+
+
+def test_infinite_moments_are_given_as_such():
+    for x, mean in [
+        (po.Cauchy(0, 1).truncate(low=0), np.inf),
+        (po.Cauchy(0, 1).truncate(high=3), -np.inf),
+        (po.StudentT(2).truncate(low=0), np.sqrt(2)),
+        (po.from_scipy(stats.lomax(0.8)), np.inf),
+        (po.from_scipy(stats.zipf(2.5)), special.zeta(1.5) / special.zeta(2.5)),
+    ]:
+        assert_allclose([x.mean(), po.mean(x).value], mean)
+        assert x.std() == po.std(x).value == np.inf
+    with pytest.raises(po.ComputationError):
+        po.from_scipy(stats.t(1)).mean()
+
+
+def test_a_truncated_mixture_needs_no_draws():
+    x, upper = two_peaks().truncate(high=1), 0.99 / 2
+    expected = (-2 * 0.01 + upper * (1 - np.sqrt(2 / np.pi))) / (0.01 + upper)
+    assert_allclose([x.mean(), po.mean(x).value], expected)
+    assert_allclose(two_peaks().truncate(low=1).mean(), 1 + np.sqrt(2 / np.pi))
+    cure = po.Mixture([po.Exponential(rate=1), np.inf], [0.6, 0.4]).truncate(low=1)
+    assert_allclose(po.prob(cure == np.inf).value, 0.4 / (0.4 + 0.6 / np.e))
+    assert_allclose(po.Discrete([0.5, 2.5, 7], [1, 2, 4]).truncate(high=3).mean(), 5.5 / 3)
+
+
+def test_moments_of_a_hurdle_and_of_a_remaining_life():
+    hurdle = po.Mixture([0, po.Normal(0, 1).truncate(low=0)], [0.5, 0.5])
+    assert_allclose([hurdle.mean(), hurdle.var()], [np.sqrt(0.5 / np.pi), 0.5 - 0.5 / np.pi])
+    rate = po.Uniform(1, 2)
+    rates, means = po.sample(rate, po.Exponential(rate=rate).truncate(low=3).mean(), size=9, rng=1)
+    assert_allclose(means, 3 + 1 / rates)
+
+
+@pytest.mark.parametrize("family", [po.Triangular, po.PERT])
+def test_a_mode_beyond_the_ends_is_impossible(family):
+    model = po.Model({"mode": po.Normal(3, 3)}, lambda mode: family(0, mode, 6), [1.0, 5.0])
+    assert_array_equal(model.log_density(mode=[-9, -0.5, 6.5, 9]), -np.inf)
+    assert_allclose(po.mean(po.fit(model, rng=1)["mode"], rng=1).value, 3, atol=0.02)
+
+
+def test_scipy_batches_and_tables():
+    reference = stats.gamma([1, 2, 3], scale=[[1], [2]])
+    x = po.from_scipy(reference)
+    assert_allclose([x.mean(), x.cdf(2)], [reference.mean(), reference.cdf(2)])
+    assert_follows(x[1, 2].sample(5000, rng=1), stats.gamma(3, scale=2))
+    assert po.from_scipy(stats.rv_discrete(values=([1, 2.5], [0.5, 0.5]))).mean() == 1.75
+    assert_allclose(po.from_scipy(stats.rv_histogram(([1, 3], [0, 1, 2]))).cdf(1.5), 0.625)
+
+
+def test_bernoulli_rows_with_a_plain_probability():
+    y, powers = np.array([0.0, 1, 1, 0]), np.arange(1.0, 5)
+    model = po.Model({"p": po.Uniform(0, 1)}, lambda p: po.Bernoulli(p**powers), y)
+    assert_allclose(model.log_density(p=0.7), stats.bernoulli.logpmf(y, 0.7**powers).sum())
+    assert_runs_on_the_tape(model, [0.3])
+
+
+def test_a_flat_prior_gives_the_likelihood():
+    fit = po.fit(po.Model({"m": po.Flat()}, lambda m: po.Normal(m, 1), [1.0, 2.0]))
+    assert_allclose(po.mean(fit["m"]).value, 1.5)
+
+
+def test_narrow_intervals_and_the_ends_keep_their_digits():
+    half = po.Normal(0, 1).truncate(low=0)
+    assert_allclose(half.cdf([1e-30, 1e-9, 1e-5]), po.HalfNormal(1).cdf([1e-30, 1e-9, 1e-5]), 1e-10)
+    assert_allclose(half.ppf(1e-20), 1e-20 * np.sqrt(np.pi / 2), 1e-12)
+    narrow = po.Normal(0, 1e12).truncate(0, 1)
+    assert_allclose([narrow.cdf(0.25), narrow.ppf(0.25), narrow.pdf(0.1)], [0.25, 0.25, 1], 1e-12)
+    assert_follows(narrow.sample(2000, rng=1), stats.uniform())

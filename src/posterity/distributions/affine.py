@@ -16,16 +16,12 @@ from ..graph.analysis import is_whole
 from ..graph.bijectors import Affine, Chain, every, extend
 from ..graph.expressions import Constant, Elementwise, as_variable
 from ..graph.law import Law
-from ..graph.variable import Variable, implements
+from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
-from .composite import Composite, DerivedFamily, require_single_numbers
+from .composite import Composite, DerivedFamily, equals, require_single_numbers
 from .family import TailsOf
 from .form import form_of
 from .guards import log_of
-
-
-def _equals(value: Any, number: float) -> bool:
-    return isinstance(value, float) and value == number
 
 
 class AffineLaw(DerivedFamily):
@@ -36,7 +32,7 @@ class AffineLaw(DerivedFamily):
     sign: float = 1.0
 
     def forward(self, x: Numbers) -> Numbers:
-        if _equals(x, 0.0):  # so that an end of the support is the parameter `shift` itself
+        if equals(x, 0.0):  # so that an end of the support is the parameter `shift` itself
             return self.shift
         if isinstance(x, float) and np.isinf(x):
             return self.sign * x
@@ -44,7 +40,7 @@ class AffineLaw(DerivedFamily):
 
     def standardized(self, x: Numbers) -> Numbers:
         gap = x - self.shift if self.sign > 0 else self.shift - x
-        return gap if _equals(self.scale, 1.0) else gap / self.scale
+        return gap if equals(self.scale, 1.0) else gap / self.scale
 
     def take(self, positions: Array) -> AffineLaw:
         taken = super().take(positions)
@@ -102,23 +98,25 @@ class _Map(NamedTuple):
     sign: float = 1.0
 
     def plus(self, other: Any) -> _Map:
-        return self._replace(shift=other if _equals(self.shift, 0.0) else self.shift + other)
+        return self._replace(shift=other if equals(self.shift, 0.0) else self.shift + other)
 
     def times(self, factor: Any) -> _Map:
         """A factor that is a Variable must be positive."""
         negative = not isinstance(factor, Variable) and every(factor < 0)
         size, sign = (-factor, -self.sign) if negative else (factor, self.sign)
-        shift = self.shift if _equals(self.shift, 0.0) else self.shift * factor
-        scale = size if _equals(self.scale, 1.0) else self.scale * size
+        shift = self.shift if equals(self.shift, 0.0) else self.shift * factor
+        scale = size if equals(self.scale, 1.0) else self.scale * size
         return _Map(self.distribution, scale, shift, sign)
 
 
 class Shifted(Composite):
     """A distribution's own copy, shifted and scaled."""
 
-    def __init__(self, distribution: Distribution, scale: Any, shift: Any, sign: float) -> None:
+    def __init__(
+        self, distribution: Distribution, scale: Expression, shift: Expression, sign: float
+    ) -> None:
         require_single_numbers("a shift or a scale", distribution)
-        whole = is_whole(as_variable("shift", shift)) and sign > 0 and _equals(scale, 1.0)
+        whole = is_whole(as_variable("shift", shift)) and sign > 0 and equals(scale, 1.0)
         if not (distribution.is_continuous or (distribution.is_count and whole)):
             raise TypeError(
                 f"{distribution!r} takes separate values, so only counts plus a whole number are "

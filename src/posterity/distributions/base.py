@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ import numpy as np
 from .._inputs import ANY, PROBABILITY, draw_count, require_memory, sample_shape, shape_of
 from .._labels import Labels, as_axis, labels_of
 from .._typing import Array, Numbers, Numeric, Rng, Shape, Size
-from ..errors import ComputationError
+from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..graph.analysis import Analysis
 from ..graph.arrays import numbered
@@ -49,7 +49,7 @@ class Distribution(Variable):
     constraint: str | None = None  # among the entries of one value: simplex, ordered or correlation
     law: Family | None = None  # set if no parameter is a Variable; then there are no parents
 
-    def __init__(self, form: Form, *given: Any) -> None:
+    def __init__(self, form: Form, *given: Numeric) -> None:
         self.form = form
         values, named, uncertain = [], [], False
         for (name, domain, rank), value in zip(form.parameters, given, strict=True):
@@ -111,7 +111,7 @@ class Distribution(Variable):
         """The least and the greatest possible value."""
         return self.family.support()
 
-    def __getitem__(self, key: Any) -> Variable:
+    def __getitem__(self, key: object) -> Variable:
         if not isinstance(key, str):
             return super().__getitem__(key)
         if key not in self.entry_names:
@@ -149,7 +149,7 @@ class Distribution(Variable):
         """A new Variable with more entries, independent given the same parameters."""
         return self.replaced(shape=shape, batch_shape=shape[: len(shape) - len(self.event_shape)])
 
-    def iid(self, entries: int | Iterable[Any]) -> Self:
+    def iid(self, entries: int | Iterable[Hashable]) -> Self:
         """Copies along a new first axis, which are independent given the parameters.
 
         Parameters
@@ -205,19 +205,15 @@ class Distribution(Variable):
         along_draws = (x if isinstance(x, float) else x[..., np.newaxis] for x in self._numbers)
         return self.form.build(*self.form.with_draws_inside(along_draws))
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
-        draws = self._given(parents).draw(block.key, (*self.batch_shape, block.size), block.workers)
-        return draws_outside(draws, len(self.event_shape))
+    def draw_block(self, block: Block, *parents: Numbers, function: object = None) -> Array:
+        law, batch = self._given(parents), (*self.batch_shape, block.size)
+        draw = law.draw if function is None else partial(law.draw_transformed, function)
+        return draws_outside(draw(block.key, batch, block.workers), len(self.event_shape))
 
-    def _draw_transformed(self, function: Any, block: Block, *parents: Any) -> Array:
-        batch = (*self.batch_shape, block.size)
-        draws = self._given(parents).draw_transformed(function, block.key, batch, block.workers)
-        return draws_outside(draws, len(self.event_shape))
-
-    def transformed_recipe(self, function: Any) -> Recipe | None:
+    def transformed_recipe(self, function: object) -> Recipe | None:
         if function not in self.family.transformed_samplers:
             return None
-        return Recipe(partial(self._draw_transformed, function), self.parents, self)
+        return Recipe(partial(self.draw_block, function=function), self.parents, self)
 
     def compound_law(self) -> Law | None:
         """The law with the Variables among the parameters integrated out, if that is known."""
@@ -241,8 +237,9 @@ class Distribution(Variable):
             return super().sample(size, rng=rng, workers=workers)
         batch = sample_shape(size) + self.batch_shape
         require_memory(math.prod(batch + self.event_shape), "these draws")
-        with np.errstate(under="ignore"):
-            draws = self.law.draw(rng, batch, workers)
+        compiled = getattr(self.law, "sampler", None)  # which sets no floating-point flags
+        draw = self.law.draw if compiled else ignoring_underflow(self.law.draw)
+        draws = draw(rng, batch, workers)
         return draws if batch else draws[()]
 
     def _call(self, method: str, *given: Numeric, **options: bool) -> Any:
@@ -264,13 +261,12 @@ class Distribution(Variable):
             function = partial(getattr(self.law, method), **options)
             large = x and not self.batch_shape and math.prod(shape) > BLOCK_VALUES
             result = _in_blocks(function, x[0], shape, self.event_shape) if large else function(*x)
-        if result is None:
-            return self._by_quadrature(method)
+            result = self._by_quadrature(method) if result is None else result
         if x and not ANY.holds(result):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
         if not shape:
             return float(result)
-        return result if x and result.shape == shape else np.broadcast_to(result, shape).copy()
+        return result if x and shape_of(result) == shape else np.broadcast_to(result, shape).copy()
 
     def _density(self, method: str, x: Numeric, *, mass: bool) -> Any:
         if mass != (self.kind is Kind.DISCRETE):
@@ -324,8 +320,10 @@ class Distribution(Variable):
 
     def _by_quadrature(self, method: str) -> Numbers:
         """A moment for which the Family has no formula."""
-        if method == "mode" or self.marginal() is None:
-            raise TypeError(f"{self!r} has no formula for its {method}; use po.summary")
+        law = self.marginal()
+        if method == "mode" or law is None or (law.components and law.has_atoms != law.discrete):
+            instead = "map_estimate" if method == "mode" else method
+            raise TypeError(f"{self!r} has no formula for its {method}; use po.{instead}")
         return implementation(method)(self, method="quadrature").value
 
     def _defined(self, method: str) -> Any:
@@ -372,7 +370,7 @@ def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event
     return result.reshape(shape)
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"
     if isinstance(value, np.ndarray):

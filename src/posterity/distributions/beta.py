@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -18,7 +18,7 @@ from .._typing import Array, Numbers, Numeric, Shape
 from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
 from ..graph.law import Law
-from ..graph.summand import Summand, kernel
+from ..graph.summand import Summand, call, kernel
 from .elicitation import Elicited, beta_through
 from .family import CompiledTails, TailsOf
 from .form import form_of
@@ -33,7 +33,7 @@ def log_gamma_ratio(a: Numbers, p: Numbers | Array) -> Numbers:
     return np.where(a + p > 0, np.sign(p) * size, np.inf)
 
 
-def log_beta_evidence(successes: Numbers, trials: Numbers, a: Any, b: Any) -> Any:
+def log_beta_evidence(successes: Numbers, trials: Numbers, a: Numbers, b: Numbers) -> Numbers:
     """The beta-binomial's log mass. That of fractional counts lacks the binomial coefficient."""
     if COUNT.holds(successes) and COUNT.holds(trials):
         return densities.beta_binomial(successes, trials, a, b)
@@ -95,16 +95,14 @@ class BetaLaw(CompiledTails):
     bounds = (0.0, 1.0)
     resolves_bounds = True
 
-    def draw_transformed(self, function: Any, key: Key, batch: Shape, workers: int | None) -> Array:
+    def draw_transformed(
+        self, function: object, key: Key, batch: Shape, workers: int | None
+    ) -> Array:
         logits = super().draw_transformed(function, key, batch, workers)
         return logits if function is special.logit else special.log_expit(logits)
 
     def mean(self) -> Numbers:
         return np.divide(self.a, self.a + self.b)
-
-    def std(self) -> Numbers:
-        total = self.a + self.b
-        return np.sqrt(self.a) * np.sqrt(self.b) / total / np.sqrt(total + 1)
 
     def var(self) -> Numbers:
         total = self.a + self.b
@@ -125,10 +123,10 @@ class BetaLaw(CompiledTails):
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogitBeta(self.a, self.b), EXPIT
 
-    def log_prior(self, x: Any) -> Any:
+    def log_prior(self, x: Numbers) -> Numbers:
         if (logit := logit_of(x)) is None:
             return self.logpdf(x)
-        return kernel(densities.beta_at_logit, logit, self.a, self.b)
+        return call(densities.beta_at_logit, logit, self.a, self.b)
 
     def pooled(self, sample: Sample) -> list[Summand]:
         """The log density at the mean, less what the spreads of x and of 1 - x take from it."""

@@ -1,6 +1,6 @@
 """Data that are known only to lie in an interval."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Censored:
             np.broadcast_to(values, self.shape) for values in given.values()
         )
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(
             "censored data are not an array of values, so they have no statistic and no predictive "
             "check; compare the counts in each interval with the fitted probabilities instead"

@@ -4,37 +4,43 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .._typing import Array, Numbers
+from .._typing import Array, Numbers, Numeric
 from ..errors import ignoring_underflow
 from ..graph.expressions import kind_of_function_of
 from ..graph.law import Law
+from ..graph.variable import Expression
 from .base import Distribution
 from .family import Family, ScalarFamily
 from .form import Form, batch_shape, line_up, some_axes
 
+Item = TypeVar("Item")
 TRAITS = "discrete", "has_atoms", "closed_support", "is_unimodal", "is_log_concave", "has_kinks"
 
 
-def _split(forms: Sequence[Form], values: Sequence[Any]) -> list[Sequence[Any]]:
+def _split(forms: Sequence[Form], values: Sequence[Item]) -> list[Sequence[Item]]:
     """The values that belong to each form."""
     ends = accumulate((len(each.parameters) for each in forms), initial=0)
     return [values[start:end] for start, end in pairwise(ends)]
 
 
-def _build(forms: Sequence[Form], *values: Any) -> Family:
+def _build(forms: Sequence[Form], *values: Expression) -> Family:
     own, *others = _split(forms, values)
     parts = [each.build(*theirs) for each, theirs in zip(forms[1:], others, strict=True)]
     return forms[0].build(*parts, *own)
 
 
-def _check(forms: Sequence[Form], *values: Any) -> None:
+def _check(forms: Sequence[Form], *values: Expression) -> None:
     for each, own in zip(forms, _split(forms, values), strict=True):
         if each.check:
             each.check(*own)
+
+
+def equals(value: object, number: float) -> bool:
+    return isinstance(value, float) and value == number
 
 
 def require_single_numbers(purpose: str, x: Distribution) -> None:
@@ -79,7 +85,9 @@ class Composite(Distribution):
     is_count = False
 
     @ignoring_underflow
-    def __init__(self, form: Form, given: Sequence[Any], parts: Mapping[str, Distribution]) -> None:
+    def __init__(
+        self, form: Form, given: Sequence[Numeric], parts: Mapping[str, Distribution]
+    ) -> None:
         """`form.build` takes the parts' Families, and then the `given` parameters."""
         first = next(iter(parts.values()))
         self.event_shape, self.entry_names = first.event_shape, first.entry_names

@@ -1,15 +1,16 @@
 """A distribution's method as a Variable."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .._inputs import PROBABILITY, numbers
 from .._labels import Labels
-from .._typing import Array, Shape
+from .._typing import Array, Numbers, Shape
+from ..graph.analysis import Analysis
 from ..graph.expressions import Constant, kind_of_function_of
 from ..graph.ranges import ANYWHERE, UNIT, Range
+from ..graph.tails import Tails, power_law
 from ..graph.variable import Block, Expression, Kind, Variable, implements
 from .base import Distribution
 from .family import traced
@@ -39,13 +40,17 @@ class Conditional(Variable):
         steps = method in ("quantile", "mode") and distribution.kind is Kind.DISCRETE
         self.kind = Kind.DISCRETE if steps else kind_of_function_of(*self.parents)
 
-    def _operands(self) -> tuple[list[Any], list[Any]]:
+    def _operands(self) -> tuple[list[Expression], list[Expression]]:
         """The parameters and the arguments, with constants as numbers."""
         values = [each.value if isinstance(each, Constant) else each for each in self.parents]
         return values[: len(self.form.parameters)], values[len(self.form.parameters) :]
 
     def range_given(self, *parents: Range) -> Range:
         return RANGES.get(self.method, ANYWHERE)
+
+    def tails_given(self, analysis: Analysis) -> Tails:
+        """A density's mean is the marginal density, which is finite."""
+        return Tails(upper=power_law(1.01, attained=False)) if self.method == "pdf" else Tails()
 
     @property
     def is_smooth(self) -> bool:
@@ -69,7 +74,7 @@ class Conditional(Variable):
         method = getattr(self.form.guarded(parameters, {}), self.method)
         return traced(partial(method, **self.options), self.shape, *arguments)
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Numbers) -> Array:
         count = len(self.form.parameters)
         arguments = [draws_inside(x, self.event_rank) for x in parents[count:]]
         if self.method == "quantile":

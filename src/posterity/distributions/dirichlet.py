@@ -27,11 +27,11 @@ from ..graph.law import Law
 from ..graph.layout import first_axis_last
 from ..graph.summand import call, kernel
 from ..graph.tails import Tails
-from ..graph.variable import Variable
+from ..graph.variable import Expression, Variable
 from .base import Distribution
 from .beta import BetaLaw, log_beta_evidence
 from .binomial import BinomialLaw
-from .family import Family, TailsOf, blocks_of, entries_first
+from .family import Family, TailsOf, blocks_of
 from .form import Form, Parameter
 from .updates import ConjugatePrior
 
@@ -47,7 +47,7 @@ def check_total(name: str, *parameters: Floats) -> None:
         raise ValueError(f"{first_entry(f'the sum of {name}', totals, wrong)}; it must be 1")
 
 
-def checked_total(total: Any) -> Any:
+def checked_total(total: Expression) -> Any:
     """A sum of probabilities. One that is a Variable, which no check has seen, is NaN unless 1."""
     if not isinstance(total, Variable):
         return total
@@ -63,8 +63,10 @@ class DirichletLaw(Family):
     def _gammas(
         self, sampler: samplers.Sampler, rng: Key | Rng, batch: Shape, workers: int | None
     ) -> Array:
-        shape = self.alpha.shape[-1:] + batch
-        return sampler.draw(rng, shape, (entries_first(self.alpha, batch), 1.0), workers)
+        """With the entries on the first axis, since loops along a short last one are slow."""
+        alpha = self.alpha[(np.newaxis,) * (len(batch) + 1 - self.alpha.ndim)]
+        alpha = alpha.transpose(len(batch), *range(len(batch)))
+        return sampler.draw(rng, (len(alpha), *batch), (alpha, 1.0), workers)
 
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
         if self.alpha.min(initial=1.0) < 0.1:  # at 0.1, one gamma draw in 1e30 underflows
@@ -75,7 +77,7 @@ class DirichletLaw(Family):
         return first_axis_last(gammas)
 
     def draw_transformed(
-        self, function: Any, key: Key | Rng, batch: Shape, workers: int | None
+        self, function: object, key: Key | Rng, batch: Shape, workers: int | None
     ) -> Array:
         logs = self._gammas(samplers.log_gamma, key, batch, workers)
         logs -= logs.max(axis=0)
@@ -176,7 +178,7 @@ class Dirichlet(ConjugatePrior):
         logs = log_beta_evidence(
             counts[..., :-1], counts_from[..., :-1], alpha[..., :-1], alpha_from[..., 1:]
         )
-        return logs.sum(axis=-1)
+        return np.sum(logs, axis=-1)
 
 
 class MultinomialLaw(Family):

@@ -24,7 +24,7 @@ class Elicited(Distribution):
     """A distribution with two parameters, which two quantiles determine."""
 
     # The parameters by name, from the lower and the upper Quantile.
-    through: ClassVar[Callable[[Quantile, Quantile], dict[str, Numbers]]]
+    through: ClassVar[Callable[[Quantile, Quantile], dict[str, Numeric]]]
     domain: ClassVar[Domain]  # of its quantiles
 
     @classmethod

@@ -227,17 +227,17 @@ class ParetoLaw(HazardFamily):
     def support(self) -> tuple[Numbers, Numbers]:
         return self.scale, np.inf
 
-    def hazard(self, x: Numbers) -> Numbers:
-        return self.a * call(likelihoods.log_ratio, np.maximum(x, self.scale), self.scale)
+    def log_survival(self, x: Numbers) -> Numbers:
+        return -self.a * call(likelihoods.log_ratio, np.maximum(x, self.scale), self.scale)
 
     def log_hazard(self, x: Numbers) -> Numbers:
-        return np.log(self.hazard(x))
+        return np.log(-self.log_survival(x))
 
     def at_hazard(self, hazard: Numbers) -> Numbers:
         return self.scale * np.exp(hazard / self.a)
 
     def logpdf(self, x: Numbers) -> Numbers:
-        inside = log_of(self.a) - np.log(np.abs(x)) - self.hazard(x)
+        inside = log_of(self.a) - np.log(np.abs(x)) + self.log_survival(x)
         return np.where(x >= self.scale, inside, -np.inf)
 
     def mean(self) -> Numbers:

@@ -52,7 +52,7 @@ class Family(ABC):
     has_kinks = False  # whether the density has any within the support
     resolves_bounds = False  # whether `log_prior` is right where x rounds onto a bound other than 0
     # Samplers of a function of the variable that give the same draws without underflow.
-    transformed_samplers: ClassVar[dict[np.ufunc, samplers.Sampler]] = {}
+    transformed_samplers: ClassVar[dict[object, samplers.Sampler]] = {}
 
     def __init_subclass__(cls) -> None:
         if cls.__annotations__ and "__init__" not in vars(cls):
@@ -109,7 +109,7 @@ class Family(ABC):
         return np.exp(self.logpdf(x))
 
     def draw_transformed(
-        self, function: np.ufunc, key: Key, batch: Shape, workers: int | None
+        self, function: object, key: Key, batch: Shape, workers: int | None
     ) -> Array:
         return self.transformed_samplers[function].draw(key, batch, self.parameters, workers)
 
@@ -119,7 +119,7 @@ class Family(ABC):
         is_bounded = all(isinstance(x, Variable) or np.isfinite(x).all() for x in (low, high))
         return like_size(False, of(low), of(high)) if is_bounded else Tails()
 
-    def log_prior(self, x: Any) -> Any:
+    def log_prior(self, x: Numbers) -> Numbers:
         """`logpdf` at a model's parameter, which is exp(u) or expit(u) if it is bounded."""
         return self.logpdf(x)
 
@@ -132,16 +132,6 @@ class Family(ABC):
         if self.discrete:
             return np.floor(data) != data, "must be a whole number under"
         return None
-
-    def implied_bounds(self, data: Floats) -> list[tuple[Variable, float, float]]:
-        """Each end of the support that is a Variable, with the bounds that the data set on it."""
-        low, high = self.support()
-        ends: list[tuple[Any, float, float]] = []
-        if isinstance(low, Variable):
-            ends.append((low, -np.inf, float(data.min())))
-        if isinstance(high, Variable):
-            ends.append((high, float(data.max()), np.inf))
-        return ends
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
         """The log likelihood in a quicker or more exact form than a log density for each row."""
@@ -193,8 +183,13 @@ class ScalarFamily(Family, Law):
         return np.exp(self.log_tail(x, upper))
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        """Near 0 it comes from the other tail, which has the digits there."""
         tail = self.tail(x, upper)
-        return np.where(tail > 0.999, np.log1p(-self.tail(x, not upper)), np.log(tail))
+        result, near_one = np.log(tail), tail > 0.999
+        if self.shape or not (isinstance(x, np.ndarray) and isinstance(result, np.ndarray)):
+            return np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
+        result[near_one] = np.log1p(-self.tail(x[near_one], not upper))
+        return result
 
     def unconstrained(self) -> tuple[Law, Chain]:
         """By default, the log of the distance from one end of the support, or a logit for two."""
@@ -284,14 +279,14 @@ class HazardFamily(ScalarFamily):
     def at_hazard(self, hazard: Numbers) -> Numbers:
         """The inverse of H."""
 
-    def hazard(self, x: Numbers) -> Numbers:
-        return np.exp(self.log_hazard(x))
+    def log_survival(self, x: Numbers) -> Numbers:
+        return -np.exp(self.log_hazard(x))
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return np.exp(-self.hazard(x)) if upper else -np.expm1(-self.hazard(x))
+        return np.exp(self.log_survival(x)) if upper else -np.expm1(self.log_survival(x))
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return -self.hazard(x) if upper else likelihoods.log_hazard_cdf(self.log_hazard(x))
+        return self.log_survival(x) if upper else likelihoods.log_hazard_cdf(self.log_hazard(x))
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         return self.at_hazard(0.0 - (np.log(q) if upper else np.log1p(-q)))
@@ -308,7 +303,7 @@ def decay_towards_zero(law: Law) -> Decay:
     return UNKNOWN
 
 
-def traced(formula: Callable[..., Any], shape: Shape, *arguments: Any) -> Variable | None:
+def traced(formula: Callable[..., Any], shape: Shape, *arguments: object) -> Variable | None:
     """A formula in Variables as an expression of this shape, or None if it needs numbers."""
     try:
         with np.errstate(all="ignore"):
@@ -318,17 +313,6 @@ def traced(formula: Callable[..., Any], shape: Shape, *arguments: Any) -> Variab
     if not isinstance(result, Variable):
         return Constant(np.broadcast_to(result, shape).astype(float) if shape else float(result))
     return result if result.shape == shape else result + np.zeros(shape)
-
-
-def entries_first(vectors: Array, batch: Shape) -> Array:
-    """A view of `vectors` that broadcasts to `(entries, *batch)`.
-
-    Vectors are drawn in that layout, since loops along a short last axis are slow.
-    """
-    rank = len(batch)
-    if rank == vectors.ndim == 1:
-        return vectors[:, np.newaxis]
-    return vectors[(np.newaxis,) * (rank + 1 - vectors.ndim)].transpose(rank, *range(rank))
 
 
 def blocks_of(draws: Array) -> list[Array]:

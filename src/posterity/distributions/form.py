@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,12 +21,14 @@ from .._inputs import FINITE as FINITE  # the domains that a family outside the 
 from .._inputs import POSITIVE as POSITIVE
 from .._inputs import PROBABILITY as PROBABILITY
 from .._labels import Labels, common_labels, labels_of
-from .._typing import Array, Numbers, Shape
+from .._typing import Array, Numbers, Numeric, Shape
 from ..graph.arrays import stack
 from ..graph.expressions import Constant
-from ..graph.variable import Variable
+from ..graph.variable import Expression, Variable
 from .family import Family
 from .guards import Bounds, guarded
+
+Named: TypeAlias = tuple[str, Numeric, int]  # a name, a value as it was given, and its rank
 
 
 class Parameter(NamedTuple):
@@ -62,7 +64,7 @@ class Form(NamedTuple):
             self.check(*values)
         return self.build(*values)
 
-    def guarded(self, arguments: Iterable[Any], bounds: Bounds) -> Family:
+    def guarded(self, arguments: Iterable[Expression], bounds: Bounds) -> Family:
         """The Family at parameters that may be Variables, each NaN outside its domain."""
         pairs = zip(self.parameters, arguments, strict=True)
         return self.build(*[guarded(name, x, domain, bounds) for (name, domain, _), x in pairs])
@@ -81,7 +83,7 @@ def form_of(
     return Form(build, tuple(Parameter(*named) for named in domains.items()), check)
 
 
-def checked(name: str, value: Any, domain: Domain, *, keep: bool = True) -> Any:
+def checked(name: str, value: Numeric, domain: Domain, *, keep: bool = True) -> Any:
     """A Variable as it is, a list that holds Variables stacked, and numbers checked."""
     if isinstance(value, Variable):
         return value
@@ -91,7 +93,7 @@ def checked(name: str, value: Any, domain: Domain, *, keep: bool = True) -> Any:
     return numbers(name, value, domain, keep=keep)
 
 
-def batch_shape(named: Iterable[tuple[str, Any, int]]) -> Shape:
+def batch_shape(named: Iterable[Named]) -> Shape:
     """The common shape of each (name, value, rank) without its last `rank` axes."""
     batches = {}
     for name, value, rank in named:
@@ -105,12 +107,12 @@ def batch_shape(named: Iterable[tuple[str, Any, int]]) -> Shape:
     return common_shape({name: SimpleNamespace(shape=each) for name, each in batches.items()})
 
 
-def some_axes(value: Any, axes: slice) -> Variable:
+def some_axes(value: Numeric, axes: slice) -> Variable:
     """A stand-in with the shape and the labels of these axes of a labelled value."""
     return Constant(0.0).replaced(shape=value.shape[axes], labels=labels_of(value)[axes])
 
 
-def line_up(named: Iterable[tuple[str, Any, int]], event_rank: int) -> Labels:
+def line_up(named: Iterable[Named], event_rank: int) -> Labels:
     """The labels of a result from each (name, value as given, rank), as in `batch_shape`.
 
     Raises if labels are in different orders, or if a table of one column meets a column.
@@ -133,11 +135,11 @@ def line_up(named: Iterable[tuple[str, Any, int]], event_rank: int) -> Labels:
     return batch + (common_labels(entries) or (None,)) * event_rank
 
 
-def as_parents(values: Iterable[Any]) -> tuple[Variable, ...]:
+def as_parents(values: Iterable[Expression]) -> tuple[Variable, ...]:
     return tuple(value if isinstance(value, Variable) else Constant(value) for value in values)
 
 
-def draws_inside(draws: Any, rank: int) -> Numbers:
+def draws_inside(draws: Numbers, rank: int) -> Numbers:
     """(*batch, *event, draws) as floats of shape (*batch, draws, *event)."""
     if isinstance(draws, float):
         return draws

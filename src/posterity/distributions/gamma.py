@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -89,9 +89,6 @@ class GammaLaw(CompiledTails):
     def mean(self) -> Numbers:
         return np.divide(self.a, self.rate)
 
-    def std(self) -> Numbers:
-        return np.sqrt(self.a) / self.rate
-
     def var(self) -> Numbers:
         return self.mean() / self.rate
 
@@ -107,7 +104,7 @@ class GammaLaw(CompiledTails):
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(self.a), (Curve.EXP, Affine(1 / self.rate))
 
-    def log_prior(self, x: Any, power: int = 1) -> Any:
+    def log_prior(self, x: Numbers, power: int = 1) -> Numbers:
         """With `power` -1, that of the reciprocal of a gamma variable."""
         if not (isinstance(self.a, float) and self.a < VAGUE):
             plain = densities.gamma if power == 1 else densities.inverse_gamma
@@ -195,15 +192,12 @@ class ExponentialLaw(HazardFamily):
     closed_support = True
 
     def logpdf(self, x: Numbers) -> Numbers:
-        return (GammaLaw(1.0, self.rate) if has_log_link(x, self.rate) else super()).logpdf(x)
+        if has_log_link(x, self.rate):
+            return GammaLaw(1.0, self.rate).logpdf(x)
+        return super().logpdf(x)
 
-    def hazard(self, x: Numbers) -> Numbers:
-        return call(np.multiply, np.maximum(x, 0.0), self.rate)
-
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        if upper:  # in one pass less than through the hazard
-            return call(np.multiply, np.maximum(x, 0.0), -self.rate)
-        return super().log_tail(x, upper)
+    def log_survival(self, x: Numbers) -> Numbers:
+        return call(np.multiply, np.maximum(x, 0.0), -self.rate)
 
     def log_hazard(self, x: Numbers) -> Numbers:
         return call(np.add, np.log(np.maximum(x, 0.0)), log_of(self.rate))
@@ -288,7 +282,7 @@ class InverseGammaLaw(ScalarFamily):
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogGamma(self.a), (NEGATE, Curve.EXP, Affine(self.scale))
 
-    def log_prior(self, x: Any) -> Any:
+    def log_prior(self, x: Numbers) -> Numbers:
         return self.of_reciprocal.log_prior(x, power=-1)
 
     def pooled(self, sample: Sample) -> list[Summand]:

@@ -16,7 +16,7 @@ from .._kernels.distributions import likelihoods
 from .._typing import Numbers
 from ..graph.expressions import Constant, known_factor
 from ..graph.summand import argument_of, kernel
-from ..graph.variable import Kind, Variable
+from ..graph.variable import Expression, Kind, Variable
 
 # The bounds of the Variables that need no guard within them: a model's own parameters.
 Bounds: TypeAlias = Mapping[Variable, tuple[float, float]]
@@ -24,7 +24,7 @@ Bounds: TypeAlias = Mapping[Variable, tuple[float, float]]
 FLOOR = 1e-305  # stands in for a positive parameter that has underflowed
 
 
-def guarded(name: str, value: Any, domain: Domain, bounds: Bounds) -> Any:
+def guarded(name: str, value: Expression, domain: Domain, bounds: Bounds) -> Any:
     """`value`, behind a guard unless it is known to stay within `domain`."""
     if not isinstance(value, Variable) or domain.low < 0:
         return value
@@ -37,12 +37,12 @@ def guarded(name: str, value: Any, domain: Domain, bounds: Bounds) -> Any:
     return kernel(likelihoods.guard, value, FLOOR if domain.low == TINIEST else 0.0, most)
 
 
-def unguarded(value: Any) -> Any:
+def unguarded(value: object) -> Any:
     inner = argument_of(likelihoods.guard, value)
     return value if inner is None else inner
 
 
-def logit_of(p: Any) -> Variable | None:
+def logit_of(p: Expression) -> Variable | None:
     """u, if `p` is expit(u)."""
     return argument_of(special.expit, p)
 
@@ -65,29 +65,29 @@ def _exponent(value: Any) -> Variable | None:
     return argument_of(np.exp, unguarded(value.parents[1]) if divides else value)
 
 
-def has_log_link(x: Any, value: Any) -> bool:
+def has_log_link(x: Expression, value: Expression) -> bool:
     """Whether a regression of positive data x gives this scale or rate through its log.
 
     Its density should then be written in that log, which does not overflow.
     """
-    is_data = isinstance(x, np.ndarray) and bool(shape_of(value))
-    return is_data and _exponent(value) is not None and POSITIVE.holds(x)
+    has_link = bool(shape_of(value)) and _exponent(value) is not None
+    return has_link and isinstance(x, np.ndarray) and POSITIVE.holds(x)
 
 
-def log_overflow(scale: Any) -> Any:
+def log_overflow(scale: Expression) -> Any:
     """By how much its guard has lowered the log of a scale with a log link; else None."""
     exponent = argument_of(np.exp, argument_of(likelihoods.guard, scale))
     return None if exponent is None else np.maximum(exponent + math.log(FLOOR), 0.0)
 
 
-def log_quotient(x: Any, scale: Any) -> Any:
+def log_quotient(x: Numbers, scale: Expression) -> Any:
     """log(x / scale), also where the quotient leaves the doubles."""
     if isinstance(scale, Variable):
         return kernel(np.subtract, np.log(x), log_of(scale))
     return likelihoods.log_ratio(x, scale)
 
 
-def split_known_factor(value: Any) -> tuple[Numbers, Any]:
+def split_known_factor(value: Expression) -> tuple[Numbers, Any]:
     """(c, x) with `value` = c x for known c. The guard of `value` passes to x."""
     if not isinstance(value, Variable):
         return value, 1.0

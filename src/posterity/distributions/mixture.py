@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial, reduce
 from numbers import Real
 from typing import Any
@@ -33,7 +33,7 @@ from .guards import log_of
 from .scipy_family import from_scipy, is_scipy
 
 
-def _log_add(a: Any, b: Any) -> Any:
+def _log_add(a: Numbers, b: Numbers) -> Numbers:
     traces = isinstance(a, Variable) or isinstance(b, Variable)
     return np.logaddexp(a, b) if traces else log_add_exp(a, b)
 
@@ -134,10 +134,13 @@ class MixtureFamily(Family):
         return None if any(each is None for each in means) else self.average(means)
 
     def var(self) -> Numbers | None:
-        moments = [(each.mean(), each.var()) for each in self.components]
+        return self.total_variance(self.components)
+
+    def total_variance(self, parts: Sequence[Family | Distribution]) -> Numbers | None:
+        moments = [(each.mean(), each.var()) for each in parts]
         if any(each is None for pair in moments for each in pair):
             return None
-        mean: Any = self.mean()
+        mean = self.average([own for own, _ in moments])
         spread = self.average([variance + np.square(own - mean) for own, variance in moments])
         return np.where(np.isinf(mean), np.inf, spread)
 
@@ -195,7 +198,7 @@ def _build(rank: int, *values: Any) -> MixtureFamily:
     return (MixtureFamily if rank else MixtureLaw)(columns, components, rank)
 
 
-def _component(number: int, given: Any) -> Distribution:
+def _component(number: int, given: Numeric) -> Distribution:
     if isinstance(given, Real):
         return Discrete([scalar(f"components[{number}]", given, ANY)])
     distribution = from_scipy(given) if is_scipy(given) else as_distribution(given)
@@ -228,7 +231,7 @@ class Mixture(Composite):
     1.0
     """
 
-    def __init__(self, components: Sequence[Any], weights: Numeric) -> None:
+    def __init__(self, components: Iterable[Numeric], weights: Numeric) -> None:
         common_labels({"components": components, "weights": weights})
         given = list(components)
         components = [_component(*each) for each in enumerate(given)]
@@ -249,6 +252,15 @@ class Mixture(Composite):
     def parameters(self) -> dict[str, Any]:
         """The `components` and the `weights`."""
         return {"components": self.parts, "weights": self.arguments[0]}
+
+    def _by_quadrature(self, method: str) -> Numbers:
+        """From the parts' own moments, which serves point masses among densities too."""
+        law: Any = self.law
+        if method == "mode":
+            return super()._by_quadrature(method)
+        if method == "mean":
+            return law.average([part.mean() for part in self.parts])
+        return law.total_variance(self.parts) ** (1.0 if method == "var" else 0.5)
 
     def pdf(self, x: Numeric) -> Any:
         """The density at `x`."""

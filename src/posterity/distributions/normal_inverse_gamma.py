@@ -47,7 +47,7 @@ class NormalInverseGammaLaw(Family):
         constant = log_rising_factorial(self.a, 0.5) + np.log(self.n / math.tau / self.scale) / 2
         result = densities.inverse_gamma(variance, self.a + 0.5, self.scale) + constant
         result = result - self.n / 2 * (gap / variance * gap)
-        return np.where((variance > 0) & (np.abs(gap) < np.inf), result, -np.inf)
+        return np.fmax(result, -np.inf)  # outside the support, the terms may give inf - inf
 
     def marginal(self, positions: Array | None) -> Law | None:
         if positions is None or len(entries := np.unique(positions % 2)) != 1:

@@ -1,12 +1,11 @@
 """The kernels of the families as operations of the graph, with their partial derivatives."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
 from .._kernels.distributions import densities, likelihoods, partials, tails
 from .._kernels.special import functions
+from .._typing import Numbers
 from ..graph.operations import Function, Operation, define, smooth, zero
 from ..graph.summand import call
 
@@ -67,7 +66,7 @@ def _tail(tail: np.ufunc, density: np.ufunc, *by_parameters: Function) -> None:
     The flags are the tail's value, `upper` and `log`.
     """
 
-    def by_x(y: Any, *operands: Any) -> Any:
+    def by_x(y: Numbers, *operands: Numbers) -> Numbers:
         return partials.tail_slope(density(*operands[:-2]), y, *operands[-2:])
 
     def by(rule: Function) -> Function:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,25 +13,22 @@ from .._inputs import ANY, first_entry, require_at_most, shape_of
 from .._kernels.distributions import likelihoods
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
-from ..graph.analysis import Analysis
 from ..graph.bijectors import every
 from ..graph.law import Law
 from ..graph.summand import Summand, call
 from ..graph.tails import Tails
-from ..graph.variable import Variable, implements
+from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
-from .composite import Composite, DerivedFamily, require_single_numbers
+from .composite import Composite, DerivedFamily, equals, require_single_numbers
 from .discrete import DiscreteLaw
 from .family import Family, TailsOf
 from .form import Form, form_of
 from .sample import Sample
 
 LOG_TINY = -600.0  # below this log probability, a fraction of it could underflow
-NARROWEST = 1e-8  # as a share of the tail beyond it; in a narrower interval too many digits cancel
-
-
-def _is(end: Any, infinity: float) -> bool:
-    return isinstance(end, float) and end == infinity
+NARROW = math.log(1e-5)  # an interval with less of the tail beyond it cancels too many digits
+LOST = math.log(1e-6)  # a level that is less of the tail beyond it is found by Newton's method
+GAUSS_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 
 
 class TruncatedLaw(DerivedFamily):
@@ -44,8 +42,8 @@ class TruncatedLaw(DerivedFamily):
         if self.discrete:
             low, high = np.ceil(low), np.floor(high)
         # An end that is a parameter stays that very Variable, so that a model can bound it.
-        low = low if _is(least, -np.inf) else np.maximum(low, least)
-        return low, high if _is(most, np.inf) else np.minimum(high, most)
+        low = low if equals(least, -np.inf) else np.maximum(low, least)
+        return low, high if equals(most, np.inf) else np.minimum(high, most)
 
     @cached_property
     def _below(self) -> Numbers:
@@ -54,12 +52,21 @@ class TruncatedLaw(DerivedFamily):
 
     def _log_mass(self, lower: Numbers, upper: Numbers) -> Numbers:
         """log P(lower < X <= upper) before truncation."""
-        if _is(upper, np.inf):
+        if equals(upper, np.inf):
             return self.base.log_tail(lower, True)
-        if _is(lower, -np.inf):
+        if equals(lower, -np.inf):
             return self.base.log_tail(upper, False)
         tails = [self.base.log_tail(end, side) for side in (False, True) for end in (lower, upper)]
-        return call(likelihoods.log_between, *tails)
+        result = call(likelihoods.log_between, *tails)
+        if self.has_atoms or isinstance(result, Variable):
+            return result
+        narrow = (result < np.minimum(tails[1], tails[2]) + NARROW) & (lower < upper)
+        if not narrow.any():
+            return result
+        # There the density is nearly constant, so the two-point Gauss rule is more accurate.
+        logs = [self.base.logpdf(lower + (upper - lower) * node) for node in GAUSS_NODES]
+        by_rule = np.logaddexp(*logs) + np.log((upper - lower) / 2)
+        return np.where(narrow & (np.abs(logs[0] - logs[1]) < 1e-3), by_rule, result)
 
     @cached_property
     def log_total(self) -> Numbers:
@@ -70,7 +77,7 @@ class TruncatedLaw(DerivedFamily):
         result = self.base.logpdf(x) - self.log_total
         return result if inside is True else np.where(inside, result, -np.inf)
 
-    def log_prior(self, x: Any) -> Any:
+    def log_prior(self, x: Numbers) -> Numbers:
         return self.base.log_prior(x) - self.log_total
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
@@ -88,7 +95,12 @@ class TruncatedLaw(DerivedFamily):
         return np.where(q == upper, low, np.where(q == (not upper), high, np.clip(x, low, high)))
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        if self.has_atoms or not every(self.log_total > LOG_TINY):
+        """The base's serves, unless the level would underflow or be lost in the tail beyond it."""
+        beyond = np.minimum(
+            self.base.log_tail(self.low, True), self.base.log_tail(self.high, False)
+        )
+        log_level = self.log_total + np.log(np.minimum(q, 1 - q))
+        if self.has_atoms or not every(log_level > np.maximum(beyond + LOST, LOG_TINY)):
             return super().quantile(q, upper)
         return self.rough_quantile(q, upper)
 
@@ -99,25 +111,8 @@ class TruncatedLaw(DerivedFamily):
         if self.discrete or (values := self.atoms()) is None:
             return super().marginal(positions)
         with np.errstate(all="ignore"):
-            masses = self.pdf(values.reshape((-1,) + (1,) * len(self.shape)))
+            masses = np.exp(self.logpdf(values.reshape((-1,) + (1,) * len(self.shape))))
         return DiscreteLaw(values, np.moveaxis(masses, 0, -1)).marginal(positions)
-
-    def _diverges(self, order: int) -> tuple[bool, bool]:
-        """Whether that moment is infinite in the lower tail, and in the upper."""
-        if not self.is_numeric:
-            return False, False
-        tails = self.base.tail_classes(Analysis().tails)
-        sides = [each.attained and each.tail_index <= order for each in (tails.lower, tails.upper)]
-        low, high = self.support()
-        return sides[0] and every(low == -np.inf), sides[1] and every(high == np.inf)
-
-    def mean(self) -> float | None:
-        """Only an infinite moment is known without a quadrature."""
-        lower, upper = self._diverges(1)
-        return (np.inf if upper else 0.0) - (np.inf if lower else 0.0) if lower or upper else None
-
-    def var(self) -> float | None:
-        return np.inf if any(self._diverges(2)) and not all(self._diverges(1)) else None
 
     def mode(self) -> Numbers | None:
         inner = self.base.mode() if self.is_unimodal else np.nan
@@ -167,15 +162,12 @@ class Truncated(Composite):
         require_single_numbers("truncate", distribution)
         form = form_of(TruncatedLaw, _check_order, low=ANY, high=ANY)
         super().__init__(form, [low, high], {"distribution": distribution})
-        if isinstance(law := self.law, TruncatedLaw):
-            with np.errstate(all="ignore"):
-                beyond = law.base.log_tail(law.low, True), law.base.log_tail(law.high, False)
-                bad = np.asarray(~(law.log_total > np.minimum(*beyond) + np.log(NARROWEST)))
-            if bad.any():
+        with np.errstate(all="ignore"):
+            law = self.law
+            if isinstance(law, TruncatedLaw) and (bad := ~np.isfinite(law.log_total)).any():
                 raise ValueError(
-                    f"{distribution!r} has no probability, or too little to compute, from "
-                    f"{first_entry('low', law.low, bad)} to {first_entry('high', law.high, bad)}; "
-                    "widen the interval"
+                    f"{distribution!r} has no probability from {first_entry('low', law.low, bad)} "
+                    f"to {first_entry('high', law.high, bad)}; widen the interval"
                 )
 
 
@@ -195,14 +187,14 @@ class OrderedLaw(Family):
     def support(self) -> tuple[Numbers, Numbers]:
         return self.base.support()
 
-    def _total(self, density: Any, x: Any) -> Any:
+    def _total(self, density: Callable[..., Any], x: Any) -> Any:
         if self.alike and x.ndim > 1:  # the entries go first, clear of any axes of the parameters
             total = sum(density(x[..., place]) for place in range(self.length))
         else:
             total = density(x).sum(axis=-1)
         return total + math.lgamma(self.length + 1) if self.alike else total
 
-    def log_prior(self, x: Any) -> Any:
+    def log_prior(self, x: Numbers) -> Numbers:
         return self._total(self.base.log_prior, x)
 
     def logpdf(self, x: Any) -> Numbers:
@@ -213,7 +205,7 @@ class OrderedLaw(Family):
         return self.base.tail_classes(of).bounds()
 
 
-def _alike(inner: Form, length: int, *values: Any) -> OrderedLaw:
+def _alike(inner: Form, length: int, *values: Expression) -> OrderedLaw:
     return OrderedLaw(inner.build(*values), length, True)
 
 

@@ -17,7 +17,7 @@ from ..graph.expressions import Constant, as_variable
 from ..graph.linear import linear_terms
 from ..graph.plan import BLOCK_VALUES
 from ..graph.summand import Summand, flatten, kernel
-from ..graph.variable import Variable
+from ..graph.variable import Expression, Variable
 from .guards import split_known_factor
 
 TALLY_FROM = 64  # fewer values are not worth counting
@@ -42,7 +42,7 @@ class Sample:
     def logs(self) -> Sample:
         return Sample(np.log(self.values), self.counts)
 
-    def total(self, values: Any) -> float:
+    def total(self, values: Numbers) -> float:
         """The sum over the sample of one number, or of one for each value."""
         if isinstance(values, float):
             return values * self.size
@@ -142,7 +142,9 @@ def _triangle(columns: list[tuple[Numbers, float]], scales: Numbers, count: int)
 
 
 @np.errstate(all="ignore")  # what overflows fails the test of the residuals
-def least_squares(mean: Any, sd: Any, rows: Rows, in_logs: bool) -> list[Summand] | None:
+def least_squares(
+    mean: Expression, sd: Expression, rows: Rows, in_logs: bool
+) -> list[Summand] | None:
     """The log likelihood of the data, or of their logs, under Normal(mean, sd), reduced by QR."""
     unit, sd = split_known_factor(sd)
     if shape_of(sd):

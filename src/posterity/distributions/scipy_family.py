@@ -13,6 +13,7 @@ from ..graph.batches import take
 from ..graph.bijectors import every
 from ..graph.variable import Kind
 from .base import Distribution
+from .discrete import Discrete
 from .family import MOST_ATOMS, ScalarFamily
 from .form import form_of
 
@@ -21,10 +22,15 @@ NEWER = {"sf": "ccdf", "logsf": "logccdf", "ppf": "icdf", "isf": "iccdf", "var":
 GENERIC = "rv_generic", "rv_continuous", "rv_discrete"
 
 
+def _is_table(value: object) -> bool:
+    """Whether it is a histogram or a list of values, which has no parameters to set."""
+    return type(value).__name__ in ("rv_histogram", "rv_sample")
+
+
 def is_scipy(value: object) -> bool:
     """Whether it is a SciPy distribution of single numbers, with its parameters set."""
     from_stats = any(kind.__module__.startswith("scipy.stats") for kind in type(value).__mro__)
-    return from_stats and (hasattr(value, "dist") or hasattr(value, "iccdf"))
+    return from_stats and (hasattr(value, "dist") or hasattr(value, "iccdf") or _is_table(value))
 
 
 class _Copy:
@@ -34,7 +40,7 @@ class _Copy:
     ``stats.Normal`` into the standard one.
     """
 
-    def __init__(self, distribution: Any) -> None:
+    def __init__(self, distribution: object) -> None:
         self.kind, self.state = type(distribution), dict(vars(distribution))
 
     def __call__(self, *values: Numbers) -> ScipyLaw:
@@ -60,7 +66,7 @@ class ScipyLaw(ScalarFamily):
     def take(self, positions: Array) -> ScipyLaw:
         return ScipyLaw(self.original, *(take(x, self.shape, positions) for x in self.parameters))
 
-    def _call(self, name: str, *x: Numbers) -> Numbers:
+    def _call(self, name: str, *x: Numbers) -> Any:
         x = tuple(np.asarray(each, float) for each in x)
         if self.source is self.original:
             result = getattr(self.source, NEWER.get(name, name))(*x)
@@ -72,7 +78,7 @@ class ScipyLaw(ScalarFamily):
             return tuple(np.asarray(end, float)[()] for end in result)
         return np.asarray(result, float) + self.parameters[-1]
 
-    def support(self) -> Any:
+    def support(self) -> tuple[Numbers, Numbers]:
         return self._call("support")
 
     def logpdf(self, x: Numbers) -> Numbers:
@@ -118,7 +124,7 @@ class ScipyLaw(ScalarFamily):
         return self._moment("mean")
 
     def var(self) -> Numbers | None:
-        return self._moment("var")
+        return np.inf if every(self.mean() == np.inf) else self._moment("var")
 
 
 class FromScipy(Distribution):
@@ -155,13 +161,17 @@ def from_scipy(distribution: Any) -> Distribution:
             "from_scipy needs a SciPy distribution of single numbers with its parameters set, such "
             f"as stats.skewnorm(4), not {brief(distribution)}"
         )
-    low, _ = distribution.support()
+    distribution = distribution() if _is_table(distribution) else distribution
+    source, (low, _) = getattr(distribution, "dist", None), distribution.support()
+    if getattr(source, "name", None) == "vonmises":
+        raise ValueError("stats.vonmises repeats along the whole line; use stats.vonmises_line")
+    if source is not None and hasattr(source, "xk"):
+        return Discrete(source.xk + (low - source.xk[0]), source.pk)
     if np.ndim(low) and not hasattr(distribution, "dist"):
         raise ValueError("in SciPy's newer style, each parameter must be one number; see po.stack")
     if np.isnan(low).any():
         raise ValueError("the parameters of the SciPy distribution are outside their domain")
     wrapped = FromScipy(distribution)
-    listed = getattr(getattr(distribution, "dist", distribution), "xk", 0.0)
-    if wrapped.kind is Kind.DISCRETE and np.any(distribution.median() % 1 + np.sum(listed % 1)):
+    if wrapped.kind is Kind.DISCRETE and np.any(distribution.median() % 1):
         raise ValueError("a discrete SciPy distribution must take whole numbers; use po.Discrete")
     return wrapped

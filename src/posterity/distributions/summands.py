@@ -46,7 +46,9 @@ def implied_bounds(
     """
     if isinstance(data, Censored):
         return []
-    return distribution.family.implied_bounds(data)
+    low, high = distribution.support
+    ends = [(low, -np.inf, float(data.min()))] if isinstance(low, Variable) else []
+    return ends + ([(high, float(data.max()), np.inf)] if isinstance(high, Variable) else [])
 
 
 def _lists_free_parameters(x: object, bounds: Bounds) -> bool:

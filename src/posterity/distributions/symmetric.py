@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -175,7 +175,7 @@ class HalfNormalLaw(ScalarFamily):
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
         return np.asarray(np.abs(self.whole.draw(rng, batch, workers)))
 
-    def log_prior(self, x: Any) -> Any:
+    def log_prior(self, x: Numbers) -> Numbers:
         return self.whole.logpdf(x) + LOG_2
 
     def logpdf(self, x: Numbers) -> Numbers:

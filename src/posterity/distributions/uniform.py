@@ -92,7 +92,7 @@ class FlatLaw(Family):
     def logpdf(self, x: Numbers) -> Numbers:
         return np.where((x >= self.low) & (x <= self.high), 0.0, -np.inf)
 
-    def log_prior(self, x: Any) -> float:
+    def log_prior(self, x: Numbers) -> float:
         return 0.0
 
     def marginal(self, *_: object, **__: object) -> NoReturn:
@@ -101,7 +101,7 @@ class FlatLaw(Family):
             "or give it two finite bounds"
         )
 
-    draw = tail = log_tail = quantile = mode = mean = std = marginal
+    draw = tail = log_tail = quantile = mode = marginal
 
 
 def _check_order(low: Numbers, high: Numbers) -> None:
@@ -145,7 +145,8 @@ class TriangularLaw(ScalarFamily):
         end = np.where(x < self.top, self.low, self.high)
         relative = np.where(x == self.top, 1.0, np.maximum(np.divide(x - end, self.top - end), 0.0))
         inside = np.log(2 * relative) - np.log(self.high - self.low)
-        return np.where((x >= self.low) & (x <= self.high), inside, -np.inf)
+        ordered = (self.low <= self.top) & (self.top <= self.high)  # which Variables may not be
+        return np.where((x >= self.low) & (x <= self.high) & ordered, inside, -np.inf)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         """The areas on the two sides of the mode, which are both positive."""
@@ -176,7 +177,10 @@ class TriangularLaw(ScalarFamily):
 
 
 def _pert(low: Numbers, mode: Numbers, high: Numbers) -> AffineLaw:
-    width = high - low
+    """Where Variables put the three out of order, an infinite width makes the density 0."""
+    width: Any = high - low
+    if isinstance(width + mode, Variable):
+        width = np.where((low <= mode) & (mode <= high), width, np.inf)
     standard = BetaLaw(1 + 4 * (mode - low) / width, 1 + 4 * (high - mode) / width)
     return AffineLaw(standard, width, low)
 

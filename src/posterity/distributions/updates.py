@@ -1,7 +1,7 @@
 """Conjugate updates, and the checks on their data."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -28,13 +28,13 @@ class ConjugatePrior(Distribution):
     `log_evidence` their log probability, less any term that is the same for every prior.
     """
 
-    posterior: Callable[..., Any]
-    log_evidence: Callable[..., Any]
+    posterior: Callable[..., Self]
+    log_evidence: Callable[..., Numbers]
     # The data's likelihood with this prior integrated out, as a message shows it.
     marginal_likelihood: ClassVar[str]
 
     @ignoring_underflow
-    def _update(self, read: Callable[..., tuple[Numbers, ...]], **given: Numeric) -> Any:
+    def _update(self, read: Callable[..., tuple[Numbers, ...]], **given: Numeric) -> Self:
         """The posterior after the data, which `read` checks."""
         rank = max(each.rank for each in self.form.parameters)  # 1 for counts of categories
         prior = ("the prior", self, len(self.event_shape))
@@ -45,7 +45,7 @@ class ConjugatePrior(Distribution):
         posterior = posterior if posterior.shape == shape else posterior.broadcast_to(shape)
         return posterior.labelled(labels)
 
-    def update_hierarchy(self, **data: Numbers) -> Any:
+    def update_hierarchy(self, **data: Numbers) -> Self:
         """The posterior where the parameters are Variables, which the data inform too."""
         raise TypeError(
             f"{type(self).__name__}.update needs numeric parameters, as the data also inform those "
