@@ -62,6 +62,7 @@ class Elementwise(Variable):
 
     def __init__(self, function: Function, operands: tuple[Variable, ...], kind: Kind) -> None:
         self.function, self.parents, self.kind = function, operands, kind
+        self.is_comparison = kind is Kind.EVENT and operation_of(function).is_comparison
         for operand in operands:
             if operand.labels or (operand.shape and self.shape not in ((), operand.shape)):
                 named = {f"operand {i}": x for i, x in enumerate(operands, 1)}
@@ -73,12 +74,9 @@ class Elementwise(Variable):
     def operation(self) -> Operation:  # type: ignore[override]
         return operation_of(self.function)
 
-    @property
-    def is_comparison(self) -> bool:  # type: ignore[override]
-        return self.kind is Kind.EVENT and self.operation.is_comparison
-
     def draw_block(self, block: Block, *parents: Any) -> Any:
-        if self.function is choose or (self.kind is Kind.EVENT and self.operation.takes_events):
+        is_logic = self.kind is Kind.EVENT and not self.is_comparison and self.operation.takes_events
+        if is_logic or self.function is choose:
             return self.function(*parents)
         return self.function(*map(as_floats, parents))
 

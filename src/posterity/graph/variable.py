@@ -27,10 +27,10 @@ Expression: TypeAlias = "Numbers | Variable"
 Builder = TypeVar("Builder", bound=Callable[..., object])
 Axes: TypeAlias = int | tuple[int, ...] | None
 
-DISTRIBUTION_METHODS = {
+DISTRIBUTION_METHODS = (
     *("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf"),
     *("mean", "var", "std", "median", "mode", "support", "truncate", "iid", "ordered"),
-}
+)
 # What builds the result of each NumPy function on Variables. `np.ufunc` stands for any other ufunc.
 _BUILDERS: dict[object, Callable[..., Variable]] = {}
 
@@ -321,6 +321,7 @@ class Variable:
             "and NumPy's functions (np.log) rather than math's to transform it"
         )
 
+<<<<<<< ours
     if not TYPE_CHECKING:  # where it would hide misspelt names
 
         def __getattr__(self, name: str) -> Any:
@@ -332,8 +333,31 @@ class Variable:
                 hint = ", as it is no distribution; use po.mean, po.prob, po.quantile and the like"
             raise AttributeError(f"this Variable has no attribute {name!r}{hint}")
 
+=======
+>>>>>>> theirs
     def __reduce__(self) -> tuple[Any, ...]:
         return identity.reduce(self)
 
     def __repr__(self) -> str:
         return f"<{self.kind.value} Variable{f' of shape {self.shape}' if self.shape else ''}>"
+
+
+class _DistributionMethod(NamedTuple):
+    """Gives a shifted or scaled distribution that method of a distribution.
+
+    A `__getattr__` could do so too, but it would slow every other attribute of every Variable.
+    """
+
+    name: str
+
+    def __get__(self, x: Variable | None, owner: type) -> object:
+        if x is None or (distribution := _BUILDERS["as_distribution"](x)) is None:
+            raise AttributeError(
+                f"this Variable has no attribute {self.name!r}, as it is no distribution; use "
+                "po.mean, po.prob, po.quantile and the like"
+            )
+        return getattr(distribution, self.name)
+
+
+for _name in DISTRIBUTION_METHODS:
+    setattr(Variable, _name, _DistributionMethod(_name))
