@@ -243,7 +243,7 @@ def test_to_arviz(race):
 
     race(
         "to_arviz of a Laplace fit",
-        lambda: po.to_arviz(fit, rng=1),
+        lambda: po.to_arviz(fit, groups=["posterior", "observed_data"], rng=1),
         {"NumPy + arviz-base": (by_hand, 1)},
         lambda *trees: abs(np.subtract(*(t.posterior["alpha"].values.mean() for t in trees))) < 0.2,
     )

@@ -41,7 +41,7 @@ def test_a_ratio_of_probabilities_takes_no_draws():
     assert_agrees(found, stats.norm.sf(9 / ROOT_2) / stats.norm.sf(8 / ROOT_2))
 
 
-@pytest.mark.parametrize("z", [0.0, 3.0, 8.0])
+@pytest.mark.parametrize("z", [0.0, 5.0, pytest.param(8.0, marks=pytest.mark.slow)])
 def test_common_and_rare_conditions(z):
     given, total = z * ROOT_2 < X + Y, stats.truncnorm(z, np.inf, scale=ROOT_2)
     options = {"given": given, "rng": 3}
@@ -61,6 +61,12 @@ def test_errors_are_calibrated():
     means = [po.mean(X + 100, given=given, draws=60_000, rng=seed) for seed in range(40)]
     scores = [(each.value - 100 - total.mean() / 2) / each.error for each in means]
     assert 0.65 < np.sqrt(np.mean(np.square(scores))) < 1.35
+
+
+def test_a_large_offset_costs_a_batch_no_precision():
+    found = po.mean(X + np.array([0, 1e6, -1e9]), given=X > Y + 2, rng=0)
+    np.testing.assert_allclose(found.error, found.error[0], rtol=1e-3)
+    assert_agrees(found - [0, 1e6, -1e9], [stats.truncnorm(ROOT_2, np.inf).mean() / ROOT_2] * 3)
 
 
 def test_a_tolerance_is_reached():
@@ -116,7 +122,7 @@ def test_fits():
     assert fit.summary(given=fit["p"] > 0.5, rng=0)["2.5%"].value > 0.5
 
 
-@pytest.mark.parametrize("given", [X == 1, po.Uniform(0, 1) > 2, (X > 1) & (X < 0), X * X < -Y * Y])
+@pytest.mark.parametrize("given", [X == 1, po.Uniform(0, 1) > 2, (X > 1) & (X < 0), po.Draws([True, True]) ^ True])
 @pytest.mark.parametrize("summary", [po.mean, po.interval])
 def test_an_impossible_condition_is_refused(summary, given):
     with pytest.raises(po.ComputationError, match=r"probability 0|impossible"):

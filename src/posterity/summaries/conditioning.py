@@ -29,7 +29,7 @@ from .monte_carlo.review import MOST_PILOT_DRAWS, PILOT_STREAM, REACHES
 from .monte_carlo.simulation import Batch, Settings, Simulation
 from .monte_carlo.sums import UNSEEN_EVENTS
 
-ENOUGH_HITS = 1000  # the draws grow tenfold until so many meet the condition...
+ENOUGH_HITS = 1000  # the draws grow until so many meet the condition...
 MOST_DRAWS = 10**7  # ...or until there are this many
 RARE = 0.001  # a less likely condition is drawn by importance sampling
 MOST_WEIGHT = 100.0  # above any that `tilting` gives
@@ -104,20 +104,23 @@ def _enough_draws(weight: Variable, chosen: Settings) -> tuple[Settings, float, 
         # For plain draws, this is the number that met the condition.
         hits = chance.value and 1 / ((chance.error / chance.value) ** 2 + 1 / run.draws)
         is_last = chosen.draws >= MOST_DRAWS or (run.stored and not run.resamples)
-        if hits >= (min(LEAST_EFFECTIVE, run.draws / 2) if is_last else ENOUGH_HITS):
+        # A chain's errors allow for its few visits by themselves, so there each hit counts.
+        count = max(hits, chance.value * run.draws * (run.is_serial and is_last))
+        if count >= (min(LEAST_EFFECTIVE, run.draws / 2) if is_last else ENOUGH_HITS):
             return chosen, chance.value, hits
         if is_last:
             raise ComputationError(
-                f"the condition `given` held in about {hits:.0f} effective draws of {run.draws:,}, "
+                f"the condition `given` held in about {count:.0f} of {run.draws:,} draws, "
                 "too few for an answer; it is impossible, or needs more draws or a wider event"
             )
-        chosen = chosen._replace(draws=min(10 * chosen.draws, MOST_DRAWS))
+        growth = min(math.ceil(1.2 * ENOUGH_HITS / (hits or 1)), 10)
+        chosen = chosen._replace(draws=min(chosen.draws * growth, MOST_DRAWS))
 
 
 def moment_given(x: Variable, given: Variable, which: str, chosen: Settings) -> Estimate:
-    """A ratio of two means over the same draws, with its error by the delta method.
+    """A rough value from a few hits, plus the mean deviation from it where the event holds.
 
-    Each mean is a plain one, so heavy tails, chains and rare events get their usual care.
+    That is a plain mean over P(given), so heavy tails, chains and rare values get their usual care.
     """
     is_event, weight = x.kind is Kind.EVENT, where(given, 1.0, 0.0)
     # Tilted draws have a bounded reach, which would hide that a moment may not exist.
@@ -125,22 +128,25 @@ def moment_given(x: Variable, given: Variable, which: str, chosen: Settings) -> 
         x, weight = _tilted(x, given, chosen)
     plain, chance, hits = _enough_draws(weight, chosen)
 
-    def average(terms: Variable, tol: float | None = None) -> Estimate:
-        weighted = where(weight > 0, terms * (weight / chance), 0.0)
-        return moment(Simulation(weighted, plain._replace(tol=tol)), "mean")
+    few = Settings(math.ceil(plain.draws * min(ENOUGH_HITS / hits, 1)), plain.rng, plain.workers)
 
-    def first_guess(terms: Variable) -> Floats:
-        with holding_warnings():  # the last pass gives them
-            return np.nan_to_num(average(terms).value, posinf=0.0, neginf=0.0)
+    def average(terms: Variable, tol: float | None) -> Estimate:
+        seen = _draws_that_hit(terms, weight, few)[1]
+        with np.errstate(all="ignore"):
+            guess = (seen[:-1] @ seen[-1] / seen[-1].sum()).reshape(terms.shape)
+        guess = np.nan_to_num(guess, posinf=0.0, neginf=0.0)
+        if which == "std" and tol and np.any(guess > 0):
+            tol *= 2 * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
+        deviations = where(weight > 0, (terms - guess) * (weight / chance), 0.0)
+        mean = moment(Simulation(deviations, plain._replace(tol=tol)), "mean")
+        if tol and mean.evaluations > plain.draws:  # P(given) must be as precise
+            mean *= chance / _enough_draws(weight, plain._replace(draws=mean.evaluations))[1]
+        return mean + guess
 
-    terms, tol = x, chosen.tol
     if which != "mean":
-        centre = first_guess(x)  # again below, since a large offset magnifies the error in chance
-        terms = (x - (centre + first_guess(x - centre))) ** 2
-    guess = first_guess(terms)
-    if which == "std" and tol and np.any(guess > 0):
-        tol *= 2 * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
-    found = average(terms - guess, tol) + guess
+        with holding_warnings():  # the variance gives them again
+            x = (x - np.nan_to_num(average(x, None).value, posinf=0.0, neginf=0.0)) ** 2
+    found = average(x, chosen.tol)
     # An error that is estimated from few hits is itself uncertain, as in Student's t.
     error = found.error * (1 + 2 / hits)
     if is_event:
@@ -181,6 +187,11 @@ def _hits(batches: Iterable[Batch]) -> Floats:
     return np.hstack(kept)
 
 
+def _draws_that_hit(x: Variable, weight: Variable, chosen: Settings) -> tuple[Simulation, Floats]:
+    run = Simulation(stack([where(weight > 0, x, 0.0), weight]), chosen)
+    return run, np.hstack(list(run.run(_hits, 0, run.draws)))
+
+
 def _sides_of_median(median: Floats, draws: Array) -> Array:
     x, weight = np.split(draws, 2)
     return np.asarray(np.tile(np.sign(x - median) * weight, (2, 1)))
@@ -189,8 +200,7 @@ def _sides_of_median(median: Floats, draws: Array) -> Array:
 def draws_given(x: Variable, given: Variable, chosen: Settings) -> Draws:
     """The draws of x in which the event held, in their order and with their weights."""
     x, weight = _tilted(x, given, chosen)
-    run = Simulation(stack([where(weight > 0, x, 0.0), weight]), _enough_draws(weight, chosen)[0])
-    found = np.hstack(list(run.run(_hits, 0, run.draws)))
+    run, found = _draws_that_hit(x, weight, _enough_draws(weight, chosen)[0])
     if run.resamples:  # Rows of a fit recur, so only as many are kept as pass for independent.
         sides = partial(_sides_of_median, np.median(found[:-1], axis=1, keepdims=True))
         excess = inflation(run, sides, 1).factor.max() - 1
