@@ -321,20 +321,6 @@ class Variable:
             "and NumPy's functions (np.log) rather than math's to transform it"
         )
 
-<<<<<<< ours
-    if not TYPE_CHECKING:  # where it would hide misspelt names
-
-        def __getattr__(self, name: str) -> Any:
-            """A shifted or scaled distribution has the methods of a distribution."""
-            hint = "" if name[0] == "_" else "; use po.mean(x), po.quantile(x, q) and the like"
-            if name in DISTRIBUTION_METHODS:
-                if (distribution := _BUILDERS["as_distribution"](self)) is not None:
-                    return getattr(distribution, name)
-                hint = ", as it is no distribution; use po.mean, po.prob, po.quantile and the like"
-            raise AttributeError(f"this Variable has no attribute {name!r}{hint}")
-
-=======
->>>>>>> theirs
     def __reduce__(self) -> tuple[Any, ...]:
         return identity.reduce(self)
 
