@@ -21,6 +21,7 @@ cdef enum:
     RETRIED = 8  # a trajectory whose energy rose by more is tried again...
     REFINEMENT = 4  # ...with this many steps for each one
     SETTLING_STEPS = 6
+    FAR_MOVE = 5  # in a log or a logit, from which a chain that overshoots is slow to return
 
 
 @cython.final
@@ -272,6 +273,8 @@ cdef class Chains:
         cdef double[LANES] chosen
         cdef Lanes moved, change, scale, jumps, changes
         cdef Py_ssize_t c, k
+        cdef const double* before = <double*>self.now.z
+        cdef const double* after = <double*>self.proposed.z
         fill_uniform(&self.stream, uniform)
         self.refresh_momentum()
         k = 1 + <Py_ssize_t>(SETTLING_STEPS * uniform[LANES])
@@ -282,6 +285,9 @@ cdef class Chains:
                 or self.proposed.energy[c] < INFINITY
                 and self.proposed.log_density[c] > self.now.log_density[c] + 10 + self.d
             )
+            for k in range(self.d):
+                if self.density.target.low[k] > -INFINITY or self.density.target.high[k] < INFINITY:
+                    chosen[c] *= abs(after[k * LANES + c] - before[k * LANES + c]) < FAR_MOVE
             self.own_steps[c] = min(self.own_steps[c] * (1.3 if chosen[c] else 0.4), 1.0)
         for k in range(self.d * PARTS):
             moved, scale = (<Slot*>chosen)[k % PARTS], self.metric.scales[k]

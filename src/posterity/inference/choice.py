@@ -15,6 +15,7 @@ from ..model.model import Model, require_model
 from ..summaries.routes import DEFAULT_DRAWS, settings
 from .fit import Fit, require_fit
 from .importance import sample_posterior
+from .mcmc import sample_chains
 from .quadrature import MOST_NODES, Unsettled, integrate
 from .quadrature.fit import MAX_DIMENSION
 from .segments import SegmentedFit
@@ -23,6 +24,8 @@ from .segments import SegmentedFit
 # estimate of its cost. A clock would make the choice of method differ from run to run.
 QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
 LEAST_NODES = 2**17  # however costly they are, since importance sampling takes as many points
+# Importance sampling is tried up to this dimension and these nanoseconds a point, for so many rounds.
+MOST_WEIGHED, WEIGHING_COST, QUICK_ROUNDS = 50, 2000.0, 3
 LOG_RANGE = 708.0
 
 
@@ -36,10 +39,11 @@ def fit(
     executor: Executor | None = None,
     progress: bool = False,
 ) -> Fit:
-    """The posterior: by `quadrature` for up to three parameters, and otherwise by `importance`.
+    """The posterior, by the first of `quadrature`, `importance` and `mcmc` that suits it.
 
-    A posterior that is hard for quadrature, such as one with a jump or a deep funnel, also goes to
-    `importance`. The fit's ``method`` says which it was.
+    Quadrature serves up to three parameters. Importance sampling is taken only if it finds a good
+    proposal soon and Markov moves confirm it; a hierarchy goes to the chains at once. The fit's
+    ``method`` says which it was.
 
     Parameters
     ----------
@@ -49,7 +53,8 @@ def fit(
         A label for each row of the data. Each label's rows are then fitted alone, and every
         ``fit[name]`` gains a first axis of the labels. A segment that cannot be fitted is NaN.
     workers, executor, progress
-        For the segments, as for `mean`. The result does not depend on them.
+        For the segments, as for `mean`; the chains take `workers` and `progress` too. The result
+        does not depend on them.
 
     Examples
     --------
@@ -62,23 +67,34 @@ def fit(
     """
     require_model(model)
     chosen = settings(rng=rng, workers=workers, progress=progress, executor=executor)
-    return _fit_alone(model, rng) if by is None else SegmentedFit(model, by, _fit_alone, chosen)
+    if by is None:
+        return _fit_alone(model, rng, workers, progress)
+    return SegmentedFit(model, by, _fit_alone, chosen)
 
 
 @ignoring_underflow
-def _fit_alone(model: Model, rng: Key | Rng) -> Fit:
+def _fit_alone(model: Model, rng: Key | Rng, workers: int | None = 1, progress: bool = False) -> Fit:
     problem = model.problem()
-    nodes = 0
-    if len(problem.coordinates) <= MAX_DIMENSION:
+    nodes, dimension = 0, len(problem.coordinates)
+    if dimension <= MAX_DIMENSION:
         affordable = int(QUADRATURE_TIME / (NODE_TIME + problem.cost))
         nodes = min(max(affordable, LEAST_NODES), MOST_NODES)
         with suppress(Unsettled):
             return integrate(model, problem, None, nodes)
+    key = key_from(rng)
+    may_weigh = dimension <= MOST_WEIGHED and not problem.is_hierarchical
+    if may_weigh and (problem.cost < WEIGHING_COST or not problem.target.exact_gradient):
+        with suppress(ComputationError):
+            return sample_posterior(model, problem, DEFAULT_DRAWS, key, QUICK_ROUNDS)
     try:
-        return sample_posterior(model, problem, DEFAULT_DRAWS, key_from(rng))
+        return sample_chains(model, problem, key, None, workers, progress)
     except ComputationError:
-        if 0 < nodes < MOST_NODES:
-            with suppress(Unsettled):
+        # The slower forms of the other methods follow heavier tails than the chains do.
+        with suppress(ComputationError):
+            if may_weigh:
+                return sample_posterior(model, problem, DEFAULT_DRAWS, key)
+        with suppress(Unsettled):
+            if 0 < nodes < MOST_NODES:
                 return integrate(model, problem, None, MOST_NODES)
         raise
 
@@ -115,8 +131,9 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
             f"the Bayes factor, exp({difference:.6g}), is beyond the range of doubles; use the "
             "difference of the fits' log_evidence"
         )
-    method = next(m for m in ("laplace", "importance", a.method) if m in (a.method, b.method))
-    error = math.hypot(a.error, b.error) if method == "importance" else a.error + b.error
+    method = next(m for m in ("laplace", "mcmc", "importance", a.method) if m in (a.method, b.method))
+    is_random = method in ("mcmc", "importance")
+    error = math.hypot(a.error, b.error) if is_random else a.error + b.error
     factor = math.exp(difference)
     return Estimate(
         factor, factor * error, method, a.evaluations + b.evaluations, _possible=(0.0, math.inf)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs import draw_count, require_memory
+from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._typing import Floats, Rng
 from ..errors import ComputationError, ignoring_underflow
@@ -38,6 +39,8 @@ EVEN_WEIGHTS = 10.0  # if none is over this many times their mean, their tail's 
 GOOD_MEAN_SQUARE = 1.5  # of the weights, which is the draws over the effective draws
 MISSED_SHARE = 0.05  # of the standard error
 FULL_TRIES = 3
+WALKERS, MOVES = 400, 24  # of the Markov check
+MOST_GROWTH = 1.5  # of the weights' mean square under those moves
 WIDEST = 1e30
 SQUARE_OVERFLOWS = 350.0  # in a log
 BULK = 12.0  # the fall of the log density, beyond a typical draw's, within which NaN is an error
@@ -95,15 +98,18 @@ class Sampler:
         self.density = continued(problem, noisy_ends(problem, modes), to_bounds=False)
         self.dimension = len(self.frame.point)
 
-    def adapt(self, key: Key, draws: int) -> tuple[Weighted, float]:
-        """A sample from the first good proposal, or else from the best; and the mass it misses."""
+    def adapt(self, key: Key, draws: int, rounds: int | None) -> tuple[Weighted, float, float]:
+        """A sample from the first good proposal, the mass that it misses, and its `_growth`.
+
+        If no proposal is good it takes the best, or raises if the `rounds` were limited.
+        """
         d, proposal = self.dimension, self._first_proposal(key.child(len(ROUNDS) + 1))
         pilot_draws = 2000 + 800 * min(d, FEW_PARAMETERS) + 200 * d
         pilot_draws *= min(1 + len(proposal.shares) // 8, 8)
         best, least_error, least_missed = proposal, math.inf, 1.0
-        samples: list[tuple[Weighted, float]] = []
+        samples: list[tuple[Weighted, float, float]] = []
         # In many dimensions rounds are costly, and more of them seldom help.
-        for number, degrees in enumerate(ROUNDS[:: 1 if d <= 2 * FEW_PARAMETERS else 4]):
+        for number, degrees in enumerate(ROUNDS[:rounds][:: 1 if d <= 2 * FEW_PARAMETERS else 4]):
             df, pilot_df = (each * max(1.0, d / FEW_PARAMETERS) for each in degrees)
             proposal, own_key = replace(proposal, df=df), key.child(number)
             pilot = self._weigh(replace(proposal, df=pilot_df), own_key.child(0), pilot_draws, True)
@@ -115,10 +121,12 @@ class Sampler:
             efficient = mean_square < GOOD_MEAN_SQUARE * 1.2**number * max(1.0, d / 20)
             if efficient and missed < MISSED_SHARE * error and len(samples) < FULL_TRIES:
                 sample = self._weigh(proposal, own_key.child(1), draws)
-                if sample.pareto_k < GOOD_K or sample.weights.max() < EVEN_WEIGHTS / draws:
-                    return sample, missed
-                samples.append((sample, missed))
-                proposal = proposal.extended(sample.points[:, [sample.weights.argmax()]])
+                growth, thinnest = self._growth(proposal, sample, own_key.child(2))
+                even = sample.pareto_k < GOOD_K or sample.weights.max() < EVEN_WEIGHTS / draws
+                if even and growth < MOST_GROWTH:
+                    return sample, missed, growth
+                samples.append((sample, missed, growth))
+                proposal = proposal.extended(thinnest)
             if number:
                 proposal = proposal.extended(pilot.points[:, [worst]])
             for _ in range(2):
@@ -129,8 +137,42 @@ class Sampler:
                     f"the posterior is {cause}: it has mass {WIDEST:.0e} times as far out as its "
                     "mode is wide; use firmer priors"
                 )
-        samples.append((self._weigh(best, key.child(len(ROUNDS)), draws), least_missed))
-        return min(samples, key=lambda each: max(each[0].pareto_k, GOOD_K))
+        if rounds:
+            raise ComputationError("the posterior is not easy for importance sampling")
+        sample = self._weigh(best, key.child(len(ROUNDS)), draws)
+        growth = self._growth(best, sample, key.child(len(ROUNDS) + 2))[0]
+        samples.append((sample, least_missed, growth))
+        return min(samples, key=lambda each: (each[2] > MOST_GROWTH, max(each[0].pareto_k, GOOD_K)))
+
+    def _growth(self, proposal: Proposal, sample: Weighted, key: Key) -> tuple[float, Floats]:
+        """How Metropolis moves raise the weights' mean square, and the worst point that they reach.
+
+        Weights cannot show what was never drawn. Moves leave the posterior as it is, so the growth
+        is 1 if the sample holds all of it. They start from draws picked by their squared weights,
+        which lie at the edge of what the proposal covers, and go along differences of other draws.
+        """
+        draws = len(sample.weights)
+        tickets = samplers.uniform.draw(key, (4, MOVES, WALKERS), (0.0, 1.0), 1)
+        squares = np.cumsum(np.square(sample.weights))
+        rows = np.searchsorted(squares, squares[-1] * tickets[0, 0])
+        points, log_densities = sample.points[:, rows], sample.log_densities[rows]
+        pool = np.searchsorted(np.cumsum(sample.weights[:-1]), np.sort(tickets[0, 1]))
+
+        def log_ratios() -> Floats:
+            log_proposal = proposal.log_density(proposal.distances(points))[0]
+            return np.minimum(log_densities - sample.log_mean - log_proposal, math.log(draws))
+
+        first, growths = log_ratios(), []
+        for number, (ends, lengths, chances) in enumerate(tickets[1:].swapaxes(0, 1)):
+            one, other = pool[np.array(np.divmod((ends * WALKERS**2).astype(int), WALKERS))]
+            steps = (sample.points[:, one] - sample.points[:, other]) * 20.0**-lengths
+            moved = points + steps * (2 / math.sqrt(self.dimension))
+            found = self.density(self.frame.scale @ moved + self.frame.point[:, None], False)[0]
+            taken = np.log(chances) < found - log_densities
+            points[:, taken], log_densities[taken] = moved[:, taken], found[taken]
+            if number % 6 == 5:
+                growths.append(np.exp((last := log_ratios()) - first).mean())
+        return float(np.mean(growths)), points[:, [last.argmax()]]
 
     def _first_proposal(self, key: Key) -> Proposal:
         """A component at each mode that holds a visible share of the mass."""
@@ -220,7 +262,8 @@ def importance(model: Model, *, draws: int = DEFAULT_DRAWS, rng: Rng = None) -> 
 
     It serves about 10 parameters, or 50 if the posterior is near normal.
     The proposal starts as a multivariate t at each mode. It is refitted, extended and given heavier
-    tails until the weights are well behaved; if they never are, ComputationError is raised.
+    tails until the weights are well behaved, and Markov moves from the draws find no mass that it
+    misses. If that never happens, ComputationError is raised.
 
     Parameters
     ----------
@@ -241,11 +284,13 @@ def importance(model: Model, *, draws: int = DEFAULT_DRAWS, rng: Rng = None) -> 
     return sample_posterior(model, model.problem(), draws, key_from(rng))
 
 
-def sample_posterior(model: Model, problem: Problem, draws: int, key: Key) -> ImportanceFit:
+def sample_posterior(
+    model: Model, problem: Problem, draws: int, key: Key, rounds: int | None = None
+) -> ImportanceFit:
     require_memory(draws * (FULL_TRIES + 2) * (len(problem.coordinates) + 2), "these draws")
     sampler = Sampler(problem, find_modes(problem))
     with np.errstate(over="ignore", invalid="ignore"):  # a draw that overflows gets no weight
-        sample, missed = sampler.adapt(key, draws)
+        sample, missed, growth = sampler.adapt(key, draws, rounds)
         fit = ImportanceFit(model, problem, sampler.frame, sample)
     worst = min(WORST_K, 1 - 1 / math.log10(draws))
     enough = fit.ess > max(LEAST_ESS, draws / 1000)
@@ -259,7 +304,11 @@ def sample_posterior(model: Model, problem: Problem, draws: int, key: Key) -> Im
             f"the importance weights cannot be trusted: after adaptation "
             f"their Pareto k is {fit.pareto_k:.2f} (the limit is {worst:.2f}), and the "
             f"{fit.ess:,.0f} effective draws miss about {missed:.1g} of the mass. The posterior "
-            f"is {improper}too heavy-tailed or curved for this method; try other parameters or "
-            "firmer priors"
+            f"is {improper}too heavy-tailed or curved for this method; use po.mcmc"
+        )
+    if not growth < MOST_GROWTH:
+        raise ComputationError(
+            "the importance weights cannot be trusted: Markov moves from the draws reach mass that "
+            "the proposal misses, as on a curved ridge or in a funnel; use po.mcmc"
         )
     return fit

@@ -193,7 +193,7 @@ class Ensemble:
         """Fits the centring and the metric to these draws, and goes on from the last of them."""
         draws = draws[:: -(len(draws) // max(32, min(self.d // 4, 100))) or -1][::-1]
         if self.mixture is None or len(self.mixture.shares) == 1:
-            draws = draws[..., _replacing_strays(draws)]
+            draws = draws[..., _replacing_strays(draws, [level.rows for level in self.levels])]
         self._refit_centring(draws)
         z, _, gradients = self.standardized(draws)
         if self.hamiltonian:
@@ -240,15 +240,16 @@ def _within(draws: Floats) -> Floats:
     return (draws - draws.mean(axis=0)).transpose(1, 0, 2).reshape(draws.shape[1], -1)
 
 
-def _replacing_strays(draws: Floats) -> Array:
+def _replacing_strays(draws: Floats, centred: list[Array]) -> Array:
     """The chain that each one should continue: itself, unless it is stuck or holds no mass."""
     d, densities = draws.shape[1] - 2, draws[:, -1].mean(axis=0)
     # A low density counts only if the region is not so much wider as to make up for it.
-    masses = densities + np.log(draws[:, :d].std(axis=0)).sum(axis=0)
+    widths = np.log(draws[:, :d].std(axis=0))
+    masses = densities + widths.sum(axis=0) - sum(widths[rows].sum(axis=0) for rows in centred)
     moves = np.isfinite(masses) & (draws[0, -1] != draws[-1, -1])
     if not moves.any():
         return np.arange(CHAINS)
     best = np.flatnonzero(moves)[densities[moves].argmax()]
     gaps = np.minimum(densities[best] - densities, masses[best] - masses)
-    kept = moves & (gaps < 15 + 4 * math.sqrt(d))
+    kept = moves & (gaps < 12 + 5 * math.sqrt(d / len(draws)))
     return np.where(kept, np.arange(CHAINS), np.resize(np.flatnonzero(kept), CHAINS))

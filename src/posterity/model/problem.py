@@ -68,6 +68,11 @@ class Problem:
         )
 
     @property
+    def is_hierarchical(self) -> bool:
+        """Whether the prior of some vector depends on other parameters."""
+        return any(x is not None and x.shape and x.parents for x in self.priors.values())
+
+    @property
     def has_jumps(self) -> bool:
         """Whether the user's expressions compare or round something that depends on a parameter."""
         priors = [prior for prior in self.priors.values() if prior is not None]
