@@ -35,7 +35,8 @@ cdef class Chains:
     cdef public double step, duration, wanted_acceptance
     cdef public Py_ssize_t most_steps
     cdef public Py_ssize_t adaptations  # of the step so far; its changes shrink with them
-    cdef readonly Centred density
+    cdef public Centred density
+    cdef readonly Py_ssize_t gradients  # that its trajectories took since it was last placed
     # Sums over proposals, weighted by their acceptance: for each coordinate the squared jump and
     # its derivative by the log of the duration, and in the last row the weights themselves.
     cdef readonly object jumps
@@ -73,7 +74,7 @@ cdef class Chains:
 
     def place(self, const double[:, ::1] u):
         """Puts the chains at these (d, LANES) points, and clears the records of their moves."""
-        self.jumps[:], self.wall[:] = 0.0, np.nan
+        self.gradients, self.jumps[:], self.wall[:] = 0, 0.0, np.nan
         with nogil:
             self.density.standardize(<const Slot*>&u[0, 0], self.now.z)
             self.evaluate(&self.now)
@@ -167,6 +168,7 @@ cdef class Chains:
                 total, counted = total + chances[c], counted + 1
                 failed |= (chosen[c] <= 0 and has_failed(&self.now, &self.proposed, c)) << c
         self.record_jumps(chances, steps, count)
+        self.gradients += count * (2 + REFINEMENT if failed else 1)
         if failed:
             self.retry(failed, steps, count, uniform + 3 * LANES)
         accept(&self.now, &self.proposed, self.d, chosen)

@@ -15,7 +15,7 @@ from .._kernels.statistics.batch_means import long_run_variance
 from .._typing import Floats
 from ..errors import ComputationError
 from ..estimate import Estimate
-from ..model.hierarchy import levels_of
+from ..model.hierarchy import Level
 from ..model.problem import Problem
 from .metric import Metric, from_draws, from_gradients
 from .proposal import Proposal
@@ -25,13 +25,13 @@ LEAST_OVERLAP = 10.0  # draws that could as well have come from the other distri
 
 @np.errstate(all="ignore")
 def bridge_sample(
-    problem: Problem, values: Floats, sites: Floats, mixture: Proposal | None, key: Key
+    problem: Problem, values: Floats, levels: list[Level], mixture: Proposal | None, key: Key
 ) -> Estimate:
-    """`values` has the shape (d, chains, draws), and `sites` gives the chains' centring.
+    """`values` has the shape (d, chains, draws), and `levels` are the chains' centring.
 
     One group of chains shapes the proposal and the other is weighed against it, which avoids bias.
     """
-    density, d = Centred(problem.target, levels_of(problem), sites), len(values)
+    density, d = Centred(problem.target, levels), len(values)
     first, second = np.ascontiguousarray(values.reshape(d, 2, GROUP_SIZE, -1).transpose(1, 3, 0, 2))
     with_gradient = problem.target.exact_gradient and d > len(first) // 16
     z, _, gradients = map(_columns, density.at(first, False, with_gradient))

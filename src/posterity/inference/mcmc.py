@@ -23,13 +23,16 @@ from ..model.problem import Problem
 from .bridge import bridge_sample
 from .fit import Fit
 from .importance import require_within_reach
-from .warmup import CHAINS, GROUPS, LAST_WINDOW, Ensemble
+from .warmup import CHAINS, GROUPS, Ensemble
 
 R_HAT, LEAST_ESS = 1.01, 1000
 FIRST_LENGTH = 256  # of each chain; R-hat seldom falls below its limit any sooner
 MOST_LENGTH, MOST_VALUES = 2**12, 2**24  # longer chains are thinned
 MOST_ITERATIONS = 2**15
-ACCEPTANCES = (0.8, 0.9, 0.96, 0.99)  # sought at first, and after each run that diverged
+# A long tail leaves an sd uncertain, and its error too, whatever the bulk's effective draws. So
+# the chains run on towards this relative error, for so many nanoseconds by the problem's estimate.
+SD_ERROR, TAIL_TIME = 0.025, 3e8
+ACCEPTANCES = (0.9, 0.96, 0.99)  # sought after each run that diverged
 MOST_RETUNINGS = 3
 # Divergent trajectories head for a region that the chains miss. Their share, which is about its
 # mass, must stay below this part of the standard error of a median's rank.
@@ -64,7 +67,7 @@ class MCMCFit(Fit):
         self.ess, self.r_hat = float(run.ess.min()), float(run.r_hat.max())
         self.divergences = int(run.diverging.sum())
         self.sample_stats = {"diverging": run.diverging > 0}
-        self._tuning = ensemble.sites, ensemble.mixture, ensemble.key.child(2**32)
+        self._tuning = ensemble.levels, ensemble.mixture, ensemble.key.child(2**32)
         columns = run.values.reshape(len(run.values), -1)
         require_within_reach(ensemble.problem, columns, np.full(len(columns.T), 1 / len(columns.T)))
         joint = Draws.of_fit(columns.T, None, self.method, is_chain=True)
@@ -160,43 +163,52 @@ def _diagnosed(ensemble: Ensemble, values: Floats, diverging: Floats) -> Run:
 def _converge(ensemble: Ensemble, least_length: int) -> Run:
     """Samples until the diagnostics pass. A run that diverges or crawls only tunes the next one."""
     most_length = max(min(MOST_LENGTH, MOST_VALUES // (CHAINS * ensemble.d)), least_length)
-    acceptances, retunings = list(ACCEPTANCES[1:]), 0
-    draws, thinning = ensemble.run("sample", FIRST_LENGTH), 1
+    # The greatest R-hat of many coordinates takes longer to fall below its limit.
+    first_length = FIRST_LENGTH + 2 * int(32 * math.log2(max(ensemble.d / 6, 1)))
+    acceptances, retunings = list(ACCEPTANCES), 0
+    draws, thinning = ensemble.run("sample", first_length), 1
     while True:
         by_chain = np.ascontiguousarray(draws.transpose(1, 2, 0))
         run = _diagnosed(ensemble, by_chain[:-2], by_chain[-2])
         iterations, ess = len(draws) * thinning, max(run.ess.min(), 1.0)
-        for group in ensemble.groups:
-            if not np.isnan(group.wall).any():
-                ensemble.problem.target(group.wall[:, None])  # raises if it is a NaN, and not a 0
+        ensemble.require_defined()
         missed = run.diverging.sum() / (CHAINS * iterations)
         diverges = missed > MISSED_SHARE / math.sqrt(max(ess, LEAST_ESS))
         # R-hat's excess over 1 falls in proportion to the length.
         shortfall = max((run.r_hat.max() - 1) / (R_HAT - 1), LEAST_ESS / ess)
-        if shortfall < 1 and not diverges and len(draws) >= least_length:
-            return run
-        crawls = shortfall * iterations > 8 * FIRST_LENGTH * 2**retunings
+        needed = shortfall * iterations
+        crawls = needed > 8 * FIRST_LENGTH * 2**retunings and shortfall > 2
         if (diverges and acceptances) or (crawls and retunings < MOST_RETUNINGS):
-            if diverges and acceptances:
+            if not ensemble.try_crossed() and diverges and acceptances:
                 ensemble.set(wanted_acceptance=acceptances.pop(0))
             retunings += crawls
-            ensemble.refit(draws[len(draws) // 4 :])
-            ensemble.set(adaptations=2)
-            ensemble.finish_tuning(2 * LAST_WINDOW)
-            draws, thinning = ensemble.run("sample", FIRST_LENGTH), 1
+            ensemble.retune(draws[len(draws) // 4 :])
+            draws, thinning = ensemble.run("sample", first_length), 1
             continue
         if diverges:
             raise _divergence_error(ensemble, run, missed)
-        if iterations >= 4 * FIRST_LENGTH and shortfall * iterations > 4 * MOST_ITERATIONS:
+        is_hopeless = iterations >= 4 * FIRST_LENGTH and needed > 4 * MOST_ITERATIONS
+        if shortfall >= 1 and (is_hopeless or iterations >= max(MOST_ITERATIONS, least_length)):
             raise _disagreement_error(ensemble, run, iterations)
-        if shortfall >= 1 and iterations >= max(MOST_ITERATIONS, least_length):
-            raise _disagreement_error(ensemble, run, iterations)
+        if shortfall < 1 and not least_length:
+            affordable = min(TAIL_TIME / ensemble.iteration_cost, MOST_ITERATIONS) / iterations
+            shortfall = min((_sd_error(run.values) / SD_ERROR) ** 2, affordable / 1.25)
+        if shortfall < 1 and len(draws) >= least_length:
+            return run
         length = max(len(draws) * (min(1.25 * shortfall, 4) if shortfall >= 1 else 1), least_length)
         while length > most_length and len(draws) >= FIRST_LENGTH:
             draws[1::2, -2] += draws[:-1:2, -2]
             draws, thinning, length = draws[1::2], 2 * thinning, max(length / 2, least_length)
         more = 2 * math.ceil(length / 2) - len(draws)
         draws = np.concatenate([draws, ensemble.run("sample", more, thinning)])
+
+
+def _sd_error(values: Floats) -> float:
+    """The greatest relative error of a coordinate's sd, from the spread between half chains."""
+    halves = values.reshape(len(values), 2 * CHAINS, -1)
+    halves = halves - values.mean(axis=(1, 2), keepdims=True)
+    squares = np.vecdot(halves, halves)
+    return float(np.max(squares.std(axis=1) / squares.mean(axis=1))) / math.sqrt(8 * CHAINS)
 
 
 def _worst(problem: Problem, scores: Floats) -> str:

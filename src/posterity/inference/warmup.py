@@ -17,6 +17,7 @@ from .._typing import Array, Floats
 from ..errors import ComputationError
 from ..model.hierarchy import levels_of
 from ..model.problem import Problem
+from .crossed import Crossed
 from .metric import Metric, from_draws, from_gradients
 from .modes import Mode, search, unsound_error
 from .proposal import Proposal
@@ -29,7 +30,9 @@ WINDOWS = (10, 16, 30)  # iterations, after each of which the centring and the m
 LAST_WINDOW = 16
 QUARTER_TURN = 1.6  # the mean phase through which the slowest coordinate should move
 MOST_STEPS = 512
-PIECE_TIME = 5e7  # nanoseconds, by the problem's low estimate, between looks for Ctrl-C
+SLOW_WORK = 2.5  # gradients an iteration over d^(1/4); a normal posterior takes about 1.3
+PIECE_TIME = 1e8  # nanoseconds between looks for Ctrl-C
+FOREIGN_COST = 3000.0  # a chain's share of a call into Python
 
 
 class Ensemble:
@@ -38,6 +41,7 @@ class Ensemble:
     `spread` maps a function over the groups of chains, and `report` hears of finished iterations.
     """
 
+    crossed: Crossed | None = None  # set once the centring of single entries has proved slow
     mixture: Proposal | None = None  # from which the chains also propose, if it is set
 
     def __init__(
@@ -50,9 +54,10 @@ class Ensemble:
         self.problem, self.key, self.spread, self.report = problem, key, spread, report
         self.d = d = len(problem.coordinates)
         self.hamiltonian = problem.target.exact_gradient and not problem.has_jumps
-        self.levels, self.sites = levels_of(problem), np.zeros((2, d))
+        self.levels = levels_of(problem)
+        self.centred_rows = [level.rows for level in self.levels]
         self.groups = [
-            Chains(Centred(problem.target, self.levels, self.sites), key.child(i), self.hamiltonian)
+            Chains(Centred(problem.target, self.levels), key.child(i), self.hamiltonian)
             for i in range(GROUPS)
         ]
         self.set(step=0.5 / d**0.25, duration=QUARTER_TURN, most_steps=12, wanted_acceptance=0.8)
@@ -71,11 +76,24 @@ class Ensemble:
                 group.set_metric(*metric)
             group.place(own)
 
+    @property
+    def iteration_cost(self) -> float:
+        """Rough nanoseconds. A clock would make the draws differ from run to run."""
+        first = self.groups[0]
+        steps = min(first.duration / first.step + 1, first.most_steps)
+        calls = FOREIGN_COST * self.problem.calls_foreign_code
+        point = 4 * self.problem.cost + 10 * self.d + 100 + calls
+        return CHAINS * point * (steps if self.hamiltonian else first.most_steps)
+
+    def require_defined(self) -> None:
+        """Raises if the chains ran into a NaN, and not just a density of 0."""
+        for group in self.groups:
+            if not np.isnan(group.wall).any():
+                self.problem.target(group.wall[:, None])
+
     def run(self, stage: str, count: int, thinning: int = 1) -> Floats:
         out = np.empty((GROUPS, count, self.d + 2, GROUP_SIZE))
-        steps = min(self.groups[0].most_steps, self.groups[0].duration / self.groups[0].step + 1)
-        cost = 4 * GROUP_SIZE * (self.problem.cost + 2 * self.d + 10) * steps * thinning
-        piece = int(PIECE_TIME / cost) + 1
+        piece = int(PIECE_TIME / (self.iteration_cost * thinning)) + 1
         for first in range(0, count, piece):
             run = partial(Chains.run, stage=stage, thinning=thinning)
             list(self.spread(run, self.groups, out[:, first : first + piece]))
@@ -95,15 +113,25 @@ class Ensemble:
         else:
             self._settle()
         scale = 1 if self.hamiltonian else 4
-        for number, count in enumerate(WINDOWS):
+        for number, count in enumerate(windows := list(WINDOWS)):
             draws = self.run("adapt", scale * count)
             if number:
-                self._fit_duration()
+                work = sum(group.gradients for group in self.groups) / (GROUPS * count)
+                if work > SLOW_WORK * self.d**0.25 and self.try_crossed():
+                    windows.insert(number + 1, count)
+                else:
+                    self._fit_duration()
             self.refit(draws[count // 4 :])
             self.set(adaptations=number)
-        self.finish_tuning(scale * LAST_WINDOW)
+        self._finish_tuning(scale * LAST_WINDOW)
 
-    def finish_tuning(self, count: int) -> None:
+    def retune(self, draws: Floats) -> None:
+        """Tunes everything again, from the draws of a run."""
+        self.refit(draws)
+        self.set(adaptations=2, duration=min(self.groups[0].duration, 2 * QUARTER_TURN))
+        self._finish_tuning(2 * LAST_WINDOW)
+
+    def _finish_tuning(self, count: int) -> None:
         """Tunes the step and the duration to the final metric."""
         if self.hamiltonian:
             self.set(most_steps=MOST_STEPS)
@@ -187,13 +215,26 @@ class Ensemble:
     def _refit_centring(self, draws: Floats) -> None:
         if self.levels:
             few = draws[:: -max(len(draws) // 3, 1)][:3, : self.d]
-            self.groups[0].density.refit(np.concatenate(_by_group(few)))
+            few = np.concatenate(_by_group(few))
+            if self.crossed and self.crossed.groups:
+                self.levels = self.crossed.levels(few)
+                for group in self.groups:
+                    group.density = Centred(self.problem.target, self.levels)
+            else:
+                self.groups[0].density.refit(few)
+
+    def try_crossed(self) -> bool:
+        """Makes later refits turn the small groups of effects; false if that changes nothing."""
+        if self.crossed or not self.hamiltonian:
+            return False
+        self.crossed = Crossed(self.problem, self.levels)
+        return bool(self.crossed.groups)
 
     def refit(self, draws: Floats) -> None:
         """Fits the centring and the metric to these draws, and goes on from the last of them."""
         draws = draws[:: -(len(draws) // max(32, min(self.d // 4, 100))) or -1][::-1]
         if self.mixture is None or len(self.mixture.shares) == 1:
-            draws = draws[..., _replacing_strays(draws, [level.rows for level in self.levels])]
+            draws = draws[..., _replacing_strays(draws, self.centred_rows)]
         self._refit_centring(draws)
         z, _, gradients = self.standardized(draws)
         if self.hamiltonian:
@@ -220,7 +261,7 @@ class Ensemble:
             return 1.0
         variances = self.variances if draws is None else self.standardized(draws)[0].var((0, 2))
         jumps = sums[:-1, 0] / (sums[-1, 0] * variances)
-        slowest = np.argsort(jumps)[: 1 + self.d // 20]
+        slowest = np.argsort(jumps)[: 1 + self.d // 100]
         phase = math.acos(max(1 - jumps[slowest].mean() / 2, -1.0))
         elasticity = (sums[slowest, 1] / sums[slowest, 0]).mean()
         phase = max(phase, 0.69 * math.sqrt(5.4 * max(2 - elasticity, 0.0)))

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .._kernels.tape.target import Target
-from .._typing import Array
+from .._typing import Array, Floats
 from ..distributions import Distribution
+from ..graph import Variable
 from ..graph.dependence import ancestry
 from ..graph.expressions import as_variable
 from ..graph.summand import Summand
@@ -21,25 +23,98 @@ from .lowering import compile_sum
 from .parameters import Parameter, Parameters, Unknown
 from .problem import Problem
 
-# What families call the location and the scale of a coordinate, by the parameter's bounds.
-NAMES = {
-    (-math.inf, math.inf): [("mean", "sd"), ("loc", "scale"), ("shift", "scale")],
-    (0.0, math.inf): [("mean_log", "sd_log")],
+REALS, POSITIVE, UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
+MOST_CORRELATED = 32  # entries of a vector; the Cholesky factor's cost grows as their cube
+
+
+def _as_given(location: Expression, scale: Expression) -> tuple[Expression, Expression]:
+    return location, scale
+
+
+def _log_gamma_sd(*shapes: Expression) -> Expression:
+    """Roughly that of a sum of the logs of gamma variables."""
+    return np.sqrt(sum((1 + 1 / shape) / shape for shape in shapes))
+
+
+# A coordinate's rough location and scale, by its bounds and the names of its prior's parameters.
+RULES: dict[tuple[object, str, str], Callable[..., tuple[Expression, Expression]]] = {
+    (REALS, "mean", "sd"): _as_given,
+    (POSITIVE, "mean_log", "sd_log"): _as_given,
+    (REALS, "loc", "scale"): _as_given,
+    (REALS, "shift", "scale"): _as_given,
+    (POSITIVE, "shape", "rate"): lambda shape, rate: (np.log(shape / rate), _log_gamma_sd(shape)),
+    (UNIT, "a", "b"): lambda a, b: (np.log(a / b), _log_gamma_sd(a, b)),
 }
+NORMAL_SCALES = ("sd", "sd_log")  # those of the rules under which the coordinate is just normal
 
 
-class Level(NamedTuple):
-    """Coordinates whose priors' locations and scales are functions of the `parents`.
+class Link:
+    """Some expressions, whose entries are its slots, as functions of the coordinates `parents`.
 
-    `link` takes the parents and then a weight for each slot, and is the weighted sum of the slots.
-    So its gradient gives the slots' values, and also carries their adjoints back to the parents.
+    `target` takes the parents and then a weight for each slot, and is the weighted sum of the slots.
+    So its gradient gives their values, and also carries their adjoints back to the parents.
     """
 
-    link: Target
+    def __init__(self, parameters: Parameters, *parts: Expression) -> None:
+        variables = [as_variable("a prior's parameter", part) for part in parts]
+        used = set(ancestry(variables))
+        inputs = [copy.copy(each) for each in parameters if each.free in used]
+        self.parents = np.array([i for x in inputs for i in range(x.offset, x.rows.stop)], np.intp)
+        self.slots: list[Array] = []  # for each part, in its shape
+        self._sums, count = [], 0
+        for part in variables:
+            weights = Unknown("weights", part.shape, part.labels, ())
+            inputs.append(Parameter(weights, 0, [Coordinate("a weight", *REALS)] * part.size))
+            self._sums.append(Summand(weights * part))
+            self.slots.append(np.arange(count, count := count + part.size).reshape(part.shape))
+        count = 0
+        for each in inputs:
+            each.offset, count = count, count + len(each.coordinates)
+        self._inputs = Parameters(inputs)
+
+    @cached_property
+    def target(self) -> Target:
+        tape = compile_sum(self._sums, self._inputs)
+        return Target(self._inputs.coordinates, (tape,), jacobian=False)
+
+    def __call__(self, points: Floats) -> Floats:
+        """The slots at points of the whole model, which are columns."""
+        weights = np.zeros((self.target.dimension - len(self.parents), points.shape[1]))
+        return self.target.with_gradient(np.vstack([points[self.parents], weights]))[1][
+            len(self.parents) :
+        ]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "target"}
+
+
+@dataclass(eq=False)
+class Level:
+    """Coordinates that the chains move as standard scores; csrc/mcmc/level.pxd has the map."""
+
+    link: Link
     rows: Array
-    parents: Array
-    location_slots: Array  # one for each of the rows
-    scale_slots: Array
+    location_slots: Array  # one for each row
+    scale_slots: Array  # for each row its scale, or its row of its vector's Cholesky factor
+    information: Floats  # with which the data estimate each row
+    estimates: Floats
+    adapts: bool = True  # whether `Centred.refit` finds those two
+    # The location and the scale, if the rows are normal and all have that one scale.
+    normal: tuple[Expression, Variable] | None = None
+    axes: Floats | None = None  # if set, the entries lie along these rows, and not the coordinates
+    sources: Array | None = None  # if set, `coupling` times these coordinates adds to the estimates
+    coupling: Floats | None = None
+
+    @classmethod
+    def of(cls, link: Link, rows: Array) -> Level:
+        """From a link of the location, and of the scale or each column of a Cholesky factor."""
+        location, *columns = link.slots
+        scales = np.zeros((*rows.shape, len(columns)), np.intp)
+        for j, column in enumerate(columns):
+            scales[np.s_[..., j:, j] if len(columns) > 1 else np.s_[..., 0]] = column
+        locations = np.broadcast_to(location, rows.shape).flatten()
+        sites = np.zeros((2, rows.size))
+        return cls(link, rows.flatten(), locations, scales.reshape(-1, len(columns)), *sites)
 
 
 def levels_of(problem: Problem) -> list[Level]:
@@ -47,39 +122,29 @@ def levels_of(problem: Problem) -> list[Level]:
     levels = []
     for each in problem.parameters.parents_first:
         prior = problem.priors[each.name]
-        if prior is not None and prior.parents and not each.transform:
-            levels += [_level(problem, *part) for part in _locations_and_scales(each, prior)]
-    return [level for level in levels if level is not None]
+        if prior is None or not prior.parents or each.transform or type(each.ends) is not tuple:
+            continue
+        if parts := _location_and_scales(each.ends, prior):
+            rows = np.arange(each.offset, each.rows.stop).reshape(each.shape)
+            level, scale = Level.of(Link(problem.parameters, *parts), rows), parts[1]
+            is_normal = any(name in prior.parameters for name in NORMAL_SCALES)
+            if is_normal and isinstance(scale, Variable) and scale.size == 1:
+                level.normal = parts[0], scale
+            if level.link.target.exact_gradient:
+                levels.append(level)
+    return levels
 
 
-def _locations_and_scales(
-    parameter: Parameter, prior: Distribution
-) -> Iterator[tuple[Array, Expression, Expression]]:
-    rows = np.arange(parameter.offset, parameter.rows.stop).reshape(parameter.shape)
+def _location_and_scales(ends: tuple[float, float], prior: Distribution) -> Sequence[Expression]:
     given = prior.parameters
-    for location, scale in NAMES.get(parameter.ends, ()) if type(parameter.ends) is tuple else ():
-        if location in given and scale in given:
-            yield rows, given[location], given[scale]
-
-
-def _level(problem: Problem, rows: Array, location: Expression, scale: Expression) -> Level | None:
-    parts = [as_variable("a prior's parameter", x) for x in (location, scale)]
-    used = set(ancestry(parts))
-    inputs = [copy.copy(each) for each in problem.parameters if each.free in used]
-    parents = [row for each in inputs for row in range(each.offset, each.rows.stop)]
-    slots, sums, count = [], [], 0
-    for part in parts:
-        coordinates = [Coordinate("a weight", -math.inf, math.inf)] * part.size
-        weights = Unknown("weights", part.shape, part.labels, ())
-        inputs.append(Parameter(weights, 0, coordinates))
-        sums.append(Summand(weights * part))
-        own = np.arange(count, count := count + part.size).reshape(part.shape)
-        slots.append(np.broadcast_to(own, rows.shape).flatten())
-    count = 0
-    for each in inputs:
-        each.offset, count = count, count + len(each.coordinates)
-    joined = Parameters(inputs)
-    link = Target(joined.coordinates, (compile_sum(sums, joined),), jacobian=False)
-    if not (parents and link.exact_gradient):
-        return None
-    return Level(link, rows.flatten(), np.array(parents), *slots)
+    for (bounds, first, second), rule in RULES.items():
+        if ends == bounds and first in given and second in given:
+            return rule(given[first], given[second])
+    if "cov" not in given or prior.shape[-1] > MOST_CORRELATED:
+        return ()
+    parts, cov = [given["mean"]], given["cov"]
+    for _ in range(prior.shape[-1]):
+        parts.append(column := cov[..., 0] / np.sqrt(cov[..., :1, 0]))
+        if column.shape[-1] > 1:
+            cov = cov[..., 1:, 1:] - column[..., 1:, np.newaxis] * column[..., np.newaxis, 1:]
+    return parts

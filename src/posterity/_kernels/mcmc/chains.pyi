@@ -11,6 +11,7 @@ class Chains:
     wanted_acceptance: float
     most_steps: int
     adaptations: int
+    gradients: int
     density: Centred
     jumps: Floats
     wall: Floats
