@@ -36,7 +36,7 @@ cdef class Chains:
     cdef public Py_ssize_t most_steps
     cdef public Py_ssize_t adaptations  # of the step so far; its changes shrink with them
     cdef public Centred density
-    cdef readonly Py_ssize_t gradients  # that its trajectories took since it was last placed
+    cdef readonly Py_ssize_t gradients, retries  # of its trajectories since it was last placed
     # Sums over proposals, weighted by their acceptance: for each coordinate the squared jump and
     # its derivative by the log of the duration, and in the last row the weights themselves.
     cdef readonly object jumps
@@ -74,7 +74,7 @@ cdef class Chains:
 
     def place(self, const double[:, ::1] u):
         """Puts the chains at these (d, LANES) points, and clears the records of their moves."""
-        self.gradients, self.jumps[:], self.wall[:] = 0, 0.0, np.nan
+        self.gradients, self.retries, self.jumps[:], self.wall[:] = 0, 0, 0.0, np.nan
         with nogil:
             self.density.standardize(<const Slot*>&u[0, 0], self.now.z)
             self.evaluate(&self.now)
@@ -189,6 +189,7 @@ cdef class Chains:
             own[c] *= -REFINEMENT
         integrate(self.density, &self.metric, &self.retried, own, count, &self.reverse)
         for c in range(LANES):
+            self.retries += failed >> c & 1
             rise, chosen[c] = self.retried.energy[c] - self.now.energy[c], 0.0
             if not failed >> c & 1 or self.retried.walls >> c & 1:
                 continue

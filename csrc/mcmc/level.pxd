@@ -67,7 +67,9 @@ cdef inline void multiply(
             out[k] = even + odd
 
 
-cdef inline void gather(const Slot* x, const Py_ssize_t* rows, Py_ssize_t n, Slot* out) noexcept nogil:
+cdef inline void gather(
+    const Slot* x, const Py_ssize_t* rows, Py_ssize_t n, Slot* out
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
         copy_rows(out + i * PARTS, x + rows[i] * PARTS, 1)
@@ -81,9 +83,13 @@ cdef inline void rotate(Level* level, Slot* x, bint onto_axes) noexcept nogil:
     multiply(level.axes, level.size, level.size, not onto_axes, level.work, x, level.rows)
 
 
+cdef inline int run_link(Level* level) except -1 nogil:
+    cdef double[LANES] sums
+    return (<Target>level.link).gradient(<double*>level.inputs, LANES, sums, <double*>level.slopes)
+
+
 cdef inline int prepare(Level* level, const Slot* u) except -1 nogil:
     # Finds the slots, which are the link's slopes by its weights, and leaves each y in `work`.
-    cdef double[LANES] unused
     cdef Py_ssize_t k
     for k in range(level.size * PARTS):
         level.work[k] = splat(level.estimates[k // PARTS])
@@ -95,7 +101,7 @@ cdef inline int prepare(Level* level, const Slot* u) except -1 nogil:
     gather(u, level.parents, level.parent_count, level.inputs)
     for k in range(level.parent_count * PARTS, (level.parent_count + level.slot_count) * PARTS):
         level.inputs[k] = splat(0.0)
-    return (<Target>level.link).gradient(<double*>level.inputs, LANES, unused, <double*>level.slopes)
+    return run_link(level)
 
 
 cdef inline Lanes location_and_scale(
@@ -107,7 +113,7 @@ cdef inline Lanes location_and_scale(
     cdef Py_ssize_t j, earlier = i % level.width if level.width > 1 else 0
     cdef Lanes location = slots[level.location_slots[i] * PARTS]
     for j in range(earlier):
-        location = location + slots[factors[j] * PARTS] * kept(level, i - earlier + j, v)[<int>SCORE]
+        location += slots[factors[j] * PARTS] * kept(level, i - earlier + j, v)[<int>SCORE]
     scale[0] = slots[factors[earlier] * PARTS]
     return location
 
@@ -144,7 +150,6 @@ cdef inline int backward(Level* level, Slot* gradient) except -1 nogil:
     cdef Slot* weights = level.inputs + level.parent_count * PARTS
     cdef const Py_ssize_t* factors
     cdef const Slot* own
-    cdef double[LANES] unused
     cdef Py_ssize_t i, j, k, v, earlier
     cdef Lanes by_u, by_score, by_location, inverse
     if level.axes:
@@ -177,10 +182,11 @@ cdef inline int backward(Level* level, Slot* gradient) except -1 nogil:
                 )
     if level.coupling:
         multiply(
-            level.coupling, level.source_count, level.size, True, level.work, gradient, level.sources
+            level.coupling, level.source_count, level.size, True, level.work, gradient,
+            level.sources,
         )
     if level.parent_count:
-        (<Target>level.link).gradient(<double*>level.inputs, LANES, unused, <double*>level.slopes)
+        run_link(level)
     for k in range(level.parent_count * PARTS):
         j = level.parents[k // PARTS] * PARTS + k % PARTS
         gradient[j] = gradient[j] + level.slopes[k]

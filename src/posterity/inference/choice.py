@@ -24,7 +24,7 @@ from .segments import SegmentedFit
 # estimate of its cost. A clock would make the choice of method differ from run to run.
 QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
 LEAST_NODES = 2**17  # however costly they are, since importance sampling takes as many points
-# Importance sampling is tried up to this dimension and these nanoseconds a point, for so many rounds.
+# The most dimensions, nanoseconds a point and rounds for which importance sampling comes first.
 MOST_WEIGHED, WEIGHING_COST, QUICK_ROUNDS = 50, 2000.0, 3
 LOG_RANGE = 708.0
 
@@ -73,7 +73,9 @@ def fit(
 
 
 @ignoring_underflow
-def _fit_alone(model: Model, rng: Key | Rng, workers: int | None = 1, progress: bool = False) -> Fit:
+def _fit_alone(
+    model: Model, rng: Key | Rng, workers: int | None = 1, progress: bool = False
+) -> Fit:
     problem = model.problem()
     nodes, dimension = 0, len(problem.coordinates)
     if dimension <= MAX_DIMENSION:
@@ -131,7 +133,9 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
             f"the Bayes factor, exp({difference:.6g}), is beyond the range of doubles; use the "
             "difference of the fits' log_evidence"
         )
-    method = next(m for m in ("laplace", "mcmc", "importance", a.method) if m in (a.method, b.method))
+    method = next(
+        m for m in ("laplace", "mcmc", "importance", a.method) if m in (a.method, b.method)
+    )
     is_random = method in ("mcmc", "importance")
     error = math.hypot(a.error, b.error) if is_random else a.error + b.error
     factor = math.exp(difference)

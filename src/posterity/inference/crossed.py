@@ -98,5 +98,6 @@ class Crossed:
             if n:
                 level.sources, level.coupling = rows[:n].copy(), estimates[:, 1:].copy()
             found.insert(0, level)
-            pull, precision = pull[:n] - cross.T @ solved[:, 0], precision[:n, :n] + cross.T @ solved[:, 1:]
+            pull = pull[:n] - cross.T @ solved[:, 0]
+            precision = precision[:n, :n] + cross.T @ solved[:, 1:]
         return found

@@ -30,10 +30,11 @@ FIRST_LENGTH = 256  # of each chain; R-hat seldom falls below its limit any soon
 MOST_LENGTH, MOST_VALUES = 2**12, 2**24  # longer chains are thinned
 MOST_ITERATIONS = 2**15
 # A long tail leaves an sd uncertain, and its error too, whatever the bulk's effective draws. So
-# the chains run on towards this relative error, for so many nanoseconds by the problem's estimate.
+# the chains run on towards this relative error, or half of it on a curved posterior, for at most so
+# many nanoseconds by the problem's estimate.
 SD_ERROR, TAIL_TIME = 0.025, 3e8
 ACCEPTANCES = (0.9, 0.96, 0.99)  # sought after each run that diverged
-MOST_RETUNINGS = 3
+MOST_RETUNINGS, HOPELESS_R_HAT = 3, 1.5
 # Divergent trajectories head for a region that the chains miss. Their share, which is about its
 # mass, must stay below this part of the standard error of a median's rank.
 MISSED_SHARE = 0.05
@@ -165,7 +166,7 @@ def _converge(ensemble: Ensemble, least_length: int) -> Run:
     most_length = max(min(MOST_LENGTH, MOST_VALUES // (CHAINS * ensemble.d)), least_length)
     # The greatest R-hat of many coordinates takes longer to fall below its limit.
     first_length = FIRST_LENGTH + 2 * int(32 * math.log2(max(ensemble.d / 6, 1)))
-    acceptances, retunings = list(ACCEPTANCES), 0
+    acceptances, retunings, for_tails, more = list(ACCEPTANCES), 0, 0.0, first_length
     draws, thinning = ensemble.run("sample", first_length), 1
     while True:
         by_chain = np.ascontiguousarray(draws.transpose(1, 2, 0))
@@ -177,13 +178,15 @@ def _converge(ensemble: Ensemble, least_length: int) -> Run:
         # R-hat's excess over 1 falls in proportion to the length.
         shortfall = max((run.r_hat.max() - 1) / (R_HAT - 1), LEAST_ESS / ess)
         needed = shortfall * iterations
+        if retunings > 1 and run.r_hat.max() > HOPELESS_R_HAT:
+            raise _disagreement_error(ensemble, run, iterations)
         crawls = needed > 8 * FIRST_LENGTH * 2**retunings and shortfall > 2
         if (diverges and acceptances) or (crawls and retunings < MOST_RETUNINGS):
             if not ensemble.try_crossed() and diverges and acceptances:
                 ensemble.set(wanted_acceptance=acceptances.pop(0))
             retunings += crawls
             ensemble.retune(draws[len(draws) // 4 :])
-            draws, thinning = ensemble.run("sample", first_length), 1
+            draws, thinning, more = ensemble.run("sample", first_length), 1, first_length
             continue
         if diverges:
             raise _divergence_error(ensemble, run, missed)
@@ -191,10 +194,16 @@ def _converge(ensemble: Ensemble, least_length: int) -> Run:
         if shortfall >= 1 and (is_hopeless or iterations >= max(MOST_ITERATIONS, least_length)):
             raise _disagreement_error(ensemble, run, iterations)
         if shortfall < 1 and not least_length:
-            affordable = min(TAIL_TIME / ensemble.iteration_cost, MOST_ITERATIONS) / iterations
-            shortfall = min((_sd_error(run.values) / SD_ERROR) ** 2, affordable / 1.25)
+            excess = _sd_error(run.values) / SD_ERROR * (2 if ensemble.is_curved else 1)
+            # A run that has missed the tail looks precise, so a later one cannot lower the need.
+            for_tails = max(for_tails, iterations * excess**4)
+            affordable = min(TAIL_TIME / ensemble.iteration_cost, MOST_ITERATIONS)
+            shortfall = min(for_tails, affordable / 1.25) / iterations
         if shortfall < 1 and len(draws) >= least_length:
             return run
+        if shortfall > 1.5:
+            ensemble.learn_jumps(draws)
+        ensemble.spare_retries(draws[-1], more * thinning)
         length = max(len(draws) * (min(1.25 * shortfall, 4) if shortfall >= 1 else 1), least_length)
         while length > most_length and len(draws) >= FIRST_LENGTH:
             draws[1::2, -2] += draws[:-1:2, -2]
@@ -221,8 +230,9 @@ def _disagreement_error(ensemble: Ensemble, run: Run, iterations: int) -> Comput
     return ComputationError(
         f"the chains disagree about {_worst(ensemble.problem, run.r_hat - 1)} after {iterations:,} "
         f"iterations: R-hat is {run.r_hat.max():.3g}, with {run.ess.min():,.0f} effective draws. "
-        f"The posterior may {improper}have separate modes or a ridge that the data do not "
-        "identify; use firmer priors, or put exchangeable parameters in order with .ordered()"
+        f"The posterior may {improper}have separate modes, a funnel, or a ridge that the data do "
+        "not identify; use firmer priors, put exchangeable parameters in order with .ordered(), "
+        "or write a group's prior with its parents, as in po.Normal(mu, tau)"
     )
 
 
@@ -233,6 +243,6 @@ def _divergence_error(ensemble: Ensemble, run: Run, share: float) -> Computation
     return ComputationError(
         f"{share:.2%} of the trajectories diverge even with very small steps, so the chains miss "
         f"a narrow part of the posterior, at unusual values of {_worst(ensemble.problem, shifts)}; "
-        "give scales priors that keep them from 0, or write a group's prior with its parents, as "
-        "in po.Normal(mu, tau), so that the chains can choose its centring"
+        "use priors that keep scales from 0 and correlations from 1, and if a group's prior is "
+        "written by hand, give it its parents instead, as in po.Normal(mu, tau)"
     )

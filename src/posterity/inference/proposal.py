@@ -96,6 +96,20 @@ class Proposal:
         )
 
 
+def fit_to_draws(proposal: Proposal, points: Floats, log_densities: Floats, more: int) -> Proposal:
+    """Refits a proposal to a posterior's own draws, with `more` components where it is thinnest.
+
+    The draws that it covers thinly weigh more, since a chain that proposes from it sticks there.
+    """
+    for number in range(more + 3):
+        log_ratios = log_densities - proposal.log_density(proposal.distances(points))[0]
+        if 0 < number <= more:
+            proposal = proposal.extended(points[:, [log_ratios.argmax()]])
+        weights = np.exp(np.clip(log_ratios - np.median(log_ratios), 0.0, 8.0) / 2)
+        proposal = proposal.refitted(points, weights / weights.sum())
+    return proposal
+
+
 def fit_to_gradients(target: Target, mode: Mode, key: Key) -> tuple[Floats, Floats]:
     """The centre (a column) and the scale of a normal near the posterior, in the mode's frame.
 

@@ -20,7 +20,7 @@ from ..model.problem import Problem
 from .crossed import Crossed
 from .metric import Metric, from_draws, from_gradients
 from .modes import Mode, search, unsound_error
-from .proposal import Proposal
+from .proposal import Proposal, fit_to_draws
 
 GROUPS = 2
 CHAINS = GROUPS * GROUP_SIZE
@@ -29,7 +29,9 @@ SETTLING, MOST_SETTLINGS = 16, 30  # iterations in a round, and rounds
 WINDOWS = (10, 16, 30)  # iterations, after each of which the centring and the metric are fitted
 LAST_WINDOW = 16
 QUARTER_TURN = 1.6  # the mean phase through which the slowest coordinate should move
-MOST_STEPS = 512
+MOST_STEPS = 256
+RETRIED_SHARE = 0.004
+MOST_JUMPING, MOST_COMPONENTS = 16, 12  # dimensions and components of a mixture fitted to draws
 SLOW_WORK = 2.5  # gradients an iteration over d^(1/4); a normal posterior takes about 1.3
 PIECE_TIME = 1e8  # nanoseconds between looks for Ctrl-C
 FOREIGN_COST = 3000.0  # a chain's share of a call into Python
@@ -41,6 +43,7 @@ class Ensemble:
     `spread` maps a function over the groups of chains, and `report` hears of finished iterations.
     """
 
+    is_curved = False  # whether retries have shown narrow tails, in few enough dimensions to jump
     crossed: Crossed | None = None  # set once the centring of single entries has proved slow
     mixture: Proposal | None = None  # from which the chains also propose, if it is set
 
@@ -128,6 +131,7 @@ class Ensemble:
     def retune(self, draws: Floats) -> None:
         """Tunes everything again, from the draws of a run."""
         self.refit(draws)
+        self.learn_jumps(draws)
         self.set(adaptations=2, duration=min(self.groups[0].duration, 2 * QUARTER_TURN))
         self._finish_tuning(2 * LAST_WINDOW)
 
@@ -138,10 +142,23 @@ class Ensemble:
         for _ in range(6):
             draws = self.run("adapt", count)
             change = self._fit_duration(draws)
-            self.place(draws[-1])
             if change < 1.6:
                 break
+            self.place(draws[-1])
         self.set(step=math.exp(sum(math.log(group.step) for group in self.groups) / GROUPS))
+        self.spare_retries(draws[-1], count)
+
+    def spare_retries(self, points: Floats, iterations: int) -> None:
+        """Goes on from `points`, with a shorter step if the latest iterations were often retried.
+
+        A retry holds up a whole group, so a shorter step then costs no more, and it follows narrow
+        tails better. The share of retries falls as about its cube.
+        """
+        share = sum(group.retries for group in self.groups) / (CHAINS * iterations)
+        if share > RETRIED_SHARE:
+            self.is_curved = self.d <= MOST_JUMPING
+            self.set(step=self.groups[0].step * max((RETRIED_SHARE / share) ** (1 / 3), 0.6))
+        self.place(points)
 
     def _modes(self) -> list[Mode]:
         """Those that hold mass, if the posterior is of a kind that they describe."""
@@ -172,6 +189,20 @@ class Ensemble:
         self.mixture = mixture
         for group in self.groups:
             group.set_mixture(mixture.shares, mixture.centres, mixture.scales)
+
+    def learn_jumps(self, draws: Floats) -> None:
+        """Fits the mixture to a run's draws. Its proposals reach a curved tail in one move."""
+        if self.d > MOST_JUMPING:
+            return
+        z, log_densities, _ = self.standardized(draws[:: len(draws) // 256 + 1])
+        points = np.hstack(z)
+        mixture = self.mixture or self._one_component(points)
+        more = min(max(MOST_COMPONENTS - len(mixture.shares), 0), MOST_COMPONENTS // 2)
+        self._set_mixture(fit_to_draws(mixture, points, log_densities.ravel(), more))
+
+    def _one_component(self, points: Floats) -> Proposal:
+        centre = points.mean(axis=1)[None, :, None]
+        return Proposal(np.ones(1), centre, self.metric.root()[None], JUMP_DEGREES)
 
     def _dispersed(self) -> Floats:
         """Starts whose widths range from about 1, for vague priors, to those of the priors."""
@@ -233,7 +264,7 @@ class Ensemble:
     def refit(self, draws: Floats) -> None:
         """Fits the centring and the metric to these draws, and goes on from the last of them."""
         draws = draws[:: -(len(draws) // max(32, min(self.d // 4, 100))) or -1][::-1]
-        if self.mixture is None or len(self.mixture.shares) == 1:
+        if not (has_modes := self.mixture is not None and len(self.mixture.shares) > 1):
             draws = draws[..., _replacing_strays(draws, self.centred_rows)]
         self._refit_centring(draws)
         z, _, gradients = self.standardized(draws)
@@ -242,13 +273,8 @@ class Ensemble:
         else:
             self.place(draws[-1], from_draws(_within(z), self.metric))
         self.variances = z.var(axis=(0, 2))
-        points = np.hstack(z)
-        if self.mixture is not None and not self.levels:
-            weights = np.full(points.shape[1], 1 / points.shape[1])
-            self._set_mixture(self.mixture.refitted(points, weights))
-        elif not self.hamiltonian:
-            centre, root = points.mean(axis=1)[None, :, None], self.metric.root()[None]
-            self._set_mixture(Proposal(np.ones(1), centre, root, JUMP_DEGREES))
+        if not (self.hamiltonian or has_modes):
+            self._set_mixture(self._one_component(np.hstack(z)))
 
     def _fit_duration(self, draws: Floats | None = None) -> float:
         """Scales the duration for the coordinate with the least mean squared jump, and says how.

@@ -51,7 +51,7 @@ NORMAL_SCALES = ("sd", "sd_log")  # those of the rules under which the coordinat
 class Link:
     """Some expressions, whose entries are its slots, as functions of the coordinates `parents`.
 
-    `target` takes the parents and then a weight for each slot, and is the weighted sum of the slots.
+    `target` takes the parents and then a weight for each slot, and is the slots' weighted sum.
     So its gradient gives their values, and also carries their adjoints back to the parents.
     """
 

@@ -12,6 +12,7 @@ class Chains:
     most_steps: int
     adaptations: int
     gradients: int
+    retries: int
     density: Centred
     jumps: Floats
     wall: Floats
