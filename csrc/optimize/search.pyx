@@ -227,13 +227,14 @@ cdef class Search:
         return True
 
 
-def search(Target target, guesses, landmarks, bint unimodal, bint thorough):
+def search(Target target, guesses, landmarks, bint unimodal, bint thorough, dict held=None):
     """The modes, as tuples, and whether there were too many to go on.
 
     `guesses` holds each coordinate's rough centre and spread, and `landmarks` the pairs (row, u)
     at which there may be a narrow mode. There is no mode if the density is 0 wherever it was tried.
+    All of these leave out the rows that are `held` at a value.
     """
-    cdef Search search = Search(Objective(target), guesses, landmarks, thorough)
+    cdef Search search = Search(Objective(target, held), guesses, landmarks, thorough)
     with nogil:
         search.run(unimodal)
     return search.modes.to_list(), search.modes.is_full()

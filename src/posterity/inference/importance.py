@@ -181,14 +181,9 @@ class Sampler:
         if len(modes) == 1 and self.dimension > 3 and target.exact_gradient:
             centre, scale = fit_to_gradients(target, frame, key)
             return Proposal(np.ones(1), centre[None], scale[None], ROUNDS[0][0])
-        shares = np.exp([mode.log_mass - frame.log_mass for mode in modes])
-        shares = np.maximum(shares, min(0.02, 0.2 / len(modes)))
-        return Proposal(
-            shares / shares.sum(),
-            np.linalg.solve(frame.scale, [(mode.point - frame.point)[:, None] for mode in modes]),
-            np.linalg.solve(frame.scale, [mode.scale for mode in modes]),
-            ROUNDS[0][0],
-        )
+        found = Proposal.at_modes(modes, ROUNDS[0][0])
+        centres = np.linalg.solve(frame.scale, found.centres - frame.point[:, None])
+        return replace(found, centres=centres, scales=np.linalg.solve(frame.scale, found.scales))
 
     def _weigh(self, proposal: Proposal, key: Key, count: int, is_pilot: bool = False) -> Weighted:
         points = np.empty((self.dimension, count))

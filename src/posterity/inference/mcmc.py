@@ -197,7 +197,7 @@ def _converge(ensemble: Ensemble, least_length: int) -> Run:
             excess = _sd_error(run.values) / SD_ERROR * (2 if ensemble.is_curved else 1)
             # A run that has missed the tail looks precise, so a later one cannot lower the need.
             for_tails = max(for_tails, iterations * excess**4)
-            affordable = min(TAIL_TIME / ensemble.iteration_cost, MOST_ITERATIONS)
+            affordable = min(TAIL_TIME / ensemble.iteration_cost, 1.25 * MOST_LENGTH)
             shortfall = min(for_tails, affordable / 1.25) / iterations
         if shortfall < 1 and len(draws) >= least_length:
             return run

@@ -26,6 +26,14 @@ class Proposal:
     scales: Array  # (components, d, d)
     df: float
 
+    @classmethod
+    def at_modes(cls, modes: list[Mode], df: float) -> Proposal:
+        """A component at each mode, with a share that follows its mass but is never tiny."""
+        shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
+        shares = np.maximum(shares, min(0.02, 0.2 / len(modes)))
+        centres = np.array([mode.point[:, None] for mode in modes])
+        return cls(shares / shares.sum(), centres, np.array([mode.scale for mode in modes]), df)
+
     def draw(self, key: Key, count: int) -> Floats:
         shape = (self.centres.shape[1], count)
         points: Floats = samplers.normal.draw(key.child(0), shape, (0.0, 1.0), 1)

@@ -1,4 +1,4 @@
-"""Starts the Markov chains, tunes them, and runs them."""
+"""Runs the Markov chains, and tunes their centring, metric, step and duration."""
 
 from __future__ import annotations
 
@@ -11,20 +11,17 @@ import numpy as np
 
 from .._kernels.mcmc.centring import Centred
 from .._kernels.mcmc.chains import GROUP_SIZE, JUMP_DEGREES, Chains
-from .._kernels.random import samplers
 from .._kernels.random.stream import Key
-from .._typing import Array, Floats
-from ..errors import ComputationError
+from .._typing import Floats
 from ..model.hierarchy import levels_of
 from ..model.problem import Problem
+from . import starts
 from .crossed import Crossed
 from .metric import Metric, from_draws, from_gradients
-from .modes import Mode, search, unsound_error
 from .proposal import Proposal, fit_to_draws
 
 GROUPS = 2
 CHAINS = GROUPS * GROUP_SIZE
-MOST_SEARCHED = 32  # in more dimensions, the search for modes finds no more than the chains do
 SETTLING, MOST_SETTLINGS = 16, 30  # iterations in a round, and rounds
 WINDOWS = (10, 16, 30)  # iterations, after each of which the centring and the metric are fitted
 LAST_WINDOW = 16
@@ -58,7 +55,7 @@ class Ensemble:
         self.d = d = len(problem.coordinates)
         self.hamiltonian = problem.target.exact_gradient and not problem.has_jumps
         self.levels = levels_of(problem)
-        self.centred_rows = [level.rows for level in self.levels]
+        self.centred_rows = [row for level in self.levels for row in level.rows.tolist()]
         self.groups = [
             Chains(Centred(problem.target, self.levels), key.child(i), self.hamiltonian)
             for i in range(GROUPS)
@@ -110,11 +107,14 @@ class Ensemble:
         return [np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)]
 
     def warm_up(self) -> None:
-        modes = self._modes()
-        if modes:
-            self._start_at(modes)
+        key = self.key.child(GROUPS)
+        if modes := [] if self.levels else starts.modes_with_mass(self.problem):
+            points, mixture = starts.around_modes(self.problem, modes, key, CHAINS)
+            self.place(points, Metric.of_root(modes[0].scale))
+            if len(modes) > 1 or not self.hamiltonian:
+                self._set_mixture(mixture)
         else:
-            self._settle()
+            self._settle(starts.dispersed(self.problem, key, CHAINS)[None])
         scale = 1 if self.hamiltonian else 4
         for number, count in enumerate(windows := list(WINDOWS)):
             draws = self.run("adapt", scale * count)
@@ -160,31 +160,6 @@ class Ensemble:
             self.set(step=self.groups[0].step * max((RETRIED_SHARE / share) ** (1 / 3), 0.6))
         self.place(points)
 
-    def _modes(self) -> list[Mode]:
-        """Those that hold mass, if the posterior is of a kind that they describe."""
-        problem = self.problem
-        if self.levels or self.d > MOST_SEARCHED * (4 if problem.log_concave else 1):
-            return []
-        modes = search(problem, problem.target, thorough=True)
-        if modes[0].escape is not None and not problem.normalized:
-            raise unsound_error(problem, modes[0])
-        sound = [mode for mode in modes if mode.sound]
-        if len(sound) < 2 and not (modes[0].sound and modes[0].smooth):
-            return []
-        return [mode for mode in sound if mode.log_mass > sound[0].log_mass - 25]
-
-    def _start_at(self, modes: list[Mode]) -> None:
-        shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
-        shares = np.maximum(shares, min(0.02, 0.2 / len(modes)))
-        centres = np.array([mode.point[:, None] for mode in modes])
-        scales = np.array([mode.scale for mode in modes])
-        mixture = Proposal(shares / shares.sum(), centres, scales, JUMP_DEGREES)
-        points = mixture.draw(self.key.child(GROUPS), CHAINS)
-        is_low = self.problem.target(points, False) < modes[-1].log_density - 20 - 3 * self.d
-        self.place(np.where(is_low, centres[0], points), Metric.of_root(scales[0]))
-        if len(modes) > 1 or not self.hamiltonian:
-            self._set_mixture(mixture)
-
     def _set_mixture(self, mixture: Proposal) -> None:
         self.mixture = mixture
         for group in self.groups:
@@ -204,27 +179,8 @@ class Ensemble:
         centre = points.mean(axis=1)[None, :, None]
         return Proposal(np.ones(1), centre, self.metric.root()[None], JUMP_DEGREES)
 
-    def _dispersed(self) -> Floats:
-        """Starts whose widths range from about 1, for vague priors, to those of the priors."""
-        centres, spreads = np.array(self.problem.guesses).T[..., None]
-        points, found = np.empty((self.d, 0)), 0
-        for attempt in range(40):
-            narrow = np.minimum(spreads, 1.0)
-            widths = narrow * (spreads / narrow) ** (np.linspace(0, 1, CHAINS) ** 2)
-            widths *= 2.0 ** (attempt // 2 * (-0.5 if attempt % 2 else 0.5))
-            key = self.key.child(GROUPS + attempt)
-            tried = centres + widths * samplers.uniform.draw(key, widths.shape, (-1.0, 1.0), 1)
-            points = np.hstack([points, tried[:, self.problem.target(tried, False) > -np.inf]])
-            if (found := points.shape[1]) >= CHAINS:
-                break
-        if not found:
-            search(self.problem, self.problem.target, thorough=False)  # which may name the cause
-            raise ComputationError("the density is 0 at every start; check the priors' ranges")
-        return points[:, np.arange(CHAINS) % found]
-
-    def _settle(self) -> None:
+    def _settle(self, draws: Floats) -> None:
         """Lets each chain find the mass by itself, so that other modes can show."""
-        draws = self._dispersed()[None]
         self._refit_centring(draws)
         scales = np.minimum(np.array(self.problem.guesses)[:, 1], 1.0)
         if self.hamiltonian:
@@ -241,7 +197,9 @@ class Ensemble:
                 break
             self._refit_centring(draws[-1:])
             self.place(draws[-1])
-        self.refit(draws[SETTLING // 2 :])
+        points = self.refit(draws[SETTLING // 2 :])
+        if self.levels:
+            self.place(starts.with_other_modes(self.problem, points[: self.d], self.centred_rows))
 
     def _refit_centring(self, draws: Floats) -> None:
         if self.levels:
@@ -261,11 +219,11 @@ class Ensemble:
         self.crossed = Crossed(self.problem, self.levels)
         return bool(self.crossed.groups)
 
-    def refit(self, draws: Floats) -> None:
+    def refit(self, draws: Floats) -> Floats:
         """Fits the centring and the metric to these draws, and goes on from the last of them."""
         draws = draws[:: -(len(draws) // max(32, min(self.d // 4, 100))) or -1][::-1]
         if not (has_modes := self.mixture is not None and len(self.mixture.shares) > 1):
-            draws = draws[..., _replacing_strays(draws, self.centred_rows)]
+            draws = draws[..., starts.replacing_strays(draws, self.centred_rows)]
         self._refit_centring(draws)
         z, _, gradients = self.standardized(draws)
         if self.hamiltonian:
@@ -275,6 +233,7 @@ class Ensemble:
         self.variances = z.var(axis=(0, 2))
         if not (self.hamiltonian or has_modes):
             self._set_mixture(self._one_component(np.hstack(z)))
+        return np.asarray(draws[-1])
 
     def _fit_duration(self, draws: Floats | None = None) -> float:
         """Scales the duration for the coordinate with the least mean squared jump, and says how.
@@ -305,18 +264,3 @@ def _by_group(chains: Floats) -> list[Floats]:
 def _within(draws: Floats) -> Floats:
     """Each draw's deviation from its own chain's mean, as a column."""
     return (draws - draws.mean(axis=0)).transpose(1, 0, 2).reshape(draws.shape[1], -1)
-
-
-def _replacing_strays(draws: Floats, centred: list[Array]) -> Array:
-    """The chain that each one should continue: itself, unless it is stuck or holds no mass."""
-    d, densities = draws.shape[1] - 2, draws[:, -1].mean(axis=0)
-    # A low density counts only if the region is not so much wider as to make up for it.
-    widths = np.log(draws[:, :d].std(axis=0))
-    masses = densities + widths.sum(axis=0) - sum(widths[rows].sum(axis=0) for rows in centred)
-    moves = np.isfinite(masses) & (draws[0, -1] != draws[-1, -1])
-    if not moves.any():
-        return np.arange(CHAINS)
-    best = np.flatnonzero(moves)[densities[moves].argmax()]
-    gaps = np.minimum(densities[best] - densities, masses[best] - masses)
-    kept = moves & (gaps < 12 + 5 * math.sqrt(d / len(draws)))
-    return np.where(kept, np.arange(CHAINS), np.resize(np.flatnonzero(kept), CHAINS))

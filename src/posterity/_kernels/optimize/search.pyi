@@ -11,6 +11,7 @@ def search(
     landmarks: Sequence[tuple[int, float]],
     unimodal: bool,
     thorough: bool,
+    held: dict[int, float] | None = None,
 ) -> tuple[list[_Mode], bool]: ...
 def maximize(
     target: Target, start: Floats, widths: Floats, held: dict[int, float]
