@@ -1,9 +1,9 @@
 """The exact and quadrature routes. Each function returns None where no allowed route applies."""
 
 from .events import probability
-from .intervals import shortest_interval
+from .intervals import quantiles, shortest_interval
 from .moments import moment
-from .quantiles import law_of, quantiles
+from .reading import law_of
 from .regions import densest_region
 
 __all__ = ["densest_region", "law_of", "moment", "probability", "quantiles", "shortest_interval"]

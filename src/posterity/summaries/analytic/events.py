@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,8 +19,8 @@ from ...graph.rewrite import peel, push_indices, same
 from ...graph.variable import Kind, Variable
 from .mapped import Derived
 from .pairs import combine, quick_comparison
-from .reading import independent_laws, read_law
-from .results import allowed, to_estimate
+from .reading import allowed, independent_laws, read_law
+from .results import to_estimate
 
 MOST_PAIRS = 2500  # of two mixtures' components; "auto" leaves more to Monte Carlo
 
@@ -88,16 +88,6 @@ def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
     return lambda truths: event.function(*(operand(truths) for operand in operands))
 
 
-def _in_order(rows: Iterable[Numbers]) -> list[Numbers]:
-    """Sorts each entry across a few rows, which np.sort would do one entry at a time."""
-    ordered: list[Numbers] = []
-    for row in rows:
-        for place, other in enumerate(ordered):
-            ordered[place], row = np.minimum(other, row), np.maximum(other, row)
-        ordered.append(row)
-    return ordered
-
-
 def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measured:
     """Adds up the stretches between neighbouring cuts on which the formula holds."""
     rising, tails = [], []
@@ -115,7 +105,9 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measure
         sum(other <= own for other in odds[:i]) + sum(other < own for other in odds[i + 1 :])
         for i, own in enumerate(odds)
     ]
-    belows, aboves = map(_in_order, zip(*sides, strict=True))
+    belows, aboves = (
+        np.sort(np.broadcast_arrays(*side), axis=0) for side in zip(*sides, strict=True)
+    )
     ends = zip([0.0, *belows, 1.0], [1.0, *aboves[::-1], 0.0], strict=True)
     masses = [
         np.where(next_below < above, next_below - below, above - next_above)

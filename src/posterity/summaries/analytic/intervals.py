@@ -1,4 +1,4 @@
-"""The shortest interval that holds a given probability.
+"""Quantiles, and the shortest interval that holds a given probability.
 
 An interval is placed by its split: the log of the ratio of the lower tail to the upper.
 """
@@ -17,7 +17,7 @@ from ...graph.law import Law, Measured
 from ...graph.variable import Variable
 from .mapped import parts, value_at
 from .pairs import Integrated
-from .quantiles import MOST_FOR_DENSITIES, law_for
+from .reading import MOST_FOR_DENSITIES, MOST_FOR_QUANTILES, law_for
 from .results import to_estimate
 from .sums import Summed
 
@@ -28,6 +28,18 @@ FURTHEST_SPLIT = 36.0  # beyond it, one tail is below the rounding of the other
 FLAT = 1e-7  # smaller changes of a log density may be its error
 
 Ends = tuple[Measured, Measured]
+
+
+def quantiles(x: Variable, q: Floats, method: str, tol: float | None) -> Estimate | None:
+    law = law_for(x, method, MOST_FOR_QUANTILES)
+    if law is None:
+        return None
+    with np.errstate(all="ignore"):
+        value, error, evaluations = law.measure_quantile(q.reshape(-1, *(1,) * x.ndim), False)
+    if x.ndim:
+        value, error = (np.moveaxis(each, 0, -1) for each in np.broadcast_arrays(value, error))
+    measured = Measured(value, error, evaluations)
+    return to_estimate(measured, law.method, x.shape, method, tol, trailing=q.shape)
 
 
 def _ends_at(law: Law, prob: float, split: Floats) -> Ends:
@@ -57,7 +69,7 @@ def _level_splits(
 
 
 def level_ends(law: Law, prob: float, cells: int) -> tuple[Floats, Floats, int]:
-    """The quick ways for a density with one peak: a row of ends for each entry, and their error.
+    """Ends of equal density, if that has one peak: a row of them for each entry, and their error.
 
     The ends are NaN where that is in doubt. A pair's density counts as having one peak if its
     means over that many `cells` do. The law has at most one axis.

@@ -9,8 +9,8 @@ from ...graph.rewrite import push_indices
 from ...graph.variable import Variable
 from .formulas import Moments, affine_moment, closed_moments
 from .propagation import ROUNDING, Propagation
-from .reading import single_law
-from .results import allowed, beyond, to_estimate
+from .reading import allowed, single_law
+from .results import beyond, to_estimate
 from .smooth import has_own_nodes, on_own_nodes
 
 MISSING = (

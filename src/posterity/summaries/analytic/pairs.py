@@ -103,7 +103,7 @@ class Integrated(Combined):
     def measure_tail(self, x: Numbers, upper: bool) -> Measured:
         shape = joint_shape(self.shape, getattr(x, "shape", ()))
         low, high = self.support()
-        # Chains simplify only by what holds for all their entries, so each sign of x goes alone.
+        # A bijector simplifies only if all its entries agree, so each sign of x is taken apart.
         inside = (low < x) & (x < high)
         groups = [inside & each for each in (x < 0, x == 0, x > 0)]
         if any(map(every, groups)):

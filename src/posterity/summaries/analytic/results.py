@@ -8,7 +8,7 @@ from ..._inputs import LARGEST
 from ..._typing import Array, Shape
 from ...estimate import Estimate
 from ...graph.bijectors import every
-from ...graph.law import Law, Measured
+from ...graph.law import Measured
 
 UNSETTLED = 'the quadrature did not converge; try method="monte-carlo"'
 TOO_EXTREME = "the parameters are too extreme to evaluate in double precision"
@@ -16,10 +16,6 @@ TOO_EXTREME = "the parameters are too extreme to evaluate in double precision"
 
 def beyond(tol: float) -> str:
     return f"the quadrature cannot reach tol = {tol:g}; allow a larger error"
-
-
-def allowed(law: Law | None, method: str) -> Law | None:
-    return None if law is None or (method == "exact" and law.method != "exact") else law
 
 
 def to_estimate(

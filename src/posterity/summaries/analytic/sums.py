@@ -57,7 +57,7 @@ class Summed(Combined):
 
     @property
     def tail_cost(self) -> float:
-        """It counts tenfold where only bisection can find a jump, which is at no whole number."""
+        """Tenfold if the atoms are not whole numbers, since then quantiles need bisection."""
         return self.terms * (10 if self.has_atoms and not self.discrete else 1)
 
     def given(self, other: Law, count: Numbers) -> Law | None:

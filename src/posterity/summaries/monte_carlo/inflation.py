@@ -131,10 +131,11 @@ def inflation(simulation: Simulation, influence: Influence, summaries: int) -> I
             # A few long visits to a tail make the terms' mean skewed, and its variance too low.
             visits = carriers / ratio
             own *= 1 + np.maximum(1 - 1 / ratio, 0.0) * 2 / (1 + visits)
-            doubt = np.maximum(1 - visits / FEW_VISITS, 0.0)
-            if doubt.any():
+            # With hardly any visits, it moves towards the time of the table's slowest column.
+            shortfall = np.maximum(1 - visits / FEW_VISITS, 0.0)
+            if shortfall.any():
                 per_row = simulation.draws / table.rows
-                own *= np.maximum(_autocorrelation_time(table) * per_row / own, 1.0) ** doubt
+                own *= np.maximum(_autocorrelation_time(table) * per_row / own, 1.0) ** shortfall
             own = np.minimum(own, simulation.draws)
         else:
             variance = np.vecdot(centred, centred) / (

@@ -15,7 +15,7 @@ from ...estimate import Estimate
 from ...graph import Kind
 from .review import Review, needs_review
 from .simulation import Batch, Simulation, draws_for
-from .sums import UNSEEN_EVENTS, add_draws, moment_inflation, no_sums, statistics
+from .sums import UNSEEN_EVENTS, moment_inflation, no_sums, power_sums, statistics
 
 
 def draws_for_probability(draws: int, error: Numbers, tol: float) -> float:
@@ -34,13 +34,16 @@ def _possible(is_event: bool, which: str) -> tuple[float, float]:
 def moment(simulation: Simulation, which: str) -> Estimate:
     """The "mean", "var" or "std" of each entry."""
     is_event = simulation.x.kind is Kind.EVENT
-    is_probability, sums, done = is_event and which == "mean", no_sums(simulation.x.size), 0
+    needs = draws_for_probability if is_event and which == "mean" else draws_for
     while True:
-        found, suspects, inflated = add_draws(simulation, sums, done, which)
-        done, (factor, failures) = simulation.draws, inflated or (1.0, {})
+        sums, factor = power_sums(simulation), None
+        failures: dict[str, Array] = {}
+        if not simulation.is_independent:
+            factor, failures = moment_inflation(simulation, sums, which)
+        found, suspects = statistics(simulation, sums, which, factor)
         if not is_event and needs_review(simulation, which, suspects):
             with np.errstate(all="ignore"):
-                review = Review(simulation, which, sums, found, factor)
+                review = Review(simulation, which, found, 1.0 if factor is None else factor)
                 review.run(suspects)
             if review.extend():
                 continue
@@ -48,7 +51,7 @@ def moment(simulation: Simulation, which: str) -> Estimate:
         for failed in failures.values():
             found[:, failed] = np.nan  # so that no tolerance waits for it
         estimate = simulation.estimate(found, _possible(is_event, which))
-        if not simulation.extend(estimate, draws_for_probability if is_probability else draws_for):
+        if not simulation.extend(estimate, needs):
             return simulation.refusing(estimate, failures)
 
 

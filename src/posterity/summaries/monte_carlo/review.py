@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._kernels.statistics import reductions
 from ..._typing import Array, Floats, Numbers
+from ...distributions.composite import Composite
 from ...graph import Kind, Variable
 from ...graph.analysis import Analysis, own_smoothness
 from ...graph.dependence import ancestry
@@ -20,7 +21,7 @@ from ...graph.plan import sample_jointly
 from ...graph.rewrite import push_indices
 from . import tails, tilting, unseen
 from .simulation import Simulation
-from .sums import UNSEEN_EVENTS, add_draws, no_sums
+from .sums import UNSEEN_EVENTS, moment_inflation, power_sums, statistics
 
 ADVICE = "use po.quantile or po.interval, or summarise the log"
 INFINITE = f"some draws are infinite, so there is no {{}}; {ADVICE}"
@@ -50,7 +51,7 @@ def _has_rough_step(x: Variable) -> bool:
         if node.is_stored:
             continue
         if node.is_random:
-            is_rough = node.kind is not Kind.REAL or hasattr(type(node), "parts")  # as mixtures
+            is_rough = node.kind is not Kind.REAL or isinstance(node, Composite)  # as mixtures
         elif operation := node.operation:
             is_rough = operation.saturates or operation.smoothness is not Smoothness.SMOOTH
         else:
@@ -96,12 +97,11 @@ class Review:
 
     wants_draws = False  # whether rare values that no draw has met make most of some error
 
-    def __init__(
-        self, simulation: Simulation, which: str, sums: Floats, found: Floats, factor: Numbers
-    ) -> None:
+    def __init__(self, simulation: Simulation, which: str, found: Floats, factor: Numbers) -> None:
         self.simulation, self.which, self.found = simulation, which, found
         self.x, self.order = simulation.plan.outputs[0], 1 if which == "mean" else 2
         self.failures: dict[str, Array] = {}
+        sums = power_sums(simulation)
         self.is_finite = np.isfinite(sums).all(axis=1)
         self.centre, self.is_constant = sums[:, reductions.CENTRE], sums[:, reductions.UNIT] == 0
         self.moments, self.errors = found.copy()
@@ -205,7 +205,8 @@ class Review:
             return False
         values = sum(node.size for node in ancestry((self.x,)))
         wanted = min(MOST_GROWTH * chosen.draws, MOST_PLAIN_VALUES // values)
-        simulation.draws = max(wanted, chosen.draws)
+        if wanted > chosen.draws:
+            simulation.draws, simulation.kept = wanted, None
         return wanted > chosen.draws
 
     def _run_tilted(self, pilot: tilting.Pilot, needed: Array, cost: float) -> None:
@@ -218,7 +219,9 @@ class Review:
         with tilting.evaluating():
             if chosen.tol is None and chosen.executor is None:
                 run.collect()  # the look at its tail then need not make the draws again
-            (corrections, errors), suspects, _ = add_draws(run, no_sums(len(needed)), 0, "mean")
+            sums = power_sums(run)
+        factor = None if run.is_independent else moment_inflation(run, sums, "mean").factor
+        (corrections, errors), suspects = statistics(run, sums, "mean", factor)
         if not np.isfinite(corrections[needed]).all():
             raise tilting.UndefinedError
         self.moments = self.moments + np.where(needed, corrections, 0.0)

@@ -115,6 +115,7 @@ class Simulation:
     ties = 0
     kept: Array | None = None  # every draw as (entries, draws), once they are at hand
     hits: Floats | None = None  # of each event, if they have been counted already
+    summed: tuple[Floats, int] | None = None  # the power sums, and how many draws they hold
     stored = is_serial = resamples = False
     is_only_stored = False  # whether one table of stored draws is all of its randomness
     method = "monte-carlo"
@@ -253,7 +254,7 @@ class Simulation:
     def of_function(self, x: Variable, draws: Array) -> Simulation:
         """The same run for x, a function of this Variable, whose draws are known already."""
         other = copy.copy(self)
-        other.x, other.plan, other.kept, other.ties = x, Plan((x,)), draws, 0
+        other.x, other.plan, other.kept, other.ties, other.summed = x, Plan((x,)), draws, 0, None
         return other
 
     def extend(

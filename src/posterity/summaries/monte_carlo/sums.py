@@ -50,19 +50,17 @@ def statistics(
     return reductions.statistics(sums, which, UNSEEN_EVENTS, is_probability, share, factor)
 
 
-def add_draws(
-    simulation: Simulation, sums: Floats, done: int, which: str
-) -> tuple[Floats, list[int], Inflation | None]:
-    """Adds the draws after those `done` to the sums. Returns their `statistics` and inflation."""
-    kept = simulation.kept
+def power_sums(simulation: Simulation) -> Floats:
+    """Those of all its draws. Only the draws that were added since the last call are read."""
+    sums, done = simulation.summed or (no_sums(simulation.x.size), 0)
+    if done == simulation.draws:
+        return sums
     if simulation.hits is not None:
         reductions.add_counts(sums, simulation.hits, simulation.draws)
-    elif kept is not None and not done:
-        reductions.add_draws(sums, kept, simulation.weights)
+    elif simulation.kept is not None and not done:
+        reductions.add_draws(sums, simulation.kept, simulation.weights)
     else:
         for part in simulation.run(partial(_sums_of, len(sums)), done, simulation.draws):
             reductions.add_sums(sums, part)
-    if simulation.is_independent:
-        return *statistics(simulation, sums, which), None
-    inflated = moment_inflation(simulation, sums, which)
-    return *statistics(simulation, sums, which, inflated.factor), inflated
+    simulation.summed = sums, simulation.draws
+    return sums
