@@ -147,3 +147,9 @@ def test_a_difference_that_rounds_to_zero_is_a_tie():
 def test_only_the_entries_that_are_read_are_drawn():
     rates = po.Beta(N(np.arange(10.0, 10**6), 0.1), 10)  # drawing them all would take minutes
     assert_agrees(po.prob(rates[0] + N(0, 1) > rates[0], **MONTE_CARLO), 0.5)
+
+
+def test_plain_draws_stand_where_tilting_many_sources_would_do_worse():
+    claims = sum(po.LogNormal(0, 1) * (U(0, 1) < 0.1) for _ in range(40))
+    assert_agrees(found := po.std(claims, **MONTE_CARLO), (4 * np.e**2 - 0.4 * np.e) ** 0.5)
+    assert found.error < 0.1

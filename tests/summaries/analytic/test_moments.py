@@ -235,3 +235,10 @@ def test_a_count_that_can_be_zero_is_no_denominator(count):
         with pytest.raises(po.ComputationError, match="does not exist"):
             po.mean(x)
     assert_right(po.mean(1 / (po.Poisson(3) + 1)), -np.expm1(-3) / 3)
+
+
+def test_two_large_mixtures_leave_a_smooth_moment_to_draws():
+    a, b = (po.Mixture([gamma(k) for k in range(1, 101)], np.full(100, 0.01)) for _ in "ab")
+    found = po.mean(a / (a + b), draws=2000, rng=0)  # a grid for each pair would take gigabytes
+    assert found.method == "monte-carlo"
+    assert abs(found.value - 0.5) < 4 * found.error

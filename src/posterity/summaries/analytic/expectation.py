@@ -32,6 +32,7 @@ MOST_TERMS = {1: 2**15, 2: 2**10}  # of a sum over a count, by the number of sou
 LEAST_SPREAD = 1e-140  # of an expression that may have a narrow feature
 PANEL_NODES = 256  # about how many one integral takes
 POINTS_AT_ONCE = 2**17
+MOST_MIXTURE_POINTS = 2**22  # of one entry; two mixtures take a grid for each pair of components
 NO_NODES = Nodes({}, np.zeros((1, 1, 1)), np.zeros((1, 1, 1)))
 
 # Weighted terms at some points; with panels, also given the integral that each point belongs to.
@@ -73,6 +74,8 @@ class Expectation:
             if not terms <= MOST_TERMS[len(self.laws)] * (1 if self.steps else 4):
                 raise NoRouteError
             points *= terms
+        if points > MOST_MIXTURE_POINTS and any(law.components for law in self.laws.values()):
+            raise NoRouteError
         return points
 
     def _nodes(self, axis: int, points: Floats) -> Nodes:

@@ -28,6 +28,7 @@ from .smooth import has_own_nodes, on_own_nodes
 ROUNDING = 2e-14
 # A divisor is clear of 0 if its density there, per spread, is that of a normal tail below 1e-15.
 NEGLIGIBLE_DENSITY = 8e-15
+MOST_PAIRS = 100  # of components, in a divisor that combines two mixtures
 
 
 def _sum(a: Moments, b: Moments, sign: float = 1.0) -> Moments:
@@ -74,7 +75,7 @@ def _has_pole(x: Elementwise) -> bool:
         divides = isinstance(last, Constant) and bool(np.all(last.value <= -1))
     else:
         divides = x.function is np.reciprocal
-    if not divides or divisor is None or (law := read_law(divisor)) is None:
+    if not divides or divisor is None or (law := read_law(divisor, MOST_PAIRS)) is None:
         return False
     if law.has_atoms:
         return law.discrete and bool(np.all(law.pdf(np.float64(0)) > 1e-15))

@@ -6,6 +6,7 @@ and what that cannot reach widens the error.
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -178,16 +179,10 @@ class Review:
         large = self.errors * max(LARGE_SDS * math.sqrt(n), LARGE_SHARE * n)
         negligible = np.where(self.open, NEGLIGIBLE * self.errors, np.inf)
         for reach in REACHES if tilt.is_possible else ():
-            try:
+            with suppress(tilting.UndefinedError):
                 pilot = tilting.pilot(tilt, large, negligible, key, draws, reach)
-                # Plain draws that met a huge value by luck have a true but needlessly wide error.
-                is_better = suspect & (pilot.spread < self.errors * math.sqrt(n) / 4)
-                if (needed := is_better | (pilot.outlying > negligible)).any():
-                    self._run_tilted(pilot, needed, tilt.cost)
-                tilted, seen = needed, pilot.draws
+                tilted, seen = self._use(pilot, suspect, self._tilted_draws(tilt.cost)), pilot.draws
                 break
-            except tilting.UndefinedError:
-                continue
         if watched:
             if seen is None:
                 drawn = sample_jointly(watched, max(draws, tilting.FEWEST_PILOT_DRAWS), key, 1, 0)
@@ -209,11 +204,32 @@ class Review:
             simulation.draws, simulation.kept = wanted, None
         return wanted > chosen.draws
 
-    def _run_tilted(self, pilot: tilting.Pilot, needed: Array, cost: float) -> None:
+    def _tilted_draws(self, cost: float) -> int:
+        """A quantile costs as much as dozens of plain draws, so only a tolerance gets as many."""
         chosen, draws = self.simulation.settings, self.simulation.draws
-        if chosen.tol is None:  # a quantile costs as much as dozens of plain draws
-            most = MOST_TILTED_VALUES * math.sqrt(draws / chosen.draws) / cost
-            draws = max(min(draws, int(most)), FEWEST_TILTED_DRAWS)
+        most = MOST_TILTED_VALUES * math.sqrt(draws / chosen.draws) / cost
+        return max(min(draws, int(most)), FEWEST_TILTED_DRAWS) if chosen.tol is None else draws
+
+    def _use(self, pilot: tilting.Pilot, suspect: Array, draws: int) -> Array:
+        """Allows for the large terms, in whichever way leaves the smaller error.
+
+        One adds their mean size to the error. The other makes this many tilted draws, and its
+        entries are returned.
+        """
+        matters = self.open & (pilot.outlying > NEGLIGIBLE * self.errors)
+        widened = np.hypot(self.errors, pilot.outlying)
+        tilted_errors = pilot.spread / math.sqrt(draws)
+        # Plain draws that met a huge value by luck have a true but needlessly wide error.
+        needed = (matters & (tilted_errors < widened)) | (
+            suspect & (tilted_errors < self.errors / 4)
+        )
+        if (needed := needed | (matters & pilot.out_of_reach)).any():
+            self._run_tilted(pilot, needed, draws)
+        self.errors = np.where(matters & ~needed, widened, self.errors)
+        return np.asarray(needed)
+
+    def _run_tilted(self, pilot: tilting.Pilot, needed: Array, draws: int) -> None:
+        chosen = self.simulation.settings
         key = self.simulation.key.child(TILTED_STREAM)
         run = Simulation(pilot.weighted, chosen._replace(draws=draws, rng=key, tol=None))
         with tilting.evaluating():

@@ -31,6 +31,7 @@ JUMP_SCALES, FAR_JUMPS = (4.0, 12.0), 0.25  # the sds of a widened score, and th
 JOINT_SCALES = (2.0, 3.5)  # the sds of all the scores, in two parts
 MOST_SCORES = 256  # that share one weight
 MOST_PILOT_VALUES, FEWEST_PILOT_DRAWS = 2**22, 250
+MOST_PILOT_TAILS = 2**19  # that the quantiles of one round may take
 SEARCH_STEPS = 10  # for a quantile that has no formula
 MOST_COST = 1000.0  # a distribution with dearer quantiles is drawn as usual
 MOST_ROUNDS, MOST_DESIGN_POINTS = 6, 12
@@ -237,7 +238,7 @@ def pilot(
 
     Raises UndefinedError if the expression cannot be evaluated for scores up to `reach`.
     """
-    draws = max(min(draws, MOST_PILOT_VALUES // tilt.width), FEWEST_PILOT_DRAWS)
+    draws = max(min(draws, int(MOST_PILOT_TAILS / tilt.cost)), FEWEST_PILOT_DRAWS)
     watched, shifts = tilt.watched, np.empty((0, tilt.count, *tilt.batch))
     for turn in range(MOST_ROUNDS):
         scores = Scores(shifts, reach)
