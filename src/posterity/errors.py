@@ -28,7 +28,7 @@ class ComputationWarning(RuntimeWarning):
     """Some entries of a batch or a table could not be computed, and are NaN."""
 
 
-def subscript(index: Iterable[int]) -> str:
+def subscript(index: Iterable[object]) -> str:
     """An index as it is written, such as `[3, 1]`; nothing for a scalar."""
     listed = ", ".join(str(position) for position in index)
     return f"[{listed}]" if listed else ""

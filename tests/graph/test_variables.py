@@ -154,3 +154,9 @@ def test_a_mixture_depends_on_all_of_its_weights():
     # E[share * x] = 9 E[share (1 - share)], against 2.25 if they were independent.
     found = po.mean(share[0, 0] * x[0], rng=1)
     assert abs(found.value - 9 * 0.01 / (0.2 * 1.2)) < 4 * found.error
+
+
+@pytest.mark.parametrize("name", ["mean", "quantile", "plot"])
+def test_a_summary_that_is_no_method_points_to_the_function(name):
+    with pytest.raises(AttributeError, match=r"^this Variable has no attribute.*po\.mean"):
+        getattr(po.Normal(0, 1) * po.Normal(0, 1), name)

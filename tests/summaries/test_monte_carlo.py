@@ -56,7 +56,7 @@ def test_stored_draws_pair_row_by_row_and_are_not_resampled():
     found = po.mean(values, draws=10**6)
     assert_allclose([found.value, found.error], [values.mean(), stats.sem(values)])
     assert found.evaluations == 1000
-    with pytest.raises(po.ComputationError, match="1,000 draws that were given"):
+    with pytest.raises(po.ComputationError, match="1,000 draws that this rests on"):
         po.mean(values, tol=1e-3)
 
 

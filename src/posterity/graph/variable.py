@@ -337,13 +337,15 @@ class _DistributionMethod(NamedTuple):
     name: str
 
     def __get__(self, x: Variable | None, owner: type) -> object:
-        if x is None or (distribution := _BUILDERS["as_distribution"](x)) is None:
+        is_method = x is not None and self.name in DISTRIBUTION_METHODS
+        if not is_method or (distribution := _BUILDERS["as_distribution"](x)) is None:
             raise AttributeError(
-                f"this Variable has no attribute {self.name!r}, as it is no distribution; use "
-                "po.mean, po.prob, po.quantile and the like"
+                f"this Variable has no attribute {self.name!r}"
+                f"{', as it is no distribution' * is_method}; use po.mean(x), po.prob(x > 0), "
+                "po.quantile(x, q), po.plot.density(x) and the like"
             )
         return getattr(distribution, self.name)
 
 
-for _name in DISTRIBUTION_METHODS:
+for _name in (*DISTRIBUTION_METHODS, "quantile", "interval", "hdi", "sd", "summary", "plot", "rvs"):
     setattr(Variable, _name, _DistributionMethod(_name))

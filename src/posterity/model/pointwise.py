@@ -9,6 +9,7 @@ from ..distributions import Distribution
 from ..distributions.censored import Censored
 from ..graph import Variable, apply
 from ..graph.arrays import Indexed, numbered
+from ..graph.expressions import where
 from ..graph.identity import substitute
 from ..graph.summand import kernel
 from .data import Data
@@ -24,8 +25,8 @@ def log_likelihood(predicted: Distribution, data: Data) -> Variable:
     ends = data.lower, data.upper
     below, above = ([tail(end) for end in ends] for tail in (predicted.logcdf, predicted.logsf))
     terms = kernel(likelihoods.log_between, *below, *above)
-    terms = np.where(data.upper == np.inf, above[0], terms)
-    terms = np.where(data.lower == data.upper, predicted.log_density(data.lower), terms)
+    terms = where(data.upper == np.inf, above[0], terms)
+    terms = where(data.lower == data.upper, predicted.log_density(data.lower), terms)
     if np.all(data.counts == 1):
         return terms
     return Indexed(terms, numbered(terms).repeat(data.counts.astype(int).ravel()))

@@ -141,5 +141,5 @@ def corr(x: Quantity, y: Quantity, **options: Unpack[MomentOptions]) -> Estimate
     with holding_warnings():
         guess = np.nan_to_num(ask(u * v))
     # The mean of the influence function corrects the guess, and has the correlation's own error.
-    found = guess + ask(u * v - guess / 2 * (u * u + v * v), tol=chosen.tol)
+    found: Estimate = guess + ask(u * v - guess / 2 * (u * u + v * v), tol=chosen.tol)
     return found.within(-1.0, 1.0).refusing(failures)

@@ -141,7 +141,7 @@ def moment_given(x: Variable, given: Variable, which: str, chosen: Settings) -> 
         mean = moment(Simulation(deviations, plain._replace(tol=tol)), "mean")
         if tol and mean.evaluations > plain.draws:  # P(given) must be as precise
             mean *= chance / _enough_draws(weight, plain._replace(draws=mean.evaluations))[1]
-        return mean + guess
+        return replace(mean, value=mean.value + guess)
 
     if which != "mean":
         with holding_warnings():  # the variance gives them again

@@ -14,7 +14,7 @@ from .._inputs import POSITIVE, Domain, common_shape, draw_count, scalar
 from .._kernels.random.stream import key_from
 from .._kernels.threads import worker_count
 from .._labels import common_labels
-from .._typing import Floats, Numeric, Rng
+from .._typing import Array, Floats, Numeric, Rng
 from ..distributions.compound import Compound
 from ..errors import ComputationError, brief
 from ..estimate import Estimate
@@ -105,9 +105,7 @@ def as_quantity(x: Quantity) -> Variable:
                 "a fit has several parameters; pick one by fit[name], or use po.summary"
             )
         if np.isscalar(x) or isinstance(x, Mapping) or hasattr(type(x), "problem"):  # a model
-            raise TypeError(
-                f"{brief(x)} is not uncertain; give a Variable, or an array of draws"
-            )
+            raise TypeError(f"{brief(x)} is not uncertain; give a Variable, or an array of draws")
     return Draws.borrowing(x)
 
 
@@ -228,7 +226,7 @@ class Subject:
                 lambda x, given=None: Subject(x, chosen, given).answer(without_draws, from_draws),
             )
         if self.given is not None and self.given.shape:
-            return self._by_entry(lambda part: part.answer(without_draws, from_draws))
+            return self._by_entry(self.given, lambda part: part.answer(without_draws, from_draws))
         estimate, method = None, self.settings.method
         if not (self.is_stored or method == "monte-carlo"):
             with np.errstate(under="ignore"):
@@ -242,17 +240,17 @@ class Subject:
             estimate = from_draws(self)
         return self.labelled(estimate)
 
-    def _by_entry(self, ask: Callable[["Subject"], Estimate]) -> Estimate:
+    def _by_entry(self, events: Variable, ask: Callable[["Subject"], Estimate]) -> Estimate:
         """Asks about each entry of a batch of conditions, and the entries of x that it meets."""
-        owners = np.broadcast_to(numbered(self.given), self.x.shape)
-        answers, failures = {}, {}
-        for place in range(self.given.size):
-            given = Indexed(self.given, np.asarray(place))
+        owners = np.broadcast_to(numbered(events), self.x.shape)
+        answers, failures = dict[int, Estimate](), dict[str, Array]()
+        for place in range(events.size):
+            given = Indexed(events, np.asarray(place))
             try:
                 x = Indexed(self.x, np.flatnonzero(owners == place).squeeze())
                 answers[place] = ask(Subject(x, self.settings, given))
-            except ComputationError as error:
-                failures[str(error)] = (owners == place) | failures.get(str(error), False)
+            except ComputationError as cause:
+                failures[str(cause)] = (owners == place) | failures.get(str(cause), False)
         if not answers:
             raise ComputationError("; ".join(failures) or "given has no entries")
         # The sum has the method that ranks highest, and all the evaluations.

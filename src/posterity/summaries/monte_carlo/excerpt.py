@@ -1,6 +1,7 @@
 """A task's share of stored draws, so that an executor is not sent whole tables with each task."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class BlockRows(Variable):
         self.shape, self.kind, self.blocks = stored.shape, stored.kind, blocks
 
     def draw_block(self, block: Block, *parents: Numbers) -> Array:
-        return self.blocks[block.rows[BlockRows].start]
+        return self.blocks[cast(slice, block.rows[BlockRows]).start]
 
 
 class Excerpt(Plan):

@@ -154,12 +154,6 @@ class Simulation:
         """Whether the errors of many independent draws apply, so far as the draws have been run."""
         return not (self.is_serial or self.resamples or self.effective_rows < FEW_ROWS)
 
-    @property
-    def origin(self) -> str:
-        """What messages call the stored draws, after "the draws"."""
-        is_own = any(table.pairing == Draws.pairing for table in self.plan.tables)
-        return "that were given" if is_own else "of the fit"
-
     def run(
         self, consume: Consumer[Result], start: int, stop: int, locally: bool = False
     ) -> Iterable[Result]:
@@ -270,7 +264,7 @@ class Simulation:
             most = MOST_PICKS_A_ROW * rows if self.resamples else rows
             if self.draws >= most:
                 raise ComputationError(
-                    f"the {rows:,} draws {self.origin} give an error of "
+                    f"the {rows:,} draws that this rests on give an error of "
                     f"{np.nanmax(estimate.error):.2g}, above tol = {tol:g}; only more can lower it"
                 )
         needed = needs(self.draws, estimate.error, tol)
