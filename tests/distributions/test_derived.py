@@ -247,6 +247,7 @@ def test_a_truncated_mixture_needs_no_draws():
     expected = (-2 * 0.01 + upper * (1 - np.sqrt(2 / np.pi))) / (0.01 + upper)
     assert_allclose([x.mean(), po.mean(x).value], expected)
     assert_allclose(two_peaks().truncate(low=1).mean(), 1 + np.sqrt(2 / np.pi))
+    assert_allclose((2 * two_peaks() + 1).truncate(high=3).mean(), 2 * expected + 1)
     cure = po.Mixture([po.Exponential(rate=1), np.inf], [0.6, 0.4]).truncate(low=1)
     assert_allclose(po.prob(cure == np.inf).value, 0.4 / (0.4 + 0.6 / np.e))
     assert_allclose(po.Discrete([0.5, 2.5, 7], [1, 2, 4]).truncate(high=3).mean(), 5.5 / 3)
@@ -273,7 +274,8 @@ def test_scipy_batches_and_tables():
     assert_allclose([x.mean(), x.cdf(2)], [reference.mean(), reference.cdf(2)])
     assert_follows(x[1, 2].sample(5000, rng=1), stats.gamma(3, scale=2))
     assert po.from_scipy(stats.rv_discrete(values=([1, 2.5], [0.5, 0.5]))).mean() == 1.75
-    assert_allclose(po.from_scipy(stats.rv_histogram(([1, 3], [0, 1, 2]))).cdf(1.5), 0.625)
+    histogram = po.from_scipy(stats.rv_histogram(([1, 0, 3], [0, 1, 2, 3])))
+    assert_allclose([histogram.cdf(2.5), histogram.mean()], [0.625, 2])
 
 
 def test_bernoulli_rows_with_a_plain_probability():
@@ -295,3 +297,10 @@ def test_narrow_intervals_and_the_ends_keep_their_digits():
     narrow = po.Normal(0, 1e12).truncate(0, 1)
     assert_allclose([narrow.cdf(0.25), narrow.ppf(0.25), narrow.pdf(0.1)], [0.25, 0.25, 1], 1e-12)
     assert_follows(narrow.sample(2000, rng=1), stats.uniform())
+
+
+def test_a_scipy_tail_that_fails_far_out():
+    x = po.from_scipy(stats.invgauss(0.5))
+    assert (x.sf(np.exp(30)), x.cdf(np.exp(30))) == (0, 1)
+    arms = [x, x.independent_copy(), x.independent_copy()]
+    assert_allclose(po.compare(arms, rng=1).prob_best.value, 1 / 3)

@@ -120,7 +120,7 @@ class Shifted(Composite):
         if not (distribution.is_continuous or (distribution.is_count and whole)):
             raise TypeError(
                 f"{distribution!r} takes separate values, so only counts plus a whole number are "
-                "a distribution; shift or scale the data instead"
+                "a distribution; shift or scale the data, or a Mixture's components, instead"
             )
         own = form_of(partial(AffineLaw, sign=sign), scale=POSITIVE, shift=FINITE)
         super().__init__(own, [scale, shift], {"distribution": distribution})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -320,11 +321,11 @@ class Distribution(Variable):
 
     def _by_quadrature(self, method: str) -> Numbers:
         """A moment for which the Family has no formula."""
-        law = self.marginal()
-        if method == "mode" or law is None or (law.components and law.has_atoms != law.discrete):
-            instead = "map_estimate" if method == "mode" else method
-            raise TypeError(f"{self!r} has no formula for its {method}; use po.{instead}")
-        return implementation(method)(self, method="quadrature").value
+        if method != "mode" and self.marginal() is not None:
+            with suppress(ValueError):  # which says that only draws would serve
+                return implementation(method)(self, method="quadrature").value
+        instead = "map_estimate on a Model" if method == "mode" else method
+        raise TypeError(f"{self!r} has no formula for its {method}; use po.{instead}")
 
     def _defined(self, method: str) -> Any:
         """The result of a method, which is refused where it does not exist."""

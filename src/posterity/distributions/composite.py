@@ -66,17 +66,15 @@ class DerivedFamily(ScalarFamily):
 
     def marginal(self, positions: Array | None) -> Law | None:
         """That of a mixture is again a mixture, so that no quadrature misses a narrow component."""
-        if self.discrete or not self.base.components:
-            return super().marginal(positions)
-        laws = [replace(self, base=each) for each in self.base.components]
+        mixture = self.base.marginal(None)
+        if mixture is None or self.discrete or not mixture.components:
+            return mixture and super().marginal(positions)
+        laws = [replace(self, base=each) for each in mixture.components]
         with np.errstate(all="ignore"):
             shares = [np.exp(each.log_share() - self.log_share()) for each in laws]
-        kept = [
-            (w * x, law)
-            for w, x, law in zip(self.base.weights, shares, laws, strict=True)
-            if np.any(x)
-        ]
-        return type(self.base)(*zip(*kept, strict=True)).marginal(positions)
+        kept = [number for number, share in enumerate(shares) if np.any(share)]
+        weights = [mixture.weights[number] * shares[number] for number in kept]
+        return type(mixture)(weights, [laws[number] for number in kept]).marginal(positions)
 
 
 class Composite(Distribution):

@@ -85,21 +85,22 @@ class ScipyLaw(ScalarFamily):
         result = self._call("logpmf" if self.discrete else "logpdf", x)
         return np.fmax(result, -np.inf)  # far out, some of SciPy's formulas give inf - inf
 
-    def _argument(self, x: Numbers) -> Numbers:
-        """Counts are rounded down, and refused where SciPy would sum too many masses for them."""
-        if (
-            self.discrete
-            and not self._defines("_cdf")
-            and np.any(np.isfinite(x) & (x > MOST_ATOMS))
-        ):
+    def _tail(self, name: str, x: Numbers, limits: tuple[float, float]) -> Numbers:
+        """Where SciPy's formula gives NaN, far out, the tail takes its limit on that side."""
+        if self.discrete and not self._defines("_cdf") and np.any((x > MOST_ATOMS) & (x < np.inf)):
             raise ComputationError(f"SciPy has no formula for this tail beyond {MOST_ATOMS:,}")
-        return np.floor(x) if self.discrete else x
+        result = self._call(name, np.floor(x) if self.discrete else x)
+        if (failed := np.isnan(result) & ~np.isnan(x)).any():
+            return np.where(failed, np.where(x < self._call("median"), *limits), result)
+        return result
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._call("sf" if upper else "cdf", self._argument(x))
+        return self._tail("sf", x, (1, 0)) if upper else self._tail("cdf", x, (0, 1))
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._call("logsf" if upper else "logcdf", self._argument(x))
+        return (
+            self._tail("logsf", x, (0, -np.inf)) if upper else self._tail("logcdf", x, (-np.inf, 0))
+        )
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         if self.discrete and not self._defines("_ppf"):
@@ -113,12 +114,14 @@ class ScipyLaw(ScalarFamily):
 
     def _moment(self, name: str) -> Numbers | None:
         """A finite one of a continuous law is left to quadrature, since SciPy's has no error."""
-        if not self.discrete and (self.source is self.original or not self._defines("_stats")):
+        if self.discrete or _is_table(self.source):
+            return self._call(name)
+        if self.source is self.original or not self._defines("_stats"):
             return None
         value = self._call(name)
         # SciPy also gives inf for the mean of some laws with a heavy lower tail.
         has_mean = (self.support()[0] > -np.inf) | np.isfinite(self._call("mean"))
-        return value if self.discrete or every((value == np.inf) & has_mean) else None
+        return value if every((value == np.inf) & has_mean) else None
 
     def mean(self) -> Numbers | None:
         return self._moment("mean")
