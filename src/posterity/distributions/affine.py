@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -93,14 +93,14 @@ class _Map(NamedTuple):
     """`shift + sign * scale * distribution`"""
 
     distribution: Distribution
-    scale: Any = 1.0
-    shift: Any = 0.0
+    scale: Expression = 1.0
+    shift: Expression = 0.0
     sign: float = 1.0
 
-    def plus(self, other: Any) -> _Map:
+    def plus(self, other: Expression) -> _Map:
         return self._replace(shift=other if equals(self.shift, 0.0) else self.shift + other)
 
-    def times(self, factor: Any) -> _Map:
+    def times(self, factor: Expression) -> _Map:
         """A factor that is a Variable must be positive."""
         negative = not isinstance(factor, Variable) and every(factor < 0)
         size, sign = (-factor, -self.sign) if negative else (factor, self.sign)

@@ -375,10 +375,8 @@ def _brief(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"
     if isinstance(value, np.ndarray):
-        formatter: Any = {"float": _brief}
-        return " ".join(
-            np.array2string(value, threshold=8, separator=", ", formatter=formatter).split()
-        )
+        text = np.array2string(value, threshold=8, separator=", ", formatter={"float": _brief})
+        return " ".join(text.split())
     if isinstance(value, Distribution) and value.parents:  # whose own repr may nest without end
         return f"{type(value).__name__}(...)"
     return repr(value)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -80,7 +79,7 @@ class BetaBinomialLaw(CountFamily):
             return self._summed_tail(k, upper) if log else np.exp(self._summed_tail(k, upper))
         return self._look_up(lambda tails, rows, k: tails[rows, k.astype(np.intp)], k, upper, log)
 
-    def _summed_tail(self, k: Any, upper: bool) -> Any:
+    def _summed_tail(self, k: Numbers, upper: bool) -> Numbers:
         """The log tail as an expression: a log-sum-exp over a new first axis of counts."""
         rank = max(len(shape_of(k)), len(self.shape))
         counts = np.arange(np.max(self.n) + 1).reshape(-1, *(1,) * rank)

@@ -51,7 +51,7 @@ def require_single_numbers(purpose: str, x: Distribution) -> None:
 class DerivedFamily(ScalarFamily):
     """A family that modifies the law `base`, and keeps its traits."""
 
-    base: Any
+    base: ScalarFamily
 
     has_atoms = False
 

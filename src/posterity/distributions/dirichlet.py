@@ -182,8 +182,8 @@ class Dirichlet(ConjugatePrior):
 
 
 class MultinomialLaw(Family):
-    n: Any
-    p: Any
+    n: Numbers
+    p: Floats
 
     discrete = closed_support = True
 

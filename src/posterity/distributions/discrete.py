@@ -37,7 +37,7 @@ class DiscreteLaw(ScalarFamily):
     """The `values` increase, and are those of every entry. `weights` has them on its last axis."""
 
     values: Floats
-    weights: Any
+    weights: Floats
 
     closed_support = has_atoms = True
 
@@ -57,16 +57,16 @@ class DiscreteLaw(ScalarFamily):
         table = self.weights.reshape(-1, len(self.values))
         return DiscreteLaw(self.values, table[positions])
 
-    def _pick(self, table: Any, columns: Array) -> Any:
+    def _pick(self, table: Floats, columns: Array) -> Numbers:
         """From each entry's row of a table that is like the weights."""
         positions = np.asarray(self._rows * len(self.values) + columns)
         return Indexed(table, positions) if isinstance(table, Variable) else table.take(positions)
 
     @cached_property
-    def _masses(self) -> Any:
+    def _masses(self) -> Floats:
         return self.weights / self.weights.sum(axis=-1)[..., np.newaxis]
 
-    def _cumulative(self, upper: bool) -> Any:
+    def _cumulative(self, upper: bool) -> Floats:
         """P(X >= value) or P(X <= value). Dividing last keeps ties among whole weights exact."""
         order = slice(None, None, -1 if upper else 1)
         sums = np.cumsum(self.weights[..., order], axis=-1)
@@ -78,7 +78,7 @@ class DiscreteLaw(ScalarFamily):
     def atoms(self) -> Floats:
         return self.values
 
-    def is_atom(self, x: Numbers) -> Any:
+    def is_atom(self, x: Numbers) -> Array | bool:
         return np.isin(x, self.values)
 
     def impossible(self, data: Floats) -> tuple[Array, str]:
@@ -101,14 +101,14 @@ class DiscreteLaw(ScalarFamily):
         columns = search_rows(tails[:, 1:] if upper else tails[:, :-1], self._rows, q, upper)
         return self.values[columns]
 
-    def _average(self, values: Any) -> Numbers:
+    def _average(self, values: Floats) -> Floats:
         return np.where(self.weights > 0, self._masses * values, 0.0).sum(axis=-1)
 
-    def mean(self) -> Numbers:
+    def mean(self) -> Floats:
         return self._average(self.values)
 
     def var(self) -> Numbers:
-        mean: Any = self.mean()
+        mean = self.mean()
         spread = self._average(np.square(self.values - mean[..., np.newaxis]))
         return np.where(np.isinf(mean), np.inf, spread)
 
@@ -161,14 +161,14 @@ class Discrete(Distribution):
         return {"values": self.values.copy(), **super().parameters}
 
 
-def _merged(weights: Any, places: Array, count: int) -> Any:
+def _merged(weights: Floats, places: Array, count: int) -> Array:
     """The total weight at each of `count` places."""
     if weights.ndim == 1 and not isinstance(weights, Variable):
         return np.bincount(places, weights, count)
     return weights @ (1.0 * (places[:, np.newaxis] == np.arange(count)))
 
 
-def _categories(p: Any) -> DiscreteLaw:
+def _categories(p: Floats) -> DiscreteLaw:
     total = checked_total(p.sum(axis=-1)[..., np.newaxis])
     return DiscreteLaw(np.arange(float(p.shape[-1])), p / total if isinstance(p, Variable) else p)
 
@@ -188,7 +188,7 @@ class Categorical(Distribution):
 
 
 class OrderedLogisticLaw(DiscreteLaw):
-    def __init__(self, location: Any, cutpoints: Any) -> None:
+    def __init__(self, location: Numbers, cutpoints: Floats) -> None:
         self.parameters = self.location, self.cutpoints = location, cutpoints
         self.values, self.discrete = np.arange(cutpoints.shape[-1] + 1.0), True
 
@@ -197,7 +197,7 @@ class OrderedLogisticLaw(DiscreteLaw):
         return np.broadcast_shapes(shape_of(self.location), self.cutpoints.shape[:-1])
 
     @cached_property  # type: ignore[misc]
-    def weights(self) -> Any:  # type: ignore[override]
+    def weights(self) -> Floats:  # type: ignore[override]
         masses = [np.exp(self.logpdf(k)) for k in self.values]
         return np.stack(masses, axis=-1)
 
@@ -209,7 +209,7 @@ class OrderedLogisticLaw(DiscreteLaw):
         known = self.is_atom(x)
         return self._log_mass(np.where(known, x, 0).astype(int)) + np.log(1.0 * known)
 
-    def _log_mass(self, k: Any) -> Any:
+    def _log_mass(self, k: Array | int) -> Numbers:
         last = len(self.values) - 1
         above, below = (self.cutpoints[..., np.clip(each, 0, last - 1)] for each in (k, k - 1))
         result = special.log_expit(above - self.location) * (k < last)

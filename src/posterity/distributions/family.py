@@ -2,7 +2,8 @@
 
 A Family's annotated fields are its parameters. In a model those are Variables, and its formulas
 then build expressions for the tape, provided that they use only ufuncs and `np.where`. A formula
-that needs numbers still works, through a slower call back into Python.
+that needs numbers still works, through a slower call back into Python. Formulas are annotated as
+for numbers, since Variables stand in for those.
 """
 
 from __future__ import annotations
@@ -98,7 +99,7 @@ class Family(ABC):
             return None
         return np.arange(np.min(low), np.max(high) + 1)
 
-    def is_atom(self, x: Numbers) -> Any:
+    def is_atom(self, x: Numbers) -> Array | bool:
         """Whether `logpdf` at x is the log of a probability, rather than of a density."""
         return self.discrete
 
@@ -159,8 +160,10 @@ class ScalarFamily(Family, Law):
         return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
     def take(self, positions: Array) -> Self:
-        def entries(each: Any) -> Any:
-            return (take_law if isinstance(each, Law) else take)(each, self.shape, positions)
+        def entries(each: Numbers | Law) -> Numbers | Law:
+            if isinstance(each, Law):
+                return take_law(each, self.shape, positions)
+            return take(each, self.shape, positions)
 
         return type(self)(*map(entries, self.parameters))
 
@@ -303,7 +306,7 @@ def decay_towards_zero(law: Law) -> Decay:
     return UNKNOWN
 
 
-def traced(formula: Callable[..., Any], shape: Shape, *arguments: object) -> Variable | None:
+def traced(formula: Callable[..., object], shape: Shape, *arguments: object) -> Variable | None:
     """A formula in Variables as an expression of this shape, or None if it needs numbers."""
     try:
         with np.errstate(all="ignore"):

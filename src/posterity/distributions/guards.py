@@ -53,16 +53,16 @@ def log_of(value: Any) -> Any:
     if (numerator := argument_of(np.divide, value)) is not None and _exponent(value) is not None:
         return log_of(numerator) - log_of(value.parents[1])
     direct = argument_of(np.exp, value)
-    return (
-        np.log(value.value if isinstance(value, Constant) else value) if direct is None else direct
-    )
+    if direct is not None:
+        return direct
+    return np.log(value.value if isinstance(value, Constant) else value)
 
 
-def _exponent(value: Any) -> Variable | None:
+def _exponent(value: Expression) -> Variable | None:
     """u, if `value` is exp(u) or a quotient by it."""
-    value = unguarded(value)
-    divides = argument_of(np.divide, value) is not None
-    return argument_of(np.exp, unguarded(value.parents[1]) if divides else value)
+    inner = unguarded(value)
+    divides = argument_of(np.divide, inner) is not None
+    return argument_of(np.exp, unguarded(inner.parents[1]) if divides else inner)
 
 
 def has_log_link(x: Expression, value: Expression) -> bool:
@@ -74,7 +74,7 @@ def has_log_link(x: Expression, value: Expression) -> bool:
     return has_link and isinstance(x, np.ndarray) and POSITIVE.holds(x)
 
 
-def log_overflow(scale: Expression) -> Any:
+def log_overflow(scale: Expression) -> Numbers | None:
     """By how much its guard has lowered the log of a scale with a log link; else None."""
     exponent = argument_of(np.exp, argument_of(likelihoods.guard, scale))
     return None if exponent is None else np.maximum(exponent + math.log(FLOOR), 0.0)

@@ -118,7 +118,7 @@ class MixtureFamily(Family):
                     logs[number] = np.where(hidden, -np.inf, logs[number])
         return self._log_average(logs)
 
-    def is_atom(self, x: Numbers) -> Any:
+    def is_atom(self, x: Numbers) -> Array | bool:
         return reduce(np.logical_or, [each.is_atom(x) for each in self.components])
 
     def atoms(self) -> Floats | None:

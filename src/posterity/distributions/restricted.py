@@ -124,7 +124,7 @@ class TruncatedLaw(DerivedFamily):
             return super().atoms()
         return values[(values >= np.min(self.low)) & (values <= np.max(self.high))]
 
-    def is_atom(self, x: Numbers) -> Any:
+    def is_atom(self, x: Numbers) -> Array | bool:
         return self.base.is_atom(x) & (x >= self.low) & (x <= self.high)
 
     def tail_classes(self, of: TailsOf) -> Tails:
@@ -174,7 +174,7 @@ class Truncated(Composite):
 class OrderedLaw(Family):
     """`alike` entries have one law, so they are its order statistics. Others are not normalized."""
 
-    base: Any
+    base: Family
     length: int
     alike: bool
 
@@ -187,7 +187,7 @@ class OrderedLaw(Family):
     def support(self) -> tuple[Numbers, Numbers]:
         return self.base.support()
 
-    def _total(self, density: Callable[..., Any], x: Any) -> Any:
+    def _total(self, density: Callable[[Numbers], Any], x: Any) -> Numbers:
         if self.alike and x.ndim > 1:  # the entries go first, clear of any axes of the parameters
             total = sum(density(x[..., place]) for place in range(self.length))
         else:
