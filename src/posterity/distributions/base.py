@@ -363,7 +363,7 @@ class Distribution(Variable):
 
 
 def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:
-    """Keeps a method's temporary arrays in the cache."""
+    """Evaluates a method block by block, so that its temporary arrays stay in the cache."""
     points, result = x.reshape(-1, *event), np.empty(math.prod(shape))
     length = BLOCK_VALUES // math.prod(event) + 1
     for start in range(0, len(points), length):

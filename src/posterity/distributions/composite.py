@@ -65,8 +65,8 @@ class DerivedFamily(ScalarFamily):
         return 0.0
 
     def marginal(self, positions: Array | None) -> Law | None:
-        """That of a mixture is again a mixture, so that no quadrature misses a narrow component."""
-        mixture = self.base.marginal(None)
+        """A derived mixture is read as a mixture, so that no quadrature misses a narrow part."""
+        mixture: Any = self.base.marginal(None)
         if mixture is None or self.discrete or not mixture.components:
             return mixture and super().marginal(positions)
         laws = [replace(self, base=each) for each in mixture.components]

@@ -34,10 +34,10 @@ WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "whole", whole=True)
 
 
 class DiscreteLaw(ScalarFamily):
-    """The `values` increase, and are those of every entry. `weights` has them on its last axis."""
+    """The `values` increase, and are those of every entry. Their `shares` are on a last axis."""
 
     values: Floats
-    weights: Floats
+    shares: Floats
 
     closed_support = has_atoms = True
 
@@ -47,29 +47,29 @@ class DiscreteLaw(ScalarFamily):
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
-        return shape_of(self.weights)[:-1]
+        return shape_of(self.shares)[:-1]
 
     @cached_property
     def _rows(self) -> Array:
         return np.arange(math.prod(self.shape)).reshape(self.shape)
 
     def take(self, positions: Array) -> DiscreteLaw:
-        table = self.weights.reshape(-1, len(self.values))
+        table = self.shares.reshape(-1, len(self.values))
         return DiscreteLaw(self.values, table[positions])
 
     def _pick(self, table: Floats, columns: Array) -> Numbers:
-        """From each entry's row of a table that is like the weights."""
+        """From each entry's row of a table that is like the shares."""
         positions = np.asarray(self._rows * len(self.values) + columns)
         return Indexed(table, positions) if isinstance(table, Variable) else table.take(positions)
 
     @cached_property
     def _masses(self) -> Floats:
-        return self.weights / self.weights.sum(axis=-1)[..., np.newaxis]
+        return self.shares / self.shares.sum(axis=-1)[..., np.newaxis]
 
     def _cumulative(self, upper: bool) -> Floats:
         """P(X >= value) or P(X <= value). Dividing last keeps ties among whole weights exact."""
         order = slice(None, None, -1 if upper else 1)
-        sums = np.cumsum(self.weights[..., order], axis=-1)
+        sums = np.cumsum(self.shares[..., order], axis=-1)
         return (sums / sums[..., -1:])[..., order]
 
     def support(self) -> tuple[Numbers, Numbers]:
@@ -82,7 +82,7 @@ class DiscreteLaw(ScalarFamily):
         return np.isin(x, self.values)
 
     def impossible(self, data: Floats) -> tuple[Array, str]:
-        return ~self.is_atom(data), "is not among the values of"
+        return ~np.isin(data, self.values), "is not among the values of"
 
     def logpdf(self, x: Any) -> Numbers:
         if isinstance(x, Variable):
@@ -102,7 +102,7 @@ class DiscreteLaw(ScalarFamily):
         return self.values[columns]
 
     def _average(self, values: Floats) -> Floats:
-        return np.where(self.weights > 0, self._masses * values, 0.0).sum(axis=-1)
+        return np.where(self.shares > 0, self._masses * values, 0.0).sum(axis=-1)
 
     def mean(self) -> Floats:
         return self._average(self.values)
@@ -113,7 +113,7 @@ class DiscreteLaw(ScalarFamily):
         return np.where(np.isinf(mean), np.inf, spread)
 
     def mode(self) -> Numbers:
-        return self.values[np.argmax(self.weights, axis=-1)]
+        return self.values[np.argmax(self.shares, axis=-1)]
 
 
 def _check_weights(weights: Floats) -> None:
@@ -197,7 +197,7 @@ class OrderedLogisticLaw(DiscreteLaw):
         return np.broadcast_shapes(shape_of(self.location), self.cutpoints.shape[:-1])
 
     @cached_property  # type: ignore[misc]
-    def weights(self) -> Floats:  # type: ignore[override]
+    def shares(self) -> Floats:  # type: ignore[override]
         masses = [np.exp(self.logpdf(k)) for k in self.values]
         return np.stack(masses, axis=-1)
 

@@ -89,8 +89,8 @@ class Family(ABC):
         return None if (variance := self.var()) is None else np.sqrt(variance)
 
     def mode(self) -> Numbers | None:
-        """NaN where no one value is the likeliest."""
-        return search_mode(self) if isinstance(self, Law) else None
+        """NaN where no one value is the likeliest; None if it is not known."""
+        return None
 
     def atoms(self) -> Floats | None:
         """All the values that its entries take, in order, if those are finitely many."""
@@ -143,7 +143,7 @@ class Family(ABC):
         return None
 
     def pooled_survival(self, sample: Sample) -> list[Summand] | None:
-        """Likewise for units that are known only to exceed their values."""
+        """As `pooled`, for units that are known only to exceed their values."""
         return None
 
 
@@ -181,6 +181,9 @@ class ScalarFamily(Family, Law):
         result = call(self.log_density, x, *self.parameters)
         overflow = log_overflow(self.parameters[-1]) if self.ends_with_scale else None
         return result if overflow is None else result - overflow
+
+    def mode(self) -> Numbers:
+        return search_mode(self)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return np.exp(self.log_tail(x, upper))
@@ -306,7 +309,7 @@ def decay_towards_zero(law: Law) -> Decay:
     return UNKNOWN
 
 
-def traced(formula: Callable[..., object], shape: Shape, *arguments: object) -> Variable | None:
+def traced(formula: Callable[..., Expression], shape: Shape, *arguments: object) -> Variable | None:
     """A formula in Variables as an expression of this shape, or None if it needs numbers."""
     try:
         with np.errstate(all="ignore"):

@@ -71,7 +71,7 @@ class Form(NamedTuple):
 
 
 def _closed(domain: Domain) -> Domain:
-    """A draw can round to an open end of its range, where the kernels give the limit."""
+    """The domain with its open ends, onto which draws can round. The kernels give limits there."""
     low = 0.0 if domain.low == TINIEST else domain.low
     return replace(domain, low=low, high=max(domain.high, 1.0))
 

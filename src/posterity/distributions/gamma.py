@@ -105,7 +105,7 @@ class GammaLaw(CompiledTails):
         return LogGamma(self.a), (Curve.EXP, Affine(1 / self.rate))
 
     def log_prior(self, x: Numbers, power: int = 1) -> Numbers:
-        """With `power` -1, that of the reciprocal of a gamma variable."""
+        """With `power` -1, it is the log density of the reciprocal of a gamma variable."""
         if not (isinstance(self.a, float) and self.a < VAGUE):
             plain = densities.gamma if power == 1 else densities.inverse_gamma
             return call(plain, x, *self.parameters)

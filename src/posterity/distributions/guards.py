@@ -75,7 +75,7 @@ def has_log_link(x: Expression, value: Expression) -> bool:
 
 
 def log_overflow(scale: Expression) -> Numbers | None:
-    """By how much its guard has lowered the log of a scale with a log link; else None."""
+    """For a guarded scale exp(u), by how much u exceeds the guard's cap. Otherwise None."""
     exponent = argument_of(np.exp, argument_of(likelihoods.guard, scale))
     return None if exponent is None else np.maximum(exponent + math.log(FLOOR), 0.0)
 

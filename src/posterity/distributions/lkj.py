@@ -33,7 +33,7 @@ class LKJLaw(Family):
     closed_support = True
 
     def vine_shape(self, column: int) -> Numbers:
-        """That a for the partial correlations below the diagonal in this column."""
+        """The shape a of the partial correlations below the diagonal in this column."""
         return self.concentration + (self.n - 2 - column) / 2
 
     def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:

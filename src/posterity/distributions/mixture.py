@@ -31,6 +31,7 @@ from .family import Family, TailsOf
 from .form import Form, Parameter, checked
 from .guards import log_of
 from .scipy_family import from_scipy, is_scipy
+from .search import search_mode
 
 
 def _log_add(a: Numbers, b: Numbers) -> Numbers:
@@ -171,6 +172,9 @@ class MixtureLaw(MixtureFamily, Law):
             return None
         law = self if laws == list(self.components) else MixtureLaw(self.weights, laws)
         return law if positions is None else law.take(positions)
+
+    def mode(self) -> Numbers:
+        return search_mode(self)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return np.minimum(self.average([each.tail(x, upper) for each in self.components]), 1.0)

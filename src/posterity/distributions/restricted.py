@@ -47,7 +47,7 @@ class TruncatedLaw(DerivedFamily):
 
     @cached_property
     def _below(self) -> Numbers:
-        """The support is (`_below`, `high`]."""
+        """The number for which the support is the interval (`_below`, `high`]."""
         return np.nextafter(self.low, -np.inf) if self.has_atoms else self.low
 
     def _log_mass(self, lower: Numbers, upper: Numbers) -> Numbers:
@@ -64,9 +64,9 @@ class TruncatedLaw(DerivedFamily):
         if not narrow.any():
             return result
         # There the density is nearly constant, so the two-point Gauss rule is more accurate.
-        logs = [self.base.logpdf(lower + (upper - lower) * node) for node in GAUSS_NODES]
-        by_rule = np.logaddexp(*logs) + np.log((upper - lower) / 2)
-        return np.where(narrow & (np.abs(logs[0] - logs[1]) < 1e-3), by_rule, result)
+        left, right = (self.base.logpdf(lower + (upper - lower) * x) for x in GAUSS_NODES)
+        by_rule = np.logaddexp(left, right) + np.log((upper - lower) / 2)
+        return np.where(narrow & (np.abs(left - right) < 1e-3), by_rule, result)
 
     @cached_property
     def log_total(self) -> Numbers:
@@ -95,7 +95,7 @@ class TruncatedLaw(DerivedFamily):
         return np.where(q == upper, low, np.where(q == (not upper), high, np.clip(x, low, high)))
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        """The base's serves, unless the level would underflow or be lost in the tail beyond it."""
+        """From the base's quantile, unless the level would underflow or round away in its tail."""
         beyond = np.minimum(
             self.base.log_tail(self.low, True), self.base.log_tail(self.high, False)
         )
@@ -114,7 +114,7 @@ class TruncatedLaw(DerivedFamily):
             masses = np.exp(self.logpdf(values.reshape((-1,) + (1,) * len(self.shape))))
         return DiscreteLaw(values, np.moveaxis(masses, 0, -1)).marginal(positions)
 
-    def mode(self) -> Numbers | None:
+    def mode(self) -> Numbers:
         inner = self.base.mode() if self.is_unimodal else np.nan
         return super().mode() if np.isnan(inner).any() else np.clip(inner, *self.support())
 

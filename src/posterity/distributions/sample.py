@@ -50,7 +50,7 @@ class Sample:
 
     @np.errstate(over="ignore", under="ignore")
     def rms_deviation(self, centre: float) -> float:
-        """Squares are taken in the unit of some deviation, so that they stay in range."""
+        """The root mean square deviation. The squares are scaled so that they stay in range."""
         for values in (self.values[:TALLY_FROM], self.values):  # the first few nearly always do
             if unit := float(np.abs(values - centre).max()):
                 squares = self._average(lambda y: np.square((y - centre) / unit))
@@ -90,7 +90,7 @@ class Rows:
     def __init__(
         self, data: Floats, counts: Floats | None, chosen: Array | None, share_parameters: bool
     ) -> None:
-        """`counts` come only with a choice."""
+        """`counts` may be given only together with `chosen`."""
         self.data, self.chosen, self.share_parameters = data, chosen, share_parameters
         counted = counts is not None and ((counts != 1) & chosen).any()
         self.sample = Sample(self.flat(data), self.flat(counts) if counted else None)
