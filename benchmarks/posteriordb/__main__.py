@@ -21,8 +21,11 @@ from benchmarks.posteriordb.database import POSTERIORS, read_data, read_referenc
 
 LARGEST_Z, LARGEST_RMS_Z = 4.5, 1.2
 MOST_REFUSED = {"posteriordb": 0, "nutpie": 2}  # by who made the reference
-# The reference has a number for this moment, though the tail of K_m makes it infinite.
-INFINITE = {("one_comp_mm_elim_abs-one_comp_mm_elim_abs", "K_m", "mean_squared")}
+# The reference has numbers for these moments, but they are infinite. The likelihood levels off as
+# K_m and V_m grow in proportion, so their Cauchy priors leave each a density that falls as x**-3.
+INFINITE = {
+    ("one_comp_mm_elim_abs-one_comp_mm_elim_abs", entry, "mean_squared") for entry in ("K_m", "V_m")
+}
 
 
 class Outcome(NamedTuple):

@@ -20,12 +20,12 @@ CHAINS, TUNE, R_HAT = 4, 600, 1.01
 # Whether the form is centred, the adaptation, the target acceptance and the draws of each chain.
 SETTINGS = {
     "dogs-dogs_nonhierarchical": (False, "diag", 0.95, 4000),
-    "election88-election88_full": (False, "low_rank", 0.95, 1000),
+    "election88-election88_full": (False, "low_rank", 0.95, 2000),
     "GLMM_data-GLMM1_model": (True, "diag", 0.8, 4000),
-    "GLMM_Poisson_data-GLMM_Poisson_model": (True, "diag", 0.9, 10000),
+    "GLMM_Poisson_data-GLMM_Poisson_model": (False, "low_rank", 0.95, 5000),
     "irt_2pl-irt_2pl": (False, "low_rank", 0.9, 2500),
     "loss_curves-losscurve_sislob": (True, "diag", 0.9, 5000),
-    "mcycle_splines-accel_splines": (False, "low_rank", 0.99, 2000),
+    "mcycle_splines-accel_splines": (False, "low_rank", 0.99, 8000),
     "Mh_data-Mh_model": (False, "diag", 0.9, 4000),
     "pilots-pilots": (False, "low_rank", 0.99, 10000),
     "radon_all-radon_hierarchical_intercept_centered": (True, "diag", 0.8, 2500),

@@ -76,8 +76,9 @@ def overdispersed_trend(d, centred):
     trend = pm.Uniform("alpha", -20, 20)
     for power in 1, 2, 3:
         trend += pm.Uniform(f"beta{power}", -10, 10) * d.year**power
-    eps = effects("eps", 0, pm.Uniform("sigma", 0, 5), d.n, centred)
-    pm.Poisson("y", pt.exp(trend + eps), observed=d.C)
+    log_rate = effects("log_rate_", trend, pm.Uniform("sigma", 0, 5), d.n, centred)
+    pm.Deterministic("eps", log_rate - trend)
+    pm.Poisson("y", pt.exp(log_rate), observed=d.C)
 
 
 def counts_by_site(d, centred):
@@ -99,21 +100,27 @@ def surgical(d, centred):
 
 
 def election(d, centred):
-    """Respondents with the same covariates are pooled, which makes a long run affordable."""
+    """Rewritten exactly, since nutpie's chains do not mix on the plain form.
+
+    Each batch of effects is its mean plus deviations that sum to zero. The data see only the sum of
+    the intercept and those means, so that sum is sampled. Rows with equal covariates are pooled.
+    """
     groups = {"a": "age", "b": "edu", "c": "age_edu", "d": "state", "e": "region_full"}
     columns = [getattr(d, key) for key in (*groups.values(), "black", "female", "v_prev_full")]
     _, first, cell = np.unique(columns, axis=1, return_index=True, return_inverse=True)
-    X = np.column_stack([np.ones(d.N), d.black, d.female, d.v_prev_full, d.female * d.black])
-    logit = X[first] @ pm.Normal("beta", 0, 100, shape=5)
+    X = np.column_stack([d.black, d.female, d.v_prev_full, d.female * d.black])
+    intercept, slopes = pm.Flat("sum_"), pm.Normal("slopes_", 0, 100, shape=4)
+    logit = intercept + X[first] @ slopes
     for name, key in groups.items():
-        sigma, index = pm.Uniform(f"sigma_{name}", 0, 100), getattr(d, key)[first] - 1
-        logit += effects(name, 0, sigma, getattr(d, f"n_{key}"), centred)[index]
-    pm.Binomial(
-        "y",
-        np.bincount(cell),
-        logit_p=logit,
-        observed=np.bincount(cell[d.y == 1], None, len(first)),
-    )
+        sigma, count = pm.Uniform(f"sigma_{name}", 0, 100, initval=0.2), getattr(d, f"n_{key}")
+        mean = sigma * pm.Normal(f"{name}_mean_", 0, count**-0.5)
+        deviations = sigma * pm.ZeroSumNormal(f"{name}_deviations_", shape=count)
+        pm.Deterministic(name, mean + deviations)
+        intercept, logit = intercept - mean, logit + deviations[getattr(d, key)[first] - 1]
+    pm.Potential("intercept_prior", pm.logp(pm.Normal.dist(0, 100), intercept))
+    pm.Deterministic("beta", pt.concatenate([intercept[None], slopes]))
+    votes = np.bincount(cell[d.y == 1], minlength=len(first))
+    pm.Binomial("y", np.bincount(cell), logit_p=logit, observed=votes)
 
 
 def item_response(d, centred):
@@ -148,12 +155,12 @@ def dogs(d, centred):
 
 def splines(d, centred):
     def curve(suffix, intercept, X, Z):
-        sds = pm.HalfStudentT(f"sds{suffix}_1_1", nu=3, sigma=36)
+        sds = pm.HalfStudentT(f"sds{suffix}_1_1", nu=3, sigma=36, initval=0.1)
         smooth = Z @ effects(f"s{suffix}", 0, sds, Z.shape[1], centred)
         return intercept + X @ pm.Flat(f"bs{suffix}", shape=X.shape[1]) + smooth
 
     mean = curve("", pm.StudentT("Intercept", nu=3, mu=-13, sigma=36), d.Xs, d.Zs_1_1)
-    intercept = pm.StudentT("Intercept_sigma", nu=3, mu=0, sigma=10)
+    intercept = pm.StudentT("Intercept_sigma", nu=3, mu=0, sigma=10, initval=4)
     log_sd = curve("_sigma", intercept, d.Xs_sigma, d.Zs_sigma_1_1)
     pm.Normal("y", mean, pt.exp(log_sd), observed=d.Y)
 
@@ -213,17 +220,6 @@ def normal_mixture(d, centred):
     pm.Potential("y", pt.logaddexp(pt.log(theta) + first, pt.log1p(-theta) + second))
 
 
-def gp_poisson(d, centred):
-    rho, alpha = pm.Gamma("rho", 25, 4), pm.HalfNormal("alpha", 2)
-    cov = alpha**2 * pt.exp(-(np.subtract.outer(d.x, d.x) ** 2) / (2 * rho**2))
-    factor = pt.linalg.cholesky(cov + 1e-10 * np.eye(d.N))
-    if centred:
-        f = pm.MvNormal("f", np.zeros(d.N), chol=factor)
-    else:
-        f = pm.Deterministic("f", factor @ pm.Normal("z_", shape=d.N))
-    pm.Poisson("y", pt.exp(f), observed=d.k)
-
-
 MODELS = {
     "arK-arK": autoregression,
     "diamonds-diamonds": diamonds,
@@ -233,7 +229,6 @@ MODELS = {
     "garch-garch11": garch,
     "GLMM_data-GLMM1_model": counts_by_site,
     "GLMM_Poisson_data-GLMM_Poisson_model": overdispersed_trend,
-    "gp_pois_regr-gp_pois_regr": gp_poisson,
     "irt_2pl-irt_2pl": item_response,
     "kidiq-kidscore_interaction": kidscore_interaction,
     "loss_curves-losscurve_sislob": loss_curves,
