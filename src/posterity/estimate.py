@@ -122,7 +122,9 @@ class Estimate:
         if values.ndim == 0:
             value, error = float(values), float(np.asarray(error))
         else:
-            value, error = values, np.full(values.shape, error, float)
+            errors = np.empty(values.shape)
+            errors[...] = error
+            value, error = values, errors
         vars(self).update(
             value=value, error=error, method=method, evaluations=evaluations, _possible=_possible
         )

@@ -100,7 +100,8 @@ def _enough_draws(weight: Variable, chosen: Settings) -> tuple[Settings, float, 
     """
     chosen = chosen._replace(tol=None)
     while True:
-        chance = moment(run := Simulation(weight, chosen), "mean")
+        run = Simulation(weight, chosen._replace(method="monte-carlo"))  # which adds no draws
+        chance = moment(run, "mean")
         # For plain draws, this is the number that met the condition.
         hits = chance.value and 1 / ((chance.error / chance.value) ** 2 + 1 / run.draws)
         is_last = chosen.draws >= MOST_DRAWS or (run.stored and not run.resamples)
