@@ -21,8 +21,10 @@ from .selection cimport as_index, gathered
 
 import numpy as np
 
-from posterity._kernels.distributions.densities import normal, student_t
-from posterity._kernels.distributions.likelihoods import binomial_logit, normal_sample, poisson_log
+from posterity._kernels.distributions.densities import normal, student_t, weibull
+from posterity._kernels.distributions.likelihoods import (
+    binomial_logit, log_ratio, normal_sample, poisson_log,
+)
 from posterity._kernels.graph.schedule import ancestry
 
 cnp.import_array()
@@ -305,6 +307,8 @@ cdef class Code:
         cdef int j, by_row = 0
         function, x = (<Kernel>value.payload).function, value.operands[0]
         cdef tuple counts = value.operands[1:]
+        if function is weibull and (pieces := weibull_sum(self, value.operands)) is not None:
+            return pieces
         if size < LONG_ROWS and not self.for_gradient:
             return None
         if function is poisson_log:
@@ -380,3 +384,30 @@ cdef Value student_t_in_pieces(Code code, tuple operands):
     peak = code.elementwise(UFUNC, (zero, df, zero, one), code.kernel_of(student_t))
     peak = code.call(np.subtract, (peak, code.call(np.log, (scale,))))
     return code.call(np.add, (peak, code.chain(power, code.call(np.log1p, (ratio,)))))
+
+
+cdef Value weibull_sum(Code code, tuple operands):
+    # With one shape and scale, a row's cumulative hazard is the oldest one's times
+    # exp(shape * log(age / oldest)). So it costs one exponential, and no logarithm.
+    cdef Value ages, shape, scale
+    ages, shape, scale = operands
+    if ages.op != CONSTANT or shape.size > 1 or scale.size > 1:
+        return None
+    cdef const double* x = <double*>cnp.PyArray_DATA(ages.payload)
+    cdef double oldest = 0, total = 0, count = ages.size
+    cdef Py_ssize_t i
+    for i in range(ages.size):
+        if not 0 < x[i] < INFINITY:
+            return None
+        oldest = max(oldest, x[i])
+    cdef Value lags = code.constant(log_ratio(ages.payload, oldest))
+    for i in range(ages.size):
+        total += (<double*>cnp.PyArray_DATA(lags.payload))[i]
+    top = code.call(np.multiply, (shape, code.call(log_ratio, (code.number(oldest), scale))))
+    top = code.call(np.minimum, (top, code.number(800.0)))  # so that an overflow gives -inf
+    shares = code.sum(code.call(np.exp, (code.call(np.multiply, (shape, lags)),)), ages.size)
+    logs = code.call(np.add, (code.call(np.log, (shape,)), top))
+    logs = code.call(np.add, (logs, code.call(np.multiply, (shape, code.number(total / count)))))
+    logs = code.call(np.subtract, (logs, code.number(log(oldest) + total / count)))
+    hazards = code.call(np.multiply, (code.call(np.exp, (top,)), shares))
+    return code.call(np.subtract, (code.chain(code.number(count), logs), hazards))

@@ -69,8 +69,11 @@ def _run_task(method: Method, key: Key, keep: bool, task: tuple[Model, Array, in
     model, starts, first = task
     rows = np.arange(starts[-1])
     split = model.splitter(len(rows))
-    parts = enumerate(pairwise(starts.tolist()), first)
-    return [_record(method, split(rows[a:b]), key.child(i), keep) for i, (a, b) in parts]
+    parts = [split(rows[start:stop]) for start, stop in pairwise(starts.tolist())]
+    for part in parts:  # this is twice as quick in a loop of its own, whose code stays in the cache
+        with suppress(ValueError):
+            part.compiled_terms()
+    return [_record(method, part, key.child(i), keep) for i, part in enumerate(parts, first)]
 
 
 def _read_labels(by: Any) -> tuple[Axis, Array]:
