@@ -80,34 +80,51 @@ def test_three_parameters(race):
     )
 
 
-def test_weibull_table(race):
-    times = 100 * np.random.default_rng(1).weibull(1.5, 20)
+def weibull_model(times):
+    priors = {"shape": po.LogNormal(0, 1), "scale": po.LogNormal(4, 2)}
+    return po.Model(priors, lambda shape, scale: po.Weibull(shape, scale=scale), times)
 
-    def ours():
-        priors = {"shape": po.LogNormal(0, 1), "scale": po.LogNormal(4, 2)}
-        model = po.Model(priors, lambda shape, scale: po.Weibull(shape, scale=scale), times)
-        return po.fit(model).summary()
 
+def weibull_on_a_grid(times):
     def row(x, masses):
         mean = masses @ x
         quantiles = np.interp([0.025, 0.5, 0.975], np.cumsum(masses) - masses / 2, x)
         return [mean, np.sqrt(masses @ (x - mean) ** 2), *quantiles]
 
-    def on_a_grid():
-        shape, scale = np.linspace(0.3, 3, 128), np.linspace(30, 330, 128)
-        k, z = shape[:, None], times[:, None, None] / scale
-        logs = len(times) * np.log(k / scale) + (k - 1) * np.log(z).sum(axis=0) - (z**k).sum(axis=0)
-        logs -= np.log(k) + np.log(k) ** 2 / 2 + np.log(scale) + (np.log(scale) - 4) ** 2 / 8
-        weights = np.exp(logs - logs.max())
-        weights /= weights.sum()
-        return np.array([row(shape, weights.sum(axis=1)), row(scale, weights.sum(axis=0))])
+    shape, scale = np.linspace(0.3, 3, 128), np.linspace(30, 330, 128)
+    k, z = shape[:, None], times[:, None, None] / scale
+    logs = len(times) * np.log(k / scale) + (k - 1) * np.log(z).sum(axis=0) - (z**k).sum(axis=0)
+    logs -= np.log(k) + np.log(k) ** 2 / 2 + np.log(scale) + (np.log(scale) - 4) ** 2 / 8
+    weights = np.exp(logs - logs.max())
+    weights /= weights.sum()
+    return np.array([row(shape, weights.sum(axis=1)), row(scale, weights.sum(axis=0))])
 
-    def agree(table, theirs):
-        return np.allclose([column.value for column in table.columns.values()], theirs.T, rtol=3e-3)
 
+def cells(table):
+    return np.transpose([column.value for column in table.columns.values()])
+
+
+def test_weibull_table(race):
+    times = 100 * np.random.default_rng(1).weibull(1.5, 20)
     race(
         "fit and summary of a Weibull Model, 20 lifetimes",
-        ours,
-        {"NumPy on a 128 × 128 grid, to 3 digits": (on_a_grid, 1)},
-        agree,
+        lambda: po.fit(weibull_model(times)).summary(),
+        {"NumPy on a 128 × 128 grid, to 3 digits": (lambda: weibull_on_a_grid(times), 1)},
+        lambda table, theirs: np.allclose(cells(table), theirs, rtol=3e-3),
+    )
+
+
+def test_weibull_segments(race):
+    times = 100 * np.random.default_rng(1).weibull(1.5, (2000, 20))
+    parts = np.arange(len(times)).repeat(20)
+
+    def in_a_loop():
+        return np.stack([weibull_on_a_grid(each) for each in times], axis=1).reshape(-1, 5)
+
+    race(
+        "2,000 Weibull fits of 20 lifetimes by segment, with their table",
+        lambda: po.fit(weibull_model(times.ravel()), by=parts, workers=1).summary(),
+        {"a loop of NumPy on a 128 × 128 grid, to 3 digits": (in_a_loop, 2)},
+        # The grid cuts off the tail of the steepest shapes.
+        lambda table, theirs: np.quantile(abs(cells(table) / theirs - 1), 0.9) < 3e-3,
     )

@@ -7,7 +7,7 @@
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport llabs
-from libcpp.algorithm cimport find, sort, unique
+from libcpp.algorithm cimport sort, unique
 from libcpp.vector cimport vector
 
 from ..simd.elementary cimport exp
@@ -23,6 +23,7 @@ cdef enum:
     # Half of what a key holds, so that one more halving or growth cannot overflow it.
     LARGEST_INDEX = (1 << (INDEX_BITS - 2)) - 1
     NONE = -1
+    BLOCK = 32
     OVERSHOOT = 4  # see `frontier`
 
 
@@ -139,6 +140,25 @@ cdef inline int sort_keys(vector[int64_t]& keys) except -1 nogil:
     return 0
 
 
+cdef inline Py_ssize_t list_ends(
+    const int32_t* outer, const double* importance, double least, Py_ssize_t size, int32_t* ends
+) noexcept nogil:
+    # Lists the nodes that have no outer neighbour and are more important than `least`. They are
+    # few, so most blocks are passed over after one vector test.
+    cdef Py_ssize_t i, first = 0, count = 0
+    cdef int found
+    while first < size:
+        found = first + BLOCK > size
+        if not found:
+            for i in range(BLOCK):
+                found |= (outer[first + i] == NONE) & (importance[first + i] > least)
+        for i in range(first, min(first + BLOCK, size) if found else first):
+            ends[count] = i
+            count += (outer[i] == NONE) & (importance[i] > least)
+        first += BLOCK
+    return count
+
+
 cdef inline int frontier(
     Lattice* lattice, const double* importance, double threshold, const double* longest_steps,
     vector[int64_t]& wanted,
@@ -149,21 +169,18 @@ cdef inline int frontier(
     cdef const int64_t* keys = lattice.keys.data()
     cdef int32_t* outer
     cdef int32_t* inner
-    cdef Py_ssize_t i, step, kept = 0, j = 0, size = lattice.size
+    cdef vector[int32_t] ends
+    cdef Py_ssize_t i, place, step, kept = 0, j = 0, size = lattice.size
     cdef double steps, decay, expected, aim = threshold / OVERSHOOT
     cdef int axis, after
     cdef bint needed = False
     wanted.clear()
+    ends.resize(size + 1)
     for axis in range(lattice.dimension):
         for after in range(2):
             outer, inner = beside(lattice, axis, after), beside(lattice, axis, not after)
-            i = -1
-            while True:
-                i = find(outer + i + 1, outer + size, <int32_t>NONE) - outer
-                if i == size:
-                    break
-                if not importance[i] > aim:
-                    continue
+            for place in range(list_ends(outer, importance, aim, size, ends.data())):
+                i = ends[place]
                 # As far as the present rate of decay needs, so that few batches are enough,
                 # but not so far that a formula is asked about needlessly wild values.
                 steps = min(longest_steps[axis], 2 + fabs(index_of(keys[i], axis)) / 5)

@@ -168,20 +168,21 @@ cdef inline double outwards(int64_t index, const int64_t* ends) noexcept nogil:
 
 
 cdef int add_ellipsoid(
-    Frame* frame, const Profile* profiles, vector[int64_t]& keys
+    Frame* frame, const Profile* profiles, double reach, vector[int64_t]& keys
 ) except -1 nogil:
-    # The keys of the first nodes around one mode.
+    # The keys of the first nodes around one mode, out to `reach` times the profiles' distances.
     cdef int64_t[MOST_AXES][3] ends  # the lowest, central and highest index
     cdef int64_t i, j, k
-    cdef double centre
+    cdef double centre, below, above
     cdef Axis* axis
     for i in range(MOST_AXES):
         ends[i][0] = ends[i][1] = ends[i][2] = 0
         if i < <int64_t>frame.axes.size():
             axis, centre = &frame.axes[i], profiles[i].focus.centre
-            ends[i][0] = <int64_t>floor(coordinate(axis, centre - profiles[i].below) / axis.step)
+            below, above = reach * profiles[i].below, reach * profiles[i].above
+            ends[i][0] = <int64_t>floor(coordinate(axis, centre - below) / axis.step)
             ends[i][1] = <int64_t>round(coordinate(axis, centre) / axis.step)
-            ends[i][2] = <int64_t>ceil(coordinate(axis, centre + profiles[i].above) / axis.step)
+            ends[i][2] = <int64_t>ceil(coordinate(axis, centre + above) / axis.step)
     for i in range(ends[0][0], ends[0][2] + 1):
         for j in range(ends[1][0], ends[1][2] + 1):
             for k in range(ends[2][0], ends[2][2] + 1):
@@ -202,7 +203,7 @@ cdef bint reaches_funnel(Landscape* landscape) noexcept nogil:
 
 cdef int lay_out(
     Grid* grid, ContinuedDensity density, Landscape* landscape, const int* order, bint upright,
-    double step,
+    double step, double depth,
 ) except -1 nogil:
     cdef int i, j, dimension = landscape.dimension
     cdef Frame* frame = &grid.frame
@@ -211,6 +212,7 @@ cdef int lay_out(
     cdef vector[Focus] foci
     cdef Matrix axes
     cdef size_t mode
+    cdef double reach = sqrt(1 - log(depth) / FAR_DROP)  # as for a normal density
     lower_factor(main, order, dimension, axes)
     frame.upright = upright
     frame.axes.clear()
@@ -237,7 +239,7 @@ cdef int lay_out(
         choose_foci(&frame.axes[j], foci)
     grid.lattice.keys.clear()
     for mode in range(landscape.modes.size()):
-        add_ellipsoid(frame, &profiles[mode * dimension], grid.lattice.keys)
+        add_ellipsoid(frame, &profiles[mode * dimension], reach, grid.lattice.keys)
     if landscape.modes.size() > 1:
         sort_keys(grid.lattice.keys)
     weigh(frame, density, &grid.lattice)
@@ -271,7 +273,7 @@ cdef int build_grid(
     cdef bint has_choice = not upright and many < most_nodes and thinness > FLAT_LYING
     for attempt in range(0 if has_choice else 2, 3):
         grid.most_nodes = limits[attempt]
-        lay_out(grid, density, landscape, order, upright or attempt == 1, step)
+        lay_out(grid, density, landscape, order, upright or attempt == 1, step, depth)
         outcome = settle_mass(grid, density, tolerance, depth)
         if outcome != TOO_MANY_NODES and outcome != TOO_MANY_STEPS:
             break

@@ -9,6 +9,7 @@ cdef struct Posterior:
     Landscape landscape
     double rtol
     double rounding  # of the log density
+    bint deep  # whether the grid follows the tails as far as marginals need
     Grid grid
 
 

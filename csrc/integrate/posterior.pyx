@@ -39,9 +39,11 @@ cdef int fit_grid(
     Posterior* posterior, ContinuedDensity density, Py_ssize_t most_nodes
 ) except -1 nogil:
     cdef double tolerance = posterior.rtol - posterior.rounding
-    posterior.grid.most_nodes = most_nodes
-    cdef int outcome = build_grid(&posterior.grid, density, &posterior.landscape, 0, tolerance, 1.0)
-    posterior.grid.most_nodes = MAX_NODES  # for later questions
+    cdef double depth = marginal_depth() if posterior.deep else 1.0
+    cdef Grid* grid = &posterior.grid
+    grid.most_nodes = most_nodes
+    cdef int outcome = build_grid(grid, density, &posterior.landscape, 0, tolerance, depth)
+    grid.most_nodes = MAX_NODES  # for later questions
     return outcome
 
 
@@ -123,7 +125,7 @@ cdef Py_ssize_t tabulate(
     cdef Grid grid, deep = posterior.grid
     cdef Marginal marginal
     cdef Py_ssize_t i, cell
-    if deepen(&deep, density, rtol - rounding) != SETTLED:
+    if not posterior.deep and deepen(&deep, density, rtol - rounding) != SETTLED:
         return 0
     cdef Py_ssize_t evaluations = tabulate_moments(posterior, density, &deep, values, errors)
     for parameter in range(dimension if evaluations else 0):
@@ -183,12 +185,13 @@ cdef Peak peak_of(mode, int dimension):
 cdef class Quadrature:
     """A Posterior, fitted around `modes` with at most `most_nodes`; the heaviest mode comes first.
 
+    If a table is sure to follow, a `deep` grid is the quicker way to it. That is only tried.
     It and its methods raise Stopped if a grid does not settle.
     """
 
     def __init__(
         self, ContinuedDensity density not None, modes, funnel, double rtol, double rounding,
-        Py_ssize_t most_nodes,
+        Py_ssize_t most_nodes, bint deep=False,
     ):
         cdef Landscape* landscape = &self.posterior.landscape
         cdef int outcome
@@ -200,7 +203,11 @@ cdef class Quadrature:
         for mode in modes:
             landscape.modes.push_back(peak_of(mode, landscape.dimension))
         with nogil:
+            self.posterior.deep = deep
             outcome = fit_grid(&self.posterior, density, most_nodes)
+            if deep and outcome != SETTLED:
+                self.posterior.deep = False
+                outcome = fit_grid(&self.posterior, density, most_nodes)
         require_settled(outcome, &self.posterior.grid)
 
     def __reduce__(self):

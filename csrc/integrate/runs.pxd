@@ -101,16 +101,23 @@ cdef inline double aliasing(
     cdef const int32_t* nodes
     cdef double[WAVES] sums
     cdef double sixth = 0, seventh = 0, highest = 0, rough = 0, expected
-    cdef Lanes total
-    cdef size_t run, place
+    cdef Lanes total, other
+    cdef const double* waves
+    cdef size_t run, place, length
     cdef int i
     for run in range(runs.starts.size() - 1):
         nodes = runs.nodes.data() + runs.starts[run]
+        length = runs.starts[run + 1] - runs.starts[run]
         for i in range(WAVES // WIDTH):
-            total = splat(0.0)
-            for place in range(<size_t>(runs.starts[run + 1] - runs.starts[run])):
+            total, other = splat(0.0), splat(0.0)  # two sums, so that additions overlap
+            for place in range(0, length - 1, 2):
+                waves = &runs.waves[place % PERIOD][i * WIDTH]
+                total = total + terms[nodes[place]] * load(waves)
+                other = other + terms[nodes[place + 1]] * load(waves + WAVES)
+            if length % 2:
+                place = length - 1
                 total = total + terms[nodes[place]] * load(&runs.waves[place % PERIOD][i * WIDTH])
-            store(&sums[i * WIDTH], total)
+            store(&sums[i * WIDTH], total + other)
         sixth += 2 * sqrt(sums[0] * sums[0] + sums[1] * sums[1])
         seventh += 2 * sqrt(sums[2] * sums[2] + sums[3] * sums[3])
         highest += fabs(sums[4])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from .._kernels.random.stream import Key, key_from
@@ -69,12 +70,16 @@ def fit(
     chosen = settings(rng=rng, workers=workers, progress=progress, executor=executor)
     if by is None:
         return _fit_alone(model, rng, workers, progress)
-    return SegmentedFit(model, by, _fit_alone, chosen)
+    return SegmentedFit(model, by, partial(_fit_alone, for_table=True), chosen)
 
 
 @ignoring_underflow
 def _fit_alone(
-    model: Model, rng: Key | Rng, workers: int | None = 1, progress: bool = False
+    model: Model,
+    rng: Key | Rng,
+    workers: int | None = 1,
+    progress: bool = False,
+    for_table: bool = False,
 ) -> Fit:
     problem = model.problem()
     nodes, dimension = 0, len(problem.coordinates)
@@ -82,7 +87,7 @@ def _fit_alone(
         affordable = int(QUADRATURE_TIME / (NODE_TIME + problem.cost))
         nodes = min(max(affordable, LEAST_NODES), MOST_NODES)
         with suppress(Unsettled):
-            return integrate(model, problem, None, nodes)
+            return integrate(model, problem, None, nodes, for_table)
     key = key_from(rng)
     may_weigh = dimension <= MOST_WEIGHED and not problem.is_hierarchical
     if may_weigh and (problem.cost < WEIGHING_COST or not problem.target.exact_gradient):
@@ -116,6 +121,8 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
     """
     for label, each in (("fit_a", fit_a), ("fit_b", fit_b)):
         require_fit(label, each)
+        if isinstance(each, SegmentedFit):
+            raise TypeError(f"{label} has segments; subtract the fits' log_evidence, or pick one")
         if not each.problem.normalized:
             raise ValueError(
                 f"{label} has a prior that is not known to be normalized, so its evidence has an "

@@ -32,6 +32,7 @@ class Quadrature:
         rtol: float,
         rounding: float,
         most_nodes: int,
+        deep: bool = False,
     ) -> None: ...
     def with_density(self, density: ContinuedDensity | None) -> Quadrature: ...
     def means(

@@ -82,7 +82,9 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
     return integrate(model, problem, rtol, MOST_NODES)
 
 
-def integrate(model: Model, problem: Problem, rtol: float | None, most_nodes: int) -> QuadratureFit:
+def integrate(
+    model: Model, problem: Problem, rtol: float | None, most_nodes: int, for_table: bool = False
+) -> QuadratureFit:
     """Raises Unsettled if the fault may lie with this method rather than with the posterior."""
     modes = find_modes(problem)
     if len(modes) > 1:
@@ -100,7 +102,7 @@ def integrate(model: Model, problem: Problem, rtol: float | None, most_nodes: in
     ends = noisy_ends(problem, modes)
     density = continued(problem, ends, to_bounds=True)
     try:
-        fitted = Quadrature(density, modes, problem.funnel, rtol, rounding, most_nodes)
+        fitted = Quadrature(density, modes, problem.funnel, rtol, rounding, most_nodes, for_table)
     except Stopped as stopped:
         raise failed_fit(stopped, problem, rtol, most_nodes) from None
     log_evidence = Estimate(*fitted.log_evidence, "quadrature", fitted.size)
