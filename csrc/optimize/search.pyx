@@ -14,7 +14,7 @@ from .mode_set cimport ModeSet
 from .objective cimport Objective
 from .scans cimport LONGEST_LINE, MOST_STARTS, Scanner
 from .shortlist cimport clear
-from .symmetries cimport offer_images
+from .symmetries cimport offer_images, offer_repeats
 from ..tape.target cimport Target
 
 cdef enum:
@@ -170,6 +170,10 @@ cdef class Search:
         offer_images(self.scanner, mode, self.effort.most_moves)
         for k in range(self.scanner.starts.count):
             if k < anyway or self.scanner.starts.values[k] > mode.log_density - PROMISING:
+                self.start(k, mode.sds, True)
+        offer_repeats(self.scanner, mode, self.modes.first)
+        for k in range(self.scanner.starts.count):
+            if self.scanner.starts.values[k] > self.modes.highest - PROMISING:
                 self.start(k, mode.sds, True)
         return 0
 

@@ -1,4 +1,4 @@
-# Starts at the images of a mode under swaps of like parameters and changes of sign.
+# Starts at the images of a mode under swaps of like parameters, changes of sign and periods.
 #
 # Relabelling a mixture swaps its means, swaps its sds and reflects the logit of its weight, all at
 # once. Such a combination is built greedily: each first move is followed by the best further ones.
@@ -9,10 +9,11 @@ from .arena cimport Arena, release, take
 from .matrices cimport copy
 from .mode cimport Mode
 from .scans cimport Scanner
-from .shortlist cimport offer
+from .shortlist cimport clear, offer
 
 
 cdef enum:
+    NEIGHBOURS = 4
     LONGEST_COMBINATION = 5
     COMBINATION_POINTS = 4096  # at each depth, for all first moves together
 
@@ -119,3 +120,25 @@ cdef inline int offer_images(Scanner scanner, const Mode* mode, int most_moves) 
     finally:
         release(arena)
     return 0
+
+
+cdef inline int offer_repeats(Scanner scanner, const Mode* mode, const Mode* other) except -1 nogil:
+    # Continues the step between a mode and each of its nearest in the list `other`, both ways. The
+    # modes of a periodic likelihood go on far into the priors' tails, where scans are sparse.
+    cdef double distance, step
+    cdef int i, k, count, d = scanner.d
+    clear(&scanner.starts, NEIGHBOURS)
+    while other:
+        distance = 0
+        for i in range(d):
+            distance += fabs(other.point[i] - mode.point[i]) / scanner.spreads[i]
+        if other.sound and other != mode:
+            offer(&scanner.starts, -distance, scanner.objective.zeros, other.point, 1.0)
+        other = other.next
+    count = 2 * scanner.starts.count
+    for k in range(count):
+        for i in range(d):
+            step = scanner.starts.points[k // 2][i] - mode.point[i]
+            scanner.rows[k * d + i] = mode.point[i] + (2 if k % 2 else -1) * step
+    clear(&scanner.starts, 2 * NEIGHBOURS)
+    return scanner.offer_rows(count) if count else 0

@@ -41,6 +41,22 @@ def test_laplace_finds_the_highest_mode(kind):
         assert po.laplace(model).log_evidence.value > log_evidence - 3
 
 
+@pytest.mark.parametrize("spread", [10, 30])
+def test_the_repeats_of_a_phase_far_into_its_prior(spread):
+    t = np.arange(30.0)
+    y = np.random.default_rng(0).normal(2 * np.sin(t / 2 + 1), 1)
+
+    def fit(prior):
+        priors = {"phase": prior, "A": po.Normal(1, 3)}
+        return po.fit(po.Model(priors, lambda phase, A: po.Normal(A * np.sin(t / 2 + phase), 1), y))
+
+    # So wide a normal wraps to a uniform angle, and leaves its own mean and sd unchanged.
+    wide = fit(po.Normal(0, spread))
+    assert_agrees(wide.log_evidence, fit(po.Uniform(-0.5, 2 * np.pi - 0.5)).log_evidence.value)
+    assert_agrees(po.mean(wide["phase"]), 0.0)
+    assert_agrees(po.std(wide["phase"]), spread)
+
+
 def test_a_frequency_with_its_phase():
     rng, t = np.random.default_rng(1), np.linspace(-100, 100, 400)
     priors = {"w": po.Uniform(0.05, 3), "A": po.Exponential(scale=5), "s": po.Exponential(scale=2)}
