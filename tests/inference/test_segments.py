@@ -77,6 +77,8 @@ def test_a_segment_is_one_quantity(either_memory):
     assert not (x.loc["b"] - fit.segment("b")["rate"]).sample(3, rng=1).any()
     assert po.std(x[0] - po.stack([x[0], x[1]]).sum() + x[1], rng=1).value < 1e-12
     assert abs(np.corrcoef(x.sample(4000, rng=1).T) - np.eye(4)).max() < 0.07
+    assert_within(po.var(x - x.independent_copy(), rng=1), 2 * po.var(x).value, 4)
+    assert po.mean(2 * x[[1, 1]]).shape == (2,)
     noise = po.Normal(x, 1)
     assert po.std(noise - np.cumsum(noise), rng=1).value[0] == 0
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakValueDictionary, ref
 
 from .._kernels.graph.schedule import ancestry
@@ -59,6 +59,8 @@ def _build(kind: type[Variable], state: dict[str, Any], parents: list[Variable])
 
 
 def independent_copy(variable: V) -> V:
+    if deferred := [node for node in ancestry((variable,)) if node.is_deferred]:
+        variable = cast(V, deferred[0].resolve([variable])[0])
     if any(node.is_stored for node in ancestry((variable,))):
         raise ValueError(
             "this rests on one set of draws (an array, or a fit by sampling), so has no "

@@ -223,7 +223,7 @@ class SegmentedFit(Fit):
         return self._segments.fit_of(int(positions_of(label, self.labels)))
 
     def _report(self) -> tuple[Summary, list[str]]:
-        return self.summary(), [f"{len(self.labels):,} segments", *self._troubles]
+        return self.summary(), [f"segments: {len(self.labels):,}", *self._troubles]
 
 
 def _first_few(items: list[str]) -> list[str]:

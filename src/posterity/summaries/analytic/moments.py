@@ -1,5 +1,7 @@
 """Means, variances and standard deviations: by formula, by quadrature, or from their parts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...estimate import Estimate
@@ -49,6 +51,7 @@ def moment(x: Variable, which: str, method: str, tol: float | None) -> Estimate 
         if method == "exact":
             return None
         if on_nodes and (own := on_own_nodes(rewritten, which, tol)) is not None:
+            own = replace(own, value=np.broadcast_to(own.value, x.shape))  # entries may be one
             too_large = {} if tol is None else {beyond(tol): own.error > tol}
             return own.refusing(too_large)
         propagation = Propagation(rewritten)
