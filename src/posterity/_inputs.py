@@ -265,6 +265,8 @@ def require_at_most(name: str, values: Numbers, limit_name: str, limits: Numbers
 
 
 def sample_shape(size: Size) -> Shape:
+    if type(size) is int and size >= 0:  # the checks below take a tenth as long as 10,000 draws
+        return (size,)
     lengths: Any = size if np.iterable(size) else (size,)
     if not all(isinstance(length, Integral) for length in lengths):
         raise TypeError(f"size must be a whole number or a tuple of them, not {size!r}")

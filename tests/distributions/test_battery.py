@@ -359,3 +359,7 @@ def test_a_continuous_family_is_a_prior(row):
     x = reference.ppf(0.3)
     assert_allclose(model.log_density(x=x), reference.logpdf(x) + stats.norm.logpdf(1, x, 2))
     assert_runs_on_the_tape(model, [0.3])
+
+
+def test_a_spread_whose_square_leaves_the_doubles():
+    assert_allclose([po.Gamma(4, rate=1e-200).std(), po.Beta(4, 1e200).std()], [2e200, 2e-200])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 from .._inputs import ANY, PROBABILITY, draw_count, require_memory, sample_shape, shape_of
 from .._labels import Labels, as_axis, labels_of
 from .._typing import Array, Numbers, Numeric, Rng, Shape, Size
-from ..errors import ComputationError, ignoring_underflow
+from ..errors import ComputationError
 from ..estimate import Estimate
 from ..graph.analysis import Analysis
 from ..graph.arrays import numbered
@@ -239,8 +239,8 @@ class Distribution(Variable):
         batch = sample_shape(size) + self.batch_shape
         require_memory(math.prod(batch + self.event_shape), "these draws")
         compiled = getattr(self.law, "sampler", None)  # which sets no floating-point flags
-        draw = self.law.draw if compiled else ignoring_underflow(self.law.draw)
-        draws = draw(rng, batch, workers)
+        with nullcontext() if compiled else np.errstate(under="ignore"):
+            draws = self.law.draw(rng, batch, workers)
         return draws if batch else draws[()]
 
     def _call(self, method: str, *given: Numeric, **options: bool) -> Any:

@@ -104,6 +104,10 @@ class BetaLaw(CompiledTails):
     def mean(self) -> Numbers:
         return np.divide(self.a, self.a + self.b)
 
+    def std(self) -> Numbers:
+        total = self.a + self.b
+        return np.sqrt(self.a) * np.sqrt(self.b) / total / np.sqrt(total + 1)
+
     def var(self) -> Numbers:
         total = self.a + self.b
         return self.mean() * np.divide(self.b, total) / (total + 1)

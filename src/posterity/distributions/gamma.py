@@ -89,6 +89,9 @@ class GammaLaw(CompiledTails):
     def mean(self) -> Numbers:
         return np.divide(self.a, self.rate)
 
+    def std(self) -> Numbers:
+        return np.sqrt(self.a) / self.rate
+
     def var(self) -> Numbers:
         return self.mean() / self.rate
 
