@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .model.model import Model
     from .model.priors import Density
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 
 __all__ = [
     "Censored",
