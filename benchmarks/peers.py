@@ -15,7 +15,9 @@ nutpie = pytest.importorskip("nutpie")
 
 # One long chain pays for one warm-up, so it gives more draws a second than nutpie's default four.
 DRAWS = 4000
-ADAPTATIONS = "low_rank", "diag"
+# The likelier winner runs first, so that a slow loser is stopped early.
+LOW_RANK_FIRST_UP_TO = 50  # parameters
+PATIENCE = 8.0  # the seconds that a later run gets, if the best so far took less
 PEERS_MAY_WARN = pytest.mark.filterwarnings(
     "ignore:::(pymc|pytensor|nutpie|numba)", "ignore::numba.NumbaWarning"
 )
@@ -65,6 +67,11 @@ def run_nutpie(compiled, names, adaptation, timeout):
     return Run(seconds, least_ess(draws), draws, adaptation)
 
 
+def time_to_beat(best):
+    """A run is stopped once it would lose even with two effective draws for each draw."""
+    return min(2 * DRAWS * best.seconds / best.ess, max(PATIENCE, 1.5 * best.seconds))
+
+
 def best_of_nutpie(forms, names):
     """The best Run over the adaptations and over `forms`, a dict of PyMC models.
 
@@ -73,10 +80,9 @@ def best_of_nutpie(forms, names):
     best = None
     for form, model in forms.items():
         compiled = nutpie.compile_pymc_model(model, var_names=names)
-        for adaptation in ADAPTATIONS:
-            # After this long, a run would lose even with two effective draws for each draw.
-            timeout = best and 2 * DRAWS * best.cost / 1000
-            run = run_nutpie(compiled, names, adaptation, timeout)
+        is_small = compiled.n_dim <= LOW_RANK_FIRST_UP_TO
+        for adaptation in ("low_rank", "diag") if is_small else ("diag", "low_rank"):
+            run = run_nutpie(compiled, names, adaptation, best and time_to_beat(best))
             if run and (best is None or run.cost < best.cost):
                 best = run._replace(settings=f"{form}, {adaptation}" if form else adaptation)
     return best

@@ -36,8 +36,8 @@ SMALLER = {
 LARGER = {
     "diamonds-diamonds": SINGLE_LEVEL,
     "radon_mn-radon_county_intercept": SINGLE_LEVEL,
-    "radon_mn-radon_hierarchical_intercept_centered": CENTRED_FIRST,
-    "irt_2pl-irt_2pl": CENTRED_FIRST,
+    "radon_mn-radon_hierarchical_intercept_centered": NON_CENTRED_FIRST,
+    "irt_2pl-irt_2pl": NON_CENTRED_FIRST,
     "GLMM_data-GLMM1_model": CENTRED_FIRST,
     "radon_all-radon_hierarchical_intercept_centered": CENTRED_FIRST,
 }
