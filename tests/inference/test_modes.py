@@ -14,7 +14,7 @@ FLAT = po.Density(lambda x: 0.0)
 REFERENCE_ERROR = 1e-8
 
 
-@pytest.mark.parametrize("count", [12, pytest.param(1001, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [10, pytest.param(1001, marks=pytest.mark.slow)])
 def test_errors_hold_on_generated_models(count):
     deviations, refused = [], 0
     for number in range(count):

@@ -30,11 +30,12 @@ from ..model.model import Model
 from ..summaries import Summary, summary
 from ..summaries.monte_carlo.simulation import TASKS_AHEAD, Settings
 from .fit import Fit
+from .quadrature.fit import MAX_DIMENSION
 
 Method = Callable[[Model, Key], Fit]
 LEVELS = np.array([0.025, 0.5, 0.975])  # those of a default table
 MOST_KEPT = 100  # segments whose whole fits are kept
-TASKS, MOST_A_TASK = 64, 256
+TASKS, MOST_A_TASK = 64, 32  # only segments that quadrature may serve are quick enough to share one
 
 
 class Record(NamedTuple):
@@ -70,7 +71,7 @@ def _run_task(method: Method, key: Key, keep: bool, task: tuple[Model, Array, in
     rows = np.arange(starts[-1])
     split = model.splitter(len(rows))
     parts = [split(rows[start:stop]) for start, stop in pairwise(starts.tolist())]
-    for part in parts:  # this is twice as quick in a loop of its own, whose code stays in the cache
+    for part in parts:  # this is quicker in a loop of its own, whose code stays in the cache
         with suppress(ValueError):
             part.compiled_terms()
     return [_record(method, part, key.child(i), keep) for i, part in enumerate(parts, first)]
@@ -81,9 +82,8 @@ def _read_labels(by: Any) -> tuple[Axis, Array]:
     if isinstance(by, str) or not np.iterable(by) or len(getattr(by, "shape", "n")) != 1:
         raise TypeError(f"by must be one column with a label for each row, not {brief(by)}")
     listed = getattr(by, "values", by).tolist() if hasattr(by, "dims") else list(by)
-    distinct = [
-        x.item() if isinstance(x, np.number | np.str_) else x for x in dict.fromkeys(listed)
-    ]
+    plain = np.number | np.str_ | np.bool_
+    distinct = [x.item() if isinstance(x, plain) else x for x in dict.fromkeys(listed)]
     for label in distinct:
         if label is None or str(label != label) != "False":  # as for NaN, NaT and pandas' NA
             raise ValueError(f"by is missing in some rows ({label!r}); drop them or label them")
@@ -106,10 +106,9 @@ class Segments(Deferred):
             common_labels({"data": Constant(numbers, labels[:1]), "by": by})
         self.shape = count, width = len(self.names), sum(x.value.size for x in problem.parameters)
         # A user's function may have changed by the time that a segment is needed again.
-        work = partial(
-            _run_task, method, self.key, count <= MOST_KEPT or problem.calls_foreign_code
-        )
-        size = min(count // TASKS + 1, MOST_A_TASK)
+        keep = count <= MOST_KEPT or problem.calls_foreign_code
+        work = partial(_run_task, method, self.key, keep)
+        size = min(count // TASKS + 1, MOST_A_TASK if width <= MAX_DIMENSION else 1)
         bounds = ((self.starts[first : first + size + 1], first) for first in range(0, count, size))
         tasks = [(split(self.order[at[0] : at[-1]]), at - at[0], first) for at, first in bounds]
         if isinstance(chosen.executor, Executor):
@@ -133,10 +132,9 @@ class Segments(Deferred):
             raise ComputationError(f"segment {label!r} could not be fitted: {cause}")
         if (fit := self.fits.get(number)) is None:
             rows = self.order[self.starts[number] : self.starts[number + 1]]
+            part = self.model.splitter(len(self.order))(rows)
             with holding_warnings():  # they were given the first time
-                fit = self.method(
-                    self.model.splitter(len(self.order))(rows), self.key.child(number)
-                )
+                fit = self.method(part, self.key.child(number))
         return self.fits.setdefault(number, fit) if keep else fit
 
     def row(self, number: int, keep: bool) -> Sequence[Variable]:
