@@ -62,7 +62,7 @@ def missing_cause(outputs: Sequence[Variable]) -> str | None:
 def _gathered(node: Indexed, row: Callable[[int], Sequence[Variable]]) -> Variable:
     distinct, places = np.unique(node.positions, return_inverse=True)
     pairs = (divmod(position, node.parents[0].shape[1]) for position in distinct.tolist())
-    parts = tuple(row(number)[column] for number, column in pairs)
+    parts: tuple[Variable, ...] = tuple(row(number)[column] for number, column in pairs)
     if not node.shape:
         return parts[0]
     whole = parts[0] if len(parts) == 1 else Stacked(parts, 0)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def _parent_axes(node: Variable, axis: int) -> Iterator[int]:
             yield from (axis - (axis > node.axis) + x.ndim + 1 - node.ndim for x in node.parents)
     elif node.is_entrywise or axis < len(node.batch_shape):
         batch = node.ndim if node.is_entrywise else len(node.batch_shape)
-        for parent, rank in zip_longest(node.parents, node.parent_ranks, fillvalue=0):
+        for parent, rank in zip(node.parents, node.parent_ranks or repeat(0), strict=False):
             yield axis + parent.ndim - rank - batch
 
 
@@ -37,14 +38,16 @@ class Slicer:
 
     def __init__(self, outputs: Sequence[Cut]) -> None:
         self.outputs = outputs
-        self._walk(cuts_random=True)
+        self.steps = self._walk(cuts_random=True)
         # A slice of a random node is a new quantity, so nothing else may read that node.
         cut = [node for node, axis in self.steps if node.is_random and self.steps[node, axis]]
         whole = ancestry([node for (node, _), parents in self.steps.items() if not parents])
         if len(set(cut) - set(whole)) < len(cut):
-            self._walk(cuts_random=False)
+            self.steps = self._walk(cuts_random=False)
 
-    def _walk(self, cuts_random: bool) -> None:
+    def _walk(self, cuts_random: bool) -> dict[Cut, tuple[Cut, ...]]:
+        """Each cut that the outputs need, after those of its parents, which it lists."""
+
         def parents_of(cut: Cut) -> tuple[Cut, ...]:
             node, axis = cut
             if axis is None or (node.is_random and not cuts_random):
@@ -54,7 +57,8 @@ class Slicer:
                 for parent, own in zip(node.parents, _parent_axes(node, axis), strict=False)
             )
 
-        self.steps = {cut: parents_of(cut) for cut in ancestry(self.outputs, (), parents_of)}
+        walk: Any = ancestry  # which takes any hashable nodes
+        return {cut: parents_of(cut) for cut in walk(self.outputs, (), parents_of)}
 
     def __call__(self, rows: Array) -> list[Variable]:
         made: dict[Cut, Variable] = {}

@@ -27,7 +27,7 @@ from ..graph.arrays import Indexed
 from ..graph.deferred import Deferred, Missing
 from ..graph.expressions import Constant
 from ..model.model import Model
-from ..summaries import Summary, summary
+from ..summaries import Summary
 from ..summaries.monte_carlo.simulation import TASKS_AHEAD, Settings
 from .fit import Fit
 from .quadrature.fit import MAX_DIMENSION
@@ -58,7 +58,7 @@ def _record(method: Method, model: Model, key: Key, keep: bool) -> Record:
         if hasattr(fit, "table") and (own := fit.table(LEVELS)):
             table, evaluations = own[:2], own[2]
         else:
-            columns = summary(fit, rng=key, workers=1).columns.values()
+            columns = fit.summary(rng=key, workers=1).columns.values()
             table = [each.value for each in columns], [each.error for each in columns]
             evaluations = max(each.evaluations for each in columns)
     evidence, kept = vars(fit).get("log_evidence"), fit if keep else None
@@ -81,9 +81,9 @@ def _read_labels(by: Any) -> tuple[Axis, Array]:
     """The distinct labels, sorted if they can be, and the number of each row's."""
     if isinstance(by, str) or not np.iterable(by) or len(getattr(by, "shape", "n")) != 1:
         raise TypeError(f"by must be one column with a label for each row, not {brief(by)}")
-    listed = getattr(by, "values", by).tolist() if hasattr(by, "dims") else list(by)
+    listed = list(np.asarray(by) if hasattr(by, "dims") else by)
     plain = np.number | np.str_ | np.bool_
-    distinct = [x.item() if isinstance(x, plain) else x for x in dict.fromkeys(listed)]
+    distinct: list[Any] = [x.item() if isinstance(x, plain) else x for x in dict.fromkeys(listed)]
     for label in distinct:
         if label is None or str(label != label) != "False":  # as for NaN, NaT and pandas' NA
             raise ValueError(f"by is missing in some rows ({label!r}); drop them or label them")
@@ -197,7 +197,8 @@ class SegmentedFit(Fit):
 
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
-        (count, width), first, found = self._segments.shape, 0, {}
+        found: dict[str, Variable] = {}
+        (count, width), first = self._segments.shape, 0
         for each in self.problem.parameters:
             positions = np.arange(count)[:, None] * width + first + np.arange(each.value.size)
             labels = (self.labels, *(labels_of(each.value) or [None] * len(each.shape)))
