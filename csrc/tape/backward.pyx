@@ -7,9 +7,9 @@ cimport cython
 
 from .code cimport Code, Kernel, Value
 from .instructions cimport (
-    ADD, CALLBACK, CHAIN, CONCAT, CUMSUM, CUMSUM_BACK, DIVIDE, DOT, EQUAL, GATHER, INPUT,
+    ADD, CALLBACK, CHAIN, CHOLESKY, CONCAT, CUMSUM, CUMSUM_BACK, DIVIDE, DOT, EQUAL, GATHER, INPUT,
     LOGIT_SLOPE, LOGIT_SUM, MATVEC, MATVEC_TRANSPOSED, MULTIPLY, NORMAL, OUTPUT, SCATTER,
-    SCATTER_MAX, STANDARDIZE, SUBTRACT, UFUNC, UFUNC_SUM, WHERE,
+    SCATTER_MAX, SOLVE, SOLVE_BACK, STANDARDIZE, SUBTRACT, UFUNC, UFUNC_SUM, UPPER_PRODUCT, WHERE,
 )
 
 import numpy as np
@@ -32,6 +32,11 @@ cdef bint has_exact_gradient(list instructions) except -1:
                 if partial is None and (<Value>operand).differentiable:
                     return False
     return True
+
+
+cdef transposition(Py_ssize_t size, Py_ssize_t n, Py_ssize_t m):
+    # The index that transposes each n by m matrix of a batch.
+    return np.arange(size).reshape(-1, n, m).transpose(0, 2, 1).ravel()
 
 
 cdef int differentiate(Code code) except -1:
@@ -93,6 +98,10 @@ cdef class Backward:
             self.give(value.operands[0], term, value.extent)
         elif value.op in (GATHER, MATVEC, SCATTER, SCATTER_MAX, CUMSUM):
             self.transpose(value, adjoint)
+        elif value.op == SOLVE:
+            self.through_solve(value, adjoint)
+        elif value.op == CHOLESKY:
+            self.through_cholesky(value, adjoint)
         else:
             for j, operand in enumerate(value.operands):
                 if not operand.differentiable:
@@ -133,6 +142,30 @@ cdef class Backward:
             share = code.elementwise(DIVIDE, (adjoint, code.scatter(greatest, payload, value.size)))
             term = code.chain(greatest, code.take(share, payload))
         return self.give(operand, code.chain(scale, term), size)
+
+    cdef int through_solve(self, Value x, Value adjoint) except -1:
+        # With U'X = B, the adjoint of B is G = inv(U) adjoint, and that of U is -triu(X G').
+        cdef Code code = self.code
+        cdef Py_ssize_t n = x.payload[0], m = x.payload[1], size = x.size // m * n
+        factors, sides = x.operands
+        cdef Value term = code.new(SOLVE_BACK, (factors, adjoint), x.size, x.size, x.payload)
+        self.give(sides, term, x.size)
+        term = code.take(term, transposition(x.size, n, m))
+        term = code.new(UPPER_PRODUCT, (x, term), size, size, x.payload)
+        return self.give(factors, code.chain(code.number(-1.0), term), size)
+
+    cdef int through_cholesky(self, Value u, Value adjoint) except -1:
+        # With P = triu(adjoint U') and its diagonal halved, S = inv(U) P' inv(U') is an adjoint of
+        # the symmetric matrix. Only its upper triangle was read, so that takes both S and S'.
+        cdef Code code = self.code
+        cdef Py_ssize_t n = u.payload[0], size = u.size
+        swap, halves = transposition(size, n, n), np.resize(np.tri(n).T - np.eye(n) / 2, size)
+        cdef Value shares = code.constant(halves)
+        cdef Value s = code.new(UPPER_PRODUCT, (adjoint, code.take(u, swap)), size, size, u.payload)
+        s = code.new(SOLVE_BACK, (u, code.chain(shares, s)), size, size, u.payload)
+        s = code.new(SOLVE_BACK, (u, code.take(s, swap)), size, size, u.payload)
+        s = code.elementwise(ADD, (s, code.take(s, swap)))
+        return self.give(u.operands[0], code.chain(shares, s), size)
 
     cdef Value times_partial(self, Value adjoint, Value value, Py_ssize_t j):
         # The adjoint times the derivative, by operand j, of an entry or of a term of a sum.

@@ -12,10 +12,10 @@ from libc.math cimport INFINITY, log
 from ..distributions.likelihoods cimport total_of
 from ..special.stirling cimport HALF_LOG_2PI
 from .instructions cimport (
-    ABSOLUTE, ADD, CALLBACK, CHAIN, CONCAT, CONSTANT, CUMSUM, DIVIDE, DOT, EQUAL, EXP,
+    ABSOLUTE, ADD, CALLBACK, CHAIN, CHOLESKY, CONCAT, CONSTANT, CUMSUM, DIVIDE, DOT, EQUAL, EXP,
     INPUT, LESS, LESS_EQUAL, LOG, LOGIT_SUM, LONG_ROWS, MATVEC, MAX_OPERANDS, MAXIMUM, MINIMUM,
-    MULTIPLY, NORMAL, NOT_EQUAL, ODDS, OUTPUT, SCATTER, SCATTER_MAX, SQRT, STANDARDIZE, SUBTRACT,
-    UFUNC, UFUNC_SUM, WHERE, Op,
+    MULTIPLY, NORMAL, NOT_EQUAL, ODDS, OUTPUT, SCATTER, SCATTER_MAX, SOLVE, SQRT, STANDARDIZE,
+    SUBTRACT, UFUNC, UFUNC_SUM, WHERE, Op,
 )
 from .selection cimport as_index, gathered
 
@@ -361,6 +361,20 @@ cdef class Code:
     def cumsum(self, Value value, Py_ssize_t size, Py_ssize_t length, Py_ssize_t inner):
         """The running sums along the middle axis of (outer, length, inner)."""
         return self.new(CUMSUM, (value,), size, size, as_index([length, inner]))
+
+    def cholesky(self, Value matrices, Py_ssize_t size, Py_ssize_t n):
+        """The upper triangular factor U of each n by n matrix."""
+        return self.new(CHOLESKY, (matrices,), size, size, as_index([n, n]))
+
+    def solve(self, Value factors, Value sides, Py_ssize_t size, Py_ssize_t n, Py_ssize_t m):
+        """The X with U'X = B, for each such factor U and each n by m matrix B."""
+        return self.new(SOLVE, (factors, sides), size, size, as_index([n, m]))
+
+    def discrete_input(self, Py_ssize_t row):
+        """An `input` of one row, through which no gradient passes."""
+        cdef Value value = self.input(row, 1)
+        value.differentiable = False
+        return value
 
     def callback(self, function, tuple operands, Py_ssize_t size):
         """`function(natural, strict, *operands)`, on arrays with a column for each point.

@@ -13,9 +13,10 @@ from ..simd.lanes cimport (
 from ..simd.summation cimport LaneSum, add_to_lanes, merge_lanes, sum_in_each_lane, sum_of
 from .arithmetic cimport Stream, apply, at, dot, logit_sum
 from .instructions cimport (
-    CONCAT, CUMSUM, CUMSUM_BACK, GATHER, INPUT, LOGIT_SUM, MATVEC, MATVEC_TRANSPOSED, MAX_OPERANDS,
-    OUTPUT, SCATTER, SCATTER_MAX, UFUNC_SUM, Op,
+    CHOLESKY, CONCAT, CUMSUM, CUMSUM_BACK, GATHER, INPUT, LOGIT_SUM, MATVEC, MATVEC_TRANSPOSED,
+    MAX_OPERANDS, OUTPUT, SCATTER, SCATTER_MAX, SOLVE_BACK, UFUNC_SUM, UPPER_PRODUCT, Op,
 )
+from .matrices cimport cholesky, from_entry, solve, upper_product
 from .plan cimport Operand, Step
 from .structure cimport (
     copy, cumsum, entry, fill, gather, matvec_of_one_point, matvec_of_points, scatter, scatter_max,
@@ -196,6 +197,22 @@ cdef inline void add_output(
             store(out + i * stride, load(out + i * stride) + step.number * at(x, i))
 
 
+cdef inline void run_on_matrices(
+    const Step* step, Stream a, Stream b, double* out, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t n = (<const Py_ssize_t*>step.table)[0], m = (<const Py_ssize_t*>step.table)[1]
+    cdef Py_ssize_t _, size = n * (n if step.op == UPPER_PRODUCT else m)
+    for _ in range(step.size // size):
+        if step.op == CHOLESKY:
+            cholesky(a, out, width, n)
+        elif step.op == UPPER_PRODUCT:
+            upper_product(a, b, out, width, n, m)
+        else:
+            solve(a, b, out, width, n, m, step.op == SOLVE_BACK)
+        a = from_entry(a, n * (m if step.op == UPPER_PRODUCT else n))
+        b, out = from_entry(b, n * m), out + size * width
+
+
 cdef inline void run_structural(
     const Step* step, const Pass* run, Py_ssize_t first, Py_ssize_t count, Py_ssize_t lane
 ) noexcept nogil:
@@ -229,6 +246,8 @@ cdef inline void run_structural(
         add_transposed_product(step, x, out, width, first, count)
     elif op in (CUMSUM, CUMSUM_BACK):
         cumsum(x, out, width, count, index[0], index[1], op == CUMSUM_BACK)
+    elif CHOLESKY <= op <= UPPER_PRODUCT:
+        run_on_matrices(step, x, entries(step.operands + step.arity - 1, run, 0, lane), out, width)
     elif op == CONCAT:
         for j in range(step.arity):
             x = entries(step.operands + j, run, 0, lane)

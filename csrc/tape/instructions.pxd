@@ -10,6 +10,11 @@ cdef enum Op:
     CONCAT  # the payload has the offset of each operand, and then the size
     CUMSUM  # along the middle axis of (outer, length, inner); the payload has the last two
     CUMSUM_BACK  # the same from the far end, which is its transpose
+    # On each of a batch of small matrices; see matrices.pxd. The payload has their n and m.
+    CHOLESKY
+    SOLVE
+    SOLVE_BACK
+    UPPER_PRODUCT
     CALLBACK  # the payload is a Python callable
 
     # The rest can run a tile of their `extent` at a time. First, those that read a whole operand.

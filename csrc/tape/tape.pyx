@@ -11,7 +11,10 @@ from .backward cimport differentiate, has_exact_gradient
 from .code cimport Code, Kernel, Value
 from .columns cimport as_columns
 from .execute cimport Pass, run_elementwise, run_structural, run_sum, run_ufunc, start
-from .instructions cimport CALLBACK, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, UFUNC, UFUNC_SUM
+from .instructions cimport (
+    CALLBACK, CHOLESKY, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, SOLVE, UFUNC, UFUNC_SUM,
+    UPPER_PRODUCT,
+)
 from .plan cimport Operand, Plan, PyUFuncObject, Step, make_plan
 from .target cimport Batch, Term
 
@@ -31,6 +34,7 @@ cdef enum:
     # Past so many rows, passes of single points take each tile in turn while it is in the cache.
     CACHED_ROWS = 1 << 15
     TOGETHER = 8
+    DISPATCH = 16  # starting an instruction takes about as long as this many entries
     SIGNAL_EFFORT = 1 << 24  # doubles computed between looks for Ctrl-C
 
 cdef enum Layout:
@@ -46,6 +50,10 @@ cdef bint can_raise(Kernel kernel) except -1:
     return not ours and vars(np).get(ufunc.__name__) is not ufunc
 
 
+cdef bint takes_scalars(Value call) except -1:
+    return len(call.operands) > 1 and all([(<Value>x).size == 1 for x in call.operands[1:]])
+
+
 @cython.final
 cdef class Program:
     """A finished list of instructions, with a Plan for each Layout that has been needed."""
@@ -54,20 +62,28 @@ cdef class Program:
     cdef (PyObject*)[3] borrowed  # the same plans, for use without the GIL
     cdef Py_ssize_t tile, longest
     cdef bint calls_back, can_raise
+    cdef bint long_rows  # whether loops along rows outweigh the short steps, as of a recursion
     cdef bint hoists  # whether some long ufunc is much quicker if its parameters are scalars
 
     def __cinit__(self, Code code):
         cdef Value value
         self.instructions, self.plans = code.finish(), []
         self.tile = TILE // 2 if code.for_gradient else TILE
+        cdef Py_ssize_t short_steps = 0, long_entries = 0, hoisting_entries = 0
         for value in self.instructions:
             self.longest = max(self.longest, value.extent)
             self.calls_back |= value.op == CALLBACK
-            self.hoists |= value.op == UFUNC_SUM
-            if value.op == UFUNC:
-                self.can_raise |= can_raise(value.payload)
-                if value.extent >= LONG_ROWS and len(value.operands) > 1:
-                    self.hoists |= all([(<Value>x).size == 1 for x in value.operands[1:]])
+            self.can_raise |= value.op == UFUNC and can_raise(value.payload)
+            if CHOLESKY <= value.op <= UPPER_PRODUCT:
+                short_steps += value.size  # it has about one loop for each entry
+            elif value.extent < LONG_ROWS:
+                short_steps += value.op != CONSTANT
+            else:
+                long_entries += value.extent
+                if value.op == UFUNC_SUM or (value.op == UFUNC and takes_scalars(value)):
+                    hoisting_entries += value.extent
+        self.hoists = hoisting_entries > 0
+        self.long_rows = long_entries > DISPATCH * short_steps or hoisting_entries > short_steps
 
     cdef PyObject* plan(self, Layout layout) except NULL nogil:
         if not self.borrowed[<int>layout]:
@@ -83,7 +99,7 @@ cdef class Program:
 
     cdef PyObject* plan_for(self, Py_ssize_t points) except NULL nogil:
         cdef PyObject* plan
-        cdef bint long_rows = self.longest >= LONG_ROWS
+        cdef bint long_rows = self.long_rows
         cdef bint fills_lanes = 4 * points >= 3 * ((points + WIDTH - 1) // WIDTH * WIDTH)
         if points == 1 or (long_rows and not self.calls_back and (self.hoists or not fills_lanes)):
             return self.plan(ONE_POINT)
@@ -221,6 +237,8 @@ cdef class Tape(Term):
         for value in self.values.instructions:
             if value.op == MATVEC:
                 cost += 0.05 * value.extent * len(value.payload)
+            elif value.op in (CHOLESKY, SOLVE):
+                cost += 0.05 * value.size * value.payload[0]
             elif value.op != CONSTANT:
                 cost += value.extent * (1.0 if value.op in (CALLBACK, UFUNC, UFUNC_SUM) else 0.1)
         return cost

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .distributions.censored import Censored
     from .export import to_arviz
     from .inference.choice import bayes_factor, fit
+    from .inference.density import Density
     from .inference.fit import Fit
     from .inference.importance import importance
     from .inference.laplace import laplace
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from .inference.quadrature import quadrature
     from .model.likelihood import Factor
     from .model.model import Model
-    from .model.priors import Density
 
 __version__ = "0.2.0"
 
@@ -83,7 +83,7 @@ _HOMES = {
     "map_estimate": "inference.maximum",
     "Factor": "model.likelihood",
     "Model": "model.model",
-    "Density": "model.priors",
+    "Density": "inference.density",
     "quadrature": "inference.quadrature",
 }
 

@@ -66,17 +66,28 @@ def listing(labels: Axis) -> str:
     return shown + ", ..." * (len(labels) > LABELS_SHOWN)
 
 
+class UnknownLabelsError(KeyError):
+    """Raised by `positions_of`, with the `axis` and the distinct `labels` that it lacks."""
+
+    axis: Axis
+    labels: list[Any]
+
+
 def positions_of(wanted: Any, axis: Axis) -> Array:
     """Where each of the `wanted` labels, or just one, lies along an axis."""
     places = {label: place for place, label in enumerate(axis.tolist())}
     if len(places) < len(axis):
         raise ValueError(".loc needs distinct labels, but these repeat; index by position instead")
     single = isinstance(wanted, str | tuple) or not np.iterable(wanted)
+    single |= getattr(wanted, "shape", None) == ()
+    wanted = wanted.tolist() if single and hasattr(wanted, "tolist") else wanted
     asked = [wanted] if single else wanted.tolist() if hasattr(wanted, "tolist") else wanted
     try:
         found = np.fromiter(map(places.__getitem__, asked), np.intp)
     except KeyError as error:
-        raise KeyError(f"{error.args[0]!r} is not among the labels ({listing(axis)})") from None
+        unknown = UnknownLabelsError(f"{error.args[0]!r} is not among the labels ({listing(axis)})")
+        unknown.axis, unknown.labels = axis, [x for x in dict.fromkeys(asked) if x not in places]
+        raise unknown from None
     return found.reshape(()) if single else found
 
 

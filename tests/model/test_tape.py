@@ -5,7 +5,7 @@ import threading
 import mpmath
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import posterity as po
 from posterity.graph.operations import OPERATIONS
@@ -250,3 +250,32 @@ def test_threads_share_a_target():
         thread.join()
     assert len(results) == 4
     assert all(np.array_equal(each, target.with_gradient(points)[1]) for each in results)
+
+
+@pytest.mark.parametrize("n", [1, 2, 11, 40])
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_covariance_that_is_a_variable(n, batched):
+    t, y = np.linspace(0, 3, n), np.random.default_rng(n).normal(size=(3, n))
+    sizes = np.array([1.0, 2, 3])[:, None, None] if batched else 1.0
+
+    def cov(b):
+        return sizes * np.exp(b[0] - np.exp(b[1]) * (t - t[:, None]) ** 2) + np.diag(
+            np.exp(b[2] * t)
+        )
+
+    def expected(b):
+        matrices = np.broadcast_to(cov(b), (3, n, n))
+        pairs = zip(y, matrices, strict=True)
+        return [stats.multivariate_normal(b[3] + b[4] * t, c).logpdf(x) for x, c in pairs]
+
+    priors = {"b": po.Normal(0, 1).iid(K)}
+    problem = po.Model(
+        priors, lambda b: po.MultivariateNormal(b[3] + b[4] * t, cov(b)), y
+    ).problem()
+    assert problem.target.exact_gradient
+    assert not problem.calls_foreign_code
+    for count in POINTS[:4]:
+        points = np.random.default_rng(count).normal(0, 0.3, (K, count))
+        values, slopes = problem.target.with_gradient(points)
+        np.testing.assert_allclose(values, expected_at(expected, points), rtol=1e-11)
+        np.testing.assert_allclose(slopes, differences(problem.target, points), atol=1e-6)

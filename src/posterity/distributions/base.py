@@ -150,6 +150,11 @@ class Distribution(Variable):
         """A new Variable with more entries, independent given the same parameters."""
         return self.replaced(shape=shape, batch_shape=shape[: len(shape) - len(self.event_shape)])
 
+    @property
+    def is_iid(self) -> bool:
+        """Whether its first axis holds copies, as `iid` makes."""
+        return self.ndim > len(self._own_shape)
+
     def iid(self, entries: int | Iterable[Hashable]) -> Self:
         """Copies along a new first axis, which are independent given the parameters.
 

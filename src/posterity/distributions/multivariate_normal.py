@@ -14,8 +14,10 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..graph import tails as algebra
+from ..graph.expressions import as_variable
 from ..graph.law import Law
 from ..graph.layout import first_axis_last
+from ..graph.matrices import Cholesky, Whitened
 from ..graph.variable import Variable
 from .base import Distribution
 from .family import Family, TailsOf, blocks_of
@@ -32,20 +34,12 @@ def _times(matrix: Array, vectors: Array) -> Array:
     return np.asarray(np.einsum("...ij,...j->...i", matrix, vectors))
 
 
-def _by_conditioning(deviations: Any, cov: Any) -> Any:
-    """The log density as an expression: that of each entry, given those before it.
-
-    This is Cholesky's elimination. A pivot that is not positive makes it NaN.
-    """
-    total = 0.0
-    while True:
-        first, pivot = deviations[..., :1], cov[..., :1, 0]
-        total = total + densities.normal(first, 0.0, np.sqrt(pivot))
-        if cov.shape[-1] == 1:
-            return total[..., 0]
-        slopes = cov[..., 1:, 0] / pivot
-        deviations = deviations[..., 1:] - slopes * first
-        cov = cov[..., 1:, 1:] - slopes[..., np.newaxis] * cov[..., np.newaxis, 1:, 0]
+def _traced_density(deviations: Any, cov: Any) -> Any:
+    """The log density as an expression. It is NaN on a tape unless cov is positive definite."""
+    factor, diagonal = Cholesky(as_variable("cov", cov)), np.arange(cov.shape[-1])
+    scores: Any = Whitened(factor, as_variable("x", deviations))
+    log_scale = np.log(factor[..., diagonal, diagonal]).sum(axis=-1)
+    return densities.normal(scores, 0.0, 1.0).sum(axis=-1) - log_scale
 
 
 class MultivariateNormalLaw(Family):
@@ -74,7 +68,7 @@ class MultivariateNormalLaw(Family):
     def logpdf(self, x: Numbers) -> Numbers:
         traces = isinstance(x, Variable) or isinstance(self.loc, Variable)
         if isinstance(self.cov, Variable) or (traces and self.cov.ndim > 2):
-            return _by_conditioning(x - self.loc, self.cov)
+            return _traced_density(x - self.loc, self.cov)
         matrix, peak = self._whitening
         if traces:
             return peak - 0.5 * np.square((x - self.loc) @ matrix.T).sum(axis=-1)

@@ -70,9 +70,15 @@ def _as_index(part: Any) -> Any:
 
 def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:
     """`table[k]` for a random count k, as a sum over its possible values."""
-    (k, *others), length = parts, table.shape[0] if table.shape else 0
-    if others or not isinstance(k, Variable) or k.kind is Kind.REAL:
+    parts = tuple(_each_axis(table, parts))
+    axis, *more = [i for i, x in enumerate(parts) if not isinstance(x, slice) or x != slice(None)]
+    if more or not isinstance(k := parts[axis], Variable) or k.kind is Kind.REAL:
         raise TypeError("a Variable as an index must be a count, and the only index")
+    if axis:
+        found = _look_up(Indexed(table, np.moveaxis(numbered(table), axis, 0).copy()), (k,))
+        places = np.moveaxis(numbered(found), range(k.ndim), range(axis, axis + k.ndim))
+        return Indexed(found, places.copy())
+    length = table.shape[0] if table.shape else 0
     low, high = range_of(k)
     if low < 0 or high >= length or not is_whole(k):
         raise IndexError(

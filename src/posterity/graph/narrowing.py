@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels.graph.schedule import ancestry
 from .._typing import Array
-from .arrays import Indexed, numbered
+from .arrays import Indexed, MatrixProduct, numbered
 from .batches import take
 from .expressions import Constant
 from .variable import Variable
@@ -21,9 +21,16 @@ def _partners(node: Variable, parent: Variable, positions: Array) -> Array:
     """The flat positions in `parent` that these entries of `node` rest on."""
     if isinstance(node, Indexed):
         return np.asarray(node.positions.flat[positions])
+    if isinstance(node, MatrixProduct):
+        return numbered(parent)[positions]
     return (
         positions if parent.shape == node.shape else take(numbered(parent), node.shape, positions)
     )
+
+
+def _is_by_rows(node: Variable) -> bool:
+    """Whether it is a matrix times a vector, so that each entry reads one row."""
+    return isinstance(node, MatrixProduct) and [x.ndim for x in node.parents] == [2, 1]
 
 
 def _entries_read(nodes: list[Variable]) -> dict[Variable, Array]:
@@ -32,12 +39,14 @@ def _entries_read(nodes: list[Variable]) -> dict[Variable, Array]:
     whole, narrow = {nodes[-1]}, {}
     for node in reversed(nodes):
         separable = node.is_entrywise or node.has_independent_entries or isinstance(node, Indexed)
-        if separable and node.shape and node not in whole:
+        if (separable or _is_by_rows(node)) and node.shape and node not in whole:
             positions = np.unique(np.concatenate(reads[node], axis=None))
             if len(positions) < node.size:
                 narrow[node] = positions
         for parent in node.parents:
-            if parent.shape and node in narrow:
+            if _is_by_rows(node) and parent.ndim == 1:
+                whole.add(parent)
+            elif parent.shape and node in narrow:
                 reads[parent].append(_partners(node, parent, narrow[node]))
             elif isinstance(node, Indexed):
                 reads[parent].append(node.positions)
@@ -69,6 +78,10 @@ def narrowed(x: Variable) -> Variable:
             (whole,) = node.parents
             positions = _partners(node, whole, kept[node]) if node in kept else node.positions
             rebuilt[node] = entries(whole, positions)
+        elif node in kept and _is_by_rows(node):
+            matrix = node.parents[0]
+            rows = entries(matrix, _partners(node, matrix, kept[node]))
+            rebuilt[node] = MatrixProduct(rows, parents[1])
         elif node in kept:
             parents = tuple(
                 entries(old, _partners(node, old, kept[node])) if old.shape else new

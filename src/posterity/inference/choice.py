@@ -14,7 +14,7 @@ from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..model.model import Model, require_model
 from ..summaries.routes import DEFAULT_DRAWS, settings
-from .fit import Fit, require_fit
+from .fit import ExactFit, Fit, require_fit
 from .importance import sample_posterior
 from .mcmc import sample_chains
 from .quadrature import MOST_NODES, Unsettled, integrate
@@ -83,6 +83,8 @@ def _fit_alone(
 ) -> Fit:
     problem = model.problem()
     nodes, dimension = 0, len(problem.coordinates)
+    if not dimension:
+        return ExactFit(model, problem)
     if dimension <= MAX_DIMENSION:
         affordable = int(QUADRATURE_TIME / (NODE_TIME + problem.cost))
         nodes = min(max(affordable, LEAST_NODES), MOST_NODES)

@@ -19,7 +19,7 @@ from ..model.model import Model, require_model
 from ..model.problem import Problem
 from ..summaries.routes import DEFAULT_DRAWS
 from .continuation import continued, noisy_ends
-from .fit import Fit
+from .fit import ExactFit, Fit
 from .modes import Mode, find_modes
 from .proposal import Proposal, fit_to_gradients
 from .smoothing import pareto_smooth
@@ -276,7 +276,10 @@ def importance(model: Model, *, draws: int = DEFAULT_DRAWS, rng: Rng = None) -> 
     """
     require_model(model)
     draws = draw_count("draws", draws, LEAST_DRAWS)
-    return sample_posterior(model, model.problem(), draws, key_from(rng))
+    problem = model.problem()
+    if not problem.coordinates:
+        return ExactFit(model, problem)  # type: ignore[return-value]
+    return sample_posterior(model, problem, draws, key_from(rng))
 
 
 def sample_posterior(

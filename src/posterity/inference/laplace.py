@@ -17,7 +17,7 @@ from ..graph import Block, Law, Variable
 from ..model.model import Model, require_model
 from ..model.problem import Problem
 from ..summaries import Summary
-from .fit import Fit
+from .fit import ExactFit, Fit
 from .laplace_check import LaplaceCheck
 from .maximum import Start, highest_maximum, local_maxima, require_untransformed
 from .modes import Mode, describe_point, sound_modes
@@ -143,7 +143,10 @@ def laplace(
     require_model(model)
     if space not in ("unconstrained", "natural"):
         raise ValueError(f"space = {space!r} must be 'unconstrained' or 'natural'")
-    return laplace_of(model, model.problem(), space, start)
+    problem = model.problem()
+    if not problem.coordinates:
+        return ExactFit(model, problem)  # type: ignore[return-value]
+    return laplace_of(model, problem, space, start)
 
 
 def laplace_of(model: Model, problem: Problem, space: str, start: Start = None) -> LaplaceFit:

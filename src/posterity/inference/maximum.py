@@ -29,7 +29,8 @@ class MapEstimate(Mapping[str, float | Floats]):
     Attributes
     ----------
     log_density : float
-        As `Model.log_density` has it; ``inf`` if the density grows without limit towards a bound.
+        As `Model.log_density` has it, but summed over any discrete parameters if there are others;
+        ``inf`` if the density grows without limit towards a bound.
     on_boundary : bool
         Whether any parameter is on a bound.
     """
@@ -89,8 +90,8 @@ def require_untransformed(parameters: Iterable[Parameter], option: str) -> None:
     for each in parameters:
         if each.is_transformed:
             raise ValueError(
-                f"{option} cannot serve {each.name}, whose entries constrain one another or depend "
-                "on another parameter; leave it out"
+                f"{option} cannot serve {each.name}, which is discrete, or whose entries constrain "
+                "one another or depend on another parameter; leave it out"
             )
 
 
@@ -176,10 +177,13 @@ def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     require_model(model)
     problem = model.problem()
     target = problem.without_jacobian()
+    if not problem.coordinates:
+        best = problem.parameters.unflatten(problem.completed([]))
+        return MapEstimate(best, float(model.log_density(**best)), False)
     _, point, log_density = highest_maximum(problem, target, local_maxima(problem, target, start))
     natural = [
         c.ends[u > 0] if math.isinf(u) else float(c.constrain(u))
         for c, u in zip(problem.coordinates, point.tolist(), strict=True)
     ]
-    values = problem.parameters.unflatten(natural)
+    values = problem.parameters.unflatten(problem.completed(natural))
     return MapEstimate(values, float(log_density), bool(np.isinf(point).any()))

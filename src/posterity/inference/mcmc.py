@@ -21,7 +21,7 @@ from ..graph import Draws
 from ..model.model import Model, require_model
 from ..model.problem import Problem
 from .bridge import bridge_sample
-from .fit import Fit
+from .fit import ExactFit, Fit
 from .importance import require_within_reach
 from .warmup import CHAINS, GROUPS, Ensemble
 
@@ -123,7 +123,10 @@ def mcmc(
     """
     require_model(model)
     draws = None if draws is None else draw_count("draws", draws, 8 * CHAINS)
-    return sample_chains(model, model.problem(), key_from(rng), draws, workers, progress)
+    problem = model.problem()
+    if not problem.coordinates:
+        return ExactFit(model, problem)  # type: ignore[return-value]
+    return sample_chains(model, problem, key_from(rng), draws, workers, progress)
 
 
 @np.errstate(all="ignore")  # chains far from the mass overflow, and are then replaced

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._inputs import numbers, observations
-from .._labels import Labels, common_labels, labels_of
+from .._labels import Labels, as_axis, common_labels, labels_of
 from .._typing import Array, Floats, Numbers
 from ..distributions.censored import Censored, same_data
 from ..errors import brief
@@ -74,6 +74,8 @@ def read_covariates(given: Any, parameters: Sequence[str]) -> dict[str, Any]:
 def covariate(name: str, given: Any, data: Mapping[str, Constant]) -> Any:
     """A Covariate of numbers, or a copy of a column of other labels, such as strings."""
     title, labels = f"covariates[{name!r}]", labels_of(given)
+    if isinstance(given, str):
+        return np.str_(given)
     if labels:  # a row is an observation
         rows = {describe(key): _first_axis(each.shape, each.labels) for key, each in data.items()}
         for key, each in rows.items():
@@ -82,12 +84,24 @@ def covariate(name: str, given: Any, data: Mapping[str, Constant]) -> Any:
     if entries.ndim == 1 and entries.dtype.kind in "OUS" and _holds_text(entries):
         _require_present(title, given, [not isinstance(x, str | bytes) for x in entries.tolist()])
         return copy.deepcopy(given) if labels else entries.copy()
+    if not labels and hasattr(given, "columns"):  # as in Polars, whose rows have no labels
+        labels = None, as_axis(title, given.columns)
     try:
         return Covariate(numbers(title, given, keep=True), labels)
     except ValueError:
         if hasattr(given, "columns") or labels:
             _require_present(title, given, ~np.isfinite(_as_floats(entries)))
         raise
+
+
+def replacing(name: str, given: Any, old: Any) -> Any:
+    """A covariate at new rows, with any columns in the order that the `old` one has them."""
+    columns = labels_of(old)[1] if len(labels_of(old)) == 2 else None
+    if columns is not None and hasattr(given, "columns"):
+        if missing := [x for x in columns.tolist() if x not in list(given.columns)]:
+            raise ValueError(f"{name} lacks the columns {missing}, which the model was given")
+        given = given[list(columns.tolist())]
+    return covariate(name, given, {})
 
 
 def _first_axis(shape: tuple[int, ...], labels: Labels) -> Constant:

@@ -124,6 +124,8 @@ def levels_of(problem: Problem) -> list[Level]:
         prior = problem.priors[each.name]
         if prior is None or not prior.parents or each.transform or type(each.ends) is not tuple:
             continue
+        if any(x.is_random and not x.is_continuous for x in ancestry((prior,))):
+            continue  # a discrete parent is summed out, so the prior has no one location
         if parts := _location_and_scales(each.ends, prior):
             rows = np.arange(each.offset, each.rows.stop).reshape(each.shape)
             level, scale = Level.of(Link(problem.parameters, *parts), rows), parts[1]

@@ -28,6 +28,7 @@ from ..graph.slicing import Cut, Slicer
 from ..graph.summand import Summand
 from .data import ONLY, Data, covariate, describe
 from .parameters import Parameters, Unknown
+from .prediction import Predictor
 
 
 class Factor:
@@ -57,6 +58,8 @@ class Factor:
 class Likelihood:
     """The distribution of each data set by name, and any factors, in terms of the `parameters`."""
 
+    predictor: Predictor | None = None  # if it has covariates
+
     def __init__(
         self, parameters: Parameters, observed: dict[str, Distribution], factors: list[Variable]
     ) -> None:
@@ -71,13 +74,13 @@ class Likelihood:
         data: Mapping[str, Constant],
     ) -> Likelihood:
         """`data` has the shape and the labels of each data set."""
-        returned = _call(function, parameters, covariates, data)
+        returned, names, taken = _call(function, parameters, covariates, data)
         observed, factors = {}, []
         for name, each in returned.items() if isinstance(returned, dict) else [(ONLY, returned)]:
             if isinstance(each, Factor):
                 factors.append(each.log_likelihood)
             elif (found := as_distribution(each)) is not None:
-                observed[name] = _with_known_folded(found) if covariates else found
+                observed[name] = with_known_folded(found) if taken else found
             else:
                 raise TypeError(
                     "likelihood must return a distribution, such as po.Normal(mu, 1), or a "
@@ -91,7 +94,10 @@ class Likelihood:
             )
         for name, each in observed.items():
             _require_match(describe(name), each, data[name])
-        return cls(parameters, observed, factors)
+        likelihood = cls(parameters, observed, factors)
+        if taken:
+            likelihood.predictor = Predictor(function, names, taken)
+        return likelihood
 
     def summands(self, data: Data | dict[str, Data] | None, bounds: Bounds) -> list[Summand]:
         summands = [Summand(factor) for factor in self.factors]
@@ -115,7 +121,7 @@ class Likelihood:
         for name, observed in self.observed.items():
             for variable, low, high in implied_bounds(observed, _one_set(data, name)):
                 for each in self.parameters:
-                    if each.natural is variable and not (each.shape or each.transform):
+                    if each.natural is variable and not (each.shape or each.is_transformed):
                         old = narrowed.get(each.name) or each.coordinates[0][1:3]
                         ends = max(old[0], low), min(old[1], high)
                         if ends != old and ends[0] < ends[1]:
@@ -166,16 +172,6 @@ class Likelihood:
 
         return split
 
-    def predictive(self, joint: Variable, value_of: Callable[[str], Variable]) -> Any:
-        """The distribution of new data, or a dict of them, under a fit's parameters."""
-        if not self.observed:
-            raise TypeError("a po.Factor is no distribution, so the model cannot predict new data")
-        replacements: dict[Variable, Variable] = {}
-        for each in self.parameters:
-            replacements |= {each.free: each.part_of(joint), each.value: value_of(each.name)}
-        predicted = {name: substitute(each, replacements) for name, each in self.observed.items()}
-        return predicted.get(ONLY, predicted)
-
 
 def _one_set(data: Any, name: str) -> Data:
     found: Data = data if name == ONLY else data[name]
@@ -214,7 +210,8 @@ def _call(
     parameters: Parameters,
     covariates: Mapping[str, Any],
     data: Mapping[str, Constant],
-) -> Any:
+) -> tuple[Any, list[str], dict[str, Any]]:
+    """What it returns, the parameters that it takes, and the covariates that it takes."""
     if not callable(function):
         raise TypeError(
             f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not "
@@ -222,22 +219,22 @@ def _call(
         )
     known = {each.name: each.value for each in parameters}
     names, optional = _named_arguments(function) or ([*known, *covariates], set())
-    arguments = {}
+    arguments, taken = {}, {}
     for name in names:
         if name in known:
             arguments[name] = known[name]
         elif name in covariates:
-            arguments[name] = covariate(name, covariates[name], data)
+            taken[name] = covariate(name, covariates[name], data)
         elif name not in optional:
             others = f" and covariates, {list(covariates)}" if covariates else ""
             raise TypeError(
                 f"likelihood must take the priors' names, {list(known)}{others}, but takes "
                 f"{name!r}; give that a prior, or pass it in covariates={{{name!r}: ...}}"
             )
-    if not arguments.keys() & known.keys():
+    if not arguments:
         raise TypeError(f"likelihood must take the priors' names, {list(known)}, but takes none")
     try:
-        return function(**arguments)
+        return function(**arguments, **taken), list(arguments), taken
     except (TypeError, ValueError) as error:
         # Polars and xarray try to turn a Variable on their right into an array of their own.
         trace = error.__traceback__
@@ -253,7 +250,7 @@ def _call(
 
 
 @np.errstate(all="ignore")
-def _with_known_folded(observed: Distribution) -> Distribution:
+def with_known_folded(observed: Distribution) -> Distribution:
     """Works out whatever depends on covariates alone, so that families see it as numbers."""
     known: dict[Variable, Variable] = {}
     block = Block(NO_KEY, 1, {}, 1)

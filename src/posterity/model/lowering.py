@@ -13,8 +13,9 @@ from .._kernels.tape.tape import Tape
 from .._typing import Array, Shape
 from ..distributions.conditional import Conditional
 from ..graph import Variable
-from ..graph.arrays import Cumulative, Indexed, MatrixProduct, Reduced, Stacked
+from ..graph.arrays import Cumulative, Indexed, MatrixProduct, Reduced, Stacked, numbered
 from ..graph.expressions import Constant, Elementwise, as_variable
+from ..graph.matrices import Cholesky, Whitened
 from ..graph.operations import Function, choose, operation_of
 from ..graph.summand import Summand
 from .opaque import Opaque
@@ -61,6 +62,8 @@ class Lowering(Code):
         for each in parameters:
             self.lowered[each.free] = self.input(each.offset, size := len(each.coordinates))
             self.lowered[each.natural] = self.input(dimension + each.offset, size)
+            if not each.free.is_continuous:
+                self.lowered[each.free] = self.discrete_input(each.offset)
         for summand in summands:
             expression, chosen = summand.expression, summand.chosen
             value, size = self.lower(expression), expression.size
@@ -87,6 +90,12 @@ class Lowering(Code):
             return self._reduce(node.ufunc, operands[0], node.parents[0].shape, node.axes)
         if isinstance(node, MatrixProduct):
             return self._multiply_matrices(node, *operands)
+        if isinstance(node, Cholesky):  # the tape's factor is the upper one
+            swap = numbered(node).mT.ravel()
+            upper = self.cholesky(self.take(operands[0], swap), node.size, node.shape[-1])
+            return self.take(upper, swap)
+        if isinstance(node, Whitened):
+            return self._whiten(node, *operands)
         if isinstance(node, Cumulative):
             length, *inner = node.shape[node.axis :]
             return self.cumsum(operands[0], node.size, length, math.prod(inner))
@@ -137,6 +146,20 @@ class Lowering(Code):
             return self.scatter(value, index, size, ufunc is np.maximum)
         greatest = self.scatter(self.call(np.negative, (value,)), index, size, True)
         return self.call(np.negative, (greatest,))
+
+    def _whiten(self, node: Whitened, factors: Value, vectors: Value) -> Value:
+        n, places = node.shape[-1], numbered(node.parents[0]).mT
+        vectors = self.broadcast(vectors, node.parents[1].shape, node.shape)
+        if places.ndim > 2:
+            factors = self.take(factors, np.broadcast_to(places, (*node.shape, n)).ravel())
+            return self.solve(factors, vectors, node.size, n, 1)
+        # With one factor for all, the vectors are the columns of one system.
+        entries = np.arange(node.size)
+        columns = self.take(vectors, entries.reshape(-1, n).T.ravel())
+        solved = self.solve(
+            self.take(factors, places.ravel()), columns, node.size, n, node.size // n
+        )
+        return self.take(solved, entries.reshape(n, -1).T.ravel())
 
     def _multiply_matrices(self, node: MatrixProduct, first: Value, second: Value) -> Value:
         left, right = node.parents

@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -15,26 +15,20 @@ from .._kernels.tape.target import Term
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats, Numbers, Numeric
 from ..distributions import Distribution
+from ..distributions.affine import as_distribution
 from ..errors import brief, ignoring_underflow
 from ..graph import Variable
 from ..graph.expressions import Constant
 from .coordinates import Coordinate, checked_bounds
 from .data import ONLY, Data, read_covariates, read_data, same_observations, take_rows
+from .fit import Fit, PriorFit
 from .functions import UserFunction, function_term
-from .likelihood import Likelihood
+from .likelihood import Likelihood, with_known_folded
 from .lowering import compile_sum
 from .parameters import Guess, Parameter, Parameters, require_few
 from .placement import scalar_parameter
 from .priors import Prior, Priors
 from .problem import Problem
-
-
-class Fitted(Protocol):
-    """What a model needs of one of its fits."""
-
-    joint: Variable  # the unconstrained coordinates
-
-    def __getitem__(self, name: str, /) -> Variable: ...
 
 
 class Model:
@@ -43,8 +37,9 @@ class Model:
     Parameters
     ----------
     priors : dict
-        A continuous distribution of any shape, or a `Density`, for each parameter, by name. A prior
-        may take other priors of the dict as its parameters; otherwise they are independent.
+        A continuous distribution of any shape, or a discrete one of a single number, for each
+        parameter, by name. A prior may take other priors of the dict as its parameters; otherwise
+        they are independent.
     likelihood : callable
         Called once, with the parameters and covariates that it names, as Variables. It returns the
         distribution of the data, whose shape broadcasts to theirs; entries are independent given
@@ -68,6 +63,7 @@ class Model:
     exposure: Floats | None = None  # the trials, exposure or standard error of each of the data
     _funnel: Guess | None = None  # see Problem
     _likelihood: Likelihood | None = None
+    _columns: tuple[str, ...] = ()  # of the covariates, whether or not the likelihood takes them
 
     @ignoring_underflow
     def __init__(
@@ -81,6 +77,7 @@ class Model:
         self.data, labelled = read_data(data)
         self.data_labels = {name: labels_of(each) for name, each in labelled.items()}
         named = read_covariates(covariates, read.parameters.names)
+        self._columns = tuple(named)
         self._observe(read, Likelihood.from_function(likelihood, read.parameters, named, labelled))
         self.compiled_terms()
 
@@ -174,7 +171,13 @@ class Model:
             table = np.empty((*shape, size := math.prod(each.shape)))
             table[...] = given[each.name]
             given[each.name] = table.reshape(count, size).T.reshape(*each.shape, count)
-        result = self.problem().without_jacobian().at_natural(self._parameters.flatten(given))
+        problem, log_mass = self.problem(), 0.0
+        if problem.combinations:
+            for name, values in problem.combinations.values.items():
+                given[name][~np.isin(given[name], values)] = np.inf  # which is out of bounds
+            log_mass = problem.combinations.log_mass(given)
+        target = problem.without_jacobian(summed=False)
+        result = target.at_natural(self._parameters.flatten(given)) + log_mass
         return result.reshape(shape) if shape else float(result[0])
 
     def problem(self) -> Problem:
@@ -192,6 +195,7 @@ class Model:
             priors.landmarks,
             self._funnel,
             (*written.observed.values(), *written.factors) if written else (),
+            priors.combinations,
         )
 
     def compiled_terms(self) -> tuple[Term, ...]:
@@ -235,12 +239,58 @@ class Model:
         trials = self._likelihood.trials() if self._likelihood else {ONLY: self.exposure}
         return {name: (data, trials[name]) for name, data in named.items()}
 
-    def predictive_from(self, fit: Fitted) -> Distribution:
-        """The distribution of new data under a fit; a dict of them for a dict of data."""
+    def prior(self) -> Fit:
+        """A fit without the data, whose `predictive` serves prior predictive checks.
+
+        Examples
+        --------
+        >>> import posterity as po
+        >>> model = po.Model({"p": po.Beta(1, 3)}, lambda p: po.Binomial(16, p), data=13)
+        >>> po.mean(model.prior().predictive()).value
+        4.0
+        """
+        if not hasattr(self, "_priors"):
+            raise TypeError("a model from a log density has no prior apart from its likelihood")
+        return PriorFit(self, self._priors.given)
+
+    def _predicting(self) -> Likelihood:
         if self._likelihood is None:
             raise TypeError("a model from a log density has no likelihood to predict with")
-        predicted: Distribution = self._likelihood.predictive(fit.joint, fit.__getitem__)
-        return predicted
+        if not self._likelihood.observed:
+            raise TypeError("a po.Factor is no distribution, so the model cannot predict new data")
+        return self._likelihood
+
+    def predictive_from(self, fit: Fit) -> Any:
+        """The distribution of new data under a fit; a dict of them for a dict of data."""
+        predicted = {name: fit.evaluate(x) for name, x in self._predicting().observed.items()}
+        return predicted.get(ONLY, predicted)
+
+    def predictive_at(self, fit: Fit, rows: Any, named: Mapping[str, Any]) -> Any:
+        """The same at new covariates. Columns of `rows` that are none of them are ignored."""
+        predictor = self._as_written[1].predictor if self._likelihood else None
+        known = predictor.covariates if predictor else {}
+        given = {name: x for name, x in read_covariates(rows, ()).items() if name in known}
+        unknown = [x for x in named if x not in known and x not in self._columns]
+        given |= {name: x for name, x in named.items() if name in known}
+        if unknown or not given or predictor is None:
+            raise TypeError(
+                f"predictive replaces the covariates that the likelihood takes, {list(known)}, but "
+                f"got {unknown or 'none of them'}; give the Model covariates={{...}}, and let its "
+                "likelihood take them by name"
+            )
+
+        def prior_of(name: str) -> Distribution | None:
+            prior = self._priors.distributions[name]
+            return None if prior is None else fit.evaluate(prior)
+
+        names = self._predicting().observed
+        returned = predictor(given, {name: fit[name] for name in self.names}, prior_of)
+        predicted = {}
+        for name in names:
+            found = as_distribution(returned if name == ONLY else returned[name])
+            assert found is not None
+            predicted[name] = with_known_folded(found)
+        return predicted.get(ONLY, predicted)
 
     def groups_from(self, fit: Any) -> Variable:
         raise TypeError("only the models of po.models have groups")

@@ -80,8 +80,8 @@ class Parameter:
 
     @property
     def is_transformed(self) -> bool:
-        """Whether its entries are something other than the natural values of its coordinates."""
-        return self.transform is not None
+        """Whether its entries are other than the natural values of a fit's coordinates."""
+        return self.transform is not None or not self.free.is_continuous
 
     @property
     def rows(self) -> slice:
@@ -98,12 +98,12 @@ class Parameter:
 
 
 class Parameters:
-    """The parameters of a model in order, and their coordinates as one flat list."""
+    """The parameters of a model, and their coordinates as one flat list, the discrete ones last."""
 
-    def __init__(self, parents_first: Sequence[Parameter]) -> None:
+    def __init__(self, parents_first: Sequence[Parameter], names: tuple[str, ...] = ()) -> None:
         self.parents_first = parents_first
         self._listed = listed = sorted(parents_first, key=attrgetter("offset"))
-        self.names = tuple([each.name for each in listed])
+        self.names = names or tuple([each.name for each in listed])
         self.coordinates = tuple([c for each in listed for c in each.coordinates])
         self.guesses = [guess for each in listed for guess in each.free.guesses]
         self.log_jacobians = [each.log_jacobian for each in listed if each.log_jacobian is not None]
@@ -112,17 +112,19 @@ class Parameters:
         return iter(self._listed)
 
     def __getitem__(self, name: str) -> Parameter:
-        return self._listed[self.names.index(name)]
+        return next(each for each in self._listed if each.name == name)
 
-    def variables(self, joint: Variable) -> dict[str, Variable]:
-        """Each parameter by name, from a Variable of all the unconstrained coordinates."""
+    def under(self, joint: Variable, discrete: Mapping[str, Variable]) -> dict[Variable, Variable]:
+        """What each `free` and `value` becomes, given the unconstrained coordinates."""
         found: dict[Variable, Variable] = {}
         for each in self.parents_first:
-            found[each.free] = free = each.part_of(joint)
+            found[each.free] = free = (
+                discrete[each.name] if each.name in discrete else each.part_of(joint)
+            )
             found[each.value] = (
                 substitute(each.value, found) if each.transform else constrain(free, *each.ends)
             )
-        return {each.name: found[each.value] for each in self}
+        return found
 
     @np.errstate(all="ignore")
     def unflatten(self, natural: Sequence[float] | Floats) -> dict[str, float | Floats]:

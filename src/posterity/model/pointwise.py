@@ -10,10 +10,10 @@ from ..distributions.censored import Censored
 from ..graph import Variable, apply
 from ..graph.arrays import Indexed, numbered
 from ..graph.expressions import where
-from ..graph.identity import substitute
 from ..graph.summand import kernel
 from .data import Data
-from .model import Fitted, Model
+from .fit import Fit
+from .model import Model
 from .problem import Problem
 
 
@@ -32,20 +32,16 @@ def log_likelihood(predicted: Distribution, data: Data) -> Variable:
     return Indexed(terms, numbered(terms).repeat(data.counts.astype(int).ravel()))
 
 
-def _under(fit: Fitted, model: Model, expression: Variable) -> Variable:
-    return substitute(expression, {x.free: x.part_of(fit.joint) for x in model._parameters})
-
-
-def factors(model: Model, fit: Fitted) -> list[Variable]:
+def factors(model: Model, fit: Fit) -> list[Variable]:
     """The log likelihood that each `Factor` gives."""
-    return [_under(fit, model, x) for x in model._likelihood.factors] if model._likelihood else []
+    return [fit.evaluate(x) for x in model._likelihood.factors] if model._likelihood else []
 
 
-def log_priors(model: Model, fit: Fitted, problem: Problem) -> dict[str, Variable]:
+def log_priors(model: Model, fit: Fit, problem: Problem) -> dict[str, Variable]:
     """Each parameter's log prior on its own scale; none for a model from a log density."""
     if not hasattr(model, "_priors"):
         return {}
-    found = {name: _under(fit, model, x) for name, x in model._priors.log_densities.items()}
+    found = {name: fit.evaluate(x) for name, x in model._priors.log_densities.items()}
     for each in problem.functions:
         found[each.names[0]] = apply(np.vectorize(each.function), fit[each.names[0]])
     return found

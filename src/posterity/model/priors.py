@@ -7,23 +7,24 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import accumulate
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._kernels.tape.tape import Tape
-from .._typing import Numeric
+from .._snapshot import Snapshot
+from .._typing import Floats
 from ..distributions import Distribution
 from ..distributions.affine import as_distribution
 from ..distributions.scipy_family import from_scipy, is_scipy
 from ..distributions.summands import log_prior
-from ..errors import brief
 from ..graph import Law, Variable
 from ..graph.dependence import ancestry
 from ..graph.expressions import Constant
 from ..graph.identity import substitute
 from ..graph.summand import Summand
-from .coordinates import Coordinate, checked_bounds
+from .coordinates import Coordinate
+from .discrete import Combinations, UnknownValue, values_of
 from .functions import UserFunction
 from .lowering import compile_sum
 from .parameters import Parameter, Parameters, require_few
@@ -31,44 +32,26 @@ from .placement import TRANSFORMS, parameter_of, scalar_parameter
 from .transforms import Correlation
 
 
-class Density:
-    """A prior of one's own, for `Model`. It cannot be drawn from.
+class Formula(NamedTuple):
+    """What a model reads of a `Density`, which it never integrates."""
 
-    Parameters
-    ----------
-    log_density : callable
-        Of one value on the parameter's own scale. If it is written with NumPy's elementwise
-        functions, it is compiled into the model.
-    low, high : float
-        The parameter's bounds.
-    normalized : bool
-        Whether the density integrates to 1, as Bayes factors need.
+    log_density: Callable[[Any], Any]
+    support: tuple[float, float]
+    normalized: bool
 
-    Examples
-    --------
-    >>> import numpy as np
-    >>> Density(lambda sigma: -np.log(sigma), low=0)
-    Density(<lambda>, low=0, high=inf)
-    """
-
-    def __init__(
-        self,
-        log_density: Callable[[Any], Any],
-        low: Numeric = -math.inf,
-        high: Numeric = math.inf,
-        normalized: bool = False,
-    ) -> None:
-        if not callable(log_density):
-            raise TypeError(f"log_density must be a function, not {brief(log_density)}")
-        self.log_density, self.normalized = log_density, bool(normalized)
-        self.support = checked_bounds("Density", low, high)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (Snapshot(self.log_density), self.support, self.normalized)
 
     def __repr__(self) -> str:
         name = getattr(self.log_density, "__name__", "function")
         return f"Density({name}, low={self.support[0]:g}, high={self.support[1]:g})"
 
 
-Prior: TypeAlias = Distribution | Density
+def _received(copy: Snapshot[Any], support: tuple[float, float], normalized: bool) -> Formula:
+    return Formula(copy.value, support, normalized)
+
+
+Prior: TypeAlias = Distribution | Formula
 
 
 class Priors:
@@ -81,7 +64,11 @@ class Priors:
         self, given: Mapping[str, Any], narrowed: Mapping[str, tuple[float, float]] = {}
     ) -> None:
         self.given = given
-        priors = {name: _checked(name, given) for name in given}
+        priors: dict[str, Any] = {name: _checked(name, given) for name in given}
+        discrete = [name for name, prior in priors.items() if _is_discrete(prior)]
+        values: dict[str, Floats] = {name: values_of(name, priors[name]) for name in discrete}
+        for name in discrete:  # their coordinates come last
+            priors[name] = priors.pop(name)
         offsets = [0, *accumulate(map(_count_coordinates, priors.values()))]
         require_few(offsets[-1])
         rows = dict(zip(priors, offsets, strict=False))
@@ -96,28 +83,38 @@ class Priors:
         read: list[Parameter] = []
         for name in _parents_first(given, priors):
             prior, ends = priors[name], narrowed.get(name)
-            if isinstance(prior, Density):
+            if isinstance(prior, Formula):
                 parameter = scalar_parameter(Coordinate(name, *(ends or prior.support)), rows[name])
             else:
                 if prior.parents:
                     earlier = {given[x.name]: x.value for x in read if given[x.name] is not prior}
                     prior = substitute(prior, earlier)
                 self.distributions[name] = prior
-                if ends:
+                if name in values:
+                    free, anywhere = UnknownValue(name, values[name]), (-math.inf, math.inf)
+                    parameter = Parameter(free, rows[name], [Coordinate(name, *anywhere)])
+                elif ends:
                     parameter = scalar_parameter(Coordinate(name, *ends), rows[name])
                 else:
                     parameter = parameter_of(name, prior, rows[name], read)
-            if isinstance(parameter.ends, tuple):
+            if name in values:
+                self.bounds[parameter.natural] = values[name][0], values[name][-1]
+            elif isinstance(parameter.ends, tuple):
                 self.bounds[parameter.natural] = parameter.ends
             self._add_term(prior, parameter)
             read.append(parameter)
-        self.parameters = Parameters(read)
+        self.parameters = Parameters(read, tuple(given))
+        self.combinations = None
+        if values:
+            tabulated = {name: priors[name] for name in values if priors[name].law is not None}
+            self.combinations = Combinations(values, tabulated)
 
     @cached_property
     def tapes(self) -> tuple[Tape, ...]:
         """The log Jacobian of any transforms, and then the log prior."""
         jacobians = [Summand(each) for each in self.parameters.log_jacobians]
-        densities = list(map(Summand, self.log_densities.values()))
+        tabulated = self.combinations.independent if self.combinations else {}
+        densities = [Summand(x) for name, x in self.log_densities.items() if name not in tabulated]
         sums = [jacobians, densities] if jacobians else [densities]
         return tuple([compile_sum(summands, self.parameters) for summands in sums])
 
@@ -126,7 +123,7 @@ class Priors:
         for each in self.parameters:
             prior = self.distributions[each.name]
             law: Any = None if prior is None else prior.law
-            if law is None or each.transform or not isinstance(each.ends, tuple):
+            if law is None or each.is_transformed or not isinstance(each.ends, tuple):
                 return False
             if each.ends == (0, math.inf) and isinstance(law, Law):  # the log Jacobian is linear
                 law = law.unconstrained()[0]
@@ -137,7 +134,7 @@ class Priors:
         return True
 
     def _add_term(self, prior: Prior, parameter: Parameter) -> None:
-        if isinstance(prior, Density):
+        if isinstance(prior, Formula):
             if (expression := _traced(prior, parameter)) is None:
                 self.functions.append(_as_function(prior, parameter))
                 return
@@ -162,8 +159,8 @@ class Priors:
 
 def _checked(name: str, given: Mapping[str, Any]) -> Prior:
     prior = given[name]
-    if isinstance(prior, Density):
-        return prior
+    if isinstance(formula := getattr(prior, "formula", prior), Formula):
+        return prior if getattr(prior, "shape", ()) else formula  # type: ignore[no-any-return]
     if not isinstance(prior, Distribution):
         others = {x for x in given.values() if isinstance(x, Variable) and x is not prior}
         prior = from_scipy(prior) if is_scipy(prior) else as_distribution(prior, others)
@@ -171,19 +168,18 @@ def _checked(name: str, given: Mapping[str, Any]) -> Prior:
         raise TypeError(
             f"priors[{name!r}] must be a distribution or a po.Density, not {given[name]!r}"
         )
-    if not prior.is_continuous:
-        raise ValueError(
-            f"priors[{name!r}] is discrete or has a point mass, but parameters must be continuous; "
-            "sum it out with po.Mixture in the likelihood"
-        )
     if prior.shape and not _count_coordinates(prior):
         raise ValueError(f"priors[{name!r}] leaves nothing unknown; leave it out")
     checked: Distribution = prior
     return checked
 
 
+def _is_discrete(prior: Prior) -> bool:
+    return not (isinstance(prior, Formula) or prior.is_continuous)
+
+
 def _count_coordinates(prior: Prior) -> int:
-    if isinstance(prior, Density) or not prior.shape:
+    if isinstance(prior, Formula) or not prior.shape:
         return 1
     return math.prod(TRANSFORMS[prior.constraint].free_shape(prior.shape))
 
@@ -213,7 +209,7 @@ def _parents_first(given: Mapping[str, Any], priors: Mapping[str, Any]) -> list[
     return [name for name in given if name not in later] + later
 
 
-def _traced(prior: Density, parameter: Parameter) -> Variable | None:
+def _traced(prior: Formula, parameter: Parameter) -> Variable | None:
     """The log density as an expression, unless its function needs numbers."""
     try:
         traced = prior.log_density(parameter.natural)
@@ -228,7 +224,7 @@ def _traced(prior: Density, parameter: Parameter) -> Variable | None:
     return traced
 
 
-def _as_function(prior: Density, parameter: Parameter) -> UserFunction:
+def _as_function(prior: Formula, parameter: Parameter) -> UserFunction:
     """The term of a function that needs numbers. It gets arrays if it takes them."""
     try:
         with np.errstate(all="ignore"):

@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
+from .._kernels.tape.summed import Summed
 from .._kernels.tape.tape import Tape
 from .._kernels.tape.target import Callback, LowLevel, Target, Term
 from ..distributions import Distribution
@@ -13,11 +16,13 @@ from ..graph import Variable
 from ..graph.dependence import ancestry
 from ..graph.operations import Smoothness, choose
 from .coordinates import Coordinate
+from .discrete import Combinations
 from .functions import UserFunction
 from .parameters import Guess, Parameters
 
 # Rough nanoseconds a point of a term that is no tape, and of a function of one point at a time.
 TERM_COST, SCALAR_FUNCTION_COST = 100.0, 1000.0
+CACHED = ("target", "unsummed")
 
 
 @dataclass(eq=False)
@@ -39,6 +44,10 @@ class Problem:
     # The centre and the sd to which the first coordinate narrows as the second goes to one end.
     funnel: Guess | None
     expressions: Sequence[Variable] = ()  # the likelihood as the user wrote it
+    combinations: Combinations | None = None  # of the discrete parameters, which are summed out
+
+    def __post_init__(self) -> None:
+        self.guesses = self.guesses[: len(self.coordinates)]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -46,25 +55,47 @@ class Problem:
 
     @property
     def coordinates(self) -> tuple[Coordinate, ...]:
-        """One for each entry of each parameter, but for those that have a transform."""
-        return self.parameters.coordinates
+        """One for each entry of each continuous parameter, but for those with a transform."""
+        every = self.parameters.coordinates
+        return every[: -len(self.combinations.shape)] if self.combinations else every
+
+    @cached_property
+    def unsummed(self) -> Target:
+        """`target` at given values of the discrete parameters, less their tabulated log masses."""
+        terms = (*self.compiled_terms(), *map(Callback, self.functions))
+        return Target(self.parameters.coordinates, terms)
 
     @cached_property
     def target(self) -> Target:
         """The log posterior, with the Jacobian."""
-        return Target(self.coordinates, (*self.compiled_terms(), *map(Callback, self.functions)))
+        return self._summed(self.unsummed) if self.combinations else self.unsummed
 
-    def without_jacobian(self) -> Target:
+    def without_jacobian(self, summed: bool = True) -> Target:
         """The log posterior of the natural values, still as a function of the coordinates."""
         first = 1 if self.parameters.log_jacobians else 0  # the transforms' term comes first
-        return Target(self.coordinates, self.target.terms[first:], jacobian=False)
+        target = Target(self.parameters.coordinates, self.unsummed.terms[first:], jacobian=False)
+        return self._summed(target) if summed else target
+
+    def _summed(self, target: Target) -> Target:
+        if (each := self.combinations) is None:
+            return target
+        term = Summed(target.terms, len(self.coordinates), each.table, each.log_masses)
+        return Target(self.coordinates, (term,), target.jacobian)
+
+    def completed(self, natural: Sequence[float]) -> Sequence[float]:
+        """The natural values of the coordinates, and then the likeliest discrete values there."""
+        if (each := self.combinations) is None:
+            return natural
+        points = each.beside(np.array(natural, float).reshape(-1, 1))
+        logs = self.without_jacobian(summed=False).at_natural(points) + each.log_masses
+        return list(points[:, logs.argmax()])
 
     @property
     def calls_foreign_code(self) -> bool:
         """Whether the target calls a user's function, which may be slow or may change."""
         return any(
             term.calls_back if isinstance(term, Tape) else isinstance(term, Callback | LowLevel)
-            for term in self.target.terms
+            for term in self.unsummed.terms
         )
 
     @property
@@ -74,13 +105,13 @@ class Problem:
 
     @property
     def has_jumps(self) -> bool:
-        """Whether the user's expressions compare or round something that depends on a parameter."""
+        """Whether the user's expressions compare or round a function of the coordinates."""
         priors = [prior for prior in self.priors.values() if prior is not None]
         return any(
             node.operation is not None
             and node.operation.smoothness is Smoothness.JUMPS
             and node.operation.function is not choose
-            and any(source.is_random for source in ancestry(node.parents))
+            and any(source.is_continuous for source in ancestry(node.parents))
             for node in ancestry([*self.expressions, *priors])
         )
 
@@ -88,9 +119,10 @@ class Problem:
     def cost(self) -> float:
         """A low estimate of the nanoseconds that one point of a batch takes."""
         scalar = sum(not function.vectorized for function in self.functions)
-        return scalar * SCALAR_FUNCTION_COST + sum(
-            term.cost if isinstance(term, Tape) else TERM_COST for term in self.target.terms
+        each: float = scalar * SCALAR_FUNCTION_COST + sum(
+            term.cost if isinstance(term, Tape) else TERM_COST for term in self.unsummed.terms
         )
+        return each * len(self.combinations or (None,))
 
     def freeze(self) -> Problem:
         """The same problem on snapshots of the user's functions, for a finished fit to keep."""
@@ -99,4 +131,4 @@ class Problem:
         return replace(self, functions=tuple(function.freeze() for function in self.functions))
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "target"}
+        return {name: value for name, value in vars(self).items() if name not in CACHED}

@@ -53,6 +53,8 @@ def constrain(u: Variable, low: Any, high: Any) -> Variable:
 
 def unconstrain(x: Variable, low: Any, high: Any) -> Variable:
     """The inverse of `constrain`."""
+    if type(low) is type(high) is float and high == math.inf:
+        return x if low == -math.inf else _log(x - low if low else x)
     has_low, has_high = _is_finite(low), _is_finite(high)
     below, above = _log(x - low), _log(high - x)
     return where(has_low, below - where(has_high, above, 0), where(has_high, above, x))

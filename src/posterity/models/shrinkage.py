@@ -22,10 +22,11 @@ from ..errors import ignoring_underflow
 from ..graph import Expression, Variable
 from ..graph.batches import flatten
 from ..graph.identity import the_only
+from ..inference.density import Density
 from ..inference.fit import Fit
 from ..inference.quadrature import GridPosterior
-from ..model.model import Fitted, Model
-from ..model.priors import Density, Prior, Priors
+from ..model.model import Model
+from ..model.priors import Prior, Priors
 from .conjugates import BetaConjugate, Conjugate, GammaConjugate, NormalConjugate
 from .groups import BetaGroups, GammaGroups, Groups, NormalGroups, Origin
 from .groups_law import GroupsLaw
@@ -184,7 +185,7 @@ class BetaBinomialModel(GroupModel):
     def _sum(self) -> Term:
         return BetaBinomialSum(self.data, self.exposure, self._coordinates[0].high)
 
-    def predictive_from(self, fit: Fitted) -> Distribution:
+    def predictive_from(self, fit: Fit) -> Distribution:
         return BetaBinomial(self.exposure, mean=fit["eta"], precision=fit["K"]).labelled(
             self.labels
         )
@@ -211,7 +212,7 @@ class GammaPoissonModel(GroupModel):
     def _sum(self) -> Term:
         return GammaPoissonSum(self.data, self.exposure)
 
-    def predictive_from(self, fit: Fitted) -> Distribution:
+    def predictive_from(self, fit: Fit) -> Distribution:
         return NegativeBinomial(mean=fit["mean"] * self.exposure, shape=fit["shape"]).labelled(
             self.labels
         )
@@ -237,7 +238,7 @@ class NormalNormalModel(GroupModel):
     def _sum(self) -> Term:
         return NormalNormalSum(self.data, self.exposure, self._pooled)
 
-    def predictive_from(self, fit: Fitted) -> Distribution:
+    def predictive_from(self, fit: Fit) -> Distribution:
         return Normal(fit["mu"], np.hypot(fit["tau"], self.exposure)).labelled(self.labels)
 
 

@@ -11,7 +11,7 @@ from ...estimate import Estimate
 from ...model.model import Model, require_model
 from ...model.problem import Problem
 from ..continuation import continued, noisy_ends
-from ..fit import Fit
+from ..fit import ExactFit, Fit
 from ..modes import find_modes
 from .failures import failed_fit
 from .grid import FittedGrid
@@ -72,6 +72,8 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
     """
     require_model(model)
     problem = model.problem()
+    if not problem.coordinates:
+        return ExactFit(model, problem)  # type: ignore[return-value]
     if len(problem.coordinates) > MAX_DIMENSION:
         raise ValueError(
             f"quadrature takes 1 to {MAX_DIMENSION} parameters, but this model has "

@@ -1,0 +1,149 @@
+"""A distribution from a user's own log density, which is integrated on first use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array, Floats, Numbers, Numeric
+from ..distributions import Distribution
+from ..distributions.family import ScalarFamily
+from ..distributions.form import Form
+from ..errors import ComputationError, brief
+from ..estimate import Estimate
+from ..graph import Law, Variable
+from ..graph.analysis import Analysis
+from ..graph.tails import Tails
+from ..model.coordinates import Coordinate, checked_bounds
+from ..model.likelihood import Factor
+from ..model.model import Model
+from ..model.priors import Formula
+from .quadrature.fit import QuadratureFit, quadrature
+
+
+def _no_data(x: Variable) -> Factor:
+    return Factor(x[np.newaxis][:0])
+
+
+class DensityLaw(ScalarFamily):
+    """The posterior of a model that has this prior and no data."""
+
+    formula: Formula
+    zeros: Numbers = 0.0  # in the law's shape, since every entry is alike
+
+    method = "quadrature"
+
+    def __post_init__(self) -> None:
+        self.parameters = (self.zeros,)
+        self.coordinate = Coordinate("x", *self.formula.support)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DensityLaw, (self.formula, self.zeros)
+
+    @cached_property
+    def fit(self) -> QuadratureFit:
+        try:
+            fit: Any = quadrature(Model({"x": self.formula}, _no_data))
+        except ComputationError as error:
+            raise ComputationError(
+                f"{self.formula!r} cannot be normalized, so it serves only as a prior: {error}"
+            ) from None
+        found: QuadratureFit = fit
+        return found
+
+    @cached_property
+    def _table(self) -> Law:
+        """The law of the unconstrained coordinate."""
+        if (law := self.fit.unconstrained[0].marginal()) is None:
+            raise ComputationError(f"{self.formula!r} is too rough to be tabulated")
+        return law
+
+    def take(self, positions: Array) -> DensityLaw:
+        other = DensityLaw(self.formula, np.zeros(positions.shape))
+        other.fit = self.fit
+        return other
+
+    def support(self) -> tuple[Numbers, Numbers]:
+        return self.formula.support
+
+    def logpdf(self, x: Any) -> Numbers:
+        traces = isinstance(x, Variable)
+        own = self.formula.log_density(x) if traces else self.fit.model.log_density(x=x)
+        result: Numbers = own - self.fit.log_evidence.value + self.zeros
+        return result
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        u = self.coordinate.unconstrain(np.clip(np.asarray(x, float), *self.support()))
+        return self._table.tail(u + self.zeros, upper != self._falls)
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        u = self._table.quantile(q + self.zeros, upper != self._falls)
+        x: Numbers = self.coordinate.constrain(u)
+        return x
+
+    def probability_error(self, x: Numbers) -> Numbers:
+        return self._table.probability_error(x)
+
+    @property
+    def _falls(self) -> bool:
+        return self.coordinate.ends[0] > self.coordinate.ends[1]
+
+
+class Density(Distribution):
+    """A distribution of one's own. An improper one serves only as a prior of a `Model`.
+
+    Parameters
+    ----------
+    log_density : callable
+        Of one value, up to a constant. If it is written with NumPy's elementwise functions, it is
+        compiled into a model.
+    low, high : float
+        The bounds of the values.
+    normalized : bool
+        Whether the density integrates to 1, as Bayes factors need.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> Density(lambda sigma: -np.log(sigma), low=0)
+    Density(<lambda>, low=0, high=inf)
+    >>> round(Density(lambda x: np.log(x), 0, 1).cdf(0.5), 6)
+    0.25
+    """
+
+    def __init__(
+        self,
+        log_density: Callable[[Any], Any],
+        low: Numeric = -math.inf,
+        high: Numeric = math.inf,
+        normalized: bool = False,
+    ) -> None:
+        if not callable(log_density):
+            raise TypeError(f"log_density must be a function, not {brief(log_density)}")
+        self.formula = Formula(log_density, checked_bounds("Density", low, high), bool(normalized))
+        super().__init__(Form(partial(DensityLaw, self.formula), ()))
+
+    def _given(self, parents: tuple[Any, ...]) -> Any:
+        return self.law  # which holds the table
+
+    def tails_given(self, analysis: Analysis) -> Tails:
+        return Tails()
+
+    def expectation(
+        self,
+        function: Callable[[Floats], Floats],
+        tol: float | None,
+        steps: Sequence[Variable] = (),
+    ) -> Estimate | None:
+        law: Any = self.law
+        if self.shape:
+            return None
+        joint: Variable = law.fit.joint
+        return joint.expectation(lambda u: function(law.coordinate.constrain(u[0])), tol)
+
+    def __repr__(self) -> str:
+        return repr(self.formula)

@@ -1,0 +1,214 @@
+"""Discrete parameters: the values that a model sums over, and their posteriors under a fit."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._kernels.random import samplers
+from .._typing import Array, Floats, Numbers, Numeric
+from ..distributions import Discrete, Distribution
+from ..distributions.discrete import WHOLE, DiscreteLaw
+from ..graph import Block, Kind, Law, Variable
+from ..graph.analysis import range_of
+from ..graph.law import Measured
+from ..graph.ranges import Range
+from .parameters import Unknown
+
+if TYPE_CHECKING:
+    from .problem import Problem
+
+MOST_PARAMETERS, MOST_COMBINATIONS = 3, 10**5
+PAIRS = 2**16  # of a point and a combination, that are evaluated at once
+
+
+def values_of(name: str, prior: Distribution) -> Floats:
+    """Those that a discrete prior allows, in order."""
+    if prior.kind is Kind.REAL or prior.shape:
+        raise ValueError(
+            f"priors[{name!r}] must be continuous, or one discrete number; sum a point mass, or a "
+            "class for each observation, out with po.Mixture in the likelihood"
+        )
+    low, high = range_of(prior)
+    values = prior.family.atoms()
+    if values is None and prior.is_count and high - low < MOST_COMBINATIONS:
+        values = np.arange(math.ceil(low), high + 1.0)
+    if values is None or not np.isfinite(values).all():
+        raise ValueError(
+            f"priors[{name!r}] is discrete, so it needs at most {MOST_COMBINATIONS:,} finite "
+            "values; limit them with .truncate(high=...)"
+        )
+    return values if prior.law is None else values[prior.log_density(values) > -np.inf]
+
+
+class _OnValues(Variable):
+    """A number that takes one of some known `values`."""
+
+    kind, is_continuous = Kind.DISCRETE, False
+    values: Floats
+
+    @property
+    def is_count(self) -> bool:
+        return WHOLE.holds(self.values)
+
+    def range_given(self, *parents: Range) -> Range:
+        return Range(float(self.values[0]), float(self.values[-1]))
+
+
+class UnknownValue(_OnValues, Unknown):
+    """A discrete parameter before there is a fit."""
+
+    def __init__(self, name: str, values: Floats) -> None:
+        Unknown.__init__(self, name, (), (), [(float(values[len(values) // 2]), 1.0)])
+        self.values = values
+
+
+class Combinations:
+    """Every choice of a value for each discrete parameter, with the last changing fastest.
+
+    The log masses of the `independent` priors are tabulated; the others' are terms of the tape.
+    """
+
+    def __init__(self, values: dict[str, Floats], independent: Mapping[str, Distribution]) -> None:
+        self.values, self.independent = values, independent
+        self.shape = tuple(map(len, values.values()))
+        if len(values) > MOST_PARAMETERS or math.prod(self.shape) > MOST_COMBINATIONS:
+            raise ValueError(
+                f"a model has at most {MOST_PARAMETERS} discrete parameters, with "
+                f"{MOST_COMBINATIONS:,} combinations of values, but {list(values)} have "
+                f"{math.prod(self.shape):,}; give them fewer values, or make one continuous"
+            )
+        self.table = np.array([x.ravel() for x in np.meshgrid(*values.values(), indexing="ij")])
+        self.log_masses = np.zeros(len(self)) + self.log_mass(
+            dict(zip(values, self.table, strict=True))
+        )
+
+    def __len__(self) -> int:
+        return self.table.shape[1]
+
+    def log_mass(self, given: Mapping[str, Numeric]) -> Any:
+        return sum(prior.log_density(given[name]) for name, prior in self.independent.items())
+
+    def beside(self, points: Floats) -> Floats:
+        """Each of these columns of continuous coordinates, with each combination below it."""
+        return np.vstack([points.repeat(len(self), axis=1), np.tile(self.table, points.shape[1])])
+
+
+class Chosen(Variable):
+    """The number of a combination, drawn given the continuous coordinates."""
+
+    is_random, kind = True, Kind.DISCRETE
+
+    def __init__(self, problem: Problem, combinations: Combinations, joint: Variable) -> None:
+        self.problem, self.combinations, self.parents = problem, combinations, (joint,)
+
+    def _pieces(self, count: int) -> list[slice]:
+        length = PAIRS // len(self.combinations) + 1
+        return [slice(start, start + length) for start in range(0, count, length)]
+
+    @np.errstate(all="ignore")
+    def probabilities(self, points: Floats) -> Floats:
+        """A row for each point. Where the density is 0, any row will do."""
+        logs = self.problem.unsummed(self.combinations.beside(points), strict=False)
+        logs = logs.reshape(points.shape[1], -1) + self.combinations.log_masses
+        weights: Floats = np.exp(np.fmin(logs - logs.max(axis=1, keepdims=True), 0.0))
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
+
+    def masses(self, axis: int, points: Floats) -> Floats:
+        """The same for one parameter's values, with a column for each point."""
+        shape, parts = self.combinations.shape, []
+        others = tuple(1 + i for i in range(len(shape)) if i != axis)
+        for piece in self._pieces(points.shape[1]):
+            parts.append(self.probabilities(points[:, piece]).reshape(-1, *shape).sum(axis=others))
+        return np.concatenate(parts).T
+
+    def pick(self, points: Floats, key: Any) -> Array:
+        levels = samplers.uniform.draw(key, (points.shape[1], 1), (0.0, 1.0), 1)
+        picked = np.empty(len(levels), np.intp)
+        for piece in self._pieces(len(levels)):
+            sums = self.probabilities(points[:, piece]).cumsum(axis=1)
+            picked[piece] = (sums < levels[piece] * sums[:, -1:]).sum(axis=1)
+        return picked
+
+    def draw_block(self, block: Block, *parents: Any) -> Array:
+        return self.pick(parents[0], block.key)
+
+    @cached_property
+    def source(self) -> Variable:
+        """Itself, or a quicker form of the same quantity."""
+        joint: Any = self.parents[0]
+        if not joint.size:
+            return Discrete(range(len(self.combinations)), self.probabilities(np.empty((0, 1)))[0])
+        if not joint.is_stored:
+            return self
+        # One more column of the fit's draws, seeded by them, so that every summary reads the same.
+        picked = self.pick(joint.values.T, zlib.crc32(joint.values[:8].tobytes()))
+        column: Variable = joint.replaced(values=1.0 * picked, shape=(), kind=Kind.DISCRETE)
+        return column
+
+
+class _IntegratedLaw(DiscreteLaw):
+    """Masses that have been found by quadrature, with these `errors`."""
+
+    method = "quadrature"
+
+    def __init__(self, values: Floats, weights: Floats, errors: Floats, evaluations: int) -> None:
+        super().__init__(values, weights)
+        self.errors, self.evaluations = errors, evaluations
+
+    def take(self, positions: Array) -> DiscreteLaw:
+        weights = super().take(positions).weights
+        return _IntegratedLaw(self.values, weights, self.errors, self.evaluations)
+
+    def probability_error(self, x: Numbers) -> Numbers:
+        return float(self.errors.sum())
+
+    def moment_error(self, order: int) -> Numbers:
+        return float(self.errors @ np.abs(self.values - np.mean(self.mean())) ** order)
+
+    def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
+        return Measured(self.quantile(q, upper), 0.0, self.evaluations)
+
+
+class DiscretePosterior(_OnValues):
+    """The value of one parameter in the chosen combination."""
+
+    def __init__(self, chosen: Chosen, axis: int) -> None:
+        self.parents, self.axis = (chosen.source,), axis
+        self.values = list(chosen.combinations.values.values())[axis]
+        self.counts = chosen.combinations.shape
+
+    def draw_block(self, block: Block, *parents: Any) -> Array:
+        places = np.unravel_index(parents[0].astype(np.intp), self.counts)[self.axis]
+        return self.values[places].astype(np.int64 if self.is_count else float)
+
+    def marginal(self) -> Law | None:
+        return self._law
+
+    @cached_property
+    def _law(self) -> Law | None:
+        (source,) = self.parents
+        if isinstance(source, Discrete):
+            table = np.moveaxis(source.arguments[0].reshape(self.counts), self.axis, 0)
+            return DiscreteLaw(self.values, table.reshape(len(table), -1).sum(axis=1))
+        if not isinstance(source, Chosen):
+            return None
+        found = source.parents[0].expectation(lambda u: source.masses(self.axis, u), None)
+        if found is None:
+            return None
+        weights, errors = np.maximum(found.value, 0.0), np.asarray(found.error)
+        return _IntegratedLaw(self.values, weights, errors, found.evaluations)
+
+
+def posteriors(problem: Problem, joint: Variable) -> dict[str, Variable]:
+    """Each discrete parameter, in its joint distribution with a fit's continuous coordinates."""
+    if (combinations := problem.combinations) is None:
+        return {}
+    chosen = Chosen(problem, combinations, joint)
+    return {name: DiscretePosterior(chosen, i) for i, name in enumerate(combinations.values)}
