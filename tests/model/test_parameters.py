@@ -157,7 +157,9 @@ def test_a_prior_integrates_to_one_in_its_coordinates(name):
     if mean is not None:
         kept = masses > 1e-14
         joint = N(0, 1).iid(len(axes))
-        (values,) = Function([problem.parameters.variables(joint)["x"]], [joint])(points[:, kept])
+        (values,) = Function(
+            [problem.parameters.under(joint, {})[problem.parameters["x"].value]], [joint]
+        )(points[:, kept])
         np.testing.assert_allclose(values @ masses[kept], mean, atol=1e-4)
 
 

@@ -29,7 +29,8 @@ def assert_within(estimate, right):
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
 def test_new_rows_and_groups(table):
-    fit = pickle.loads(pickle.dumps(po.fit(grouped(table(FRAME.to_dict("list")))), rng=1)))
+    model = grouped(table(FRAME.to_dict("list")))
+    fit = pickle.loads(pickle.dumps(po.fit(model, rng=1)))
     new = table({"dose": [1.0, 0, 0], "other": [0, 0, 0], "age": [3.0, 1, 1]})
     predicted = fit.predictive(X=new, site=["b", "c", "c"])
     rows = np.array([[3, 1, 0, 1], [1, 0, 0, 0], [1, 0, 0, 0]])
@@ -41,7 +42,9 @@ def test_new_rows_and_groups(table):
 
 def test_a_question_about_one_row_costs_only_that():
     rows = np.random.default_rng(0).normal(size=(200_000, 2))
-    predicted = po.fit(grouped(FRAME), rng=1).predictive(X=rows, site=np.resize(["a", "c"], len(rows)))
+    predicted = po.fit(grouped(FRAME), rng=1).predictive(
+        X=rows, site=np.resize(["a", "c"], len(rows))
+    )
     assert_within(po.quantile(predicted[7], 0.5, rng=1), rows[7] @ MEAN[:2])
 
 
