@@ -239,7 +239,9 @@ def test_pictures_take_styling():
 
 
 def test_axes_have_the_names_of_parameters_and_columns():
-    fit = po.fit(po.Model({"b": po.Normal(0, 1).iid(["u", "v"])}, lambda b: po.Normal(b, 1), [0, 1]))
+    fit = po.fit(
+        po.Model({"b": po.Normal(0, 1).iid(["u", "v"])}, lambda b: po.Normal(b, 1), [0, 1])
+    )
     assert po.plot.density(fit["b"].loc["v"]).get_xlabel() == "b[v]"
     assert legend_of(po.plot.density(fit["b"])) == ["b[u]", "b[v]"]
     ax = po.plot.intervals(fit["b"], at=pd.Series([1, 2], name="dose"))

@@ -235,9 +235,7 @@ def compare(
         arms = stack(listed, axis=-1)
         arms.labels = (*labels_of(arms)[:-1], names) if names is not None else arms.labels
     if not isinstance(arms, Variable):
-        raise TypeError(
-            "arms must be a distribution, as po.Beta(a, b), or a list or dict of them"
-        )
+        raise TypeError("arms must be a distribution, as po.Beta(a, b), or a list or dict of them")
     if not arms.shape or not 1 <= arms.shape[-1] <= MOST_ARMS:
         raise ValueError(f"arms has shape {arms.shape}; its last axis needs 1 to {MOST_ARMS} arms")
     marks = 1.0 if where is None else numbers("where", where, TRUTH)

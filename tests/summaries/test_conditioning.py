@@ -122,7 +122,9 @@ def test_fits():
     assert fit.summary(given=fit["p"] > 0.5, rng=0)["2.5%"].value > 0.5
 
 
-@pytest.mark.parametrize("given", [X == 1, po.Uniform(0, 1) > 2, (X > 1) & (X < 0), po.Draws([True, True]) ^ True])
+@pytest.mark.parametrize(
+    "given", [X == 1, po.Uniform(0, 1) > 2, (X > 1) & (X < 0), po.Draws([True, True]) ^ True]
+)
 @pytest.mark.parametrize("summary", [po.mean, po.interval])
 def test_an_impossible_condition_is_refused(summary, given):
     with pytest.raises(po.ComputationError, match=r"probability 0|impossible"):
