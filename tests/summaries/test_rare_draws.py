@@ -153,3 +153,10 @@ def test_plain_draws_stand_where_tilting_many_sources_would_do_worse():
     claims = sum(po.LogNormal(0, 1) * (U(0, 1) < 0.1) for _ in range(40))
     assert_agrees(found := po.std(claims, **MONTE_CARLO), (4 * np.e**2 - 0.4 * np.e) ** 0.5)
     assert found.error < 0.1
+
+
+def test_a_narrow_component_of_a_density_shows_in_the_error():
+    z = N(0, 100) + N(0, 50) + N(0, 50)
+    truth = stats.norm.pdf(1.3, 0, np.sqrt([15_000, 15_100])) @ [0.9, 0.1]
+    density = po.Mixture([N(z, 1e-4), N(z, 10)], [0.9, 0.1]).pdf(1.3)
+    assert_agrees(po.mean(density, **MONTE_CARLO), truth)

@@ -32,8 +32,8 @@ class Kernels(NamedTuple):
     parameters: tuple[Numbers, ...]
 
 
-def normal_quantile(q: Numbers, upper: bool) -> Floats:
-    score: Floats = ndtri(q)
+def normal_quantile(q: Numbers, upper: bool) -> Numbers:
+    score: Numbers = ndtri(q)
     return -score if upper else score
 
 

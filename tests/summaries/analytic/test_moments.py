@@ -242,3 +242,8 @@ def test_two_large_mixtures_leave_a_smooth_moment_to_draws():
     found = po.mean(a / (a + b), draws=2000, rng=0)  # a grid for each pair would take gigabytes
     assert found.method == "monte-carlo"
     assert abs(found.value - 0.5) < 4 * found.error
+
+
+def test_a_spread_too_small_for_the_nodes_is_within_its_error():
+    found = po.std(np.exp(-gamma(700)))  # its square is 3**-700 - 2**-1400
+    assert abs(found.value - 3.0**-350) <= found.error < 1e-140
