@@ -135,8 +135,8 @@ class Propagation:
             return None  # the moment exists, but lies beyond the nodes
         if closed and found:  # the formula stands in the entries where it keeps its digits
             known = closed.sd_error < np.inf
-            sd, error = np.where(known, closed.sd, found.sd), np.where(known, 0.0, found.sd_error)
-            return closed._replace(sd=sd, sd_error=error, evaluations=found.evaluations)
+            sds, errors = np.where(known, closed.sd, found.sd), np.where(known, 0, found.sd_error)
+            return closed._replace(sd=sds, sd_error=errors, evaluations=found.evaluations)
         return found
 
     def _of_independent_operands(self, x: Variable, order: int) -> Moments | None:
