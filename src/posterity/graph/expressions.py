@@ -75,7 +75,9 @@ class Elementwise(Variable):
         return operation_of(self.function)
 
     def draw_block(self, block: Block, *parents: Any) -> Any:
-        is_logic = self.kind is Kind.EVENT and not self.is_comparison and self.operation.takes_events
+        is_logic = (
+            self.kind is Kind.EVENT and not self.is_comparison and self.operation.takes_events
+        )
         if is_logic or self.function is choose:
             return self.function(*parents)
         return self.function(*map(as_floats, parents))

@@ -73,7 +73,8 @@ def independent_copy(variable: V) -> V:
 def substitute(variable: V, replacements: dict[Variable, Variable]) -> V:
     """A copy in which these ancestors are replaced, and all the others are fresh."""
     copies: dict[Variable, Any] = dict(replacements)
-    for node in ancestry((variable,), replacements):
+    outputs: list[Variable] = [variable]
+    for node in ancestry(outputs, replacements.keys()):
         if node not in copies:
             state = {name: value for name, value in vars(node).items() if name != "_token"}
             copies[node] = _build(type(node), state, [copies[parent] for parent in node.parents])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from .._typing import Array, Floats, Numbers, Shape
+from .._typing import Array, Numbers, Shape
 from .inversion import invert
 
 if TYPE_CHECKING:

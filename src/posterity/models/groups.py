@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -94,7 +94,7 @@ class Groups(Distribution):
     def compound_law(self) -> Law | None:
         return self.integrated
 
-    def update_hierarchy(self, **more: Numbers) -> Groups:
+    def update_hierarchy(self, **more: Numbers) -> Self:
         """New groups are updated one by one, and the model's own groups all together."""
         (model, problem, is_new), (observed, size) = self.origin, more.values()
         shape = np.broadcast_shapes(self.shape, np.shape(observed), np.shape(size))
@@ -108,7 +108,7 @@ class Groups(Distribution):
         parameters = [each.constrain(u) for each, u in zip(problem.coordinates, free, strict=True)]
         entries = refits.numbers[:, None] * groups + np.arange(groups)
         law = GroupsLaw(model.conjugate, refits.fits, groups, entries.reshape(shape))
-        return Groups.of(self.origin, parameters, data, law)
+        return cast(Self, Groups.of(self.origin, parameters, data, law))
 
 
 class BetaGroups(Groups, Beta):
@@ -120,5 +120,5 @@ class GammaGroups(Groups, Gamma):
         super().__init__(shape, rate=rate)
 
 
-class NormalGroups(Groups, Normal):  # type: ignore[misc]
+class NormalGroups(Groups, Normal):
     pass

@@ -1,10 +1,12 @@
 from collections.abc import Callable, Container, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from posterity._kernels.random.stream import Key
 from posterity._typing import Array
 from posterity.graph import Variable
 from posterity.graph.plan import Rows
+
+Node = TypeVar("Node")  # a Variable, unless `parents_of` leads through something else
 
 class Block:
     key: Key
@@ -14,10 +16,10 @@ class Block:
     def __init__(self, key: Key, size: int, rows: Rows, workers: int | None) -> None: ...
 
 def ancestry(
-    outputs: Iterable[Variable],
-    given: Container[Variable] = ...,
-    parents_of: Callable[[Variable], tuple[Variable, ...]] = ...,
-) -> list[Variable]: ...
+    outputs: Iterable[Node],
+    given: Container[Node] = ...,
+    parents_of: Callable[[Node], tuple[Node, ...]] = ...,
+) -> list[Node]: ...
 
 class Schedule:
     sources: list[Any]

@@ -6,7 +6,6 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -101,6 +100,17 @@ def _run_piece(
 
 def _run_pieces(work: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
     return list(map(work, tasks))
+
+
+def _with_progress(
+    results: Iterable[tuple[Result, int, bool, int]], draws: int
+) -> Iterator[tuple[Result, int, bool, int]]:
+    from tqdm.auto import tqdm  # optional
+
+    with tqdm(total=draws, unit="draws") as bar:
+        for each in results:
+            bar.update(each[-1])
+            yield each
 
 
 def draws_for(draws: int, error: Numbers, tol: float) -> float:
@@ -199,19 +209,14 @@ class Simulation:
             ahead = FEW_TASKS_AHEAD if self.resamples else TASKS_AHEAD
             done = map_on_executor(partial(_run_pieces, work), tasks, executor, ahead)
             results = chain.from_iterable(done)
-        with ExitStack() as stack:
-            if self.settings.progress:
-                from tqdm.auto import tqdm  # optional
-
-                bar = stack.enter_context(tqdm(total=stop - start, unit="draws"))
-            if start == 0:
-                self.ties = 0
-            for result, ties, is_serial, size in results:
-                self.ties += ties
-                self.is_serial |= is_serial
-                if self.settings.progress:
-                    bar.update(size)
-                yield result
+        if start == 0:
+            self.ties = 0
+        if self.settings.progress:
+            results = _with_progress(results, stop - start)
+        for result, ties, is_serial, _ in results:
+            self.ties += ties
+            self.is_serial |= is_serial
+            yield result
 
     def collect(self) -> Floats:
         """Every draw, as (entries, draws). They are kept, and serve later runs."""
