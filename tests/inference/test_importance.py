@@ -8,6 +8,10 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import posterity as po
+from posterity._kernels.random.stream import key_from
+from posterity.inference.importance import MOST_GROWTH, Sampler
+from posterity.inference.modes import find_modes
+from posterity.inference.proposal import Proposal
 from posterity.inference.smoothing import pareto_smooth
 from tests.checks import assert_agrees
 from tests.inference import examples
@@ -156,6 +160,12 @@ def test_a_seed_fixes_the_fit():
 def test_fit_picks_the_method():
     assert po.fit(gaussian(np.zeros(3), np.ones(3), np.eye(3))).method == "quadrature"
     assert po.fit(gaussian(np.zeros(4), np.ones(4), np.eye(4)), rng=1).method == "importance"
+    assert (
+        po.fit(
+            po.Model({"b": po.Normal(0, 1).iid(60)}, lambda b: po.Normal(b, 1), np.ones(60)), rng=1
+        ).method
+        == "mcmc"
+    )
     with pytest.raises(TypeError, match=r"must be a po\.Model"):
         po.fit(po.Normal(0, 1))
 
@@ -164,7 +174,7 @@ def test_bayes_factors():
     uniform = po.fit(hamburgers())
     rising = po.Density(lambda p: np.log(2 * p), 0, 1, normalized=True)
     model = po.Model({"p": rising}, lambda p: po.Binomial(16, p), 13)
-    for fit in (po.fit(model), po.importance(model, rng=1)):
+    for fit in (po.fit(model), po.importance(model, rng=1), po.mcmc(model, rng=1)):
         factor = po.bayes_factor(fit, uniform)
         assert_agrees(factor, 14 / 9)
         assert factor.method == fit.method
@@ -207,3 +217,13 @@ def test_a_bounded_parameter_always_has_a_mean():
     for seed in range(12):
         eta = po.importance(examples.cancer(), draws=20_000, rng=seed)["eta"]
         assert_agrees(po.mean(1000 * eta), 1.1473966340761464)
+
+
+def test_markov_moves_show_what_the_weights_cannot():
+    # The ridge turns sharply at x = 2, and 2% of the mass lies past the turn.
+    model = on_reals(lambda x, y: -x * x / 2 - (y - 12 * np.maximum(x - 2, 0)) ** 2 / 2, 2)
+    sampler = Sampler(problem := model.problem(), find_modes(problem))
+    straight = Proposal(np.ones(1), np.zeros((1, 2, 1)), np.eye(2)[None], 1000.0)
+    sample = sampler._weigh(straight, key_from(1), 20_000)
+    assert sampler._growth(straight, sample, key_from(2))[0] > MOST_GROWTH
+    assert_agrees(po.prob(po.fit(model, rng=1)["x0"] > 2.5), special.ndtr(-2.5))

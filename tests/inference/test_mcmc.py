@@ -12,9 +12,12 @@ from scipy.signal import lfilter
 
 import posterity as po
 from posterity._kernels.mcmc.centring import Centred
+from posterity._kernels.mcmc.chains import Chains
 from posterity._kernels.mcmc.diagnostics import diagnose
+from posterity._kernels.random.stream import key_from
 from posterity.inference.crossed import Crossed
 from posterity.inference.mcmc import THREAD_COST
+from posterity.inference.metric import Metric
 from posterity.model.hierarchy import levels_of
 from tests.inference.examples import on_reals
 
@@ -262,3 +265,17 @@ def test_the_diagnostics_match_arviz(memory):
     ess, r_hat = diagnose(draws)
     np.testing.assert_allclose(ess, array_stats.ess(draws, method="bulk"), rtol=0.02)
     np.testing.assert_allclose(r_hat, array_stats.rhat(draws), rtol=1e-4)
+
+
+def test_retried_trajectories_keep_the_posterior():
+    # The step is too long for the banana's arms, where most trajectories need their retry.
+    model = po.Model({"x": N(0, 1), "y": po.Flat()}, lambda x, y: po.Factor(-8 * (y - x * x) ** 2))
+    chains = Chains(Centred(model.problem().target, []), key_from(1), True)
+    chains.step, chains.duration, chains.most_steps = 0.25, 2.0, 100
+    chains.set_metric(*Metric.diagonal(np.ones(2)))
+    chains.place(np.zeros((2, 8)))
+    chains.run(draws := np.empty((20_000, 4, 8)), "sample", 1)
+    assert chains.retries > 0.1 * draws[:, 0].size
+    x = po.Draws(draws[:, 0].T.ravel())
+    assert_close(po.mean(x * x), 1.0)
+    assert_close(po.prob(abs(x) > 2), 2 * special.ndtr(-2))

@@ -27,6 +27,7 @@ from .warmup import CHAINS, GROUPS, Ensemble
 
 R_HAT, LEAST_ESS = 1.01, 1000
 FIRST_LENGTH = 256  # of each chain; R-hat seldom falls below its limit any sooner
+CHEAP_TIME = 1.2e7  # nanoseconds for which even an easy run goes on, to fill out the tails
 MOST_LENGTH, MOST_VALUES = 2**12, 2**24  # longer chains are thinned
 MOST_ITERATIONS = 2**15
 # A long tail leaves an sd uncertain, and its error too, whatever the bulk's effective draws. So
@@ -169,6 +170,7 @@ def _converge(ensemble: Ensemble, least_length: int) -> Run:
     most_length = max(min(MOST_LENGTH, MOST_VALUES // (CHAINS * ensemble.d)), least_length)
     # The greatest R-hat of many coordinates takes longer to fall below its limit.
     first_length = FIRST_LENGTH + 2 * int(32 * math.log2(max(ensemble.d / 6, 1)))
+    first_length = max(first_length, 2 * int(min(CHEAP_TIME / ensemble.iteration_cost, 1024) / 2))
     acceptances, retunings, for_tails, more = list(ACCEPTANCES), 0, 0.0, first_length
     draws, thinning = ensemble.run("sample", first_length), 1
     while True:
@@ -197,7 +199,11 @@ def _converge(ensemble: Ensemble, least_length: int) -> Run:
         if shortfall >= 1 and (is_hopeless or iterations >= max(MOST_ITERATIONS, least_length)):
             raise _disagreement_error(ensemble, run, iterations)
         if shortfall < 1 and not least_length:
-            excess = _sd_error(run.values) / SD_ERROR * (2 if ensemble.is_curved else 1)
+            excess = (
+                _sd_error(ensemble.problem, run.values)
+                / SD_ERROR
+                * (2 if ensemble.is_curved else 1)
+            )
             # A run that has missed the tail looks precise, so a later one cannot lower the need.
             for_tails = max(for_tails, iterations * excess**4)
             affordable = min(TAIL_TIME / ensemble.iteration_cost, 1.25 * MOST_LENGTH)
@@ -215,10 +221,16 @@ def _converge(ensemble: Ensemble, least_length: int) -> Run:
         draws = np.concatenate([draws, ensemble.run("sample", more, thinning)])
 
 
-def _sd_error(values: Floats) -> float:
-    """The greatest relative error of a coordinate's sd, from the spread between half chains."""
-    halves = values.reshape(len(values), 2 * CHAINS, -1)
-    halves = halves - values.mean(axis=(1, 2), keepdims=True)
+def _sd_error(problem: Problem, values: Floats) -> float:
+    """The greatest relative error of a coordinate's sd, from the spread between half chains.
+
+    A tail in a log or a logit that leads to a bound is short for the parameter, and is left out.
+    """
+    halves = (values - values.mean(axis=(1, 2), keepdims=True)).reshape(len(values), 2 * CHAINS, -1)
+    for own, coordinate in zip(halves, problem.coordinates, strict=True):
+        if coordinate.bounded:
+            reach = 2 * own.std()
+            np.clip(own, -reach, reach if math.isfinite(coordinate.ends[1]) else np.inf, out=own)
     squares = np.vecdot(halves, halves)
     return float(np.max(squares.std(axis=1) / squares.mean(axis=1))) / math.sqrt(8 * CHAINS)
 

@@ -29,7 +29,7 @@ QUARTER_TURN = 1.6  # the mean phase through which the slowest coordinate should
 MOST_STEPS = 256
 RETRIED_SHARE = 0.004
 MOST_JUMPING, MOST_COMPONENTS = 16, 12  # dimensions and components of a mixture fitted to draws
-SLOW_WORK = 2.5  # gradients an iteration over d^(1/4); a normal posterior takes about 1.3
+SLOW_WORK = 2.2  # gradients an iteration over d^(1/4); a normal posterior takes about 1.3
 PIECE_TIME = 1e8  # nanoseconds between looks for Ctrl-C
 FOREIGN_COST = 3000.0  # a chain's share of a call into Python
 
@@ -40,7 +40,7 @@ class Ensemble:
     `spread` maps a function over the groups of chains, and `report` hears of finished iterations.
     """
 
-    is_curved = False  # whether retries have shown narrow tails, in few enough dimensions to jump
+    is_curved = False  # whether retries have shown narrow tails that no centring accounts for
     crossed: Crossed | None = None  # set once the centring of single entries has proved slow
     mixture: Proposal | None = None  # from which the chains also propose, if it is set
 
@@ -156,7 +156,7 @@ class Ensemble:
         """
         share = sum(group.retries for group in self.groups) / (CHAINS * iterations)
         if share > RETRIED_SHARE:
-            self.is_curved = self.d <= MOST_JUMPING
+            self.is_curved = self.d <= MOST_JUMPING and not self.levels
             self.set(step=self.groups[0].step * max((RETRIED_SHARE / share) ** (1 / 3), 0.6))
         self.place(points)
 
