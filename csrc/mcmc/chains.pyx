@@ -20,6 +20,7 @@ GROUP_SIZE, JUMP_DEGREES = LANES, DEGREES
 cdef enum:
     RETRIED = 8  # a trajectory whose energy rose by more is tried again...
     REFINEMENT = 4  # ...with this many steps for each one
+    JUMPS = 2  # in an iteration; they cost less than a trajectory
     SETTLING_STEPS = 6
     FAR_MOVE = 5  # in a log or a logit, from which a chain that overshoots is slow to return
 
@@ -90,7 +91,7 @@ cdef class Chains:
             (<double*>self.metric.scales)[k] = scales[k // LANES]
 
     def set_mixture(self, shares, centres, scales):
-        """From now on, each iteration also proposes a draw from this mixture of t distributions."""
+        """From now on, each iteration also proposes draws from this mixture of t distributions."""
         log_peaks = np.log(shares) - np.linalg.slogdet(scales)[1]
         given = shares, log_peaks, centres, scales, np.linalg.inv(scales)
         self.mixture_arrays = arrays = [np.ascontiguousarray(each) for each in given]
@@ -106,7 +107,7 @@ cdef class Chains:
         common step, and in "sample" nothing.
         """
         cdef bint settles = stage == "settle", adapts = stage == "adapt"
-        cdef Py_ssize_t k, _
+        cdef Py_ssize_t k, _, _jump
         cdef double acceptance
         with nogil:
             for k in range(out.shape[0]):
@@ -115,7 +116,7 @@ cdef class Chains:
                         self.descend() if self.hamiltonian else self.sweep()
                         continue
                     acceptance = self.follow_trajectory() if self.hamiltonian else self.walk()
-                    if self.mixture.count:
+                    for _jump in range(JUMPS if self.mixture.count else 0):
                         self.jump()
                     if adapts:  # by Robbins and Monro's method
                         self.adaptations += 1

@@ -15,9 +15,9 @@ from posterity._kernels.mcmc.centring import Centred
 from posterity._kernels.mcmc.chains import Chains
 from posterity._kernels.mcmc.diagnostics import diagnose
 from posterity._kernels.random.stream import key_from
-from posterity.inference.crossed import Crossed
+from posterity.inference.chains.crossed import Crossed
+from posterity.inference.chains.metric import Metric
 from posterity.inference.mcmc import THREAD_COST
-from posterity.inference.metric import Metric
 from posterity.model.hierarchy import levels_of
 from tests.inference.examples import on_reals
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Floats
+from ..._typing import Floats
 
 MOST_DENSE = 40  # in more dimensions, only the directions that need it get an axis
 FIRST_RANK, MOST_RANK = 16, 128

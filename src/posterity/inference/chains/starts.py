@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from .._kernels.mcmc.chains import JUMP_DEGREES
-from .._kernels.random import samplers
-from .._kernels.random.stream import Key
-from .._typing import Array, Floats
-from ..errors import ComputationError
-from ..model.problem import Problem
-from .modes import Mode, search, unsound_error
-from .proposal import Proposal
+from ..._kernels.mcmc.chains import JUMP_DEGREES
+from ..._kernels.random import samplers
+from ..._kernels.random.stream import Key
+from ..._typing import Array, Floats
+from ...errors import ComputationError
+from ...model.problem import Problem
+from ..modes import Mode, search, unsound_error
+from ..proposal import Proposal
 
 MOST_SEARCHED = 32  # in more dimensions, the search for modes finds no more than the chains do
 NEGLIGIBLE = 25.0  # a mode's log mass below that of the greatest
@@ -68,7 +68,7 @@ def with_other_modes(problem: Problem, points: Floats, centred: list[int]) -> Fl
 
     A hierarchy has no joint mode to search for, but its other parameters may have several.
     """
-    from .._kernels.optimize import search as kernel
+    from ..._kernels.optimize import search as kernel
 
     short = [each.rows for each in problem.parameters if len(each.coordinates) <= SHORT_VECTOR]
     rows = sorted({i for each in short for i in range(each.start, each.stop)} - set(centred))

@@ -8,17 +8,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from .._kernels.mcmc.centring import Centred
-from .._kernels.mcmc.chains import GROUP_SIZE
-from .._kernels.random.stream import Key
-from .._kernels.statistics.batch_means import long_run_variance
-from .._typing import Floats
-from ..errors import ComputationError
-from ..estimate import Estimate
-from ..model.hierarchy import Level
-from ..model.problem import Problem
+from ..._kernels.mcmc.centring import Centred
+from ..._kernels.mcmc.chains import GROUP_SIZE
+from ..._kernels.random.stream import Key
+from ..._kernels.statistics.batch_means import long_run_variance
+from ..._typing import Floats
+from ...errors import ComputationError
+from ...estimate import Estimate
+from ...model.hierarchy import Level
+from ...model.problem import Problem
+from ..proposal import Proposal
 from .metric import Metric, from_draws, from_gradients
-from .proposal import Proposal
 
 LEAST_OVERLAP = 10.0  # draws that could as well have come from the other distribution
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.mcmc.centring import Centred
-from .._kernels.mcmc.chains import GROUP_SIZE, JUMP_DEGREES, Chains
-from .._kernels.random.stream import Key
-from .._typing import Floats
-from ..model.hierarchy import levels_of
-from ..model.problem import Problem
+from ..._kernels.mcmc.centring import Centred
+from ..._kernels.mcmc.chains import GROUP_SIZE, JUMP_DEGREES, Chains
+from ..._kernels.random.stream import Key
+from ..._typing import Floats
+from ...model.hierarchy import levels_of
+from ...model.problem import Problem
+from ..proposal import Proposal, fit_to_draws
 from . import starts
 from .crossed import Crossed
 from .metric import Metric, from_draws, from_gradients
-from .proposal import Proposal, fit_to_draws
 
 GROUPS = 2
 CHAINS = GROUPS * GROUP_SIZE
@@ -32,6 +32,8 @@ MOST_JUMPING, MOST_COMPONENTS = 16, 12  # dimensions and components of a mixture
 SLOW_WORK = 2.2  # gradients an iteration over d^(1/4); a normal posterior takes about 1.3
 PIECE_TIME = 1e8  # nanoseconds between looks for Ctrl-C
 FOREIGN_COST = 3000.0  # a chain's share of a call into Python
+
+Spread = Callable[..., Iterable[Any]]
 
 
 class Ensemble:
@@ -48,7 +50,7 @@ class Ensemble:
         self,
         problem: Problem,
         key: Key,
-        spread: Callable[..., Iterable[Any]],
+        spread: Spread,
         report: Callable[[int], object],
     ) -> None:
         self.problem, self.key, self.spread, self.report = problem, key, spread, report

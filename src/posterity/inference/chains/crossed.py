@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._kernels.mcmc.centring import Centred
-from .._typing import Array, Floats
-from ..model.hierarchy import Level, Link
-from ..model.problem import Problem
+from ..._kernels.mcmc.centring import Centred
+from ..._typing import Array, Floats
+from ...model.hierarchy import Level, Link
+from ...model.problem import Problem
 
 MOST_EFFECTS, MOST_DIMENSIONS = 128, 400  # in all the groups, and in the model
 NUDGE = 1e-3  # in sds, for the Hessian

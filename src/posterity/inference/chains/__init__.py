@@ -1,0 +1,1 @@
+"""The parts of `mcmc` that choose; csrc/mcmc has those that iterate."""
