@@ -100,15 +100,17 @@ cdef class Chains:
             first_of(arrays[3]), first_of(arrays[4]),
         )
 
-    def run(self, double[:, :, ::1] out, str stage, Py_ssize_t thinning):
+    def run(self, double[:, :, :] out, str stage, Py_ssize_t thinning):
         """Fills `out`, (draws, d + 2, LANES), with u, the divergences and the log density of z.
 
         In the stage "settle" each chain tunes a step and scales of its own. In "adapt" they tune a
         common step, and in "sample" nothing.
         """
         cdef bint settles = stage == "settle", adapts = stage == "adapt"
-        cdef Py_ssize_t k, _, _jump
+        cdef Py_ssize_t i, k, _, _jump
         cdef double acceptance
+        if out.shape[1] != self.d + 2 or out.shape[2] != LANES or out.strides[2] != sizeof(double):
+            raise ValueError(f"out needs {self.d + 2} contiguous rows of {LANES} for each draw")
         with nogil:
             for k in range(out.shape[0]):
                 for _ in range(thinning):
@@ -124,7 +126,8 @@ cdef class Chains:
                             2.0 * (acceptance - self.wanted_acceptance)
                             / (self.adaptations * sqrt(1.0 - self.wanted_acceptance) + 1.0) ** 0.75
                         )
-                copy_rows(&out[k, 0, 0], self.now.u, self.d)
+                for i in range(self.d):
+                    copy_rows(&out[k, i, 0], self.now.u + i * PARTS, 1)
                 copy_rows(&out[k, self.d, 0], self.divergences, 1)
                 copy_rows(&out[k, self.d + 1, 0], self.now.log_density, 1)
                 memset(self.divergences, 0, sizeof(self.divergences))

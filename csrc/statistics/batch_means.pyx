@@ -62,15 +62,16 @@ cdef Variance initial_sequence(const double* x, Py_ssize_t n) noexcept nogil:
     return Variance(total, max(n / window, 2.0))
 
 
-cdef Variance long_run(const double* x, Py_ssize_t n) noexcept nogil:
+cdef Variance long_run(const double* x, Py_ssize_t n, Py_ssize_t chains) noexcept nogil:
     # Geyer's sum stops where noise hides a weak but slow correlation, as of chains that disagree
     # a little. So ever longer batches are tried, and taken if they vary significantly more.
-    # Once that has shown a slow correlation, any further rise counts.
+    # Once that has shown a slow correlation, any further rise counts. Batches stop at the length
+    # of chains that are known to be independent, since longer ones would only add noise.
     cdef Variance coarse, found = initial_sequence(x, n)
     cdef double[MOST_LONG_BATCHES] merged
     cdef Py_ssize_t batch, i, count = MOST_LONG_BATCHES
     cdef double between, noise, margin = SLOW_SDS, quick = found.value
-    while count >= 4:
+    while count >= 4 and count >= chains:
         if 2 * count <= n:
             for batch in range(count):
                 merged[batch] = 0.0
@@ -81,13 +82,13 @@ cdef Variance long_run(const double* x, Py_ssize_t n) noexcept nogil:
                 margin = 0.0
             noise = 2.0 / (9.0 * (count - 1))
             if between > found.value * (1.0 - noise + margin * sqrt(noise)) ** 3:
-                coarse = initial_sequence(merged, count)
+                coarse = initial_sequence(merged, count) if count > 2 * chains else Variance(0, 0)
                 found = coarse if coarse.value > between else Variance(between, count - 1)
         count //= 2
     return found
 
 
-def long_run_variance(const double[:, ::1] sums):
+def long_run_variance(const double[:, ::1] sums, Py_ssize_t chains=0):
     """The variance of each row's total and its degrees of freedom, from centred batch sums."""
     found = np.empty((2, sums.shape[0]))
     cdef double[:, ::1] out = found
@@ -95,6 +96,6 @@ def long_run_variance(const double[:, ::1] sums):
     cdef Py_ssize_t series
     with nogil:
         for series in range(sums.shape[0]):
-            own = long_run(&sums[series, 0], sums.shape[1])
+            own = long_run(&sums[series, 0], sums.shape[1], chains)
             out[0, series], out[1, series] = own.value, own.degrees
     return found

@@ -227,3 +227,11 @@ def test_markov_moves_show_what_the_weights_cannot():
     sample = sampler._weigh(straight, key_from(1), 20_000)
     assert sampler._growth(straight, sample, key_from(2))[0] > MOST_GROWTH
     assert_agrees(po.prob(po.fit(model, rng=1)["x0"] > 2.5), special.ndtr(-2.5))
+
+
+def test_fit_keeps_a_cauchy_tail_from_the_chains():
+    # Separated data leave the slope with its prior's tail, which chains can miss and still agree.
+    x = np.array([-2.0, -1.0, -0.5, 0.5, 1.0, 2.0])
+    priors = {"a": po.Cauchy(0, 10), "b": po.Cauchy(0, 2.5)}
+    model = po.Model(priors, lambda a, b: po.Bernoulli(special.expit(a + b * x)), x > 0)
+    assert po.fit(model, rng=1).method != "mcmc"

@@ -12,7 +12,9 @@ from .._kernels.random.stream import Key, key_from
 from .._typing import Rng
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
+from ..graph.analysis import Analysis
 from ..model.model import Model, require_model
+from ..model.problem import Problem
 from ..summaries.routes import DEFAULT_DRAWS, settings
 from .fit import ExactFit, Fit, require_fit
 from .importance import sample_posterior
@@ -92,20 +94,36 @@ def _fit_alone(
             return integrate(model, problem, None, nodes, for_table)
     key = key_from(rng)
     may_weigh = dimension <= MOST_WEIGHED and not problem.is_hierarchical
-    if may_weigh and (problem.cost < WEIGHING_COST or not problem.target.exact_gradient):
+    is_heavy = False
+    if may_weigh and (nodes or problem.cost < WEIGHING_COST or not problem.target.exact_gradient):
         with suppress(ComputationError):
             return sample_posterior(model, problem, DEFAULT_DRAWS, key, QUICK_ROUNDS)
+        # Chains can miss a power-law tail and still agree, so the slower forms then come first.
+        is_heavy = bool(nodes) or _may_have_heavy_tails(problem)
+    if is_heavy and (found := _by_slower_forms(model, problem, key, nodes)):
+        return found
     try:
         return sample_chains(model, problem, key, None, workers, progress)
     except ComputationError:
-        # The slower forms of the other methods follow heavier tails than the chains do.
-        with suppress(ComputationError):
-            if may_weigh:
-                return sample_posterior(model, problem, DEFAULT_DRAWS, key)
-        with suppress(Unsettled):
-            if 0 < nodes < MOST_NODES:
-                return integrate(model, problem, None, MOST_NODES)
+        if may_weigh and not is_heavy and (found := _by_slower_forms(model, problem, key, nodes)):
+            return found
         raise
+
+
+def _by_slower_forms(model: Model, problem: Problem, key: Key, nodes: int) -> Fit | None:
+    """Importance sampling with all its rounds, or else the largest grid if a smaller was tried."""
+    with suppress(ComputationError):
+        return sample_posterior(model, problem, DEFAULT_DRAWS, key)
+    with suppress(Unsettled):
+        return integrate(model, problem, None, MOST_NODES) if 0 < nodes < MOST_NODES else None
+    return None
+
+
+def _may_have_heavy_tails(problem: Problem) -> bool:
+    """Whether some unbounded parameter's prior is not known to have a variance."""
+    unbounded = [x.name for x in problem.parameters if not all(c.bounded for c in x.coordinates)]
+    priors = [problem.priors[name] for name in unbounded]
+    return any(x is None or Analysis(x).tails(x).tail_index <= 2 for x in priors)
 
 
 def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:

@@ -238,8 +238,11 @@ def _judge(proposal: Proposal, pilot: Weighted, draws: int) -> tuple[float, floa
 
 def require_within_reach(problem: Problem, free: Floats, weights: Floats) -> None:
     """No draw counts beyond a coordinate's trusted range, so next to no mass may lie near it."""
-    for coordinate, row in zip(problem.coordinates, free, strict=True):
+    reaches = np.maximum(free.max(axis=1), -free.min(axis=1))
+    for coordinate, row, reach in zip(problem.coordinates, free, reaches, strict=True):
         least, most = coordinate.trusted
+        if reach < min(-least, most, SQUARE_OVERFLOWS) - 3:
+            continue
         if coordinate.bounded and not problem.normalized and row.min() < 0:
             most = min(most, SQUARE_OVERFLOWS)  # which would pass for the end of an endless tail
         for upper, near in enumerate((row < least + 3, row > most - 3)):

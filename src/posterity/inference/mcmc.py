@@ -52,6 +52,7 @@ class MCMCFit(Fit):
         columns = run.values.reshape(len(run.values), -1)
         require_within_reach(ensemble.problem, columns, np.full(len(columns.T), 1 / len(columns.T)))
         joint = Draws.of_fit(columns.T, None, self.method, is_chain=True)
+        joint.chains = CHAINS
         super().__init__(model, ensemble.problem, joint, None)
         self._values = run.values
 
@@ -136,5 +137,5 @@ def sample_chains(
         if 0 < length < (found := run.values.shape[-1]):
             kept = np.arange(length) * found // length
             diverging = np.add.reduceat(run.diverging, kept, axis=-1)
-            run = diagnosed(ensemble, np.take(run.values, kept, axis=-1), diverging)
+            run = diagnosed(ensemble, run.values[..., kept], diverging)
         return MCMCFit(model, ensemble, run)

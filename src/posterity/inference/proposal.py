@@ -82,7 +82,7 @@ class Proposal:
             pull = share * ((self.df + d) / (self.df + distance))
             # The old values count as 2 d draws, so a few heavy weights cannot collapse it.
             trust = 1 / (1 + 2 * d * (share @ share))
-            standard = np.linalg.solve(scale, points - centre)
+            standard = np.linalg.inv(scale) @ (points - centre)
             shift = trust * (standard @ pull / pull.sum())[:, None]
             standard -= shift
             spread = trust * (standard * pull) @ standard.T + (1 - trust) * np.eye(d)

@@ -64,7 +64,7 @@ def bridge_sample(
             "to bridge the two; ask po.mcmc for more draws"
         )
     # The relative variance of each side's mean adds up (Frühwirth-Schnatter 2004).
-    serial = long_run_variance((ours - ours.mean())[None])[0, 0]
+    serial = long_run_variance((ours - ours.mean())[None], GROUP_SIZE)[0, 0]
     variance = serial / ours.sum() ** 2 + len(theirs) * theirs.var() / theirs.sum() ** 2
     return Estimate(log_evidence, math.sqrt(variance), "mcmc", 2 * len(ours))
 

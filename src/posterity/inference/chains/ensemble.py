@@ -94,13 +94,13 @@ class Ensemble:
                 self.problem.target(group.wall[:, None])
 
     def run(self, stage: str, count: int, thinning: int = 1) -> Floats:
-        out = np.empty((GROUPS, count, self.d + 2, GROUP_SIZE))
+        out = np.empty((count, self.d + 2, CHAINS))
         piece = int(PIECE_TIME / (self.iteration_cost * thinning)) + 1
         for first in range(0, count, piece):
             run = partial(Chains.run, stage=stage, thinning=thinning)
-            list(self.spread(run, self.groups, out[:, first : first + piece]))
+            list(self.spread(run, self.groups, np.split(out[first : first + piece], GROUPS, -1)))
             self.report(min(piece, count - first) * thinning)
-        return np.concatenate(out, axis=-1)
+        return out
 
     def standardized(self, draws: Floats) -> list[Floats]:
         """z, its log density and its gradient, in the present centring."""

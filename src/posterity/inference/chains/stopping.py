@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..._kernels.mcmc.diagnostics import diagnose
 from ..._typing import Floats
 from ...errors import ComputationError
+from ...model.coordinates import Coordinate
 from ...model.problem import Problem
 from .ensemble import CHAINS, GROUPS, Ensemble
 
@@ -18,9 +20,10 @@ FIRST_LENGTH = 256  # of each chain; R-hat seldom falls below its limit any soon
 CHEAP_TIME = 1.2e7  # nanoseconds for which even an easy run goes on, to fill out the tails
 MOST_LENGTH, MOST_VALUES = 2**12, 2**24  # longer chains are thinned
 MOST_ITERATIONS = 2**15
+CACHED_ROWS = 16  # coordinates that are measured at once
 # A long tail leaves an sd uncertain, and its error too, whatever the bulk's effective draws. So
-# the chains run on towards this relative error, or a third of it on a curved posterior, for at most so
-# many nanoseconds by the problem's estimate.
+# the chains run on towards this relative error, or a third of it on a curved posterior, for about
+# so many nanoseconds at most, by the problem's estimate.
 SD_ERROR, TAIL_TIME = 0.025, 2.5e8
 ACCEPTANCES = (0.9, 0.96, 0.99)  # sought after each run that diverged
 MOST_RETUNINGS, HOPELESS_R_HAT = 3, 1.5
@@ -33,6 +36,7 @@ class Run(NamedTuple):
     values: Floats  # of the coordinates, as (d, chains, draws a chain)
     ess: Floats  # for each coordinate
     r_hat: Floats
+    sd_error: Floats  # relative
     diverging: Floats  # how many trajectories did so before each draw
 
     @property
@@ -47,9 +51,19 @@ class Run(NamedTuple):
         return bool(self.diverging.sum() > limit * CHAINS * iterations)
 
 
-def diagnosed(ensemble: Ensemble, values: Floats, diverging: Floats) -> Run:
-    parts = ensemble.spread(diagnose, np.array_split(values, GROUPS))
-    return Run(values, *np.hstack(list(parts)), diverging)
+def diagnosed(ensemble: Ensemble, given: Floats, diverging: Floats) -> Run:
+    """Copies values of the shape (d, chains, draws) into C order, and measures them."""
+    values, coordinates = np.empty(given.shape), ensemble.problem.coordinates
+
+    @np.errstate(all="ignore")
+    def measure(first: int) -> Floats:
+        rows = slice(first, first + share)
+        values[rows] = given[rows]
+        return np.vstack([diagnose(values[rows]), _sd_errors(values[rows], coordinates[rows])])
+
+    share = min(math.ceil(len(values) / GROUPS), CACHED_ROWS)
+    ess, r_hat, sd_error = np.hstack(list(ensemble.spread(measure, range(0, len(values), share))))
+    return Run(values, ess, r_hat, sd_error, diverging.copy())
 
 
 def converge(ensemble: Ensemble, least_length: int) -> Run:
@@ -83,7 +97,7 @@ def _sample(ensemble: Ensemble, least_length: int, patience: int) -> tuple[Float
     while True:
         more = ensemble.run("sample", 2 * math.ceil(length / 2) - len(draws), thinning)
         draws = np.concatenate([draws, more]) if len(draws) else more
-        by_chain = np.ascontiguousarray(draws.transpose(1, 2, 0))
+        by_chain = draws.transpose(1, 2, 0)
         run, iterations = diagnosed(ensemble, by_chain[:-2], by_chain[-2]), len(draws) * thinning
         ensemble.require_defined()
         shortfall = run.shortfall
@@ -108,23 +122,23 @@ def _sample(ensemble: Ensemble, least_length: int, patience: int) -> tuple[Float
 
 def _iterations_for_tails(ensemble: Ensemble, run: Run, iterations: int) -> float:
     """The more an sd's error exceeds its limit, the more that error is likely to be too low."""
-    excess = _sd_error(ensemble.problem, run.values) / SD_ERROR
+    excess = run.sd_error.max() / SD_ERROR
     affordable = min(TAIL_TIME / ensemble.iteration_cost, MOST_LENGTH) * (3 if excess > 2 else 1)
     return min(iterations * (3 * excess if ensemble.is_curved else excess) ** 4, affordable)
 
 
-def _sd_error(problem: Problem, values: Floats) -> float:
-    """The greatest relative error of a coordinate's sd, from the spread between half chains.
+def _sd_errors(values: Floats, coordinates: Sequence[Coordinate]) -> Floats:
+    """The relative error of each coordinate's sd, from the spread between half chains.
 
     A tail in a log or a logit that leads to a bound is short for the parameter, and is left out.
     """
     halves = (values - values.mean(axis=(1, 2), keepdims=True)).reshape(len(values), 2 * CHAINS, -1)
-    for own, coordinate in zip(halves, problem.coordinates, strict=True):
+    for own, coordinate in zip(halves, coordinates, strict=True):
         if coordinate.bounded:
             reach = 2 * own.std()
             np.clip(own, -reach, reach if math.isfinite(coordinate.ends[1]) else np.inf, out=own)
     squares = np.vecdot(halves, halves)
-    return float(np.max(squares.std(axis=1) / squares.mean(axis=1))) / math.sqrt(8 * CHAINS)
+    return np.asarray(squares.std(axis=1) / squares.mean(axis=1) / math.sqrt(8 * CHAINS))
 
 
 def _worst(problem: Problem, scores: Floats) -> str:
