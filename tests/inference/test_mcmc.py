@@ -279,3 +279,10 @@ def test_retried_trajectories_keep_the_posterior():
     x = po.Draws(draws[:, 0].T.ravel())
     assert_close(po.mean(x * x), 1.0)
     assert_close(po.prob(abs(x) > 2), 2 * special.ndtr(-2))
+
+
+def test_a_hierarchy_beside_a_discrete_parameter():
+    tau = po.HalfNormal(1)
+    priors = {"k": po.Bernoulli(0.3), "tau": tau, "a": N(0, tau).iid(4)}
+    model = po.Model(priors, lambda k, a: {"y": N(a, 1), "w": N(k, 1)}, {"y": [0] * 4, "w": 0.5})
+    assert_close(po.mean(po.mcmc(model, rng=1)["k"], rng=1), 0.3)

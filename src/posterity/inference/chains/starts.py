@@ -71,7 +71,7 @@ def with_other_modes(problem: Problem, points: Floats, centred: list[int]) -> Fl
     from ..._kernels.optimize import search as kernel
 
     short = [each.rows for each in problem.parameters if len(each.coordinates) <= SHORT_VECTOR]
-    rows = sorted({i for each in short for i in range(each.start, each.stop)} - set(centred))
+    rows = sorted({i for each in short for i in range(len(points))[each]} - set(centred))
     held = {row: u for row, u in enumerate(points[:, 0].tolist()) if row not in rows}
     if not 0 < len(rows) <= MOST_SEARCHED:
         return points
