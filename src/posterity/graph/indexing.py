@@ -97,7 +97,12 @@ def index(whole: Variable, key: Any) -> Variable:
     parts = key = tuple(map(_if_known, key if isinstance(key, tuple) else (key,)))
     if any(isinstance(part, Variable) and not isinstance(part, Constant) for part in parts):
         return _look_up(whole, parts)
-    positions = np.array(numbered(whole)[tuple(map(_as_index, parts))])
+    indices = tuple(map(_as_index, parts))
+    try:
+        positions = np.array(numbered(whole)[indices])
+    except IndexError as error:
+        hint = "[] counts positions from 0; for labels, give the prior .iid(labels) and use .loc[]"
+        raise IndexError(f"{error}; {hint}") from None
     labelled = whole.labels or any(map(labels_of, parts))
     return Indexed(whole, positions, _labels_after(whole, key, positions.ndim) if labelled else ())
 

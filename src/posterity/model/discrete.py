@@ -89,7 +89,7 @@ class Combinations:
         )
 
     def __len__(self) -> int:
-        return self.table.shape[1]
+        return math.prod(self.shape)
 
     def log_mass(self, given: Mapping[str, Numeric]) -> Any:
         return sum(prior.log_density(given[name]) for name, prior in self.independent.items())
@@ -162,8 +162,8 @@ class _IntegratedLaw(DiscreteLaw):
         super().__init__(values, weights)
         self.errors, self.evaluations = errors, evaluations
 
-    def take(self, positions: Array) -> DiscreteLaw:
-        weights = super().take(positions).weights
+    def take(self, positions: Array) -> _IntegratedLaw:
+        weights: Any = super().take(positions).weights
         return _IntegratedLaw(self.values, weights, self.errors, self.evaluations)
 
     def probability_error(self, x: Numbers) -> Numbers:

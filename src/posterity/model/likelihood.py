@@ -242,7 +242,7 @@ def _call(
             package = trace.tb_frame.f_globals.get("__name__", "").partition(".")[0]
             if package in ("polars", "xarray"):
                 raise TypeError(
-                    f"a {package} object cannot stand on the left of a parameter; pass it as "
+                    f"an object of {package} cannot stand on the left of a parameter; pass it as "
                     "covariates={'x': ...} and let the likelihood take x by name"
                 ) from error
             trace = trace.tb_next

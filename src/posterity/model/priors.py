@@ -160,7 +160,7 @@ class Priors:
 def _checked(name: str, given: Mapping[str, Any]) -> Prior:
     prior = given[name]
     if isinstance(formula := getattr(prior, "formula", prior), Formula):
-        return prior if getattr(prior, "shape", ()) else formula  # type: ignore[no-any-return]
+        return prior if getattr(prior, "shape", ()) else formula
     if not isinstance(prior, Distribution):
         others = {x for x in given.values() if isinstance(x, Variable) and x is not prior}
         prior = from_scipy(prior) if is_scipy(prior) else as_distribution(prior, others)
