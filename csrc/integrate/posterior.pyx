@@ -249,7 +249,7 @@ cdef class Quadrature:
         cdef double log_sum = grid.lattice.peak + log(grid.lattice.total)
         return log_sum + log_cell_volume(&grid.frame), grid.error + self.posterior.rounding
 
-    def means(self, function, Py_ssize_t guides, double tol, Py_ssize_t most_nodes):
+    def means(self, function, Py_ssize_t guides, double tol, Py_ssize_t most_nodes, double rtol):
         """Those of the rows of `function(points)`, which must have a column for each point.
 
         The last `guides` rows are those of `Means.guides`. For the others it returns the means,
@@ -260,7 +260,7 @@ cdef class Quadrature:
         cdef int outcome
         start_means(&job, &self.posterior, tol)
         job.functions, job.context, grid.most_nodes = call_function, <void*>function, most_nodes
-        job.guides = guides
+        job.guides, job.rtol = guides, max(job.rtol, rtol)
         with nogil:
             outcome = find_means(&job, &grid, self.density)
         require_settled(outcome, &grid)

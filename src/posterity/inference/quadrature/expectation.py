@@ -25,6 +25,9 @@ SLOWER = (1.4, 2.0, 2.8, 4.0)  # a grid notices a wave within a fifth of its hig
 # On a grid that can no longer adapt, a mean is left to draws if its error is over so many times
 # the usual one. The estimate of a large error is not to be trusted.
 HELD_SLACK = 100.0
+# In three dimensions, a mean that lies far out in a tail can take millions of nodes. Unless more
+# digits were asked for, one that needs over so many is found to a looser relative error.
+QUICK_NODES, USUAL_RTOL, LOOSE_RTOL = 2**17, 1e-8, 1e-4
 CAUSES = {"the function is NaN": Failure.IS_NAN, TOO_HEAVY: Failure.OVERFLOWS}
 
 Integrand = Callable[[Floats], Floats]
@@ -70,8 +73,15 @@ def expectation(
             return np.concatenate([values, *guiding(points)], axis=None) if guiding else values
 
         most_nodes = min(MOST_NODES, MOST_VALUES // (math.prod(shape) + count))
+        quick_nodes, found, rtol = max(QUICK_NODES, 4 * fitted.size), None, 0.0
+        may_loosen = len(fitted.origin) == 3 and tol == math.inf and grid.rtol >= USUAL_RTOL
+        if may_loosen and not guides and quick_nodes < most_nodes:
+            rtol = LOOSE_RTOL
+            with suppress(Stopped):
+                found = fitted.means(rows, count, tol, quick_nodes, 0.0)
         try:
-            means, errors, spreads, failures, nodes = fitted.means(rows, count, tol, most_nodes)
+            found = found or fitted.means(rows, count, tol, most_nodes, rtol)
+            means, errors, spreads, failures, nodes = found
         except Stopped as stopped:
             if refusal := failed_mean(stopped, grid.problem):
                 raise refusal from None
