@@ -122,6 +122,11 @@ MODELS = {
         lambda m: {"y": po.Normal(m, [1, 2]), "f": po.Factor(-((m - OTHER[rows]) ** 2))},
         {"y": np.c_[X, TIMES][rows]},
     ),
+    "a discrete parameter": lambda rows: po.Model(
+        {"n": po.Discrete(np.arange(1, 30)), "p": po.Beta(20, 20)},
+        lambda n, p: po.Binomial(n, p),
+        np.minimum(TIMES, 9).astype(int)[rows],
+    ),
     "four parameters": lambda rows: po.Model(
         {"a": NORMAL, "b": NORMAL.iid(2), "sd": po.LogNormal(0, 0.2)},
         lambda a, b, sd, x: po.Normal(a + (x * b).sum(axis=-1), sd),

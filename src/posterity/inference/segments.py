@@ -199,7 +199,7 @@ class SegmentedFit(Fit):
     def _parameters(self) -> dict[str, Variable]:
         found: dict[str, Variable] = {}
         (count, width), first = self._segments.shape, 0
-        for each in self.problem.parameters:
+        for each in map(self.problem.parameters.__getitem__, self.names):
             positions = np.arange(count)[:, None] * width + first + np.arange(each.value.size)
             labels = (self.labels, *(labels_of(each.value) or [None] * len(each.shape)))
             found[each.name] = Indexed(self._segments, positions.reshape(-1, *each.shape), labels)
