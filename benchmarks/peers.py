@@ -17,7 +17,6 @@ nutpie = pytest.importorskip("nutpie")
 DRAWS = 4000
 # The likelier winner runs first, so that a slow loser is stopped early.
 LOW_RANK_FIRST_UP_TO = 50  # parameters
-PATIENCE = 8.0  # the seconds that a later run gets, if the best so far took less
 PEERS_MAY_WARN = pytest.mark.filterwarnings(
     "ignore:::(pymc|pytensor|nutpie|numba)", "ignore::numba.NumbaWarning"
 )
@@ -67,11 +66,6 @@ def run_nutpie(compiled, names, adaptation, timeout):
     return Run(seconds, least_ess(draws), draws, adaptation)
 
 
-def time_to_beat(best):
-    """A run is stopped once it would lose even with two effective draws for each draw."""
-    return min(2 * DRAWS * best.seconds / best.ess, max(PATIENCE, 1.5 * best.seconds))
-
-
 def best_of_nutpie(forms, names):
     """The best Run over the adaptations and over `forms`, a dict of PyMC models.
 
@@ -82,7 +76,9 @@ def best_of_nutpie(forms, names):
         compiled = nutpie.compile_pymc_model(model, var_names=names)
         is_small = compiled.n_dim <= LOW_RANK_FIRST_UP_TO
         for adaptation in ("low_rank", "diag") if is_small else ("diag", "low_rank"):
-            run = run_nutpie(compiled, names, adaptation, best and time_to_beat(best))
+            # After this long, a run would lose even with two effective draws for each draw.
+            timeout = best and 2 * DRAWS * best.seconds / best.ess
+            run = run_nutpie(compiled, names, adaptation, timeout)
             if run and (best is None or run.cost < best.cost):
                 best = run._replace(settings=f"{form}, {adaptation}" if form else adaptation)
     return best

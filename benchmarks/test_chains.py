@@ -37,9 +37,9 @@ LARGER = {
     "diamonds-diamonds": SINGLE_LEVEL,
     "radon_mn-radon_county_intercept": SINGLE_LEVEL,
     "radon_mn-radon_hierarchical_intercept_centered": NON_CENTRED_FIRST,
-    "irt_2pl-irt_2pl": NON_CENTRED_FIRST,
+    "radon_mn-radon_variable_intercept_slope_centered": NON_CENTRED_FIRST,
     "GLMM_data-GLMM1_model": CENTRED_FIRST,
-    "radon_all-radon_hierarchical_intercept_centered": CENTRED_FIRST,
+    "irt_2pl-irt_2pl": NON_CENTRED_FIRST,
 }
 BOTH = SMALLER | LARGER
 

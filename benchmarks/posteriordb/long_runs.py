@@ -20,7 +20,7 @@ CHAINS, TUNE, R_HAT = 4, 600, 1.01
 # Whether the form is centred, the adaptation, the target acceptance and the draws of each chain.
 SETTINGS = {
     "dogs-dogs_nonhierarchical": (False, "diag", 0.95, 4000),
-    "election88-election88_full": (False, "low_rank", 0.97, 4000),
+    "election88-election88_full": (False, "low_rank", 0.97, 7000),
     "GLMM_data-GLMM1_model": (True, "diag", 0.8, 4000),
     "GLMM_Poisson_data-GLMM_Poisson_model": (False, "low_rank", 0.95, 5000),
     "irt_2pl-irt_2pl": (False, "low_rank", 0.9, 2500),
@@ -59,7 +59,6 @@ def long_run(clone, name):
         draws=draws,
         tune=TUNE,
         chains=CHAINS,
-        cores=1,
         seed=1,
         adaptation=adaptation,
         target_accept=acceptance,
