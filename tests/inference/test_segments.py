@@ -170,6 +170,16 @@ def test_a_segment_that_cannot_be_fitted_costs_the_others_nothing(either_memory)
     assert "segment 'd'" in repr(fit)
 
 
+def test_the_probabilities_of_a_discrete_parameter():
+    counts, trials = np.minimum(TIMES, 9).astype(int), np.arange(1, 30)
+    model = po.Model({"n": po.Discrete(trials), "m": NORMAL}, lambda n: po.Binomial(n, 0.5), counts)
+    masses = stats.binom.pmf(counts[:, None], trials, 0.5)
+    masses = np.array([masses[label == LABELS].prod(axis=0) for label in "abcd"])
+    n = po.fit(model, by=LABELS)["n"]
+    assert_within(po.prob(n > 8), masses[:, 8:].sum(axis=1) / masses.sum(axis=1))
+    assert_within(po.prob(n == 8), masses[:, 7] / masses.sum(axis=1))
+
+
 def test_one_labelled_table():
     fit = po.fit(MODELS["an array in a closure, and a vector"](slice(None)), by=pd.Series(LABELS))
     assert fit.summary().names[:3] == ("b[a, x]", "b[a, other]", "b[b, x]")

@@ -163,8 +163,8 @@ class _IntegratedLaw(DiscreteLaw):
         self.errors, self.evaluations = errors, evaluations
 
     def take(self, positions: Array) -> _IntegratedLaw:
-        weights: Any = super().take(positions).weights
-        return _IntegratedLaw(self.values, weights, self.errors, self.evaluations)
+        shares = super().take(positions).shares
+        return _IntegratedLaw(self.values, shares, self.errors, self.evaluations)
 
     def probability_error(self, x: Numbers) -> Numbers:
         return float(self.errors.sum())
