@@ -160,3 +160,10 @@ def test_a_narrow_component_of_a_density_shows_in_the_error():
     truth = stats.norm.pdf(1.3, 0, np.sqrt([15_000, 15_100])) @ [0.9, 0.1]
     density = po.Mixture([N(z, 1e-4), N(z, 10)], [0.9, 0.1]).pdf(1.3)
     assert_agrees(po.mean(density, **MONTE_CARLO), truth)
+
+
+def test_weighted_draws_of_a_tail_with_no_mean_are_refused():
+    for seed in range(10):
+        x = np.random.default_rng(seed).pareto(0.85, 100_000) + 1  # weighted to the index 1
+        with pytest.raises(po.ComputationError, match="too heavy a tail"):
+            po.mean(po.Draws(x, x**-0.15))

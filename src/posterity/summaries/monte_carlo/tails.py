@@ -18,6 +18,7 @@ MOST_EXTREMES = 20_000
 FEWEST_EXTREMES = 20
 HILL_EXTREMES = 30
 DRAWS_FOR_CENTRE = 1000
+LEAST_MARGIN = 0.25  # below a shape of 1, since weights and ties bias the fit beyond its noise
 HEAVIEST_SHAPE = 0.9  # that an error allows for
 
 
@@ -92,9 +93,10 @@ def judge(
     # A bend in a light tail can deceive the Pareto fit, but not Hill's estimate.
     for row in np.flatnonzero(is_unknown & (hill >= 0.9 * limit)):
         if _is_heavy(extremes[row], limit):
-            # No more stored draws can be had, so they answer if the moment clearly exists.
+            # No more stored draws can be had, so they answer if both estimates show a moment.
             shape, noise = _shape(extremes[row])
-            is_widened[row] = simulation.stored and order * (shape + 3 * (1 + shape) * noise) < 1
+            most = max(shape + max(3 * (1 + shape) * noise, LEAST_MARGIN / order), 1.1 * hill[row])
+            is_widened[row] = simulation.stored and order * most < 1
             is_hopeless[row] = not is_widened[row]
     count = top.shape[1]
     shape = np.minimum(order * hill * (1 + count**-0.5), HEAVIEST_SHAPE)  # plus its own error
