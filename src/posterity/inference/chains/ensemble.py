@@ -25,11 +25,13 @@ CHAINS = GROUPS * GROUP_SIZE
 SETTLING, MOST_SETTLINGS = 16, 30  # iterations in a round, and rounds
 WINDOWS = (10, 16, 30)  # iterations, after each of which the centring and the metric are fitted
 LAST_WINDOW = 16
-QUARTER_TURN = 1.6  # the mean phase through which the slowest coordinate should move
+# The mean phase through which the slowest coordinate should move. A quarter turn makes draws
+# independent; a little more helps means and quantiles by more than it costs sds.
+PHASE = 2.0
 MOST_STEPS = 256
 RETRIED_SHARE = 0.004
 MOST_JUMPING, MOST_COMPONENTS = 16, 12  # dimensions and components of a mixture fitted to draws
-SLOW_WORK = 2.2  # gradients an iteration over d^(1/4); a normal posterior takes about 1.3
+SLOW_WORK = 2.9  # gradients an iteration over d^(1/4); a normal posterior takes about 1.8
 PIECE_TIME = 1e8  # nanoseconds between looks for Ctrl-C
 FOREIGN_COST = 3000.0  # a chain's share of a call into Python
 
@@ -62,7 +64,7 @@ class Ensemble:
             Chains(Centred(problem.target, self.levels), key.child(i), self.hamiltonian)
             for i in range(GROUPS)
         ]
-        self.set(step=0.5 / d**0.25, duration=QUARTER_TURN, most_steps=12, wanted_acceptance=0.8)
+        self.set(step=0.5 / d**0.25, duration=PHASE, most_steps=16, wanted_acceptance=0.87)
         if not self.hamiltonian:
             self.set(step=2 / math.sqrt(d), most_steps=2 * d, wanted_acceptance=0.25 + 0.2 / d)
 
@@ -134,7 +136,7 @@ class Ensemble:
         """Tunes everything again, from the draws of a run."""
         self.refit(draws)
         self.learn_jumps(draws)
-        self.set(adaptations=2, duration=min(self.groups[0].duration, 2 * QUARTER_TURN))
+        self.set(adaptations=2, duration=min(self.groups[0].duration, 2 * PHASE))
         self._finish_tuning(2 * LAST_WINDOW)
 
     def _finish_tuning(self, count: int) -> None:
@@ -251,9 +253,9 @@ class Ensemble:
         slowest = np.argsort(jumps)[: 1 + self.d // 100]
         phase = math.acos(max(1 - jumps[slowest].mean() / 2, -1.0))
         elasticity = (sums[slowest, 1] / sums[slowest, 0]).mean()
-        phase = max(phase, 0.69 * math.sqrt(5.4 * max(2 - elasticity, 0.0)))
+        phase = max(phase, math.sqrt(3 * max(2 - elasticity, 0.0)))
         first = self.groups[0]
-        change = min(max(QUARTER_TURN / phase, 0.6), 3.0) if phase > 0 else 1.0
+        change = min(max(PHASE / phase, 0.6), 3.0) if phase > 0 else 1.0
         used = min(max(first.duration, first.step), first.most_steps / 1.5 * first.step)
         self.set(duration=max(used * change, 1.2))
         return change

@@ -25,7 +25,7 @@ CACHED_ROWS = 16  # coordinates that are measured at once
 # the chains run on towards this relative error, or a third of it on a curved posterior, for about
 # so many nanoseconds at most, by the problem's estimate.
 SD_ERROR, TAIL_TIME = 0.025, 2.5e8
-ACCEPTANCES = (0.9, 0.96, 0.99)  # sought after each run that diverged
+ACCEPTANCES = (0.94, 0.97, 0.99)  # sought after each run that diverged
 MOST_RETUNINGS, HOPELESS_R_HAT = 3, 1.5
 # Divergent trajectories head for a region that the chains miss. Their share, which is about its
 # mass, must stay below this part of the standard error of a median's rank.
