@@ -90,7 +90,9 @@ def test_monte_carlo_intervals_cover(kinds, runs):
     covered = []
     for number, kind in enumerate(kinds):
         model, name, _ = simulated(kind, number)
-        right = np.array(summaries(po.mcmc(model, draws=3000 * runs, rng=runs), name)).T
+        # Every run shares the error of this one, so that must be small beside their own.
+        long_run = po.mcmc(model, draws=200_000 + 3000 * runs, rng=runs)
+        right = np.array(summaries(long_run, name)).T
         for seed in range(runs):
             values, errors = np.array(summaries(po.fit(model, rng=seed), name)).T
             covered.append(np.abs(values - right[0]) < 1.96 * np.hypot(errors, right[1]))

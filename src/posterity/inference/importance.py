@@ -160,7 +160,8 @@ class Sampler:
 
         def log_ratios() -> Floats:
             log_proposal = proposal.log_density(proposal.distances(points))[0]
-            return np.minimum(log_densities - sample.log_mean - log_proposal, math.log(draws))
+            uncapped: Floats = log_densities - sample.log_mean - log_proposal
+            return np.minimum(uncapped, math.log(draws))
 
         first, growths = log_ratios(), []
         for number, (ends, lengths, chances) in enumerate(tickets[1:].swapaxes(0, 1)):

@@ -26,7 +26,9 @@ class Crossed:
     """The `groups` among some levels, smallest first. It is empty if none is suitable."""
 
     def __init__(self, problem: Problem, levels: list[Level]) -> None:
-        self.problem, self.groups, self.turned = problem, [], []
+        self.problem = problem
+        self.groups: list[Level] = []
+        self.turned: list[Level] = []  # the latest that could be fitted
         parameters, d = problem.parameters, len(problem.coordinates)
         centred = {row for level in levels for row in level.rows.tolist()}
         self.shifts, count = {}, 0
@@ -39,9 +41,9 @@ class Crossed:
                     # What is left of the level adds the location to the group's deviations.
                     shift = Link(parameters, level.normal[0], 1.0)
                     slots = np.full_like(level.scale_slots, shift.slots[1])
-                    none = np.zeros((2, len(level.rows)))
+                    zeros = np.zeros(len(level.rows))
                     self.shifts[level] = Level(
-                        shift, level.rows, level.location_slots, slots, *none, adapts=False
+                        shift, level.rows, level.location_slots, slots, zeros, zeros, adapts=False
                     )
         self.later = [self.shifts.get(level, level) for level in levels]
         held = [rows for group in self.groups for rows in (group.rows, group.link.parents)]
@@ -65,7 +67,7 @@ class Crossed:
             prior = np.square(sds[own, None] / group.link(draws[0])[1])
             precision[own, own] -= prior.mean(axis=1)
             pulls[own] += prior * points[own]
-            priors.append(np.median(group.link(np.hstack(draws))[1]) ** -2)
+            priors.append(np.median(group.link(np.hstack(list(draws)))[1]) ** -2)
         if not np.isfinite(precision).all():
             return self.turned or [*self.groups, *self.later]
         norms = np.sqrt(np.maximum(precision.diagonal(), 1e-6))

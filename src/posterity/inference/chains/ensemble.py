@@ -44,6 +44,7 @@ class Ensemble:
     `spread` maps a function over the groups of chains, and `report` hears of finished iterations.
     """
 
+    metric: Metric
     is_curved = False  # whether retries have shown narrow tails that no centring accounts for
     crossed: Crossed | None = None  # set once the centring of single entries has proved slow
     mixture: Proposal | None = None  # from which the chains also propose, if it is set
@@ -174,7 +175,7 @@ class Ensemble:
         if self.d > MOST_JUMPING:
             return
         z, log_densities, _ = self.standardized(draws[:: len(draws) // 256 + 1])
-        points = np.hstack(z)
+        points = np.hstack(list(z))
         mixture = self.mixture or self._one_component(points)
         more = min(max(MOST_COMPONENTS - len(mixture.shares), 0), MOST_COMPONENTS // 2)
         self._set_mixture(fit_to_draws(mixture, points, log_densities.ravel(), more))
@@ -236,7 +237,7 @@ class Ensemble:
             self.place(draws[-1], from_draws(_within(z), self.metric))
         self.variances = z.var(axis=(0, 2))
         if not (self.hamiltonian or has_modes):
-            self._set_mixture(self._one_component(np.hstack(z)))
+            self._set_mixture(self._one_component(np.hstack(list(z))))
         return np.asarray(draws[-1])
 
     def _fit_duration(self, draws: Floats | None = None) -> float:
@@ -245,7 +246,7 @@ class Ensemble:
         Through a phase t of a normal, that jump is 2 - 2 cos t variances. Its elasticity to the
         duration, about 2 - t^2 / 5.4, keeps the duration short where a longer one gains little.
         """
-        sums = sum(group.jumps for group in self.groups).sum(axis=-1)
+        sums = np.sum([group.jumps for group in self.groups], axis=(0, -1))
         if not (self.hamiltonian and sums[-1, 0] > 0):
             return 1.0
         variances = self.variances if draws is None else self.standardized(draws)[0].var((0, 2))
@@ -267,4 +268,5 @@ def _by_group(chains: Floats) -> list[Floats]:
 
 def _within(draws: Floats) -> Floats:
     """Each draw's deviation from its own chain's mean, as a column."""
-    return (draws - draws.mean(axis=0)).transpose(1, 0, 2).reshape(draws.shape[1], -1)
+    deviations: Floats = draws - draws.mean(axis=0)
+    return deviations.transpose(1, 0, 2).reshape(draws.shape[1], -1)
