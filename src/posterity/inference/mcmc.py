@@ -121,11 +121,11 @@ def sample_chains(
 ) -> MCMCFit:
     length = 2 * math.ceil((draws or 0) / (2 * CHAINS))
     require_memory(3 * length * CHAINS * (len(problem.coordinates) + 1), "these draws")
-    threads = min(worker_count(workers), GROUPS)
+    threads, cost = min(worker_count(workers), GROUPS), problem.cost + len(problem.coordinates)
     with ExitStack() as stack:
         spread: Spread = map
         report: Callable[[int], object] = int
-        if threads > 1 and problem.cost > THREAD_COST and not problem.calls_foreign_code:
+        if threads > 1 and cost > THREAD_COST and not problem.calls_foreign_code:
             spread = stack.enter_context(ThreadPoolExecutor(threads)).map
         if progress:
             from tqdm.auto import tqdm  # optional
