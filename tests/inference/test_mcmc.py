@@ -59,6 +59,7 @@ def test_a_fit_pickles_before_its_evidence_is_known():
     copy = pickle.loads(pickle.dumps(fit))
     assert copy.log_evidence.value == fit.log_evidence.value
     assert repr(copy) == repr(fit)
+    assert "R-hat" in repr(fit)
 
 
 def mixed_model(groups, rows, seed):

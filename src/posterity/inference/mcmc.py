@@ -43,6 +43,7 @@ class MCMCFit(Fit):
     """
 
     method, chains = "mcmc", CHAINS
+    prints_evidence = False  # finding it can take longer than the fit, or fail
 
     def __init__(self, model: Model, ensemble: Ensemble, run: Run) -> None:
         self.ess, self.r_hat = float(run.ess.min()), float(run.r_hat.max())

@@ -40,6 +40,7 @@ class Fit:
     """
 
     method: str
+    prints_evidence = True
 
     def __init__(
         self, model: Model, problem: Problem, joint: Variable, log_evidence: Estimate | None
@@ -146,7 +147,8 @@ class Fit:
         """The table, and the lines below it. Printing warns of nothing, but explains each NaN."""
         with holding_warnings() as causes:
             table = self.summary(rng=0)
-        return table, ["; ".join([f"log evidence {self.log_evidence}", *self._notes()]), *causes]
+        evidence = [f"log evidence {self.log_evidence}"] if self.prints_evidence else []
+        return table, ["; ".join([*evidence, *self._notes()]), *causes]
 
     def __repr__(self) -> str:
         table, lines = self._report()
