@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-ON_EVERY_BUILD := $(addprefix tests/,kernels distributions summaries inference models test_decisions.py test_capi.py)
+ON_EVERY_BUILD := $(addprefix tests/,kernels distributions model models summaries/analytic \
+	summaries/test_monte_carlo.py inference/test_laplace.py inference/test_statistics.py \
+	inference/test_mcmc.py inference/quadrature/test_fit.py test_decisions.py test_capi.py)
 
 .PHONY: build demo test test-slow test-sanitized lint bench posteriordb clean
 
@@ -22,7 +24,7 @@ demo: export POSTERITY_BUILDS ?= native
 demo: build
 	$(BIN)/python examples/demo.py
 
-# Everything on the best build that this CPU runs, then all that reaches a kernel on the others.
+# Everything on the best build that this CPU runs, then the tests of each kernel on the others.
 test: build .venv/.group-test
 	$(BIN)/pytest -q -n auto
 	for build in $$($(BIN)/python -c 'from posterity._kernels import RUNNABLE; print(*RUNNABLE[1:])'); do \

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, special, stats
 
@@ -193,7 +194,6 @@ def test_parameters_of_different_fits():
 
 
 def test_arms_and_where_must_line_up():
-    pd = pytest.importorskip("pandas")
     arms = po.Beta(pd.Series({"A": 3.0, "B": 5.0}), 10)
     with pytest.raises(ValueError, match="arms and where have the same labels in different orders"):
         po.compare(arms, where=pd.Series({"B": True, "A": False}))

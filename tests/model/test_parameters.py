@@ -1,6 +1,7 @@
 """Vector, dependent and constrained parameters, and covariates, against SciPy and closed forms."""
 
 import pickle
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -253,7 +254,7 @@ def test_data_and_covariates_in_different_orders_are_refused(trial):
 
 @pytest.mark.parametrize("package", ["polars", "xarray"])
 def test_other_tables_are_covariates(package):
-    module, x = pytest.importorskip(package), [1.0, 2.0]
+    module, x = import_module(package), [1.0, 2.0]
     column = module.Series(x) if package == "polars" else module.DataArray(x)
     with pytest.raises(TypeError, match="covariates"):
         po.Model({"b": N(0, 1)}, lambda b: N(column * b, 1), x)

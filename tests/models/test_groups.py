@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import fsolve
 
@@ -129,7 +130,6 @@ def test_moments_beside_an_imprecise_outlier(others):
 
 
 def test_labels_reach_the_groups():
-    pd = pytest.importorskip("pandas")
     events, exposure = pd.Series({"a": 3, "b": 9, "c": 4}), pd.Series({"a": 10, "b": 12, "c": 30})
     for build in (po.models.beta_binomial, po.models.gamma_poisson, po.models.normal_normal):
         groups = po.fit(build(events, exposure)).groups()

@@ -139,7 +139,7 @@ def test_a_few_weighted_rows():
     found = [po.mean(po.Draws(x, np.exp(-(x**2) * 4 / 9))) for x in rng.normal(0, 3, (RUNS, 12))]
     assert np.mean([coverage(each, 0) for each in found]) >= 0.93
     p = np.arange(0.05, 1, 0.1)
-    with pytest.raises(po.ComputationError, match="effective rows"):
+    with pytest.raises(po.ComputationError, match=r"effective draws.*po\.Discrete"):
         po.mean(po.Binomial(20, po.Draws(p, p**11 * (1 - p) ** 16)))
 
 

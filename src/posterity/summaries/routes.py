@@ -104,7 +104,7 @@ def as_quantity(x: Quantity) -> Variable:
             raise TypeError(
                 "a fit has several parameters; pick one by fit[name], or use po.summary"
             )
-        if np.isscalar(x) or isinstance(x, Mapping) or hasattr(type(x), "problem"):  # a model
+        if np.isscalar(x) or isinstance(x, dict) or hasattr(type(x), "problem"):  # a model
             raise TypeError(f"{brief(x)} is not uncertain; give a Variable, or an array of draws")
     return Draws.borrowing(x)
 

@@ -86,7 +86,7 @@ def _few_rows_factor(simulation: Simulation, table: Table) -> float:
         raise ComputationError(
             f"the weights leave {table.effective_rows:.2g} effective draws, too few "
             "for a random quantity that depends on them; give more draws, or if the rows are all "
-            "of a distribution's values, use po.Mixture with these weights"
+            "of a distribution's values, use po.Discrete with these weights"
         )
     return float(_student_factor(table.effective_rows - 1))
 
