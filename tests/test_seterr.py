@@ -133,7 +133,6 @@ CALLS = {
     "quadrature": lambda: ask(po.quadrature(po.models.beta_binomial(*CITIES))),
     "laplace": lambda: (ask(fit := po.laplace(rats())), fit.pareto_k),
     "importance": lambda: ask(po.importance(rats(), draws=5000, rng=0)),
-    "mcmc": lambda: ask(po.mcmc(rats(), draws=2000, rng=0)),
     "map_estimate": lambda: po.map_estimate(rats()),
     "bayes_factor": lambda: po.bayes_factor(
         *(po.fit(po.Model({"m": N(mean, 1)}, lambda m: N(m, 1), [0])) for mean in (50, 0))

@@ -31,6 +31,7 @@ PHASE = 2.0
 MOST_STEPS = 256
 RETRIED_SHARE = 0.004
 MOST_JUMPING, MOST_COMPONENTS = 16, 12  # dimensions and components of a mixture fitted to draws
+EXPLORING, EXPLORING_ROUNDS = 128, 6  # iterations in a round, and rounds, without gradients
 SLOW_WORK = 2.9  # gradients an iteration over d^(1/4); a normal posterior takes about 1.8
 PIECE_TIME = 1e8  # nanoseconds between looks for Ctrl-C
 FOREIGN_COST = 3000.0  # a chain's share of a call into Python
@@ -132,6 +133,12 @@ class Ensemble:
             self.refit(draws[count // 4 :])
             self.set(adaptations=number)
         self._finish_tuning(scale * LAST_WINDOW)
+        if not self.hamiltonian and self.d <= MOST_JUMPING:
+            # A random walk has no retries to show a narrow tail, so one is always looked for: each
+            # round's mixture takes the chains further along it.
+            self.is_curved = True
+            for _ in range(EXPLORING_ROUNDS):
+                self.learn_jumps(self.run("sample", EXPLORING), 1)
 
     def retune(self, draws: Floats) -> None:
         """Tunes everything again, from the draws of a run."""
@@ -170,14 +177,14 @@ class Ensemble:
         for group in self.groups:
             group.set_mixture(mixture.shares, mixture.centres, mixture.scales)
 
-    def learn_jumps(self, draws: Floats) -> None:
+    def learn_jumps(self, draws: Floats, most_new: int = MOST_COMPONENTS // 2) -> None:
         """Fits the mixture to a run's draws. Its proposals reach a curved tail in one move."""
         if self.d > MOST_JUMPING:
             return
         z, log_densities, _ = self.standardized(draws[:: len(draws) // 256 + 1])
         points = np.hstack(list(z))
         mixture = self.mixture or self._one_component(points)
-        more = min(max(MOST_COMPONENTS - len(mixture.shares), 0), MOST_COMPONENTS // 2)
+        more = min(max(MOST_COMPONENTS - len(mixture.shares), 0), most_new)
         self._set_mixture(fit_to_draws(mixture, points, log_densities.ravel(), more))
 
     def _one_component(self, points: Floats) -> Proposal:
