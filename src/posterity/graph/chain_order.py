@@ -17,12 +17,14 @@ class RowLabels(NamedTuple):
     axes: Labels = ()  # their labels, which `common_labels` reads by this name
     is_named: bool = False  # whether they had chain and draw labels, and are sorted by them
     have_moved: bool = False  # whether that changed the order of a flat input
+    chains: int = 0  # if the rows are known to be this many independent chains of one length
 
 
 class Arranged(NamedTuple):
     values: Numeric  # with the draws on the first axis; still an xarray or pandas object
     is_named: bool = False  # whether its rows have been sorted by their chain and draw
     order: Array | None = None  # the rows of a flat input in that order, if they had to move
+    chains: int = 0
 
 
 def _sorting(keys: list[Array]) -> Array | None:
@@ -37,7 +39,7 @@ def _from_xarray(array: Numeric) -> Arranged:
             if (order := _sorting([array[name].values])) is not None:
                 array = array.isel({name: order})
         flat = array.stack({SAMPLES[1]: dimensions}, create_index=False)
-        return Arranged(flat.transpose(SAMPLES[1], ...), True)
+        return Arranged(flat.transpose(SAMPLES[1], ...), True, None, array.sizes.get("chain", 0))
     keys = [
         array[name] for name in CHAIN_AND_DRAW if name in array.coords and array[name].ndim == 1
     ]
@@ -73,7 +75,7 @@ def _in_chain_order(values: Numeric) -> Arranged:
 
 def _row_labels(found: Arranged) -> RowLabels:
     axes = () if found.is_named else labels_of(found.values)[:1]
-    return RowLabels(axes, found.is_named, found.order is not None)
+    return RowLabels(axes, found.is_named, found.order is not None, found.chains)
 
 
 def require_pairing(named: dict[str, RowLabels]) -> Labels:

@@ -48,7 +48,6 @@ class Draws(Variable):
     pairing: Hashable = "user"
     weights: Floats | None = None  # they sum to 1
     is_serial = False  # whether the rows are correlated, as those of a Markov chain are
-    chains = 0  # if the rows are known to be this many independent chains of one length
     hits: Floats | None = None  # for events, how many rows show each
     has_idle_rows = False  # whether any weight is 0
     effective_rows = math.inf  # as far as the weights limit them

@@ -53,7 +53,7 @@ class MCMCFit(Fit):
         columns = run.values.reshape(len(run.values), -1)
         require_within_reach(ensemble.problem, columns, np.full(len(columns.T), 1 / len(columns.T)))
         joint = Draws.of_fit(columns.T, None, self.method, is_chain=True)
-        joint.chains = CHAINS
+        joint.row_labels = joint.row_labels._replace(chains=CHAINS)
         super().__init__(model, ensemble.problem, joint, None)
         self._values = run.values
 

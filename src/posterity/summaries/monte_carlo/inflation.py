@@ -123,7 +123,7 @@ def inflation(simulation: Simulation, influence: Influence, summaries: int) -> I
     for table, sums, few in zip(plan.tables, batch_sums, few_rows, strict=True):
         centred = sums[:-1] - means[:-1, np.newaxis] * sums[-1]
         if table.is_serial or not plan.resamples:
-            variance, degrees = long_run_variance(centred, table.members[0].chains)
+            variance, degrees = long_run_variance(centred, table.members[0].row_labels.chains)
             ratio = np.where(varies, variance / independent, 1.0)
             if not table.is_sorted:
                 too_short |= simulation.draws < LEAST_EFFECTIVE * ratio
