@@ -6,6 +6,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["MKL_NUM_THREADS"] = os.environ["NUMBA_NUM_THREADS"] = "1"
 
 import timeit
+from importlib.util import find_spec
 
 import pytest
 
@@ -16,6 +17,8 @@ RACE_SECONDS = 0.3
 RESULTS = pytest.StashKey[list]()
 
 collect_ignore = ["posteriordb"]  # models and programs, some of which need PyMC
+NEED_PYMC = [] if find_spec("pymc") else ["peers.py", "test_chains.py", "test_pymc.py"]
+collect_ignore += NEED_PYMC
 
 
 class Contender:
@@ -73,3 +76,5 @@ def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("the rival's time over ours; a miss is bold")
     for line in tables(config.stash.get(RESULTS, [])):
         terminalreporter.write_line(line)
+    if NEED_PYMC:
+        terminalreporter.write_line("\nLeft out: PyMC and nutpie, which need Python 3.12.")

@@ -1,17 +1,12 @@
-"""Timing nutpie, and counting effective draws in one way for every sampler.
-
-A test file that imports this module is skipped where PyMC and nutpie are absent.
-"""
+"""Timing nutpie, and counting effective draws in one way for every sampler."""
 
 import time
 from typing import NamedTuple
 
 import numpy as np
+import nutpie
 import pytest
 from arviz_stats.base import array_stats
-
-pm = pytest.importorskip("pymc", reason="PyMC and nutpie are absent; they need Python 3.12")
-nutpie = pytest.importorskip("nutpie")
 
 # One long chain pays for one warm-up, so it gives more draws a second than nutpie's default four.
 DRAWS = 4000

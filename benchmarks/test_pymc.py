@@ -4,11 +4,12 @@ import timeit
 
 import numba
 import numpy as np
+import pymc as pm
 import pytest
 from scipy.special import expit
 
 import posterity as po
-from benchmarks.peers import PEERS_MAY_WARN, Run, best_of_nutpie, pm
+from benchmarks.peers import PEERS_MAY_WARN, Run, best_of_nutpie
 from benchmarks.report import Result
 
 pytestmark = PEERS_MAY_WARN
