@@ -168,13 +168,13 @@ class Model:
         count = math.prod(shape)
         require_memory(count * (2 * len(self._coordinates) + 1), "the log density at these points")
         for each in self._parameters:
-            table = np.empty((*shape, size := math.prod(each.shape)))
-            table[...] = given[each.name]
+            table = np.broadcast_to(given[each.name], (*shape, size := math.prod(each.shape)))
             given[each.name] = table.reshape(count, size).T.reshape(*each.shape, count)
         problem, log_mass = self.problem(), 0.0
         if problem.combinations:
             for name, values in problem.combinations.values.items():
-                given[name][~np.isin(given[name], values)] = np.inf  # which is out of bounds
+                # An impossible value becomes inf, which is out of bounds.
+                given[name] = np.where(np.isin(given[name], values), given[name], np.inf)
             log_mass = problem.combinations.log_mass(given)
         target = problem.without_jacobian(summed=False)
         result = target.at_natural(self._parameters.flatten(given)) + log_mass

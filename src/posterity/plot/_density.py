@@ -68,6 +68,8 @@ class Profile:
 
     def _separate_atoms(self) -> None:
         """Finds the point masses and their probabilities, and leaves them out of the histogram."""
+        if len(self.values) > 1 and (self.values[1:] != self.values[:-1]).all():
+            return
         values, masses, _ = tallies(self.values, self.weights)
         repeats = tallies(self.values, None)[1] * len(self.values)
         if len(values) == 1 or len(values) < min(

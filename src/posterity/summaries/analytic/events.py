@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -88,6 +88,16 @@ def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
     return lambda truths: event.function(*(operand(truths) for operand in operands))
 
 
+def _sorted_by_entry(rows: Iterable[Numbers]) -> list[Numbers]:
+    """An insertion sort on a few whole rows, since np.sort would take one entry at a time."""
+    ordered: list[Numbers] = []
+    for row in rows:
+        for place, other in enumerate(ordered):
+            ordered[place], row = np.minimum(other, row), np.maximum(other, row)
+        ordered.append(row)
+    return ordered
+
+
 def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measured:
     """Adds up the stretches between neighbouring cuts on which the formula holds."""
     rising, tails = [], []
@@ -105,9 +115,7 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measure
         sum(other <= own for other in odds[:i]) + sum(other < own for other in odds[i + 1 :])
         for i, own in enumerate(odds)
     ]
-    belows, aboves = (
-        np.sort(np.broadcast_arrays(*side), axis=0) for side in zip(*sides, strict=True)
-    )
+    belows, aboves = map(_sorted_by_entry, zip(*sides, strict=True))
     ends = zip([0.0, *belows, 1.0], [1.0, *aboves[::-1], 0.0], strict=True)
     masses = [
         np.where(next_below < above, next_below - below, above - next_above)
