@@ -8,6 +8,7 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from .._inputs import FINITE, POSITIVE, TINIEST, Domain
 from .._kernels.distributions import densities, quantiles, tails
@@ -27,7 +28,7 @@ from .guards import log_of, log_quotient
 from .normal import NormalLaw
 
 DF = Domain(TINIEST, math.inf, "positive")
-LOG_2 = math.log(2)
+LOG_2, ROOT_2 = math.log(2), math.sqrt(2)
 
 
 class StudentTLaw(CompiledTails):
@@ -40,8 +41,17 @@ class StudentTLaw(CompiledTails):
     tail_kernel, quantile_kernel = tails.student_t, quantiles.student_t
     ends_with_scale = True
 
+    @property
+    def _is_cauchy(self) -> bool:
+        return isinstance(self.df, float) and self.df == 1
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        if not self._is_cauchy:
+            return super().tail(x, upper)
+        return np.arctan2(self.scale, x - self.loc if upper else self.loc - x) / np.pi
+
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        if not (isinstance(self.df, float) and self.df == 1):
+        if not self._is_cauchy:
             return super().quantile(q, upper)
         # Cauchy's tangent, in a form that cancels neither in the middle nor far out.
         score = np.sin(np.pi * (q - 0.5)) / np.sin(np.pi * np.minimum(q, 1 - q))
@@ -99,8 +109,18 @@ class Cauchy(Distribution):
         super().__init__(form_of(partial(StudentTLaw, 1.0), loc=FINITE, scale=POSITIVE), loc, scale)
 
 
+class StandardLogistic(LogitBeta):
+    """At the shapes 1 and 1, the tails and quantiles are elementary."""
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return special.expit(-x if upper else x)
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return -special.logit(q) if upper else special.logit(q)
+
+
 def _logistic(loc: Numbers, scale: Numbers) -> AffineLaw:
-    return AffineLaw(LogitBeta(1.0, 1.0), scale, loc)
+    return AffineLaw(StandardLogistic(1.0, 1.0), scale, loc)
 
 
 class Logistic(Distribution):
@@ -185,13 +205,14 @@ class HalfNormalLaw(ScalarFamily):
         return 2 * log_quotient(np.maximum(x, 0.0), self.scale) - self.log_unit
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.core.tail(self._on_core(x), upper)
+        x = np.maximum(x, 0.0)
+        return 2 * self.whole.tail(x, True) if upper else special.erf(x / self.scale / ROOT_2)
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.core.log_tail(self._on_core(x), upper)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return self.scale * np.exp((self.core.quantile(q, upper) + self.log_unit) / 2)
+        return self.scale * (ROOT_2 * (special.erfcinv(q) if upper else special.erfinv(q)))
 
     def mean(self) -> Numbers:
         return self.scale * math.sqrt(2 / math.pi)
@@ -215,6 +236,15 @@ class HalfCauchyLaw(HalfNormalLaw):
     @property
     def whole(self) -> ScalarFamily:
         return StudentTLaw(1.0, 0.0, self.scale)
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        x = np.maximum(x, 0.0)
+        return (np.arctan2(self.scale, x) if upper else np.arctan2(x, self.scale)) / (np.pi / 2)
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        # The tangent as a ratio of sines, which keeps its digits at both ends.
+        sine, cosine = np.sin(np.pi / 2 * q), np.sin(np.pi / 2 * (1 - q))
+        return self.scale * (cosine / sine if upper else sine / cosine)
 
     def mean(self) -> Numbers:
         return np.inf
