@@ -31,6 +31,10 @@ DISTRIBUTION_METHODS = (
     *("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf"),
     *("mean", "var", "std", "median", "mode", "support", "truncate", "iid", "ordered"),
 )
+OFTEN_TRIED = (
+    *("quantile", "interval", "hdi", "hdr", "sd", "prob", "summary", "describe", "plot", "hist"),
+    *("rvs", "draws", "value", "values", "error", "update", "parameters", "to_numpy"),
+)
 # What builds the result of each NumPy function on Variables. `np.ufunc` stands for any other ufunc.
 _BUILDERS: dict[object, Callable[..., Variable]] = {}
 
@@ -347,5 +351,5 @@ class _DistributionMethod(NamedTuple):
         return getattr(distribution, self.name)
 
 
-for _name in (*DISTRIBUTION_METHODS, "quantile", "interval", "hdi", "sd", "summary", "plot", "rvs"):
+for _name in DISTRIBUTION_METHODS + OFTEN_TRIED:
     setattr(Variable, _name, _DistributionMethod(_name))
