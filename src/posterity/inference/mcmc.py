@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from .fit import ExactFit, Fit
 from .importance import require_within_reach
 
 THREAD_COST = 150.0  # nanoseconds a point, below which handing work to a thread takes longer
+
+Result = TypeVar("Result")
 
 
 class MCMCFit(Fit):
@@ -111,6 +114,20 @@ def mcmc(
     return sample_chains(model, problem, key_from(rng), draws, workers, progress)
 
 
+def _map_with_helper(
+    helper: ThreadPoolExecutor, work: Callable[..., Result], *arguments: Iterable[object]
+) -> list[Result]:
+    """As `map`, with the first half done by the calling thread and the rest by the helper.
+
+    Two workers that a third thread wakes are often queued on one core, for longer than a window of
+    warm-up lasts. A caller that keeps working leaves the other core to the helper.
+    """
+    calls = list(zip(*arguments, strict=True))
+    half = (len(calls) + 1) // 2
+    rest = helper.submit(lambda: [work(*each) for each in calls[half:]])
+    return [work(*each) for each in calls[:half]] + rest.result()
+
+
 @np.errstate(all="ignore")  # chains far from the mass overflow, and are then replaced
 def sample_chains(
     model: Model,
@@ -127,7 +144,7 @@ def sample_chains(
         spread: Spread = map
         report: Callable[[int], object] = int
         if threads > 1 and cost > THREAD_COST and not problem.calls_foreign_code:
-            spread = stack.enter_context(ThreadPoolExecutor(threads)).map
+            spread = partial(_map_with_helper, stack.enter_context(ThreadPoolExecutor(1)))
         if progress:
             from tqdm.auto import tqdm  # optional
 
