@@ -33,7 +33,7 @@ def _cell(value: float, error: float, spread: float) -> str:
     digits = DIGITS
     if 0 < spread < abs(value) < math.inf:
         digits = min(max(DIGITS, 3 + math.ceil(math.log10(abs(value)) - math.log10(spread))), 15)
-    if error > max(abs(value), np.nan_to_num(spread, posinf=0)) * 10.0 ** -(digits + 1):
+    if error > max(abs(value), spread if math.isfinite(spread) else 0.0) * 10.0 ** -(digits + 1):
         return format_with_error(value, error)
     return f"{0.0 if abs(value) <= error else value:.{digits}g}"
 
