@@ -47,7 +47,7 @@ cdef Rule rule
 
 cdef void fill_rule() except *:
     legendre = np.polynomial.legendre
-    nodes = np.r_[-1, legendre.Legendre.basis(NODES - 1).deriv().roots(), 1]
+    nodes = np.r_[-1, legendre.Legendre.basis(NODES - 1).deriv().roots().real, 1]
     series = np.linalg.inv(legendre.legvander(nodes, NODES - 1))
     rule.derivative = (2 * legendre.legval(nodes, legendre.legder(series))).tolist()
     rule.last_coefficients = series[NODES - 2:].tolist()

@@ -33,7 +33,7 @@ DISTRIBUTION_METHODS = (
 )
 OFTEN_TRIED = (
     *("quantile", "interval", "hdi", "hdr", "sd", "prob", "summary", "describe", "plot", "hist"),
-    *("rvs", "draws", "value", "values", "error", "update", "parameters", "to_numpy"),
+    *("rvs", "draws", "value", "values", "error", "update", "parameters", "to_numpy", "dtype"),
 )
 # What builds the result of each NumPy function on Variables. `np.ufunc` stands for any other ufunc.
 _BUILDERS: dict[object, Callable[..., Variable]] = {}

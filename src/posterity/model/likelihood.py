@@ -235,7 +235,7 @@ def _call(
         raise TypeError(f"likelihood must take the priors' names, {list(known)}, but takes none")
     try:
         return function(**arguments, **taken), list(arguments), taken
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, AttributeError) as error:
         # Polars and xarray try to turn a Variable on their right into an array of their own.
         trace = error.__traceback__
         while trace and ("Variable" in str(error) or "posterity." in str(error)):
