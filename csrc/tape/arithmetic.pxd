@@ -4,11 +4,13 @@
 
 from ..simd.elementary cimport exp, log
 from ..simd.lanes cimport (
-    WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, load, root, splat, store, where,
+    WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, load, maximum, minimum, root, splat, store,
+    where,
 )
 from .instructions cimport (
-    ABSOLUTE, ADD, CHAIN, DIVIDE, EQUAL, EXP, LESS, LESS_EQUAL, LOG, LOGIT_SLOPE, MAXIMUM, MINIMUM,
-    MULTIPLY, NORMAL, NOT_EQUAL, ODDS, SQRT, STANDARDIZE, SUBTRACT, WHERE, Op,
+    ABSOLUTE, ADD, CHAIN, CLIPPED_PRODUCT, DIVIDE, EQUAL, EXP, LESS, LESS_EQUAL, LOG, LOGIT_SLOPE,
+    MAXIMUM, MINIMUM, MULTIPLY, MULTIPLY_ADD, NORMAL, NOT_EQUAL, ODDS, SQRT, STANDARDIZE, SUBTRACT,
+    WHERE, Op,
 )
 
 
@@ -29,6 +31,10 @@ cdef inline void put(double* out, Py_ssize_t i, Lanes x) noexcept nogil:
 
 cdef inline Lanes chain(Lanes a, Lanes b) noexcept nogil:
     return where((a != 0.0) & (b != 0.0), a * b, 0.0)
+
+
+cdef inline Lanes clipped_product(Lanes coefficient, Lanes entry) noexcept nogil:
+    return minimum(1e306, maximum(-1e306, where(entry == 0.0, 0.0, entry * coefficient)))
 
 
 cdef inline Lanes first_or_second(Mask first, Lanes a, Lanes b) noexcept nogil:
@@ -81,6 +87,12 @@ cdef inline void apply(Op op, const Stream* x, double* out, Py_ssize_t count) no
     elif op == CHAIN:
         for i in range(count):
             put(out, i, chain(at(a, i), at(b, i)))
+    elif op == CLIPPED_PRODUCT:
+        for i in range(count):
+            put(out, i, clipped_product(at(a, i), at(b, i)))
+    elif op == MULTIPLY_ADD:
+        for i in range(count):
+            put(out, i, at(a, i) * at(b, i) + at(c, i))
     elif op == STANDARDIZE:
         for i in range(count):
             put(out, i, (at(a, i) - at(b, i)) * at(c, i))

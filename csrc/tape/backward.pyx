@@ -7,9 +7,10 @@ cimport cython
 
 from .code cimport Code, Kernel, Value
 from .instructions cimport (
-    ADD, CALLBACK, CHAIN, CHOLESKY, CONCAT, CUMSUM, CUMSUM_BACK, DIVIDE, DOT, EQUAL, GATHER, INPUT,
-    LOGIT_SLOPE, LOGIT_SUM, MATVEC, MATVEC_TRANSPOSED, MULTIPLY, NORMAL, OUTPUT, SCATTER,
-    SCATTER_MAX, SOLVE, SOLVE_BACK, STANDARDIZE, SUBTRACT, UFUNC, UFUNC_SUM, UPPER_PRODUCT, WHERE,
+    ADD, CALLBACK, CHAIN, CHOLESKY, CLIPPED_PRODUCT, CONCAT, CUMSUM, CUMSUM_BACK, DIVIDE, DOT,
+    EQUAL, GATHER, INPUT, LOGIT_SLOPE, LOGIT_SUM, MATVEC, MATVEC_TRANSPOSED, MULTIPLY, NORMAL,
+    OUTPUT, SCATTER, SCATTER_MAX, SOLVE, SOLVE_BACK, STANDARDIZE, SUBTRACT, UFUNC, UFUNC_SUM,
+    UPPER_PRODUCT, WHERE,
 )
 
 import numpy as np
@@ -176,7 +177,7 @@ cdef class Backward:
             return adjoint
         if value.op == SUBTRACT:
             return code.chain(minus_one, adjoint)
-        if value.op in (MULTIPLY, CHAIN, DOT):
+        if value.op in (MULTIPLY, CHAIN, CLIPPED_PRODUCT, DOT):
             return code.chain(adjoint, x[1 - j])
         if value.op == DIVIDE:
             if j == 1:

@@ -11,19 +11,21 @@ from libc.math cimport INFINITY, log
 
 from ..distributions.likelihoods cimport total_of
 from ..special.stirling cimport HALF_LOG_2PI
+from .fusion cimport fuse_products
 from .instructions cimport (
-    ABSOLUTE, ADD, CALLBACK, CHAIN, CHOLESKY, CONCAT, CONSTANT, CUMSUM, DIVIDE, DOT, EQUAL, EXP,
-    INPUT, LESS, LESS_EQUAL, LOG, LOGIT_SUM, LONG_ROWS, MATVEC, MAX_OPERANDS, MAXIMUM, MINIMUM,
-    MULTIPLY, NORMAL, NOT_EQUAL, ODDS, OUTPUT, SCATTER, SCATTER_MAX, SOLVE, SQRT, STANDARDIZE,
-    SUBTRACT, UFUNC, UFUNC_SUM, WHERE, Op,
+    ABSOLUTE, ADD, CALLBACK, CHAIN, CHOLESKY, CLIPPED_PRODUCT, CONCAT, CONSTANT, CUMSUM, DIVIDE,
+    DOT, EQUAL, EXP, INPUT, LESS, LESS_EQUAL, LOG, LOGIT_SUM, LONG_ROWS, MATVEC, MAX_OPERANDS,
+    MAXIMUM, MINIMUM, MULTIPLY, NORMAL, NOT_EQUAL, ODDS, OUTPUT, SCATTER, SCATTER_MAX, SOLVE, SQRT,
+    STANDARDIZE, SUBTRACT, UFUNC, UFUNC_SUM, WHERE, Op,
 )
 from .selection cimport as_index, gathered
+from .squares cimport squares_by_group
 
 import numpy as np
 
 from posterity._kernels.distributions.densities import normal, student_t, weibull
 from posterity._kernels.distributions.likelihoods import (
-    binomial_logit, log_ratio, normal_sample, poisson_log,
+    binomial_logit, clipped_product, log_ratio, normal_sample, poisson_log,
 )
 from posterity._kernels.graph.schedule import ancestry
 
@@ -35,6 +37,7 @@ cdef dict INSTRUCTIONS = {
     np.absolute: ABSOLUTE, np.exp: EXP, np.log: LOG, np.maximum: MAXIMUM, np.minimum: MINIMUM,
     np.less: LESS, np.less_equal: LESS_EQUAL, np.equal: EQUAL, np.not_equal: NOT_EQUAL,
     np.logical_and: MINIMUM, np.logical_or: MAXIMUM, np.logical_xor: NOT_EQUAL,
+    clipped_product: CLIPPED_PRODUCT,
 }
 # And those that `Code.native` writes with other instructions.
 cdef set COMPOUNDS = {
@@ -162,6 +165,7 @@ cdef class Code:
                 for operand in value.operands:
                     (<Value>operand).place = True
         needed.reverse()
+        needed = fuse_products(needed)
         for place, value in enumerate(needed):
             value.place = place
         return needed
@@ -292,10 +296,17 @@ cdef class Code:
         if value.op == ADD and (<Value>value.operands[0]).size == 1:
             first, second = value.operands
             return self.elementwise(ADD, (self.sum(first, size), self.sum(second, size)))
+        if value.op == SUBTRACT and (<Value>value.operands[0]).op == NORMAL:
+            first, second = value.operands
+            if second.size == 1:  # as is the penalty of a guard on the sd
+                return self.elementwise(SUBTRACT, (self.sum(first, size), self.sum(second, size)))
         if value.op == NORMAL:
             z, peak = value.operands
             if (<Value>z).size > 1:
-                halved = self.chain(self.number(0.5), self.emit(DOT, (z, z), 1, size, None))
+                squares = squares_by_group(self, z) if size >= LONG_ROWS else None
+                if squares is None:
+                    squares = self.emit(DOT, (z, z), 1, size, None)
+                halved = self.chain(self.number(0.5), squares)
                 return self.elementwise(SUBTRACT, (self.sum(peak, size), halved))
         if value.op == UFUNC and (fused := self.sum_of_kernel(value, size)) is not None:
             return fused

@@ -43,6 +43,8 @@ cdef enum Op:
     MINIMUM
     WHERE
     CHAIN  # a product that is 0 if either factor is, so that an unused branch spreads no NaN
+    CLIPPED_PRODUCT  # likelihoods.clipped_product
+    MULTIPLY_ADD  # a b + c; written only after the backward pass, so it has no derivative
     STANDARDIZE  # (a - b) c
     NORMAL  # b - a**2 / 2
     LOGIT_SLOPE  # the derivative of a term of LOGIT_SUM, from the same operands

@@ -43,6 +43,9 @@ cdef inline void gather(
     if width == 1:
         for i in range(count):
             out[i] = x.first[index[i]]
+    elif width == WIDTH and x.step == WIDTH and not x.repeats:  # constant strides need no multiply
+        for i in range(count):
+            store(out + i * WIDTH, load(x.first + index[i] * WIDTH))
     else:
         for i in range(count):
             store(out + i * width, at(x, index[i]))
@@ -55,6 +58,12 @@ cdef inline void scatter(
     cdef Py_ssize_t place, i = 0
     cdef double number
     cdef Lanes lanes
+    if width == WIDTH and count > 1 and index[0] != index[1] and not x.repeats:
+        # The rows seem not to be in order, so looking for runs would cost more than it saves.
+        for i in range(count):
+            place = index[i] * WIDTH
+            store(out + place, load(out + place) + load(x.first + i * x.step))
+        return
     while i < count and width == 1:
         place, number, i = index[i], entry(x, i), i + 1
         while i < count and index[i] == place:

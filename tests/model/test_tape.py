@@ -279,3 +279,11 @@ def test_a_covariance_that_is_a_variable(n, batched):
         values, slopes = problem.target.with_gradient(points)
         np.testing.assert_allclose(values, expected_at(expected, points), rtol=1e-11)
         np.testing.assert_allclose(slopes, differences(problem.target, points), atol=1e-6)
+
+
+def test_a_sum_before_a_comparison_rounds_as_in_numpy():
+    x = np.random.default_rng(0).normal(size=200)
+    point = np.array([[0.1], [0.7]])
+    y = point[0] + point[1] * x
+    target = flat_model(lambda b: np.where(b[0] + b[1] * x == y, 0.0, -1.0), 2).problem().target
+    assert target(point) == pytest.approx(stats.norm.logpdf(point).sum())
