@@ -96,10 +96,12 @@ def _fit_alone(
     may_weigh = dimension <= MOST_WEIGHED and not problem.is_hierarchical
     is_heavy = False
     if may_weigh and (nodes or problem.cost < WEIGHING_COST or not problem.target.exact_gradient):
-        with suppress(ComputationError):
-            return sample_posterior(model, problem, DEFAULT_DRAWS, key, QUICK_ROUNDS)
         # Chains can miss a power-law tail and still agree, so the slower forms then come first.
+        # They begin with the quick rounds, which need not be run twice.
         is_heavy = bool(nodes) or _may_have_heavy_tails(problem)
+        if not is_heavy:
+            with suppress(ComputationError):
+                return sample_posterior(model, problem, DEFAULT_DRAWS, key, QUICK_ROUNDS)
     if is_heavy and (found := _by_slower_forms(model, problem, key, nodes)):
         return found
     try:
