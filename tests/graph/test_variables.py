@@ -134,6 +134,8 @@ def test_an_expression_ten_thousand_operations_deep():
         (lambda: K + np.nan, ValueError, "missing"),
         (lambda: Y + np.ones(2), ValueError, "do not broadcast"),
         (lambda: Y[K], IndexError, "index takes values from 0 to inf"),
+        (lambda: (X * Y)[0].misspelt, AttributeError, "'Variable' object"),
+        (lambda: (X * Y).misspelt, AttributeError, "'Variable' object"),
         (lambda: Y[X], TypeError, "index must be a count"),
         (lambda: Y[3], IndexError, "out of bounds"),
         (lambda: po.apply(np.sum, Y), ValueError, "first axis"),

@@ -15,7 +15,7 @@ from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats
 from ..errors import subscript
 from . import tails
-from .expressions import Constant, as_floats, as_variable, kind_of_function_of
+from .expressions import Constant, Elementwise, as_floats, as_variable, kind_of_function_of
 from .law import Law
 from .operations import Function, operation_of
 from .ranges import Range, union
@@ -236,3 +236,8 @@ class MatrixProduct(Variable):
     def tails_given(self, analysis: Analysis) -> Tails:
         terms = tails.multiply(False, *map(analysis.tails, self.parents))
         return tails.total(terms, self.parents[1].shape[0], False).bounds()
+
+
+# Python's own messages, as for a missing attribute, name the type that users know.
+for _node in (Elementwise, Indexed, Stacked, Reduced, Cumulative, MatrixProduct):
+    _node.__name__ = Variable.__name__
