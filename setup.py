@@ -6,6 +6,7 @@ POSTERITY_SANITIZE=1 adds AddressSanitizer, UBSan and Cython's bounds checks.
 """
 
 import copy
+import gc
 import os
 import shlex
 import shutil
@@ -78,10 +79,14 @@ DIRECTIVES = {
     "auto_pickle": False,
 }
 
+gc.set_threshold(50_000)  # at the default, Cython spends a third of its time in the collector
+
 # Cython derives module names from paths, so the sources are copied into a package-shaped tree.
 STAGE = Path("build", "sanitized" if SANITIZE else "cython")
 PACKAGE = "posterity._kernels"
 KERNELS = STAGE / "posterity" / "_kernels"
+# Cython's memoryview and function types are compiled once, and not into every module that has them.
+RUNTIME = Extension(f"{PACKAGE}.runtime", [str(KERNELS / "runtime.c")], extra_compile_args=["-g0"])
 
 
 def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
@@ -108,7 +113,7 @@ def remove_others(folder: Path, pattern: str, wanted: set[Path]) -> None:
 
 def extensions() -> list[Extension]:
     current = {KERNELS / source.relative_to("csrc") for source in Path("csrc").rglob("*")}
-    remove_others(KERNELS, "*.p[xy][dx]", current)  # or a deleted .pxd could still be cimported
+    remove_others(KERNELS, "*.p[xy][dix]", current)  # or a deleted .pxd could still be cimported
     shutil.copytree("csrc", KERNELS, dirs_exist_ok=True)
     shutil.copy2("src/posterity/capi.pxd", KERNELS)  # the public declarations of csrc/capi.pyx
     for package in (KERNELS.parent, KERNELS, *KERNELS.glob("*/")):
@@ -120,7 +125,8 @@ def extensions() -> list[Extension]:
         for source in sources
     ]
     translated = cythonize(
-        modules,
+        [*modules, RUNTIME],
+        shared_utility_qualified_name=RUNTIME.name,
         include_path=[str(STAGE)],
         compiler_directives=DIRECTIVES,
         nthreads=os.cpu_count(),
@@ -128,7 +134,7 @@ def extensions() -> list[Extension]:
     compiled = []
     for module in translated:
         name = module.name.removeprefix(f"{PACKAGE}.")
-        if name == "cpu":  # runs before a build is chosen
+        if name in ("cpu", "runtime"):  # these load before a build is chosen
             compiled.append(module)
         else:
             compiled += [
