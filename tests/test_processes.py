@@ -26,8 +26,29 @@ def rats():
     return po.Model(priors, lambda alpha, beta: po.Gamma(alpha, rate=beta), times)
 
 
+def schools():
+    mu, tau = po.Normal(0, 5), po.HalfCauchy(5)
+    priors = {"mu": mu, "tau": tau, "theta": po.Normal(mu, tau).iid(4)}
+    return po.Model(priors, lambda theta: po.Normal(theta, [15, 10, 16, 11]), [28, 8, -3, 7])
+
+
+def change_point():
+    year, rate = np.arange(8), po.Exponential(rate=0.5)
+    return po.Model(
+        {"early": rate, "late": rate, "change": po.Discrete(year[1:])},
+        lambda change, early, late: po.Poisson(np.where(year < change, early, late)),
+        [5, 4, 6, 3, 1, 0, 2, 0],
+    )
+
+
+def regression(rows, columns):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(rows, columns)), rng.normal(size=rows)
+    return po.Model({"b": po.Normal(0, 1).iid(columns)}, lambda b: po.StudentT(4, x @ b), y)
+
+
 def ask(fit):
-    x, y = map(fit.__getitem__, fit.names)
+    x, y = map(fit.__getitem__, fit.names[:2])
     return [
         *po.interval(x, rng=0).value,
         po.mean(np.log(y), rng=0).value,
@@ -45,22 +66,42 @@ def test_threads_that_share_a_generator_get_the_draws_of_a_serial_run_in_some_or
     assert sorted(found) == sorted(map(estimate, [serial] * 400))
 
 
-@pytest.mark.parametrize(
-    "method", [po.quadrature, po.laplace, lambda model: po.importance(model, draws=5000, rng=0)]
-)
-@pytest.mark.parametrize("model", [CANCER, rats()], ids=["cancer", "rats"])
+METHODS = {
+    "quadrature": po.quadrature,
+    "laplace": po.laplace,
+    "importance": lambda model: po.importance(model, draws=5000, rng=0),
+    "mcmc": lambda model: po.mcmc(model, rng=0, workers=2),
+}
+MODELS = {"cancer": CANCER, "rats": rats(), "schools": schools(), "change": change_point()}
+FITS = [(model, method) for model in ("cancer", "rats") for method in METHODS]
+FITS += [("schools", "mcmc"), ("change", "quadrature"), ("change", "mcmc")]
+
+
+@pytest.mark.parametrize(("model", "method"), FITS)
 def test_threads_may_share_a_model_and_a_fresh_fit(model, method):
+    model, method = MODELS[model], METHODS[method]
     expected = ask(method(model))
     with ThreadPoolExecutor(8) as pool:
         assert_array_equal(list(pool.map(ask, [method(model)] * 8)), [expected] * 8)
         assert_array_equal([ask(fit) for fit in pool.map(method, [model] * 8)], [expected] * 8)
 
 
+def fit_and_ask(model, method):
+    return ask(METHODS[method](MODELS[model]))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")  # the test runner has threads
+def test_every_method_runs_again_after_a_fork():
+    expected = [fit_and_ask(*each) for each in FITS]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert_array_equal(pool.starmap_async(fit_and_ask, FITS).get(120), expected)
+
+
 def threaded_mean(seed):
     return po.mean(THETA[0], method="monte-carlo", draws=10**6, rng=seed, workers=2).value
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")  # the test runner has threads
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_forks_after_a_threaded_call():
     serial = list(map(threaded_mean, range(4)))
     with multiprocessing.get_context("fork").Pool(4) as pool:
@@ -127,7 +168,14 @@ CALLS = {
     "compare": lambda: po.compare(po.Beta([3, 4], 9)),
     "laplace": lambda: po.laplace(rats()),
     "quadrature": lambda: po.quadrature(CANCER, rtol=1e-3),
+    "pair": lambda: po.interval(THETA[0] - po.Weibull(2, scale=1)),
+    "given": lambda: po.mean(THETA[0], given=THETA[0] > THETA[1], draws=100, rng=0),
+    "discrete": lambda: po.map_estimate(change_point()),
+    "gradient": lambda: po.laplace(regression(30, 6)),
+    "segments": lambda: po.fit(rats(), by=np.arange(20) % 2),
+    "mcmc": lambda: po.mcmc(schools(), rng=0),
 }
+MILLISECONDS = ("pair", "given", "segments", "mcmc")
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -150,11 +198,11 @@ def test_repeated_calls_keep_no_objects(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CALLS)
-def test_the_process_does_not_grow_over_a_hundred_thousand_calls(name):
+def test_the_process_does_not_grow_over_many_calls(name):
     script = f"""
 import resource
-from tests.test_processes import CALLS
-for calls in (2000, 100_000):
+from tests.test_processes import CALLS, MILLISECONDS
+for calls in (2000, 20_000 if {name!r} in MILLISECONDS else 100_000):
     for _ in range(calls):
         CALLS[{name!r}]()
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
