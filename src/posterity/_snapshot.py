@@ -136,13 +136,16 @@ def portable(value: object) -> object:
 
     Most ufuncs do not know their module, so pickle would probe every module that is loaded.
     """
-    if isinstance(value, np.ufunc):
-        name = value.__name__
-        kernels = [each for each in list(sys.modules) if each.startswith("posterity._kernels.")]
-        for module in ("numpy", "scipy.special", *kernels):
-            if vars(sys.modules[module]).get(name) is value:
-                return _Named(module, name)
-    return value
+    return _by_name(value) if isinstance(value, np.ufunc) else value
+
+
+@lru_cache(maxsize=256)
+def _by_name(ufunc: np.ufunc) -> object:
+    kernels = [each for each in list(sys.modules) if each.startswith("posterity._kernels.")]
+    for module in ("numpy", "scipy.special", *kernels):
+        if vars(sys.modules[module]).get(ufunc.__name__) is ufunc:
+            return _Named(module, ufunc.__name__)
+    return ufunc
 
 
 class _Pickler(pickle.Pickler):

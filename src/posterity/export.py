@@ -16,7 +16,7 @@ from ._typing import Array, Floats, Rng
 from .distributions.censored import Censored
 from .errors import ComputationError, ignoring_underflow
 from .graph import Variable, sample
-from .graph.layout import last_axis_first
+from .graph.batches import last_axis_first
 from .graph.plan import Plan
 from .inference.fit import Fit, require_fit
 from .model import pointwise

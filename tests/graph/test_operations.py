@@ -105,6 +105,7 @@ def test_a_new_operation_is_one_record(monkeypatch):
     assert po.mean(y, rng=1).method == "monte-carlo"
     monkeypatch.setitem(OPERATIONS, special.dawsn, None)  # so that it is removed afterwards
     smooth(special.dawsn, lambda y, x: 1 - 2 * x * y, limits=Range(-0.55, 0.55))
+    y = special.dawsn(po.Normal(0.3, 1))  # the first one keeps what was known of it then
     assert own_smoothness(y) is Smoothness.SMOOTH
     assert range_of(y) == (-0.55, 0.55)
 

@@ -7,7 +7,7 @@ from scipy.optimize import fsolve
 
 import posterity as po
 from posterity.graph.dependence import ancestry
-from posterity.graph.narrowing import narrowed
+from posterity.graph.rewrite import narrowed
 from tests.checks import assert_agrees
 from tests.models import brute_force
 

@@ -15,8 +15,8 @@ from ..graph.arrays import Indexed, numbered
 from ..graph.dependence import ancestry
 from ..graph.expressions import as_variable
 from ..graph.identity import substitute
-from ..graph.narrowing import narrowed
 from ..graph.ranges import Range
+from ..graph.rewrite import narrowed
 from ..graph.tails import UNKNOWN
 from .base import Distribution
 

@@ -23,8 +23,8 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import lgamma, log
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from ..graph.batches import first_axis_last
 from ..graph.law import Law
-from ..graph.layout import first_axis_last
 from ..graph.summand import call, kernel
 from ..graph.tails import Tails
 from ..graph.variable import Expression, Variable

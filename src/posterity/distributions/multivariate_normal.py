@@ -14,10 +14,10 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from ..graph import tails as algebra
+from ..graph.arrays import Cholesky, Whitened
+from ..graph.batches import first_axis_last
 from ..graph.expressions import as_variable
 from ..graph.law import Law
-from ..graph.layout import first_axis_last
-from ..graph.matrices import Cholesky, Whitened
 from ..graph.variable import Variable
 from .base import Distribution
 from .family import Family, TailsOf, blocks_of

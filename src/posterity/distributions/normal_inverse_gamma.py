@@ -14,8 +14,8 @@ from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import log_rising_factorial
 from .._typing import Array, Numbers, Numeric, Rng, Shape
 from ..graph import tails as algebra
+from ..graph.batches import first_axis_last
 from ..graph.law import Law
-from ..graph.layout import first_axis_last
 from .family import Family, TailsOf
 from .form import form_of
 from .gamma import InverseGammaLaw

@@ -3,9 +3,8 @@
 from . import indexing, ties  # noqa: F401 (they build Variables' indices and comparisons)
 from .apply import apply
 from .arrays import stack
-from .combine import sample
 from .draws import Draws
 from .law import Law
-from .variable import Block, Expression, Kind, Variable
+from .variable import Block, Expression, Kind, Variable, sample
 
 __all__ = ["Block", "Draws", "Expression", "Kind", "Law", "Variable", "apply", "sample", "stack"]

@@ -11,11 +11,12 @@ from .._labels import Labels, common_labels, labels_of
 from .._snapshot import Snapshot
 from .._typing import Array, Shape
 from ..errors import brief, ignoring_underflow
-from .combine import PILOT_DRAWS
+from .batches import first_axis_last, last_axis_first
 from .expressions import as_floats, kind_of_function_of
-from .layout import first_axis_last, last_axis_first
 from .plan import sample_jointly
 from .variable import Block, Kind, Variable
+
+PILOT_DRAWS = 13  # unlikely to be mistaken for the length of another axis
 
 
 class _OneAxis(NamedTuple):

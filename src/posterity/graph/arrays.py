@@ -1,4 +1,4 @@
-"""Variables that pick, join or add up the entries of others."""
+"""Variables that pick, join, add up or factor the entries of others."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._inputs import common_shape
 from .._labels import Labels, common_labels, labels_of
-from .._typing import Array, Floats
+from .._typing import Array, Floats, Shape
 from ..errors import subscript
 from . import tails
 from .expressions import Constant, Elementwise, as_floats, as_variable, kind_of_function_of
@@ -81,7 +81,7 @@ class Stacked(Variable):
 
     def __init__(self, parts: tuple[Variable, ...], axis: int) -> None:
         named = {f"variables[{i}]": part for i, part in enumerate(parts)}
-        self.part_shape = shape = common_shape(named)
+        shape = common_shape(named)
         self.axis = axis = normalize_axis_index(axis, len(shape) + 1)
         self.shape = (*shape[:axis], len(parts), *shape[axis:])
         self.parents = parts
@@ -90,6 +90,14 @@ class Stacked(Variable):
             self.labels = (*labels[:axis], None, *labels[axis:])
         all_events = all(part.kind is Kind.EVENT for part in parts)
         self.kind = Kind.EVENT if all_events else kind_of_function_of(*parts)
+
+    @property
+    def part_shape(self) -> Shape:
+        return self.shape[: self.axis] + self.shape[self.axis + 1 :]
+
+    def aligned_axis(self, axis: int, place: int) -> int:
+        missing = self.ndim - 1 - self.parents[place].ndim  # the axes that broadcasting adds
+        return -1 if axis == self.axis else axis - (axis > self.axis) - missing
 
     def draw_block(self, block: Block, *parents: Any) -> Array:
         dtype = np.result_type(*set(map(np.result_type, parents)))
@@ -124,12 +132,16 @@ def stack(variables: Iterable[object], axis: int = 0) -> Variable:
 
 @implements(np.concatenate)
 def concatenate(variables: Iterable[object], axis: int = 0) -> Variable:
-    """Joins batches along an axis that they have, by picking from a stack of them."""
+    """Joins batches along an axis that they have, by picking from a stack of equal pieces."""
     parts = [as_variable(f"variables[{i}]", part) for i, part in enumerate(variables)]
-    longest = max(part.size for part in parts)
-    padded = [Indexed(part, np.arange(longest).clip(max=part.size - 1)) for part in parts]
-    places = [numbered(part) + longest * number for number, part in enumerate(parts)]
-    return Indexed(Stacked(tuple(padded), 0), np.concatenate(places, axis))
+    width = max(1, sum(part.size for part in parts) // len(parts))  # so at most half is padding
+    pieces: list[Variable] = []
+    places = []
+    for part in parts:
+        places.append(numbered(part) + width * len(pieces))
+        padded = np.arange(part.size + -part.size % width).clip(max=part.size - 1)
+        pieces += [Indexed(part, positions) for positions in padded.reshape(-1, width)]
+    return Indexed(Stacked(tuple(pieces), 0), np.concatenate(places, axis))
 
 
 def _range_of_sum(terms: Range, least: int, most: int) -> Range:
@@ -150,6 +162,9 @@ class Reduced(Variable):
         self.kind = kind_of_function_of(whole) if ufunc is np.add else whole.kind
         self.shape = tuple(n for axis, n in enumerate(whole.shape) if axis not in self.axes)
         self.labels = tuple(x for axis, x in enumerate(labels_of(whole)) if axis not in self.axes)
+
+    def aligned_axis(self, axis: int, place: int) -> int:
+        return [each for each in range(self.parents[0].ndim) if each not in self.axes][axis]
 
     def draw_block(self, block: Block, *parents: Any) -> Any:
         dtype = np.bool_ if self.kind is Kind.EVENT else np.float64
@@ -221,6 +236,10 @@ class MatrixProduct(Variable):
         self.kind, self.shape = kind_of_function_of(left, right), left.shape[:-1] + right.shape[1:]
         self.labels = ours[:-1] + theirs[1:] if left.labels or right.labels else ()
 
+    def aligned_axis(self, axis: int, place: int) -> int:
+        of_left = axis < self.parents[0].ndim - 1
+        return (axis, -1)[place] if of_left else (-1, 1)[place]
+
     def draw_block(self, block: Block, *parents: Any) -> Floats:
         left, right = map(as_floats, parents)
         if left.shape[-1] == 1:  # the same in every draw, so one product serves them all
@@ -236,6 +255,48 @@ class MatrixProduct(Variable):
     def tails_given(self, analysis: Analysis) -> Tails:
         terms = tails.multiply(False, *map(analysis.tails, self.parents))
         return tails.total(terms, self.parents[1].shape[0], False).bounds()
+
+
+@implements(np.linalg.cholesky)
+class Cholesky(Variable):
+    """The lower triangular factor of each matrix on the last two axes, from its lower triangle."""
+
+    def __init__(self, matrices: Variable) -> None:
+        if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
+            raise ValueError(f"cholesky needs square matrices, but the shape is {matrices.shape}")
+        self.parents, self.shape = (matrices,), matrices.shape
+
+    def draw_block(self, block: Block, *parents: Any) -> Floats:
+        return np.moveaxis(np.linalg.cholesky(np.moveaxis(parents[0], -1, 0)), 0, -1)
+
+
+class Whitened(Variable):
+    """The z with `factors @ z == vectors`, for lower triangular factors. Batches broadcast."""
+
+    def __init__(self, factors: Variable, vectors: Variable) -> None:
+        self.parents = factors, vectors
+        self.shape = np.broadcast_shapes(factors.shape[:-1], vectors.shape)
+
+    def draw_block(self, block: Block, *parents: Any) -> Floats:
+        factors, vectors = parents
+        solved = np.array(np.broadcast_to(vectors, (*self.shape, block.size)), float)
+        for i in range(self.shape[-1]):
+            solved[..., i, :] /= factors[..., i, i, :]
+            solved[..., i + 1 :, :] -= factors[..., i + 1 :, i, :] * solved[..., i : i + 1, :]
+        return solved
+
+
+@implements(np.outer)
+def outer(first: object, second: object) -> Variable:
+    a, b = as_variable("a", first), as_variable("b", second)
+    return Indexed(a, numbered(a).reshape(-1, 1)) * Indexed(b, numbered(b).reshape(1, -1))
+
+
+@implements(np.diag)
+def diag(x: Variable) -> Variable:
+    if x.ndim == 1:
+        return Indexed(x, numbered(x)) * np.eye(x.size)
+    return Indexed(x, np.diag(numbered(x)).copy())
 
 
 # Python's own messages, as for a missing attribute, name the type that users know.

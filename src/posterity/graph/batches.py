@@ -45,3 +45,12 @@ def take_law(law: Law, shape: Shape, positions: Array) -> Law:
 
 def take_values(values: Numbers, shape: Shape, positions: Array) -> Numbers:
     return take(values, shape, positions) if getattr(values, "ndim", 0) else values
+
+
+def last_axis_first(draws: Array) -> Array:
+    """A quick np.moveaxis, from the layout of draws inside the library to the one users get."""
+    return draws.T if draws.ndim <= 2 else draws.transpose(-1, *range(draws.ndim - 1))
+
+
+def first_axis_last(draws: Array) -> Array:
+    return draws.T if draws.ndim <= 2 else draws.transpose(*range(1, draws.ndim), 0)

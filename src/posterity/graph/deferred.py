@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from .._kernels.graph.schedule import Block, ancestry
 from .._typing import Array, Floats
 from ..estimate import Estimate
 from .arrays import Indexed, Stacked
+from .passes import rebuild
 from .variable import Variable
 
 
@@ -59,27 +59,22 @@ def missing_cause(outputs: Sequence[Variable]) -> str | None:
     return next((node.cause for node in ancestry(outputs) if isinstance(node, Missing)), None)
 
 
-def _gathered(node: Indexed, row: Callable[[int], Sequence[Variable]]) -> Variable:
-    distinct, places = np.unique(node.positions, return_inverse=True)
-    pairs = (divmod(position, node.parents[0].shape[1]) for position in distinct.tolist())
-    parts: tuple[Variable, ...] = tuple(row(number)[column] for number, column in pairs)
-    if not node.shape:
-        return parts[0]
-    whole = parts[0] if len(parts) == 1 else Stacked(parts, 0)
-    return Indexed(whole, places.reshape(node.shape), node.labels)
-
-
 def resolve(outputs: Sequence[Variable], keep: bool = True) -> list[Variable]:
     """The same quantities, on the segments' own Variables."""
-    rebuilt: dict[Variable, Variable] = {}
-    rows: dict[Variable, Callable[[int], Sequence[Variable]]] = {}
-    for node in ancestry(outputs):
-        parents = tuple([rebuilt[parent] for parent in node.parents])
-        if isinstance(node, Deferred):
-            rows[node] = cache(partial(node.row, keep=keep))
-        if isinstance(node, Indexed) and node.parents[0] in rows:
-            rebuilt[node] = _gathered(node, rows[node.parents[0]])
-        else:
-            unchanged = all(map(operator.is_, parents, node.parents))
-            rebuilt[node] = node if unchanged else node.replaced(parents=parents)
-    return [rebuilt[output] for output in outputs]
+
+    @cache
+    def row(table: Deferred, number: int) -> Sequence[Variable]:
+        return table.row(number, keep)
+
+    def resolved(node: Variable, parents: tuple[Variable, ...]) -> Variable:
+        if not (isinstance(node, Indexed) and isinstance(table := node.parents[0], Deferred)):
+            return node.with_parents(parents)
+        distinct, places = np.unique(node.positions, return_inverse=True)
+        pairs = (divmod(position, table.shape[1]) for position in distinct.tolist())
+        parts: tuple[Variable, ...] = tuple(row(table, number)[column] for number, column in pairs)
+        if not node.shape:
+            return parts[0]
+        whole = parts[0] if len(parts) == 1 else Stacked(parts, 0)
+        return Indexed(whole, places.reshape(node.shape), node.labels)
+
+    return rebuild(outputs, resolved)

@@ -1,97 +1,147 @@
-"""Questions about how Variables depend on one another. No walk here recurses."""
+"""Which sources of randomness the nodes of a graph share, entry by entry."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
 from .._kernels.graph.schedule import ancestry as ancestry
 from .._typing import Array
-from .arrays import Indexed, MatrixProduct, Reduced
+from .arrays import Indexed
 from .batches import take
 from .bijectors import every
 from .expressions import Constant, Elementwise
 from .operations import Smoothness
+from .passes import fold
+from .variable import Kind, Variable
 
-if TYPE_CHECKING:
-    from .variable import Variable
-
-    # Each random ancestor, with the flat position in its batch that each entry depends on;
-    # None if an entry may depend on several.
-    Sources = dict[Variable, Array | None]
+SUMS, PRODUCTS = (np.add, np.subtract), (np.multiply, np.divide, np.power)
 
 
-def _axes_summed(node: Variable, parent: Variable) -> tuple[int, ...]:
-    """The axes of `parent` that `node` reduces, if it keeps the others as they are."""
-    if isinstance(node, MatrixProduct) and parent is not node.parents[1]:
-        return (-1,) if node.parents[1].ndim == 1 else ()
-    return node.axes if isinstance(node, Reduced) else ()
+def _bits(mask: int) -> Iterator[int]:
+    while mask:
+        yield (lowest := mask & -mask)
+        mask -= lowest
 
 
-def _sources_of_each(
-    outputs: Sequence[Variable], found: dict[Variable, Sources] | None = None
-) -> dict[Variable, Sources]:
-    """Those of the outputs and all their ancestors, added to any that were `found` before."""
-    found = {} if found is None else found
-    for node in ancestry(outputs, found):
-        if node in found:
-            continue
-        merged: Sources = {}
-        for parent in node.parents:
-            for source, used in found[parent].items():
-                if used is not None and isinstance(node, Indexed):
-                    used = take(used, parent.shape, node.positions)
-                elif used is not None and (axes := _axes_summed(node, parent)) and parent.size:
-                    each = np.broadcast_to(used, parent.shape)
-                    least = each.min(axis=axes)
-                    used = least if np.all(least == each.max(axis=axes)) else None
-                elif not (node.is_entrywise or node.has_independent_entries):
-                    used = None
-                earlier = merged.get(source, used)
-                same = earlier is not None and used is not None and every(earlier == used)
-                merged[source] = used if same else None
-        if node.is_random:
-            batch = node.batch_shape  # an entry depends on the others of its vector, but on no more
-            padded = batch + (1,) * (node.ndim - len(batch))
-            merged[node] = np.arange(math.prod(batch)).reshape(padded) if batch else None
-        found[node] = merged
-    return found
+def _carried(node: Variable, place: int, used: Array | None) -> Array | None:
+    """The entry of a source that each entry of `node` reads through `parents[place]`."""
+    if used is None or node.is_entrywise or node.has_independent_entries:
+        return used
+    parent = node.parents[place]
+    if isinstance(node, Indexed):
+        return take(used, parent.shape, node.positions)
+    if node.is_random or not parent.size:
+        return None
+    axes = [node.aligned_axis(axis, place) for axis in range(node.ndim)]
+    mixed = tuple(axis for axis in range(parent.ndim) if axis not in axes)
+    each = np.broadcast_to(used, parent.shape)
+    least: Array = each.min(axis=mixed)
+    shape = [parent.shape[axis] if axis >= 0 else 1 for axis in axes]
+    return least.reshape(shape) if every(least == each.max(axis=mixed)) else None
 
 
-def _untouched(source: Variable, ours: Sources, theirs: Sources) -> bool:
-    if source not in theirs:
-        return True
-    used, also_used = ours[source], theirs[source]
-    return used is not None and also_used is not None and every(used != also_used)
+class Dependence:
+    """Answers any number of questions about one graph, and walks each node once for them all.
 
-
-def independent(x: Variable, y: Variable, found: dict[Variable, Sources] | None = None) -> bool:
-    """Whether each entry of x is independent of the entry of y that it broadcasts against.
-
-    Many questions about one graph can share a dict for what is `found`.
+    A set of sources is an integer with a bit for each. Stored draws that pair by row share a bit.
     """
-    found = _sources_of_each((x, y), found)
-    ours, theirs = found[x], found[y]
-    tables, others = ({each.pairing for each in side if each.is_stored} for side in (ours, theirs))
-    return tables.isdisjoint(others) and all(_untouched(source, ours, theirs) for source in ours)
+
+    def __init__(self) -> None:
+        self._bit_of: dict[Hashable, int] = {}
+        self._sources: dict[Variable, int] = {}
+        self._entries: dict[int, dict[Variable, Array | None]] = {}  # by the bit of a batch
+        self._separate: dict[Variable, bool] = {}
+
+    def bit_of(self, source: Variable) -> int:
+        key = source.pairing if source.is_stored else source
+        bit = self._bit_of.setdefault(key, 1 << len(self._bit_of))
+        if source.batch_shape and not source.is_stored:
+            self._entries.setdefault(bit, {})
+        return bit
+
+    def sources(self, x: Variable) -> int:
+        """The random nodes among x and its ancestors."""
+
+        def rule(node: Variable) -> int:
+            own = self.bit_of(node) if node.is_random else 0
+            return reduce(or_, map(self._sources.__getitem__, node.parents), own)
+
+        return fold(x, rule, self._sources)
+
+    def entries_read(self, x: Variable, bit: int) -> Array | None:
+        """The flat position in a source's batch that each entry of x rests on, if on only one."""
+        if (found := self._entries.get(bit)) is None:
+            return None
+
+        def parents_of(node: Variable) -> tuple[Variable, ...]:
+            return tuple([each for each in node.parents if self._sources[each] & bit])
+
+        def rule(node: Variable) -> Array | None:
+            paths = [
+                _carried(node, place, found[parent])
+                for place, parent in enumerate(node.parents)
+                if parent in found
+            ]
+            if not paths:  # the source itself, whose entries depend on the rest of their vector
+                batch = node.batch_shape
+                return np.arange(math.prod(batch)).reshape(batch + (1,) * (node.ndim - len(batch)))
+            if any(path is None for path in paths):
+                return None
+            return paths[0] if all(every(path == paths[0]) for path in paths[1:]) else None
+
+        return fold(x, rule, found, parents_of)
+
+    def overlap(self, x: Variable, y: Variable, among: int = -1) -> Iterator[int]:
+        """The sources of which an entry of x and its partner in y may read the same entry."""
+        for bit in _bits(self.sources(x) & self.sources(y) & among):
+            ours, theirs = self.entries_read(x, bit), self.entries_read(y, bit)
+            if ours is None or theirs is None or not every(ours != theirs):
+                yield bit
+
+    def independent(self, x: Variable, y: Variable) -> bool:
+        """Whether each entry of x is known to be independent of its partner in y."""
+        return not any(self.overlap(x, y))
+
+    def has_independent_entries(self, x: Variable) -> bool:
+        """Whether the entries of x are known to be independent of one another."""
+
+        def rule(node: Variable) -> bool:
+            if not (node.is_entrywise or node.has_independent_entries):
+                return isinstance(node, Constant)
+            return all(
+                self._separate[each] and (each.shape == node.shape or not self.sources(each))
+                for each in node.parents
+            )
+
+        return fold(x, rule, self._separate)
 
 
-def dependent_pair(parts: list[Variable]) -> tuple[int, int] | None:
+def independent(x: Variable, y: Variable) -> bool:
+    """Whether each entry of x is independent of the entry of y that it broadcasts against."""
+    if x is not y and not (x.parents or y.parents or x.is_stored):
+        return True
+    return Dependence().independent(x, y)
+
+
+def dependent_pair(parts: Sequence[Variable]) -> tuple[int, int] | None:
     """The numbers of two parts that are not `independent`, without trying every pair."""
-    found = _sources_of_each(parts)
-    users: dict[Hashable, dict[int, Array | None]] = {}
+    dependence, users = Dependence(), dict[int, list[int]]()
     for number, part in enumerate(parts):
-        for source, used in found[part].items():  # stored draws may be paired by row
-            key, used = (source.pairing, None) if source.is_stored else (source, used)
-            users.setdefault(key, {})[number] = used
-    for shared in (each for each in users.values() if len(each) > 1):
-        numbers, positions = list(shared), [each for each in shared.values() if each is not None]
-        if len(positions) < len(numbers):
-            whole = next(number for number in numbers[1:] + numbers[:1] if shared[number] is None)
-            return numbers[0], numbers[1] if whole == numbers[0] else whole
+        for bit in _bits(dependence.sources(part)):
+            users.setdefault(bit, []).append(number)
+    for bit, numbers in users.items():
+        if len(numbers) == 1:
+            continue
+        read = [dependence.entries_read(parts[number], bit) for number in numbers]
+        positions = [each for each in read if each is not None]
+        if len(positions) < len(read):
+            whole = next(place for place, each in enumerate(read) if each is None)
+            return numbers[0], numbers[whole or 1]
         table = np.reshape(np.broadcast_arrays(*positions), (len(numbers), -1))
         order = np.argsort(table, axis=0, kind="stable")
         for rank, entry in np.argwhere(np.diff(np.take_along_axis(table, order, 0), axis=0) == 0):
@@ -99,39 +149,34 @@ def dependent_pair(parts: list[Variable]) -> tuple[int, int] | None:
     return None
 
 
-def _is_nowhere_flat(node: Variable) -> bool:
-    """Whether it is a continuous function of one operand; no such operation is constant."""
-    operation = node.operation
-    return (
-        len(node.parents) == 1 and operation is not None and operation.smoothness > Smoothness.JUMPS
-    )
-
-
 def ties_are_impossible(comparison: Elementwise) -> bool:
-    """Whether the two sides are equal with probability 0, so that a tie comes from rounding."""
-    order = ancestry((comparison,))
-    sources = _sources_of_each((comparison,))
-    # The continuous sources in which a node is strictly monotone, whatever the others are.
-    movers: dict[Variable, set[Variable]] = {}
+    """Whether the two sides are equal with probability 0, so that a tie comes from rounding.
+
+    That is so if their difference is nowhere flat in some continuous source.
+    """
+    dependence, movers = Dependence(), dict[Variable, int]()  # each node's sources of that kind
+
+    def operands(node: Variable) -> tuple[Variable, ...]:
+        """The parents through which it may be moved."""
+        if node is comparison or isinstance(node, Indexed):
+            return node.parents
+        if node.operation is None or node.kind is not Kind.REAL:
+            return ()
+        is_curve = len(node.parents) == 1 and node.operation.smoothness > Smoothness.JUMPS
+        return node.parents if is_curve or node.operation.function in SUMS + PRODUCTS else ()
 
     def never_zero(node: Variable) -> bool:
-        return bool(np.all(node.value)) if isinstance(node, Constant) else bool(movers[node])
+        return bool(np.all(node.value) if isinstance(node, Constant) else movers[node])
 
-    for node in order:
-        function = node.function if isinstance(node, Elementwise) else None
+    def rule(node: Variable) -> int:
         if node.is_random:
-            movers[node] = {node} if node.is_continuous else set()
-        elif isinstance(node, Indexed) or _is_nowhere_flat(node):
-            movers[node] = movers[node.parents[0]]
-        elif (node is comparison or function in (np.add, np.subtract)) or (
-            function in (np.multiply, np.divide, np.power) and all(map(never_zero, node.parents))
-        ):
-            movers[node] = {
-                source
-                for one, other in (node.parents, node.parents[::-1])
-                for source in movers[one]
-                if _untouched(source, sources[one], sources[other])
-            }
-        else:
-            movers[node] = set()
-    return bool(movers[comparison])
+            return dependence.bit_of(node) if node.is_continuous else 0
+        moving = reduce(or_, [movers[each] for each in operands(node)], 0)
+        if not moving or len(node.parents) == 1:
+            return moving
+        is_product = node.operation and node.operation.function in PRODUCTS
+        if is_product and not all(map(never_zero, node.parents)):
+            return 0
+        return moving - sum(dependence.overlap(node.parents[0], node.parents[1], moving))
+
+    return bool(fold(comparison, rule, movers, operands))

@@ -12,8 +12,8 @@ from .._kernels.statistics.scans import is_doubles, transposed
 from .._kernels.statistics.screen import serial_score
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ignoring_underflow
+from .batches import first_axis_last, last_axis_first
 from .chain_order import RowLabels, arranged
-from .layout import first_axis_last, last_axis_first
 from .tables import looks_serial
 from .variable import Block, Kind, Variable
 

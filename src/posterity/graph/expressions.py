@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from .._inputs import ANY, NON_NEGATIVE, common_shape, numbers, shape_of
+from .._inputs import ANY, LARGEST, NON_NEGATIVE, common_shape, numbers, shape_of
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers
 from . import bijectors, tails
@@ -47,6 +47,8 @@ def as_variable(name: str, value: object) -> Variable:
     """A Variable as it is, and a user's numbers checked and copied."""
     if isinstance(value, Variable):
         return value
+    if isinstance(value, (float, int)) and -LARGEST <= value <= LARGEST:
+        return Constant(float(value))
     checked = numbers(name, value, ANY, keep=True)
     return Constant(checked, () if isinstance(checked, float) else labels_of(value))
 

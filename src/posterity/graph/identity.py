@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary, ref
 
 from .._kernels.graph.schedule import ancestry
 from .._snapshot import portable
+from .passes import rebuild
 
 if TYPE_CHECKING:
     from .variable import Variable
@@ -19,13 +20,13 @@ V = TypeVar("V", bound="Variable")
 # A Variable gets a token when it is first pickled. Unpickling a token that this process knows
 # gives that very Variable, so sameness survives even separate pickles.
 _BY_TOKEN: WeakValueDictionary[bytes, Variable] = WeakValueDictionary()
-# A forked child and its parent must agree on the tokens of the Variables that both hold, so those
-# that have none yet get one just before a fork. A WeakSet would treble the cost of making one.
+# A forked child and its parent must agree on the tokens of the random nodes that both hold, so
+# those that have none yet get one just before a fork. A WeakSet would be three times as slow.
 _NEW_SINCE_FORK: set[ref[Variable]] = set()
 
 
-def new(kind: type[V]) -> V:
-    """An empty Variable, whose identity will survive a fork."""
+def new_source(kind: type[V], *_: object, **__: object) -> V:
+    """The `__new__` of a random node, whose identity must survive a fork."""
     node = object.__new__(kind)
     _NEW_SINCE_FORK.add(ref(node, _NEW_SINCE_FORK.discard))
     return node
@@ -52,10 +53,10 @@ def _before_fork() -> None:
 os.register_at_fork(before=_before_fork)
 
 
-def _build(kind: type[Variable], state: dict[str, Any], parents: list[Variable]) -> Variable:
-    node = new(kind)
-    node.__dict__.update(state, parents=tuple(parents))
-    return node
+def substitute(variable: V, replacements: dict[Variable, Variable]) -> V:
+    """A copy in which these ancestors are replaced, and all the others are fresh."""
+    (copy,) = rebuild([variable], lambda node, new: node.replaced(parents=new), replacements)
+    return cast(V, copy)
 
 
 def independent_copy(variable: V) -> V:
@@ -68,18 +69,6 @@ def independent_copy(variable: V) -> V:
             "po.Draws"
         )
     return substitute(variable, {})
-
-
-def substitute(variable: V, replacements: dict[Variable, Variable]) -> V:
-    """A copy in which these ancestors are replaced, and all the others are fresh."""
-    copies: dict[Variable, Any] = dict(replacements)
-    outputs: list[Variable] = [variable]
-    for node in ancestry(outputs, replacements.keys()):
-        if node not in copies:
-            state = {name: value for name, value in vars(node).items() if name != "_token"}
-            copies[node] = _build(type(node), state, [copies[parent] for parent in node.parents])
-    copy: V = copies[variable]
-    return copy
 
 
 def reduce(variable: Variable) -> tuple[Any, ...]:
@@ -96,6 +85,7 @@ def reduce(variable: Variable) -> tuple[Any, ...]:
 def restore(records: list[Record]) -> Variable:
     nodes: list[Variable] = []
     for kind, state, parents in records:
-        node = _build(kind, state, [nodes[place] for place in parents])
+        node = kind.__new__(kind)
+        vars(node).update(state, parents=tuple([nodes[place] for place in parents]))
         nodes.append(_BY_TOKEN.setdefault(state["_token"], node))
     return nodes[-1]

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.graph.schedule import ancestry
 from .._typing import Numbers
 from .arrays import MatrixProduct
 from .expressions import Constant, Elementwise
+from .passes import fold
 from .variable import Kind, Variable
+
+ARITHMETIC = (np.negative, np.add, np.subtract, np.multiply, np.divide)
 
 
 class LinearTerm(NamedTuple):
@@ -73,15 +75,15 @@ def linear_terms(
     more than `most` terms. Equal factors are not gathered.
     """
 
-    def parents_of(node: Variable) -> tuple[Variable, ...]:
-        return node.parents if isinstance(node, Elementwise) and not is_factor(node) else ()
+    def operands(node: Variable) -> tuple[Variable, ...]:
+        is_arithmetic = isinstance(node, Elementwise) and node.function in ARITHMETIC
+        return node.parents if is_arithmetic and not is_factor(node) else ()
+
+    def rule(node: Variable) -> list[LinearTerm]:
+        if isinstance(node, Constant):
+            return [LinearTerm(None, node.value)]
+        terms = None if is_factor(node) else _expand(node, *[found[x] for x in operands(node)])
+        return terms if terms is not None and len(terms) <= most else [LinearTerm(node, 1.0)]
 
     found: dict[Variable, list[LinearTerm]] = {}
-    for node in ancestry((x,), parents_of=parents_of):
-        terms = None
-        if isinstance(node, Constant):
-            terms = [LinearTerm(None, node.value)]
-        elif not is_factor(node):
-            terms = _expand(node, *(found[parent] for parent in parents_of(node)))
-        found[node] = terms if terms is not None and len(terms) <= most else [LinearTerm(node, 1.0)]
-    return found[x]
+    return fold(x, rule, found, operands)

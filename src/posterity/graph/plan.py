@@ -13,7 +13,7 @@ from .._kernels.graph.schedule import Block, Schedule
 from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_threads
 from .._typing import Array, Floats, Numbers, Rng, Size
-from .layout import last_axis_first
+from .batches import last_axis_first
 from .tables import tables_of
 from .undefined import run_past_nan
 

@@ -100,9 +100,11 @@ class Variable:
     [0.0, 0.0]
     """
 
-    # A Variable never changes, and refers to other Variables only through `parents`.
+    # A Variable never changes, and refers to other Variables only through `parents`. So the
+    # analysis can keep its findings in slots, which copies and pickles leave behind.
     # Inside the library, draws have the shape (*shape, draws): with the draws last, NumPy's
     # broadcasting lines batches up by itself and inner loops are long.
+    __slots__ = ("__dict__", "__weakref__", "_known_range", "_known_tails", "_known_whole")
     shape: Shape = ()
     parents: tuple[Variable, ...] = ()
     labels: Labels = ()  # of its last axes; `labels_of` reads them
@@ -122,21 +124,30 @@ class Variable:
     tail_bound: Tails | None = None  # known from elsewhere, as a posterior's is from its prior
     is_approximate = False  # whether it stands in for a posterior, as a Laplace fit does
 
-    def __new__(cls, *_: object, **__: object) -> Self:
-        return identity.new(cls)
+    def __init_subclass__(cls) -> None:
+        if cls.is_random:  # any other node is the same quantity as a copy on the same parents
+            cls.__new__ = staticmethod(identity.new_source)  # type: ignore[assignment]
 
     def replaced(self, **attributes: object) -> Self:
         """A new quantity that is like this one but for these attributes."""
         other = self.__new__(type(self))
-        kept = {name: value for name, value in vars(self).items() if name != "_token"}
-        vars(other).update(kept, **attributes)
+        vars(other).update(vars(self), **attributes)
+        vars(other).pop("_token", None)
         return other
 
-    def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
-        """Its entries at these flat positions, as a new quantity on their `parents`' entries.
+    def with_parents(self, parents: tuple[Variable, ...]) -> Self:
+        """The same function of other parents; itself, if they are its own."""
+        unchanged = all(map(operator.is_, parents, self.parents))
+        return self if unchanged else self.replaced(parents=parents)
 
-        Only one that `is_entrywise` or `has_independent_entries` is asked.
-        """
+    def aligned_axis(self, axis: int, place: int) -> int:
+        """The axis of `parents[place]` that runs along this one. It is negative if none does."""
+        batch = self.ndim if self.is_entrywise else len(self.batch_shape)
+        rank = self.parent_ranks[place] if self.parent_ranks else 0
+        return axis + self.parents[place].ndim - rank - batch if axis < batch else -1
+
+    def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
+        """Its entries at these flat positions, as a new quantity on their `parents`' entries."""
         return self.replaced(parents=parents, shape=positions.shape, labels=())
 
     def draw_block(self, block: Block, *parents: Any) -> Array:
@@ -330,6 +341,24 @@ class Variable:
 
     def __repr__(self) -> str:
         return f"<{self.kind.value} Variable{f' of shape {self.shape}' if self.shape else ''}>"
+
+
+def sample(
+    *variables: Variable, size: Size = (), rng: Rng = None, workers: int | None = None
+) -> tuple[Array, ...]:
+    """Joint draws of several Variables, as a tuple of arrays; see `Variable.sample`.
+
+    Examples
+    --------
+    >>> import posterity as po
+    >>> x = po.Normal(0, 1)
+    >>> draws, doubled = po.sample(x, 2 * x, size=100, rng=1)
+    >>> bool((doubled == 2 * draws).all())
+    True
+    """
+    if not variables or not all(isinstance(each, Variable) for each in variables):
+        raise TypeError("po.sample takes one or more Variables; give the size as size=")
+    return tuple(plan.sample_jointly(variables, size, rng, workers))
 
 
 class _DistributionMethod(NamedTuple):

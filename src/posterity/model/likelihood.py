@@ -24,7 +24,7 @@ from ..graph.expressions import Constant, as_variable
 from ..graph.identity import substitute
 from ..graph.linear import linear_terms
 from ..graph.plan import NO_KEY
-from ..graph.slicing import Cut, Slicer
+from ..graph.rewrite import Cut, Slicer
 from ..graph.summand import Summand
 from .data import ONLY, Data, covariate, describe
 from .parameters import Parameters, Unknown

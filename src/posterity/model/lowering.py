@@ -13,9 +13,17 @@ from .._kernels.tape.tape import Tape
 from .._typing import Array, Shape
 from ..distributions.conditional import Conditional
 from ..graph import Variable
-from ..graph.arrays import Cumulative, Indexed, MatrixProduct, Reduced, Stacked, numbered
+from ..graph.arrays import (
+    Cholesky,
+    Cumulative,
+    Indexed,
+    MatrixProduct,
+    Reduced,
+    Stacked,
+    Whitened,
+    numbered,
+)
 from ..graph.expressions import Constant, Elementwise, as_variable
-from ..graph.matrices import Cholesky, Whitened
 from ..graph.operations import Function, choose, operation_of
 from ..graph.summand import Summand
 from .opaque import Opaque

@@ -13,8 +13,8 @@ import numpy as np
 from .._labels import Labels
 from .._typing import Array, Floats, Shape
 from ..graph import Block, Variable
+from ..graph.apply import PILOT_DRAWS
 from ..graph.arrays import Indexed
-from ..graph.combine import PILOT_DRAWS
 from ..graph.identity import substitute
 from ..graph.plan import Function
 from .coordinates import Coordinate

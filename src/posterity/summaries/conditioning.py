@@ -15,10 +15,10 @@ from ..estimate import Estimate
 from ..graph import Draws, Kind, Variable, stack
 from ..graph.analysis import Analysis
 from ..graph.arrays import Indexed
+from ..graph.batches import last_axis_first
 from ..graph.dependence import ancestry, independent
 from ..graph.expressions import Constant, where
 from ..graph.identity import substitute
-from ..graph.layout import last_axis_first
 from ..graph.rewrite import push_indices, same
 from ..graph.tails import bounded
 from . import analytic

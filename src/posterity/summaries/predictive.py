@@ -16,7 +16,7 @@ from ..distributions import Distribution
 from ..errors import ComputationError, brief, ignoring_underflow
 from ..estimate import Estimate
 from ..graph import Block, Kind, Variable, stack
-from ..graph.layout import first_axis_last, last_axis_first
+from ..graph.batches import first_axis_last, last_axis_first
 from .monte_carlo.moments import moment
 from .routes import Subject, settings
 

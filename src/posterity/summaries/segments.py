@@ -10,7 +10,7 @@ from ..estimate import Estimate
 from ..graph import Variable
 from ..graph.arrays import Indexed
 from ..graph.deferred import missing_cause, resolve, rows_read
-from ..graph.slicing import Slicer
+from ..graph.rewrite import Slicer
 
 
 def _axis_of_segments(outputs: Sequence[Variable]) -> tuple[int, Slicer] | None:

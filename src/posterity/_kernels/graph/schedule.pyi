@@ -18,7 +18,7 @@ class Block:
 def ancestry(
     outputs: Iterable[Node],
     given: Container[Node] = ...,
-    parents_of: Callable[[Node], tuple[Node, ...]] = ...,
+    parents_of: Callable[[Node], tuple[Node, ...]] | None = ...,
 ) -> list[Node]: ...
 
 class Schedule:

@@ -21,11 +21,11 @@ from ..._typing import Array, Floats, Numbers, Rng
 from ...errors import ComputationError
 from ...estimate import ANYTHING, Estimate
 from ...graph import Draws, Kind, Variable
+from ...graph.batches import last_axis_first
 from ...graph.dependence import ties_are_impossible
 from ...graph.expressions import Elementwise
-from ...graph.layout import last_axis_first
-from ...graph.narrowing import narrowed
 from ...graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS, Plan
+from ...graph.rewrite import narrowed
 from ...graph.tables import FEW_ROWS, looks_serial
 from .excerpt import excerpt
 
