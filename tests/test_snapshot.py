@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import namedtuple
 from dataclasses import dataclass
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import cloudpickle
 import numpy as np
@@ -71,6 +71,24 @@ class ReadsGlobal:
         return x * DATA.sum()
 
 
+def in_a_class():
+    class Settings:
+        class Inner:
+            data = DATA
+
+        @staticmethod
+        def unit():
+            return 1
+
+    return lambda x: x * total(Settings.Inner.data) * Settings.unit()
+
+
+def in_a_module():
+    settings = ModuleType("settings")
+    settings.data = DATA
+    return lambda x: x * settings.data.sum()
+
+
 def closing_over(held, read):
     return lambda x: x * total(read(held))
 
@@ -80,6 +98,8 @@ READERS = {
     "comprehension": lambda: reads_global_in_a_comprehension,
     "recursive helper": lambda: recursive,
     "decorated": lambda: decorated(reads_global),
+    "class attribute": in_a_class,
+    "module attribute": in_a_module,
     "default": lambda: lambda x, data=DATA: scaled(data, x),
     "keyword default": lambda: lambda x, *, data=DATA: scaled(data, x),
     "partial": lambda: functools.partial(scaled, DATA, unit=1),
@@ -144,6 +164,31 @@ def test_apply_keeps_arguments_and_loop_variables():
     assert [each.sample() for each in products] == [9, 90]
 
 
+class Config:
+    scale = 2.0
+
+
+def test_apply_keeps_the_attributes_of_a_class_that_its_helper_needs_whole(monkeypatch):
+    def is_config(value):
+        return isinstance(value, Config)
+
+    x = po.apply(lambda x, held: x * Config.scale * is_config(held), po.Binomial(1, 1), Config())
+    monkeypatch.setattr(Config, "scale", 100.0)
+    assert x.sample() == 2
+
+
+def test_loading_a_pickle_leaves_the_users_classes_alone():
+    script = """
+import pickle, posterity._snapshot as s
+class Held:
+    scale = 1
+pickled = pickle.dumps(s.Snapshot(lambda: Held()))
+Held.scale = 2
+assert isinstance(pickle.loads(pickled)(), Held) and Held.scale == 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_callable_argument_keeps_its_attributes():
     x = po.apply(lambda x, held: x * held.data.sum(), po.Binomial(1, 1), Holder(DATA))
     DATA[:] = 100
@@ -188,27 +233,31 @@ def test_a_fit_answers_for_the_data_that_it_was_fitted_to(vectorized, monkeypatc
     assert_agrees(po.interval(po.fit(model)["s"]), 2 * truth)
 
 
+class Uncopyable:
+    sd = 1.0
+
+    def __reduce__(self):
+        raise TypeError("it holds a connection")
+
+
 def test_a_fit_never_answers_for_changed_data_that_it_could_not_copy():
-    class Settings:
-        sd = 1.0
+    settings = Uncopyable()
 
     def log_density(a, b):
-        return -(a * a + b * b) / (2 * Settings.sd**2)
+        return -(a * a + b * b) / (2 * settings.sd**2)
 
     fit = po.fit(po.Model.from_log_density(log_density, dict.fromkeys("ab", (None, None)), True))
-    Settings.sd = 2.0
+    settings.sd = 2.0
     assert_agrees(po.interval(fit["a"]), stats.norm.interval(0.95))  # from the stored grid
     with pytest.raises(po.ComputationError, match="changed since it was fitted"):
         po.plot.contour(fit)
 
 
 def test_a_laplace_fit_answers_when_it_can_no_longer_check_itself():
-    class Settings:
-        sd = 1.0
-
-    model = po.Model.from_log_density(lambda a: -((a / Settings.sd) ** 2) / 2, {"a": (None, None)})
+    settings = Uncopyable()
+    model = po.Model.from_log_density(lambda a: -((a / settings.sd) ** 2) / 2, {"a": (None, None)})
     fit = po.laplace(model)
-    Settings.sd = 2.0
+    settings.sd = 2.0
     with pytest.warns(po.ComputationWarning, match="unchecked"):
         assert po.std(fit["a"]).value == pytest.approx(1)
 

@@ -6,6 +6,8 @@ import os
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakValueDictionary, ref
 
+import numpy as np
+
 from .._kernels.graph.schedule import ancestry
 from .._snapshot import portable
 from .passes import rebuild
@@ -77,7 +79,11 @@ def reduce(variable: Variable) -> tuple[Any, ...]:
     records = []
     for node in places:
         _give_token(node)
-        state = {name: portable(value) for name, value in vars(node).items() if name != "parents"}
+        state = {
+            name: portable(value) if isinstance(value, np.ufunc) else value
+            for name, value in vars(node).items()
+            if name != "parents"
+        }
         records.append((type(node), state, [places[parent] for parent in node.parents]))
     return restore, (records,)
 
