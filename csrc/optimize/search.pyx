@@ -1,21 +1,31 @@
 """The search for a density's modes.
 
-It begins cheaply, with a few starts around the priors' centre and a look outwards from each mode.
+It begins cheaply, with a few starts around the priors' centre and scans of rays from each mode.
 Only if that meets a second local maximum, however low, does it scan the priors' whole range, and it
-goes on with that for as long as modes that matter turn up.
+goes on with that for as long as modes with a significant mass turn up.
 """
 
 cimport cython
+cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
 
 from .arena cimport Arena, release, take
-from .mode cimport Mode
-from .mode_set cimport ModeSet
-from .objective cimport Objective
-from .scans cimport LONGEST_LINE, MOST_STARTS, Scanner
-from .shortlist cimport clear
-from .symmetries cimport offer_images, offer_repeats
 from ..tape.target cimport Target
+
+cnp.import_array()
+
+include "matrices.pxi"
+include "objective.pxi"
+include "noise.pxi"
+include "mode.pxi"
+include "newton.pxi"
+include "value_newton.pxi"
+include "gradient_newton.pxi"
+include "direct_search.pxi"
+include "mode_set.pxi"
+include "bounds.pxi"
+include "scans.pxi"
+include "symmetries.pxi"
 
 cdef enum:
     MOST_SCANNED = 32  # in more dimensions, points from the priors find nothing
@@ -24,13 +34,13 @@ cdef enum:
     PRIOR_STARTS = 12
 
 
-# How closely the search looks outwards from a mode.
+# How densely the search scans around a mode.
 cdef struct Effort:
     int pairs, ray_length  # of opposite rays, and the points on each
     int line_length  # the points along each coordinate
     int most_moves  # among the swaps and reflections
 
-# A maximum that a scan finds this far below a mode may hold mass that matters, if it is wider.
+# A maximum that a scan finds this far below a mode may have a significant mass, if it is wider.
 cdef double PROMISING = 25.0
 
 
@@ -57,8 +67,8 @@ cdef class Search:
     cdef double* landmarks  # pairs of a row and a value
     cdef int landmark_count
 
-    def __init__(self, Objective objective, guesses, landmarks, bint thorough):
-        self.modes, self.scanner = ModeSet(objective), Scanner(objective, guesses)
+    def __init__(self, Objective objective, guesses, landmarks, bint thorough, bint costly):
+        self.modes, self.scanner = ModeSet(objective, costly), Scanner(objective, guesses)
         self.scanner.generators, self.d = self.modes.generators, objective.d
         self.thorough, self.effort = thorough, effort_for(self.d, thorough)
         self.landmark_count, self.landmarks = len(landmarks), take(&self.arena, 2 * len(landmarks))
@@ -74,7 +84,7 @@ cdef class Search:
         if not self.modes.first or (unimodal and self.modes.best):
             return 0
         self.explore()
-        if self.d > MOST_SCANNED or not self.suspects_more():
+        if self.d > MOST_SCANNED or not self.may_have_more_modes():
             return 0
         self.effort = effort_for(self.d, True)
         if self.modes.best and not self.thorough:
@@ -89,9 +99,9 @@ cdef class Search:
                 break
         return 0
 
-    cdef bint suspects_more(self) noexcept nogil:
+    cdef bint may_have_more_modes(self) noexcept nogil:
         # Two equal coordinates suggest a symmetry, as in a mixture whose components have merged.
-        cdef const Mode* best = self.modes.best
+        cdef const Maximum* best = self.modes.best
         cdef int i, j
         if not best or self.modes.maxima > 1:
             return True
@@ -101,15 +111,15 @@ cdef class Search:
                     return True
         return False
 
-    cdef int start(self, int k, const double* widths, bint trusting) except -1 nogil:
+    cdef int start(self, int k, const double* widths, bint by_hill_valley) except -1 nogil:
         # From number k of the scanner's starts.
         return self.modes.maximize_from(
-            self.scanner.starts.points[k], self.scanner.starts.values[k], widths, trusting
+            self.scanner.starts.points[k], self.scanner.starts.values[k], widths, by_hill_valley
         )
 
     cdef int start_near_centre(self, bint unimodal) except -1 nogil:
         # The hill-valley test will do where rays are dense, and where Newton's method is costly.
-        cdef bint trusting = self.d <= 2 or self.d > (MOST_SCANNED if self.thorough else 12)
+        cdef bint by_hill_valley = self.d <= 2 or self.d > (MOST_SCANNED if self.thorough else 12)
         cdef int k
         clear(&self.scanner.starts, 7)
         self.scanner.around_centre()
@@ -117,28 +127,29 @@ cdef class Search:
             if not self.scanner.starts.count:
                 self.scanner.at_any_distance(k)
         for k in range(self.scanner.starts.count):
-            self.start(k, self.scanner.spreads, trusting)
-            if self.modes.best and unimodal or self.modes.dead_ends and self.d > MOST_SCANNED:
+            self.start(k, self.scanner.spreads, by_hill_valley)
+            if self.modes.best and unimodal or self.modes.unsound_count and self.d > MOST_SCANNED:
                 break
         return 0
 
     cdef int explore(self) except -1 nogil:
-        # Looks outwards from each mode that matters, including those that this finds.
-        cdef Mode* mode = self.modes.best
+        # Scans around each significant mode, including those that this finds.
+        cdef Maximum* mode = self.modes.best
         while mode and not self.modes.is_full():
-            if mode.explored or not self.modes.matters(mode):
+            if mode.explored or not self.modes.is_significant(mode):
                 mode = mode.next
                 continue
-            if not self.has_twin(mode, False):
-                self.look_outwards(mode)
+            if not self.has_image(mode, False):
+                self.scan_from(mode)
             mode.explored = True
             self.try_images(mode)
             mode = self.modes.best
         return 0
 
-    cdef bint has_twin(self, const Mode* mode, bint scanned) noexcept nogil:
-        # Whether an image of it has been explored, or scanned; that would only find images again.
-        cdef const Mode* other = self.modes.best
+    cdef bint has_image(self, const Maximum* mode, bint scanned) noexcept nogil:
+        # Whether a mode of the same height, and so probably its mirror image, has been explored or
+        # scanned. The same scans from this one would only find images again.
+        cdef const Maximum* other = self.modes.best
         while other:
             if (other.scanned if scanned else other.explored) and self.modes.count > 2:
                 if fabs(other.log_density - mode.log_density) < 1e-7:
@@ -146,7 +157,7 @@ cdef class Search:
             other = other.next
         return False
 
-    cdef int look_outwards(self, const Mode* mode) except -1 nogil:
+    cdef int scan_from(self, const Maximum* mode) except -1 nogil:
         cdef int k, tried = 0
         clear(&self.scanner.starts, 16)
         self.scanner.along_rays(mode, self.effort.pairs, self.effort.ray_length)
@@ -163,8 +174,8 @@ cdef class Search:
                 self.start(0, self.scanner.spreads, False)
         return 0
 
-    cdef int try_images(self, const Mode* mode) except -1 nogil:
-        # With several modes, the best images are tried even if low: other parameters may make up.
+    cdef int try_images(self, const Maximum* mode) except -1 nogil:
+        # With several modes the best images are tried even if low, since Newton may raise them.
         cdef int k, anyway = 3 if self.modes.maxima > 1 else 0
         clear(&self.scanner.starts, MOST_STARTS)
         offer_images(self.scanner, mode, self.effort.most_moves)
@@ -180,12 +191,12 @@ cdef class Search:
     cdef int scan_coordinates(self) except -1 nogil:
         # Moves each coordinate of the best few modes through its prior's range, in steps of about
         # an sd. With the other parameters fitted, that is a matched filter for a peak or a period.
-        cdef Mode* mode
+        cdef Maximum* mode
         cdef int i, k, _
         for _ in range(3):
             self.explore()
             mode = self.modes.best
-            while mode and (mode.scanned or not mode.sound or self.has_twin(mode, True)):
+            while mode and (mode.scanned or not mode.sound or self.has_image(mode, True)):
                 mode = mode.next
             if not mode:
                 break
@@ -204,7 +215,7 @@ cdef class Search:
                             self.start(k, mode.sds, False)
         return self.explore()
 
-    cdef int scan_priors(self, const Mode* around) except -1 nogil:
+    cdef int scan_priors(self, const Maximum* around) except -1 nogil:
         # Starts from the best points that lie apart.
         cdef const double* widths = self.modes.best.sds if self.modes.best else self.scanner.spreads
         cdef int k, tried = 0
@@ -216,7 +227,7 @@ cdef class Search:
                 tried += 1
         return self.explore()
 
-    cdef bint lies_apart(self, int k, const Mode* around) noexcept nogil:
+    cdef bint lies_apart(self, int k, const Maximum* around) noexcept nogil:
         # Whether start k is far from all the better starts, and from a mode that they surround.
         cdef const double* point = self.scanner.starts.points[k]
         cdef const double* other
@@ -231,31 +242,17 @@ cdef class Search:
         return True
 
 
-def search(Target target, guesses, landmarks, bint unimodal, bint thorough, dict held=None):
-    """The modes, as tuples, and whether there were too many to go on.
+def search(
+    Target target, guesses, landmarks, bint unimodal, bint thorough, dict held=None,
+    bint costly=False,
+):
+    """The modes, the greatest mass first, and whether there were too many to go on.
 
     `guesses` holds each coordinate's rough centre and spread, and `landmarks` the pairs (row, u)
     at which there may be a narrow mode. There is no mode if the density is 0 wherever it was tried.
     All of these leave out the rows that are `held` at a value.
     """
-    cdef Search search = Search(Objective(target, held), guesses, landmarks, thorough)
+    cdef Search search = Search(Objective(target, held), guesses, landmarks, thorough, costly)
     with nogil:
         search.run(unimodal)
     return search.modes.to_list(), search.modes.is_full()
-
-
-def maximize(Target target, const double[::1] start, const double[::1] widths, dict held):
-    """The mode that one start leads to, in the rows that are not `held` at a value.
-
-    It is None if the density is 0 at the start.
-    """
-    cdef Objective objective = Objective(target, held)
-    cdef ModeSet modes = ModeSet(objective)
-    cdef double log_density
-    if not start.shape[0] == widths.shape[0] == objective.d:
-        raise ValueError(f"start and widths must have {objective.d} entries")
-    with nogil:
-        log_density = objective.strictly_at(&start[0])
-        if log_density > -INFINITY:
-            modes.maximize_from(&start[0], log_density, &widths[0], False)
-    return modes.to_list()[0] if modes.first else None

@@ -157,10 +157,9 @@ def laplace_of(model: Model, problem: Problem, space: str, start: Start = None) 
     before = target.evaluations
     modes = local_maxima(problem, target, start)
     if natural:
-        best, point, _ = highest_maximum(problem, target, modes)
-        if np.isinf(point).any():
-            bounds = [c for c, u in zip(problem.coordinates, point, strict=True) if math.isinf(u)]
-            place = describe_point(bounds, point[np.isinf(point)])
+        best = highest_maximum(problem, target, modes)
+        if (rows := np.flatnonzero(np.isinf(best.point))).size:
+            place = describe_point([problem.coordinates[row] for row in rows], best.point[rows])
             raise ComputationError(
                 f"the mode is on the boundary, at {place}, where no normal approximation holds; "
                 "use space='unconstrained' or po.fit"

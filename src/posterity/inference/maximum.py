@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from .._inputs import broadcasts_to, numbers
+from .._kernels.optimize.search import EndlessSpike, follow_to_bounds
 from .._kernels.tape.target import Target
 from .._labels import common_labels
 from .._typing import Floats, Numeric
@@ -95,64 +95,31 @@ def require_untransformed(parameters: Iterable[Parameter], option: str) -> None:
             )
 
 
-# The mode of the coordinates that are not on a bound; all the coordinates, infinite if they are on
-# one; and the log density there.
-Maximum = tuple[Mode, Floats, float]
+def highest_maximum(problem: Problem, target: Target, modes: list[Mode]) -> Mode:
+    """The first of the `local_maxima` without the Jacobian that is no spurious spike.
 
-
-def highest_maximum(problem: Problem, target: Target, modes: list[Mode]) -> Maximum:
-    """The first of the `local_maxima` without the Jacobian that is no spurious spike."""
-    for mode in modes[:-1]:
+    Its coordinates are infinite where it lies on a bound.
+    """
+    widths, coordinates = np.array(problem.guesses)[:, 1], problem.coordinates
+    for mode in modes:
         try:
-            return _followed_to_bounds(problem, target, mode)
-        except ComputationError:
-            if not is_spurious(problem, mode, modes):
-                raise
-    return _followed_to_bounds(problem, target, modes[-1])
-
-
-def _followed_to_bounds(problem: Problem, target: Target, mode: Mode) -> Maximum:
-    """Holds one coordinate after another at a bound that is no lower, and maximizes the rest."""
-    point, log_density = mode.point.copy(), mode.log_density
-    rows = list(range(len(point)))
-    held: dict[int, float] = {}
-    ends: dict[int, bool] = {}  # whether each row is held at its upper end
-    while not mode.smooth and (found := _bound_as_high(problem, target, point, rows, mode)):
-        row, ends[row], at_bound = found
-        held[row] = point[row] = problem.coordinates[row].trusted[ends[row]]
-        rows.remove(row)
-        if rows:
-            mode = maximize(problem, target, point[rows], held)
-            point[rows] = mode.point
-        log_density = max(at_bound, log_density, mode.log_density)
-    if rows and not mode.sound:
-        moves = [problem.coordinates[row].approaching(upper) for row, upper in ends.items()]
-        context = f"the density rises as {' and '.join(moves)}, and there " if held else ""
-        raise ComputationError(f"{context}{unsound_error(problem, mode, rows)}")
-    point[list(ends)] = [math.inf if upper else -math.inf for upper in ends.values()]
-    return mode, point, log_density
-
-
-def _bound_as_high(
-    problem: Problem, target: Target, point: Floats, rows: list[int], mode: Mode
-) -> tuple[int, bool, float] | None:
-    """(row, whether the upper end, the log density there) for a bound that is no lower."""
-    for row, upper in product(rows, (False, True)):
-        coordinate = target.coordinates[row]
-        if math.isinf(coordinate.ends[upper]):
-            continue
-        limit, points = coordinate.trusted[upper], np.column_stack([point, point])
-        points[row] = limit, limit + (-3.0 if upper else 3.0)
-        there, just_inside = target(points, strict=False)
-        if there >= mode.log_density - min(1e-11 + 10 * mode.rounding, 1e-6):
-            if there > just_inside + 3.0 - 1e-3:  # as 1 / distance, or faster
-                improper = "" if problem.normalized else "is improper, or "
-                raise ComputationError(
-                    f"the posterior {improper}has an endless spike: its density grows without "
-                    f"limit as {coordinate.approaching(upper)}"
-                )
-            return row, upper, math.inf if there > just_inside + 1e-3 else there
-    return None
+            best = mode if mode.smooth else follow_to_bounds(target, mode, widths)
+        except EndlessSpike as spike:
+            (row, upper), improper = spike.args, "" if problem.normalized else "is improper, or "
+            cause = (
+                f"the posterior {improper}has an endless spike: its density grows without "
+                f"limit as {coordinates[row].approaching(upper)}"
+            )
+        else:
+            if best.sound:
+                return best
+            pairs = zip(coordinates, best.point.tolist(), strict=True)
+            moves = " and ".join(c.approaching(u > 0) for c, u in pairs if math.isinf(u))
+            cause = f"the density rises as {moves}, and there " if moves else ""
+            cause += str(unsound_error(problem, best))
+        if not is_spurious(problem, mode, modes):
+            break
+    raise ComputationError(cause)
 
 
 @ignoring_underflow
@@ -180,10 +147,10 @@ def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     if not problem.coordinates:
         best = problem.parameters.unflatten(problem.completed([]))
         return MapEstimate(best, float(model.log_density(**best)), False)
-    _, point, log_density = highest_maximum(problem, target, local_maxima(problem, target, start))
+    mode = highest_maximum(problem, target, local_maxima(problem, target, start))
     natural = [
         c.ends[u > 0] if math.isinf(u) else float(c.constrain(u))
-        for c, u in zip(problem.coordinates, point.tolist(), strict=True)
+        for c, u in zip(problem.coordinates, mode.point.tolist(), strict=True)
     ]
     values = problem.parameters.unflatten(problem.completed(natural))
-    return MapEstimate(values, float(log_density), bool(np.isinf(point).any()))
+    return MapEstimate(values, mode.log_density, bool(np.isinf(mode.point).any()))

@@ -1,12 +1,11 @@
 """The modes of a posterior: what the compiled search finds, and what to say if it finds none."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels.optimize import search as kernel
+from .._kernels.optimize.search import Mode as Mode
 from .._kernels.tape.target import Target
 from .._typing import Floats
 from ..errors import ComputationError
@@ -14,35 +13,17 @@ from ..model.coordinates import Coordinate, name_values
 from ..model.problem import Problem
 
 FAR_LOG = 15.0  # a log or a logit this far from its prior's centre is heading for the bound
-
-
-class Mode(NamedTuple):
-    """A local maximum in the unconstrained space."""
-
-    point: Floats
-    log_density: float
-    scale: Floats  # covariance = scale @ scale.T; the columns are conjugate axes, one sd long
-    sds: Floats  # along each coordinate; they stay in range where the covariance overflows
-    log_mass: float  # Laplace's approximation to the log of the integral around it
-    rounding: float  # the typical absolute rounding error of the log density within one sd
-    # If not smooth, the Hessian is singular or absent (a kink, a wall, a flat top), and the columns
-    # of `scale` are only about as long as it takes the log density to fall by a half.
-    smooth: bool
-    sound: bool  # whether the density falls on every side, and doubles can resolve that
-    converged: bool  # if not, the search was still rising when it gave up
-    escape: Floats | None  # a direction in which the density never falls
+COSTLY = 2000.0  # nanoseconds a point, from which the search saves points rather than steps
 
 
 def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
     """The local maxima of `target` that matter, sound or not, the greatest mass first."""
-    from .._kernels.optimize import search as kernel  # loads LAPACK, which takes 30 ms
-
-    found, too_many = kernel.search(
-        target, problem.guesses, problem.landmarks, problem.log_concave, thorough
+    costly = problem.log_concave and problem.cost > COSTLY
+    modes, too_many = kernel.search(
+        target, problem.guesses, problem.landmarks, problem.log_concave, thorough, None, costly
     )
-    if not found:
-        centre = np.array(problem.guesses)[:, :1]
-        target(centre)  # names a NaN or an exception, if that is the cause
+    if not modes:
+        target(np.array(problem.guesses)[:, :1])  # names a NaN or an exception, if there is one
         raise ComputationError(
             "the density is 0 at every point that was tried; check that the priors allow the "
             "data, or give bounds that say where it is positive"
@@ -52,7 +33,6 @@ def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
             "the posterior has thousands of modes that hold mass; use narrower priors, or put "
             "exchangeable parameters in order"
         )
-    modes = [Mode(*fields) for fields in found]
     if problem.normalized and not any(mode.sound for mode in modes):
         modes += _beside_funnel(problem, target, modes[0])
     return modes
@@ -70,20 +50,21 @@ def _beside_funnel(problem: Problem, target: Target, funnel: Mode) -> list[Mode]
     if is_held.all() or not is_held.any() or target(point[:, None], strict=False)[0] == -np.inf:
         return []
     held = {int(row): point[row] for row in np.flatnonzero(is_held)}
-    point[~is_held] = maximize(problem, target, point[~is_held], held).point
-    mode = maximize(problem, target, point, {})
+    mode = maximize(problem, target, maximize(problem, target, point, held).point, {})
     return [mode] if mode.smooth and mode.sound else []
 
 
 def maximize(problem: Problem, target: Target, start: Floats, held: dict[int, float]) -> Mode:
-    """The maximum that `start` leads to. Both leave out the rows that are `held` at a value."""
-    from .._kernels.optimize import search as kernel
+    """The maximum that `start` leads to, with the rows in `held` kept at its values."""
+    if mode := kernel.maximize(target, start, np.array(problem.guesses)[:, 1], held):
+        return mode
+    raise ValueError("the density is 0 at start; choose another, or leave it out")
 
-    widths = np.delete(np.array(problem.guesses)[:, 1], list(held))
-    fields = kernel.maximize(target, start, widths, held)
-    if fields is None:
-        raise ValueError("the density is 0 at start; choose another, or leave it out")
-    return Mode(*fields)
+
+def noisy_ends(problem: Problem, modes: list[Mode]) -> list[tuple[int, float, float, float]]:
+    """Where a user's own formula with a single mode loses its digits, for a ContinuedDensity."""
+    is_probed = problem.black_box and len(modes) == 1
+    return kernel.noisy_ends(problem.target, modes[0]) if is_probed else []
 
 
 def find_modes(problem: Problem) -> list[Mode]:
@@ -118,21 +99,17 @@ def describe_point(coordinates: Sequence[Coordinate], point: Floats) -> str:
     return first if len(values) <= 10 else f"{first}, ..."
 
 
-def bound_approached(problem: Problem, mode: Mode, rows: Sequence[int] | None = None) -> str | None:
-    """In words, the bound that a maximum in these rows, or in all, has gone furthest towards."""
+def bound_approached(problem: Problem, mode: Mode) -> str | None:
+    """In words, the bound that a maximum has gone furthest towards without reaching it."""
     furthest, words = FAR_LOG, None
-    for row, u in zip(rows or range(len(mode.point)), mode.point.tolist(), strict=True):
-        coordinate, offset = problem.coordinates[row], u - problem.guesses[row][0]
-        if coordinate.bounded and abs(offset) > furthest:
-            furthest, words = abs(offset), coordinate.approaching(offset > 0)
+    for c, u, (centre, _) in zip(problem.coordinates, mode.point, problem.guesses, strict=True):
+        if c.bounded and furthest < abs(u - centre) < np.inf:
+            furthest, words = abs(u - centre), c.approaching(bool(u > centre))
     return words
 
 
-def unsound_error(
-    problem: Problem, mode: Mode, rows: Sequence[int] | None = None
-) -> ComputationError:
-    """Says why a maximum in these rows, or in all, is no mode."""
-    coordinates = [problem.coordinates[row] for row in rows or range(len(mode.point))]
+def unsound_error(problem: Problem, mode: Mode) -> ComputationError:
+    """Says why a maximum is no mode."""
     improper = "" if problem.normalized else "is improper, or "
     if not mode.converged:
         return ComputationError(
@@ -140,14 +117,14 @@ def unsound_error(
             "a funnel or a very narrow curved ridge, which other parameters may straighten"
         )
     if mode.escape is not None:
-        pairs = zip(coordinates, mode.escape, strict=True)
+        pairs = zip(problem.coordinates, mode.escape, strict=True)
         moves = " and ".join([c.approaching(bool(u > 0)) for c, u in pairs if u][:3])
         cause = "has no mode" if problem.normalized else "is improper"
         return ComputationError(f"the posterior {cause}: its density does not fall as {moves}")
     cause = f"the posterior {improper}is too narrow for double precision"
-    if move := bound_approached(problem, mode, rows):
+    if move := bound_approached(problem, mode):
         return ComputationError(f"{cause}: its density does not fall as {move}")
     return ComputationError(
         f"{cause}: its log density has rounding errors of about {mode.rounding:.1g} near "
-        f"{describe_point(coordinates, mode.point)}"
+        f"{describe_point(problem.coordinates, mode.point)}"
     )

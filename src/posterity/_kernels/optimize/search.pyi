@@ -1,9 +1,22 @@
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..._typing import Floats
 from ..tape.target import Target
 
-_Mode = tuple[Floats, float, Floats, Floats, float, float, bool, bool, bool, Floats | None]
+class Mode(NamedTuple):
+    point: Floats
+    log_density: float
+    scale: Floats
+    sds: Floats
+    log_mass: float
+    rounding: float
+    smooth: bool
+    sound: bool
+    converged: bool
+    escape: Floats | None
+
+class EndlessSpike(Exception): ...
 
 def search(
     target: Target,
@@ -12,7 +25,10 @@ def search(
     unimodal: bool,
     thorough: bool,
     held: dict[int, float] | None = None,
-) -> tuple[list[_Mode], bool]: ...
+    costly: bool = False,
+) -> tuple[list[Mode], bool]: ...
 def maximize(
-    target: Target, start: Floats, widths: Floats, held: dict[int, float]
-) -> _Mode | None: ...
+    target: Target, start: Floats, widths: Floats, held: dict[int, float], costly: bool = False
+) -> Mode | None: ...
+def follow_to_bounds(target: Target, mode: Mode, widths: Floats) -> Mode: ...
+def noisy_ends(target: Target, mode: Mode) -> list[tuple[int, float, float, float]]: ...

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ..._kernels.mcmc.chains import JUMP_DEGREES
+from ..._kernels.optimize import search as kernel
 from ..._kernels.random import samplers
 from ..._kernels.random.stream import Key
 from ..._typing import Array, Floats
@@ -68,8 +69,6 @@ def with_other_modes(problem: Problem, points: Floats, centred: list[int]) -> Fl
 
     A hierarchy has no joint mode to search for, but its other parameters may have several.
     """
-    from ..._kernels.optimize import search as kernel
-
     short = [each.rows for each in problem.parameters if len(each.coordinates) <= SHORT_VECTOR]
     rows = sorted({i for each in short for i in range(len(points))[each]} - set(centred))
     held = {row: u for row, u in enumerate(points[:, 0].tolist()) if row not in rows}
@@ -78,7 +77,7 @@ def with_other_modes(problem: Problem, points: Floats, centred: list[int]) -> Fl
     guesses = [problem.guesses[row] for row in rows]
     landmarks = [(rows.index(row), u) for row, u in problem.landmarks if row in rows]
     found, _ = kernel.search(problem.target, guesses, landmarks, False, False, held)
-    modes, points = _with_mass([Mode(*fields) for fields in found]), points.copy()
+    modes, points = _with_mass(found), points.copy()
     for chain in range(1, points.shape[1], 2) if len(modes) > 1 else ():
         points[:, chain] = points[:, 0]
         points[rows, chain] = modes[chain // 2 % len(modes)].point

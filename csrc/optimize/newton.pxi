@@ -1,17 +1,12 @@
-"""Newton's method on differences of values.
-
-The differences are taken along axes that each step turns to the Hessian's eigenvectors and scales
-to the density's own widths, so the parameters' units and correlations do not matter.
-"""
+# Newton's method, with a Hessian from differences of values or of gradients.
+#
+# The differences are taken along axes that each step turns to the Hessian's eigenvectors and scales
+# to the density's own widths, so the parameters' units and correlations do not matter.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, fmax, fmin, isfinite, isnan, sqrt
 
-from .arena cimport release, take
-from .differences cimport REACH, read_coarse, read_fine, truncation_in
-from .matrices cimport copy, diagonalize, dot, eigen_work, multiply
-from .noise cimport noise_in
-from .objective cimport Lines, Objective
+from .arena cimport Arena, release, take
 
 cdef enum:
     TRIALS = 8  # step lengths in one round of the line search
@@ -20,15 +15,48 @@ cdef enum:
     NOISE_POINTS = 16
 
 cdef double[TRIALS] FIRST_TRIALS = [0.0625, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5]
-cdef double[2 * REACH] STENCIL = [1, -1, 2, -2, 3, -3, 4, -4]
 # A log or a logit moves this far at most before the density is looked at again: far out, a
 # user's formula is often all rounding error, and may be higher there than at the mode.
 cdef double LONGEST_LOG_STEP = 2.0
 cdef double LONGEST_STEP = 1e303
 
 
+cdef enum Progress:
+    RISING
+    CONVERGED
+    STALLED  # at a wall, a kink or a level stretch
+    KNOWN  # bound for a mode that the search has already
+
+
+# How the last refinement of a mode takes its differences.
+cdef struct Refinement:
+    double curvature  # the first second difference to try
+    double tolerance  # the truncation error allowed, as a share of the second difference
+    double noise  # the part of that error which rounding explains
+    double flattest  # the least eigenvalue, as such a share, at which the axes need no second look
+
+
 cdef class Newton:
-    """Maximizes an objective from one start after another."""
+    """Maximizes an objective from one start after another. A subclass gives the derivatives."""
+
+    cdef Objective objective
+    cdef int d, most_steps
+    cdef int stalls  # the steps in a row that gained nothing
+    cdef double* x
+    cdef double log_density, rounding
+    cdef double* axes  # a row is one step of the differences
+    cdef double curvature  # the second difference that the axes are scaled to
+    cdef double slack  # the factor by which the true one may differ from that, at convergence
+    cdef double* gradient  # this and `precision` are in units of the axes
+    cdef double* precision  # minus the Hessian
+    cdef double* eigenvalues
+    cdef double* step
+
+    cdef Arena arena
+    cdef double* changes  # at the points of the differences
+    cdef double* shrinkage
+    cdef double* saved  # x and the axes, from before a refinement
+    cdef double* work  # room for 2 d + 8 rows
 
     def __init__(self, Objective objective):
         cdef int d = objective.d
@@ -38,7 +66,7 @@ cdef class Newton:
         self.gradient, self.eigenvalues = take(&self.arena, d), take(&self.arena, d)
         self.axes, self.precision = take(&self.arena, d * d), take(&self.arena, d * d)
         self.saved, self.shrinkage = take(&self.arena, d * (d + 1)), take(&self.arena, d)
-        self.work = take(&self.arena, eigen_work(d))
+        self.work = take(&self.arena, (2 * d + 8) * d)
 
     def __dealloc__(self):
         release(self.arena)
@@ -54,15 +82,14 @@ cdef class Newton:
 
     cdef int iterate(self, double curvature) except -1 nogil:
         # One step, and its Progress. Convergence is to within about sqrt(curvature) sd.
-        cdef double before = self.log_density, decrement
+        cdef double before = self.log_density, decrement, most
         cdef bint settled
         cdef int k
         self.advance()
         curvature = fmax(curvature, 1e-10 * fabs(self.log_density))  # well above the rounding
         for k in range(self.d):
-            self.stretch(
-                k, fmin(sqrt(curvature / self.curvature), self.headroom(self.axes + k * self.d))
-            )
+            most = self.largest_multiple(self.axes + k * self.d)
+            self.stretch(k, fmin(sqrt(curvature / self.curvature), most))
         self.curvature = curvature
         if not self.fit_axes():
             return STALLED
@@ -75,34 +102,26 @@ cdef class Newton:
         return STALLED if self.stalls >= 4 else RISING
 
     cdef int advance(self) except -1 nogil:
-        # Makes whatever progress is cheaper than a Hessian. With values alone there is none.
+        # Makes whatever progress is cheaper than a Hessian.
         return 0
 
     cdef int differentiate(self) except -1 nogil:
-        self.evaluate_stencil(1)
-        read_coarse(self.d, self.changes, self.gradient, self.precision)
+        # Sets `gradient` and `precision`.
         return 0
 
     cdef double differentiate_finely(self) except -1 nogil:
-        # Returns the truncation error.
-        self.evaluate_stencil(REACH)
-        read_fine(self.d, self.changes, self.gradient, self.precision)
-        return truncation_in(self.d, self.changes)
+        # The same by a higher order, and returns the truncation error.
+        return INFINITY
 
     cdef Refinement refinement(self) noexcept nogil:
-        return Refinement(
-            curvature=fmin(fmax(3e-3, 1e7 * self.rounding), 0.1),
-            tolerance=1e-8 * self.d,
-            noise=2 * self.d * self.d * self.rounding,
-            flattest=0.9,
-        )
+        return Refinement(0.0, 0.0, 0.0, 0.0)
 
     cdef void stretch(self, int k, double factor) noexcept nogil:
         cdef int i
         for i in range(self.d):
             self.axes[k * self.d + i] *= factor
 
-    cdef double headroom(self, const double* step) noexcept nogil:
+    cdef double largest_multiple(self, const double* step) noexcept nogil:
         # The most that this step may be multiplied by.
         cdef double longest, most = INFINITY
         cdef int i
@@ -110,28 +129,6 @@ cdef class Newton:
             longest = LONGEST_LOG_STEP if self.objective.is_bounded(i) else LONGEST_STEP
             most = min(most, longest / fabs(step[i]))
         return most
-
-    cdef int evaluate_stencil(self, int reach) except -1 nogil:
-        cdef int i, j, k, d = self.d, waiting = 0, done = 0, lines = d * (d + 1) // 2
-        if not self.changes:
-            self.changes = take(&self.arena, 2 * REACH * lines)
-        for j in range(d):
-            for k in range(j + 1):
-                for i in range(d):
-                    self.work[waiting * d + i] = self.axes[j * d + i] + (
-                        self.axes[k * d + i] if k < j else 0.0
-                    )
-                waiting += 1
-                if (waiting + 1) * d > eigen_work(d) or done + waiting == lines:
-                    self.objective.along(
-                        Lines(self.x, self.work, waiting, &STENCIL[0], 2 * reach, NULL),
-                        self.changes + 2 * reach * done,
-                        NULL,
-                    )
-                    done, waiting = done + waiting, 0
-        for k in range(2 * reach * lines):
-            self.changes[k] -= self.log_density
-        return 0
 
     cdef int fit_axes(self) except -1 nogil:
         # Differentiates, and rescales the axes until their second differences are near
@@ -156,7 +153,7 @@ cdef class Newton:
                     factor = fmax(factor, shrinkage[j])
                     shrinkage[j] = fmax(1e-30, shrinkage[j] * sqrt(shrinkage[j]))
                 else:
-                    factor = fmin(fmin(factor, 1e3), self.headroom(self.axes + j * d))
+                    factor = fmin(fmin(factor, 1e3), self.largest_multiple(self.axes + j * d))
                     if factor < 30 or shrinkage[j] < 0.125:
                         continue
                 self.stretch(j, factor)
@@ -177,7 +174,7 @@ cdef class Newton:
         decrement[0] = 0.0
         for i in range(d):
             self.step[i] = 0.0
-        if not diagonalize(d, vectors, self.eigenvalues, self.work):
+        if not diagonalize(d, vectors, self.eigenvalues):
             return False
         copy(self.work, self.axes, d * d)
         multiply(d, vectors, self.work, False, self.axes)
@@ -189,9 +186,9 @@ cdef class Newton:
                 length = fmax(length, 1 / sqrt(size))
             decrement[0] += length * fabs(slope)
             settled &= 1 / self.slack < eigenvalue / self.curvature < self.slack or (
-                eigenvalue > floor and self.headroom(axis) < 2
+                eigenvalue > floor and self.largest_multiple(axis) < 2
             )
-            length = copysign(fmin(length, self.headroom(axis)), slope)
+            length = copysign(fmin(length, self.largest_multiple(axis)), slope)
             for i in range(d):
                 self.step[i] += length * axis[i]
             self.stretch(k, sqrt(self.curvature / size))

@@ -1,20 +1,15 @@
-"""Newton's method on an exact gradient, whose differences give the Hessian.
-
-A Hessian costs d gradients and an eigendecomposition, so in many dimensions most of the way is
-covered by L-BFGS (Nocedal, 1980), preconditioned by the last Hessian.
-"""
+# Newton's derivatives from an exact gradient, whose differences give the Hessian.
+#
+# A Hessian costs d gradients and an eigendecomposition, so unless that is cheap, most of the way is
+# covered by L-BFGS (Nocedal, 1980), preconditioned by the last Hessian.
 
 cimport cython
 from libc.math cimport INFINITY, fabs, fmax, fmin, isfinite, sqrt
 
 from .arena cimport take
-from .matrices cimport apply, copy, dot, multiply
-from .newton cimport Newton, Refinement
-from .objective cimport Lines, Objective
 
 cdef enum:
     HISTORY = 12
-    CHEAP_HESSIAN = 8  # up to this dimension its gradients take no longer than one, in SIMD lanes
     MAX_BACKTRACKS = 20
     MAX_POLISHES = 10
 
@@ -27,9 +22,18 @@ cdef double NEAR_ENOUGH = 1e-3  # the squared decrement at which L-BFGS hands ov
 cdef class GradientNewton(Newton):
     """Maximizes an objective that has an exact gradient."""
 
-    def __init__(self, Objective objective):
+    cdef bint quasi_newton  # whether L-BFGS runs between Hessians
+    cdef double* slope  # the gradient at x, in the coordinates themselves
+    cdef double* trial
+    cdef double* trial_slope
+    cdef double* scaled
+    cdef double* moves  # L-BFGS's history: the latest steps, and the falls of the gradient in them
+    cdef double* falls
+
+    def __init__(self, Objective objective, bint quasi_newton):
         Newton.__init__(self, objective)
         cdef int d = self.d
+        self.quasi_newton = quasi_newton
         self.slack = 1e3  # differences of gradients stay precise over a wide range of steps
         self.slope, self.scaled = take(&self.arena, d), take(&self.arena, d)
         self.trial, self.trial_slope = take(&self.arena, d), take(&self.arena, d)
@@ -42,14 +46,14 @@ cdef class GradientNewton(Newton):
         cdef double* fall
         cdef double longest, product, factor = 1.0
         self.objective.gradient_at(self.x, &self.log_density, self.slope)
-        for _ in range(20 + d // 2 if d > CHEAP_HESSIAN else 0):
+        for _ in range(20 + d // 2 if self.quasi_newton else 0):
             self.find_quasi_newton_step(pairs, factor)
             product = dot(d, self.step, self.slope)
             if not product > NEAR_ENOUGH:
                 break
             # Until a step has measured the curvature, it goes one of the axes' sds at most.
             longest = 1.0 if pairs else fmin(1.0, sqrt(factor / product))
-            if not self.backtrack(fmin(longest, self.headroom(self.step))):
+            if not self.backtrack(fmin(longest, self.largest_multiple(self.step))):
                 break
             for i in range(d):
                 self.step[i] = self.trial[i] - self.x[i]

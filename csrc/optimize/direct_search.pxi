@@ -3,19 +3,16 @@
 from libc.math cimport INFINITY, fabs, fmax, fmin, ldexp, sqrt
 
 from .arena cimport Arena, release, take
-from .matrices cimport apply, copy, factorize
-from .mode cimport ENDLESS, ROUGH, UNFINISHED, Mode
-from .objective cimport Lines, Objective
 from .quasi_random cimport logit, uniform
 
 
 cdef enum:
     POLL_LENGTH = 42  # the steps along each direction: 4**-20 to 1, both ways
-    BLOCK = 64
+    BLOCK = 64  # the most distances that are tried at once
 
 
-cdef inline double distance_to_fall(
-    Objective objective, const Mode* mode, const double* direction, double sign
+cdef double distance_to_fall(
+    Objective objective, const Maximum* mode, const double* direction, double sign
 ) except -1 nogil:
     # The multiple of a direction at which the log density has fallen by 1/2; inf if it never does.
     cdef double[BLOCK] steps, values
@@ -43,7 +40,7 @@ cdef inline double distance_to_fall(
     return INFINITY
 
 
-cdef inline int scale_to_fall(Objective objective, Mode* mode, double* direction) except -1 nogil:
+cdef int scale_to_fall(Objective objective, Maximum* mode, double* direction) except -1 nogil:
     # Scales a direction to the longer of its two distances. False, with `escape` set, if endless.
     cdef double sign, distance, longer = 0.0
     cdef int i
@@ -59,13 +56,13 @@ cdef inline int scale_to_fall(Objective objective, Mode* mode, double* direction
     return True
 
 
-cdef inline int measure_axes(Objective objective, Mode* mode, double* work) except -1 nogil:
-    # Gives the axes the lengths that ROUGH describes. False if the density is endless.
+cdef int measure_axes(Objective objective, Maximum* mode, double* work) except -1 nogil:
+    # Scales the axes to where the log density has fallen by 1/2. False if it never does.
     cdef int i, k, longest = 0, d = objective.d
     cdef double* upright = work
     cdef double* oblique = work + d * d
     cdef double elongation = 0.0
-    # In length over width. Rounding makes an endless ridge look about 1e15 long.
+    # A ridge with a greater length over width counts as level: rounding ends one at about 1e15.
     cdef double flat_ridge = 1e11
     copy(oblique, mode.axes, d * d)
     for i in range(d):
@@ -86,14 +83,14 @@ cdef inline int measure_axes(Objective objective, Mode* mode, double* work) exce
                 mode.escape[i] = oblique[longest * d + i]
         return False
     # Newton's axes may have collapsed against a wall, so those that span more are the better.
-    cdef double log_volume = factorize(d, upright, mode.sds, mode.lu, mode.pivots)
-    if log_volume + 1 > factorize(d, oblique, mode.sds, mode.lu, mode.pivots):
+    cdef double log_volume = equilibrate(d, upright, mode.sds, mode.scaled_axes)
+    if log_volume + 1 > equilibrate(d, oblique, mode.sds, mode.scaled_axes):
         oblique = upright
     copy(mode.axes, oblique, d * d)
     return True
 
 
-cdef inline int move_along(Objective objective, Mode* mode, double* direction) except -1 nogil:
+cdef int move_along(Objective objective, Maximum* mode, double* direction) except -1 nogil:
     # Takes the best of a wide range of steps, if that is an improvement.
     cdef double[POLL_LENGTH] steps, values
     cdef double best = 0.0
@@ -109,12 +106,12 @@ cdef inline int move_along(Objective objective, Mode* mode, double* direction) e
     return 0
 
 
-cdef inline int pattern_search(
-    Objective objective, Mode* mode, const double* generators, double* work
+cdef int pattern_search(
+    Objective objective, Maximum* mode, const double* generators, double* work
 ) except -1 nogil:
-    # Searches in turn along the coordinates, the axes, quasi-random blends of them and the way come
-    # so far, which lets it follow the kinks and walls that stop Newton's method. False if it does
-    # not converge.
+    # Searches in turn along the coordinates, the axes, quasi-random blends of the axes and the
+    # total move so far. So it can follow the kinks and walls that stop Newton's method. False
+    # if it does not converge.
     cdef int i, k, sweep, misses = 0, d = objective.d, count = 4 * d - 1
     cdef double* direction = work
     cdef double* origin = work + d
@@ -145,20 +142,20 @@ cdef inline int pattern_search(
     return False
 
 
-cdef inline int finish_directly(
-    Objective objective, Mode* mode, const double* generators, bint exhausted
+cdef int finish_directly(
+    Objective objective, Maximum* mode, const double* generators, bint exhausted
 ) except -1 nogil:
-    # Takes a mode from where Newton's method stopped, and sets its `top`.
+    # Takes a mode from where Newton's method stopped, and sets its `kind`.
     cdef int d = objective.d
     cdef Arena arena = NULL
     cdef double* work = take(&arena, 2 * d * (d + 1))
     try:
         if not measure_axes(objective, mode, work):
-            mode.top = ENDLESS
+            mode.kind = ENDLESS
         elif not pattern_search(objective, mode, generators, work) or exhausted:
-            mode.top = UNFINISHED
+            mode.kind = UNFINISHED
         else:
-            mode.top = ROUGH if measure_axes(objective, mode, work) else ENDLESS
+            mode.kind = ROUGH if measure_axes(objective, mode, work) else ENDLESS
     finally:
         release(arena)
     return 0

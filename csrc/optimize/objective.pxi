@@ -1,11 +1,11 @@
-"""A target as the mode search reads it: along lines, with some coordinates perhaps held fixed."""
+# A target as the search reads it: along lines, with some coordinates perhaps held fixed.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN, fabs, isnan
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from .arena cimport release, take
+from .arena cimport Arena, release, take
 from ..tape.target cimport Target
 
 cdef double ONE = 1.0
@@ -13,9 +13,38 @@ cdef double ONE = 1.0
 cdef double SIGNAL_INTERVAL = 0.05
 
 
+# Points origin + steps[r] * directions[k], numbered k * length + r. A direction is a row.
+cdef struct Lines:
+    const double* origin
+    const double* directions
+    Py_ssize_t count
+    const double* steps
+    Py_ssize_t length
+    const double* reach  # if given, a point with a larger offset in a coordinate counts as -inf
+
+
 @cython.final
 cdef class Objective:
-    """`target` as a function of the rows that are not in `held`, a dict of values by row."""
+    """`target` as a function of the rows that are not in `held`, a dict of values by row.
+
+    A point, and a gradient, is a row. NaN and overflow give -inf, except in `strictly_at`.
+    """
+
+    cdef Target target
+    cdef int d  # the number of free coordinates, which all arrays below and all arguments have
+    cdef double* low  # the bounds of the natural values
+    cdef double* high
+    cdef double* least  # the range in which each coordinate can be evaluated
+    cdef double* most
+    cdef double* zeros
+
+    cdef Arena arena
+    cdef int* rows  # the target's row for each free coordinate
+    cdef double* held  # each of the target's rows is held at this value, or is free if it is NaN
+    cdef Py_ssize_t capacity
+    cdef double* points
+    cdef double* gradients
+    cdef double next_signal_check
 
     def __init__(self, Target target, dict held=None):
         cdef int row, i = 0, dimension = target.dimension
@@ -68,6 +97,7 @@ cdef class Objective:
         return self.along(Lines(self.zeros, point, 1, &ONE, 1, NULL), value, gradient)
 
     cdef double strictly_at(self, const double* point) except? -1 nogil:
+        # NaN raises an error that names the parameters' values.
         cdef double value
         self.lay(Lines(self.zeros, point, 1, &ONE, 1, NULL), 0, 1)
         self.target.evaluate(self.points, 1, &value)

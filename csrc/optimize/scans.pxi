@@ -1,30 +1,64 @@
-"""Scans of the log density, each of which offers starts for a local search."""
+# Scans of the log density, each of which offers starts for a local search.
 
 cimport cython
 from libc.math cimport INFINITY, M_PI, cos, fabs, fmax, fmin, pow, sin, sinh, sqrt
 
 from .arena cimport Arena, release, take
-from .matrices cimport apply, dot
-from .mode cimport Mode
-from .noise cimport rounding_along
-from .objective cimport Lines, Objective
 from .quasi_random cimport logit, uniform
-from .shortlist cimport allocate, offer
 
 cdef enum:
     BATCH = 32
     LONGEST_RAY = 160
+    LONGEST_LINE = 4096
+    MOST_STARTS = 128
 
 # How far a scan goes in a log or a logit, where users' formulas soon lose all their digits.
 cdef double FAR_LOG = 12.0
 cdef double RAY_LENGTH = 600.0  # in sds
-cdef double LEVEL = 0.01  # a smaller change from one point to the next is none
-cdef double BULK = 3.0  # until a ray has fallen this far below the mode, a NaN is no mere overflow
+cdef double LEVEL = 0.01  # a smaller change from one point to the next counts as level
+cdef double BULK = 3.0  # a NaN before a ray has fallen this far below the mode is an error
+
+
+# The highest of the points that a scan has offered as starts.
+cdef struct Shortlist:
+    int d, count, capacity
+    double* values  # the highest first
+    double** points
+
+
+cdef int allocate(Shortlist* starts, Arena* arena, int d, int most) except -1 nogil:
+    cdef double* rows = take(arena, most * d)
+    cdef int k
+    starts.d, starts.values, starts.points = d, take(arena, most), <double**>take(arena, most)
+    for k in range(most):
+        starts.points[k] = rows + k * d
+    return 0
+
+
+cdef void clear(Shortlist* starts, int capacity) noexcept nogil:
+    starts.count, starts.capacity = 0, capacity
+
+
+cdef void offer(
+    Shortlist* starts, double value, const double* origin, const double* direction, double step
+) noexcept nogil:
+    # Offers the point origin + step * direction.
+    cdef int i, k = min(starts.count, starts.capacity - 1)
+    cdef double* point = starts.points[k]
+    if not value > (starts.values[k] if k < starts.count else -INFINITY):
+        return
+    starts.count = k + 1
+    while k and starts.values[k - 1] < value:
+        starts.values[k], starts.points[k] = starts.values[k - 1], starts.points[k - 1]
+        k -= 1
+    starts.values[k], starts.points[k] = value, point
+    for i in range(starts.d):
+        point[i] = origin[i] + step * direction[i]
 
 
 cdef bint is_shoulder(const double* value, double top) noexcept nogil:
-    # Whether the fall from the top grows by a much smaller factor in the step to this value than in
-    # the steps before and after.
+    # Whether a ray flattens here: the drop below `kind` grows by a much smaller factor in the step
+    # to this value than in the steps before and after.
     cdef const double* before = value - 2
     cdef double[3] growth
     cdef int k
@@ -38,6 +72,20 @@ cdef bint is_shoulder(const double* value, double top) noexcept nogil:
 @cython.final
 cdef class Scanner:
     """`guesses` holds the rough centre and spread of the prior along each coordinate."""
+
+    cdef Objective objective
+    cdef int d
+    cdef Shortlist starts  # each scan offers its starts here
+    cdef double* centres  # of the priors, roughly
+    cdef double* spreads
+    cdef double* scales  # of the logistic distributions that stand in for the priors
+    cdef const double* generators
+
+    cdef Arena arena
+    cdef double* rows  # room for BATCH points or directions
+    cdef double* values
+    cdef double* reach
+    cdef Py_ssize_t drawn  # the number of quasi-random points so far
 
     def __init__(self, Objective objective, guesses):
         cdef int i, d = objective.d
@@ -87,7 +135,7 @@ cdef class Scanner:
                 self.offer_rows(BATCH)
         return 0
 
-    cdef int over_priors(self, const Mode* mode, int count) except -1 nogil:
+    cdef int over_priors(self, const Maximum* mode, int count) except -1 nogil:
         # Quasi-random points from the priors. Given a mode, each point takes only two coordinates
         # from the priors, such as a frequency and its phase, and the others from the mode.
         cdef int i, k, first, second, d = self.d
@@ -106,7 +154,7 @@ cdef class Scanner:
         self.drawn += count
         return 0
 
-    cdef int along_rays(self, const Mode* mode, int pairs, int length) except -1 nogil:
+    cdef int along_rays(self, const Maximum* mode, int pairs, int length) except -1 nogil:
         # Rays from a mode, in `pairs` of opposite directions among its own axes and both ways along
         # each coordinate. Each has `length` points, evenly spaced in the log of the distance.
         cdef double[LONGEST_RAY] radii
@@ -141,7 +189,7 @@ cdef class Scanner:
                 waiting = 0
         return 0
 
-    cdef int along_coordinate(self, const Mode* mode, int i, int length) except -1 nogil:
+    cdef int along_coordinate(self, const Maximum* mode, int i, int length) except -1 nogil:
         # Moves one coordinate of a mode through evenly spaced quantiles of its prior, and offers
         # the local maxima other than the mode's own.
         cdef Arena arena = NULL
@@ -170,7 +218,7 @@ cdef class Scanner:
             release(arena)
         return 0
 
-    cdef int at_landmark(self, const Mode* mode, int i, double u) except -1 nogil:
+    cdef int at_landmark(self, const Maximum* mode, int i, double u) except -1 nogil:
         # The point at which a mode would lie if coordinate i were held at u.
         cdef double sds = fmax(-10.0, fmin((u - mode.point[i]) / mode.sds[i], 10.0))
         cdef int k, d = self.d
@@ -181,8 +229,8 @@ cdef class Scanner:
             self.rows[k] = u if k == i else mode.point[k] + self.rows[k]
         return self.offer_rows(1)
 
-    cdef int keeps_digits(self, const Mode* mode, const double* point) except -1 nogil:
-        # Whether the formula does on the way to a point. If not, a rise there is an artefact.
+    cdef int keeps_digits(self, const Maximum* mode, const double* point) except -1 nogil:
+        # Whether the formula stays precise from the mode to a point. If not, a rise is rounding.
         cdef double share
         cdef bint far = False
         cdef int i, k, d = self.d
@@ -228,7 +276,7 @@ cdef class Scanner:
         for i in range(self.d):
             unit[i] /= length
 
-    cdef void limit_reach(self, const Mode* mode) noexcept nogil:
+    cdef void limit_reach(self, const Maximum* mode) noexcept nogil:
         cdef int i
         for i in range(self.d):
             self.reach[i] = INFINITY
@@ -236,8 +284,8 @@ cdef class Scanner:
                 self.reach[i] = fmin(fmax(FAR_LOG, 5 * mode.sds[i]), 4 * FAR_LOG)
 
     cdef int read_ray(
-        self, const Mode* mode, const double* direction, const double* radii, const double* values,
-        int length,
+        self, const Maximum* mode, const double* direction, const double* radii,
+        const double* values, int length,
     ) except -1 nogil:
         # Offers each point at which the density has stopped falling, before it falls again, and
         # each shoulder, which may be the flank of a narrow mode that the ray passes by.

@@ -6,10 +6,6 @@
 from libc.math cimport INFINITY, fabs
 
 from .arena cimport Arena, release, take
-from .matrices cimport copy
-from .mode cimport Mode
-from .scans cimport Scanner
-from .shortlist cimport clear, offer
 
 
 cdef enum:
@@ -22,11 +18,11 @@ cdef struct Move:
     int i, j  # swaps two coordinates, or negates one if they are the same
 
 
-cdef inline bint is_plausible(Scanner scanner, int i, double u) noexcept nogil:
+cdef bint is_plausible(Scanner scanner, int i, double u) noexcept nogil:
     return fabs(u - scanner.centres[i]) < 6 * scanner.spreads[i]
 
 
-cdef inline bint are_alike(Scanner scanner, const Mode* mode, int i, int j) noexcept nogil:
+cdef bint are_alike(Scanner scanner, const Maximum* mode, int i, int j) noexcept nogil:
     # Whether they have one range, and either the same prior or values that suit each other's.
     cdef const double* low = scanner.objective.low
     cdef const double* high = scanner.objective.high
@@ -38,7 +34,7 @@ cdef inline bint are_alike(Scanner scanner, const Mode* mode, int i, int j) noex
     )
 
 
-cdef inline int list_moves(Scanner scanner, const Mode* mode, Move* moves, int most) noexcept nogil:
+cdef int list_moves(Scanner scanner, const Maximum* mode, Move* moves, int most) noexcept nogil:
     # Their number, or 0 if that is over `most`.
     cdef int i, j, count = 0
     for i in range(scanner.d):
@@ -51,7 +47,7 @@ cdef inline int list_moves(Scanner scanner, const Mode* mode, Move* moves, int m
     return count
 
 
-cdef inline int try_moves(
+cdef int try_moves(
     Scanner scanner, const double* base, const Move* moves, int count, double* points,
     double* values,
 ) except -1 nogil:
@@ -65,7 +61,7 @@ cdef inline int try_moves(
     return scanner.objective.at(points, count, values)
 
 
-cdef inline int highest_of(const double* values, int count) noexcept nogil:
+cdef int highest_of(const double* values, int count) noexcept nogil:
     cdef int k, best = 0
     for k in range(count):
         if values[k] > values[best]:
@@ -73,9 +69,9 @@ cdef inline int highest_of(const double* values, int count) noexcept nogil:
     return best
 
 
-cdef inline int combine(
-    Scanner scanner, const Mode* mode, const Move* moves, int count, double* point, double* value,
-    double* work,
+cdef int combine(
+    Scanner scanner, const Maximum* mode, const Move* moves, int count, double* point,
+    double* value, double* work,
 ) except -1 nogil:
     # Applies the best move of coordinates that are still the mode's, while that raises the density.
     cdef Move* unused = <Move*>work
@@ -99,7 +95,7 @@ cdef inline int combine(
     return 0
 
 
-cdef inline int offer_images(Scanner scanner, const Mode* mode, int most_moves) except -1 nogil:
+cdef int offer_images(Scanner scanner, const Maximum* mode, int most_moves) except -1 nogil:
     # Does nothing if there are more moves than `most_moves`.
     cdef Arena arena = NULL
     cdef Move* moves = <Move*>take(&arena, most_moves)
@@ -122,7 +118,7 @@ cdef inline int offer_images(Scanner scanner, const Mode* mode, int most_moves) 
     return 0
 
 
-cdef inline int offer_repeats(Scanner scanner, const Mode* mode, const Mode* other) except -1 nogil:
+cdef int offer_repeats(Scanner scanner, const Maximum* mode, const Maximum* other) except -1 nogil:
     # Continues the step between a mode and each of its nearest in the list `other`, both ways. The
     # modes of a periodic likelihood go on far into the priors' tails, where scans are sparse.
     cdef double distance, step

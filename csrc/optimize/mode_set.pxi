@@ -1,26 +1,17 @@
-"""The distinct modes that local searches have reached, kept by their mass."""
+# The local search from one start, and the distinct modes that such searches have reached.
 
 cimport cython
-cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, fmax, fmin, sqrt
 
-from .arena cimport release, take
-from .direct_search cimport finish_directly
-from .gradient_newton cimport GradientNewton
-from .matrices cimport copy
-from .mode cimport ENDLESS, SMOOTH, UNFINISHED, Mode, describe, new_mode, repeats
-from .newton cimport CONVERGED, RISING, STALLED, Newton
-from .objective cimport Lines, Objective
+from .arena cimport Arena, release, take
 from .quasi_random cimport find_generators
 
-cnp.import_array()
-
 cdef enum:
-    KNOWN = STALLED + 1
     PATH = 8  # points on the way to a known mode
-    MANY_DEAD_ENDS = 2  # after these, such as a mixture's spikes, others get less time
+    MANY_UNSOUND = 2  # after so many unsound maxima, such as a mixture's spikes, runs are shorter
     RESTART = 100  # steps, after which Newton's method gets fresh axes
     MOST_BY_VALUES = 3  # up to this dimension a stencil of values costs less than the gradients
+    CHEAP_HESSIAN = 8  # and up to this one the gradients take no longer than one, in SIMD lanes
     MAX_MODES = 2000  # a density with more, such as a periodic one, has too many to integrate
 
 cdef double[PATH] PATH_STEPS = [0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0]
@@ -30,29 +21,34 @@ cdef double WORST_HESSIAN = 1e-2  # its relative error
 cdef double NEGLIGIBLE = 40.0  # a mode whose log mass is this far below the best takes no part
 
 
-cdef cnp.ndarray vector(const double* values, cnp.npy_intp d):
-    cdef cnp.ndarray result = cnp.PyArray_EMPTY(1, &d, cnp.NPY_DOUBLE, 0)
-    copy(<double*>result.data, values, d)
-    return result
-
-
-cdef cnp.ndarray transposed(const double* rows, cnp.npy_intp d):
-    cdef cnp.npy_intp[2] shape = [d, d]
-    cdef cnp.ndarray result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef Py_ssize_t i, k
-    for i in range(d):
-        for k in range(d):
-            (<double*>result.data)[i * d + k] = rows[k * d + i]
-    return result
-
-
 @cython.final
 cdef class ModeSet:
-    def __init__(self, Objective objective):
+    """A `costly` objective takes time in proportion to the points, however few they are."""
+
+    cdef Objective objective
+    cdef Newton newton
+    cdef int d
+    cdef double* generators  # of quasi-random points
+    cdef Maximum* first  # a list, the greatest mass first
+    cdef Maximum* best  # the first sound one, if any
+    cdef double highest  # the log density of the highest sound one
+    cdef double highest_of_all
+    cdef int count  # of those that were significant when they were found
+    cdef int maxima  # that were reached, counting those too low to keep
+    cdef int discoveries  # of sound modes whose mass was near the best, or above it
+    cdef int unsound_count
+
+    cdef Arena arena
+    cdef Maximum* spare
+    cdef double* work
+
+    def __init__(self, Objective objective, bint costly=False):
         self.objective, self.d = objective, objective.d
-        self.highest = self.record = -INFINITY
-        by_gradient = objective.target.exact_gradient and self.d > MOST_BY_VALUES
-        self.newton = (GradientNewton if by_gradient else Newton)(objective)
+        self.highest = self.highest_of_all = -INFINITY
+        if objective.target.exact_gradient and (self.d > MOST_BY_VALUES or costly):
+            self.newton = GradientNewton(objective, self.d > CHEAP_HESSIAN or costly)
+        else:
+            self.newton = ValueNewton(objective)
         self.work, self.generators = take(&self.arena, self.d), take(&self.arena, self.d)
         find_generators(self.d, self.generators)
 
@@ -60,30 +56,30 @@ cdef class ModeSet:
         release(self.arena)
 
     cdef int maximize_from(
-        self, const double* point, double log_density, const double* widths, bint trusting
+        self, const double* point, double log_density, const double* widths, bint by_hill_valley
     ) except -1 nogil:
-        # Adds the mode that a start leads to, if it is new. If `trusting`, a start from which the
-        # density rises all the way to a known mode is taken to lead there.
+        # Adds the mode that a start leads to, if it is new. If `by_hill_valley`, a start from
+        # which the density rises all the way to a known mode is taken to lead there.
         cdef int progress, _
         cdef double gain
         if self.is_full():
             return 0
         if not self.spare:
-            self.spare = new_mode(&self.arena, self.d)
+            self.spare = new_maximum(&self.arena, self.d)
         self.newton.start(point, log_density, widths)
-        if self.leads_to_known(INFINITY if trusting else 0.1):
+        if self.leads_to_known(INFINITY if by_hill_valley else 0.1):
             return 0
         for _ in range(3):
             progress = self.run_newton(widths)
             if progress == KNOWN:
                 return 0
             self.read_newton(self.spare)
-            if not self.is_worth_finishing(self.spare, progress == CONVERGED):
+            if not self.is_worth_refining(self.spare, progress == CONVERGED):
                 self.maxima += progress == CONVERGED
                 return 0
             self.finish(self.spare)
             gain = self.spare.log_density - self.newton.log_density
-            if gain < (1e-9 if self.spare.top == UNFINISHED and not self.dead_ends else 1.0):
+            if gain < (1e-9 if self.spare.kind == UNFINISHED and not self.unsound_count else 1.0):
                 break
             # The direct search has got past what stopped Newton's method, which may now go on.
             self.newton.start(self.spare.point, self.spare.log_density, widths)
@@ -95,7 +91,7 @@ cdef class ModeSet:
         cdef int number, progress = RISING, stalls = 0
         cdef double at_restart = self.newton.log_density
         cdef int most = self.newton.most_steps
-        if self.dead_ends >= MANY_DEAD_ENDS:
+        if self.unsound_count >= MANY_UNSOUND:
             most = min(most, RESTART)
         for number in range(1, most + 1):
             progress = self.newton.iterate(COARSE)
@@ -114,7 +110,7 @@ cdef class ModeSet:
             self.newton.start(self.work, at_restart, widths)
         return progress
 
-    cdef bint matters(self, const Mode* mode) noexcept nogil:
+    cdef bint is_significant(self, const Maximum* mode) noexcept nogil:
         return mode.sound and (
             mode.log_mass > self.best.log_mass - NEGLIGIBLE or mode.log_density >= self.highest
         )
@@ -123,23 +119,12 @@ cdef class ModeSet:
         return self.count >= MAX_MODES
 
     cdef list to_list(self):
-        # The fields of `inference.modes.Mode`, for the unsound modes and those that matter.
-        cdef Mode* mode = self.first
+        # The significant modes and the unsound ones, the greatest mass first.
+        cdef Maximum* mode = self.first
         found = []
         while mode:
-            if not mode.sound or self.matters(mode):
-                found.append((
-                    vector(mode.point, self.d),
-                    mode.log_density,
-                    transposed(mode.axes, self.d),
-                    vector(mode.sds, self.d),
-                    mode.log_mass,
-                    mode.rounding,
-                    mode.top == SMOOTH,
-                    mode.sound,
-                    mode.top != UNFINISHED,
-                    vector(mode.escape, self.d) if mode.top == ENDLESS else None,
-                ))
+            if not mode.sound or self.is_significant(mode):
+                found.append(to_python(mode, self.d))
             mode = mode.next
         return found
 
@@ -149,8 +134,8 @@ cdef class ModeSet:
         cdef double[PATH] values
         cdef double distance, previous = self.newton.log_density
         cdef const double* x = self.newton.x
-        cdef Mode* mode = self.best
-        cdef Mode* nearest = NULL
+        cdef Maximum* mode = self.best
+        cdef Maximum* nearest = NULL
         cdef int i
         while mode:
             distance = 0.0
@@ -170,18 +155,18 @@ cdef class ModeSet:
             previous = values[i]
         return True
 
-    cdef void read_newton(self, Mode* mode) noexcept nogil:
+    cdef void read_newton(self, Maximum* mode) noexcept nogil:
         cdef double sd = 1 / sqrt(self.newton.curvature)
         cdef int i
-        mode.top, mode.log_density = SMOOTH, self.newton.log_density
+        mode.kind, mode.log_density = SMOOTH, self.newton.log_density
         mode.rounding = self.newton.rounding
         for i in range(self.d):
             mode.point[i], mode.escape[i] = self.newton.x[i], 0.0
         for i in range(self.d * self.d):
             mode.axes[i] = sd * self.newton.axes[i]
 
-    cdef bint is_worth_finishing(self, Mode* mode, bint converged) noexcept nogil:
-        cdef Mode* known = self.first
+    cdef bint is_worth_refining(self, Maximum* mode, bint converged) noexcept nogil:
+        cdef Maximum* known = self.first
         cdef double end
         cdef int i
         if not known:
@@ -190,12 +175,13 @@ cdef class ModeSet:
             describe(mode, self.d)
             if mode.log_mass < self.best.log_mass - 1.5 * NEGLIGIBLE:
                 return mode.log_density > self.highest
-        elif mode.log_density < (self.highest if self.best else self.record) - 200:
+        elif mode.log_density < (self.highest if self.best else self.highest_of_all) - 200:
             return False  # the axes of a search that stalled say nothing about its mass
-        if not converged and self.dead_ends >= MANY_DEAD_ENDS and mode.log_density < self.record:
-            return False
+        if not converged and self.unsound_count >= MANY_UNSOUND:
+            if mode.log_density < self.highest_of_all:
+                return False
         # Next to a bound such as 1 the parameter's own rounding makes local maxima.
-        for i in range(self.d if mode.log_density < self.record + 1 else 0):
+        for i in range(self.d if mode.log_density < self.highest_of_all + 1 else 0):
             for end in (self.objective.least[i], self.objective.most[i]):
                 if fabs(end) < 700 and fabs(end - mode.point[i]) < 10:
                     return False
@@ -205,8 +191,8 @@ cdef class ModeSet:
             known = known.next
         return True
 
-    cdef int finish(self, Mode* mode) except -1 nogil:
-        # Takes Newton's point to the very top, or else hands it to the direct search.
+    cdef int finish(self, Maximum* mode) except -1 nogil:
+        # Takes Newton's point to the exact mode, or else hands it to the direct search.
         cdef int progress = RISING, _
         cdef double fine
         self.newton.measure_rounding()
@@ -225,9 +211,9 @@ cdef class ModeSet:
         describe(mode, self.d)
         return 0
 
-    cdef void add(self, Mode* mode) noexcept nogil:
-        cdef Mode** link = &self.first
-        cdef Mode* known = self.first
+    cdef void add(self, Maximum* mode) noexcept nogil:
+        cdef Maximum** link = &self.first
+        cdef Maximum* known = self.first
         while known:
             if repeats(mode, known, self.d, self.work):
                 return
@@ -238,11 +224,11 @@ cdef class ModeSet:
         link[0] = mode
         self.spare = NULL
         self.maxima += 1
-        self.dead_ends += not mode.sound
-        self.record = fmax(self.record, mode.log_density)
+        self.unsound_count += not mode.sound
+        self.highest_of_all = fmax(self.highest_of_all, mode.log_density)
         if mode.sound:
             self.highest = fmax(self.highest, mode.log_density)
             if not self.best or mode.log_mass > self.best.log_mass:
                 self.best = mode
-            self.count += self.matters(mode)
+            self.count += self.is_significant(mode)
             self.discoveries += mode.log_mass > self.best.log_mass - NEGLIGIBLE / 3
