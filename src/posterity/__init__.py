@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from .export import to_arviz
     from .inference.choice import bayes_factor, fit
     from .inference.density import Density
-    from .inference.fit import Fit
     from .inference.importance import importance
     from .inference.laplace import laplace
     from .inference.maximum import map_estimate
     from .inference.mcmc import mcmc
     from .inference.quadrature import quadrature
+    from .model.fit import Fit
     from .model.likelihood import Factor
     from .model.model import Model
 
@@ -76,7 +76,7 @@ _HOMES = {
     "Censored": "distributions.censored",
     "bayes_factor": "inference.choice",
     "fit": "inference.choice",
-    "Fit": "inference.fit",
+    "Fit": "model.fit",
     "importance": "inference.importance",
     "mcmc": "inference.mcmc",
     "laplace": "inference.laplace",

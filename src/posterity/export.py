@@ -18,9 +18,9 @@ from .errors import ComputationError, ignoring_underflow
 from .graph import Variable, sample
 from .graph.batches import last_axis_first
 from .graph.plan import Plan
-from .inference.fit import Fit, require_fit
 from .model import pointwise
 from .model.data import ONLY
+from .model.fit import Fit, require_fit
 from .summaries.routes import Subject
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from .._typing import Rng
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..graph.analysis import Analysis
+from ..model.fit import ExactFit, Fit, require_fit
 from ..model.model import Model, require_model
 from ..model.problem import Problem
 from ..summaries.routes import DEFAULT_DRAWS, settings
-from .fit import ExactFit, Fit, require_fit
 from .importance import sample_posterior
 from .mcmc import sample_chains
 from .quadrature import MOST_NODES, Unsettled, integrate

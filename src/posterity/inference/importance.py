@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs import draw_count, require_memory
+from .._kernels.integrate.continuation import ContinuedDensity
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._typing import Floats, Rng
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..graph import Draws
+from ..model.fit import ExactFit, Fit
 from ..model.model import Model, require_model
 from ..model.problem import Problem
 from ..summaries.routes import DEFAULT_DRAWS
-from .continuation import continued, noisy_ends
-from .fit import ExactFit, Fit
-from .modes import Mode, find_modes
+from .modes import Mode, find_modes, noisy_ends
 from .proposal import Proposal, fit_to_gradients
 from .smoothing import pareto_smooth
 
@@ -95,7 +95,7 @@ class Sampler:
 
     def __init__(self, problem: Problem, modes: list[Mode]) -> None:
         self.problem, self.modes, self.frame = problem, modes, modes[0]
-        self.density = continued(problem, noisy_ends(problem, modes), to_bounds=False)
+        self.density = ContinuedDensity(problem.target, False, noisy_ends(problem, modes))
         self.dimension = len(self.frame.point)
 
     def adapt(self, key: Key, draws: int, rounds: int | None) -> tuple[Weighted, float, float]:

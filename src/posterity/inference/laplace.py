@@ -14,10 +14,10 @@ from ..distributions.normal import NormalLaw
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
 from ..graph import Block, Law, Variable
+from ..model.fit import ExactFit, Fit
 from ..model.model import Model, require_model
 from ..model.problem import Problem
 from ..summaries import Summary
-from .fit import ExactFit, Fit
 from .laplace_check import LaplaceCheck
 from .maximum import Start, highest_maximum, local_maxima, require_untransformed
 from .modes import Mode, describe_point, sound_modes

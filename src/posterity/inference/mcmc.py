@@ -18,12 +18,12 @@ from .._typing import Rng
 from ..errors import ignoring_underflow
 from ..estimate import Estimate
 from ..graph import Draws
+from ..model.fit import ExactFit, Fit
 from ..model.model import Model, require_model
 from ..model.problem import Problem
 from .chains.bridge import bridge_sample
 from .chains.ensemble import CHAINS, GROUPS, Ensemble, Spread
 from .chains.stopping import Run, converge, diagnosed
-from .fit import ExactFit, Fit
 from .importance import require_within_reach
 
 THREAD_COST = 150.0  # nanoseconds a point, below which handing work to a thread takes longer

@@ -26,10 +26,10 @@ from ..graph import Variable
 from ..graph.arrays import Indexed
 from ..graph.deferred import Deferred, Missing
 from ..graph.expressions import Constant
+from ..model.fit import Fit
 from ..model.model import Model
 from ..summaries import Summary
 from ..summaries.monte_carlo.simulation import TASKS_AHEAD, Settings
-from .fit import Fit
 from .quadrature.fit import MAX_DIMENSION
 
 Method = Callable[[Model, Key], Fit]

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ..distributions import Distribution
-from ..errors import holding_warnings
+from ..errors import ComputationError, brief, holding_warnings
 from ..estimate import Estimate
 from ..graph import Variable
 from ..graph.analysis import Analysis
 from ..graph.arrays import Indexed, concatenate
+from ..graph.expressions import Constant
 from ..graph.identity import substitute
 from ..graph.tails import UNKNOWN
 from ..summaries import Summary, summary
@@ -185,3 +186,22 @@ class PriorFit(Fit):
 
     def groups(self) -> Variable:
         raise TypeError("before any data every group is a new one; use population()")
+
+
+class ExactFit(Fit):
+    """The posterior of a model whose parameters are all discrete, whichever method was asked."""
+
+    method = "exact"
+
+    def __init__(self, model: Model, problem: Problem) -> None:
+        assert problem.combinations is not None
+        total = float(problem.target(np.empty((0, 1)))[0])
+        if total == -np.inf:
+            raise ComputationError("the data are impossible at every value that the priors allow")
+        log_evidence = Estimate(total, 0.0, self.method, len(problem.combinations))
+        super().__init__(model, problem, Constant(np.empty(0)), log_evidence)
+
+
+def require_fit(label: str, fit: object) -> None:
+    if not isinstance(fit, Fit):
+        raise TypeError(f"{label} must be a fit, such as po.fit(model), not {brief(fit)}")

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 import numpy as np
 
-from .._kernels.integrate.posterior import MOST_NODES
 from .._typing import Array, Floats, Numbers
 from ..distributions import Beta, Distribution, Gamma, Normal
 from ..graph import Block, Law, Variable
-from ..inference.quadrature import GridPosterior, Unsettled, integrate
+from ..inference.quadrature import MOST_NODES, GridPosterior, Unsettled, integrate
 from ..model.problem import Problem
 from .conjugates import Data
 from .groups_law import GroupsLaw

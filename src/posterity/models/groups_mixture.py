@@ -13,6 +13,7 @@ import numpy as np
 from .._kernels.distributions import densities, quantiles
 from .._kernels.groups.gauss_rules import gauss_rules, refine
 from .._kernels.optimize.roots import find_roots
+from .._kernels.quadrature.posterior import Rows
 from .._typing import Array, Floats
 from ..errors import ComputationError, holding_warnings
 from ..inference.quadrature import GridPosterior
@@ -159,7 +160,7 @@ class Mixtures:
     @cached_property
     def rules(self) -> Rules:
         """Grows the rule's rows and its columns for as long as that moves a few groups' answers."""
-        grid, distinct = self.posterior.rows(1, 3 * SIZES[-1] // 2 + 1), self._distinct[0]
+        grid, distinct = Rows(self.posterior.adaptive, 1, 3 * SIZES[-1] // 2 + 1), self._distinct[0]
         first, second = self.posterior.problem.coordinates
 
         @cache

@@ -23,8 +23,8 @@ from ..graph import Expression, Variable
 from ..graph.batches import flatten
 from ..graph.identity import the_only
 from ..inference.density import Density
-from ..inference.fit import Fit
 from ..inference.quadrature import GridPosterior
+from ..model.fit import Fit
 from ..model.model import Model
 from ..model.priors import Prior, Priors
 from .conjugates import BetaConjugate, Conjugate, GammaConjugate, NormalConjugate

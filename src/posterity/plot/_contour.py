@@ -10,10 +10,10 @@ import numpy as np
 from .._inputs import OPEN_PROBABILITY, observations
 from .._typing import Floats
 from ..errors import brief, ignoring_underflow
-from ..inference.fit import Fit
 from ..inference.laplace import LaplaceFit, laplace_of
 from ..inference.quadrature import MOST_NODES, integrate
 from ..model.coordinates import Coordinate
+from ..model.fit import Fit
 from ..model.model import Model
 from ._axes import VERBATIM, add_legend, apply_style, axes_or_new, only_style, percent, unlabelled
 

@@ -1,6 +1,6 @@
 """Posteriors of 1 to 3 parameters by adaptive trapezoid rules."""
 
-from ..._kernels.integrate.posterior import MOST_NODES
+from ..._kernels.quadrature.posterior import MOST_NODES
 from .failures import Unsettled
 from .fit import QuadratureFit, integrate, quadrature
 from .posterior import GridPosterior

@@ -1,22 +1,25 @@
 """The posterior mean of a smooth function, on a grid that adapts to that function."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ..._kernels.integrate.expectation import Failure
-from ..._kernels.integrate.posterior import MOST_NODES, Quadrature, Stopped
+from ..._kernels.quadrature.posterior import MOST_NODES, Failure, Quadrature, Stopped
 from ..._typing import Floats
 from ...errors import ComputationError
 from ...estimate import Estimate
 from ...graph import Variable
 from ...graph.plan import Function
 from ...summaries.analytic.smooth import steep_arguments
-from .failures import TOO_HEAVY, failed_mean
-from .grid import FittedGrid
+from .failures import Unsettled, refusal
+
+if TYPE_CHECKING:
+    from .posterior import GridPosterior
 
 MOST_VALUES = 2**24  # of a function with many entries, over all nodes
 # An argument, or a phase, that varies less over the fit's nodes hides nothing between them.
@@ -28,6 +31,7 @@ HELD_SLACK = 100.0
 # In three dimensions, a mean that lies far out in a tail can take millions of nodes. Unless more
 # digits were asked for, one that needs over so many is found to a looser relative error.
 QUICK_NODES, USUAL_RTOL, LOOSE_RTOL = 2**17, 1e-8, 1e-4
+TOO_HEAVY = "the mean does not exist, or its tail is too heavy to sum"
 CAUSES = {"the function is NaN": Failure.IS_NAN, TOO_HEAVY: Failure.OVERFLOWS}
 
 Integrand = Callable[[Floats], Floats]
@@ -56,10 +60,10 @@ def _guides(source: Variable, steps: Sequence[Variable], fitted: Quadrature) -> 
 
 @np.errstate(all="ignore")
 def expectation(
-    source: Variable, grid: FittedGrid, function: Integrand, tol: float, steps: Sequence[Variable]
+    source: GridPosterior, function: Integrand, tol: float, steps: Sequence[Variable]
 ) -> Estimate | None:
     """None if the function is too rough, or has too many entries, for quadrature."""
-    fitted = grid.current()
+    fitted = source.current()
     shape = np.shape(function(fitted.origin[:, None]))[:-1]
     if not 0 < math.prod(shape) * fitted.size <= MOST_VALUES:
         return None
@@ -74,7 +78,7 @@ def expectation(
 
         most_nodes = min(MOST_NODES, MOST_VALUES // (math.prod(shape) + count))
         quick_nodes, found, rtol = max(QUICK_NODES, 4 * fitted.size), None, 0.0
-        may_loosen = len(fitted.origin) == 3 and tol == math.inf and grid.rtol >= USUAL_RTOL
+        may_loosen = len(fitted.origin) == 3 and tol == math.inf and source.rtol >= USUAL_RTOL
         if may_loosen and not guides and quick_nodes < most_nodes:
             rtol = LOOSE_RTOL
             with suppress(Stopped):
@@ -83,10 +87,12 @@ def expectation(
             found = found or fitted.means(rows, count, tol, most_nodes, rtol)
             means, errors, spreads, failures, nodes = found
         except Stopped as stopped:
-            if refusal := failed_mean(stopped, grid.problem):
-                raise refusal from None
-            return None
-        if fitted.density is None and (guides or np.any(errors > HELD_SLACK * grid.rtol * spreads)):
+            error = refusal(stopped, source.problem, source.rtol, f"{TOO_HEAVY},")
+            if isinstance(error, Unsettled):  # the function is only too rough, so draws may serve
+                return None
+            raise error from None
+        is_held = fitted.density is None
+        if is_held and (guides or np.any(errors > HELD_SLACK * source.rtol * spreads)):
             return None
         estimate = Estimate(means.reshape(shape), errors.reshape(shape), "quadrature", nodes)
         causes = CAUSES.items() if failures.any() else ()

@@ -4,18 +4,16 @@ import math
 from contextlib import suppress
 
 from ..._inputs import Domain, scalar
-from ..._kernels.integrate.posterior import MOST_NODES, Quadrature, Stopped
+from ..._kernels.quadrature.posterior import MOST_NODES, Quadrature, Stopped
 from ..._typing import Floats
 from ...errors import ComputationError, ignoring_underflow
 from ...estimate import Estimate
+from ...model.fit import ExactFit, Fit
 from ...model.model import Model, require_model
 from ...model.problem import Problem
-from ..continuation import continued, noisy_ends
-from ..fit import ExactFit, Fit
-from ..modes import find_modes
-from .failures import failed_fit
-from .grid import FittedGrid
-from .posterior import GridPosterior
+from ..modes import find_modes, noisy_ends
+from .failures import refusal
+from .posterior import GridPosterior, continued
 
 MAX_DIMENSION = 3
 DEFAULT_RTOL = 1e-8
@@ -40,7 +38,7 @@ class QuadratureFit(Fit):
         if any(each.shape or each.is_transformed for each in parameters):
             return None
         with suppress(ComputationError):  # each question then meets it, or not, by itself
-            return self.joint.grid.current().table(levels)
+            return self.joint.current().table(levels)
         return None
 
 
@@ -102,11 +100,11 @@ def integrate(
             f"rtol = {min(rtol, TOLERANCE.high):g}"
         )
     ends = noisy_ends(problem, modes)
-    density = continued(problem, ends, to_bounds=True)
+    density = continued(problem, ends)
     try:
         fitted = Quadrature(density, modes, problem.funnel, rtol, rounding, most_nodes, for_table)
     except Stopped as stopped:
-        raise failed_fit(stopped, problem, rtol, most_nodes) from None
+        raise refusal(stopped, problem, rtol) from None
     log_evidence = Estimate(*fitted.log_evidence, "quadrature", fitted.size)
-    grid = FittedGrid(fitted, problem, ends, rtol)
-    return QuadratureFit(model, grid.problem, GridPosterior(grid), log_evidence)
+    joint = GridPosterior(fitted, problem, ends, rtol)
+    return QuadratureFit(model, joint.problem, joint, log_evidence)

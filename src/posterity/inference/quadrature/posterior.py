@@ -5,22 +5,42 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..._kernels.integrate.marginal import MarginalTable
-from ..._kernels.integrate.posterior import MOST_NODES, Stopped
-from ..._kernels.integrate.rows import Rows
+from ..._kernels.integrate.continuation import ContinuedDensity
+from ..._kernels.quadrature.posterior import (
+    JointSampler,
+    MarginalTable,
+    Quadrature,
+    Stopped,
+)
 from ..._kernels.random import samplers
-from ..._typing import Array, Numbers
+from ..._kernels.tape.target import Target
+from ..._typing import Array, Floats, Numbers
 from ...estimate import Estimate
 from ...graph import Block, Law, Variable
+from ...model.coordinates import Reach
 from ...model.problem import Problem
 from .expectation import Integrand, expectation
-from .failures import failed_fit
-from .grid import FittedGrid
 
 ROUGHEST = 1e-3  # a marginal with a larger error, from a grid that cannot adapt, is left to draws
+WITNESSES = 61  # the nodes at which foreign code is checked before it is trusted again
+
+NoisyEnds = Sequence[tuple[int, float, float, float]]
+
+
+def continued(problem: Problem, ends: NoisyEnds) -> ContinuedDensity:
+    """The problem's log density, continued near its bounds and past `ends`."""
+    target = problem.target
+    if problem.normalized:  # then a parameter whose own value no term reads may leave the doubles
+        coordinates = tuple(
+            c if target.reads_natural(axis) else c._replace(reach=Reach.LOGS)
+            for axis, c in enumerate(target.coordinates)
+        )
+        target = target if coordinates == target.coordinates else Target(coordinates, target.terms)
+    return ContinuedDensity(target, True, ends)
 
 
 class Marginal(Law):
@@ -59,6 +79,17 @@ class Marginal(Law):
         return Marginal(self.tables, np.asarray(self.which.take(positions)))
 
 
+@dataclass
+class Rebuilt:
+    """The parts of a posterior that do not pickle, and are built again on first use."""
+
+    adaptive: Quadrature | None = None
+    sampler: JointSampler | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Rebuilt, ()
+
+
 class GridPosterior(Variable):
     """The unconstrained parameters, jointly.
 
@@ -66,19 +97,40 @@ class GridPosterior(Variable):
     depends on what was asked before it, or on which thread builds it.
     """
 
-    is_random = True
-    is_continuous = True
+    is_random = is_continuous = True
 
-    def __init__(self, grid: FittedGrid) -> None:
-        self.grid, self.rtol, self.shape = grid, grid.rtol, (len(grid.problem.coordinates),)
+    def __init__(self, fitted: Quadrature, problem: Problem, ends: NoisyEnds, rtol: float) -> None:
+        self.fitted, self.problem, self.ends, self.rtol = fitted, problem.freeze(), ends, rtol
+        self.shape = (len(problem.coordinates),)
         self._marginals: dict[int, MarginalTable | None] = {}
+        self._witnesses: tuple[Floats, Floats] | None = None
+        self._built = Rebuilt(None if problem.calls_foreign_code else fitted)
+        if self._built.adaptive is None:
+            points = fitted.points[:, :: max(fitted.size // WITNESSES, 1)].copy()
+            self._witnesses = points, problem.target(points, strict=False)
 
     @property
-    def problem(self) -> Problem:
-        return self.grid.problem
+    def adaptive(self) -> Quadrature:
+        """The fit on the frozen density, from which questions may extend the grid."""
+        if self._built.adaptive is None:
+            self._built.adaptive = self.fitted.with_density(continued(self.problem, self.ends))
+        return self._built.adaptive
+
+    def current(self) -> Quadrature:
+        """The fit, confined to the nodes that it holds if its density has changed.
+
+        Freezing cannot copy all that foreign code reads, such as a file or a pointer's data.
+        """
+        if self._witnesses is None:
+            return self.adaptive
+        points, then = self._witnesses
+        with suppress(Exception):  # it raised nothing at these points before
+            if np.allclose(self.problem.target(points, strict=False), then, 1e-14, self.rtol / 10):
+                return self.adaptive
+        return self.fitted.with_density(None)
 
     def draw_block(self, block: Block, *parents: Array) -> Array:
-        sampler = self.grid.sampler
+        sampler = self._built.sampler = self._built.sampler or JointSampler(self.current())
         shape = (sampler.uniforms_needed, block.size)
         return sampler.draws(samplers.uniform.draw(block.key, shape, (0.0, 1.0), block.workers))
 
@@ -86,7 +138,7 @@ class GridPosterior(Variable):
         if number not in self._marginals:
             table = None
             with suppress(Stopped):  # draws will serve
-                table = self.grid.current().marginal(number)
+                table = self.current().marginal(number)
             usable = table is not None and table.error <= max(ROUGHEST, 2 * self.rtol)
             self._marginals[number] = table if usable else None
         return self._marginals[number]
@@ -99,11 +151,4 @@ class GridPosterior(Variable):
     def expectation(
         self, function: Integrand, tol: float | None, steps: Sequence[Variable] = ()
     ) -> Estimate | None:
-        return expectation(self, self.grid, function, math.inf if tol is None else tol, steps)
-
-    def rows(self, parameter: int, least: int) -> Rows:
-        """A compiled posterior of two parameters, in at least so many rows that fix `parameter`."""
-        try:
-            return Rows(self.grid.adaptive, parameter, least)
-        except Stopped as stopped:
-            raise failed_fit(stopped, self.problem, self.rtol, MOST_NODES) from None
+        return expectation(self, function, math.inf if tol is None else tol, steps)

@@ -6,32 +6,48 @@ from libc.math cimport INFINITY, exp, fabs, fmin, isfinite, log, sqrt
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
+from ..integrate.continuation cimport ContinuedDensity
 from ..simd.lanes cimport WIDTH, load_up_to, splat, store_up_to
 from ..tape.bounds cimport Constrained, constrain
-from .expectation cimport Means, find_means, weighted_mean
 from .frame cimport axis_that_fixes, log_cell_volume, place
-from .grid cimport MAX_NODES, SETTLED
 from .lattice cimport LARGEST_INDEX, NONE, Lattice, index_nodes
-from .layout cimport Peak, build_grid
-from .marginal cimport (
-    Marginal, MarginalTable, deepen, find_marginal, log_density_at, marginal_depth, quantile_at,
-)
 
 cnp.import_array()
 
-MOST_NODES, MOST_STEPS = MAX_NODES, LARGEST_INDEX
+include "grid.pxi"
+include "layout.pxi"
+include "expectation.pxi"
+include "marginal.pxi"
+include "joint_draws.pxi"
+include "rows.pxi"
+
+MOST_NODES = MAX_NODES
 # A variance's estimated error tends to be a few times the evidence's on the same grid. A table's
 # moments accept that, rather than pay for twice the nodes.
 cdef double TABLE_SLACK = 5.0
 
 
+# A posterior and its fitted grid. Questions work on copies of the grid, so no answer depends on
+# what was asked before it, and threads may share it.
+cdef struct Posterior:
+    Landscape landscape
+    double rtol
+    double rounding  # of the log density
+    bint deep  # whether the grid follows the tails as far as marginals need
+    Grid grid
+
+
 class Stopped(Exception):
-    """A grid did not settle. The arguments are the Outcome, and `Grid.escaping` and `upwards`."""
+    """A grid did not settle.
+
+    The arguments are the Outcome, `Grid.escaping` and `upwards`, and the limit on nodes or steps.
+    """
 
 
 cdef int require_settled(int outcome, Grid* grid) except -1:
     if outcome != SETTLED:
-        raise Stopped(outcome, grid.escaping, grid.upwards)
+        limit = grid.most_nodes if outcome == TOO_MANY_NODES else LARGEST_INDEX
+        raise Stopped(outcome, grid.escaping, grid.upwards, limit)
     return 0
 
 
@@ -39,12 +55,9 @@ cdef int fit_grid(
     Posterior* posterior, ContinuedDensity density, Py_ssize_t most_nodes
 ) except -1 nogil:
     cdef double tolerance = posterior.rtol - posterior.rounding
-    cdef double depth = marginal_depth() if posterior.deep else 1.0
-    cdef Grid* grid = &posterior.grid
-    grid.most_nodes = most_nodes
-    cdef int outcome = build_grid(grid, density, &posterior.landscape, 0, tolerance, depth)
-    grid.most_nodes = MAX_NODES  # for later questions
-    return outcome
+    cdef double depth = MARGINAL_DEPTH if posterior.deep else 1.0
+    posterior.grid.most_nodes = most_nodes
+    return build_grid(&posterior.grid, density, &posterior.landscape, 0, tolerance, depth)
 
 
 cdef int regrid(
@@ -120,19 +133,22 @@ cdef Py_ssize_t tabulate(
     Posterior* posterior, ContinuedDensity density, const double* levels, Py_ssize_t count,
     double* values, double* errors,
 ) except -1 nogil:
+    # Each parameter's mean, sd and quantiles on its own scale, and their errors, both of shape
+    # (2 + count, dimension). Returns the nodes that they took, or 0 if any of them was not found.
     cdef int parameter, axis, dimension = posterior.landscape.dimension
     cdef double value, error, rtol = posterior.rtol, rounding = posterior.rounding
     cdef Grid grid, deep = posterior.grid
     cdef Marginal marginal
     cdef Py_ssize_t i, cell
-    if not posterior.deep and deepen(&deep, density, rtol - rounding) != SETTLED:
-        return 0
+    if not posterior.deep:
+        if settle_mass(&deep, density, rtol - rounding, MARGINAL_DEPTH) != SETTLED:
+            return 0
     cdef Py_ssize_t evaluations = tabulate_moments(posterior, density, &deep, values, errors)
     for parameter in range(dimension if evaluations else 0):
         axis = axis_that_fixes(&deep.frame, parameter)
         if axis != NONE:
             grid = deep
-        elif regrid(posterior, density, &grid, parameter, marginal_depth()) != SETTLED:
+        elif regrid(posterior, density, &grid, parameter, MARGINAL_DEPTH) != SETTLED:
             return 0
         if find_marginal(&marginal, &grid, density, max(axis, 0), rtol, rounding) != SETTLED:
             return 0
@@ -189,6 +205,9 @@ cdef class Quadrature:
     It and its methods raise Stopped if a grid does not settle.
     """
 
+    cdef Posterior posterior
+    cdef readonly ContinuedDensity density  # or None, if only the fitted nodes may be used
+
     def __init__(
         self, ContinuedDensity density not None, modes, funnel, double rtol, double rounding,
         Py_ssize_t most_nodes, bint deep=False,
@@ -209,6 +228,7 @@ cdef class Quadrature:
                 self.posterior.deep = False
                 outcome = fit_grid(&self.posterior, density, most_nodes)
         require_settled(outcome, &self.posterior.grid)
+        self.posterior.grid.most_nodes = MAX_NODES  # for later questions
 
     def __reduce__(self):
         # The density is left out: see `with_density`.
@@ -274,6 +294,7 @@ cdef class Quadrature:
         )
 
     cdef int grid_by(self, Grid* grid, int parameter, double depth) except -1:
+        # Makes `grid` one in which an axis fixes this parameter, and returns that axis.
         cdef int outcome, axis = axis_that_fixes(&self.posterior.grid.frame, parameter)
         if axis != NONE:
             grid[0] = self.posterior.grid
@@ -290,9 +311,10 @@ cdef class Quadrature:
         cdef double rtol = self.posterior.rtol, rounding = self.posterior.rounding
         cdef MarginalTable table = MarginalTable()
         cdef Grid grid
-        cdef int outcome, axis = self.grid_by(&grid, parameter, marginal_depth())
+        cdef int outcome = SETTLED, axis = self.grid_by(&grid, parameter, MARGINAL_DEPTH)
         with nogil:
-            outcome = deepen(&grid, self.density, rtol - rounding) if fixed else <int>SETTLED
+            if fixed:
+                outcome = settle_mass(&grid, self.density, rtol - rounding, MARGINAL_DEPTH)
             if outcome == SETTLED:
                 outcome = find_marginal(&table.marginal, &grid, self.density, axis, rtol, rounding)
         require_settled(outcome, &grid)

@@ -1,4 +1,4 @@
-"""A posterior of two parameters as the marginal of one, and the other's law given that one."""
+# A posterior of two parameters as the marginal of one, and the other's law given that one.
 
 cimport numpy as cnp
 from libc.math cimport log
@@ -6,14 +6,9 @@ from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from .frame cimport Axis, slope, to_positions
-from .grid cimport SETTLED, Grid, halve
 from .lattice cimport index_range
-from .marginal cimport sum_rows
-from .posterior cimport Quadrature
 
 import numpy as np
-
-cnp.import_array()
 
 
 cdef cnp.ndarray positions(Axis* axis, t):

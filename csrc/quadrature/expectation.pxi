@@ -1,18 +1,43 @@
-"""Posterior means. The integrand is weight * (function - mean), whose sum's error is the mean's."""
+# Posterior means. The integrand is weight * (function - mean), whose sum's error is the mean's.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, isnan, sqrt
+from libcpp.vector cimport vector
 
 from ..simd.lanes cimport (
     WIDTH, Lanes, absolute, first_lanes, lane_sum, load_up_to, splat, store_up_to,
 )
-from .grid cimport SETTLED, settle
 from .lattice cimport NONE, Lattice
 
 # Below this share of the mass, a density turns 0 only because its formula overflows, as
 # log(1 + x**2) does.
 cdef double FAR_OUT = 1e-60
 cdef double GUIDE_TOLERANCE = 1e-3
+
+# Writes the values of some functions at the grid's nodes, in the shape (functions, nodes).
+ctypedef int (*Functions)(void* context, Grid* grid, vector[double]& values) except -1 nogil
+
+
+# The bits of `Means.failures`.
+cpdef enum Failure:
+    IS_NAN = 1
+    OVERFLOWS = 2
+
+
+cdef struct Means:
+    # The question.
+    Functions functions
+    void* context
+    double rtol, rounding  # the second is that of the log density
+    double tol  # the absolute error wanted, or infinity
+    # So many of the last functions only guide the grid to narrow features of the others. They are
+    # positive, need few digits, and count further out than the mass does.
+    Py_ssize_t guides
+    # The answer, with an entry for each function but the guides.
+    vector[double] means, errors
+    vector[double] spreads  # the mean absolute deviations
+    vector[int] failures
+    vector[double] allowed  # the errors aimed at
 
 
 cdef double weighted_mean(Grid* grid, const double* values) noexcept nogil:
@@ -27,7 +52,7 @@ cdef double weighted_mean(Grid* grid, const double* values) noexcept nogil:
     return lane_sum(total)
 
 
-cdef void centre(Means* job, size_t row, Grid* grid, double* values, double mean) noexcept nogil:
+cdef void to_terms(Means* job, size_t row, Grid* grid, double* values, double mean) noexcept nogil:
     # Turns one function's finite values into its terms, in units of the error allowed.
     cdef const double* weights = grid.lattice.weights.data()
     cdef Py_ssize_t i = 0, size = grid.lattice.size
@@ -103,13 +128,13 @@ cdef int centred_terms(void* context, Grid* grid, vector[double]& terms) except 
         values = terms.data() + row * size
         mean = weighted_mean(grid, values)
         if isfinite(mean) and not zeros:
-            centre(job, row, grid, values, mean)
+            to_terms(job, row, grid, values, mean)
         else:
             faults.assign(size, 0)
             for i in range(size):
                 if not isfinite(values[i]):
                     faults[i], values[i] = IS_NAN if isnan(values[i]) else OVERFLOWS, 0
-            centre(job, row, grid, values, weighted_mean(grid, values))
+            to_terms(job, row, grid, values, weighted_mean(grid, values))
             job.failures[row] |= failures_of(&grid.lattice, values, faults, job.rtol)
         if job.failures[row]:  # the grid need not adapt to it any further
             for i in range(size):
@@ -120,6 +145,7 @@ cdef int centred_terms(void* context, Grid* grid, vector[double]& terms) except 
 
 
 cdef int find_means(Means* job, Grid* grid, ContinuedDensity density) except -1 nogil:
+    # On a grid that adapts to the functions. Returns an Outcome.
     cdef int outcome = settle(grid, density, centred_terms, job, 1.0, job.errors)
     cdef size_t row
     for row in range(job.means.size() if outcome == SETTLED else 0):

@@ -1,17 +1,16 @@
-"""One parameter's law, from polynomials through the logarithms of a grid's row sums."""
+# One parameter's law, from polynomials through the logarithms of a grid's row sums.
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, exp, fabs, fmax, isfinite, isnan, log
+from libc.stdint cimport int64_t
 from libcpp.algorithm cimport upper_bound
+from libcpp.vector cimport vector
 
 from ..optimize.roots cimport Search, newton_step, start_search
 from ..simd cimport elementary
 from ..simd.lanes cimport WIDTH, Lanes, lane_sum, load, splat
-from .frame cimport coordinate, position, slope
-from .grid cimport SETTLED, halve, settle_mass
+from .frame cimport Axis, coordinate, position, slope
 from .lattice cimport index_of, index_range
-
-cnp.import_array()
 
 
 cdef enum:
@@ -19,9 +18,9 @@ cdef enum:
     CHECKING_STENCIL = 14
     GAUSS = 8  # the nodes of the Gauss-Legendre rule within a cell
 
-# Rows count down to this share of the tolerance. Their nodes go deeper than a fit's by DEPTH, so
-# that even the last row has a smooth logarithm.
-cdef double LAST_ROW = 2e-4, DEPTH = 1e-5
+# Rows count down to this share of the tolerance. Their nodes go deeper than a fit's by
+# MARGINAL_DEPTH, so that even the last row has a smooth logarithm.
+cdef double LAST_ROW = 2e-4, MARGINAL_DEPTH = 1e-5
 
 cdef double[GAUSS] NODES = [
     -0.9602898564975363, -0.7966664774136267, -0.525532409916329, -0.1834346424956498,
@@ -31,6 +30,18 @@ cdef double[GAUSS] WEIGHTS = [
     0.10122853629037626, 0.22238103445337448, 0.31370664587788727, 0.362683783378362,
     0.362683783378362, 0.31370664587788727, 0.22238103445337448, 0.10122853629037626,
 ]
+
+
+# The law of one unconstrained parameter. Cell i lies between rows i and i + 1 of a grid. Beyond the
+# last row that counts, the density is 0.
+cdef struct Marginal:
+    Axis axis
+    double origin
+    int64_t first_row  # the index of an empty row before the grid's first
+    vector[double] coefficients  # of the log density in each cell, by the position within it
+    vector[double] below, above  # the mass of the first n cells, and of the last n
+    double error  # of any probability
+    Py_ssize_t evaluations
 
 
 # Lagrange's basis: entry [cell][row][power], for the position within that cell of a stencil.
@@ -103,6 +114,8 @@ cdef double integrate(const double* coefficients, double start, double end) noex
 
 
 cdef int sum_rows(Grid* grid, int axis, vector[double]& sums, int64_t* first_row) except -1 nogil:
+    # The mass in each row across an axis, with an empty row at each end. `first_row` gets the index
+    # of the first.
     cdef int64_t low, high
     cdef Py_ssize_t i
     low, high = index_range(grid.lattice.keys, axis)
@@ -156,17 +169,11 @@ cdef double fit_cells(Marginal* marginal, vector[double]& sums, double least) ex
     return error + 4 * most_change + fabs(total - 1) if isfinite(change + total) else INFINITY
 
 
-cdef double marginal_depth() noexcept nogil:
-    return DEPTH
-
-
-cdef int deepen(Grid* grid, ContinuedDensity density, double tolerance) except -1 nogil:
-    return settle_mass(grid, density, tolerance, DEPTH)
-
-
 cdef int find_marginal(
     Marginal* marginal, Grid* grid, ContinuedDensity density, int axis, double rtol, double rounding
 ) except -1 nogil:
+    # Refines a grid of MARGINAL_DEPTH along the axis that fixes a parameter, until probabilities
+    # are within `rtol`, and fills in the marginal. Returns an Outcome.
     cdef double error, least = LAST_ROW * max(rtol / 2, 2 * rounding)
     cdef vector[double] sums
     cdef int halvings = 0, outcome = SETTLED
@@ -181,7 +188,7 @@ cdef int find_marginal(
         outcome = halve(grid, density, axis, grid.lattice.weights.data(), 0.0)
         # New rows are a little shorter than their neighbours, which matters only once it adds up.
         if outcome == SETTLED and halvings:
-            outcome = deepen(grid, density, rtol - rounding)
+            outcome = settle_mass(grid, density, rtol - rounding, MARGINAL_DEPTH)
         halvings += 1
     return outcome
 
@@ -219,6 +226,7 @@ cdef double tail_at(Marginal* marginal, double u, bint upper) noexcept nogil:
 
 
 cdef double quantile_at(Marginal* marginal, double q, bint upper) noexcept nogil:
+    # The u that leaves the probability q above it if `upper`, and otherwise below it.
     if q > 0.5:
         q, upper = 1 - q, not upper
     if not q > 0:
@@ -227,7 +235,7 @@ cdef double quantile_at(Marginal* marginal, double q, bint upper) noexcept nogil
     cdef Py_ssize_t passed = upper_bound(tails.begin(), tails.end(), q) - tails.begin() - 1
     cdef Py_ssize_t cell = tails.size() - 2 - passed if upper else passed
     cdef const double* coefficients = &marginal.coefficients[cell * STENCIL]
-    cdef double excess, height, rest = q - tails[0][passed]
+    cdef double excess, density, rest = q - tails[0][passed]
     cdef double mass = tails[0][passed + 1] - tails[0][passed]
     cdef Search search = start_search(1 - rest / mass if upper else rest / mass, 1.0, 0.0, 1.0)
     while True:
@@ -235,8 +243,8 @@ cdef double quantile_at(Marginal* marginal, double q, bint upper) noexcept nogil
             excess = rest - integrate(coefficients, search.x, 1)
         else:
             excess = integrate(coefficients, 0, search.x) - rest
-        height = exp(horner(coefficients, splat(search.x))[0])
-        if not newton_step(&search, excess / mass, height / mass, 1e-15):
+        density = exp(horner(coefficients, splat(search.x))[0])
+        if not newton_step(&search, excess / mass, density / mass, 1e-15):
             break
     cdef double t = (marginal.first_row + cell + search.x) * marginal.axis.step
     return marginal.origin + unit_of(marginal) * position(&marginal.axis, t)
@@ -267,6 +275,8 @@ cdef answer(Marginal* marginal, Question question, arguments, bint upper):
 
 cdef class MarginalTable:
     """A Marginal, for arrays of arguments. It never changes, so threads may share it."""
+
+    cdef Marginal marginal
 
     def __reduce__(self):
         return MarginalTable, (), self.marginal

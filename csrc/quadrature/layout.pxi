@@ -1,12 +1,12 @@
-"""The layout of a grid: its axes, where its nodes crowd, and how far they reach at first."""
+# The layout of a grid: its axes, where its nodes crowd, and how far they reach at first.
 
 from libc.math cimport INFINITY, ceil, fabs, floor, hypot, log, pow, round, sqrt
 from libc.stdint cimport int64_t
 from libcpp.algorithm cimport stable_sort
+from libcpp.vector cimport vector
 
 from .frame cimport Axis, Focus, Frame, coordinate, set_step, slope
-from .grid cimport MAX_NODES, TOO_MANY_NODES, TOO_MANY_STEPS, settle_mass, weigh
-from .lattice cimport index_nodes, key_of, sort_keys
+from .lattice cimport MOST_AXES, index_nodes, key_of, sort_keys
 
 cdef double FIRST_STEP = 0.6  # in widths; enough for 1e-8 if the posterior is normal
 # Up to this `departure_from_normal`, a somewhat shorter first step spares a halving on each axis.
@@ -21,6 +21,23 @@ cdef size_t MANY_MODES = 8  # so many tend to fill the priors' range, whose edge
 cdef Py_ssize_t[MOST_AXES] MANY_NODES = [MAX_NODES, 1 << 15, 1 << 18]  # by dimension
 cdef double[3] PROBES = [2.0, 6.0, 18.0]  # the distances at which the density is probed, in sds
 cdef double NEAR_DROP = 2.0, FAR_DROP = 21.0  # of the log density
+
+ctypedef double[MOST_AXES][MOST_AXES] Matrix
+
+
+cdef struct Peak:
+    double[MOST_AXES] point
+    double log_density
+    Matrix scale  # covariance = scale @ scale.T
+
+
+# What is known of a posterior before it has a grid.
+cdef struct Landscape:
+    int dimension
+    vector[Peak] modes  # the one with the most mass comes first
+    # The centre and the sd to which the first parameter narrows as the second goes to one end.
+    # The sd is infinite if there is no such funnel.
+    double funnel_centre, funnel_width
 
 
 # How one mode lies along one axis.
@@ -250,6 +267,9 @@ cdef int build_grid(
     Grid* grid, ContinuedDensity density, Landscape* landscape, int first, double tolerance,
     double depth,
 ) except -1 nogil:
+    # Lays out and settles a grid of at most `grid.most_nodes`, whose first axis alone moves the
+    # parameter number `first`. `tolerance`, `depth` and the result are those of `settle_mass`.
+    #
     # Axes that lean with the mode's correlations usually need the fewest nodes. But far along a
     # heavy tail they lean away from the mass, so if they struggle, upright ones get a try.
     cdef int i, attempt, outcome, dimension = landscape.dimension

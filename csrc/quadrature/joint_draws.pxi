@@ -1,21 +1,15 @@
-"""Joint draws from a grid: a random node, moved by a random jitter.
-
-Jitter alone would widen the posterior. But a sum of uniforms has a B-spline for its density, so
-with the right coefficients in place of the weights, the draws follow a spline through the density.
-"""
+# Joint draws from a grid: a random node, moved by a random jitter.
+#
+# Jitter alone would widen the posterior. But a sum of uniforms has a B-spline for its density, so
+# with the right coefficients for weights, the draws follow a spline through the density.
 
 cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
-from .continuation cimport ContinuedDensity
 from .frame cimport Axis, Frame, to_positions
-from .grid cimport MAX_NODES, SETTLED, Grid, halve
 from .lattice cimport NONE, Lattice, beside, index_of
-from .posterior cimport Quadrature
-
-cnp.import_array()
 
 
 cdef enum:
@@ -50,7 +44,7 @@ cdef double sharpen(Lattice* lattice, int axis, vector[double]& weights) except 
     return uncertain
 
 
-cdef int refine(Grid* grid, ContinuedDensity density) except -1 nogil:
+cdef int refine_for_spline(Grid* grid, ContinuedDensity density) except -1 nogil:
     # Halves each step until the spline is close to the density, as far as there is room.
     cdef vector[double] weights
     cdef int axis
@@ -76,7 +70,7 @@ cdef class JointSampler:
         cdef Grid grid = quadrature.posterior.grid
         with nogil:
             if quadrature.density is not None:
-                refine(&grid, quadrature.density)
+                refine_for_spline(&grid, quadrature.density)
             self.tabulate(&grid)
 
     cdef int tabulate(self, Grid* grid) except -1 nogil:

@@ -1,16 +1,44 @@
-"""The adaptive trapezoid rule: a grid grows at its ends and halves its steps until sums settle."""
+# The adaptive trapezoid rule: a grid grows at its ends and halves its steps until sums settle.
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, fabs
 from libc.stdint cimport int64_t
 from libc.time cimport time, time_t
 from libcpp.algorithm cimport binary_search
+from libcpp.vector cimport vector
 
-from .frame cimport longest_step, place, set_step
+from .frame cimport Frame, longest_step, place, set_step
 from .lattice cimport (
-    LARGEST_INDEX, MOST_AXES, double_indices, frontier, index_nodes, merge, midpoints,
+    LARGEST_INDEX, MOST_AXES, Lattice, double_indices, frontier, index_nodes, merge, midpoints,
 )
 from .runs cimport Runs, aliasing, list_runs, truncation
+
+
+cdef enum:
+    MAX_NODES = 1 << 22
+
+
+# How a function that changes a grid has ended. It returns -1 if the density raised.
+cpdef enum Outcome:
+    SETTLED = 0
+    TOO_MANY_NODES
+    TOO_MANY_STEPS
+    UNBOUNDED  # the terms do not die away
+    BEYOND_DOUBLES  # too much rests on the continued density
+
+
+cdef struct Grid:
+    Frame frame
+    Lattice lattice
+    Py_ssize_t most_nodes
+    double error  # of the sum of the weights, relative; set by `settle_mass`
+    # After UNBOUNDED or BEYOND_DOUBLES, the parameter at fault and the way that it goes.
+    int escaping
+    bint upwards
+
+
+# Writes the terms of some sums, of shape (sums, nodes), each in units of its sum's tolerance.
+ctypedef int (*Integrand)(void* context, Grid* grid, vector[double]& terms) except -1 nogil
 
 cdef double FARTHEST = 1e40  # in widths of the main mode; a tail like |x|**-1.3 is spent by then
 # By dimension: a term is followed outwards while it exceeds this share of the tolerance per unit
@@ -24,6 +52,7 @@ cdef double LARGE = 10_000, PATCH_SHARE = 0.02
 
 
 cdef double weigh(Frame* frame, ContinuedDensity density, Lattice* patch) except -1 nogil:
+    # Evaluates the density at the patch's keys, and returns their greatest |z|.
     cdef Py_ssize_t i, count = patch.keys.size()
     cdef vector[double] points, log_volumes
     cdef double farthest = place(frame, patch.keys, points, &log_volumes)
@@ -111,6 +140,7 @@ cdef int grow(
 cdef int halve(
     Grid* grid, ContinuedDensity density, int axis, const double* importance, double threshold
 ) except -1 nogil:
+    # Halves the step along an axis, wherever `importance` exceeds `threshold`.
     cdef Lattice patch
     midpoints(&grid.lattice, axis, importance, threshold, patch.keys)
     if grid.lattice.size + <Py_ssize_t>patch.keys.size() > grid.most_nodes:
@@ -194,6 +224,9 @@ cdef int settle(
     Grid* grid, ContinuedDensity density, Integrand integrand, void* context, double depth,
     vector[double]& errors,
 ) except -1 nogil:
+    # Grows and refines the grid until each sum's error is below 1, and writes those errors. A
+    # `depth` below 1 follows the tails that much further down. If `density` is None the grid stays
+    # as it is, whatever its errors.
     cdef int axis, outcome = SETTLED, dimension = grid.lattice.dimension
     cdef double threshold, ends, total, cutoff = depth * CUTOFF[dimension - 1]
     cdef double[MOST_AXES] longest
@@ -249,6 +282,7 @@ cdef int mass_terms(void* tolerance, Grid* grid, vector[double]& terms) except -
 cdef int settle_mass(
     Grid* grid, ContinuedDensity density, double tolerance, double depth
 ) except -1 nogil:
+    # `settle`, for the sum of the weights themselves.
     cdef vector[double] errors
     cdef int outcome = settle(grid, density, mass_terms, &tolerance, depth, errors)
     if outcome == SETTLED:
