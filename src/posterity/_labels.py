@@ -3,9 +3,11 @@
 Values always pair by position. Labels name entries, and show when that pairing is a mistake.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -52,6 +54,11 @@ def labels_of(value: Any) -> Labels:
     return ()
 
 
+def axes_of(x: Any) -> Labels:
+    """Like `labels_of`, but with None for every axis if there are no labels."""
+    return labels_of(x) or (None,) * len(x.shape)
+
+
 def as_axis(name: str, labels: Iterable[Any]) -> Axis:
     """A user's distinct labels for the entries along an axis."""
     listed = labels.tolist() if hasattr(labels, "tolist") else list(labels)
@@ -73,9 +80,22 @@ class UnknownLabelsError(KeyError):
     labels: list[Any]
 
 
+@dataclass(frozen=True)
+class _ById:
+    """Makes an axis a key of a cache, since arrays and indexes cannot be hashed."""
+
+    address: int
+    axis: Axis = field(compare=False)
+
+
+@lru_cache(maxsize=4)  # so that a loop over labels does not take quadratic time
+def _places(key: _ById) -> dict[Any, int]:
+    return {label: place for place, label in enumerate(key.axis.tolist())}
+
+
 def positions_of(wanted: Any, axis: Axis) -> Array:
     """Where each of the `wanted` labels, or just one, lies along an axis."""
-    places = {label: place for place, label in enumerate(axis.tolist())}
+    places = _places(_ById(id(axis), axis))
     if len(places) < len(axis):
         raise ValueError(".loc needs distinct labels, but these repeat; index by position instead")
     single = isinstance(wanted, str | tuple) or not np.iterable(wanted)
@@ -91,23 +111,34 @@ def positions_of(wanted: Any, axis: Axis) -> Array:
     return found.reshape(()) if single else found
 
 
-def _key(label: object) -> object:
-    """A missing label, as `groupby(dropna=False)` leaves, must equal another."""
-    return None if isinstance(label, float) and math.isnan(label) else label
+def _are_equal(one: Axis, other: Axis) -> bool:
+    """A quick test, which may miss that NaN equals NaN."""
+    if hasattr(one, "equals") and hasattr(other, "equals"):
+        return bool(one.equals(other))
+    with suppress(TypeError):  # pandas.NA is neither equal nor unequal to another label
+        return bool(one.tolist() == other.tolist())
+    return False
 
 
-def _reordered(one: Axis, other: Axis) -> bool:
-    """Whether these are the same labels in different orders."""
-    if one is other or len(one) != len(other):
-        return False
-    if hasattr(one, "equals") and one.equals(other):
-        return False
+def require_same_order(name: str, one: Axis | None, other_name: str, other: Axis | None) -> None:
+    """Raises if two axes have the same labels in different orders, as they would pair wrongly."""
+    if one is None or other is None or one is other or len(one) != len(other):
+        return
+    if _are_equal(one, other):
+        return
     codes: dict[Any, int] = {}
-    first, second = (
-        [codes.setdefault(_key(label), len(codes)) for label in axis.tolist()]
-        for axis in (one, other)
+    ours, theirs = (
+        # A missing label, as `groupby(dropna=False)` leaves, must equal another.
+        [codes.setdefault(None if isinstance(x, float) and x != x else x, len(codes)) for x in axis]
+        for axis in (one.tolist(), other.tolist())
     )
-    return first != second and sorted(first) == sorted(second)
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        a, b = (name, other_name) if (name + other_name).isidentifier() else ("first", "second")
+        raise ValueError(
+            f"{name} and {other_name} have the same labels in different orders "
+            f"({listing(one)} and {listing(other)}); put them in one order, as by "
+            f"{b}.reindex({a}.index), or use .to_numpy() to pair them by position"
+        )
 
 
 def _require_same_dimensions(named: Mapping[str, Any]) -> None:
@@ -139,10 +170,7 @@ def _refuse_column_against_row(named: Mapping[str, Any]) -> None:
 
 
 def common_labels(named: Mapping[str, Any]) -> Labels:
-    """The labels of inputs that broadcast together, taken as the user gave them.
-
-    Raises if two have the same labels in different orders, since they would pair wrongly.
-    """
+    """The labels of inputs that broadcast together, taken as given. Raises if they clash."""
     found: dict[int, tuple[str, Axis]] = {}
     for name, value in named.items():
         if isinstance(value, float | int | np.ndarray):
@@ -153,13 +181,7 @@ def common_labels(named: Mapping[str, Any]) -> Labels:
             earlier, known = found.setdefault(place, (name, axis))
             if len(known) == 1 < len(axis):
                 found[place] = name, axis
-            elif _reordered(known, axis):
-                a, b = (earlier, name) if (earlier + name).isidentifier() else ("first", "second")
-                raise ValueError(
-                    f"{earlier} and {name} have the same labels in different orders "
-                    f"({listing(known)} and {listing(axis)}); put them in one order, as by "
-                    f"{b}.reindex({a}.index), or use .to_numpy() to pair them by position"
-                )
+            require_same_order(earlier, known, name, axis)
     _require_same_dimensions(named)
     if len(found) > 1:
         _refuse_column_against_row(named)

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 import subprocess
 import sys
@@ -10,7 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import posterity as po
-from posterity.graph.dependence import independent
+from posterity.graph.analysis import tails_of
+from posterity.graph.dependence import ancestry, independent
+from posterity.graph.rewrite import narrowed
 
 X, Y, K = po.Normal([[0], [5]], 1), po.Gamma([1, 2, 3], rate=1), po.Poisson(4)
 
@@ -108,6 +111,41 @@ x, doubled, other = map(pickle.loads, {pickles!r})
 assert not (doubled - 2 * x).sample(50).any() and (other - x).sample(50).all()
 """
     assert subprocess.run([sys.executable, "-"], input=script.encode(), check=False).returncode == 0
+
+
+def test_a_pickle_of_a_path_holds_each_step_once():
+    path = list(itertools.accumulate(po.Normal(0, 1) for _ in range(50)))
+    assert len(pickle.dumps(path)) < 2 * len(pickle.dumps(path[-1]))
+
+
+def test_a_long_sum_keeps_its_tails_and_its_independence():
+    terms = [po.Normal(0, 1) for _ in range(2000)]
+    total = (sum(terms) + po.Pareto(4, scale=1)) * po.Pareto(4, scale=1)
+    assert independent(sum(terms[:1000]), sum(terms[1000:]))
+    assert not independent(sum(terms[:1001]), sum(terms[1000:]))
+    assert tails_of(total).tail_index == 4  # dependent factors could have 2
+
+
+@pytest.mark.parametrize("rows", [3, 40])
+@pytest.mark.parametrize(("batch", "rest"), [((), ()), ((2,), ()), ((), (3,)), ((2, 4), (3,))])
+def test_a_random_index_picks_its_row(rows, batch, rest):
+    k = po.Binomial(rows - 1, np.full(batch, 0.5))
+    for table in (
+        po.Normal(np.zeros((rows, *rest)), 1),
+        po.stack(np.ones((rows, *rest)).cumsum(0)),
+    ):
+        picked, places, tables = po.sample(table[k], k, table, size=20, rng=0)
+        assert_array_equal(
+            picked, [x[at.astype(int)] for x, at in zip(tables, places, strict=True)]
+        )
+
+
+def test_an_entry_of_a_stack_draws_only_its_own_parts():
+    parts = [po.Normal(i, 1e-9) > 3.5 if i % 2 else po.Normal(i, 1e-9) for i in range(20)]
+    for key, expected in ((5, 1), ([4, 1, 4], [4, 0, 4])):
+        x = narrowed(po.stack(parts)[key])
+        assert sum(node.is_random for node in ancestry((x,))) == len(np.unique(key))
+        assert_allclose(x.sample(), expected)
 
 
 def test_an_expression_ten_thousand_operations_deep():

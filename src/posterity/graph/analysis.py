@@ -7,6 +7,7 @@ from those of the node's parents, and then stays on the node.
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -36,11 +37,11 @@ class Analysis(Dependence):
         super().__init__()
         self.outputs = outputs
 
-    @property
+    @cached_property
     def nodes(self) -> list[Variable]:
         return ancestry(self.outputs)
 
-    @property
+    @cached_property
     def ranges(self) -> OnNodes[Range]:
         for output in self.outputs:
             range_of(output)

@@ -1,15 +1,14 @@
 """A user's own function of Variables."""
 
 from collections.abc import Callable
-from itertools import combinations, product
-from typing import NamedTuple
+from itertools import combinations
 
 import numpy as np
 
 from .._inputs import unmasked
-from .._labels import Labels, common_labels, labels_of
+from .._labels import labels_of, require_same_order
 from .._snapshot import Snapshot
-from .._typing import Array, Shape
+from .._typing import Array
 from ..errors import brief, ignoring_underflow
 from .batches import first_axis_last, last_axis_first
 from .expressions import as_floats, kind_of_function_of
@@ -19,23 +18,17 @@ from .variable import Block, Kind, Variable
 PILOT_DRAWS = 13  # unlikely to be mistaken for the length of another axis
 
 
-class _OneAxis(NamedTuple):
-    shape: Shape
-    labels: Labels
-
-
 def _check_labels(arguments: tuple[object, ...]) -> None:
     """The function may pair any axis of one argument with any of another, so all must agree."""
-    axes = {
-        f"arguments[{place}]": [
-            _OneAxis((len(axis),), (axis,)) for axis in labels_of(argument) if axis is not None
-        ]
+    axes = [
+        (f"arguments[{place}]", axis)
         for place, argument in enumerate(arguments)
         if isinstance(argument, Variable) or hasattr(type(argument), "__array__")
-    }
-    for first, second in combinations(axes, 2):
-        for one, other in product(axes[first], axes[second]):
-            common_labels({first: one, second: other})
+        for axis in labels_of(argument)
+    ]
+    for (first, one), (second, other) in combinations(axes, 2):
+        if first != second:
+            require_same_order(first, one, second, other)
 
 
 class Applied(Variable):

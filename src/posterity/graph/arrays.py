@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._inputs import common_shape
-from .._labels import Labels, common_labels, labels_of
+from .._labels import Labels, axes_of, common_labels, labels_of, require_same_order
 from .._typing import Array, Floats, Shape
 from ..errors import subscript
 from . import tails
-from .expressions import Constant, Elementwise, as_floats, as_variable, kind_of_function_of
+from .expressions import Elementwise, as_floats, as_variable, kind_of_function_of
 from .law import Law
 from .operations import Function, operation_of
 from .ranges import Range, union
@@ -40,8 +40,7 @@ class Indexed(Variable):
         if whole.tail_bound is not None:
             self.tail_bound = whole.tail_bound
         if whole.title and whole.shape and not positions.shape:
-            index, axes = np.unravel_index(positions, whole.shape), labels_of(whole)
-            named = zip(index, axes or [None] * whole.ndim, strict=True)
+            named = zip(np.unravel_index(positions, whole.shape), axes_of(whole), strict=True)
             self.title = whole.title + subscript(i if x is None else x[i] for i, x in named)
         if isinstance(whole, Indexed):
             positions, whole = np.asarray(whole.positions.flat[positions]), whole.parents[0]
@@ -99,8 +98,17 @@ class Stacked(Variable):
         missing = self.ndim - 1 - self.parents[place].ndim  # the axes that broadcasting adds
         return -1 if axis == self.axis else axis - (axis > self.axis) - missing
 
+    def only_parts_at(self, positions: Array) -> tuple[Stacked, Array]:
+        """A stack of just the parts that hold these entries, and their positions in that."""
+        index = list(np.unravel_index(positions.ravel(), self.shape))
+        used, index[self.axis] = np.unique(index[self.axis], return_inverse=True)
+        shape = (*self.shape[: self.axis], len(used), *self.shape[self.axis + 1 :])
+        fewer = self.replaced(parents=tuple(self.parents[i] for i in used), shape=shape, labels=())
+        return fewer, np.ravel_multi_index(index, shape).reshape(positions.shape)
+
     def draw_block(self, block: Block, *parents: Any) -> Array:
-        dtype = np.result_type(*set(map(np.result_type, parents)))
+        least = bool if self.kind is Kind.EVENT else int
+        dtype = np.result_type(least, *set(map(np.result_type, parents)))
         stacked = np.empty((*self.shape, block.size), dtype)
         for place, draws in enumerate(parents):
             stacked[(slice(None),) * self.axis + (place,)] = draws
@@ -228,11 +236,8 @@ class MatrixProduct(Variable):
                 f"`@` needs a vector or matrix on its right with a row for each column on its "
                 f"left, but the shapes are {left.shape} and {right.shape}"
             )
-        ours, theirs = (labels_of(x) or (None,) * x.ndim for x in self.parents)
-        summed = np.empty(right.shape[0])
-        common_labels(
-            {"the columns": Constant(summed, ours[-1:]), "the rows": Constant(summed, theirs[:1])}
-        )
+        ours, theirs = axes_of(left), axes_of(right)
+        require_same_order("the columns", ours[-1], "the rows", theirs[0])
         self.kind, self.shape = kind_of_function_of(left, right), left.shape[:-1] + right.shape[1:]
         self.labels = ours[:-1] + theirs[1:] if left.labels or right.labels else ()
 

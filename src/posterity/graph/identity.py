@@ -15,8 +15,6 @@ from .passes import rebuild
 if TYPE_CHECKING:
     from .variable import Variable
 
-    Record = tuple[type[Variable], dict[str, Any], list[int]]
-
 V = TypeVar("V", bound="Variable")
 
 # A Variable gets a token when it is first pickled. Unpickling a token that this process knows
@@ -73,25 +71,34 @@ def independent_copy(variable: V) -> V:
     return substitute(variable, {})
 
 
-def reduce(variable: Variable) -> tuple[Any, ...]:
-    """A flat list of the whole ancestry, so that depth does not exhaust the stack."""
-    places = {node: place for place, node in enumerate(ancestry((variable,)))}
-    records = []
-    for node in places:
+class _Record:
+    """One node in a pickle. It lives while a pickler holds it, so that it is stored only once."""
+
+    def __init__(self, node: Variable) -> None:
         _give_token(node)
+        self.node, self.parents = node, tuple([_RECORDS[id(parent)] for parent in node.parents])
+
+    def __reduce__(self) -> tuple[Any, ...]:
         state = {
             name: portable(value) if isinstance(value, np.ufunc) else value
-            for name, value in vars(node).items()
-            if name != "parents"
+            for name, value in vars(self.node).items()
         }
-        records.append((type(node), state, [places[parent] for parent in node.parents]))
-    return restore, (records,)
+        return _restore, (type(self.node), state | {"parents": self.parents})
 
 
-def restore(records: list[Record]) -> Variable:
-    nodes: list[Variable] = []
-    for kind, state, parents in records:
-        node = kind.__new__(kind)
-        vars(node).update(state, parents=tuple([nodes[place] for place in parents]))
-        nodes.append(_BY_TOKEN.setdefault(state["_token"], node))
-    return nodes[-1]
+_RECORDS: WeakValueDictionary[int, _Record] = WeakValueDictionary()
+
+
+def reduce(variable: Variable) -> tuple[Any, ...]:
+    """A list of the whole ancestry, parents first, so that depth does not exhaust the stack."""
+    records = [
+        _RECORDS.get(id(node)) or _RECORDS.setdefault(id(node), _Record(node))
+        for node in ancestry((variable,))
+    ]
+    return list.pop, (records,)
+
+
+def _restore(kind: type[Variable], state: dict[str, Any]) -> Variable:
+    node = kind.__new__(kind)
+    vars(node).update(state)
+    return _BY_TOKEN.setdefault(state["_token"], node)

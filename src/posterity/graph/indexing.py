@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._kernels.graph.schedule import ancestry
-from .._labels import Axis, Labels, common_labels, labels_of, positions_of
+from .._labels import Axis, Labels, axes_of, labels_of, positions_of, require_same_order
+from .._typing import Array
 from .analysis import is_whole, range_of
-from .arrays import Indexed, numbered
+from .arrays import Indexed, Reduced, numbered
 from .expressions import Constant, where
-from .variable import Kind, Locator, Variable, implements
+from .variable import Block, Kind, Locator, Recipe, Variable, implements
+
+MOST_SUMMED = 8  # a random index into a longer table is drawn by a gather
 
 
 def _each_axis(whole: Variable, key: object) -> list[Any]:
@@ -24,15 +27,11 @@ def _each_axis(whole: Variable, key: object) -> list[Any]:
 
 def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
     """An axis keeps its labels if it keeps its order, and takes those of a column of indices."""
-    parts, before = _each_axis(whole, key), labels_of(whole) or (None,) * whole.ndim
-    arrays = [part for part in parts if np.ndim(_as_index(part))]
-    if (
-        len(arrays) > 1
-        or any(np.ndim(_as_index(x)) > 1 for x in arrays)
-        or (arrays and whole.ndim > 2)
-    ):
+    parts = _each_axis(whole, key)
+    ranks = [rank for part in parts if (rank := np.ndim(_as_index(part)))]
+    if ranks and (ranks != [1] or whole.ndim > 2):
         return ()  # NumPy may then move or merge axes
-    axes, after = iter(before), list[Axis | None]()
+    axes, after = iter(axes_of(whole)), list[Axis | None]()
     for part in parts:
         axis = None if part is None else next(axes, None)
         if part is None:
@@ -40,9 +39,7 @@ def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
         elif isinstance(part, slice):
             after.append(None if axis is None or (part.step or 1) < 0 else axis[part])
         elif (mask := np.asarray(_as_index(part))).ndim and mask.dtype == np.bool_:
-            common_labels(
-                {"the Variable": Constant(np.empty(len(mask)), (axis,)), "the mask": part}
-            )
+            require_same_order("the Variable", axis, "the mask", next(iter(labels_of(part)), None))
             after.append(None if axis is None else axis[mask])
         elif mask.ndim:
             after.append(next(iter(labels_of(part)), None))
@@ -68,6 +65,25 @@ def _as_index(part: Any) -> Any:
     return np.asarray(part.value).astype(np.intp)
 
 
+class _LookedUp(Reduced):
+    """The sum of `where(k == rows, table, 0)` over the rows, which is `table[k]`.
+
+    The tape and the analytic routes read the sum, but draws need not cost a term for each row.
+    """
+
+    def shortcut(self) -> Recipe | None:
+        (terms,) = self.parents
+        if terms.operation is None or not terms.parents[0].is_comparison:  # it was rewritten
+            return None
+        return Recipe(self._gather, (terms.parents[0].parents[0], terms.parents[1]), self)
+
+    def _gather(self, block: Block, k: Array, table: Array) -> Array:
+        (axis,), ndim = self.axes, self.ndim + 2
+        places, table = (np.array(x, ndmin=ndim, copy=None) for x in (k, table))
+        found = np.take_along_axis(table, places.astype(np.intp), axis)
+        return found.squeeze(axis).astype(float, copy=False)
+
+
 def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:
     """`table[k]` for a random count k, as a sum over its possible values."""
     parts = tuple(_each_axis(table, parts))
@@ -87,7 +103,8 @@ def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:
         )
     chosen = k[(..., *(None,) * table.ndim)] if k.shape else k
     rows = np.arange(float(length)).reshape(-1, *(1,) * (table.ndim - 1))
-    return where(chosen == rows, table, 0.0).sum(axis=k.ndim)
+    kind = _LookedUp if length > MOST_SUMMED else Reduced
+    return kind(np.add, where(chosen == rows, table, 0.0), k.ndim)
 
 
 @implements(operator.getitem)
@@ -122,7 +139,7 @@ def locate(whole: Variable, key: object) -> Variable:
             continue
         if axis is None or isinstance(part, slice):
             raise ValueError(f"axis {place} has no such labels; give .loc labels, or `:` for all")
-        found, kept = positions_of(part, axis), list(labels_of(whole) or [None] * whole.ndim)
+        found, kept = positions_of(part, axis), list(axes_of(whole))
         kept[place : place + 1] = (labels_of(part) or [axis[found]]) if found.ndim else []
         whole = Indexed(whole, np.asarray(numbered(whole).take(found, place)), tuple(kept))
     return whole

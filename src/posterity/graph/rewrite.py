@@ -77,11 +77,11 @@ def push_indices(x: Variable) -> Variable:
             if whole.is_entrywise or isinstance(whole, Constant | Stacked):
                 return pushed(whole, _partners(node, whole, positions))
         if isinstance(node, Stacked) and positions is not None and positions.size:
-            index = list(np.unravel_index(positions, node.shape))
-            if np.ptp(chosen := index.pop(node.axis)) == 0:
-                part = node.parents[int(np.max(chosen))]
-                places = np.broadcast_to(numbered(part), node.part_shape)[tuple(index)]
-                return pushed(part, np.asarray(places) if part.shape else None)
+            fewer, places = node.only_parts_at(positions)
+            if len(fewer.parents) == 1:
+                (part,) = fewer.parents
+                places = take(numbered(part), fewer.part_shape, places)
+                return pushed(part, places if part.shape else None)
         return _entries(node, positions)
 
     try:
@@ -133,6 +133,14 @@ def _is_separable(node: Variable) -> bool:
     return node.is_entrywise or node.has_independent_entries or isinstance(node, Indexed)
 
 
+def _without_unread_parts(node: Variable, parents: tuple[Variable, ...]) -> Variable:
+    if isinstance(node, Indexed) and isinstance(whole := parents[0], Stacked) and node.size:
+        fewer, positions = whole.only_parts_at(node.positions)
+        if fewer.shape != whole.shape:
+            return node.replaced(parents=(fewer,), positions=positions)
+    return node.with_parents(parents)
+
+
 def narrowed(x: Variable) -> Variable:
     """A quantity distributed as x is, whose ancestors have only the entries that it reads.
 
@@ -141,6 +149,8 @@ def narrowed(x: Variable) -> Variable:
     nodes = ancestry((x,))
     if not any(isinstance(n, Indexed) and n.parents[0].size >= LEAST_NARROWED for n in nodes):
         return x
+    (x,) = rebuild([x], _without_unread_parts)
+    nodes = ancestry((x,))
     # Backwards, each node keeps the union of the entries that its children read.
     reads: defaultdict[Variable, list[Any]] = defaultdict(list, {x: [None]})
     kept: dict[Variable, Array] = {}
