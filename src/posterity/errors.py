@@ -1,23 +1,23 @@
 """How posterity says that there is no answer."""
 
-import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import numpy as np
 
 from ._typing import Array
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
 ENTRIES_NAMED, LONGEST_REPR = 5, 60
 _HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
+# The modules whose frames may lie between a user's call and a warning. The last three decorate.
+_OURS = (f"{__package__}.", "numpy._core._ufunc_config", "functools", "contextlib")
+
+# Decorates a public call, so that it works under the caller's `np.seterr(all="raise")`. Weights and
+# densities underflow to 0 by design, and NumPy ignores that only by default.
+ignoring_underflow = np.errstate(under="ignore")
 
 
 class ComputationError(ArithmeticError):
@@ -52,20 +52,6 @@ def name_entries(chosen: Array) -> str:
     return f"{named} and {more} more" if more > 0 else named
 
 
-def ignoring_underflow(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Decorates a public call, so that it works under the caller's `np.seterr(all="raise")`.
-
-    Weights and densities underflow to 0 by design, and NumPy ignores that only by default.
-    """
-
-    @wraps(function)
-    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with np.errstate(under="ignore"):
-            return function(*arguments, **options)
-
-    return call
-
-
 @contextmanager
 def holding_warnings() -> Iterator[list[str]]:
     """Collects what `warn` is given, so that the caller can give one warning for it all."""
@@ -82,7 +68,7 @@ def warn(message: str) -> None:
     if (held := _HELD.get()) is not None:
         held.append(message)
         return
-    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OURS):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ComputationWarning, stacklevel=level)

@@ -112,7 +112,7 @@ def is_whole(x: Variable) -> bool:
 
 
 def own_smoothness(node: Variable) -> Smoothness:
-    """That of this one step, in its parents."""
+    """How smooth a function of its parents this one node is."""
     if node.operation is not None:
         return node.operation.smoothness
     if isinstance(node, Reduced) and node.ufunc is not np.add:

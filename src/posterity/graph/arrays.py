@@ -153,7 +153,7 @@ def concatenate(variables: Iterable[object], axis: int = 0) -> Variable:
 
 
 def _range_of_sum(terms: Range, least: int, most: int) -> Range:
-    """That of a sum of `least` to `most` terms."""
+    """The range of a sum of `least` to `most` terms."""
     return operation_of(np.multiply).range(terms, Range(float(least), float(most)))
 
 

@@ -152,12 +152,13 @@ def dependent_pair(parts: Sequence[Variable]) -> tuple[int, int] | None:
 def ties_are_impossible(comparison: Elementwise) -> bool:
     """Whether the two sides are equal with probability 0, so that a tie comes from rounding.
 
-    That is so if their difference is nowhere flat in some continuous source.
+    That is so if their difference is nowhere flat in some continuous source, whatever the other
+    sources are. The pass finds, for each node, the sources in which it is nowhere flat.
     """
-    dependence, movers = Dependence(), dict[Variable, int]()  # each node's sources of that kind
+    dependence, not_flat = Dependence(), dict[Variable, int]()
 
     def operands(node: Variable) -> tuple[Variable, ...]:
-        """The parents through which it may be moved."""
+        """The parents, if this step can be nowhere flat in them."""
         if node is comparison or isinstance(node, Indexed):
             return node.parents
         if node.operation is None or node.kind is not Kind.REAL:
@@ -166,17 +167,17 @@ def ties_are_impossible(comparison: Elementwise) -> bool:
         return node.parents if is_curve or node.operation.function in SUMS + PRODUCTS else ()
 
     def never_zero(node: Variable) -> bool:
-        return bool(np.all(node.value) if isinstance(node, Constant) else movers[node])
+        return bool(np.all(node.value) if isinstance(node, Constant) else not_flat[node])
 
     def rule(node: Variable) -> int:
         if node.is_random:
             return dependence.bit_of(node) if node.is_continuous else 0
-        moving = reduce(or_, [movers[each] for each in operands(node)], 0)
-        if not moving or len(node.parents) == 1:
-            return moving
+        inherited = reduce(or_, [not_flat[each] for each in operands(node)], 0)
+        if not inherited or len(node.parents) == 1:
+            return inherited
         is_product = node.operation and node.operation.function in PRODUCTS
         if is_product and not all(map(never_zero, node.parents)):
             return 0
-        return moving - sum(dependence.overlap(node.parents[0], node.parents[1], moving))
+        return inherited - sum(dependence.overlap(node.parents[0], node.parents[1], inherited))
 
-    return bool(fold(comparison, rule, movers, operands))
+    return bool(fold(comparison, rule, not_flat, operands))

@@ -26,7 +26,10 @@ def _each_axis(whole: Variable, key: object) -> list[Any]:
 
 
 def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
-    """An axis keeps its labels if it keeps its order, and takes those of a column of indices."""
+    """The labels of `whole[key]`.
+
+    A forward slice or a mask keeps an axis's labels. An array of positions gives it its own.
+    """
     parts = _each_axis(whole, key)
     ranks = [rank for part in parts if (rank := np.ndim(_as_index(part)))]
     if ranks and (ranks != [1] or whole.ndim > 2):
@@ -82,6 +85,9 @@ class _LookedUp(Reduced):
         places, table = (np.array(x, ndmin=ndim, copy=None) for x in (k, table))
         found = np.take_along_axis(table, places.astype(np.intp), axis)
         return found.squeeze(axis).astype(float, copy=False)
+
+
+_LookedUp.__name__ = Variable.__name__  # for Python's own messages
 
 
 def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:

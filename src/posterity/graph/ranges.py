@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -42,7 +43,8 @@ def union(ranges: Sequence[Range]) -> Range:
     return Range(min(each.low for each in ranges), max(each.high for each in ranges))
 
 
-def image(function: Callable[..., Array], breaks: Sequence[float], *operands: Range) -> Range:
+@lru_cache(maxsize=256)  # most operands have one of a few ranges, such as the positive numbers
+def image(function: Callable[..., Array], breaks: tuple[float, ...], *operands: Range) -> Range:
     """The range of a function that is monotone in each operand between these `breaks`.
 
     Its extremes then lie at corners. NaN corners are outside its domain, or are limits such as
@@ -52,7 +54,7 @@ def image(function: Callable[..., Array], breaks: Sequence[float], *operands: Ra
     for low, high in operands:
         # A zero takes the sign of the values next to it, which decides the sign of 1 / 0.
         inner = [x for at in breaks if low < at < high for x in ((at,) if at else (-0.0, 0.0))]
-        axes.append([low + 0.0, *inner, -(0.0 - high)] if low < high else [low])
+        axes.append([low + 0.0, *inner, -(0.0 - high)] if low < high else [low + 0.0])
     with np.errstate(all="ignore"):
         values = np.asarray(function(*np.array(list(product(*axes))).T), float).tolist()
     defined = [value for value in values if value == value]

@@ -43,7 +43,7 @@ class Decay(NamedTuple):
 
     def only_if(self, condition: bool) -> Decay:
         """The same bound, which stays attained only under this condition."""
-        return self if condition else self._replace(attained=False)
+        return self if condition or not self.attained else Decay(self.exps, self.power, self.scale)
 
     def exp(self) -> Decay:
         if self.is_bounded:
@@ -124,7 +124,7 @@ class Tails(NamedTuple):
         return math.nan if other.tail_index <= 1 else math.inf if upper else -math.inf
 
     def within(self, limits: Range) -> Tails:
-        """With all that follows from keeping to this range."""
+        """The same tails, but bounded on each side on which this range is finite."""
         low, high = limits
         upper, lower, inverse = self[1:]
         if high < math.inf:
@@ -141,7 +141,7 @@ class Tails(NamedTuple):
 
 
 def bounded(low: float, high: float, inverse: Decay = UNKNOWN) -> Tails:
-    """Those of a random quantity that fills this range."""
+    """The tails of a random quantity that comes arbitrarily near both ends of this range."""
     reached = Decay(0, 0, 1.0, True)
     return Tails(ANYWHERE, reached, reached, inverse).within(Range(low, high))
 
@@ -160,10 +160,11 @@ def absolute(independent: bool, x: Tails) -> Tails:
 
 def add(independent: bool, a: Tails, b: Tails) -> Tails:
     def side(ours: Decay, theirs: Decay, our_other: Decay, their_other: Decay) -> Decay:
-        # A dependent term's opposite tail could cancel this one, unless it is lighter.
+        # The heavier tail stays attained unless the other term's opposite tail can cancel it,
+        # which takes dependence and an opposite tail that is as heavy.
         heavy, opposed = (ours, their_other) if ours >= theirs else (theirs, our_other)
-        stands = opposed.is_bounded or (heavy.exps > 0 and opposed[:3] < heavy[:3])
-        survives = not opposed.scale if heavy.is_bounded else independent or stands
+        dominates = opposed.is_bounded or (heavy.exps > 0 and opposed[:3] < heavy[:3])
+        survives = not opposed.scale if heavy.is_bounded else independent or dominates
         return ours.plus(theirs, independent).only_if(survives)
 
     inverse = UNKNOWN
@@ -185,7 +186,7 @@ def subtract(independent: bool, a: Tails, b: Tails) -> Tails:
 
 
 def scaled(x: Tails, factor: float) -> Tails:
-    """Those of a constant multiple, which keeps the scale of a light tail exact."""
+    """The tails of a constant multiple. Only a light tail's class depends on the factor."""
     size = abs(factor)
     upper, lower, inverse = (
         side if side.exps else side._replace(scale=side.scale * by)
@@ -200,13 +201,13 @@ def multiply(independent: bool, a: Tails, b: Tails) -> Tails:
         if low == high != 0:
             return scaled(x, low)
     # A factor that keeps clear of 0 cannot cancel the other's tail, even if it depends on it.
-    clear = independent or any(
+    no_cancel = independent or any(
         x.inverse.is_bounded and not x.size.exps and x.range.low * x.range.high > 0 for x in (a, b)
     )
     return Tails(
         ANYWHERE,
-        max(a.upper.times(b.upper, clear), a.lower.times(b.lower, clear)),
-        max(a.upper.times(b.lower, clear), a.lower.times(b.upper, clear)),
+        max(a.upper.times(b.upper, no_cancel), a.lower.times(b.lower, no_cancel)),
+        max(a.upper.times(b.lower, no_cancel), a.lower.times(b.upper, no_cancel)),
         a.inverse.times(b.inverse, independent),
     )
 
@@ -236,7 +237,7 @@ def log1p(independent: bool, x: Tails) -> Tails:
 
 
 def raised(x: Tails, exponent: float) -> Tails:
-    """Those of a constant power."""
+    """The tails of x to a constant power."""
     if exponent < 0:
         x, exponent = reciprocal(True, x), -exponent
     if not exponent:
@@ -274,13 +275,13 @@ def minimum(independent: bool, a: Tails, b: Tails) -> Tails:
 
 
 def either(choices: Sequence[Tails]) -> Tails:
-    """Those of a random choice that is independent of what it chooses among."""
+    """The tails of a mixture of these choices: on each side, the heaviest."""
     ranges, *sides = zip(*choices, strict=True)
     return Tails(union(ranges), *map(max, sides))
 
 
 def choose(independent: bool, condition: Tails, a: Tails, b: Tails) -> Tails:
-    """Only a condition that can go both ways in every entry gives them all the heavier tail."""
+    """np.where attains the heavier tail only if an independent condition can pick either side."""
     both = either([a, b])
     return both if independent and condition.upper.attained else both.bounds()
 
@@ -300,7 +301,7 @@ def like_size(independent: bool, *operands: Tails) -> Tails:
 
 
 def total(terms: Tails, count: int, independent: bool) -> Tails:
-    """Those of a sum of this many terms."""
+    """The tails of a sum of `count` entries that each have these tails."""
     result = add(independent, terms, terms) if count > 1 else terms
     upper, lower = (
         side if side.exps else Decay(0, side.power, side.scale * count) for side in result[1:3]

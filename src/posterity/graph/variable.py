@@ -116,7 +116,8 @@ class Variable:
     is_continuous = False  # whether no single value has positive probability, given its parents
     is_comparison = False  # whether it is a comparison of its two parents
     is_stored = False  # whether it is a table of draws
-    is_deferred = is_missing = False  # see deferred.py
+    is_deferred = False  # whether it is a table of segments that are fitted on demand
+    is_missing = False  # whether it stands for a segment that could not be fitted
     pairing: Hashable = None  # tables with the same one pair by row, and others are independent
     has_independent_entries = False  # whether each entry rests on just that entry of its parents
     batch_shape: Shape = ()  # the leading axes along which it is independent, given its parents
@@ -186,7 +187,7 @@ class Variable:
         return None if law is None else law.take(positions)
 
     def normal_correlation(self, first: Array, second: Array) -> Floats | None:
-        """That of the entries at these flat positions, if the entries are jointly normal."""
+        """The correlation of the entries at these flat positions, if they are jointly normal."""
         return None
 
     def expectation(

@@ -20,8 +20,10 @@ from ._axes import VERBATIM, add_legend, apply_style, axes_or_new, only_style, p
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-GRID = 300
-DRAWS = 20_000
+# The points along each side of the grid, and the draws that set the levels. The fewest serve for a
+# costly density, as of many rows, whose posterior is smooth.
+SIDES, DRAWS = (70, 300), (4000, 20_000)
+GRID_NANOSECONDS = 1e8
 TAIL_REACH = 2.0  # a tail is shown for at most this many times the width of the central 80%
 
 
@@ -100,16 +102,18 @@ def contour(
         fit = posterior
     else:
         fit = integrate(model, problem, 1e-4, MOST_NODES)
-    draws = fit.joint.sample(DRAWS, rng=0).T.copy()
+    affordable = GRID_NANOSECONDS / max(problem.cost, 1.0)
+    side, count = int(np.clip(affordable**0.5, *SIDES)), int(np.clip(affordable, *DRAWS))
+    draws = fit.joint.sample(count, rng=0).T.copy()
     if natural:
         draws = np.array([c.constrain(u) for c, u in zip(problem.coordinates, draws, strict=True)])
     log_density = problem.target.at_natural if natural else problem.target
     at_draws = log_density(draws)
     levels = np.quantile(at_draws, 1 - masses[::-1], method="inverted_cdf")
     limits = [_limits(row, row[at_draws >= levels[0]]) for row in draws]
-    grid = np.array(np.meshgrid(*(np.linspace(*ends, GRID) for ends in limits)))
+    grid = np.array(np.meshgrid(*(np.linspace(*ends, side) for ends in limits)))
     surface = (
-        log_density(grid.reshape(2, -1)).reshape(GRID, GRID).clip(levels[0] - 50, levels[-1] + 50)
+        log_density(grid.reshape(2, -1)).reshape(side, side).clip(levels[0] - 50, levels[-1] + 50)
     )
 
     ax = axes_or_new(ax)
