@@ -13,16 +13,6 @@ cnp.import_array()
 cnp.import_ufunc()
 
 
-cdef struct Definition:
-    int arguments
-    Prepare prepare
-    Evaluate evaluate
-    # NumPy keeps pointers to these three.
-    cnp.PyUFuncGenericFunction loop
-    void* itself
-    char[MAX_TERMS] types
-
-
 cdef void loop(
     char** arrays, const cnp.npy_intp* sizes, const cnp.npy_intp* steps, void* data
 ) noexcept nogil:

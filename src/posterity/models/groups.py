@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self, cast
@@ -10,17 +11,20 @@ import numpy as np
 
 from .._typing import Array, Floats, Numbers
 from ..distributions import Beta, Distribution, Gamma, Normal
+from ..distributions.beta import BetaLaw
+from ..distributions.gamma import GammaLaw
+from ..distributions.normal import NormalLaw
 from ..graph import Block, Law, Variable
 from ..inference.quadrature import MOST_NODES, GridPosterior, Unsettled, integrate
 from ..model.problem import Problem
-from .conjugates import Data
-from .groups_law import GroupsLaw
-from .groups_mixture import Mixtures
+from .groups_law import ConjugateLaw, GroupsLaw, Mixtures
 
 if TYPE_CHECKING:
     from .shrinkage import GroupModel
 
 ROUGH_RTOL = 1e-3  # for a refit whose priors have a jump or a kink
+
+Data = tuple[Numbers, Numbers]  # what was observed, and its size
 
 
 class Origin(NamedTuple):
@@ -39,18 +43,16 @@ class Refit(Mixtures):
     """
 
     def __init__(self, origin: Origin, data: Floats) -> None:
-        self.conjugate, self.data, self.origin = origin.model.conjugate, data, origin
+        self.family, self.data, self.origin = origin.model.groups, data, origin
 
     @cached_property
     def posterior(self) -> GridPosterior:  # type: ignore[override]
         model = self.origin.model.with_data(self.data, joined=self.origin.is_new)
         problem = replace(model.problem(), functions=self.origin.problem.functions)
         try:
-            joint = integrate(model, problem, None, MOST_NODES).joint
+            return integrate(model, problem, None, MOST_NODES).joint
         except Unsettled:
-            joint = integrate(model, problem, ROUGH_RTOL, MOST_NODES).joint
-        assert isinstance(joint, GridPosterior)
-        return joint
+            return integrate(model, problem, ROUGH_RTOL, MOST_NODES).joint
 
 
 class Refits(Variable):
@@ -78,46 +80,71 @@ class Refits(Variable):
 class Groups(Distribution):
     """A conjugate posterior given the model's two parameters, whose marginal law may be known."""
 
+    population: str
+    given: Callable[[Numbers, Numbers, Numbers, Numbers], ConjugateLaw]  # see Population
     origin: Origin
     data: Data
     integrated: GroupsLaw | None
 
-    @staticmethod
-    def of(origin: Origin, parameters: list[Variable], data: Data, law: GroupsLaw | None) -> Groups:
-        model, (location, spread) = origin.model, cast(list[Numbers], parameters)
-        groups = type(model).variable(*model.conjugate.given(location, spread, *data).parameters)
+    @classmethod
+    def of(
+        cls, origin: Origin, parameters: list[Variable], data: Data, law: GroupsLaw | None
+    ) -> Self:
+        groups = cls(*cls.given(*cast(Data, parameters), *data).parameters)
         groups.origin, groups.data, groups.integrated = origin, data, law
-        groups.labels = () if origin.is_new else model.labels
+        groups.labels = () if origin.is_new else origin.model.labels
         return groups
+
+    def pooled(self, observed: Numbers, size: Numbers) -> Data:
+        """The data that say as much about a group as its own and these together."""
+        return self.data[0] + observed, self.data[1] + size
 
     def compound_law(self) -> Law | None:
         return self.integrated
 
     def update_hierarchy(self, **more: Numbers) -> Self:
         """New groups are updated one by one, and the model's own groups all together."""
-        (model, problem, is_new), (observed, size) = self.origin, more.values()
+        (_, problem, is_new), (observed, size) = self.origin, more.values()
         shape = np.broadcast_shapes(self.shape, np.shape(observed), np.shape(size))
         if not is_new and shape[-1] != self.shape[-1]:
             raise ValueError(f"the model has one group, but {' and '.join(more)} have {shape[-1]}")
-        observed, size = model.conjugate.pooled(self.data, (observed, size))
+        observed, size = self.pooled(observed, size)
         data = np.broadcast_to(observed, shape), np.broadcast_to(size, shape)
         table = np.stack(data, -1)[..., None] if is_new else np.stack(data, -2)
         refits, groups = Refits(self.origin, table), table.shape[-1]
         free = [refits[..., row] if is_new else refits[..., row, None] for row in (0, 1)]
         parameters = [each.constrain(u) for each, u in zip(problem.coordinates, free, strict=True)]
         entries = refits.numbers[:, None] * groups + np.arange(groups)
-        law = GroupsLaw(model.conjugate, refits.fits, groups, entries.reshape(shape))
-        return cast(Self, Groups.of(self.origin, parameters, data, law))
+        law = GroupsLaw(type(self), refits.fits, entries.reshape(shape))
+        return self.of(self.origin, parameters, data, law)
 
 
 class BetaGroups(Groups, Beta):
-    pass
+    population = "beta"
+
+    @staticmethod
+    def given(eta: Numbers, precision: Numbers, successes: Numbers, trials: Numbers) -> BetaLaw:
+        return BetaLaw(precision * eta, precision * (1 - eta)).updated(successes, trials)
 
 
 class GammaGroups(Groups, Gamma):
+    population = "gamma"
+
     def __init__(self, shape: Variable, rate: Variable) -> None:
         super().__init__(shape, rate=rate)
 
+    @staticmethod
+    def given(mean: Numbers, shape: Numbers, events: Numbers, exposure: Numbers) -> GammaLaw:
+        return GammaLaw(shape, shape / mean).updated(events, exposure)
+
 
 class NormalGroups(Groups, Normal):
-    pass
+    population = "normal"
+
+    @staticmethod
+    def given(mu: Numbers, tau: Numbers, estimate: Numbers, se: Numbers) -> NormalLaw:
+        return NormalLaw(mu, tau).updated(estimate, se) if np.all(se) else NormalLaw(mu, tau)
+
+    def pooled(self, estimate: Numbers, se: Numbers) -> Data:
+        both = self.given(estimate, se, *self.data)
+        return both.loc, both.sd

@@ -4,16 +4,119 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
+from .._kernels.groups.mixtures import CAUTION, Question, answer, choose_rules
 from .._typing import Array, Floats, Numbers
+from ..distributions.beta import BetaLaw
+from ..distributions.gamma import GammaLaw
+from ..distributions.normal import NormalLaw
+from ..errors import ComputationError, holding_warnings
 from ..graph.law import Law, Measured
-from .conjugates import Conjugate
-from .groups_mixture import Mixtures, NodeMixture
+from ..inference.quadrature import GridPosterior
 
-SHARING = 8  # the most values that one group's mixture takes at once
+# Data without a single event can give such errors. An infinite one leaves the job to Monte Carlo.
+WORSE_THAN_DRAWS = 3e-3
+SUSPECTS = 16  # the groups whose moments are always summed on the fit's whole grid
+FEW_GROUPS = 8  # fewer leave vector lanes idle, which their arguments then fill
+
+ConjugateLaw = BetaLaw | GammaLaw | NormalLaw
+
+
+class Population(Protocol):
+    """The family of the groups' rates or effects."""
+
+    population: str  # its name in the kernel
+
+    @staticmethod
+    def given(location: Numbers, spread: Numbers, observed: Numbers, size: Numbers) -> ConjugateLaw:
+        """A group's posterior at the model's parameters, which may be Variables.
+
+        The size is its trials, exposure or standard error, or 0 for no data.
+        """
+
+
+class Mixtures:
+    """Each group of one fit, as a mixture of conjugate laws. `data` has a column for each group."""
+
+    def __init__(self, family: Population, data: Floats, posterior: GridPosterior) -> None:
+        self.family, self.data, self.posterior = family, data, posterior
+
+    @cached_property
+    def rules(self) -> tuple[Floats, Floats, float]:
+        """The Gauss rule that answers, the one that checks it, and the least error to claim."""
+        grid = self.posterior
+        to_natural = [each.constrain for each in grid.problem.coordinates]
+        *rules, error = choose_rules(self.family.population, self.data, grid.adaptive, to_natural)
+        if math.isnan(error):
+            raise ComputationError("the groups' posteriors are beyond the range of doubles")
+        return *rules, error / 4 + grid.rtol  # since two rules can agree at one point by chance
+
+    def ask(
+        self, groups: Array, x: Floats, question: Question, upper: bool, measured: bool
+    ) -> Floats:
+        """The answers at x, which has a column for each group, and their errors if `measured`."""
+        (rule, checking, least_error), data = self.rules, self.data.take(groups, axis=1)
+        found = answer(self.family.population, rule, question, data, x, upper)
+        if measured:
+            tail, at, slope = (found[0], x, 1.0) if question == Question.TAIL else (x, *found)
+            check = answer(self.family.population, checking, Question.TAIL, data, at, upper)[0]
+            error = CAUTION * np.abs(tail - check) + least_error
+            error[error > max(WORSE_THAN_DRAWS, 3 * self.posterior.rtol)] = np.inf
+            found[1] = error / slope
+        return found
+
+    def moments(self, groups: Array, _: Floats) -> Floats:
+        """Rows: the means, the standard deviations, and the errors of each.
+
+        A moment can come from far in the posterior's tail, where a small rule has no node. So the
+        groups that are least sure are summed on the whole grid, and all the others too if that
+        shows the rule's error to be understated.
+        """
+        kinds, places = np.unique([1j, 1] @ self.data[:, groups], return_inverse=True)
+        (*rules, least_error), data = self.rules, np.array([kinds.imag, kinds.real])
+        value, check = (
+            answer(self.family.population, rule, Question.MOMENTS, data, data[:1])[:, 0]
+            for rule in rules
+        )
+        found = np.vstack([value, CAUTION * np.abs(value - check) + value[1] * least_error])
+        if (is_new := data[1] == 0).any():  # such a group's moments may not exist
+            found[:, is_new] = self._on_grid(data[:, is_new], value[1, is_new])
+        order = np.argsort(-found[2:].max(axis=0) / value[1])
+        order = order[~is_new[order]]
+        for at in np.split(order, range(SUSPECTS, len(order), 256)) if len(order) else ():
+            exact = self._on_grid(data[:, at], value[1, at])
+            exact = np.where(np.isnan(exact), found[:, at], exact)
+            confirmed = np.abs(exact[:2] - found[:2, at]) <= found[2:, at]
+            found[:, at] = exact
+            if confirmed.all() and at[0] == order[0]:
+                break
+        return found[:, None, places]
+
+    def _on_grid(self, data: Floats, unit: Floats) -> Floats:
+        """The rows of `moments`, which are NaN where the sum does not converge."""
+        first, second = self.posterior.problem.coordinates
+
+        def expect(function: Callable[[ConjugateLaw], Numbers]) -> tuple[Floats, Floats]:
+            def at(points: Floats) -> Floats:
+                parameters = first.constrain(points[:1]), second.constrain(points[1:])
+                return np.asarray(function(self.family.given(*parameters, *data[..., None])))
+
+            with suppress(ComputationError), holding_warnings():
+                if (found := self.posterior.expectation(at, None)) is not None:
+                    return found.value, found.error
+            return unit * np.nan, unit * np.nan
+
+        mean, mean_error = expect(lambda law: law.mean())
+        centre, scale = mean[:, None], unit[:, None]  # the unit keeps the squares in range
+        variance, error = expect(
+            lambda law: (law.std() / scale) ** 2 + ((law.mean() - centre) / scale) ** 2
+        )
+        return np.array([mean, unit * np.sqrt(variance), mean_error, unit * error / variance**0.5])
 
 
 class GroupsLaw(Law):
@@ -22,25 +125,22 @@ class GroupsLaw(Law):
     method = "quadrature"
     density_error_factor = 30.0  # the density is summed, not differenced
 
-    def __init__(
-        self, conjugate: Conjugate, fits: Sequence[Mixtures], groups_in_each: int, entries: Array
-    ) -> None:
-        self.conjugate, self.fits, self.groups_in_each = conjugate, fits, groups_in_each
-        self.entries, self.shape = entries, entries.shape
+    def __init__(self, family: Population, fits: Sequence[Mixtures], entries: Array) -> None:
+        self.family, self.fits, self.entries = family, fits, entries
+        self.shape, self.groups_in_each = entries.shape, fits[0].data.shape[1] if fits else 1
 
     @property
     def evaluations(self) -> int:  # type: ignore[override]
         first = self.entries.flat[:1] // self.groups_in_each
-        return sum(self.fits[number].rules.answering.first.size for number in first)
+        return sum(self.fits[number].rules[0][0].size for number in first)
 
     def _each(self, method: Callable[..., Floats], results: int, x: Numbers) -> list[Floats]:
         """The `results` rows of `method(fit, groups, x)`, gathered for every entry."""
         shape = np.broadcast_shapes(self.shape, np.shape(x))
-        # A few values for each group, such as the ends of an interval, share its mixture.
-        rows = math.prod(shape[: len(shape) - len(self.shape)])
-        rows = rows if 0 < rows <= SHARING else 1
+        rows = max(math.prod(shape[: len(shape) - len(self.shape)]), 1)
+        rows = rows if self.entries.size >= FEW_GROUPS else 1
         entries = np.broadcast_to(self.entries, shape).reshape(rows, -1)[0]
-        points = np.broadcast_to(x, shape).reshape(rows, -1)
+        points = np.broadcast_to(x, shape).reshape(rows, -1).astype(float)
         numbers, groups = np.divmod(entries, self.groups_in_each)
         found = np.empty((results, *points.shape))
         for number in np.flatnonzero(np.bincount(numbers)).tolist():
@@ -48,36 +148,38 @@ class GroupsLaw(Law):
             found[..., own] = method(self.fits[number], groups[own], points[:, own])
         return list(found.reshape(results, *shape))
 
+    def _ask(self, question: Question, x: Numbers, upper: bool, measured: bool) -> Measured:
+        ask = partial(Mixtures.ask, question=question, upper=upper, measured=measured)
+        value, error = self._each(ask, 2, x)
+        return Measured(value, error, self.evaluations)
+
     def support(self) -> tuple[Numbers, Numbers]:
-        return self.conjugate.population(0.5, 1.0).support()
+        return self.family.given(0.5, 1.0, 0.0, 0.0).support()
 
     def take(self, positions: Array) -> GroupsLaw:
-        entries = np.asarray(self.entries.ravel()[positions])
-        return GroupsLaw(self.conjugate, self.fits, self.groups_in_each, entries)
+        return GroupsLaw(self.family, self.fits, np.asarray(self.entries.ravel()[positions]))
 
-    def logpdf(self, x: Numbers) -> Floats:
-        return np.log(self._each(partial(Mixtures.evaluate, function=NodeMixture.pdf), 1, x)[0])
+    def logpdf(self, x: Numbers) -> Numbers:
+        return np.log(self._ask(Question.DENSITY, x, False, False).value)
 
-    def tail(self, x: Numbers, upper: bool) -> Floats:
-        return self._each(partial(Mixtures.tail, upper=upper), 1, x)[0]
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self._ask(Question.TAIL, x, upper, False).value
 
     def measure_tail(self, x: Numbers, upper: bool) -> Measured:
-        tail, error = self._each(partial(Mixtures.measure_tail, upper=upper), 2, x)
-        return Measured(tail, error, self.evaluations)
+        return self._ask(Question.TAIL, x, upper, True)
 
     def probability_error(self, x: Numbers) -> Numbers:
         return self.measure_tail(x, False).error
 
-    def quantile(self, q: Numbers, upper: bool) -> Floats:
-        return self._each(partial(Mixtures.quantile_and_density, upper=upper), 2, q)[0]
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return self._ask(Question.QUANTILE, q, upper, False).value
 
     def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
-        x, error = self._each(partial(Mixtures.measure_quantile, upper=upper), 2, q)
-        return Measured(x, error, self.evaluations)
+        return self._ask(Question.QUANTILE, q, upper, True)
 
     @cached_property
     def _moments(self) -> list[Floats]:
-        return self._each(lambda fit, groups, _: fit.moments(groups)[:, None], 4, 0.0)
+        return self._each(Mixtures.moments, 4, 0.0)
 
     def mean(self) -> Floats:
         return self._moments[0]

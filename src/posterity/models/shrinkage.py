@@ -27,10 +27,8 @@ from ..inference.quadrature import GridPosterior
 from ..model.fit import Fit
 from ..model.model import Model
 from ..model.priors import Prior, Priors
-from .conjugates import BetaConjugate, Conjugate, GammaConjugate, NormalConjugate
 from .groups import BetaGroups, GammaGroups, Groups, NormalGroups, Origin
-from .groups_law import GroupsLaw
-from .groups_mixture import Mixtures
+from .groups_law import GroupsLaw, Mixtures
 
 Replacements = Mapping[str, Prior] | None
 Reader = Callable[[Numeric, Numeric], tuple[Numbers, Numbers]]
@@ -72,8 +70,7 @@ def _estimates_and_se(estimates: Numeric, se: Numeric) -> tuple[Numbers, Numbers
 class GroupModel(Model, ABC):
     """A model of two parameters: where the population of groups lies, and how much it varies."""
 
-    conjugate: ClassVar[Conjugate]
-    variable: ClassVar[Callable[..., Groups]]  # of the conjugate law's parameters
+    groups: ClassVar[type[Groups]]
     data: Floats
     exposure: Floats
     _earlier: GroupModel | None = None  # a model of further groups, whose likelihood counts too
@@ -155,10 +152,12 @@ class GroupModel(Model, ABC):
     def _groups(self, fit: Fit, data: Floats, is_new: bool) -> Groups:
         law, parameters = None, [fit[name] for name in self.names]
         if isinstance(fit.joint, GridPosterior):
-            mixtures = Mixtures(self.conjugate, data.reshape(2, -1), fit.joint)
+            mixtures = Mixtures(self.groups, data.reshape(2, -1), fit.joint)
             entries = np.arange(data[0].size).reshape(data.shape[1:])
-            law = GroupsLaw(self.conjugate, [mixtures], entries.size, entries)
-        return Groups.of(Origin(self, fit.problem, is_new), parameters, (data[0], data[1]), law)
+            law = GroupsLaw(self.groups, [mixtures], entries)
+        return self.groups.of(
+            Origin(self, fit.problem, is_new), parameters, (data[0], data[1]), law
+        )
 
     @ignoring_underflow
     def groups_from(self, fit: Fit) -> Variable:
@@ -171,7 +170,7 @@ class GroupModel(Model, ABC):
 class BetaBinomialModel(GroupModel):
     """Group i has the rate Beta(K eta, K (1 - eta)), and successes[i] of trials[i]."""
 
-    conjugate, variable = BetaConjugate(), BetaGroups
+    groups = BetaGroups
 
     def _default_priors(self) -> dict[str, Prior]:
         return {"eta": FLAT_IN_LOGIT, "K": UNIFORM_SHRINKAGE}
@@ -194,7 +193,7 @@ class BetaBinomialModel(GroupModel):
 class GammaPoissonModel(GroupModel):
     """Group i has the rate Gamma(shape, rate=shape / mean), and events[i] in exposure[i]."""
 
-    conjugate, variable = GammaConjugate(), GammaGroups
+    groups = GammaGroups
 
     def _default_priors(self) -> dict[str, Prior]:
         pooled = self._rough_fit()[0][0]
@@ -221,7 +220,7 @@ class GammaPoissonModel(GroupModel):
 class NormalNormalModel(GroupModel):
     """Group i has the effect Normal(mu, tau), and estimates[i] with the standard error se[i]."""
 
-    conjugate, variable = NormalConjugate(), NormalGroups
+    groups = NormalGroups
 
     def _default_priors(self) -> dict[str, Prior]:
         spread = self._rough_fit()[0][1]
