@@ -86,7 +86,10 @@ STAGE = Path("build", "sanitized" if SANITIZE else "cython")
 PACKAGE = "posterity._kernels"
 KERNELS = STAGE / "posterity" / "_kernels"
 # Cython's memoryview and function types are compiled once, and not into every module that has them.
-RUNTIME = Extension(f"{PACKAGE}.runtime", [str(KERNELS / "runtime.c")], extra_compile_args=["-g0"])
+# It also enters sys.modules under its bare name, so it has the one that is usual for it.
+SHARED = Extension(
+    f"{PACKAGE}._cyutility", [str(KERNELS / "_cyutility.c")], extra_compile_args=["-g0"]
+)
 
 
 def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
@@ -125,8 +128,8 @@ def extensions() -> list[Extension]:
         for source in sources
     ]
     translated = cythonize(
-        [*modules, RUNTIME],
-        shared_utility_qualified_name=RUNTIME.name,
+        [*modules, SHARED],
+        shared_utility_qualified_name=SHARED.name,
         include_path=[str(STAGE)],
         compiler_directives=DIRECTIVES,
         nthreads=os.cpu_count(),
@@ -134,7 +137,7 @@ def extensions() -> list[Extension]:
     compiled = []
     for module in translated:
         name = module.name.removeprefix(f"{PACKAGE}.")
-        if name in ("cpu", "runtime"):  # these load before a build is chosen
+        if name in ("cpu", "_cyutility"):  # these load before a build is chosen
             compiled.append(module)
         else:
             compiled += [

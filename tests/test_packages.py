@@ -64,4 +64,4 @@ ours = {"posterity", "cython_runtime", *sys.stdlib_module_names}
 print(*(name for name in set(sys.modules) - before if name.partition(".")[0] not in ours))
 """
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert [name for name in loaded if not name.startswith(("numpy.", "_cython"))] == []
+    assert [name for name in loaded if not name.startswith(("numpy.", "_cy"))] == []
