@@ -15,7 +15,7 @@ from ..inference.quadrature import MOST_NODES, integrate
 from ..model.coordinates import Coordinate
 from ..model.fit import Fit
 from ..model.model import Model
-from ._axes import VERBATIM, add_legend, apply_style, axes_or_new, only_style, percent, unlabelled
+from ._canvas import SHADE, Canvas, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -94,7 +94,8 @@ def contour(
             f"{tied[0]} is constrained, or has bounds that depend on another parameter, so it has "
             "no contour on the natural scale; use space='unconstrained'"
         )
-    style = {"color": "C0", "alpha": 0.25} | only_style("contour", style)
+    canvas = Canvas(ax, style, "po.plot.contour")
+    canvas.style = {"color": "C0", "alpha": SHADE} | canvas.style
 
     # The levels are quantiles of the log density at posterior draws, since a bounded grid would
     # miss the mass in the tails.
@@ -112,17 +113,16 @@ def contour(
     levels = np.quantile(at_draws, 1 - masses[::-1], method="inverted_cdf")
     limits = [_limits(row, row[at_draws >= levels[0]]) for row in draws]
     grid = np.array(np.meshgrid(*(np.linspace(*ends, side) for ends in limits)))
-    surface = (
-        log_density(grid.reshape(2, -1)).reshape(side, side).clip(levels[0] - 50, levels[-1] + 50)
-    )
+    surface = log_density(grid.reshape(2, -1)).clip(levels[0] - 50, levels[-1] + 50)
 
-    ax = axes_or_new(ax)
+    ax, top = canvas.ax, levels[-1] + 51
     # Nested fills, so that a flat top, whose levels coincide, still shows.
     for level in levels:
-        fill = ax.contourf(*grid, surface, [level - 1e-9, levels[-1] + 51], colors=[style["color"]])
-        apply_style(fill, unlabelled(style))
-    title = f"posterior: {', '.join(map(percent, masses))}"
-    apply_style(ax.fill([], [])[0], style | {"alpha": 0.4}, title)
+        fill = ax.contourf(*grid, surface.reshape(side, side), [level - 1e-9, top], colors="C0")
+        canvas.restyle(fill)
+    (key,) = ax.fill([], [])
+    canvas.restyle(key, f"posterior: {', '.join(map(percent, masses))}")
+    key.set_alpha(0.4)
     if laplace:
         normal = given if given and given.space == chosen else laplace_of(model, problem, chosen)
         angles = np.linspace(0, 2 * np.pi, 200)
@@ -131,10 +131,7 @@ def contour(
             (line,) = ax.plot(*(normal.mode[:, None] + radius * circle), color="C1", linewidth=1.2)
         line.set_label("Laplace")
         ax.plot(*normal.mode, "+", color="C1")
-    first, second = names if natural else map(_label, problem.coordinates)
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + (top - bottom) / 8)  # room for the legend
-    ax.set_xlabel(first, **VERBATIM)
-    ax.set_ylabel(second, **VERBATIM)
-    add_legend(ax, loc="upper left" if np.corrcoef(draws)[0, 1] > 0 else "upper right")
-    return ax
+    canvas.name_axes(*(names if natural else map(_label, problem.coordinates)))
+    return canvas.legend(loc="upper left" if np.corrcoef(draws)[0, 1] > 0 else "upper right")

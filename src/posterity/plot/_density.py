@@ -15,16 +15,7 @@ from ..summaries.monte_carlo.order import tallies
 from ..summaries.monte_carlo.simulation import Settings
 from ..summaries.routes import DEFAULT_DRAWS, Quantity, Subject, named_quantities, settings
 from ..summaries.table import row_names
-from ._axes import (
-    BAND,
-    VERBATIM,
-    add_legend,
-    apply_style,
-    axes_or_new,
-    percent,
-    take_style,
-    unlabelled,
-)
+from ._canvas import Canvas, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,11 +34,13 @@ CURVE_POINTS = 600
 class Profile:
     """The curve or the bars of one Variable: from its law if it has one, otherwise from draws."""
 
+    canvas: Canvas
+
     def __init__(self, name: str, x: Variable, chosen: Settings, given: Quantity = None) -> None:
         if x.shape:
             raise ValueError(f"{name} has shape {x.shape}; plot an entry, or use po.plot.intervals")
         subject = Subject(x, chosen, given)
-        self.name, self.x, self.style = name, subject.x, dict[str, Any]()
+        self.name, self.x = name, subject.x
         self.law = law_of(self.x) if subject.given is None else None
         self.discrete, self.atoms = x.kind is not Kind.REAL, np.empty((2, 0))
         if self.law is None or not self.discrete == self.law.discrete == self.law.has_atoms:
@@ -179,16 +172,14 @@ def density(
         raise ValueError(f"region = {region!r} must be one of {', '.join(map(repr, REGIONS))}")
     if np.iterable(draws) or isinstance(draws, Variable):
         named, draws = {"draws": draws, **named}, DEFAULT_DRAWS
-    style, variables = take_style(named), dict[str, Variable]()
+    canvas, variables = Canvas(ax, named), dict[str, Variable]()
     for name, x in named_quantities("po.plot.density", quantities, named).items():
         is_few = x.ndim == 1 and x.size <= MOST_CURVES and labels_of(x)
         variables |= dict(zip(row_names(name, x), x, strict=True)) if is_few else {name: x}
-    if "label" in style and len(variables) > 1:
+    if canvas.label is not None and len(variables) > 1:
         raise TypeError("label names one quantity; name several by keywords, or in a dict")
     with np.errstate(all="ignore"):
         profiles = [Profile(name, x, settings(draws, rng), given) for name, x in variables.items()]
-        for profile in profiles:
-            profile.style = style
         shaded = profiles[-1]
         if data is not None:
             profiles.append(Profile("data", Draws(data), settings()))
@@ -199,7 +190,8 @@ def density(
         if not np.isfinite(high - low):
             raise ValueError(f"{shaded.name} reaches infinity too often to draw; plot its log")
         low, high = pieces.min(initial=low), pieces.max(initial=high)
-        ax = axes_or_new(ax)
+        for place, profile in enumerate(profiles):  # the data are not in the user's style
+            profile.canvas = canvas if place < len(variables) else Canvas(canvas.ax, {})
         label = f"{percent(prob)} {region}" if prob else None
         bars = (
             [profile.bars(low, high) for profile in profiles]
@@ -207,13 +199,12 @@ def density(
             else []
         )
         if bars and max(len(values) for values, _ in bars) <= MOST_BARS:
-            _draw_bars(ax, profiles, bars, pieces, label)
+            _draw_bars(canvas.ax, profiles, bars, pieces, label)
         else:
-            _draw_curves(ax, profiles, (low, high), shaded, pieces, label)
-    add_legend(ax, at_least=1 if "label" in style else 2)
+            _draw_curves(canvas.ax, profiles, (low, high), shaded, pieces, label)
     if len(titles := {name.partition("[")[0] for name in variables}) == 1:
-        ax.set_xlabel(shaded.name if len(variables) == 1 else titles.pop(), **VERBATIM)
-    return ax
+        canvas.name_axes(shaded.name if len(variables) == 1 else titles.pop())
+    return canvas.legend(at_least=2 if canvas.label is None else 1)
 
 
 def _draw_bars(
@@ -228,10 +219,8 @@ def _draw_bars(
     width = 0.8 * spacing / len(profiles)
     for place, (profile, (values, masses)) in enumerate(zip(profiles, bars, strict=True)):
         drawn = ax.bar(values + (place - (len(profiles) - 1) / 2) * width, masses, width)
-        for bar in drawn[1:]:
-            apply_style(bar, unlabelled(profile.style))
-        for bar in drawn[:1]:
-            apply_style(bar, profile.style, profile.name)
+        for bar in drawn:
+            profile.canvas.restyle(bar, profile.name if bar is drawn[0] else None)
     for first, last in pieces:
         ax.axvspan(first - spacing / 2, last + spacing / 2, color="0.9", zorder=0, label=label)
         label = None
@@ -263,22 +252,21 @@ def _draw_curves(
         tallest, (low, high) = ax.get_ylim()[1] / 1.08, ax.get_xlim()
         limits = min(low, limits[0]), max(high, limits[1])
     for profile in profiles:
+        canvas = profile.canvas
         if profile.discrete and profile.atoms.size:  # a constant
-            (line,) = ax.plot([], [], linewidth=2)
-            apply_style(line, profile.style, profile.name)
-            _draw_atoms(ax, profile.atoms, line.get_color())
+            _draw_atoms(ax, profile.atoms, canvas.line([], [], name=profile.name, linewidth=2))
             continue
         points, densities = profile.curve(*limits)
         # A density that rises without bound at an end must not flatten the rest.
         central = densities[(profile.levels[1] <= points) & (points <= profile.levels[2])]
         cap = 2.5 * np.quantile(central, 0.95) if len(central) else np.inf
         tallest = max(tallest, min(cap, densities[np.isfinite(densities)].max()))
-        (line,) = ax.plot(points, densities, linewidth=1 if profile.law is None else 2)
-        apply_style(line, profile.style, profile.name)
-        _draw_atoms(ax, profile.atoms, line.get_color())
+        width = 1 if profile.law is None else 2
+        colour = canvas.line(points, densities, name=profile.name, linewidth=width)
+        _draw_atoms(ax, profile.atoms, colour)
         for first, last in pieces if profile is shaded else ():
             under = np.clip(points, first, last)
             outline = np.where(under == points, densities, np.interp(under, points, densities))
-            ax.fill_between(under, outline, color=line.get_color(), label=label, **BAND)
+            canvas.band(under, outline, color=colour, label=label)
             label = None
     ax.set(xlim=limits, ylim=(0, 1.08 * tallest or 1), ylabel="density")

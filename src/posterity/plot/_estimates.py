@@ -17,18 +17,7 @@ from ..graph import Draws, Kind, Variable
 from ..summaries import PredictiveCheck, Trace
 from ..summaries.intervals import equal_tails
 from ..summaries.routes import as_quantity, title_of
-from ._axes import (
-    BAND,
-    SHADE,
-    VERBATIM,
-    add_legend,
-    apply_style,
-    axes_or_new,
-    only_style,
-    percent,
-    take_style,
-    unlabelled,
-)
+from ._canvas import SHADE, VERBATIM, Canvas, percent
 from ._density import density
 
 if TYPE_CHECKING:
@@ -57,21 +46,16 @@ def trace(
     >>> import posterity as po
     >>> ax = po.plot.trace(po.Normal(0, 1) > 1, rng=1)
     """
-    style = take_style(options)
+    canvas = Canvas(ax, options)
     running = x if isinstance(x, Trace) else summaries.trace(x, **options)
     if np.ndim(running.value) > 1:
         raise ValueError(f"x has shape {np.shape(running.value)[:-1]}; plot one entry of it")
-    ax = axes_or_new(ax)
-    (line,) = ax.plot(running.draws, running.value)
-    apply_style(line, style, "estimate")
-    band = None if "label" in style else f"{percent(prob)} band"
-    ax.fill_between(
-        running.draws, *running.band(prob).T, color=line.get_color(), label=band, **BAND
-    )
-    ax.set(xscale="log", xlabel="draws", xlim=running.draws[[0, -1]])
-    ax.set_ylabel(_of("running mean", title_of(x)), **VERBATIM)
-    add_legend(ax)
-    return ax
+    colour = canvas.line(running.draws, running.value, name="estimate")
+    label = f"{percent(prob)} band" if canvas.label is None else None
+    canvas.band(running.draws, *running.band(prob).T, color=colour, label=label)
+    canvas.ax.set(xscale="log", xlim=running.draws[[0, -1]])
+    canvas.name_axes("draws", _of("running mean", title_of(x)))
+    return canvas.legend()
 
 
 @ignoring_underflow
@@ -94,15 +78,15 @@ def check(
     """
     if not isinstance(result, PredictiveCheck):
         raise TypeError(f"result must come from po.predictive_check, not be {brief(result)}")
-    observed, style = np.ravel(result.observed), only_style("check", style)
+    observed, canvas = np.ravel(result.observed), Canvas(ax, dict(style), "po.plot.check")
     if len(observed) > 2:
         raise ValueError(f"the statistic has {len(observed)} values; a picture shows one or two")
-    if names is not None:
-        names = [names] if isinstance(names, str) else list(map(str, names))
-    if names is not None and len(names) != len(observed):
+    if names is None:
+        names = ["statistic"] if len(observed) == 1 else ["first statistic", "second statistic"]
+    names = [names] if isinstance(names, str) else list(map(str, names))
+    if len(names) != len(observed):
         raise ValueError(f"names has {len(names)} entries, but the statistic has {len(observed)}")
-    replicated = result.replicated.reshape(-1, len(observed))
-    ax = axes_or_new(ax)
+    replicated, ax = result.replicated.reshape(-1, len(observed)), canvas.ax
     if len(observed) == 1:
         density(replicated=Draws(replicated[:, 0], result.weights), ax=ax, **style)
         ax.axvline(observed[0], color="black", label="observed")
@@ -112,7 +96,6 @@ def check(
             format_value(*np.ravel([p.value, p.error])) for p in (result.p_upper, result.p_lower)
         )
         ax.set_xlim(min(low, observed[0] - margin), max(high, observed[0] + margin))
-        ax.set_xlabel(names[0] if names else "statistic", **VERBATIM)
         ax.set_title(f"P(≥ observed) = {upper}, P(≤ observed) = {lower}", fontsize="medium")
     else:
         # Whole numbers would hide each other without a little jitter.
@@ -121,13 +104,10 @@ def check(
             pairs = rng.choice(replicated, MOST_POINTS, p=result.weights)
         pairs = pairs + (pairs == pairs.round()).all(axis=0) * rng.uniform(-0.4, 0.4, pairs.shape)
         dots = ax.scatter(pairs[:, 0], pairs[:, 1], s=6, alpha=SHADE, linewidths=0)
-        apply_style(dots, style, "replicated")
+        canvas.restyle(dots, "replicated")
         ax.scatter(observed[0], observed[1], s=80, color="black", marker="X", label="observed")
-        first, second = names or ("first statistic", "second statistic")
-        ax.set_xlabel(first, **VERBATIM)
-        ax.set_ylabel(second, **VERBATIM)
-    add_legend(ax, frameon=True)  # the frame keeps it apart from the points or the observed line
-    return ax
+    canvas.name_axes(*names)
+    return canvas.legend(frameon=True)  # the frame keeps it apart from the points
 
 
 @ignoring_underflow
@@ -163,7 +143,7 @@ def intervals(
     >>> ax = po.plot.intervals(po.Beta([3, 30], [7, 70]), names=["small", "large"])
     """
     prob = scalar("prob", prob, OPEN_PROBABILITY)
-    style, title = take_style(options), title_of(x)
+    canvas, title = Canvas(ax, options), title_of(x)
     x = x if isinstance(x, Estimate) else as_quantity(x)
     if len(x.shape) != 1:
         raise ValueError(f"x must be a batch with one axis, not of shape {x.shape}")
@@ -181,28 +161,24 @@ def intervals(
         label = "estimate" if isinstance(x, Estimate) else "probability"
         found = x if isinstance(x, Estimate) else summaries.prob(x, **options)
         middle, (low, high) = found.value, found.confidence_interval(prob).T
-    ax, label = axes_or_new(ax), _of(label, title)
+    ax, label = canvas.ax, _of(label, title)
     if at is not None:
         places = observations("at", at)
         order = np.argsort(places)
-        (line,) = ax.plot(places[order], middle[order])
-        apply_style(line, style)
-        ax.fill_between(places[order], low[order], high[order], color=line.get_color(), **BAND)
-        ax.set_xlabel(title_of(at) or ax.get_xlabel(), **VERBATIM)
-        ax.set_ylabel(label, **VERBATIM)
+        colour = canvas.line(places[order], middle[order])
+        canvas.band(places[order], low[order], high[order], color=colour)
+        canvas.name_axes(title_of(at), label)
     else:
         rows, few = np.arange(len(middle)), len(middle) <= MOST_LABELS
         # Each further batch on the same axes lies a little lower, so that none hides another.
         lowered = rows + DODGE * sum(each.get_gid() == FOREST for each in ax.collections)
-        (dots,) = ax.plot(middle, lowered, "o", markersize=5 if few else 1)
-        apply_style(dots, style)
-        bars = ax.hlines(lowered, low, high, color=dots.get_color(), alpha=1 if few else SHADE)
-        apply_style(bars, unlabelled(style) | {"gid": FOREST})
+        colour = canvas.line(middle, lowered, "o", markersize=5 if few else 1)
+        bars = ax.hlines(lowered, low, high, color=colour, alpha=1 if few else SHADE)
+        canvas.restyle(bars)
+        bars.set_gid(FOREST)
         if few:
             ticks = [str(name) for name in (rows if row_names is None else row_names)]
             ax.set_yticks(rows, ticks, **VERBATIM)
         ax.set_ylim(lowered[-1] + 0.5, -0.5)
-        ax.set_xlabel(label, **VERBATIM)
-    if "label" in style:
-        add_legend(ax)
-    return ax
+        canvas.name_axes(label)
+    return ax if canvas.label is None else canvas.legend()
