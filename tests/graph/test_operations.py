@@ -114,6 +114,8 @@ def test_a_new_operation_is_one_record(monkeypatch):
     ("written", "at", "expected"),
     [
         (lambda x: np.log(np.exp(x)), 900.0, 900.0),
+        (lambda x: np.square(1 / x), -2.0, 0.25),
+        (lambda x: np.cbrt(np.reciprocal(x)), -8.0, -0.5),
         (lambda x: np.log10(np.exp(x)), -900.0, -900 / np.log(10)),
         (lambda x: np.log(np.exp2(x)), 2000.0, 2000 * np.log(2)),
         (lambda x: special.logit(special.expit(x)), 50.0, 50.0),

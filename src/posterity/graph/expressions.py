@@ -22,6 +22,8 @@ from .variable import Block, Kind, Recipe, Variable, implements
 if TYPE_CHECKING:
     from .analysis import Analysis
 
+RECIPROCAL = bijectors.power(-1.0)
+
 
 def as_floats(draws: Any) -> Any:
     return draws if isinstance(draws, float) else np.asarray(draws, float)
@@ -155,31 +157,25 @@ def _through(chain: Chain, x: Variable) -> Variable | None:
 
 def _simplified(function: Function, operands: Sequence[Variable]) -> Variable | None:
     """A log of an exponential, or 1 - expit(x), without the overflow or rounding in between."""
-    node = operands[-1]
-    if not isinstance(node, Elementwise) or not _is_exponential(node.operation):
+    if not isinstance(node := operands[-1], Elementwise):
         return None
-    maps = as_unary_map(node.function, node.parents), as_unary_map(function, operands)
-    if maps[0] is None or maps[1] is None:
+    inner, outer, x = node.operation.bijector, operation_of(function).bijector, node.parents[-1]
+    if function is np.subtract:
+        return call_ufunc(special.expit, -x) if inner == EXPIT and _is_one(operands[0]) else None
+    if node.function is np.divide and _is_one(node.parents[0]):
+        inner = RECIPROCAL
+    if not (isinstance(inner, tuple) and inner[-1:] == (Curve.EXP,)):
         return None
-    (inner, x), (outer, _) = maps[0], maps[1]
-    if not all(each.constant is None or _is_one(each.constant) for each in (inner, outer)):
+    if not (isinstance(outer, tuple) and outer[:1] == (Curve.LOG,)):
         return None
-    first, second = bijectors.extend((), inner.steps() or ()), outer.steps() or ()
-    if outer.constant_first and first == EXPIT:
-        return call_ufunc(special.expit, -x)
-    return _through(bijectors.extend(first, second), x) if second[:1] == (Curve.LOG,) else None
+    # A power's chain starts with a log, so it holds for negative x only if the result fails there.
+    if inner[0] is Curve.LOG and (inner != RECIPROCAL or Curve.EXP in outer):
+        return None
+    return _through(bijectors.extend(inner, outer), x)
 
 
-def _is_exponential(operation: Operation) -> bool:
-    """Whether it is an exponential or a reciprocal, whose log is defined just where it is."""
-    bijector = operation.bijector
-    if isinstance(bijector, tuple):
-        return Curve.EXP in bijector and (Curve.LOG not in bijector or bijector[1] == Affine(-1.0))
-    return operation.function is np.divide
-
-
-def _is_one(constant: Numbers) -> bool:
-    return isinstance(constant, float) and constant == 1
+def _is_one(x: Variable) -> bool:
+    return isinstance(x, Constant) and not x.shape and x.value == 1
 
 
 def known_factor(value: Any) -> tuple[Numbers, Any]:
