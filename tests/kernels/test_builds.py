@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -53,3 +54,17 @@ def test_a_build_removes_other_builds_and_modules_without_a_source(tmp_path):
     runpy.run_path(ROOT / "setup.py")["remove_others"](tmp_path, "*.so", {tmp_path / kept[0]})
     assert sorted(tmp_path.rglob("*.*")) == [tmp_path / name for name in kept]
     assert not (tmp_path / "avx512").exists()
+
+
+def test_msvc_is_refused_before_any_work(monkeypatch):
+    monkeypatch.setattr("sysconfig.get_platform", lambda: "win-amd64")
+    with pytest.raises(SystemExit, match="MSVC"):
+        runpy.run_path(ROOT / "setup.py")
+
+
+def test_the_builds_follow_the_compiler_and_not_the_machine(monkeypatch, tmp_path):
+    compiler = tmp_path / "arm.py"
+    compiler.write_text("print('#define __aarch64__ 1')")
+    monkeypatch.setenv("CXX", shlex.join([sys.executable, str(compiler)]))
+    monkeypatch.setenv("POSTERITY_BUILDS", "native")
+    assert runpy.run_path(ROOT / "setup.py")["BUILDS"] == ["baseline"]
