@@ -25,11 +25,8 @@ _BY_TOKEN: WeakValueDictionary[bytes, Variable] = WeakValueDictionary()
 _NEW_SINCE_FORK: set[ref[Variable]] = set()
 
 
-def new_source(kind: type[V], *_: object, **__: object) -> V:
-    """The `__new__` of a random node, whose identity must survive a fork."""
-    node = object.__new__(kind)
+def keep_through_fork(node: Variable) -> None:
     _NEW_SINCE_FORK.add(ref(node, _NEW_SINCE_FORK.discard))
-    return node
 
 
 def _give_token(node: Variable) -> None:

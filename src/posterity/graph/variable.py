@@ -125,9 +125,11 @@ class Variable:
     tail_bound: Tails | None = None  # known from elsewhere, as a posterior's is from its prior
     is_approximate = False  # whether it stands in for a posterior, as a Laplace fit does
 
-    def __init_subclass__(cls) -> None:
+    def __new__(cls, *_: object, **__: object) -> Self:
+        node = object.__new__(cls)
         if cls.is_random:  # any other node is the same quantity as a copy on the same parents
-            cls.__new__ = staticmethod(identity.new_source)  # type: ignore[assignment]
+            identity.keep_through_fork(node)
+        return node
 
     def replaced(self, **attributes: object) -> Self:
         """A new quantity that is like this one but for these attributes."""
