@@ -5,8 +5,8 @@ from libc.string cimport memcpy
 
 from ..optimize.arena cimport Arena, take
 from ..random.chunks cimport CHUNK, GRAIN, draw_words, open_uniform, view
-from ..random.draw_normal cimport draw_normals
 from ..random.stream cimport Stream
+from ..random.ziggurat cimport draw_normals
 from ..simd.lanes cimport WIDTH, Bits, Lanes, Slot, splat, store
 
 

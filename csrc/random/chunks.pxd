@@ -5,7 +5,7 @@
 from libc.stdint cimport uint16_t, uint64_t
 
 from ..simd.lanes cimport WIDTH, Bits, Lanes, Mask, Slot, as_bits, as_lanes, gather, list_lanes
-from .stream cimport STREAM_LANES, Stream, fill_bits
+from .stream cimport GROUP, STREAM_LANES, Stream, fill_bits, next_words
 
 
 cdef enum:
@@ -14,6 +14,7 @@ cdef enum:
     # Chunks are padded to a multiple of this, so that every build uses the same random words.
     GRAIN = 2 * STREAM_LANES
     MAX_PARAMETERS = 3
+    AHEAD = 8  # fewer leave the look-ups waiting for the stores of their indices
 
 
 cdef struct Parameter:
@@ -66,14 +67,20 @@ cdef inline void draw_words(Stream* stream, Bits* words, int count) noexcept nog
     fill_bits(stream, <uint64_t*>words, vectors_in(count) * WIDTH)
 
 
-cdef inline Lanes one_to_two(Bits word) noexcept nogil:
-    # A uniform draw in [1, 2), from the upper 52 bits.
-    return as_lanes((word >> 12) | 0x3FF0000000000000ULL)
+cdef inline void draw_picks(
+    Stream* stream, Bits* words, Bits* picks, uint64_t entries, Py_ssize_t group
+) noexcept nogil:
+    # Makes one group's words, and from their low bits, indices into a table whose size is a power
+    # of two. A loop that reads the table calls this AHEAD groups early, to overlap the two jobs.
+    cdef Py_ssize_t i, v = group * GROUP
+    next_words(stream, words + v)
+    for i in range(GROUP):
+        picks[v + i] = words[v + i] & (entries - 1)
 
 
 cdef inline Lanes open_uniform(Bits word) noexcept nogil:
-    # An odd multiple of 2**-53: never 0 or 1.
-    return one_to_two(word) - 0.9999999999999999
+    # An odd multiple of 2**-53, from the upper 52 bits: never 0 or 1.
+    return as_lanes((word >> 12) | 0x3FF0000000000000ULL) - 0.9999999999999999
 
 
 cdef inline int mark(Positions* positions, int listed, Mask chosen, int v) noexcept nogil:

@@ -6,8 +6,8 @@ from libc.string cimport memcpy
 
 from ..simd.elementary cimport TWO_52
 from ..simd.lanes cimport Bits, Lanes, Mask, Slot, as_bits, as_lanes, gather, signed_less, where
-from .chunks cimport CHUNK, VECTORS, draw_words, vectors_in
-from .stream cimport Stream
+from .chunks cimport AHEAD, CHUNK, VECTORS, draw_picks, vectors_in
+from .stream cimport GROUP, Stream
 
 
 cdef enum:
@@ -23,7 +23,8 @@ cdef inline void build_table(double* weights, int columns, uint64_t* table) noex
     # upper bits, shifted to compare as a signed number, and the alias in its lowest 12.
     cdef int[MAX_COLUMNS] order  # short columns from the front, tall ones from the back
     cdef int i, column, donor, n_short = 0, first_tall = columns
-    cdef double total = 0.0
+    cdef double total = 0.0, left
+    cdef uint64_t share
     for i in range(columns):
         total += weights[i]
     cdef double scale = columns / total
@@ -39,11 +40,16 @@ cdef inline void build_table(double* weights, int columns, uint64_t* table) noex
     # A donor that falls below 1 joins the queue of short columns, which ends at `first_tall`.
     i = 0
     while i < first_tall < columns:
-        column, donor = order[i], order[first_tall]
-        table[column] = (<uint64_t><int64_t>(weights[column] * TWO_52) << 12) ^ (1ULL << 63) | donor
-        weights[donor] -= 1.0 - weights[column]
-        first_tall += weights[donor] < 1.0
-        i += 1
+        donor = order[first_tall]
+        left = weights[donor]
+        while left >= 1.0 and i < first_tall:
+            column = order[i]
+            share = <int64_t>(weights[column] * TWO_52)
+            table[column] = (share << 12) ^ (1ULL << 63) | donor
+            left -= 1.0 - weights[column]
+            i += 1
+        weights[donor] = left
+        first_tall += left < 1.0
 
 
 cdef inline void draw_from_table(
@@ -51,17 +57,22 @@ cdef inline void draw_from_table(
 ) noexcept nogil:
     # `columns` is a power of two, and column 0 stands for the value `first`.
     cdef Bits[VECTORS] words, picks
+    cdef Stream local = stream[0]
     cdef Bits entry
     cdef Mask own
-    cdef int v
-    draw_words(stream, words, count)
-    for v in range(vectors_in(count)):
-        picks[v] = words[v] & <uint64_t>(columns - 1)
-    for v in range(vectors_in(count)):
-        entry = as_bits(gather(table, <uint64_t*>&picks[v]))
-        own = signed_less(words[v] | 0xFFFULL, entry)
-        entry = as_bits(where(own, as_lanes(picks[v]), as_lanes(entry & 0xFFFULL)))
-        out[v] = as_lanes(entry + first)
+    cdef Py_ssize_t group, i, v, groups = vectors_in(count) // GROUP
+    for group in range(min(groups, <Py_ssize_t>AHEAD)):
+        draw_picks(&local, words, picks, columns, group)
+    for group in range(groups):
+        if group + AHEAD < groups:
+            draw_picks(&local, words, picks, columns, group + AHEAD)
+        for i in range(GROUP):
+            v = group * GROUP + i
+            entry = as_bits(gather(table, <uint64_t*>&picks[v]))
+            own = signed_less(words[v] | 0xFFFULL, entry)
+            entry = as_bits(where(own, as_lanes(picks[v]), as_lanes(entry & 0xFFFULL)))
+            out[v] = as_lanes(entry + first)
+    stream[0] = local
 
 
 cdef inline void draw_weighted(
@@ -95,7 +106,7 @@ cdef inline bint draw_tabulated(
     cdef double last = floor(mean + half_width + (42.0 * dispersion if slope < 0.0 else 0.0))
     cdef double span = min(largest, last) - first + 1.0
     cdef int i, centre
-    if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 8.0 * span <= count):
+    if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 12.0 * span <= count):
         return False
     centre = <int>(mean - first)
     weights[centre] = 1.0

@@ -1,19 +1,19 @@
-# Marsaglia and Tsang's gamma sampler, and the samplers made from it.
+# Marsaglia and Tsang's gamma sampler, and its reciprocal and logarithm.
 
 from libc.math cimport NAN
 
-from ..simd.elementary cimport exp, log, log_of_normal, log_ratio
+from ..simd.elementary cimport log, log_of_normal
 from ..simd.lanes cimport (
-    WIDTH, Bits, Lanes, Mask, Slot, absolute, any_lane, minimum, reciprocal_root,
+    WIDTH, Bits, Lanes, Mask, Slot, absolute, all_lanes, any_lane, minimum, reciprocal_root,
     splat, where,
 )
 from .chunks cimport (
     VECTORS, Parameter, Positions, at, close, close_subset, distinct_vectors, draw_all,
     draw_words, mark, open_uniform, picked, picked_words, vectors_in, view,
 )
-from .draw_inverse cimport add_log, scaled_exp
-from .draw_normal cimport draw_normals
+from .draw_elementary cimport add_log, draw_unit_exponentials, reciprocal, scaled_exp
 from .stream cimport Stream
+from .ziggurat cimport draw_exponentials, draw_normals
 
 
 cdef struct Gammas:
@@ -69,22 +69,16 @@ cdef inline void attempt_gamma(
 cdef inline void draw_boosts(
     Stream* stream, Gammas* gammas, int count, Parameter shape
 ) noexcept nogil:
-    # Gamma(a) = Gamma(a + 1) * U**(1 / a)
-    cdef Bits[VECTORS] words
-    cdef Lanes power = splat(0.0)
+    # Gamma(a) = Gamma(a + 1) * U**(1 / a), and -log(U) is exponential.
+    cdef Lanes[VECTORS] powers
     cdef int v, listed = 0
-    draw_words(stream, words, count)
+    for v in range(distinct_vectors(shape.varies, count)):
+        powers[v] = where(shape.values[v] < 1.0, -1.0 / absolute(shape.values[v]), 0.0)
+    draw_exponentials(stream, gammas.boost, count, view(powers, shape.varies))
     for v in range(vectors_in(count)):
-        gammas.boost[v] = splat(0.0)
         gammas.boosted[listed] = v
         listed += any_lane(at(shape, v) < 1.0)
     gammas.n_boosted = listed
-    for v in gammas.boosted[:listed]:
-        gammas.boost[v] = log_of_normal(open_uniform(words[v]))
-    for v in gammas.boosted[:listed]:
-        if shape.varies or v == 0:
-            power = where(at(shape, v) < 1.0, 1.0 / absolute(at(shape, v)), 0.0)
-        gammas.boost[v] = gammas.boost[v] * power
 
 
 cdef inline void draw_gammas(
@@ -94,12 +88,15 @@ cdef inline void draw_gammas(
     cdef Parameter d = view(terms, shape.varies)
     cdef Lanes a, least = splat(1.0)
     cdef int v
+    gammas.n_boosted = 0
+    if not shape.varies and all_lanes(shape.values[0] == 1.0):
+        draw_unit_exponentials(stream, gammas.body, count)
+        return
     for v in range(distinct_vectors(shape.varies, count)):
         a = shape.values[v]
         least = minimum(a, least)
         terms[v] = where(a < 0.0, NAN, a + where(a < 1.0, 2.0 / 3.0, -1.0 / 3.0))
     draw_all(attempt_gamma, stream, gammas.body, count, &d, 1)
-    gammas.n_boosted = 0
     if any_lane(least < 1.0):
         draw_boosts(stream, gammas, count, shape)
 
@@ -119,15 +116,13 @@ cdef inline void apply_boosts(Gammas* gammas, Slot* out, double power) noexcept 
 cdef inline void fill_gamma(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
-    cdef Parameter rate = p[1]
     cdef Lanes[VECTORS] scales
+    cdef Parameter scale = reciprocal(scales, count, p[1])
     cdef Gammas gammas
     cdef int v
-    for v in range(distinct_vectors(rate.varies, count)):
-        scales[v] = 1.0 / rate.values[v]
     draw_gammas(stream, &gammas, count, p[0])
     for v in range(vectors_in(count)):
-        out[v] = gammas.body[v] * scales[v & rate.varies]
+        out[v] = gammas.body[v] * at(scale, v)
     apply_boosts(&gammas, out, 1.0)
 
 
@@ -161,46 +156,3 @@ cdef inline void fill_log_inverse_gamma(
     fill_log_gamma(stream, out, count, p)
     for v in range(vectors_in(count)):
         out[v] = -out[v]
-
-
-cdef inline void draw_odds(
-    Stream* stream, Gammas* first, Gammas* second, int count, const Parameter* p
-) noexcept nogil:
-    # Leaves two bodies whose ratio is the odds of a beta draw. Only the ratio of the boosts
-    # matters, so it is applied to the smaller side, and the two cannot both underflow.
-    cdef Lanes lead, factor
-    cdef int v
-    draw_gammas(stream, first, count, p[0])
-    draw_gammas(stream, second, count, p[1])
-    if first.n_boosted or second.n_boosted:
-        for v in range(vectors_in(count)):
-            lead = boost_at(first, v) - boost_at(second, v)
-            factor = exp(-absolute(lead))
-            first.body[v] = first.body[v] * where(lead < 0.0, factor, 1.0)
-            second.body[v] = second.body[v] * where(lead < 0.0, 1.0, factor)
-
-
-cdef inline Lanes share(Lanes part, Lanes rest) noexcept nogil:
-    # part / (part + rest). Both are halved first, as their sum may overflow.
-    return (0.5 * part) / (0.5 * part + 0.5 * rest)
-
-
-cdef inline void fill_beta(Stream* stream, Slot* out, int count, const Parameter* p) noexcept nogil:
-    cdef Gammas first, second
-    cdef int v
-    draw_odds(stream, &first, &second, count, p)
-    for v in range(vectors_in(count)):
-        out[v] = share(first.body[v], second.body[v])
-
-
-cdef inline void fill_logit_beta(
-    Stream* stream, Slot* out, int count, const Parameter* p
-) noexcept nogil:
-    cdef Gammas first, second
-    cdef int v
-    draw_gammas(stream, &first, count, p[0])
-    draw_gammas(stream, &second, count, p[1])
-    for v in range(vectors_in(count)):
-        out[v] = log_ratio(first.body[v], second.body[v]) + (
-            boost_at(&first, v) - boost_at(&second, v)
-        )

@@ -15,7 +15,7 @@ from .stream cimport Stream
 cdef enum:
     # This many vectors are searched together, to overlap their latencies and share one branch.
     INTERLEAVED = 4
-    LONGEST_SEARCH = 128  # at means below 32, a mass of less than 1e-36 lies beyond
+    LONGEST_SEARCH = 64  # at means below 10, a mass of less than 1e-29 lies beyond
 
 
 cdef struct Search:

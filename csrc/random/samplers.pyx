@@ -2,13 +2,13 @@
 
 from .chunks cimport Fill
 from .draw_alias cimport FillRun, binomial_run, negative_binomial_run, poisson_run
+from .draw_beta cimport fill_beta, fill_logit_beta
 from .draw_counts cimport fill_beta_binomial, fill_binomial, fill_negative_binomial, fill_poisson
-from .draw_gamma cimport (
-    fill_beta, fill_gamma, fill_inverse_gamma, fill_log_gamma, fill_log_inverse_gamma,
-    fill_logit_beta,
+from .draw_elementary cimport (
+    fill_exponential, fill_log_weibull, fill_lognormal, fill_normal, fill_student_t, fill_uniform,
+    fill_weibull,
 )
-from .draw_inverse cimport fill_exponential, fill_log_weibull, fill_uniform, fill_weibull
-from .draw_normal cimport fill_lognormal, fill_normal, fill_student_t
+from .draw_gamma cimport fill_gamma, fill_inverse_gamma, fill_log_gamma, fill_log_inverse_gamma
 from .sampler cimport Method, make_sampler
 
 from posterity._kernels.random.sampler import Sampler  # no-cython-lint

@@ -3,15 +3,17 @@
 
 from libc.stdint cimport uint64_t
 
-from ..simd.lanes cimport WIDTH, Bits, load_bits, store_bits
+from ..simd.lanes cimport WIDTH, Bits, BitsSlot, rotate_24
 
 
 cdef enum:
     STREAM_LANES = 8
+    GROUP = STREAM_LANES // WIDTH  # the vectors that hold one word of each generator
 
 
 cdef struct Stream:
-    uint64_t[STREAM_LANES] a, b, c, counter
+    BitsSlot[GROUP] a, b, c
+    BitsSlot counter
 
 
 cdef class Key:
@@ -24,26 +26,24 @@ cpdef Key key_from(rng)
 cdef void seed_stream(Stream* stream, uint64_t low, uint64_t high, uint64_t block) noexcept nogil
 
 
+cdef inline void next_words(Stream* stream, BitsSlot* out) noexcept nogil:
+    # Writes one word of each generator. A loop should call this on a local copy of the stream,
+    # which the compiler can keep in registers.
+    cdef Bits word
+    cdef int i
+    for i in range(GROUP):
+        word = (stream.a[i] + stream.counter) + stream.b[i]
+        stream.a[i] = stream.b[i] ^ (stream.b[i] >> 11)
+        stream.b[i] = stream.c[i] + (stream.c[i] << 3)
+        stream.c[i] = rotate_24(stream.c[i]) + word
+        out[i] = word
+    stream.counter = stream.counter + 1ULL
+
+
 cdef inline void fill_bits(Stream* stream, uint64_t* out, Py_ssize_t count) noexcept nogil:
     # Writes `count` words, rounded up to a multiple of STREAM_LANES.
-    cdef Bits a, b, c, counter, word
-    cdef Py_ssize_t group, first_lane, position
-    for group in range(STREAM_LANES // WIDTH):
-        first_lane = group * WIDTH
-        a = load_bits(stream.a + first_lane)
-        b = load_bits(stream.b + first_lane)
-        c = load_bits(stream.c + first_lane)
-        counter = load_bits(stream.counter + first_lane)
-        position = 0
-        while position < count:
-            word = a + b + counter
-            counter = counter + 1ULL
-            a = b ^ (b >> 11)
-            b = c + (c << 3)
-            c = ((c << 24) | (c >> 40)) + word
-            store_bits(out + position + first_lane, word)
-            position += STREAM_LANES
-        store_bits(stream.a + first_lane, a)
-        store_bits(stream.b + first_lane, b)
-        store_bits(stream.c + first_lane, c)
-        store_bits(stream.counter + first_lane, counter)
+    cdef Stream local = stream[0]
+    cdef Py_ssize_t group
+    for group in range((count + (STREAM_LANES - 1)) // STREAM_LANES):
+        next_words(&local, <BitsSlot*>out + group * GROUP)
+    stream[0] = local

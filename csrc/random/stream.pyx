@@ -5,6 +5,8 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport uint64_t
 from numpy.random cimport bitgen_t
 
+from ..simd.lanes cimport WIDTH, load_bits, splat_bits
+
 from os import urandom
 from struct import unpack
 
@@ -73,11 +75,14 @@ cpdef Key key_from(rng):
 
 cdef void seed_stream(Stream* stream, uint64_t low, uint64_t high, uint64_t block) noexcept nogil:
     # Every word is a hash of all the inputs, so the generators need no warming up.
-    cdef uint64_t position
-    cdef int lane
-    for lane in range(STREAM_LANES):
-        position = mix(high + (block * STREAM_LANES + lane + 1) * GOLDEN)
-        stream.a[lane] = mix(low ^ position)
-        stream.b[lane] = mix(stream.a[lane] + high)
-        stream.c[lane] = mix(stream.b[lane] + low)
-        stream.counter[lane] = 1
+    cdef uint64_t[STREAM_LANES] a, b, c
+    cdef int i
+    for i in range(STREAM_LANES):
+        a[i] = mix(low ^ mix(high + (block * STREAM_LANES + i + 1) * GOLDEN))
+        b[i] = mix(a[i] + high)
+        c[i] = mix(b[i] + low)
+    for i in range(GROUP):
+        stream.a[i] = load_bits(a + i * WIDTH)
+        stream.b[i] = load_bits(b + i * WIDTH)
+        stream.c[i] = load_bits(c + i * WIDTH)
+    stream.counter = splat_bits(1)

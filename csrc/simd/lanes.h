@@ -107,9 +107,29 @@ inline Lanes reciprocal_root(Lanes x) { return 1.0 / root(x); }
 
 // Lanes in an array that may be unaligned or hold integers, such as NumPy's.
 typedef Lanes Slot __attribute__((aligned(8), may_alias));
+typedef Bits BitsSlot __attribute__((aligned(8), may_alias));
 
+// For whole numbers that fit in an int64.
+#if defined(__x86_64__) && !defined(__AVX512F__)
+// There is no instruction for this. Adding 1.5 * 2^52 leaves each half in a double's low bits.
+inline Bits as_integers(Lanes x) {
+    Lanes high = x * 0x1p-32 + 0x1.8p52, low = (x - (high - 0x1.8p52) * 0x1p32) + 0x1.8p52;
+    return (as_bits(high) << 32) + (as_bits(low) - as_bits(splat(0x1.8p52)));
+}
+#else
 inline Bits as_integers(Lanes x) { return (Bits)__builtin_convertvector(x, Mask); }
+#endif
 inline Mask signed_less(Bits a, Bits b) { return (Mask)a < (Mask)b; }
+
+// Rotates each lane left by three bytes. AVX2 has no rotation, but one byte shuffle does it.
+#if defined(__AVX2__) && !defined(__AVX512F__)
+inline Bits rotate_24(Bits x) {
+    const Bits order = {0x0403020100070605, 0x0C0B0A09080F0E0D, 0x0403020100070605, 0x0C0B0A09080F0E0D};
+    return (Bits)_mm256_shuffle_epi8((__m256i)x, (__m256i)order);
+}
+#else
+inline Bits rotate_24(Bits x) { return x << 24 | x >> 40; }
+#endif
 
 // Lane i is the element of `from` at index[i].
 template <class Index> inline Lanes gather(const void* from, Index index) {
@@ -117,6 +137,25 @@ template <class Index> inline Lanes gather(const void* from, Index index) {
     Lanes x = {};
     for (int i = 0; i < WIDTH; i++) x[i] = static_cast<const Word*>(from)[index[i]];
     return x;
+}
+
+// Gathers from[index[i]] and from[index[i] + 1], with one load for each pair.
+inline void gather_pairs(const double* from, const uint64_t* index, Lanes* first, Lanes* second) {
+#if defined(__AVX2__)
+    auto two = [&](int i) { return _mm256_loadu2_m128d(from + index[i + 2], from + index[i]); };
+#if defined(__AVX512F__)
+    auto pairs = [&](int i) { return _mm512_insertf64x4(_mm512_castpd256_pd512(two(i)), two(i + 4), 1); };
+#else
+    auto pairs = two;
+#endif
+    Lanes even = pairs(0), odd = pairs(1);
+    *first = POSTERITY_X86(unpacklo_pd)(even, odd);
+    *second = POSTERITY_X86(unpackhi_pd)(even, odd);
+#else
+    Lanes even = load(from + index[0]), odd = load(from + index[1]);
+    *first = Lanes{even[0], odd[0]};
+    *second = Lanes{even[1], odd[1]};
+#endif
 }
 
 struct SetLanes {

@@ -77,9 +77,12 @@ cdef extern from "lanes.h" namespace "lanes" nogil:
     double lane_sum(Lanes)
 
     ctypedef Lanes Slot
-    Bits as_integers(Lanes)
+    ctypedef Bits BitsSlot
+    Bits as_integers(Lanes)  # of whole numbers
+    Bits rotate_24(Bits)
     Mask signed_less(Bits, Bits)
     Lanes gather(const void*, ...)  # the indices are Bits or an array
+    void gather_pairs(const double*, const uint64_t* index, Lanes* first, Lanes* second)
     int list_lanes(uint16_t*, Mask, uint16_t)
 
 

@@ -46,23 +46,48 @@ def test_draws_are_independent_at_every_lag(name):
 @pytest.mark.parametrize(
     ("name", "parameters"), [("normal", (0, 1)), ("gamma", (1.5, 1)), ("poisson", (40,))]
 )
-def test_lanes_pairs_segments_and_seeds_are_independent(name, parameters):
+def test_lanes_segments_and_seeds_are_independent(name, parameters):
     sampler = getattr(samplers, name)
     first, second = sampler.draw(5, (2, SEGMENT), parameters, 1)
     lanes = first.reshape(-1, 8)
-    halves = first.reshape(-1, 2, 256)  # a Box-Muller pair is half a chunk apart
     assert independence(first, second) > ALPHA
     assert independence(first, sampler.draw(6, (SEGMENT,), parameters, 1)) > ALPHA
-    assert independence(halves[:, 0], halves[:, 1]) > ALPHA
     assert min(independence(lanes[:, 0], lanes[:, lane]) for lane in range(1, 8)) > ALPHA
 
 
-def test_box_muller_pairs_have_a_uniform_angle_and_a_rayleigh_radius():
-    x, y = samplers.normal.draw(7, (1000, 2, 256), (0, 1), 1).swapaxes(0, 1)
-    angle, radius = np.arctan2(y, x), np.hypot(x, y)
-    assert fit(angle, stats.uniform(-np.pi, 2 * np.pi)) > ALPHA
-    assert fit(radius, stats.rayleigh()) > ALPHA
-    assert independence(angle, radius) > ALPHA
+@pytest.mark.parametrize(
+    ("name", "parameters", "law", "top", "tail"),
+    [("normal", (0, 1), stats.halfnorm, 0.2, 4.0388), ("exponential", (1,), stats.expon, 0.03, 10)],
+)
+def test_the_top_and_the_tail_of_a_ziggurat(name, parameters, law, top, tail):
+    # Few draws land in either, and they take paths of their own.
+    rng, near, far = np.random.default_rng(7), [], []
+    for _ in range(40):
+        draws = getattr(samplers, name).draw(rng, (500_000,), parameters, 1)
+        sizes = abs(draws)
+        near.append(sizes[sizes < top])
+        far.append(draws[sizes > tail])
+    near, far = np.concatenate(near), np.concatenate(far)
+    assert stats.binomtest(len(near), 20_000_000, law.cdf(top)).pvalue > ALPHA
+    assert stats.binomtest(len(far), 20_000_000, law.sf(tail)).pvalue > ALPHA
+    assert fit(law.cdf(near) / law.cdf(top), stats.uniform()) > ALPHA
+    assert stats.kstest(law.sf(abs(far)) / law.sf(tail), "uniform").pvalue > ALPHA
+    assert stats.binomtest(int(sum(far < 0)), len(far), 0.5 * (name == "normal")).pvalue > ALPHA
+
+
+@pytest.mark.parametrize("chance", [0, 1e-3, 0.2, 0.5])
+@pytest.mark.parametrize("means", [(10, 15), (15, 100), (100, 1e5)])
+def test_large_counts_are_the_exact_quantiles_of_the_normal_draws(chance, means):
+    # A test of fit could not see one count in a million that is off by one.
+    mean = np.geomspace(*means, 100_000)
+    if chance:
+        name, family, parameters = "binomial", stats.binom, (np.ceil(mean / chance), chance)
+    else:
+        name, family, parameters = "poisson", stats.poisson, (mean,)
+    counts = getattr(samplers, name).draw(1, mean.shape, parameters, 1)
+    z = samplers.normal.draw(1, mean.shape, (0, 1), 1)
+    assert (family.cdf(counts - 1, *parameters) < stats.norm.cdf(z)).all()
+    assert (family.cdf(counts, *parameters) >= stats.norm.cdf(z)).all()
 
 
 @pytest.mark.parametrize("name", TRANSFORMED)
@@ -79,12 +104,12 @@ def test_transformed_samplers_give_the_same_draws(name):
 @pytest.mark.parametrize(
     ("name", "parameters", "per_draw"),
     [
-        ("normal", (0, 1), False),
+        *[("normal", (0, 1), False), ("exponential", (1,), False)],
         *[("gamma", (shape, 1), False) for shape in (0.3, 2, 68)],
-        *[("beta", shapes, False) for shapes in ((442, 420), (0.5, 2))],
-        *[("poisson", (12,), False), ("poisson", (12,), True), ("poisson", (32,), True)],
+        *[("beta", shapes, False) for shapes in ((442, 420), (0.5, 2), (0.4, 0.9))],
+        *[("poisson", (12,), False), ("poisson", (12,), True), ("poisson", (9,), True)],
         *[("binomial", (860, 0.51), False), ("binomial", (40, 0.3), True)],
-        ("binomial", (64, 0.5), True),
+        ("binomial", (20, 0.5), True),
     ],
 )
 def test_fit_of_a_billion_draws(name, parameters, per_draw):
