@@ -63,7 +63,7 @@ def test_entries_that_are_called_independent_share_no_entry_of_a_source():
     claims = 0
     for seed in range(150):
         nodes, values = expressions(seed)
-        x, y = nodes[-1], nodes[-1][::-1] if nodes[-1].shape else nodes[-2]
+        x, y = nodes[-1], nodes[-1][np.arange(len(values[-1])) - 1] if nodes[-1].shape else nodes[0]
         if not independent(x, y):
             continue
         # Point 0 is the base, and each other point moves one entry of one source.
