@@ -23,13 +23,20 @@ cdef extern from "numpy/arrayobject.h":
 
 @cython.final
 cdef class Block:
-    """A request for `size` joint draws, to which stored draws contribute their `rows`."""
+    """A request for `size` joint draws, to which stored draws contribute their `rows`.
+
+    In a longer run, `first` is the number of its first draw, and `weights` are those of its rows.
+    """
 
     cdef readonly Key key  # for the Variable that is being drawn, and no other
-    cdef readonly object size, rows, workers
+    cdef readonly object size, rows, workers, first, weights
 
-    def __cinit__(self, Key key, size, rows, workers):
+    def __cinit__(self, Key key, size, rows, workers, first=0, weights=None):
         self.key, self.size, self.rows, self.workers = key, size, rows, workers
+        self.first, self.weights = first, weights
+
+    def __reduce__(self):
+        return Block, (self.key, self.size, self.rows, self.workers, self.first, self.weights)
 
 
 cpdef list ancestry(outputs, given=frozenset(), parents_of=None):
@@ -102,6 +109,7 @@ cdef class Schedule:
     If nothing is given, each node's `shortcut` stands in for it.
     """
 
+    cdef readonly list nodes  # the outputs and their ancestors, parents first
     cdef readonly list sources  # the random nodes that are not given
     cdef readonly Py_ssize_t widest  # the most entries that any node has
     cdef readonly list outputs  # their places among the results
@@ -112,7 +120,7 @@ cdef class Schedule:
         cdef dict streams = {}, shortcuts = {}
         cdef list nodes = ancestry(outputs, places)
         cdef Step step
-        self.widest, self.steps = 1, []
+        self.nodes, self.widest, self.steps = nodes, 1, []
         for node in nodes:
             if node.shape:
                 self.widest = max(self.widest, node.size)

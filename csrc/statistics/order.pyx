@@ -4,13 +4,17 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 
+from .cells cimport Cell, Cells, find_cells, most_cells
 from .order_quantiles cimport find_quantile
 from .order_shortest cimport shortest_continuous, shortest_discrete
-from .ordered cimport ROUNDING, Z, Ordered, sort_ranks, sort_all
+from .ordered cimport Z, Ordered, sort_all
+from .region cimport find_pieces
+
+import numpy as np
 
 cnp.import_array()
 
-ERROR_SDS, LEVEL_ROUNDING = Z, ROUNDING
+ERROR_SDS = Z
 
 
 cdef enum:
@@ -73,18 +77,6 @@ cdef class Rows:
         n = self.row(entry, True).count
         return self.room[0, :n], None if self.weights is None else self.room[3, :n]
 
-    def largest(self, Py_ssize_t count):
-        """At most that many values of each unweighted row, rising."""
-        cdef Py_ssize_t entry, n = self.draws.count, first = max(n - count, 0)
-        cdef Ordered* draws
-        found = empty(2, [self.entries, n - first])
-        for entry in range(self.entries):
-            draws = self.row(entry, False)
-            with nogil:
-                sort_ranks(draws, first, n)
-            found[entry] = self.room[0, first:n]
-        return found
-
     def quantiles(self, levels, bint discrete, inflation=None):
         """Each row's quantiles at these levels; `inflation` has the shape (entries, levels)."""
         cdef cnp.ndarray factors = None if inflation is None else doubles(inflation)
@@ -121,3 +113,28 @@ cdef class Rows:
                     shortest_continuous(draws, prob, ends, ends + 2 * self.entries)
             ends += 2
         return found
+
+    def region(self, double prob, bint discrete, double inflation):
+        """The first row's highest-density region, as (values and errors, pieces, 2).
+
+        Its draws must be finite.
+        """
+        interval = self.shortest(prob, discrete, [inflation] * self.entries)[:, :1]
+        cdef Ordered* draws = self.row(0, False)
+        cdef Py_ssize_t valleys, pieces, room = most_cells(draws) + 1
+        cdef cnp.ndarray records = np.empty(room * sizeof(Cell), np.uint8)
+        cdef cnp.ndarray scratch = empty(2, [4, room])
+        cdef Cells cells = Cells(<Cell*>records.data, 0, False, 0.0, <double*>scratch.data)
+        draws.inflation = inflation
+        with nogil:
+            valleys = find_cells(&cells, draws, discrete)
+        if not valleys:
+            return interval
+        cdef cnp.ndarray found = empty(3, [2, valleys + 1, 2])
+        cdef double* ends = <double*>found.data
+        with nogil:
+            pieces = find_pieces(&cells, prob, valleys + 1, ends, ends + 2 * (valleys + 1))
+        found = found[:, :pieces]
+        # No region is longer than an interval, unless smoothing has blurred a jump.
+        is_shorter = discrete or np.diff(found[0]).sum() < np.diff(interval[0]).sum()
+        return found if is_shorter else interval

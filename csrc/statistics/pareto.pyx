@@ -1,12 +1,39 @@
-"""The generalized Pareto fit, which tells how heavy a tail is."""
+"""How heavy a tail is, from its largest draws, by the generalized Pareto fit and Hill's estimate.
+
+A tail with the Pareto shape k has the moments of order below 1 / k.
+"""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, log, sqrt
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, exp, fabs, log, pow, sqrt
+from libc.string cimport memcpy
 
 from ..simd.elementary cimport log1p
 from ..simd.lanes cimport WIDTH, Lanes, first_lanes, lane_sum, load_up_to, splat
+from .sorting cimport Draws, sort_draws
+
+import numpy as np
 
 cnp.import_array()
+
+
+cdef extern from *:
+    # A mean's standard error needs the second moment, and a variance's the fourth. The limit for a
+    # variance leaves room for the lognormal, whose shape falls to 0 only slowly.
+    const double MEAN_LIMIT "0.5"
+    const double VARIANCE_LIMIT "0.3"
+    const double LEAST_MARGIN "0.25"  # below a shape of 1, since weights and ties bias the fit
+    const double HEAVIEST_SHAPE "0.9"  # that an error allows for
+
+
+cdef enum:
+    FEWEST_EXTREMES = 20  # fewer show nothing about a tail
+    HILL_EXTREMES = 30
+
+
+cdef struct Pareto:
+    double shape, scale
+    double noise  # the standard error of the shape, over 1 + shape
 
 
 cdef double shape_at(double theta, const double* x, Py_ssize_t n) noexcept nogil:
@@ -19,23 +46,148 @@ cdef double shape_at(double theta, const double* x, Py_ssize_t n) noexcept nogil
     return lane_sum(total) / n
 
 
-def fit_pareto(cnp.ndarray excesses):
-    """The shape k and the scale for sorted positive `excesses` (Zhang and Stephens, 2009)."""
-    cdef Py_ssize_t i, n = len(excesses), points = 30 + <Py_ssize_t>sqrt(n)
-    cdef double quartile = excesses[max((n + 2) // 4 - 1, 0)]
-    cdef cnp.ndarray scaled = excesses / quartile
-    cdef const double* x = <double*>scaled.data
-    cdef double theta, shape, log_likelihood, weight
+cdef Pareto fit(const double* x, Py_ssize_t n, double* scaled) noexcept nogil:
+    # Zhang and Stephens (2009): the posterior mean of theta, over quantiles of their prior.
+    cdef Py_ssize_t i, points = 30 + <Py_ssize_t>sqrt(n)
+    cdef double theta, shape, log_likelihood, weight, quartile = x[max((n + 2) // 4 - 1, 0)]
     cdef double peak = -INFINITY, total = 0.0, mean = 0.0
-    # The posterior mean of theta, over quantiles of the method's prior.
+    for i in range(n):
+        scaled[i] = x[i] / quartile
     for i in range(points):
-        theta = 1.0 / x[n - 1] + (1.0 - sqrt(points / (i + 0.5))) / 3.0
-        shape = shape_at(theta, x, n)
+        theta = 1.0 / scaled[n - 1] + (1.0 - sqrt(points / (i + 0.5))) / 3.0
+        shape = shape_at(theta, scaled, n)
         log_likelihood = n * (log(-theta / shape) - shape - 1.0)
         if log_likelihood > peak:
             total, peak = total * exp(peak - log_likelihood), log_likelihood
         weight = exp(log_likelihood - peak)
         total += weight
         mean += (theta - mean) * weight / total
-    shape = shape_at(mean, x, n)
-    return shape, -shape / mean * quartile
+    shape = shape_at(mean, scaled, n)
+    return Pareto(shape, -shape / mean * quartile, 1.0 / sqrt(n))
+
+
+def fit_pareto(excesses):
+    """The shape k and the scale for sorted positive `excesses`."""
+    cdef double[::1] x = np.array(excesses, float)
+    cdef Pareto found = fit(&x[0], x.shape[0], &x[0])
+    return found.shape, found.scale
+
+
+cdef Pareto fit_above_first(const double* extremes, Py_ssize_t n, double* room) noexcept nogil:
+    # The shape is -inf if too few distinct values exceed the first.
+    cdef Py_ssize_t i, count = 0, distinct = 0
+    for i in range(1, n):
+        distinct += extremes[i] != extremes[i - 1]
+        room[count] = extremes[i] - extremes[0]
+        count += extremes[i] > extremes[0]
+    return fit(room, count, room) if distinct >= FEWEST_EXTREMES else Pareto(-INFINITY, 0.0, 0.0)
+
+
+cdef bint exceeds(Pareto found, double limit, double sds) noexcept nogil:
+    return found.shape > limit + sds * (1.0 + limit) * found.noise
+
+
+cdef double hill_estimate(const double* top, Py_ssize_t n) noexcept nogil:
+    cdef double total = 0.0
+    cdef Py_ssize_t i
+    for i in range(1, n if top[0] > 0.0 else 0):
+        total += log(top[i] / top[0])
+    return total / (n - 1)
+
+
+cdef double heavy_shape(
+    const double* extremes, Py_ssize_t n, double hill, int order, double* room
+) noexcept nogil:
+    # An upper bound on the shape, if that is clearly too high for a standard error; otherwise 0.
+    cdef double limit = MEAN_LIMIT if order == 1 else VARIANCE_LIMIT
+    if hill < 0.9 * limit:  # curvature in a light tail can deceive the Pareto fit, but not Hill's
+        return 0.0
+    cdef Pareto whole = fit_above_first(extremes, n, room)
+    if not exceeds(whole, limit, 2.0):
+        return 0.0
+    # A power tail keeps its shape among the very largest draws. A rare, wide component of a
+    # mixture looks heavy too, but only from further back.
+    cdef Py_ssize_t few = min(max(n // 20, 2 * FEWEST_EXTREMES), n)
+    cdef Pareto top = fit_above_first(extremes + n - few, few, room)
+    if not (exceeds(top, whole.shape, -3.5) or exceeds(top, limit, 2.0)):
+        return 0.0
+    cdef double margin = max(3.0 * (1.0 + whole.shape) * whole.noise, LEAST_MARGIN / order)
+    return max(whole.shape + margin, 1.1 * hill)
+
+
+cdef double sum_beyond(double threshold, Py_ssize_t n, double hill, int order) noexcept nogil:
+    # What a run with no large draw lacks in its sum of powers, by a Pareto tail above the n-th
+    # largest draw. It fades to 0 for tails light enough for the standard error to hold.
+    cdef double shape = min(order * hill * (1.0 + 1.0 / sqrt(n)), HEAVIEST_SHAPE)
+    cdef double share = min(max(4.0 * shape - 1.0, 0.0), 1.0)
+    return (threshold if order == 1 else threshold * threshold) * pow(n, shape) / (1.0 - shape) * share
+
+
+def tail_allowance(const double[:, ::1] extremes, exists, int order, bint is_stored):
+    """What each row of rising extremes adds to the error of a sum of their powers of this order.
+
+    It is infinite where the moment seems not to exist, unless it is known to. No more draws can be
+    had if they are stored, so those keep an answer if the moment itself clearly exists.
+    """
+    cdef const unsigned char[::1] is_known = exists.view(np.uint8)
+    cdef Py_ssize_t row, n = extremes.shape[1], few = min(n, <Py_ssize_t>HILL_EXTREMES)
+    found = np.zeros(extremes.shape[0])
+    cdef double[::1] out = found, room = np.empty(n)
+    cdef double hill, shape
+    for row in range(extremes.shape[0]):
+        PyErr_CheckSignals()
+        with nogil:
+            hill, shape = hill_estimate(&extremes[row, n - few], few), 0.0
+            if not is_known[row]:
+                if n < FEWEST_EXTREMES:
+                    continue
+                shape = heavy_shape(&extremes[row, 0], n, hill, order, &room[0])
+            if shape > 0.0 and not (is_stored and order * shape < 1.0):
+                out[row] = INFINITY
+            elif is_known[row] or shape > 0.0 or order * hill > 1.0:
+                out[row] = sum_beyond(extremes[row, n - few], few, hill, order)
+    return found
+
+
+cdef void keep_largest(double* values, Py_ssize_t n, Py_ssize_t count, double* room) noexcept nogil:
+    # Leaves the `count` largest at the start, rising. `room` has twice n places.
+    sort_draws(Draws(values, NULL), n, Draws(room, NULL), Draws(room + n, NULL))
+    memcpy(values, room + n - count, count * sizeof(double))
+
+
+def largest_deviations(
+    const cnp.npy_intp[::1] entries, const double[::1] centres, int order, Py_ssize_t count, batches
+):
+    """The `count` largest distances of these entries' draws from their centres, rising.
+
+    `batches` are pairs of draws, of shape (all entries, n), and their Block or None. A distance is
+    scaled so that its power of this `order` carries the draw's weight.
+    """
+    # Candidates gather after the largest so far, which start as zeros, until the row is full.
+    found = np.zeros((entries.shape[0], 2 * count))
+    cdef double[:, ::1] kept = found
+    cdef cnp.npy_intp[::1] filled = np.full(entries.shape[0], count, np.intp)
+    cdef double[::1] room = np.empty(4 * count)
+    cdef const double[:, :] x
+    cdef const double[::1] scales
+    cdef Py_ssize_t row, i
+    cdef double size
+    for draws, block in batches:
+        x, weights = np.asarray(draws, float), block and block.weights
+        scales = weights if weights is None or order == 1 else np.sqrt(weights)
+        with nogil:
+            for row in range(entries.shape[0]):
+                for i in range(x.shape[1]):
+                    size = fabs(x[entries[row], i] - centres[row])
+                    if scales is not None:
+                        size *= scales[i]
+                    if size > kept[row, 0]:
+                        kept[row, filled[row]] = size
+                        filled[row] += 1
+                        if filled[row] == 2 * count:
+                            keep_largest(&kept[row, 0], 2 * count, count, &room[0])
+                            filled[row] = count
+    with nogil:
+        for row in range(entries.shape[0]):
+            keep_largest(&kept[row, 0], filled[row], count, &room[0])
+    return found[:, :count].copy()

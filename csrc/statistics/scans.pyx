@@ -1,7 +1,7 @@
 """Single passes over an array of doubles."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, floor
+from libc.math cimport floor
 
 from ..simd.elementary cimport TWO_52
 from ..simd.lanes cimport WIDTH, Lanes, Mask, absolute, all_lanes, load, load_up_to, minimum
@@ -80,25 +80,3 @@ def transposed(const double[:, ::1] table):
             first += LINE
         copy_columns(&table[0, first], rows, columns, columns - first, &out[first, 0])
     return result
-
-
-def valleys(cnp.ndarray at_least, cnp.ndarray at_most):
-    """The significant local minima of a curve, from contiguous lower and upper bounds on it.
-
-    A minimum counts if its upper bound is below the lower bound of a peak on each side.
-    """
-    cdef const double* least = <double*>at_least.data
-    cdef const double* most = <double*>at_most.data
-    cdef double peak = -INFINITY
-    cdef Py_ssize_t at, valley = -1
-    found = []
-    for at in range(len(at_least)):
-        if valley < 0:
-            peak = max(peak, least[at])
-            valley = at if most[at] < peak else -1
-        elif most[at] < most[valley]:
-            valley = at
-        elif least[at] > most[valley]:
-            found.append(valley)
-            peak, valley = least[at], -1
-    return found

@@ -27,7 +27,8 @@ from .summaries.analytic import maxima, moment
 from .summaries.analytic.formulas import affine_moment
 from .summaries.analytic.maxima import PROMISED_ERROR, Contest
 from .summaries.analytic.reading import read_law
-from .summaries.routes import DEFAULT_DRAWS, labelled
+from .summaries.monte_carlo.simulation import DEFAULT_DRAWS
+from .summaries.routes import labelled
 
 MOST_ARMS = 1000
 GENERAL_AT_ONCE = 2**12  # experiments times arms

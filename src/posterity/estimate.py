@@ -118,16 +118,14 @@ class Estimate:
         evaluations: int = 0,
         _possible: tuple[float, float] = ANYTHING,
     ) -> None:
-        values = np.array(value, float)
-        if values.ndim == 0:
-            value, error = float(values), float(np.asarray(error))
-        else:
+        if not type(value) is type(error) is float:
+            values = np.array(value, float)
             errors = np.empty(values.shape)
             errors[...] = error
-            value, error = values, errors
-        vars(self).update(
-            value=value, error=error, method=method, evaluations=evaluations, _possible=_possible
-        )
+            value, error = (values, errors) if values.ndim else (float(values), float(errors))
+        own = self.__dict__
+        own["value"], own["error"], own["method"] = value, error, method
+        own["evaluations"], own["_possible"] = evaluations, _possible
 
     @ignoring_underflow
     def confidence_interval(self, prob: float = 0.95) -> Floats:

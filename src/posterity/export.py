@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._inputs import draw_count, require_memory
-from ._kernels.random.stream import key_from
+from ._inputs import draw_count
 from ._labels import Labels, labels_for, labels_of
 from ._typing import Array, Floats, Rng
 from .distributions.censored import Censored
 from .errors import ComputationError, ignoring_underflow
 from .graph import Variable, sample
-from .graph.batches import last_axis_first
-from .graph.plan import Plan
+from .graph.plan import Plan, sample_jointly
 from .model import pointwise
 from .model.data import ONLY
 from .model.fit import Fit, require_fit
@@ -64,14 +62,7 @@ def _draws(outputs: list[Variable], rows: Array, rng: Rng) -> list[Array]:
     """Joint draws at these rows of a fit's own, of the shape (chains, draws a chain, ...)."""
     if not (outputs and rows.any()):
         return list(sample(*outputs, size=rows.shape, rng=rng)) if outputs else []
-    require_memory(2 * rows.size * sum(x.size for x in outputs), "these groups")
-    plan, key, blocks = Plan(outputs), key_from(rng), []
-    for start in range(0, rows.size, plan.block_size):
-        chosen = rows.ravel()[start : start + plan.block_size]
-        stored = {table.pairing: table.at(chosen) for table in plan.tables}
-        blocks.append(map(last_axis_first, plan.draw(key.child(start), len(chosen), stored)[0]))
-    joined = map(np.concatenate, zip(*blocks, strict=True))
-    return [each.reshape(*rows.shape, *each.shape[1:]) for each in joined]
+    return sample_jointly(outputs, rows.shape, rng, None, rows=rows.ravel())
 
 
 def _groups_of(fit: Fit) -> dict[str, Group]:

@@ -8,13 +8,12 @@ from typing import Self
 import numpy as np
 
 from .._inputs import ANY, MAX_COUNT, NON_NEGATIVE, Domain, observations
+from .._kernels.statistics.batch_means import screen_order
 from .._kernels.statistics.scans import is_doubles, transposed
-from .._kernels.statistics.screen import serial_score
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ignoring_underflow
 from .batches import first_axis_last, last_axis_first
 from .chain_order import RowLabels, arranged
-from .tables import looks_serial
 from .variable import Block, Kind, Variable
 
 WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "a whole number", whole=True)
@@ -98,12 +97,12 @@ class Draws(Variable):
             rows = transposed(rows)
         else:
             rows = np.array(rows.T, order="C", copy=keep or None)
-        score, self.hits = serial_score(rows)
-        if math.isinf(score):  # the test's pass doubles as the search for NaN
+        is_serial, self.hits = screen_order(rows)
+        if is_serial is None:  # the test's pass doubles as the search for NaN
             observations("values", values, ANY, keep=False)
             finite = rows[np.isfinite(rows)]
-            score, _ = serial_score(rows.clip(finite.min(initial=0), finite.max(initial=0)))
-        self.is_serial = looks_serial(score, rows)
+            is_serial, _ = screen_order(rows.clip(finite.min(initial=0), finite.max(initial=0)))
+        self.is_serial = bool(is_serial)
         self.values: Array = (
             last_axis_first(rows.reshape(*self.shape, -1)) if self.shape else rows[0]
         )
@@ -124,6 +123,11 @@ class Draws(Variable):
         self.weights.flags.writeable = False
         self.has_idle_rows = not self.weights.all()
         self.effective_rows = 1 / float(self.weights @ self.weights)
+
+    @property
+    def rows(self) -> Array:
+        """The values as (entries, draws)."""
+        return self.values.reshape(len(self.values), -1).T
 
     def draw_block(self, block: Block, *parents: Numbers) -> Array:
         return first_axis_last(self.values[block.rows[self.pairing]])

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .variable import Variable
 
 Rows = dict[Hashable, slice | Array]  # which rows each table of stored draws gives, by its pairing
+Ties = list[tuple["Variable", int]]
 
 BLOCK_VALUES = 2**15  # a few arrays of this many doubles stay in the second-level cache
 # Below this many draws a block, the loops along a wide batch are too short to be quick...
@@ -60,6 +61,7 @@ class Plan:
     block_size, piece_size = BLOCK_VALUES, PIECE_VALUES
     weights: Floats | None = None
     required: int | None = None  # how many of the outputs must be free of NaN, if not all
+    chosen_rows: Array | None = None  # of stored draws, in place of random picks
     _meets_nan = _passes_nan = False
 
     def __init__(self, outputs: Sequence[Variable], picks: int | None = None) -> None:
@@ -68,7 +70,7 @@ class Plan:
             self.outputs = deferred[0].resolve(outputs)
             self._steps = Schedule(self.outputs)
             self._passes_nan = any(source.is_missing for source in self._steps.sources)
-        self.sources = self._steps.sources
+        self.sources, self.nodes = self._steps.sources, self._steps.nodes
         self.tables = tables_of(self.sources)
         self.resamples = picks is not None or len(self.tables) > 1
         if self.tables and self.resamples:
@@ -85,34 +87,39 @@ class Plan:
     def __reduce__(self) -> tuple[type[Plan], tuple[Sequence[Variable], int | None]]:
         return Plan, (self.outputs, self.picks)
 
-    def rows(self, key: Key, first: int, size: int) -> Rows:
-        """The stored rows of the block that has this key, and starts at the draw `first`."""
-        rows: Rows = {}
+    def block(self, key: Key, first: int, stop: int, workers: int | None = 1) -> Block:
+        """The block that starts at the draw `first`, in the run that has this key and `stop`."""
+        key, stop, rows = key.child(first), min(first + self.block_size, stop), {}
         for number, table in enumerate(self.tables):
-            used: slice | Array = slice(first, first + size)
-            if self.resamples:
-                used = self._pickers[number].pick(key.child(ROW_STREAM + number), size)
+            used: slice | Array = slice(first, stop)
+            if self.chosen_rows is not None:
+                used = self.chosen_rows[used]
+            elif self.resamples:
+                used = self._pickers[number].pick(key.child(ROW_STREAM + number), stop - first)
             rows[table.pairing] = table.at(used)
-        return rows
+        weights = None if self.weights is None else self.weights[first:stop]
+        return Block(key, stop - first, rows, workers, first, weights)
+
+    def piece(self, key: Key, stop: int, first: int) -> list[Block]:
+        """The blocks of one thread's turn, which starts at the draw `first`."""
+        starts = range(first, min(first + self.piece_size, stop), self.block_size)
+        return [self.block(key, start, stop) for start in starts]
 
     @np.errstate(all="ignore")
-    def draw(
-        self, key: Key, size: int, rows: Rows, workers: int | None = 1
-    ) -> tuple[list[Array], list[tuple[Variable, int]]]:
-        """Each output's draws, and each comparison whose sides were equal, with how often."""
-        ties: list[tuple[Variable, int]] = []
-        block = Block(key, size, rows, workers)
+    def draw(self, block: Block, ties: Ties | None = None) -> list[Array]:
+        """Each output's draws. `ties` gains each comparison that had any, with their number."""
+        own: Ties = []
         if self._passes_nan:
             drawn = self._steps.run(block)
-        elif self._meets_nan or (drawn := self._steps.run(block, (), ties)) is None:
-            self._meets_nan, ties = True, []
-            drawn = run_past_nan(self._steps, block, ties, self.required)
+        elif self._meets_nan or (drawn := self._steps.run(block, (), own)) is None:
+            self._meets_nan, own = True, []
+            drawn = run_past_nan(self._steps, block, own, self.required)
+        if own and ties is not None:
+            ties += own
         for place, output in enumerate(self.outputs):
-            if not (
-                output.is_random or size in getattr(drawn[place], "shape", ())[-1:]
-            ):  # constant
-                drawn[place] = np.broadcast_to(drawn[place], (*output.shape, size))
-        return drawn, ties
+            if getattr(drawn[place], "shape", ())[-1:] != (block.size,):  # it is a constant
+                drawn[place] = np.broadcast_to(drawn[place], (*output.shape, block.size))
+        return drawn
 
 
 def sample_jointly(
@@ -121,29 +128,29 @@ def sample_jointly(
     rng: Key | Rng,
     workers: int | None,
     required: int | None = None,
+    rows: Array | None = None,
 ) -> list[Array]:
-    """Draws on the first axes. Outputs after those `required` get a stand-in for any NaN."""
+    """Draws on the first axes. Outputs after those `required` get a stand-in for any NaN.
+
+    Stored draws give these flat `rows`, one for each draw, or else rows that are picked at random.
+    """
     sizes = sample_shape(size)
     count = math.prod(sizes)
     require_memory(count * sum([output.size for output in outputs]), "these draws")
     plan, key = Plan(outputs, count), key_from(rng)
-    plan.required = required
+    plan.required, plan.chosen_rows = required, rows
 
-    def draw(start: int, workers: int | None) -> list[Array]:
-        """The block that starts there, with its draws on the first axis."""
-        own_key, size = key.child(start), min(plan.block_size, count - start)
-        rows = plan.rows(own_key, start, size)
-        return list(map(last_axis_first, plan.draw(own_key, size, rows, workers)[0]))
+    def store(block: Block, drawn: list[Array]) -> None:
+        for result, draws in zip(results, drawn, strict=True):
+            result[block.first : block.first + block.size] = last_axis_first(draws)
 
-    def fill(piece: int) -> None:
-        for start in range(piece, min(piece + plan.piece_size, count), plan.block_size):
-            for result, draws in zip(results, draw(start, 1), strict=True):
-                result[start : start + len(draws)] = draws
+    def fill(first: int) -> None:
+        for block in plan.piece(key, count, first):
+            store(block, plan.draw(block))
 
-    results = []
-    for draws in draw(0, workers):  # the first block shows the types of the results
-        results.append(np.empty((count, *draws.shape[1:]), draws.dtype))
-        results[-1][: len(draws)] = draws
+    drawn = plan.draw(head := plan.block(key, 0, count, workers))  # which shows the types
+    results = [np.empty((count, *draws.shape[:-1]), draws.dtype) for draws in drawn]
+    store(head, drawn)
     if count > plan.block_size:
         list(map_on_threads(fill, range(plan.block_size, count, plan.piece_size), workers))
     if len(sizes) == 1:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,20 +14,6 @@ from .chain_order import require_pairing
 
 if TYPE_CHECKING:
     from .draws import Draws
-
-SHORTEST_SERIES = 16  # fewer rows cannot show that their order matters
-SERIAL_SDS = 3.3  # independent draws score higher about once in 200 times
-FEW_ROWS = 100  # with fewer effective rows, a standard error is too uncertain to stand as it is
-
-
-def looks_serial(score: float, rows: Array) -> bool:
-    """Whether a `serial_score` shows correlation, allowing for how many entries were tried."""
-    entries, length = rows.shape
-    return (
-        score > SERIAL_SDS
-        and length >= SHORTEST_SERIES
-        and score > math.sqrt(SERIAL_SDS**2 + 2 * math.log(entries))
-    )
 
 
 class Table:
@@ -78,21 +63,12 @@ class Table:
     def picker(self, picks: int | None) -> RowPicker:
         return RowPicker(self.rows, self.weights, picks or self.rows)
 
-    def batches(self, rows: slice | Array, count: int) -> Array:
-        """Which of `count` equal runs of the table holds each of these rows."""
-        numbers = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
-        return np.asarray(numbers * count // self.length)
-
-    def columns(self) -> Iterator[Array]:
-        """Each member's draws, as (entries, rows)."""
-        return (member.values.reshape(self.length, -1).T for member in self.members)
-
     @property
     def is_sorted(self) -> bool:
         """Whether some column only rises or only falls, which no Markov chain does."""
         return self.is_serial and any(
             np.any((rows[:, 1:] > rows[:, :-1]).any(1) != (rows[:, 1:] < rows[:, :-1]).any(1))
-            for rows in self.columns()
+            for rows in (member.rows for member in self.members)
         )
 
 

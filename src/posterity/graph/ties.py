@@ -56,6 +56,8 @@ def _finest_constant(x: Variable) -> float:
 
 def _slack(*sides: Variable) -> Numbers:
     """How far apart the sides may be and still count as equal; 0 if nothing rounds."""
+    if all(isinstance(side, Constant) or is_whole(side) for side in sides):
+        return 0.0
     terms = [term for side in sides for term in linear_terms(side, lambda node: node.is_random)]
     constants = sum(np.abs(c) for factor, c in terms if factor is None)
     constants = np.where(np.isfinite(constants), constants, 0.0)
@@ -63,7 +65,7 @@ def _slack(*sides: Variable) -> Numbers:
     if uneven := [(x, c) for x, c in terms if x is not None and not is_whole(x)]:
         finest = reduce(np.minimum, [np.abs(c) * _finest_constant(x) for x, c in uneven])
         return WITHOUT_STEPS * constants + OF_A_FACTOR * np.where(finest < np.inf, finest, 0.0)
-    if not steps or all(is_whole(side) or isinstance(side, Constant) for side in sides):
+    if not steps:
         return 0.0
     step = reduce(np.minimum, steps)
     return OF_A_STEP * np.where(step < np.inf, step, 0.0) + OF_CONSTANTS * constants

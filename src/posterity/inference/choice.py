@@ -16,7 +16,8 @@ from ..graph.analysis import Analysis
 from ..model.fit import ExactFit, Fit, require_fit
 from ..model.model import Model, require_model
 from ..model.problem import Problem
-from ..summaries.routes import DEFAULT_DRAWS, settings
+from ..summaries.arguments import settings
+from ..summaries.monte_carlo.simulation import DEFAULT_DRAWS
 from .importance import sample_posterior
 from .mcmc import sample_chains
 from .quadrature import MOST_NODES, Unsettled, integrate

@@ -19,7 +19,7 @@ from ..graph import Draws
 from ..model.fit import ExactFit, Fit
 from ..model.model import Model, require_model
 from ..model.problem import Problem
-from ..summaries.routes import DEFAULT_DRAWS
+from ..summaries.monte_carlo.simulation import DEFAULT_DRAWS
 from .modes import Mode, find_modes, noisy_ends
 from .proposal import Proposal, fit_to_gradients
 from .smoothing import pareto_smooth

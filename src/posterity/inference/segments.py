@@ -29,7 +29,8 @@ from ..graph.expressions import Constant
 from ..model.fit import Fit
 from ..model.model import Model
 from ..summaries import Summary
-from ..summaries.monte_carlo.simulation import TASKS_AHEAD, Settings
+from ..summaries.monte_carlo.pieces import TASKS_AHEAD
+from ..summaries.monte_carlo.simulation import Settings
 from .quadrature.fit import MAX_DIMENSION
 
 Method = Callable[[Model, Key], Fit]

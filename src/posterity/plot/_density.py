@@ -11,9 +11,10 @@ from .._typing import Floats, Numeric, Rng
 from ..graph import Draws, Kind, Variable
 from ..summaries import hdi, hdr, interval
 from ..summaries.analytic import law_of
+from ..summaries.arguments import Quantity, named_quantities, settings
 from ..summaries.monte_carlo.order import tallies
-from ..summaries.monte_carlo.simulation import Settings
-from ..summaries.routes import DEFAULT_DRAWS, Quantity, Subject, named_quantities, settings
+from ..summaries.monte_carlo.simulation import DEFAULT_DRAWS, Settings
+from ..summaries.routes import Subject
 from ..summaries.table import row_names
 from ._canvas import Canvas, percent
 

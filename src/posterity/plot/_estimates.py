@@ -15,8 +15,8 @@ from ..errors import brief, ignoring_underflow
 from ..estimate import Estimate, format_value
 from ..graph import Draws, Kind, Variable
 from ..summaries import PredictiveCheck, Trace
+from ..summaries.arguments import as_quantity, title_of
 from ..summaries.intervals import equal_tails
-from ..summaries.routes import as_quantity, title_of
 from ._canvas import SHADE, VERBATIM, Canvas, percent
 from ._density import density
 

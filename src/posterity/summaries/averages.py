@@ -9,15 +9,8 @@ from .._kernels.random.stream import key_from
 from ..errors import holding_warnings
 from ..estimate import Estimate
 from ..graph.dependence import independent
-from .routes import (
-    MomentOptions,
-    Quantity,
-    Subject,
-    as_event,
-    as_quantity,
-    listing_options,
-    subject_for,
-)
+from .arguments import MomentOptions, Quantity, as_event, as_quantity, listing_options
+from .routes import Subject, condition_of, subject_for
 
 
 @listing_options
@@ -33,9 +26,10 @@ def mean(x: Quantity, **options: Unpack[MomentOptions]) -> Estimate:
         conditioned on its own. If it seldom holds, more draws are made than `draws` says.
     method : {"auto", "exact", "quadrature", "monte-carlo"}
         ``"auto"`` takes the first of the others that applies.
-    draws : int
-        How many to make for Monte Carlo, or to start with when there is a `tol`: 100,000 by
-        default. One table of stored draws is used whole instead, each row once.
+    draws : int, optional
+        How many to make for Monte Carlo, or to start with when there is a `tol`: by default
+        100,000, or fewer for a batch of hundreds of entries. One table of stored draws is used
+        whole instead, each row once.
     tol : float, optional
         The absolute error wanted.
     rng : int, numpy.random.Generator or None
@@ -117,10 +111,11 @@ def corr(x: Quantity, y: Quantity, **options: Unpack[MomentOptions]) -> Estimate
     >>> round(po.corr(x, x + po.Normal(0, 4)), 6)
     0.6
     """
-    x, y, given = as_quantity(x), as_quantity(y), options.get("given")
+    x, y, given = as_quantity(x), as_quantity(y), options.pop("given", None)
     shape = common_shape({"x": x, "y": y})
     chosen = subject_for(corr, x, options).settings
     chosen = chosen._replace(rng=key_from(chosen.rng))  # every pass takes the same seed
+    given = None if given is None else condition_of(given, chosen)
 
     def ask(z: Quantity, which: str = "mean", tol: float | None = None) -> Estimate:
         return Subject(z, chosen._replace(tol=tol), given).moment(which)

@@ -11,10 +11,12 @@ from .._inputs import POSITIVE, scalar
 from .._typing import Array, Floats
 from ..estimate import Estimate
 from ..graph import Kind
+from .arguments import Quantity, RunOptions, listing_options
 from .monte_carlo import moments
 from .monte_carlo.simulation import draws_for
-from .routes import Quantity, RunOptions, listing_options, subject_for
+from .routes import DEFAULTS, subject_for
 
+PILOT = DEFAULTS._replace(method="monte-carlo")
 TRACE_STEPS = 200
 TRACE_START = 10  # with fewer draws, a standard error says little
 
@@ -91,13 +93,12 @@ def draws_needed(x: Quantity, tol: float, **options: Unpack[RunOptions]) -> int:
     """
     tol = scalar("tol", tol, POSITIVE)
     subject = subject_for(draws_needed, x, options)
-    subject.settings, subject.is_approximate = (
-        subject.settings._replace(method="monte-carlo"),
-        False,
+    subject.settings = (
+        PILOT if subject.settings is DEFAULTS else subject.settings._replace(method=PILOT.method)
     )
+    subject.is_approximate = False  # the pilot's own error is wanted, even for a Laplace fit
     pilot = subject.moment("mean")
-    needs = moments.draws_for_probability if subject.x.kind is Kind.EVENT else draws_for
-    needed = needs(pilot.evaluations, pilot.error, tol)
+    needed = draws_for(pilot.evaluations, pilot.error, tol, subject.x.kind is Kind.EVENT)
     if math.isinf(needed):
         raise ValueError(f"no number of draws that a double can hold reaches tol = {tol:g}")
     return max(2, math.ceil(needed))

@@ -9,9 +9,9 @@ from .._inputs import OPEN_PROBABILITY, numbers, scalar
 from .._typing import Numeric
 from ..estimate import Estimate
 from . import analytic
-from .monte_carlo.order import shortest_interval
-from .monte_carlo.region import densest_region
-from .routes import Options, Quantity, RouteOptions, listing_options, subject_for
+from .arguments import Options, Quantity, RouteOptions, listing_options
+from .monte_carlo.order import densest_region, shortest_interval
+from .routes import subject_for
 
 
 @listing_options

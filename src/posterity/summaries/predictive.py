@@ -17,8 +17,10 @@ from ..errors import ComputationError, brief, ignoring_underflow
 from ..estimate import Estimate
 from ..graph import Block, Kind, Variable, stack
 from ..graph.batches import first_axis_last, last_axis_first
+from .arguments import settings
 from .monte_carlo.moments import moment
-from .routes import Subject, settings
+from .monte_carlo.simulation import Simulation
+from .routes import Subject
 
 Function: TypeAlias = Callable[..., Numeric]
 
@@ -159,7 +161,8 @@ def predictive_check(
     slack = TIE * np.abs(np.where(np.isinf(observed), 0.0, observed))
     low, high = observed - slack, observed + slack
     happened = np.stack([replicated >= low, replicated <= high], axis=1).reshape(run.draws, -1).T
-    sides = run.of_function(stack([each >= low, each <= high]), happened)
+    sides = Simulation(stack([each >= low, each <= high]), chosen._replace(rng=run.key), happened)
+    sides.is_serial |= run.is_serial
     upper, lower = subject.labelled(moment(sides, "mean"))
     return PredictiveCheck(
         observed if observed.ndim else float(observed), replicated, run.weights, upper, lower

@@ -1,165 +1,32 @@
-"""What every summary does first: check its arguments, and take the first route that applies."""
+"""Takes the first route that applies: a formula, quadrature, or Monte Carlo."""
 
-import inspect
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Literal, TypeAlias, TypedDict, TypeVar, get_args
 
 import numpy as np
 
-from .._inputs import POSITIVE, Domain, common_shape, draw_count, scalar
+from .._inputs import common_shape
 from .._kernels.random.stream import key_from
-from .._kernels.threads import worker_count
 from .._labels import common_labels
-from .._typing import Array, Floats, Numeric, Rng
+from .._typing import Array, Floats
 from ..distributions.compound import Compound
-from ..errors import ComputationError, brief
 from ..estimate import Estimate
-from ..graph import Draws, Kind, Variable, stack
-from ..graph.analysis import is_whole, range_of
+from ..graph import Kind, Variable
 from ..graph.arrays import Indexed, numbered
 from ..graph.deferred import Deferred
 from ..graph.dependence import ancestry
-from . import analytic, conditioning
+from . import analytic
+from .arguments import Quantity, RunOptions, as_event, as_quantity, settings
+from .conditioning import Condition
 from .monte_carlo import moments, order
-from .monte_carlo.simulation import Settings, Simulation
-from .segments import by_segment
+from .monte_carlo.simulation import Found, Question, Settings, Simulation
+from .parts import by_part, by_segment
 
-Method = Literal["auto", "exact", "quadrature", "monte-carlo"]
-METHODS = get_args(Method)
-DEFAULT_DRAWS = 100_000
-ZERO_OR_ONE = Domain(0.0, 1.0, "0 or 1", whole=True)
-
-Quantity: TypeAlias = Numeric  # a Variable, a list of them, or an array of draws
-Call = TypeVar("Call", bound=Callable[..., object])
-
-
-# The keywords that summaries take, which `mean` documents.
-class RunOptions(TypedDict, total=False):
-    given: Quantity | None
-    draws: int
-    rng: Rng
-    workers: int | None
-    progress: bool
-
-
-class RouteOptions(RunOptions, total=False):
-    method: Method
-
-
-class Options(RouteOptions, total=False):
-    tol: float | None
-
-
-class MomentOptions(Options, total=False):
-    executor: Executor | None
-
-
-def settings(
-    draws: int = DEFAULT_DRAWS,
-    rng: Rng = None,
-    workers: int | None = None,
-    progress: bool = False,
-    tol: float | None = None,
-    executor: Executor | None = None,
-    method: Method = "auto",
-) -> Settings:
-    if method not in METHODS:
-        raise ValueError(f"method = {method!r} must be one of {', '.join(map(repr, METHODS))}")
-    if workers is not None:
-        worker_count(workers)
-    if executor is not None and not isinstance(executor, Executor):
-        raise TypeError(
-            f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}; "
-            "for a Dask client, pass client.get_executor()"
-        )
-    tol = None if tol is None else scalar("tol", tol, POSITIVE)
-    return Settings(draw_count("draws", draws, 2), rng, workers, progress, tol, executor, method)
-
-
-DEFAULTS = settings()
-
-
-def is_fit(x: object) -> bool:
-    return hasattr(type(x), "predictive")  # fits live in a layer above this one
-
-
-def title_of(x: Quantity) -> str:
-    """The name of a fit's parameter, or of a pandas, Polars or xarray column; otherwise empty."""
-    name = x.title if isinstance(x, Variable) else getattr(x, "name", "")
-    return name if isinstance(name, str) else ""
-
-
-def as_quantity(x: Quantity) -> Variable:
-    """A Variable as it is, a list of them stacked, and an array as draws."""
-    if isinstance(x, Variable):
-        return x
-    if type(x) is not np.ndarray:
-        if isinstance(x, list | tuple) and x and isinstance(x[0], Variable):
-            return stack(x)
-        if is_fit(x):
-            raise TypeError(
-                "a fit has several parameters; pick one by fit[name], or use po.summary"
-            )
-        if np.isscalar(x) or isinstance(x, dict) or hasattr(type(x), "problem"):  # a model
-            raise TypeError(f"{brief(x)} is not uncertain; give a Variable, or an array of draws")
-    return Draws.borrowing(x)
-
-
-def as_event(name: str, given: Quantity) -> Variable:
-    """An event as it is, and a quantity that is always 0 or 1 as the event that it is 1."""
-    x = as_quantity(given)
-    if x.kind is Kind.EVENT:
-        return x
-    if isinstance(x, Draws):
-        is_binary = ZERO_OR_ONE.holds(x.values)
-    else:
-        is_binary = is_whole(x) and all(0 <= end <= 1 for end in range_of(x))
-    if not is_binary:
-        raise TypeError(f"{name} needs an event, such as `x > 0`, not {x!r}")
-    return x == 1
-
-
-def _members(holder: Quantity) -> Mapping[object, Quantity] | None:
-    """The quantities in a dict, a fit, a DataFrame, or an xarray Dataset or DataTree."""
-    if isinstance(holder, Variable):
-        return None
-    if hasattr(type(holder), "data_vars"):
-        group = holder["posterior"] if "posterior" in getattr(holder, "children", ()) else holder
-        return dict(group.data_vars)
-    if hasattr(type(holder), "set_index") and {"chain", "draw"} < set(
-        getattr(holder, "columns", ())
-    ):
-        holder = holder.set_index(["chain", "draw"])
-    if hasattr(type(holder), "columns"):  # pandas or Polars
-        return {name: holder[name] for name in holder.columns}
-    if is_fit(holder):
-        return {name: holder[name] for name in holder.names}
-    return holder if isinstance(holder, Mapping) else None
-
-
-def named_quantities(
-    caller: str, unnamed: tuple[Quantity, ...], named: dict[str, Quantity]
-) -> dict[str, Variable]:
-    """Variables by name, from any mix of Variables, draws, and things that hold several."""
-    pairs: list[tuple[object, Quantity]] = []
-    titles = [*map(title_of, unnamed), *named]
-    for number, (each, name) in enumerate(zip(unnamed, titles, strict=False), 1):
-        members = _members(each)
-        if not name or titles.count(name) > 1:
-            name = f"{name or 'x'}{number if len(unnamed) > 1 or name else ''}"
-        pairs += [(name, each)] if members is None else members.items()
-    found = {}
-    for key, value in [*pairs, *named.items()]:
-        if str(key) in found:
-            raise ValueError(f"{caller} was given two quantities named {str(key)!r}")
-        found[str(key)] = as_quantity(value)
-    if not found:
-        raise TypeError(f"{caller} needs at least one Variable, dict of them or fit")
-    return found
+DEFAULTS = Settings()
 
 
 class Subject:
@@ -168,29 +35,29 @@ class Subject:
     Making one has each approximation that the Variable rests on check itself.
     """
 
-    is_stored = is_approximate = is_deferred = False
+    given: Condition | None = None
+    is_stored = is_approximate = is_deferred = has_parts = False
     _simulation: Simulation | None = None
 
     def __init__(
-        self, x: Quantity, chosen: Settings = DEFAULTS, given: Quantity | None = None
+        self, x: Quantity, chosen: Settings = DEFAULTS, given: Quantity | Condition | None = None
     ) -> None:
-        self.x, self.settings, self.given = as_quantity(x), chosen, given
+        self.x = x = as_quantity(x)
+        self.settings, nodes = chosen, (x,)
         if given is not None:
-            self.given = given = as_event("given", given)
-            # Conditioning takes several passes over the same draws.
-            self.settings = chosen._replace(rng=key_from(chosen.rng))
-            nodes = ancestry((self.x, given))
-            if given.shape:
-                named = {"x": self.x, "given": given}
-                places = np.broadcast_to(numbered(self.x), common_shape(named))
-                self.x = Indexed(self.x, places, common_labels(named))
-            elif (plain := conditioning.without_condition(self.x, given)) is not None:
+            self.given = given = condition_of(given, chosen)
+            self.settings, nodes = chosen._replace(rng=given.settings.rng), (x, given.event)
+            if given.event.shape:
+                named = {"x": x, "given": given.event}
+                places = np.broadcast_to(numbered(x), common_shape(named))
+                self.x, self.has_parts = Indexed(x, places, common_labels(named)), True
+            elif (plain := given.remove_from(x)) is not None:
                 self.x, self.given = plain, None
-        else:
-            nodes = ancestry((self.x,)) if self.x.parents else [self.x]
-        for node in nodes:
-            self.is_stored |= node.is_stored
-            self.is_deferred |= node.is_deferred
+        for node in ancestry(nodes) if x.parents or given else nodes:
+            if node.is_random:
+                self.is_stored |= node.is_stored
+                if node.is_deferred:
+                    self.is_deferred = self.has_parts = True
             if node.is_approximate:
                 self.is_approximate = True
                 node.check_approximation()
@@ -198,13 +65,12 @@ class Subject:
     def simulation(self) -> Simulation:
         # To reach a tolerance, each question needs its own number of draws.
         if self._simulation is None or self.settings.tol is not None:
-            x, chosen = self.x, self.settings
-            if self.given is not None:
-                if self.given.shape:
-                    raise ValueError(f"given has shape {self.given.shape}; pick one entry of it")
-                x = conditioning.draws_given(x, self.given, chosen)
-                chosen = chosen._replace(tol=None, executor=None)
-            self._simulation = Simulation(x, chosen)
+            if self.given is None:
+                self._simulation = Simulation(self.x, self.settings)
+            elif shape := self.given.event.shape:
+                raise ValueError(f"given has shape {shape}; pick one entry of it")
+            else:
+                self._simulation = self.given.simulation(self.x, self.settings)
         return self._simulation
 
     def labelled(self, estimate: Estimate) -> Estimate:
@@ -213,52 +79,70 @@ class Subject:
             return replace(estimate, error=math.nan, method="laplace")
         return estimate
 
-    def answer(
+    def moment(self, which: str) -> Estimate:
+        """The "mean", "var" or "std"."""
+        if self.has_parts:
+            return self._tabulated(which) or self._by_parts(lambda part: part.moment(which))
+        if (found := self._without_draws(_analytic_moment, which)) is None:
+            if self.given is None:
+                found = moments.moment(self.simulation(), which)
+            else:
+                found = self.given.moment(self.x, which, self.settings.tol)
+        return self.labelled(found)
+
+    def order_statistic(
         self,
-        without_draws: Callable[["Subject"], Estimate | None],
-        from_draws: Callable[["Subject"], Estimate],
+        without_draws: Callable[[Variable, Question, str], Estimate | None],
+        from_draws: Callable[[Simulation, Question], Found],
+        question: Question,
     ) -> Estimate:
-        """The answer by the first of these routes that applies."""
-        if self.is_deferred:
-            chosen = self.settings._replace(rng=key_from(self.settings.rng), progress=False)
-            return by_segment(
-                [self.x] if self.given is None else [self.x, self.given],
-                lambda x, given=None: Subject(x, chosen, given).answer(without_draws, from_draws),
+        """From `without_draws(x, question, method)`, or else `from_draws(simulation, question)`."""
+        if self.has_parts:
+            return self._by_parts(
+                lambda part: part.order_statistic(without_draws, from_draws, question)
             )
-        if self.given is not None and self.given.shape:
-            return self._by_entry(self.given, lambda part: part.answer(without_draws, from_draws))
-        estimate, method = None, self.settings.method
+
+        def of_law(subject: Subject, question: Question) -> Estimate | None:
+            return None if self.given else without_draws(self.x, question, self.settings.method)
+
+        found = self._without_draws(of_law, question)
+        return self.labelled(found or self.simulation().answer(from_draws, question))
+
+    def quantiles(self, levels: Floats) -> Estimate:
+        if self.has_parts and (found := self._tabulated(levels)):
+            return found
+        of_law = partial(analytic.quantiles, tol=self.settings.tol)
+        return self.order_statistic(of_law, order.quantiles, levels)
+
+    def _without_draws(
+        self, route: Callable[[Subject, Question], Estimate | None], question: Question
+    ) -> Estimate | None:
+        """The route's answer, or None if there is none and the method allows Monte Carlo."""
+        found, method = None, self.settings.method
         if not (self.is_stored or method == "monte-carlo"):
             with np.errstate(under="ignore"):
-                estimate = without_draws(self)
-        if estimate is None:
-            if method in ("exact", "quadrature"):
-                raise ValueError(
-                    f"method = {method!r} does not serve this question about {self.x!r}; use "
-                    "'auto', which goes on to Monte Carlo"
-                )
-            estimate = from_draws(self)
-        return self.labelled(estimate)
+                found = route(self, question)
+        if found is None and method in ("exact", "quadrature"):
+            raise ValueError(
+                f"method = {method!r} does not serve this question about {self.x!r}; use "
+                "'auto', which goes on to Monte Carlo"
+            )
+        return found
 
-    def _by_entry(self, events: Variable, ask: Callable[["Subject"], Estimate]) -> Estimate:
-        """Asks about each entry of a batch of conditions, and the entries of x that it meets."""
-        owners = np.broadcast_to(numbered(events), self.x.shape)
-        answers, failures = dict[int, Estimate](), dict[str, Array]()
-        for place in range(events.size):
-            given = Indexed(events, np.asarray(place))
-            try:
-                x = Indexed(self.x, np.flatnonzero(owners == place).squeeze())
-                answers[place] = ask(Subject(x, self.settings, given))
-            except ComputationError as cause:
-                failures[str(cause)] = (owners == place) | failures.get(str(cause), False)
-        if not answers:
-            raise ComputationError("; ".join(failures) or "given has no entries")
-        # The sum has the method that ranks highest, and all the evaluations.
-        total = sum(answers.values(), Estimate(0.0, 0.0, "exact"))
-        value, error = np.empty((2, *owners.shape, *total.shape[x.ndim :]))
-        for place, found in answers.items():
-            value[owners == place], error[owners == place] = found.value, found.error
-        return replace(total, value=value, error=error).refusing(failures)
+    def _by_parts(self, ask: Callable[[Subject], Estimate]) -> Estimate:
+        """Asks about each segment of a fit, or about each entry of a batch of conditions."""
+        given = self.given
+        if self.is_deferred or given is None:
+            chosen = self.settings._replace(rng=key_from(self.settings.rng), progress=False)
+            outputs = [self.x] if given is None else [self.x, given.event]
+            return by_segment(outputs, lambda x, given=None: ask(Subject(x, chosen, given)))
+
+        def ask_entry(place: int, entries: Array) -> tuple[Estimate, int]:
+            x = Indexed(self.x, entries.squeeze())
+            return ask(Subject(x, self.settings, given.entries[place])), x.ndim
+
+        owners = np.broadcast_to(numbered(given.event), self.x.shape)
+        return by_part(owners, given.event.size, ask_entry, "given has no entries")
 
     def _tabulated(self, question: str | Floats) -> Estimate | None:
         """What a fit by segment has kept about its parameters themselves."""
@@ -268,56 +152,30 @@ class Subject:
             return whole.tabulated(x.positions, question)
         return None
 
-    def moment(self, which: str) -> Estimate:
-        """The "mean", "var" or "std"."""
-        return self._tabulated(which) or self.answer(
-            partial(_moment_without_draws, which), partial(_moment_of_draws, which)
-        )
 
-    def order_statistic(
-        self,
-        without_draws: Callable[..., Estimate | None],
-        from_draws: Callable[..., Estimate],
-        question: float | Floats,
-    ) -> Estimate:
-        """From `without_draws(x, question, method)` or `from_draws(simulation, question)`."""
-
-        def of_law(part: Subject) -> Estimate | None:
-            is_plain = part.given is None
-            return without_draws(part.x, question, part.settings.method) if is_plain else None
-
-        def of_draws(part: Subject) -> Estimate:
-            tol, found = part.settings.tol, from_draws(part.simulation(), question)
-            while tol is not None and np.any(found.error > tol):  # only under a condition
-                whole = Simulation(stack([part.x, part.given]), part.settings)
-                whole.extend(found)  # which refuses a tolerance that is out of reach
-                part.settings = part.settings._replace(draws=whole.draws)
-                found = from_draws(part.simulation(), question)
-            return found
-
-        return self.answer(of_law, of_draws)
-
-    def quantiles(self, levels: Floats) -> Estimate:
-        of_law = partial(analytic.quantiles, tol=self.settings.tol)
-        return self._tabulated(levels) or self.order_statistic(of_law, order.quantiles, levels)
+def condition_of(given: Quantity | Condition, chosen: Settings) -> Condition:
+    """Its seed is fixed, since conditioning takes several passes over the same draws."""
+    if isinstance(given, Condition):
+        return given
+    return Condition(as_event("given", given), chosen._replace(rng=key_from(chosen.rng)))
 
 
-def _moment_without_draws(which: str, subject: Subject) -> Estimate | None:
-    x, chosen = subject.x, subject.settings
+def _analytic_moment(subject: Subject, which: str) -> Estimate | None:
+    x, method, tol = subject.x, subject.settings.method, subject.settings.tol
     is_probability = which == "mean" and x.kind is Kind.EVENT
     if subject.given is not None:
-        return conditioning.probability_ratio(x, subject.given, chosen) if is_probability else None
+        return subject.given.probability(x, method, tol) if is_probability else None
     if is_probability:
-        return analytic.probability(x, chosen.method, chosen.tol)
+        return analytic.probability(x, method, tol)
     if isinstance(x, Compound) and not x.stand_ins:
-        return _compound_moment(x, which, chosen)
-    return analytic.moment(x, which, chosen.method, chosen.tol)
+        return _compound_moment(x, which, method, tol)
+    return analytic.moment(x, which, method, tol)
 
 
-def _compound_moment(x: Compound, which: str, chosen: Settings) -> Estimate | None:
+def _compound_moment(x: Compound, which: str, method: str, tol: float | None) -> Estimate | None:
     """By Wald's identity and the law of total variance."""
     parts = [
-        _moment_without_draws(each, Subject(part, chosen._replace(tol=None)))
+        _analytic_moment(Subject(part, Settings(method=method)), each)
         for each in (("mean",) if which == "mean" else ("mean", "var"))
         for part in (x.parents[0], x.term)
     ]
@@ -327,29 +185,12 @@ def _compound_moment(x: Compound, which: str, chosen: Settings) -> Estimate | No
     found = count * variances[1] + variances[0] * term * term if variances else count * term
     if which == "std":
         found = found.square_root()
-    return None if math.isnan(found.value) or found.error > (chosen.tol or math.inf) else found
-
-
-def _moment_of_draws(which: str, subject: Subject) -> Estimate:
-    if subject.given is None:
-        return moments.moment(subject.simulation(), which)
-    return conditioning.moment_given(subject.x, subject.given, which, subject.settings)
+    return None if math.isnan(found.value) or found.error > (tol or math.inf) else found
 
 
 def labelled(estimate: Estimate, x: Variable) -> Estimate:
     """An answer about x, with the error NaN if x rests on a Laplace fit."""
     return Subject(x).labelled(estimate)
-
-
-def listing_options(function: Call) -> Call:
-    """Spells out `**options` in the function's signature, for help() and for completion."""
-    signature, known = inspect.signature(function), dict(inspect.signature(settings).parameters)
-    known["given"] = inspect.signature(Subject).parameters["given"]
-    *own, options = signature.parameters.values()
-    names = get_args(options.annotation)[0].__annotations__
-    own += [known[name].replace(kind=options.KEYWORD_ONLY) for name in names]
-    vars(function).update(__signature__=signature.replace(parameters=own), options=set(names))
-    return function
 
 
 def subject_for(caller: Callable[..., object], x: Quantity, options: RunOptions) -> Subject:

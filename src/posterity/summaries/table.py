@@ -18,8 +18,9 @@ from .._typing import Floats, Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error
 from ..graph import Variable
+from .arguments import Method, Quantity, is_fit, named_quantities, settings
 from .intervals import equal_tails
-from .routes import DEFAULT_DRAWS, Method, Quantity, Subject, is_fit, named_quantities, settings
+from .routes import Subject, condition_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -160,7 +161,7 @@ def summary(
     prob: float = 0.95,
     given: Quantity | None = None,
     method: Method = "auto",
-    draws: int = DEFAULT_DRAWS,
+    draws: int | None = None,
     tol: float | None = None,
     rng: Rng = None,
     workers: int | None = None,
@@ -198,6 +199,7 @@ def summary(
             return Summary(tuple(fit.names), columns, (fit.method,) * len(fit.names))
     # One key for all, so that the rows do not depend on their order.
     chosen = chosen._replace(rng=key_from(rng))
+    given = None if given is None else condition_of(given, chosen)
     names, methods, tables, problems, evaluations = [], [], [], [], 0
     for name, x in named_quantities("po.summary", quantities, named).items():
         subject = Subject(x, chosen, given)

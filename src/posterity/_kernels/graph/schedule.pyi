@@ -2,7 +2,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeVar
 
 from posterity._kernels.random.stream import Key
-from posterity._typing import Array
+from posterity._typing import Array, Floats
 from posterity.graph import Variable
 from posterity.graph.plan import Rows
 
@@ -13,7 +13,17 @@ class Block:
     size: int
     rows: Rows
     workers: int | None
-    def __init__(self, key: Key, size: int, rows: Rows, workers: int | None) -> None: ...
+    first: int
+    weights: Floats | None
+    def __init__(
+        self,
+        key: Key,
+        size: int,
+        rows: Rows,
+        workers: int | None,
+        first: int = 0,
+        weights: Floats | None = None,
+    ) -> None: ...
 
 def ancestry(
     outputs: Iterable[Node],
@@ -22,6 +32,7 @@ def ancestry(
 ) -> list[Node]: ...
 
 class Schedule:
+    nodes: list[Variable]
     sources: list[Any]
     widest: int
     outputs: list[int]

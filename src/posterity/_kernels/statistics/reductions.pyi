@@ -1,19 +1,22 @@
+from collections.abc import Iterable
+
+from posterity._kernels.graph.schedule import Block
 from posterity._typing import Array, Floats
 
-SUMS_PER_ENTRY: int
-CENTRE: int
-UNIT: int
+UNSEEN_EVENTS: float
 
-def add_counts(sums: Floats, hits: Floats, n: int) -> None: ...
-def add_draws(
-    sums: Floats, draws: Array, weights: Floats | None, first: int = 0, counts: Array = ...
-) -> Floats: ...
-def add_sums(sums: Floats, more: Floats) -> None: ...
-def statistics(
-    sums: Floats,
-    which: str,
-    unseen: float,
-    always_unseen: bool,
-    largest_share: float,
-    inflation: Floats | None = None,
-) -> tuple[Floats, list[int]]: ...
+class Moments:
+    draws: int
+    centres: Floats
+    ranges: Floats
+    def __init__(
+        self,
+        entries: int,
+        batches: Iterable[tuple[Array, Block]] = (),
+        checkpoints: Array | None = None,
+    ) -> None: ...
+    def add_counts(self, hits: Floats, draws: int) -> None: ...
+    def extend(self, parts: Iterable[Moments]) -> None: ...
+    def estimates(self, which: str, is_event: bool, inflation: Floats | None = None) -> Floats: ...
+    def running_means(self, is_event: bool) -> Floats: ...
+    def suspects(self) -> list[int]: ...

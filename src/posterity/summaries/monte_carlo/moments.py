@@ -1,93 +1,66 @@
 """Means, variances and probabilities, streamed through small accumulators."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
-from ..._inputs import FINITE
-from ..._kernels.statistics import reductions
-from ..._typing import Array, Floats, Numbers
+from ..._kernels.statistics.reductions import Moments
+from ..._typing import Array
 from ...errors import ComputationError, ignoring_underflow
-from ...estimate import Estimate
+from ...estimate import ANYTHING, Estimate
 from ...graph import Kind
+from .inflation import moment_inflation
 from .review import Review, needs_review
-from .simulation import Batch, Simulation, draws_for
-from .sums import UNSEEN_EVENTS, moment_inflation, no_sums, power_sums, statistics
+from .simulation import Found, Simulation
 
 
-def draws_for_probability(draws: int, error: Numbers, tol: float) -> float:
-    """Solves variance / n + UNSEEN_EVENTS / n**2 = tol**2."""
-    if not FINITE.holds(error):
-        return draws_for(draws, error, tol)
-    variance = max(float(np.max(error)) ** 2 - UNSEEN_EVENTS / draws**2, 0.0) * draws
-    half = variance / tol / tol / 2
-    return half + math.hypot(half, math.sqrt(UNSEEN_EVENTS) / tol)
+def possible(is_event: bool, which: str) -> tuple[float, float]:
+    """The range of a "mean", "var" or "std"."""
+    return (0.0, 1.0) if is_event else ANYTHING if which == "mean" else (0.0, math.inf)
 
 
-def _possible(is_event: bool, which: str) -> tuple[float, float]:
-    return (0.0, 1.0) if is_event else (-math.inf if which == "mean" else 0.0, math.inf)
+def _moment(run: Simulation, which: str) -> Found:
+    moments, is_event = run.moments(), run.x.kind is Kind.EVENT
+    factor, failures = (None, {}) if run.is_independent else moment_inflation(run, which)
+    found = moments.estimates(which, is_event, factor)
+    if is_event or not needs_review(run, which):
+        return found, failures
+    with np.errstate(all="ignore"):
+        review = Review(run, which, found, factor)
+        review.mend()
+    return _moment(run, which) if review.adds_draws() else (found, review.failures | failures)
 
 
-def moment(simulation: Simulation, which: str) -> Estimate:
+def moment(run: Simulation, which: str) -> Estimate:
     """The "mean", "var" or "std" of each entry."""
-    is_event = simulation.x.kind is Kind.EVENT
-    needs = draws_for_probability if is_event and which == "mean" else draws_for
-    while True:
-        sums, factor = power_sums(simulation), None
-        failures: dict[str, Array] = {}
-        if not simulation.is_independent:
-            factor, failures = moment_inflation(simulation, sums, which)
-        found, suspects = statistics(simulation, sums, which, factor)
-        if not is_event and needs_review(simulation, which, suspects):
-            with np.errstate(all="ignore"):
-                review = Review(simulation, which, found, 1.0 if factor is None else factor)
-                review.run(suspects)
-            if review.extend():
-                continue
-            failures = review.failures | failures
-        for failed in failures.values():
-            found[:, failed] = np.nan  # so that no tolerance waits for it
-        estimate = simulation.estimate(found, _possible(is_event, which))
-        if not simulation.extend(estimate, needs):
-            return simulation.refusing(estimate, failures)
+    return run.answer(_moment, which, possible(run.x.kind is Kind.EVENT, which))
 
 
 @ignoring_underflow
-def _widen_trace(
-    errors: Floats, shares: Floats, simulation: Simulation, sums: Floats, factor: Floats
-) -> None:
-    """Allows for the order of stored draws, in errors after these shares of the whole run."""
-    last = statistics(simulation, sums, "mean", factor)[0][1, :, np.newaxis]
-    if simulation.resamples:  # the tables' own part of the variance does not fall with the picks
-        np.hypot(errors, last * np.sqrt(1 - 1 / factor), out=errors)
+def _widen_trace(run: Simulation, errors: Array, counts: Array) -> None:
+    """Allows for the order of stored draws, in the errors after these numbers of draws."""
+    factor, failures = moment_inflation(run, "mean")
+    last = run.moments().estimates("mean", run.x.kind is Kind.EVENT, factor)[1]
+    if run.resamples:  # the tables' own part of the variance does not fall with the picks
+        np.hypot(errors, (last * np.sqrt(1 - 1 / factor))[:, np.newaxis], out=errors)
     else:  # the start of a chain does not show its spread, so the whole run's is used
-        errors[:] = last / np.sqrt(shares)
+        errors[:] = np.outer(last, np.sqrt(run.draws / counts))
+    for failed in failures.values():
+        errors[failed] = math.inf
 
 
-def running_mean(simulation: Simulation, counts: Array) -> Estimate:
-    """The mean after each of these rising numbers of draws, on the last axis."""
-    entries, is_event = simulation.x.size, simulation.x.kind is Kind.EVENT
-
-    def history_of(batches: Iterable[Batch]) -> tuple[Floats, list[Floats]]:
-        own = no_sums(entries)
-        return own, [reductions.add_draws(own, *batch, counts) for batch in batches]
-
-    sums, history = no_sums(entries), []
-    for more, stages in simulation.run(history_of, 0, simulation.draws):
-        for stage in stages:
-            reductions.add_sums(stage, sums)
-        reductions.add_sums(sums, more)
-        history += stages
-    if not FINITE.holds(sums):
+def _running_mean(run: Simulation, counts: Array) -> Found:
+    moments = Moments(run.x.size)
+    moments.extend(run.map(partial(Moments, run.x.size, checkpoints=counts)))
+    if moments.suspects() and not np.isfinite(moments.centres).all():
         raise ComputationError("some draws are infinite, so there is no running mean")
-    found, _ = statistics(simulation, np.concatenate(history), "mean")
-    by_entry = found.reshape(2, len(counts), entries).transpose(0, 2, 1)
-    if not simulation.is_independent:
-        factor, too_short = moment_inflation(simulation, sums, "mean")
-        _widen_trace(by_entry[1], counts / counts[-1], simulation, sums, factor)
-        for failed in too_short.values():
-            by_entry[1, failed] = math.inf
-    return simulation.estimate(by_entry, _possible(is_event, "mean"))
+    found = moments.running_means(run.x.kind is Kind.EVENT)
+    if not run.is_independent:
+        _widen_trace(run, found[1], counts)
+    return found, {}
+
+
+def running_mean(run: Simulation, counts: Array) -> Estimate:
+    """The mean after each of these rising numbers of draws, on the last axis."""
+    return run.answer(_running_mean, counts, possible(run.x.kind is Kind.EVENT, "mean"))

@@ -7,22 +7,24 @@ and what that cannot reach widens the error.
 
 import math
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
-from ..._kernels.statistics import reductions
-from ..._typing import Array, Floats, Numbers
+from ..._kernels.statistics.order import Rows
+from ..._kernels.statistics.pareto import largest_deviations, tail_allowance
+from ..._kernels.statistics.reductions import UNSEEN_EVENTS
+from ..._typing import Array, Floats
 from ...distributions.composite import Composite
 from ...graph import Kind, Variable
-from ...graph.analysis import Analysis, own_smoothness
-from ...graph.dependence import ancestry
+from ...graph.analysis import own_smoothness, tails_of
 from ...graph.expressions import where
 from ...graph.operations import Smoothness
-from ...graph.plan import sample_jointly
 from ...graph.rewrite import push_indices
-from . import tails, tilting, unseen
-from .simulation import Simulation
-from .sums import UNSEEN_EVENTS, moment_inflation, power_sums, statistics
+from . import unseen
+from .inflation import moment_inflation
+from .simulation import MOST_GROWTH, Failures, Simulation
+from .tilting import Pilot, Tilt, UndefinedError, evaluating
 
 ADVICE = "use po.quantile or po.interval, or summarise the log"
 INFINITE = f"some draws are infinite, so there is no {{}}; {ADVICE}"
@@ -36,106 +38,117 @@ LIGHT = 6.0  # with moments up to this many times its order, a moment's estimate
 LARGE_SDS, LARGE_SHARE = 6.0, 0.1
 NEGLIGIBLE = 0.1  # the share of the error that large terms may add to the mean
 VAGUE = 0.2  # an error above this share of a moment says little about it
-REACHES = (20.0, 8.0)  # of the normal scores; the second serves if the first overflows
-MOST_PILOT_DRAWS = 6000
+DRAWS_FOR_CENTRE, MOST_EXTREMES = 1000, 20_000  # of the fit to a tail
 MOST_TILTED_VALUES, FEWEST_TILTED_DRAWS = 2**20, 4000
-MOST_GROWTH, MOST_PLAIN_VALUES = 100, 2**25  # of a run that is extended to meet rare values
-PILOT_STREAM, TILTED_STREAM, FORCED_STREAM = 2**62, 2**62 + 1, 2**62 + 2
+MOST_PLAIN_VALUES = 2**25  # of a run that is extended to meet rare values
+TILTED_STREAM = 2**62 + 1
 
 
-def _has_rough_step(x: Variable) -> bool:
-    """Whether some step could give a rare value far from its usual ones.
+def _is_rough(node: Variable) -> bool:
+    """Whether this step could give a rare value far from its usual ones.
 
     A function given to `apply` does not count, since it may be slow or undefined far out.
     """
-    for node in ancestry((x,)):
-        if node.is_stored:
-            continue
-        if node.is_random:
-            is_rough = node.kind is not Kind.REAL or isinstance(node, Composite)  # as mixtures
-        elif operation := node.operation:
-            is_rough = operation.saturates or operation.smoothness is not Smoothness.SMOOTH
-        else:
-            is_rough = node.is_entrywise or own_smoothness(node) is Smoothness.KINKS
-        if is_rough:
-            return True
-    return False
+    if operation := node.operation:
+        return operation.saturates or operation.smoothness is not Smoothness.SMOOTH
+    if node.is_random:  # a Composite, such as a mixture, can have a rare part
+        return not node.is_stored and (node.kind is not Kind.REAL or isinstance(node, Composite))
+    return node.is_entrywise or own_smoothness(node) is Smoothness.KINKS
 
 
-def needs_review(simulation: Simulation, which: str, suspects: list[int]) -> bool:
+def needs_review(run: Simulation, which: str) -> bool:
     """A smooth function is spared if its draws look tame, and are stored or give a quick mean."""
-    x, settings = simulation.x, simulation.settings
-    if suspects or x.is_stored:
-        return bool(suspects)
-    is_quick = settings.method == "monte-carlo" and simulation.draws < ANALYSIS_DRAWS
-    return not ((is_quick and which == "mean") or simulation.is_only_stored) or _has_rough_step(x)
+    if run.moments().suspects():
+        return True
+    if run.x.is_stored:
+        return False
+    is_quick = which == "mean" and run.draws < ANALYSIS_DRAWS and run.settings.method != "auto"
+    return not (is_quick or run.is_only_stored) or any(map(_is_rough, run.plan.nodes))
 
 
-def _existence(x: Variable, order: int) -> tuple[Floats, Floats, bool]:
-    """Each entry's tail index and infinite moment, and whether some tail is known to be long."""
-    whole = Analysis(x).tails(x)
-    classes = [whole]
+def _existence(x: Variable, order: int) -> tuple[Floats, Floats]:
+    """Each entry's tail index, and its `infinite_moment`."""
+    classes = [whole := tails_of(x)]
     is_mixed = 0 < whole.tail_index <= order and not whole.infinite_moment(order)
     if is_mixed and 1 < x.size <= MOST_ENTRIES_ANALYSED:
-        entries = [push_indices(x[index]) for index in np.ndindex(x.shape)]
-        classes = list(map(Analysis(*entries).tails, entries))
+        classes = [tails_of(push_indices(x[index])) for index in np.ndindex(x.shape)]
     facts = [(each.tail_index, each.infinite_moment(order)) for each in classes]
     indices, moments = np.broadcast_to(np.transpose(facts), (2, x.size))
-    is_lognormal = whole.size.exps == 1 and whole.size.power < 1
-    return (
-        indices,
-        moments,
-        is_lognormal or bool(np.any((indices > 0) & (indices <= LIGHT * order))),
-    )
+    return indices, moments
+
+
+def _extremes(run: Simulation, entries: Array, order: int) -> Floats:
+    """These entries' largest weighted distances from their medians, rising.
+
+    It makes the draws again, which spares light tails the bookkeeping.
+    """
+    # Under the heaviest tails, the mean would lie beyond nearly all of the extremes.
+    medians = Rows(run.kept[entries, :DRAWS_FOR_CENTRE], None).quantiles([0.5], False)[0, :, 0]
+    count = max(min(run.draws // 4, 6 * math.isqrt(run.draws), MOST_EXTREMES), 2)
+    pieces = run.map(partial(largest_deviations, entries, medians, order, count))
+    batches = ((piece, None) for piece in pieces)
+    return largest_deviations(np.arange(len(entries)), np.zeros(len(entries)), 1, count, batches)
 
 
 class Review:
     """Mends `found`, the values and errors that plain draws gave for a moment, in place.
 
-    `moments` and `errors` are those of the mean or of the variance, which also stands for an sd.
+    `values` and `errors` are those of the mean or of the variance, which also stands for an sd.
     `open` marks the entries that are neither refused nor settled yet.
     """
 
     wants_draws = False  # whether rare values that no draw has met make most of some error
 
-    def __init__(self, simulation: Simulation, which: str, found: Floats, factor: Numbers) -> None:
-        self.simulation, self.which, self.found = simulation, which, found
-        self.x, self.order = simulation.plan.outputs[0], 1 if which == "mean" else 2
-        self.failures: dict[str, Array] = {}
-        sums = power_sums(simulation)
-        self.is_finite = np.isfinite(sums).all(axis=1)
-        self.centre, self.is_constant = sums[:, reductions.CENTRE], sums[:, reductions.UNIT] == 0
-        self.moments, self.errors = found.copy()
+    def __init__(self, run: Simulation, which: str, found: Floats, factor: Floats | None) -> None:
+        self.run, self.which, self.found, self.failures = run, which, found, Failures()
+        self.x, self.order = run.plan.outputs[0], 1 if which == "mean" else 2
+        self.values, self.errors = found.copy()
         if which == "std":
-            self.moments, self.errors = found[0] ** 2, found[1] * (2 * found[0] + found[1])
-        effective = min(simulation.draws, simulation.effective_rows)
+            self.values, self.errors = found[0] ** 2, found[1] * (2 * found[0] + found[1])
         # The probability of an event that could well have been missed.
-        self.chance = np.full(len(sums), math.sqrt(UNSEEN_EVENTS) / effective) * np.ravel(factor)
+        chance = math.sqrt(UNSEEN_EVENTS) / min(run.draws, run.effective_rows)
+        self.chance = chance * (np.ones(self.x.size) if factor is None else factor)
 
-    def run(self, suspects: list[int]) -> None:
-        """`suspects` are the entries in which one draw carries much of the variance."""
-        indices, infinite, is_long = _existence(self.x, self.order)
+    def mend(self) -> None:
+        moments, (indices, infinite) = self.run.moments(), _existence(self.x, self.order)
         self.exists, self.open = indices > self.order, infinite == 0
         # "auto" promises the best answer, but Monte Carlo itself has none to give.
-        is_answered = np.isinf(infinite) & (self.simulation.settings.method == "auto")
+        is_answered = np.isinf(infinite) & (self.run.settings.method == "auto")
         self._refuse(NONEXISTENT, ~self.open & ~is_answered)
         self.found[0, is_answered], self.found[1, is_answered] = infinite[is_answered], 0.0
-        self._refuse(INFINITE, self.open & ~self.is_finite)
+        self._refuse(INFINITE, self.open & ~np.isfinite(moments.centres + moments.ranges))
         self.open &= np.isfinite(self.errors)
-        before, suspect = np.array([self.moments, self.errors]), self._among(suspects)
-        may_hide = is_long or suspects or self.is_constant.any() or _has_rough_step(self.x)
+        before, suspects = np.array([self.values, self.errors]), self._suspects(self.run)
+        tail = tails_of(self.x).size
+        is_lognormal = tail.exps == 1 and tail.power < 1
+        is_long = is_lognormal or np.any((indices > 0) & (indices <= LIGHT * self.order))
+        is_rough = any(map(_is_rough, self.run.plan.nodes))
+        may_hide = is_long or is_rough or suspects.any() or not moments.ranges.all()
         if may_hide and self.open.any() and not self.x.is_stored:
-            suspect &= ~self._look_for_rare_draws(suspect)
-        self._judge_tails(self.simulation, suspect, self.order == 2)
-        changed = self.open & (before != [self.moments, self.errors]).any(axis=0)
-        values = self.moments if self.which == "mean" else np.maximum(self.moments, 0.0)
+            suspects &= ~self._look_for_rare_draws(suspects)
+        self._judge_tails(self.run, suspects, self.order)
+        changed = self.open & (before != [self.values, self.errors]).any(axis=0)
+        values = self.values if self.which == "mean" else np.maximum(self.values, 0.0)
         if self.which == "std":
             self.errors /= np.sqrt(values + self.errors) + np.sqrt(values)
             values = np.sqrt(values)
         self.found[:, changed] = values[changed], self.errors[changed]
 
-    def _among(self, entries: list[int]) -> Array:
-        return np.asarray(np.isin(np.arange(self.x.size), entries) & self.open)
+    def adds_draws(self) -> bool:
+        """Under "auto", raises the number of draws once, if more would meet the rare values."""
+        run = self.run
+        is_free = run.settings.method == "auto" and not run.is_stored
+        if not (self.wants_draws and is_free and run.draws == run.first_draws):
+            return False
+        most = MOST_PLAIN_VALUES // sum(node.size for node in run.plan.nodes)
+        run.draws = max(min(MOST_GROWTH * run.draws, most), run.draws)
+        return run.draws > run.first_draws
+
+    def _suspects(self, run: Simulation) -> Array:
+        """The open entries in which one draw of this run may carry much of the variance."""
+        chosen = np.zeros(self.x.size, bool)
+        chosen[run.moments().suspects()] = True
+        return np.asarray(chosen & self.open)
 
     def _refuse(self, cause: str, entries: Array) -> None:
         if entries.any():
@@ -143,74 +156,51 @@ class Review:
             self.failures[cause] = entries | self.failures.get(cause, False)
             self.open = self.open & ~entries
 
-    def _judge_tails(self, run: Simulation, suspect: Array, squares: bool) -> None:
-        """Widens the errors of heavy tails, and refuses where the draws alone suggest no moment."""
-        if (chosen := suspect & self.open).any():
-            refused = chosen.copy()
-            refused[chosen], more = tails.judge(run, chosen, self.exists[chosen], squares)
-            self._widen(chosen, more, VAGUE)
-            self._refuse(TOO_HEAVY, refused)
+    def _widen(self, more: Floats, share: float) -> None:
+        """Adds to the errors. More draws are wanted where that exceeds this share of a moment."""
+        more = np.where(self.open, more, 0.0)
+        self.wants_draws |= bool(np.any(more > np.maximum(self.errors, share * abs(self.values))))
+        self.errors = np.hypot(self.errors, more)
 
-    def _widen(self, chosen: Array, more: Floats, share: float) -> None:
-        """Adds to these errors. More draws are wanted where that exceeds this share of a moment."""
-        errors = self.errors[chosen]
-        tolerable = np.maximum(errors, share * np.abs(self.moments[chosen]))
-        self.wants_draws |= bool(np.any(more > tolerable))
-        self.errors[chosen] = np.hypot(errors, more)
+    def _judge_tails(self, run: Simulation, suspects: Array, order: int) -> None:
+        """Widens the errors of heavy tails, and refuses where the draws alone suggest no moment."""
+        if len(entries := np.flatnonzero(suspects & self.open)):
+            more, extremes = np.zeros(self.x.size), _extremes(run, entries, order)
+            more[entries] = tail_allowance(extremes, self.exists[entries], order, run.is_stored)
+            self._refuse(TOO_HEAVY, np.isinf(more))
+            self._widen(more / (run.draws if run.weights is None else 1), VAGUE)
 
     def _terms(self) -> Variable:
         """A quantity whose mean is the correction to the moments."""
-        centre, moments, is_open = (
+        centres, values, is_open = (
             np.nan_to_num(each).reshape(self.x.shape)
-            for each in (self.centre, self.moments, self.open)
+            for each in (self.run.moments().centres, self.values, self.open)
         )
-        deviation = self.x - centre
-        terms = deviation if self.order == 1 else deviation * deviation - moments
+        deviation = self.x - centres
+        terms = deviation if self.order == 1 else deviation * deviation - values
         return terms if is_open.all() else where(is_open, terms, 0.0)
 
-    def _look_for_rare_draws(self, suspect: Array) -> Array:
+    def _look_for_rare_draws(self, suspects: Array) -> Array:
         """Returns the entries that importance sampling has estimated again."""
-        simulation, terms = self.simulation, self._terms()
-        key, watched = simulation.key.child(PILOT_STREAM), unseen.candidates(Analysis(self.x))
-        width = sum(node.size for node in watched) + terms.size
-        draws = min(simulation.draws, MOST_PILOT_DRAWS, tilting.MOST_PILOT_VALUES // width)
-        tilt, tilted, seen = tilting.Tilt(terms, watched), np.zeros(terms.size, bool), None
-        n = simulation.draws
-        large = self.errors * max(LARGE_SDS * math.sqrt(n), LARGE_SHARE * n)
+        run, terms, watch = self.run, self._terms(), unseen.Watch(self.x)
+        tilt, tilted = Tilt(terms, watch), np.zeros(terms.size, bool)
+        large = self.errors * max(LARGE_SDS * math.sqrt(run.draws), LARGE_SHARE * run.draws)
         negligible = np.where(self.open, NEGLIGIBLE * self.errors, np.inf)
-        for reach in REACHES if tilt.is_possible else ():
-            with suppress(tilting.UndefinedError):
-                pilot = tilting.pilot(tilt, large, negligible, key, draws, reach)
-                tilted, seen = self._use(pilot, suspect, self._tilted_draws(tilt.cost)), pilot.draws
+        for pilot in tilt.pilots(large, negligible, run.key, run.draws):
+            with suppress(UndefinedError):
+                tilted = self._use(pilot, suspects, self._tilted_draws(tilt.cost))
                 break
-        if watched:
-            if seen is None:
-                drawn = sample_jointly(watched, max(draws, tilting.FEWEST_PILOT_DRAWS), key, 1, 0)
-                seen = dict(zip(watched, drawn, strict=True))
-            key = simulation.key.child(FORCED_STREAM)
-            more = unseen.allowance(Analysis(terms), seen, self.chance, self.errors, key)
-            self._widen(self.open, more[self.open], NEGLIGIBLE * VAGUE)
+        if watch.steps:
+            self._widen(watch.allowance(terms, run, self.chance, self.errors), NEGLIGIBLE * VAGUE)
         return tilted
-
-    def extend(self) -> bool:
-        """Under "auto", raises the number of draws once, if more would meet such values."""
-        simulation, chosen = self.simulation, self.simulation.settings
-        is_free = chosen.method == "auto" and not simulation.stored
-        if not (self.wants_draws and is_free and simulation.draws == chosen.draws):
-            return False
-        values = sum(node.size for node in ancestry((self.x,)))
-        wanted = min(MOST_GROWTH * chosen.draws, MOST_PLAIN_VALUES // values)
-        if wanted > chosen.draws:
-            simulation.draws, simulation.kept = wanted, None
-        return wanted > chosen.draws
 
     def _tilted_draws(self, cost: float) -> int:
         """A quantile costs as much as dozens of plain draws, so only a tolerance gets as many."""
-        chosen, draws = self.simulation.settings, self.simulation.draws
-        most = MOST_TILTED_VALUES * math.sqrt(draws / chosen.draws) / cost
-        return max(min(draws, int(most)), FEWEST_TILTED_DRAWS) if chosen.tol is None else draws
+        run = self.run
+        most = int(MOST_TILTED_VALUES * math.sqrt(run.draws / run.first_draws) / cost)
+        return run.draws if run.settings.tol else max(min(run.draws, most), FEWEST_TILTED_DRAWS)
 
-    def _use(self, pilot: tilting.Pilot, suspect: Array, draws: int) -> Array:
+    def _use(self, pilot: Pilot, suspects: Array, draws: int) -> Array:
         """Allows for the large terms, in whichever way leaves the smaller error.
 
         One adds their mean size to the error. The other makes this many tilted draws, and its
@@ -219,29 +209,27 @@ class Review:
         matters = self.open & (pilot.outlying > NEGLIGIBLE * self.errors)
         widened = np.hypot(self.errors, pilot.outlying)
         tilted_errors = pilot.spread / math.sqrt(draws)
+        needed = matters & ((tilted_errors < widened) | pilot.out_of_reach)
         # Plain draws that met a huge value by luck have a true but needlessly wide error.
-        needed = (matters & (tilted_errors < widened)) | (
-            suspect & (tilted_errors < self.errors / 4)
-        )
-        if (needed := needed | (matters & pilot.out_of_reach)).any():
+        needed |= suspects & (tilted_errors < self.errors / 4)
+        if needed.any():
             self._run_tilted(pilot, needed, draws)
         self.errors = np.where(matters & ~needed, widened, self.errors)
         return np.asarray(needed)
 
-    def _run_tilted(self, pilot: tilting.Pilot, needed: Array, draws: int) -> None:
-        chosen = self.simulation.settings
-        key = self.simulation.key.child(TILTED_STREAM)
-        run = Simulation(pilot.weighted, chosen._replace(draws=draws, rng=key, tol=None))
-        with tilting.evaluating():
-            if chosen.tol is None and chosen.executor is None:
+    def _run_tilted(self, pilot: Pilot, needed: Array, draws: int) -> None:
+        chosen = self.run.settings._replace(draws=draws, rng=self.run.key.child(TILTED_STREAM))
+        with evaluating():
+            run = Simulation(pilot.weighted, chosen)
+            if chosen.tol is None:
                 run.collect()  # the look at its tail then need not make the draws again
-            sums = power_sums(run)
-        factor = None if run.is_independent else moment_inflation(run, sums, "mean").factor
-        (corrections, errors), suspects = statistics(run, sums, "mean", factor)
+            moments = run.moments()
+        factor = None if run.is_independent else moment_inflation(run, "mean")[0]
+        corrections, errors = moments.estimates("mean", False, factor)
         if not np.isfinite(corrections[needed]).all():
-            raise tilting.UndefinedError
-        self.moments = self.moments + np.where(needed, corrections, 0.0)
+            raise UndefinedError
+        self.values = self.values + np.where(needed, corrections, 0.0)
         self.errors = np.where(needed, errors, self.errors)
-        self.chance[needed] *= 2 * self.simulation.draws / run.draws
+        self.chance[needed] *= 2 * self.run.draws / run.draws
         self._refuse(TOO_HEAVY, needed & pilot.out_of_reach)
-        self._judge_tails(run, needed & self._among(suspects), False)
+        self._judge_tails(run, needed & self._suspects(run), 1)

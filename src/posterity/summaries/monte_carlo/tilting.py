@@ -1,15 +1,13 @@
 """Adaptive importance sampling of a mean that rests on a heavy tail or a rare event.
 
 Each distribution in the expression becomes its quantile at a normal score, and the scores are drawn
-from a defensive mixture (Hesterberg, 1995). Its first part widens about one score at a time, which
-finds the single large jumps that make heavy tails. The next two widen them all, which finds joint
-events. Further parts are normals, shifted to the likeliest points of the expression's rare events
-and then by the cross-entropy method. The weights stay below 10.
+from the defensive mixture of the kernel `tilts`. Its shifted parts start at the likeliest points
+of the expression's rare events, and move by the cross-entropy method.
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -18,28 +16,29 @@ from scipy import special
 
 from ..._kernels.random import samplers
 from ..._kernels.random.stream import Key
+from ..._kernels.statistics.tilts import mix_scores, refitted
 from ..._typing import Array, Floats, Numbers, Shape
 from ...distributions import Distribution
 from ...graph import Block, Kind, Variable
+from ...graph.analysis import tails_of
 from ...graph.arrays import Indexed, numbered
 from ...graph.dependence import ancestry
 from ...graph.expressions import call_ufunc, where
+from ...graph.passes import rebuild
 from ...graph.plan import sample_jointly
-from . import unseen
+from ...graph.tails import bounded
+from .unseen import FEWEST_PILOT_DRAWS, MOST_PILOT_VALUES, PILOT_STREAM, Watch
 
-JUMP_SCALES, FAR_JUMPS = (4.0, 12.0), 0.25  # the sds of a widened score, and the second's share
-JOINT_SCALES = (2.0, 3.5)  # the sds of all the scores, in two parts
+LIMITS = (20.0, 8.0)  # of the scores' size; the second serves if the first overflows
+MOST_WEIGHT = 100.0  # above any that the mixture gives
 MOST_SCORES = 256  # that share one weight
-MOST_PILOT_VALUES, FEWEST_PILOT_DRAWS = 2**22, 250
 MOST_PILOT_TAILS = 2**19  # that the quantiles of one round may take
 SEARCH_STEPS = 10  # for a quantile that has no formula
 MOST_COST = 1000.0  # a distribution with dearer quantiles is drawn as usual
 MOST_ROUNDS, MOST_DESIGN_POINTS = 6, 12
 RARE_DISTANCE = 2.3  # an event whose likeliest scores are nearer to 0 is common
 GOOD_EFFICIENCY = 0.01  # the effective share of the draws at which adaptation stops
-LEAST_GAIN = 1e-4  # the share of the mean that keeps a shift
-FEWEST_ELITE = 30  # the effective draws that a shift is fitted to
-EDGE, MOST_AT_EDGE = 0.85, 0.01  # where the last of the scores' reach starts, and what it may hold
+EDGE, MOST_AT_EDGE = 0.85, 0.01  # where the last of the scores' range starts, and what it may hold
 
 
 class UndefinedError(Exception):
@@ -58,42 +57,36 @@ def evaluating() -> Iterator[None]:
 class Scores(Variable):
     """Normal scores from the mixture, with their weight after them on the first axis.
 
-    `shifts` has the shape (parts, scores, *batch). Each entry of the batch has its own weight.
+    `shifts` has the shape (parts, scores, entries). Each entry of the `batch` has its own weight.
     """
 
     is_random = True
 
-    def __init__(self, shifts: Floats, reach: float) -> None:
-        self.shifts, self.reach = shifts, reach
-        self.shape = (shifts.shape[1] + 1, *shifts.shape[2:])
+    def __init__(self, shifts: Floats, batch: Shape, limit: float) -> None:
+        self.shifts, self.limit, self.shape = shifts, limit, (shifts.shape[1] + 1, *batch)
+
+    def weights(self) -> Variable:
+        weights = self[-1]
+        weights.tail_bound = bounded(0.0, MOST_WEIGHT)
+        return weights
 
     def draw_block(self, block: Block, *parents: Numbers) -> Array:
-        parts, count = self.shifts.shape[:2]
-        shape, rate = (count, *self.shape[1:], block.size), 1 / (count + 1)
-        shares = [0.4, 0.05, 0.05, *[0.5 / parts] * parts] if parts else [0.5, 0.25, 0.25]
+        shape = (*self.shifts.shape[1:], block.size)
         z = samplers.normal.draw(block.key.child(0), shape, (0.0, 1.0), 1)
-        tickets = samplers.uniform.draw(block.key.child(1), shape, (0.0, 1 / rate), 1)
+        tickets = samplers.uniform.draw(block.key.child(1), shape, (0.0, 1.0), 1)
         choices = samplers.uniform.draw(block.key.child(2), (block.size,), (0.0, 1.0), 1)
-        part = np.searchsorted(np.cumsum(shares[:-1]), choices)
-        jumps = np.where(tickets < FAR_JUMPS, JUMP_SCALES[1], JUMP_SCALES[0])
-        z *= np.where(
-            (part == 0) & (tickets < 1), jumps, np.take([1, *JOINT_SCALES, 1], part, mode="clip")
-        )
-        for number, shift in enumerate(self.shifts, 3):
-            z[..., part == number] += shift[..., np.newaxis]
+        weights = mix_scores(z, tickets, choices, self.shifts, self.limit)
+        return np.concatenate([z, weights[np.newaxis]]).reshape(*self.shape, -1)
 
-        # Each part's density over that of standard normal scores.
-        def widening(squares: Floats, scale: float, count: int = 1) -> Floats:
-            return np.exp(squares * ((1 - scale**-2) / 2) - count * math.log(scale))
 
-        near, far = (widening(z * z, scale) for scale in JUMP_SCALES)
-        widened = (1 - FAR_JUMPS) * near + FAR_JUMPS * far
-        ratio = shares[0] * (1 - rate + rate * widened).prod(axis=0)
-        for scale in JOINT_SCALES:
-            ratio += shares[1] * widening((z * z).sum(axis=0), scale, count)
-        for share, shift in zip(shares[3:], self.shifts[..., np.newaxis], strict=True):
-            ratio += share * np.exp((shift * (z - shift / 2)).sum(axis=0))
-        return np.concatenate([z.clip(-self.reach, self.reach), 1 / ratio[np.newaxis]])
+class Pilot(NamedTuple):
+    """What a few draws from the mixture show about the mean of some terms."""
+
+    scores: Scores
+    weighted: Variable  # the terms times their weights, whose plain mean is the one wanted
+    outlying: Floats  # for each entry, the mean of the terms' size where it is large
+    spread: Floats  # the sd of the weighted terms
+    out_of_reach: Array  # the entries for which that still grows where the scores end
 
 
 def _quantile_cost(node: Variable) -> float:
@@ -113,66 +106,68 @@ class Tilt:
     own. Otherwise all entries share them.
     """
 
-    def __init__(self, x: Variable, watched: list[Variable]) -> None:
-        nodes = ancestry((x, *watched))
-        self.x, self.watched = x, watched
-        self.sources = {node: cost for node in nodes if (cost := _quantile_cost(node)) <= MOST_COST}
-        self._affected: dict[Variable, None] = {}  # an ordered set
+    def __init__(self, x: Variable, watch: Watch) -> None:
+        self.x, self.watch, nodes = x, watch, ancestry((x, *watch.nodes))
+        costs = {node: cost for node in nodes if (cost := _quantile_cost(node)) <= MOST_COST}
+        self.affected: dict[Variable, None] = {}  # an ordered set
         for node in nodes:
-            if node in self.sources or any(each in self._affected for each in node.parents):
-                self._affected[node] = None
-        self.by_entry = all(n.is_entrywise or n.has_independent_entries for n in self._affected)
+            if node in costs or any(each in self.affected for each in node.parents):
+                self.affected[node] = None
+        self.by_entry = all(n.is_entrywise or n.has_independent_entries for n in self.affected)
         self.batch: Shape = x.shape if self.by_entry else ()
         self.scores_of: dict[Variable, slice] = {}
         self.count = 0
-        for source in self.sources:
+        for source in costs:
             first, self.count = self.count, self.count + (1 if self.by_entry else source.size)
             self.scores_of[source] = slice(first, self.count)
-        self.width = self.count * (x.size if self.by_entry else 1)
-        self.cost = self.width * sum(self.sources.values()) / max(len(self.sources), 1)
+        self.width = self.count * math.prod(self.batch)
+        self.cost = self.width * sum(costs.values()) / max(len(costs), 1)
 
-    @property
-    def is_possible(self) -> bool:
-        return 0 < self.count <= MOST_SCORES and self.width * FEWEST_PILOT_DRAWS < MOST_PILOT_VALUES
+    def on_scores(self, outputs: Sequence[Variable], scores: Scores) -> list[Variable]:
+        """The outputs, with each of x's distributions replaced by its quantile at the scores."""
 
-    def nodes(self, scores: Scores) -> dict[Variable, Variable]:
-        """What stands for each node that rests on a source."""
-        new: dict[Variable, Variable] = {}
-        for node in self._affected:
-            own = node.replaced(parents=tuple(new.get(each, each) for each in node.parents))
+        def rule(node: Variable, parents: tuple[Variable, ...]) -> Variable:
+            if node not in self.affected:
+                return node.with_parents(parents)
+            own = node.replaced(parents=parents)
             if self.by_entry and isinstance(own, Distribution):
                 own = own.broadcast_to(self.batch)
             elif self.by_entry:
                 own.shape = self.batch
-            if node in self.sources and isinstance(own, Distribution):
+            if node in self.scores_of and isinstance(own, Distribution):
                 z = Indexed(scores, numbered(scores)[self.scores_of[node]].reshape(own.shape))
                 tail = call_ufunc(special.ndtr, -abs(z))
                 own = where(z < 0, own.ppf(tail), own.isf(tail))
-            new[node] = own
-        return new
+                # The weights are bounded, so weighted draws have every moment that plain ones have.
+                own.tail_bound = tails_of(node).bounds()
+            return own
 
-    def design_points(self, z: Floats, draws: dict[Variable, Array]) -> list[Floats]:
+        return rebuild(outputs, rule)
+
+    def _design_points(self, z: Floats) -> list[Floats]:
         """The likeliest scores drawn for each rare outcome that takes several scores at once.
 
         Such outcomes are too seldom drawn for their weight to be known. Those of a product's
         factors must happen together, so their points are added.
         """
         points: dict[Variable, list[Floats]] = {}
-        outcomes = dict(unseen.departures(draws))
-        for node in self._affected:
+        outcomes = self.watch.departures()
+        for node in self.affected:
             lists = [points[parent] for parent in dict.fromkeys(node.parents) if points.get(parent)]
             found = list({id(point): point for each in lists for point in each}.values())
             if len(lists) == 2 and getattr(node, "function", None) in (np.multiply, np.logical_and):
                 found += [np.where(abs(a) > abs(b), a, b) for a, b in product(*lists)]
-            # A cap or a floor only bends a factor. One that is usually 0 switches it on.
-            is_switch = node in outcomes and np.mean(draws[node] == 0) > 0.5
-            is_switch |= node in outcomes and node.kind is Kind.EVENT
+            # A cap or a floor only changes a factor's slope. One that is usually 0 switches it on.
+            is_switch = node in outcomes and (
+                node.kind is Kind.EVENT or np.mean(self.watch.draws[node] == 0) > 0.5
+            )
             if is_switch and outcomes[node].shape[1:] == self.batch:
                 used = np.zeros(z.shape[1:], bool)
-                for source in filter(self.sources.__contains__, ancestry((node,))):
+                for source in filter(self.scores_of.__contains__, ancestry((node,))):
                     used[self.scores_of[source]] = True
-                distances = np.where(outcomes[node], (z * z * used).sum(axis=1), np.inf)
-                nearest = np.take_along_axis(z, distances.argmin(axis=0)[None, None, ...], 0)[0]
+                happened = outcomes[node].reshape(len(z), -1)
+                distances = np.where(happened, (z * z * used).sum(axis=1), np.inf)
+                nearest = np.take_along_axis(z, distances.argmin(axis=0)[None, None], 0)[0]
                 least = distances.min(axis=0)
                 if np.any(is_rare := (least > RARE_DISTANCE**2) & np.isfinite(least)):
                     found.append(nearest * used * is_rare)
@@ -180,43 +175,46 @@ class Tilt:
         joint = [point for point in points[self.x] if np.count_nonzero(point, axis=0).max() > 1]
         return sorted(joint, key=lambda point: float((point * point).sum()))[:MOST_DESIGN_POINTS]
 
+    def _adapt(
+        self, large: Floats, negligible: Floats, key: Key, draws: int, limit: float
+    ) -> Pilot:
+        shifts, watched = np.empty((0, self.count, math.prod(self.batch))), self.watch.nodes
+        for turn in range(MOST_ROUNDS):
+            scores = Scores(shifts, self.batch, limit)
+            x, *steps = self.on_scores([self.x, *watched], scores)
+            with evaluating():
+                terms, z, *seen = sample_jointly([x, scores, *steps], draws, key.child(turn), 1, 1)
+            terms, z = terms.reshape(draws, -1), z.reshape(draws, self.count + 1, -1)
+            z, weights = z[:, :-1], z[:, -1]
+            gains = np.where(abs(terms) > large, abs(terms), 0.0) * weights
+            if not np.isfinite(gains).all():
+                raise UndefinedError
+            self.watch.draws = dict(map(_own_entries, watched, seen))
+            outlying = gains.mean(axis=0)
+            shares = np.where(outlying > negligible, gains / outlying, 0.0)
+            if turn == 0 and (points := self._design_points(z)):
+                shifts = np.array(points)
+            elif np.all((shares**2).mean(axis=0) * GOOD_EFFICIENCY < 1):
+                break
+            else:
+                pooled = shares if self.by_entry else shares.sum(axis=1, keepdims=True)
+                shifts = refitted(shifts, z.transpose(1, 2, 0), pooled.T)
+        out_of_reach = (shares * (abs(z).max(axis=1) > EDGE * limit)).mean(axis=0) > MOST_AT_EDGE
+        spread = (terms * weights).std(axis=0)
+        return Pilot(scores, x * scores.weights(), outlying, spread, out_of_reach)
 
-class Pilot(NamedTuple):
-    """What a few draws from the mixture show about the mean of some terms."""
+    def pilots(self, large: Floats, negligible: Floats, key: Key, draws: int) -> Iterator[Pilot]:
+        """Mixtures adapted to the terms x that exceed `large`, unless their mean is `negligible`.
 
-    weighted: Variable  # the terms times their weights, whose plain mean is the one wanted
-    outlying: Floats  # for each entry, the mean of the terms' size where it is large
-    spread: Floats  # the sd of the weighted terms
-    out_of_reach: Array  # the entries for which that still grows where the scores end
-    draws: dict[Variable, Array]  # of the nodes that were watched
-
-
-def _shift(z: Floats, gains: Floats) -> Floats:
-    """The mean score under the highest power of the gains that leaves enough effective draws.
-
-    The square gives the shift that lowers the variance most. Lower powers take smaller steps.
-    """
-    gains = gains / np.maximum(gains.max(axis=0), np.finfo(float).tiny)
-    shift = np.zeros(z.shape[1:])
-    for power in (0.1, 0.25, 0.5, 1.0, 2.0):
-        shares = gains**power
-        total = np.maximum(shares.sum(axis=0), 1.0)
-        enough = total**2 >= FEWEST_ELITE * (shares * shares).sum(axis=0)
-        fitted = (z * shares[:, np.newaxis]).sum(axis=0) / total
-        shift = np.where(enough | (power == 0.1), fitted, shift)
-    return shift
-
-
-def _refitted(shifts: Floats, z: Floats, gains: Floats) -> Floats:
-    """Moves each shift to the gains that lie nearest it, and adds one for those near none.
-
-    A shift that gains nothing in any entry is dropped.
-    """
-    closeness = [(shift * (z - shift / 2)).sum(axis=1) for shift in shifts]
-    nearest = np.argmax([*closeness, np.zeros(gains.shape)], axis=0)
-    parts = [gains * (nearest == number) for number in range(len(shifts) + 1)]
-    least = LEAST_GAIN * gains.sum(axis=0)
-    return np.array([_shift(z, own) for own in parts if np.any(own.sum(axis=0) > least)])
+        There is one for each limit on the scores at which x can be evaluated, the widest first.
+        """
+        if 0 < self.count <= MOST_SCORES and self.width * FEWEST_PILOT_DRAWS < MOST_PILOT_VALUES:
+            draws = min(draws, self.watch.most_draws, int(MOST_PILOT_TAILS / self.cost))
+            draws, key = max(draws, FEWEST_PILOT_DRAWS), key.child(PILOT_STREAM)
+            for limit in LIMITS:
+                with suppress(UndefinedError):
+                    yield self._adapt(large, negligible, key, draws, limit)
+                self.watch.draws = {}
 
 
 def _own_entries(node: Variable, draws: Array) -> tuple[Variable, Array]:
@@ -224,44 +222,3 @@ def _own_entries(node: Variable, draws: Array) -> tuple[Variable, Array]:
     added = (0,) * (draws.ndim - 1 - node.ndim)
     index: tuple[int | slice, ...] = (slice(None), *added, *map(slice, node.shape))
     return node, draws[index]
-
-
-def pilot(
-    tilt: Tilt,
-    large: Floats,
-    negligible: Floats,
-    key: Key,
-    draws: int,
-    reach: float,
-) -> Pilot:
-    """Adapts the mixture to the terms `tilt.x` that exceed `large`, unless they are `negligible`.
-
-    Raises UndefinedError if the expression cannot be evaluated for scores up to `reach`.
-    """
-    draws = max(min(draws, int(MOST_PILOT_TAILS / tilt.cost)), FEWEST_PILOT_DRAWS)
-    watched, shifts = tilt.watched, np.empty((0, tilt.count, *tilt.batch))
-    for turn in range(MOST_ROUNDS):
-        scores = Scores(shifts, reach)
-        new = tilt.nodes(scores)
-        outputs = [new[tilt.x], scores, *(new.get(node, node) for node in watched)]
-        with evaluating():
-            terms, z, *seen = sample_jointly(outputs, draws, key.child(turn), 1, required=1)
-        sizes, z, weights = np.abs(terms).reshape(draws, -1), z[:, :-1], z[:, -1]
-        gains = np.where(sizes > large, sizes, 0.0) * weights.reshape(draws, -1)
-        if not np.isfinite(gains).all():
-            raise UndefinedError
-        outlying = gains.mean(axis=0)
-        matters = outlying > negligible
-        shares = np.where(matters, gains / outlying, 0.0)
-        if turn == 0 and (points := tilt.design_points(z, dict(zip(watched, seen, strict=True)))):
-            shifts = np.array(points)
-            continue
-        if np.all((shares**2).mean(axis=0) * GOOD_EFFICIENCY < 1):
-            break
-        pooled = shares.reshape(draws, *tilt.batch) if tilt.by_entry else shares.sum(axis=1)
-        shifts = _refitted(shifts, z, pooled)
-    at_edge = (np.abs(z).max(axis=1) > EDGE * reach).reshape(draws, -1)
-    out_of_reach = (shares * at_edge).mean(axis=0) > MOST_AT_EDGE
-    weighted = new[tilt.x] * scores[-1]
-    spread = (terms.reshape(draws, -1) * weights.reshape(draws, -1)).std(axis=0)
-    return Pilot(weighted, outlying, spread, out_of_reach, dict(map(_own_entries, watched, seen)))

@@ -6,20 +6,21 @@ a kink, or a narrow bump. It is forced to that value, to see how far the result 
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
-from ..._kernels.random.stream import Key
-from ..._typing import Array, Floats, Numbers
+from ..._typing import Array, Floats
 from ...distributions.conditional import Conditional
 from ...errors import ComputationError
-from ...graph import Kind, Variable
-from ...graph.analysis import Analysis, own_smoothness
+from ...estimate import Estimate
+from ...graph import Expression, Kind, Variable
+from ...graph.analysis import own_smoothness, range_of
 from ...graph.dependence import ancestry
 from ...graph.operations import Smoothness
+from ...graph.passes import rebuild
 from ...graph.plan import sample_jointly
 from .. import analytic
+from .simulation import Simulation
 
 FEW_HITS = 5
 FLAT = 0.9  # the share of equal draws from which a bump counts as narrow
@@ -27,72 +28,16 @@ FORCED_DRAWS = 200
 NEAREST = 30  # the draws whose spacing shows how a quantity approaches a kink
 MOST_WATCHED = 64  # the steps that are looked at, from the last
 MOST_STEPS = 20_000  # that forcing them all may take, in a large expression
-
-
-def _is_kink(node: Variable) -> bool:
-    return len(node.parents) == 2 and own_smoothness(node) is Smoothness.KINKS
+FEWEST_PILOT_DRAWS, MOST_PILOT_DRAWS, MOST_PILOT_VALUES = 250, 6000, 2**22
+PILOT_STREAM, FORCED_STREAM = 2**62, 2**62 + 2
 
 
 def _is_density(node: Variable) -> bool:
     return isinstance(node, Conditional) and node.method == "pdf"
 
 
-def candidates(analysis: Analysis) -> list[Variable]:
-    """The steps that could hide a rare value, and for a kink, which side it takes."""
-    found: list[Variable] = []
-    for node in analysis.nodes[::-1]:
-        is_curve = node.is_entrywise and node.kind is Kind.REAL
-        is_bounded = is_curve and analysis.ranges[node].is_bounded
-        if _is_kink(node):
-            found += [node, node.parents[0] - node.parents[1]]
-        elif node.kind is Kind.EVENT or node.is_count or _is_density(node) or is_bounded:
-            found.append(node)
-        if len(found) >= min(MOST_WATCHED, MOST_STEPS / len(analysis.nodes)):
-            break
-    return found
-
-
 def _median(values: Array) -> Array:
     return np.asarray(np.partition(values, len(values) // 2, axis=0)[len(values) // 2])
-
-
-def departures(draws: dict[Variable, Array]) -> Iterator[tuple[Variable, Array]]:
-    """For each of the `candidates` that has a usual outcome, which of its draws have another."""
-    steps = iter(draws.items())
-    for node, values in steps:
-        if _is_kink(node):
-            values = next(steps)[1] > 0
-        others = values != _median(values)
-        is_flat = np.any(others.mean(axis=0) < (0.5 if node.is_count else 1 - FLAT))
-        if _is_kink(node) or node.kind is Kind.EVENT or is_flat:
-            yield node, others
-
-
-def _rare_values(
-    analysis: Analysis, draws: dict[Variable, Array]
-) -> Iterator[tuple[Variable, Array, Variable]]:
-    """Each step that hides a rare value, the entries that do, and the step with those forced."""
-    outcomes, following = dict(departures(draws)), dict(pairwise(draws))
-    for node, others in outcomes.items():
-        rare, values = others.sum(axis=0) < FEW_HITS, draws[node]
-        usual = _median(values)
-        if node.kind is Kind.EVENT:
-            forced = node ^ rare
-        elif _is_kink(node):
-            forced = node + np.nan_to_num(rare * _overshoot(draws[following[node]]))
-        elif node.is_count:
-            forced = node + rare * np.where(usual > 0, -1.0, 1.0)
-        elif _is_density(node) or outcomes.keys().isdisjoint(node.parents):
-            low, high = analysis.ranges[node]
-            far: Numbers | Variable = np.where(usual - low < high - usual, high, low)
-            if _is_density(node):  # a density's peak is about 1 / sd
-                far = 1 / node.replaced(method="std", parents=node.parents[:-1])
-            rare = (others.mean(axis=0) < 1 - FLAT) & (_carriers(values - usual) < FEW_HITS)
-            forced = np.where(rare, far, node)
-        else:  # it only passes on what its parent hides
-            continue
-        if rare.any():
-            yield node, rare, forced
 
 
 def _overshoot(differences: Floats) -> Floats:
@@ -111,42 +56,93 @@ def _carriers(deviations: Floats) -> Floats:
     return np.asarray(np.nan_to_num(sizes.sum(axis=0) / sizes.max(axis=0)))
 
 
-def _with_forced(analysis: Analysis, node: Variable, forced: Variable) -> Variable:
-    new = {node: forced}
-    for each in analysis.nodes:
-        if any(parent in new for parent in each.parents):
-            new[each] = each.replaced(parents=tuple(new.get(p, p) for p in each.parents))
-    return new[analysis.nodes[-1]]
+def known_probability(event: Variable) -> Estimate | None:
+    """Its probability, if that takes no draws."""
+    is_stored = any(node.is_stored for node in ancestry((event,)))
+    return None if is_stored else analytic.probability(event, "auto", None)
 
 
-def _chance(event: Variable, rare: Array) -> float:
-    """The greatest probability of an event's rare outcomes, if it can be found without draws."""
-    is_plain = not any(node.is_stored for node in ancestry((event,)))
-    found = analytic.probability(event, "auto", None) if is_plain else None
-    if found is None:
-        return math.inf
-    return float(np.max((np.minimum(found.value, 1 - found.value) + found.error) * rare))
+class Watch:
+    """The `steps` of an expression that could hide a rare value, and a pilot run's `draws` of them.
 
-
-def allowance(
-    analysis: Analysis, draws: dict[Variable, Array], chance: Floats, errors: Floats, key: Key
-) -> Floats:
-    """For each entry of the analysed terms, the error to add for rare values of this `chance`.
-
-    `draws` are those of the `candidates`, and `errors` those that the entries have so far.
+    For a kink, the difference of its operands is drawn too, which tells the side that it takes.
     """
-    terms, total = analysis.nodes[-1], np.zeros(len(errors))
-    for node, rare, forced in _rare_values(analysis, draws):
-        try:
-            change = _with_forced(analysis, node, forced) - terms
-            changes = sample_jointly([change], FORCED_DRAWS, key, 1)[0].reshape(FORCED_DRAWS, -1)
-        except (ComputationError, ValueError):  # the forced value is one that cannot occur
-            continue
-        # Where several forced entries feed one result, a rare draw would change only one of them.
-        size = np.hypot.reduce(changes, axis=0) / math.sqrt(FORCED_DRAWS)
-        size /= max(np.count_nonzero(rare) / terms.size, 1)
-        size, own = np.where(np.isfinite(size), size, 0.0), chance
-        if node.kind is Kind.EVENT and np.any(size * chance > errors / 4):
-            own = np.minimum(chance, _chance(node, rare))
-        total = np.maximum(total, size * own)
-    return total
+
+    def __init__(self, x: Variable) -> None:
+        self.steps: list[Variable] = []
+        self.kinks: dict[Variable, Variable] = {}
+        self.draws: dict[Variable, Array] = {}  # with the draws on the first axis
+        nodes = ancestry((x,))
+        for node in reversed(nodes):
+            if len(node.parents) == 2 and own_smoothness(node) is Smoothness.KINKS:
+                self.kinks[node] = node.parents[0] - node.parents[1]
+            is_bump = node.is_entrywise and node.kind is Kind.REAL and range_of(node).is_bounded
+            is_discrete = node.kind is Kind.EVENT or node.is_count
+            if node in self.kinks or is_discrete or is_bump or _is_density(node):
+                self.steps.append(node)
+            if len(self.steps) + len(self.kinks) >= min(MOST_WATCHED, MOST_STEPS / len(nodes)):
+                break
+        self.nodes = [*self.steps, *self.kinks.values()]
+        width = x.size + sum(node.size for node in self.nodes)
+        self.most_draws = min(MOST_PILOT_DRAWS, MOST_PILOT_VALUES // width)
+
+    def departures(self) -> dict[Variable, Array]:
+        """For each step that has a usual outcome, which of its draws have another."""
+        found = {}
+        for node in self.steps:
+            values = self.draws[self.kinks[node]] > 0 if node in self.kinks else self.draws[node]
+            others = values != _median(values)
+            is_flat = np.any(others.mean(axis=0) < (0.5 if node.is_count else 1 - FLAT))
+            if is_flat or values.dtype == bool:
+                found[node] = others
+        return found
+
+    def _rare_values(self) -> Iterator[tuple[Variable, Array, Variable]]:
+        """Each step that hides a rare value, its entries that do, and it with those forced."""
+        outcomes = self.departures()
+        for node, others in outcomes.items():
+            rare, values = others.sum(axis=0) < FEW_HITS, self.draws[node]
+            if node.kind is Kind.EVENT:
+                forced = node ^ rare
+            elif node in self.kinks:
+                forced = node + np.nan_to_num(rare * _overshoot(self.draws[self.kinks[node]]))
+            elif node.is_count:
+                forced = node + rare * np.where(_median(values) > 0, -1.0, 1.0)
+            elif _is_density(node) or outcomes.keys().isdisjoint(node.parents):
+                usual, (low, high) = _median(values), range_of(node)
+                far: Expression = np.where(usual - low < high - usual, high, low)
+                if _is_density(node):  # a density's peak is about 1 / sd
+                    far = 1 / node.replaced(method="std", parents=node.parents[:-1])
+                rare = (others.mean(axis=0) < 1 - FLAT) & (_carriers(values - usual) < FEW_HITS)
+                forced = np.where(rare, far, node)
+            else:  # it only passes on what its parent hides
+                continue
+            if rare.any():
+                yield node, rare, forced
+
+    def allowance(self, terms: Variable, run: Simulation, chance: Floats, errors: Floats) -> Floats:
+        """For each entry of the terms, the error to add for rare values of this `chance`.
+
+        `errors` are those that the entries have so far.
+        """
+        if not self.draws:
+            count = max(min(run.draws, self.most_draws), FEWEST_PILOT_DRAWS)
+            drawn = sample_jointly(self.nodes, count, run.key.child(PILOT_STREAM), 1, required=0)
+            self.draws = dict(zip(self.nodes, drawn, strict=True))
+        total, key = np.zeros(terms.size), run.key.child(FORCED_STREAM)
+        for node, rare, forced in self._rare_values():
+            try:
+                change = rebuild([terms], replacements={node: forced})[0] - terms
+                changes = sample_jointly([change], FORCED_DRAWS, key, 1)[0]
+            except (ComputationError, ValueError):  # the forced value is one that cannot occur
+                continue
+            size = np.hypot.reduce(changes, axis=0).ravel() / math.sqrt(FORCED_DRAWS)
+            # Where several forced entries feed one result, a rare draw would change only one.
+            size /= max(np.count_nonzero(rare) / terms.size, 1)
+            size, own = np.where(np.isfinite(size), size, 0.0), chance
+            matters = node.kind is Kind.EVENT and np.any(size * chance > errors / 4)
+            if matters and (known := known_probability(node)) is not None:
+                seldom = np.minimum(known.value, 1 - known.value) + known.error
+                own = np.minimum(chance, np.max(seldom * rare))
+            total = np.maximum(total, size * own)
+        return total

@@ -1,20 +1,16 @@
-"""A quick test of whether a series of stored draws could be independent.
+# A quick test of whether a series of stored draws could be independent.
+#
+# It costs one pass. Its statistics are the variance between batch sums, at three batch lengths, and
+# the lag-one autocorrelation in a window. Each is taken of the draws and of their distance from the
+# centre, since Hamiltonian chains are often correlated in that alone. The score is the largest of
+# them, in standard deviations under independence.
 
-It costs one pass. Its statistics are the variance between batch sums, at three batch lengths, and
-the lag-one autocorrelation in a window. Each is taken of the draws and of their distance from the
-centre, since Hamiltonian chains are often correlated in that alone. The score is the largest of
-them, in standard deviations under independence.
-"""
-
-cimport numpy as cnp
 from libc.math cimport INFINITY, cbrt, fabs, isfinite, sqrt
 
 from ..simd.lanes cimport (
     WIDTH, Lanes, absolute, first_lanes, lane_sum, load, load_up_to, splat, where,
 )
 from .events cimport count_events
-
-cnp.import_array()
 
 
 cdef extern from *:
@@ -27,7 +23,7 @@ cdef enum:
     STEP = 16  # batches and windows are multiples of this on every build, so that builds agree
 
 
-cdef double batch_score(double* sums, Py_ssize_t count, double variance) noexcept nogil:
+cdef inline double batch_score(double* sums, Py_ssize_t count, double variance) noexcept nogil:
     # Compares the spread of batch sums with `variance`, that of a sum of independent draws, by
     # Wilson and Hilferty's approximation to the chi-square. Then it merges batches in fours.
     cdef double mean, squares, noise, score = 0.0
@@ -47,7 +43,7 @@ cdef double batch_score(double* sums, Py_ssize_t count, double variance) noexcep
     return score
 
 
-cdef double runs_score(double n, double hits, double changes) noexcept nogil:
+cdef inline double runs_score(double n, double hits, double changes) noexcept nogil:
     # Wald and Wolfowitz's runs test. Where one outcome is rare, the number of its adjacent pairs
     # is Poisson, so that its own size adds to its variance.
     cdef double spread = hits / n * (1.0 - hits / n)
@@ -64,7 +60,7 @@ cdef inline double middle(double a, double b, double c) noexcept nogil:
     return max(min(a, b), min(max(a, b), c))
 
 
-cdef double rough_median(const double* x, Py_ssize_t n, double* scale) noexcept nogil:
+cdef inline double rough_median(const double* x, Py_ssize_t n, double* scale) noexcept nogil:
     # Tukey's median of medians on 27 draws. `scale` gets a factor that brings deviations near 1.
     cdef double[27] picked
     cdef double least = INFINITY, most = -INFINITY
@@ -80,7 +76,7 @@ cdef double rough_median(const double* x, Py_ssize_t n, double* scale) noexcept 
     return picked[0]
 
 
-cdef double lag_score(
+cdef inline double lag_score(
     const double* x, Py_ssize_t n, double centre, double scale, double* means, double* variances
 ) noexcept nogil:
     # `means` and `variances` are those of the deviations, and of their sizes.
@@ -110,7 +106,7 @@ cdef double lag_score(
     return score
 
 
-cdef double series_score(const double* x, Py_ssize_t n) noexcept nogil:
+cdef inline double series_score(const double* x, Py_ssize_t n) noexcept nogil:
     cdef double[BATCHES] sums, sizes
     cdef double scale, centre = rough_median(x, n, &scale), total = 0.0, total_size = 0.0
     cdef Py_ssize_t length = STEP * (n // (STEP * BATCHES) + 1), count = n // length
@@ -144,7 +140,9 @@ cdef double series_score(const double* x, Py_ssize_t n) noexcept nogil:
     )
 
 
-cdef double event_score(const unsigned char* happened, Py_ssize_t n, double* hits) noexcept nogil:
+cdef inline double event_score(
+    const unsigned char* happened, Py_ssize_t n, double* hits
+) noexcept nogil:
     cdef double[EVENT_BATCHES] sums
     cdef Py_ssize_t length = 64 * (n // (64 * EVENT_BATCHES) + 1), count = n // length
     cdef Py_ssize_t at, window = window_of(n)
@@ -160,26 +158,3 @@ cdef double event_score(const unsigned char* happened, Py_ssize_t n, double* hit
         batch_score(sums, count, length * hits[0] / n * (1.0 - hits[0] / n)),
         runs_score(window, count_events(happened, window), changes) if window else 0.0,
     )
-
-
-def serial_score(cnp.ndarray draws):
-    """The highest score among rows of shape (entries, n), and each row's count if they are events.
-
-    The score is infinite if any draw is NaN or infinite, or their range overflows.
-    """
-    cdef bint are_events = cnp.PyArray_TYPE(draws) == cnp.NPY_BOOL
-    cdef cnp.ndarray rows = cnp.PyArray_FROM_OTF(
-        draws, cnp.NPY_BOOL if are_events else cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY
-    )
-    cdef cnp.npy_intp entry, entries = rows.shape[0], n = rows.shape[1]
-    hits = cnp.PyArray_EMPTY(1, &entries, cnp.NPY_DOUBLE, False) if are_events else None
-    cdef double* counts = <double*>cnp.PyArray_DATA(hits) if are_events else NULL
-    cdef double own, score = 0.0
-    with nogil:
-        for entry in range(entries):
-            if are_events:
-                own = event_score(<unsigned char*>rows.data + entry * n, n, counts + entry)
-            else:
-                own = series_score(<double*>rows.data + entry * n, n)
-            score = max(score, own)
-    return score, hits

@@ -1,3 +1,0 @@
-from posterity._typing import Array, Floats
-
-def serial_score(draws: Array) -> tuple[float, Floats | None]: ...
