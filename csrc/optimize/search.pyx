@@ -7,7 +7,9 @@ goes on with that for as long as modes with a significant mass turn up.
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject
 from libc.math cimport INFINITY, fabs
+from libcpp.vector cimport vector
 
 from .arena cimport Arena, release, take
 from ..tape.target cimport Target
@@ -62,15 +64,19 @@ cdef class Search:
     cdef Scanner scanner
     cdef int d
     cdef Effort effort
-    cdef bint thorough
+    cdef bint unimodal, thorough
     cdef Arena arena
     cdef double* landmarks  # pairs of a row and a value
     cdef int landmark_count
 
-    def __init__(self, Objective objective, guesses, landmarks, bint thorough, bint costly):
+    def __init__(
+        self, Target target, guesses, landmarks, bint unimodal, bint thorough, dict held,
+        bint costly,
+    ):
+        cdef Objective objective = Objective(target, held)
         self.modes, self.scanner = ModeSet(objective, costly), Scanner(objective, guesses)
         self.scanner.generators, self.d = self.modes.generators, objective.d
-        self.thorough, self.effort = thorough, effort_for(self.d, thorough)
+        self.unimodal, self.thorough, self.effort = unimodal, thorough, effort_for(self.d, thorough)
         self.landmark_count, self.landmarks = len(landmarks), take(&self.arena, 2 * len(landmarks))
         for k, (row, u) in enumerate(landmarks):
             self.landmarks[2 * k], self.landmarks[2 * k + 1] = row, u
@@ -78,10 +84,10 @@ cdef class Search:
     def __dealloc__(self):
         release(self.arena)
 
-    cdef int run(self, bint unimodal) except -1 nogil:
+    cdef int run(self) except -1 nogil:
         cdef int before, _
-        self.start_near_centre(unimodal)
-        if not self.modes.first or (unimodal and self.modes.best):
+        self.start_near_centre()
+        if not self.modes.first or (self.unimodal and self.modes.best):
             return 0
         self.explore()
         if self.d > MOST_SCANNED or not self.may_have_more_modes():
@@ -117,7 +123,7 @@ cdef class Search:
             self.scanner.starts.points[k], self.scanner.starts.values[k], widths, by_hill_valley
         )
 
-    cdef int start_near_centre(self, bint unimodal) except -1 nogil:
+    cdef int start_near_centre(self) except -1 nogil:
         # The hill-valley test will do where rays are dense, and where Newton's method is costly.
         cdef bint by_hill_valley = self.d <= 2 or self.d > (MOST_SCANNED if self.thorough else 12)
         cdef int k
@@ -128,7 +134,9 @@ cdef class Search:
                 self.scanner.at_any_distance(k)
         for k in range(self.scanner.starts.count):
             self.start(k, self.scanner.spreads, by_hill_valley)
-            if self.modes.best and unimodal or self.modes.unsound_count and self.d > MOST_SCANNED:
+            if self.modes.best and self.unimodal:
+                break
+            if self.modes.unsound_count and self.d > MOST_SCANNED:
                 break
         return 0
 
@@ -250,9 +258,20 @@ def search(
 
     `guesses` holds each coordinate's rough centre and spread, and `landmarks` the pairs (row, u)
     at which there may be a narrow mode. There is no mode if the density is 0 wherever it was tried.
-    All of these leave out the rows that are `held` at a value.
+    All of these leave out the rows that are `held` at a value. See ModeSet for `costly`.
     """
-    cdef Search search = Search(Objective(target, held), guesses, landmarks, thorough, costly)
+    return search_together([(target, guesses, landmarks, unimodal, thorough, held, costly)])[0]
+
+
+def search_together(list questions):
+    """`search` for each tuple of its arguments. The GIL is released only once."""
+    cdef list searches = [Search(*arguments) for arguments in questions]
+    cdef vector[PyObject*] borrowed
+    cdef Search each
+    cdef size_t i
+    for each in searches:
+        borrowed.push_back(<PyObject*>each)
     with nogil:
-        search.run(unimodal)
-    return search.modes.to_list(), search.modes.is_full()
+        for i in range(borrowed.size()):
+            (<Search>borrowed[i]).run()
+    return [(each.modes.to_list(), each.modes.is_full()) for each in searches]

@@ -1,6 +1,7 @@
 """A posterior of 1 to 3 parameters on a grid: its fit, and the questions that it answers."""
 
 cimport numpy as cnp
+from cpython.object cimport PyObject
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, exp, fabs, fmin, isfinite, log, sqrt
 from libc.string cimport memcpy, memset
@@ -52,12 +53,17 @@ cdef int require_settled(int outcome, Grid* grid) except -1:
 
 
 cdef int fit_grid(
-    Posterior* posterior, ContinuedDensity density, Py_ssize_t most_nodes
+    Posterior* posterior, ContinuedDensity density, Py_ssize_t most_nodes, bint deep
 ) except -1 nogil:
     cdef double tolerance = posterior.rtol - posterior.rounding
-    cdef double depth = MARGINAL_DEPTH if posterior.deep else 1.0
-    posterior.grid.most_nodes = most_nodes
-    return build_grid(&posterior.grid, density, &posterior.landscape, 0, tolerance, depth)
+    cdef Grid* grid = &posterior.grid
+    posterior.deep, grid.most_nodes = deep, most_nodes
+    cdef int outcome = build_grid(
+        grid, density, &posterior.landscape, 0, tolerance, MARGINAL_DEPTH if deep else 1.0
+    )
+    if outcome == SETTLED:
+        grid.most_nodes = MAX_NODES  # for later questions
+    return outcome
 
 
 cdef int regrid(
@@ -199,21 +205,18 @@ cdef Peak peak_of(mode, int dimension):
 
 
 cdef class Quadrature:
-    """A Posterior, fitted around `modes` with at most `most_nodes`; the heaviest mode comes first.
+    """A Posterior around `modes`, of which the heaviest comes first. `fit` gives it its grid.
 
-    If a table is sure to follow, a `deep` grid is the quicker way to it. That is only tried.
-    It and its methods raise Stopped if a grid does not settle.
+    The methods raise Stopped if a grid does not settle.
     """
 
     cdef Posterior posterior
     cdef readonly ContinuedDensity density  # or None, if only the fitted nodes may be used
 
     def __init__(
-        self, ContinuedDensity density not None, modes, funnel, double rtol, double rounding,
-        Py_ssize_t most_nodes, bint deep=False,
+        self, ContinuedDensity density not None, modes, funnel, double rtol, double rounding
     ):
         cdef Landscape* landscape = &self.posterior.landscape
-        cdef int outcome
         self.density, self.posterior.rtol, self.posterior.rounding = density, rtol, rounding
         landscape.dimension = density.target.dimension
         landscape.funnel_width = INFINITY
@@ -221,14 +224,15 @@ cdef class Quadrature:
             landscape.funnel_centre, landscape.funnel_width = funnel
         for mode in modes:
             landscape.modes.push_back(peak_of(mode, landscape.dimension))
+
+    def fit(self, Py_ssize_t most_nodes, bint deep):
+        """If a table is sure to follow, a `deep` grid is the quicker way to it, if that settles."""
+        cdef int outcome
         with nogil:
-            self.posterior.deep = deep
-            outcome = fit_grid(&self.posterior, density, most_nodes)
+            outcome = fit_grid(&self.posterior, self.density, most_nodes, deep)
             if deep and outcome != SETTLED:
-                self.posterior.deep = False
-                outcome = fit_grid(&self.posterior, density, most_nodes)
+                outcome = fit_grid(&self.posterior, self.density, most_nodes, False)
         require_settled(outcome, &self.posterior.grid)
-        self.posterior.grid.most_nodes = MAX_NODES  # for later questions
 
     def __reduce__(self):
         # The density is left out: see `with_density`.
@@ -246,6 +250,10 @@ cdef class Quadrature:
         cdef Quadrature other = Quadrature.__new__(Quadrature)
         other.posterior, other.density = self.posterior, density
         return other
+
+    @property
+    def rtol(self):
+        return self.posterior.rtol
 
     @property
     def size(self):
@@ -320,21 +328,38 @@ cdef class Quadrature:
         require_settled(outcome, &grid)
         return table
 
-    def table(self, levels):
-        """The values, errors and evaluations of `tabulate`, or None if it finds none."""
-        if self.density is None:
-            return None
-        cdef cnp.ndarray given = doubles(levels)
-        cdef Py_ssize_t evaluations, count = cnp.PyArray_SIZE(given)
-        cdef tuple shape = (2 + count, self.posterior.landscape.dimension)
-        cdef cnp.ndarray values = array_of(NULL, shape, cnp.NPY_DOUBLE)
-        cdef cnp.ndarray errors = array_of(NULL, shape, cnp.NPY_DOUBLE)
-        with nogil:
-            evaluations = tabulate(
-                &self.posterior, self.density, <double*>given.data, count, <double*>values.data,
-                <double*>errors.data,
+
+def tables(list quadratures, levels, Py_ssize_t most_nodes=0):
+    """The values, errors and evaluations of `tabulate` for each, or None where it finds none.
+
+    With `most_nodes`, each is first fitted on a deep grid. The GIL is released only once.
+    """
+    cdef const double[::1] given = doubles(levels)
+    cdef Py_ssize_t i, count = len(quadratures)
+    cdef vector[PyObject*] borrowed
+    cdef vector[Py_ssize_t] evaluations = vector[Py_ssize_t](count)
+    cdef vector[double*] cells
+    cdef Posterior* own
+    cdef Quadrature each
+    cdef list found = []
+    for each in quadratures:
+        shape = 2 + len(given), each.posterior.landscape.dimension
+        found.append((array_of(NULL, shape, cnp.NPY_DOUBLE), array_of(NULL, shape, cnp.NPY_DOUBLE)))
+        borrowed.push_back(<PyObject*>each)
+        for array in found[len(found) - 1]:
+            cells.push_back(<double*>cnp.PyArray_DATA(array))
+    with nogil:
+        for i in range(count):
+            own = &(<Quadrature>borrowed[i]).posterior
+            if (<Quadrature>borrowed[i]).density is None or most_nodes and fit_grid(
+                own, (<Quadrature>borrowed[i]).density, most_nodes, True
+            ) != SETTLED:
+                continue
+            evaluations[i] = tabulate(
+                own, (<Quadrature>borrowed[i]).density, &given[0], given.shape[0], cells[2 * i],
+                cells[2 * i + 1],
             )
-        return (values, errors, evaluations) if evaluations else None
+    return [(*found[i], evaluations[i]) if evaluations[i] else None for i in range(count)]
 
 
 def restore(

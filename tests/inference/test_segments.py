@@ -242,3 +242,16 @@ def test_what_needs_rows_or_one_posterior_says_so():
         po.fit(po.Model.from_log_density(lambda x: -x * x, {"x": (None, None)}), by=[1])
     with pytest.raises(TypeError, match=r"fit\.segment"):
         rates()[0].predictive()
+
+
+def test_segments_that_are_fitted_together_have_the_bits_of_their_own_fits():
+    sizes = np.resize([20, 3, 1, 50], 200)
+    times = 100 * np.random.default_rng(0).weibull(1.5, sizes.sum())
+    priors = {"k": POSITIVE, "s": po.LogNormal(4, 2)}
+    model = po.Model(priors, lambda k, s: po.Weibull(k, scale=s), times)
+    fit = po.fit(model, by=np.arange(200).repeat(sizes), workers=2)
+    medians = po.quantile(fit["k"], 0.5).value
+    for label in range(8):
+        own = fit.segment(label)
+        assert own.log_evidence.value == fit.log_evidence.value[label]
+        assert own.summary()["50%"].value[0] == medians[label]

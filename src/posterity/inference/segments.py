@@ -20,7 +20,7 @@ from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_executor, map_on_threads
 from .._labels import Axis, common_labels, labels_of, positions_of
 from .._typing import Array, Floats
-from ..errors import ENTRIES_NAMED, ComputationError, brief, holding_warnings, warn
+from ..errors import ENTRIES_NAMED, ComputationError, brief, holding_warnings, ignoring_underflow, warn
 from ..estimate import Estimate
 from ..graph import Variable
 from ..graph.arrays import Indexed
@@ -31,7 +31,7 @@ from ..model.model import Model
 from ..summaries import Summary
 from ..summaries.monte_carlo.pieces import TASKS_AHEAD
 from ..summaries.monte_carlo.simulation import Settings
-from .quadrature.fit import MAX_DIMENSION
+from .quadrature.fit import MAX_DIMENSION, Table, tabulate_together
 
 Method = Callable[[Model, Key], Fit]
 LEVELS = np.array([0.025, 0.5, 0.975])  # those of a default table
@@ -50,32 +50,37 @@ class Record(NamedTuple):
     fit: Fit | None = None
 
 
-def _record(method: Method, model: Model, key: Key, keep: bool) -> Record:
+def _record(fit: Fit, table: Table, keep: bool, trouble: str = "") -> Record:
+    evidence = vars(fit).get("log_evidence")
+    return Record(trouble, fit.method, table[:2], table[2], evidence, fit if keep else None)
+
+
+def _fit_one(method: Method, model: Model, key: Key, keep: bool) -> Record:
     with holding_warnings() as held:
         try:
             fit = method(model, key)
         except (ComputationError, ValueError) as error:
             return Record(str(error))
-        if hasattr(fit, "table") and (own := fit.table(LEVELS)):
-            table, evaluations = own[:2], own[2]
-        else:
+        if not (table := hasattr(fit, "table") and fit.table(LEVELS)):
             columns = fit.summary(rng=key, workers=1).columns.values()
-            table = [each.value for each in columns], [each.error for each in columns]
-            evaluations = max(each.evaluations for each in columns)
-    evidence, kept = vars(fit).get("log_evidence"), fit if keep else None
-    return Record("; ".join(held), fit.method, np.array(table), evaluations, evidence, kept)
+            values, errors = np.array([(x.value, x.error) for x in columns]).swapaxes(0, 1)
+            table = values, errors, max(each.evaluations for each in columns)
+    return _record(fit, table, keep, "; ".join(held))
 
 
+@ignoring_underflow
 def _run_task(method: Method, key: Key, keep: bool, task: tuple[Model, Array, int]) -> list[Record]:
     """Fits the segments of a model whose rows are in order, given their starts and the first."""
     model, starts, first = task
-    rows = np.arange(starts[-1])
+    rows, quick = np.arange(starts[-1]), {}
     split = model.splitter(len(rows))
     parts = [split(rows[start:stop]) for start, stop in pairwise(starts.tolist())]
-    for part in parts:  # this is quicker in a loop of its own, whose code stays in the cache
-        with suppress(ValueError):
-            part.compiled_terms()
-    return [_record(method, part, key.child(i), keep) for i, part in enumerate(parts, first)]
+    with suppress(ComputationError, ValueError):  # a segment at fault then meets it by itself
+        quick = tabulate_together(parts, LEVELS) if len(parts) > 1 else {}
+    return [
+        _record(*quick[i], keep) if i in quick else _fit_one(method, x, key.child(first + i), keep)
+        for i, x in enumerate(parts)
+    ]
 
 
 def _read_labels(by: Any) -> tuple[Axis, Array]:

@@ -40,6 +40,7 @@ class Rows:
 
 class Quadrature:
     density: ContinuedDensity | None
+    rtol: float
     size: int
     origin: Floats
     points: Floats
@@ -51,9 +52,8 @@ class Quadrature:
         funnel: tuple[float, float] | None,
         rtol: float,
         rounding: float,
-        most_nodes: int,
-        deep: bool = False,
     ) -> None: ...
+    def fit(self, most_nodes: int, deep: bool) -> None: ...
     def with_density(self, density: ContinuedDensity | None) -> Quadrature: ...
     def means(
         self,
@@ -64,4 +64,7 @@ class Quadrature:
         rtol: float,
     ) -> tuple[Floats, Floats, Floats, Array, int]: ...
     def marginal(self, parameter: int) -> MarginalTable | None: ...
-    def table(self, levels: Floats) -> tuple[Floats, Floats, int] | None: ...
+
+def tables(
+    quadratures: list[Quadrature], levels: Floats, most_nodes: int = 0
+) -> list[tuple[Floats, Floats, int] | None]: ...

@@ -1,25 +1,30 @@
 """Fitting a model by quadrature."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ..._inputs import Domain, scalar
-from ..._kernels.quadrature.posterior import MOST_NODES, Quadrature, Stopped
+from ..._kernels.optimize.search import search_together
+from ..._kernels.quadrature.posterior import MOST_NODES, Quadrature, Stopped, tables
 from ..._typing import Floats
 from ...errors import ComputationError, ignoring_underflow
 from ...estimate import Estimate
 from ...model.fit import ExactFit, Fit
 from ...model.model import Model, require_model
 from ...model.problem import Problem
-from ..modes import find_modes, noisy_ends
+from ..modes import Mode, find_modes, noisy_ends, question
 from .failures import refusal
-from .posterior import GridPosterior, continued
+from .posterior import GridPosterior, NoisyEnds, continued
 
 MAX_DIMENSION = 3
 DEFAULT_RTOL = 1e-8
 TOLERANCE = Domain(1e-14, 0.1, "from 1e-14 to 0.1")
 LOOSEST = 1e-3  # a coarser grid would cost little less, and could miss a part of the posterior
 NEGLIGIBLE_MODE = 1e-8  # of the tolerance
+SMALL_GRID = 2**14  # nodes; a larger one takes long enough to release the GIL by itself
+
+Table = tuple[Floats, Floats, int]
 
 
 class QuadratureFit(Fit):
@@ -28,18 +33,25 @@ class QuadratureFit(Fit):
     method = "quadrature"
     joint: GridPosterior
 
-    def table(self, levels: Floats) -> tuple[Floats, Floats, int] | None:
+    def __init__(self, model: Model, problem: Problem, fitted: Quadrature, ends: NoisyEnds) -> None:
+        joint = GridPosterior(fitted, problem, ends)
+        log_evidence = Estimate(*fitted.log_evidence, self.method, fitted.size)
+        super().__init__(model, joint.problem, joint, log_evidence)
+
+    def table(self, levels: Floats) -> Table | None:
         """Each parameter's mean, sd and quantiles at once, for `summary`.
 
         Returns the values and their errors, of shape (2 + len(levels), parameters), and the nodes
         that they took; or None if any of them needs another route, or does not exist.
         """
-        parameters = self.problem.parameters
-        if any(each.shape or each.is_transformed for each in parameters):
-            return None
         with suppress(ComputationError):  # each question then meets it, or not, by itself
-            return self.joint.current().table(levels)
+            return tables([self.joint.current()], levels)[0] if _is_plain(self.problem) else None
         return None
+
+
+def _is_plain(problem: Problem) -> bool:
+    """Whether each parameter is just one coordinate on its own scale."""
+    return not any(each.shape or each.is_transformed for each in problem.parameters)
 
 
 @ignoring_underflow
@@ -86,7 +98,30 @@ def integrate(
     model: Model, problem: Problem, rtol: float | None, most_nodes: int, for_table: bool = False
 ) -> QuadratureFit:
     """Raises Unsettled if the fault may lie with this method rather than with the posterior."""
-    modes = find_modes(problem)
+    fitted, ends = _unfitted(problem, find_modes(problem), rtol)
+    try:
+        fitted.fit(most_nodes, for_table)
+    except Stopped as stopped:
+        raise refusal(stopped, problem, fitted.rtol) from None
+    return QuadratureFit(model, problem, fitted, ends)
+
+
+def tabulate_together(models: Sequence[Model], levels: Floats) -> dict[int, tuple[Fit, Table]]:
+    """What `integrate(for_table=True)` and `table` give, for the small and simple among `models`.
+
+    All their searches run at once and then all their grids, so threads seldom wait for the GIL.
+    """
+    problems = [model.problem() for model in models]
+    if len(problems[0].coordinates) > 2 or not _is_plain(problems[0]):
+        return {}
+    found = search_together([question(each, each.target, True) for each in problems])
+    single = [i for i, (modes, _) in enumerate(found) if len(modes) == 1 and modes[0].sound]
+    grids = [_unfitted(problems[i], found[i][0], None) for i in single]
+    results = zip(single, grids, tables([x for x, _ in grids], levels, SMALL_GRID), strict=True)
+    return {i: (QuadratureFit(models[i], problems[i], *x), table) for i, x, table in results if table}
+
+
+def _unfitted(problem: Problem, modes: list[Mode], rtol: float | None) -> tuple[Quadrature, NoisyEnds]:
     if len(modes) > 1:
         least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))
         modes = [mode for mode in modes if mode.log_mass > least]
@@ -100,11 +135,4 @@ def integrate(
             f"rtol = {min(rtol, TOLERANCE.high):g}"
         )
     ends = noisy_ends(problem, modes)
-    density = continued(problem, ends)
-    try:
-        fitted = Quadrature(density, modes, problem.funnel, rtol, rounding, most_nodes, for_table)
-    except Stopped as stopped:
-        raise refusal(stopped, problem, rtol) from None
-    log_evidence = Estimate(*fitted.log_evidence, "quadrature", fitted.size)
-    joint = GridPosterior(fitted, problem, ends, rtol)
-    return QuadratureFit(model, joint.problem, joint, log_evidence)
+    return Quadrature(continued(problem, ends), modes, problem.funnel, rtol, rounding), ends

@@ -99,9 +99,9 @@ class GridPosterior(Variable):
 
     is_random = is_continuous = True
 
-    def __init__(self, fitted: Quadrature, problem: Problem, ends: NoisyEnds, rtol: float) -> None:
-        self.fitted, self.problem, self.ends, self.rtol = fitted, problem.freeze(), ends, rtol
-        self.shape = (len(problem.coordinates),)
+    def __init__(self, fitted: Quadrature, problem: Problem, ends: NoisyEnds) -> None:
+        self.fitted, self.problem, self.ends = fitted, problem.freeze(), ends
+        self.shape, self.rtol = (len(problem.coordinates),), fitted.rtol
         self._marginals: dict[int, MarginalTable | None] = {}
         self._witnesses: tuple[Floats, Floats] | None = None
         self._built = Rebuilt(None if problem.calls_foreign_code else fitted)
