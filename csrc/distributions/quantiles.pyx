@@ -67,3 +67,5 @@ log_gamma = make_ufunc("log_gamma", 3, gamma_terms, log_gamma_quantile)
 beta = make_ufunc("beta", 4, beta_terms, beta_quantile)
 logit_beta = make_ufunc("logit_beta", 4, beta_terms, logit_beta_quantile)
 student_t = make_ufunc("student_t", 5, student_t_terms, student_t_quantile)
+
+include "searches.pxi"

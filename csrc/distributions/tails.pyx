@@ -160,3 +160,5 @@ log_gamma = make_ufunc("log_gamma", 4, gamma_terms, log_gamma_tail)
 beta = make_ufunc("beta", 5, beta_terms, beta_tail)
 logit_beta = make_ufunc("logit_beta", 5, beta_terms, logit_beta_tail)
 student_t = make_ufunc("student_t", 6, student_t_terms, student_t_tail)
+
+include "count_tails.pxi"

@@ -6,3 +6,6 @@ log_gamma: np.ufunc
 beta: np.ufunc
 logit_beta: np.ufunc
 student_t: np.ufunc
+poisson: np.ufunc
+binomial: np.ufunc
+negative_binomial: np.ufunc

@@ -1,0 +1,6 @@
+from ..._typing import Array, Floats, Numbers
+
+def search_rows(tails: Floats, levels: Numbers, upper: bool) -> Array: ...
+def beta_binomial(
+    at: Floats, parameters: Floats, upper: bool, is_log: bool, inverse: bool
+) -> Floats: ...
