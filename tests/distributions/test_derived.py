@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import posterity as po
-from posterity.distributions.affine import as_distribution
+from posterity.distributions.derived import as_distribution
 from posterity.graph.analysis import Analysis
 from tests.distributions.test_battery import assert_follows, assert_runs_on_the_tape
 

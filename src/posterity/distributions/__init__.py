@@ -4,16 +4,14 @@ from . import conditional, restricted  # noqa: F401 (they provide methods of Dis
 from .base import Distribution
 from .beta import Beta
 from .binomial import Bernoulli, BetaBinomial, Binomial
+from .counts import NegativeBinomial, Poisson
 from .dirichlet import Dirichlet, Multinomial
 from .discrete import Categorical, Discrete, OrderedLogistic
 from .extremes import GEV, Pareto, Weibull
 from .gamma import Exponential, Gamma, InverseGamma
-from .lkj import LKJ
 from .mixture import Mixture
-from .multivariate_normal import MultivariateNormal
+from .multivariate import LKJ, MultivariateNormal, NormalInverseGamma
 from .normal import LogNormal, Normal
-from .normal_inverse_gamma import NormalInverseGamma
-from .poisson import NegativeBinomial, Poisson
 from .scipy_family import from_scipy
 from .symmetric import Cauchy, DoubleExponential, HalfCauchy, HalfNormal, Logistic, StudentT
 from .uniform import PERT, Flat, Triangular, Uniform

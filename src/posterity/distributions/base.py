@@ -18,14 +18,17 @@ from ..estimate import Estimate
 from ..graph.analysis import Analysis
 from ..graph.arrays import numbered
 from ..graph.batches import take, take_values
+from ..graph.bijectors import every
 from ..graph.expressions import Constant
 from ..graph.law import Law
 from ..graph.plan import BLOCK_VALUES
 from ..graph.ranges import ANYWHERE, Range
-from ..graph.tails import Tails
+from ..graph.tails import UNKNOWN, Decay, Tails, power_law
 from ..graph.variable import Block, Kind, Recipe, Variable, implementation
-from .family import Family, decay_towards_zero
+from .family import Family
 from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
+
+NEGLIGIBLE = 1e-15
 
 
 class Distribution(Variable):
@@ -50,11 +53,14 @@ class Distribution(Variable):
     constraint: str | None = None  # among the entries of one value: simplex, ordered or correlation
     law: Family | None = None  # set if no parameter is a Variable; then there are no parents
 
-    def __init__(self, form: Form, *given: Numeric) -> None:
+    def __init__(self, form: Form, *given: Numeric, copy: bool = True) -> None:
+        """Without `copy` it keeps the arrays that it is given, which nobody else may hold."""
         self.form = form
         values, named, uncertain = [], [], False
         for (name, domain, rank), value in zip(form.parameters, given, strict=True):
-            value = checked(name, value, domain)
+            value = checked(name, value, domain, keep=copy)
+            if not copy and isinstance(value, np.ndarray):
+                value.flags.writeable = False
             values.append(value)
             if rank or not isinstance(value, float):
                 named.append((name, value, rank))
@@ -131,7 +137,7 @@ class Distribution(Variable):
         tails = law.tail_classes(analysis.tails)
         low, high = Range.spanning(*self.law.support()) if self.law else (0.0, 0.0)
         if isinstance(law, Law) and not law.has_atoms and low < 0 < high:
-            return tails._replace(inverse=decay_towards_zero(law))
+            return tails._replace(inverse=_decay_towards_zero(law))
         return tails
 
     def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
@@ -213,11 +219,11 @@ class Distribution(Variable):
 
     def draw_block(self, block: Block, *parents: Numbers, function: object = None) -> Array:
         law, batch = self._given(parents), (*self.batch_shape, block.size)
-        draw = law.draw if function is None else partial(law.draw_transformed, function)
+        draw = law.draw_of(function) or law.draw
         return draws_outside(draw(block.key, batch, block.workers), len(self.event_shape))
 
     def transformed_recipe(self, function: object) -> Recipe | None:
-        if function not in self.family.transformed_samplers:
+        if self.family.draw_of(function) is None:
             return None
         return Recipe(partial(self.draw_block, function=function), self.parents, self)
 
@@ -272,7 +278,10 @@ class Distribution(Variable):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
         if not shape:
             return float(result)
-        return result if x and shape_of(result) == shape else np.broadcast_to(result, shape).copy()
+        is_new = shape_of(result) == shape and result.flags.writeable
+        if is_new and (x or (result.base is None and id(result) not in map(id, self._numbers))):
+            return result
+        return np.broadcast_to(result, shape).copy()
 
     def _density(self, method: str, x: Numeric, *, mass: bool) -> Any:
         if mass != (self.kind is Kind.DISCRETE):
@@ -365,6 +374,17 @@ class Distribution(Variable):
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
         added = self.shape[: self.ndim - len(self._own_shape)] if self.law else ()
         return f"{type(self).__name__}({listed})" + "".join(f".iid({n})" for n in added[::-1])
+
+
+def _decay_towards_zero(law: Law) -> Decay:
+    """The tail of 1 / |x| where x may take either sign. A NEGLIGIBLE chance of one is ignored."""
+    rarer = np.minimum(law.tail(0.0, False), law.tail(0.0, True))
+    if every((rarer > NEGLIGIBLE) & np.isfinite(law.logpdf(0.0))):
+        return power_law(1.0)
+    if every(rarer < NEGLIGIBLE):
+        nearest = min(np.abs(law.quantile(NEGLIGIBLE, side)).min() for side in (False, True))
+        return Decay(0, 0, float(1 / nearest), True)
+    return UNKNOWN
 
 
 def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:

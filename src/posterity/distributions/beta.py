@@ -4,27 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from .._inputs import COUNT, MEAN_COUNT, OPEN_PROBABILITY, POSITIVE
-from .._kernels.distributions import densities, quantiles, tails
-from .._kernels.random import samplers
-from .._kernels.random.stream import Key
+from .._kernels.distributions import densities, quantiles
 from .._kernels.special.functions import log_rising_factorial
-from .._typing import Array, Numbers, Numeric, Shape
+from .._typing import Array, Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
 from ..graph.law import Law
-from ..graph.summand import Summand, call, kernel
-from .elicitation import Elicited, beta_through
-from .family import CompiledTails, TailsOf
+from ..graph.summand import Sample, Summand, call, kernel
+from .family import CompiledTails, Draw, TailsOf
 from .form import form_of
 from .guards import logit_of
-from .sample import Sample
-from .updates import ConjugatePrior, successes_and_trials
+from .priors import ConjugatePrior, Elicited, Quantile, successes_and_trials
 
 
 def log_gamma_ratio(a: Numbers, p: Numbers | Array) -> Numbers:
@@ -33,23 +28,13 @@ def log_gamma_ratio(a: Numbers, p: Numbers | Array) -> Numbers:
     return np.where(a + p > 0, np.sign(p) * size, np.inf)
 
 
-def log_beta_evidence(successes: Numbers, trials: Numbers, a: Numbers, b: Numbers) -> Numbers:
-    """The beta-binomial's log mass. That of fractional counts lacks the binomial coefficient."""
-    if COUNT.holds(successes) and COUNT.holds(trials):
-        return densities.beta_binomial(successes, trials, a, b)
-    own = log_rising_factorial(a, successes) + log_rising_factorial(b, trials - successes)
-    return own - log_rising_factorial(a + b, trials)
-
-
 class LogitBeta(CompiledTails):
     """The logit of a beta variable, which neither underflows nor has a singular end."""
 
     a: Numbers
     b: Numbers
 
-    log_density = densities.logit_beta
-    tail_kernel, quantile_kernel = tails.logit_beta, quantiles.logit_beta
-    sampler = samplers.logit_beta
+    name = "logit_beta"
     is_log_concave = True
 
     def mean(self) -> Numbers:
@@ -88,18 +73,14 @@ class BetaLaw(CompiledTails):
     a: Numbers
     b: Numbers
 
-    sampler = samplers.beta
-    log_density = densities.beta
-    tail_kernel, quantile_kernel = tails.beta, quantiles.beta
-    transformed_samplers: ClassVar = dict.fromkeys((special.logit, np.log), samplers.logit_beta)
-    bounds = (0.0, 1.0)
+    name, bounds = "beta", (0.0, 1.0)
     resolves_bounds = True
 
-    def draw_transformed(
-        self, function: object, key: Key, batch: Shape, workers: int | None
-    ) -> Array:
-        logits = super().draw_transformed(function, key, batch, workers)
-        return logits if function is special.logit else special.log_expit(logits)
+    def draw_of(self, function: object) -> Draw | None:
+        logits = LogitBeta(self.a, self.b).draw
+        if function is np.log:
+            return lambda *settings: special.log_expit(logits(*settings))
+        return logits if function is special.logit else None
 
     def mean(self) -> Numbers:
         return np.divide(self.a, self.a + self.b)
@@ -114,6 +95,14 @@ class BetaLaw(CompiledTails):
 
     def updated(self, successes: Numbers, trials: Numbers) -> BetaLaw:
         return BetaLaw(self.a + successes, self.b + (trials - successes))
+
+    def log_evidence(self, successes: Numbers, trials: Numbers) -> Numbers:
+        """The beta-binomial's log mass; for fractional counts, without its coefficient."""
+        a, b = self.a, self.b
+        if COUNT.holds(successes) and COUNT.holds(trials):
+            return densities.beta_binomial(successes, trials, a, b)
+        own = log_rising_factorial(a, successes) + log_rising_factorial(b, trials - successes)
+        return own - log_rising_factorial(a + b, trials)
 
     def mode(self) -> Numbers:
         rise, fall = np.maximum(self.a - 1, 0.0), np.maximum(self.b - 1, 0.0)
@@ -141,7 +130,7 @@ class BetaLaw(CompiledTails):
         gaps = (mean - sample.values) / (1 - mean)
         logs = np.where(gaps > -0.5, np.log1p(gaps.clip(-0.5)), np.log(rest.values / (1 - mean)))
         rest_spread = sample.total(gaps - logs) / sample.size
-        at_mean = kernel(self.log_density, mean, a, b)
+        at_mean = kernel(densities.beta, mean, a, b)
         return [Summand(at_mean - (a - 1) * spread - (b - 1) * rest_spread, sample.size)]
 
 
@@ -154,11 +143,17 @@ class Beta(ConjugatePrior, Elicited):
     0.25
     """
 
-    through, domain = beta_through, OPEN_PROBABILITY
+    form, domain = form_of(BetaLaw, a=POSITIVE, b=POSITIVE), OPEN_PROBABILITY
     marginal_likelihood = "po.BetaBinomial(trials, a, b), data=successes"
 
     def __init__(self, a: Numeric, b: Numeric) -> None:
-        super().__init__(form_of(BetaLaw, a=POSITIVE, b=POSITIVE), a, b)
+        super().__init__(self.form, a, b)
+
+    @staticmethod
+    def through(lower: Quantile, upper: Quantile) -> dict[str, Numbers]:
+        top = special.logit(upper[1])
+        a = quantiles.beta_first_shape(top - special.logit(lower[1]), lower[0], upper[0], top)
+        return {"a": a, "b": quantiles.beta_second_shape(a, upper[0], top)}
 
     def update(self, *, successes: Numeric, trials: Numeric) -> Beta:
         """The posterior of a probability after this many `successes` in this many `trials`.
@@ -173,9 +168,3 @@ class Beta(ConjugatePrior, Elicited):
         """
         read = partial(successes_and_trials, counts=MEAN_COUNT)
         return self._update(read, successes=successes, trials=trials)
-
-    def posterior(self, successes: Numbers, trials: Numbers) -> Beta:
-        return Beta(*BetaLaw(*self.arguments).updated(successes, trials).parameters)
-
-    def log_evidence(self, successes: Numbers, trials: Numbers) -> Numbers:
-        return log_beta_evidence(successes, trials, *self.arguments)

@@ -1,29 +1,26 @@
 """The binomial, Bernoulli and beta-binomial distributions."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from .._inputs import COUNT, LARGEST, OPEN_PROBABILITY, POSITIVE, PROBABILITY, shape_of
-from .._kernels.distributions import densities, likelihoods
-from .._kernels.random import samplers
+from .._kernels.distributions import densities, likelihoods, tables
 from .._kernels.special.functions import lgamma
-from .._typing import Array, Numbers, Numeric
+from .._typing import Array, Floats, Numbers, Numeric
+from ..graph.batches import flatten
 from ..graph.bijectors import every
 from ..graph.law import Law
-from ..graph.summand import Summand, kernel
+from ..graph.summand import Rows, Sample, Summand, kernel
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import Beta, BetaLaw
-from .counts import PLAIN_UP_TO, CountFamily, search_rows, tail_or_log
+from .counts import PLAIN_UP_TO, CountFamily
 from .form import form_of
 from .guards import logit_of
-from .sample import Rows, Sample
 
-MAX_SUMMED = 10**7  # tails are sums over every count
-SUMMED_AT_ONCE = 2**20
+MAX_SUMMED = 10**7  # a beta-binomial's tails are sums over every count
 
 
 class BetaBinomialLaw(CountFamily):
@@ -31,53 +28,34 @@ class BetaBinomialLaw(CountFamily):
     a: Numbers
     b: Numbers
 
-    sampler = samplers.beta_binomial
-    log_density = densities.beta_binomial
+    name = "beta_binomial"
 
     def support(self) -> tuple[Numbers, Numbers]:
         return 0.0, self.n
 
-    @cached_property
-    def _tables(self) -> dict[bool, tuple[Array, Array]]:
-        return {}
+    def kernels(self) -> None:  # type: ignore[override]
+        """Its tails come from a table for each entry, which no ufunc could keep."""
 
-    def _tails(self, log: bool) -> tuple[Array, Array]:
-        """Both tails of each entry (a row) at every count (a column), or their logs."""
-        if log not in self._tables:
-            columns = (np.broadcast_to(each, self.shape).reshape(-1, 1) for each in self.parameters)
-            masses = self.log_density(np.arange(np.max(self.n, initial=0) + 2), *columns)
-            add, divide = (np.logaddexp, np.subtract) if log else (np.add, np.divide)
-            masses = masses if log else np.exp(masses)
-            lower = add.accumulate(masses[:, :-1], axis=1)
-            upper = add.accumulate(masses[:, :0:-1], axis=1)[:, ::-1]
-            total = add(lower, upper)  # all the mass but for rounding, which this takes out
-            self._tables[log] = divide(lower, total), divide(upper, total)
-        return self._tables[log]
-
-    def _look_up(
-        self, find: Callable[[Array, Array, Array], Array], at: Numbers, upper: bool, log: bool
-    ) -> Numbers:
-        """`find(table of tails, rows in it, at)`, for as many entries at a time as fit."""
-        longest, entries = np.max(self.n, initial=0), math.prod(self.shape)
-        if longest > MAX_SUMMED:
+    def _look_up(self, at: Numbers, upper: bool, is_log: bool, inverse: bool) -> Floats:
+        if np.max(self.n, initial=0) > MAX_SUMMED:
             raise ValueError(f"a beta-binomial's tails are summed only up to n = {MAX_SUMMED:,}")
-        rows = np.arange(entries).reshape(self.shape)
-        stride = max(1, int(SUMMED_AT_ONCE // (longest + 1)))
-        if entries <= stride:
-            return find(self._tails(log)[upper], rows, np.asarray(at))
-        rows, at = np.broadcast_arrays(rows, at)
-        result = np.empty(at.shape)
-        for first in range(0, entries, stride):
-            last = min(first + stride, entries)
-            part = self.take(np.arange(first, last))
-            here = (first <= rows) & (rows < last)
-            result[here] = find(part._tails(log)[upper], rows[here] - first, at[here])
+        entries, at = np.broadcast_arrays(np.arange(math.prod(self.shape)).reshape(self.shape), at)
+        result, parameters = np.empty(at.shape), flatten(self.shape, *self.parameters)
+        if at.size:
+            rows = np.argsort(entries, None, "stable").reshape(parameters.shape[1], -1)
+            found = tables.beta_binomial(1.0 * at.take(rows), parameters, upper, is_log, inverse)
+            result.put(rows, found)
         return result
 
-    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
-        if any(isinstance(each, Variable) for each in (k, *self.parameters)):
-            return self._summed_tail(k, upper) if log else np.exp(self._summed_tail(k, upper))
-        return self._look_up(lambda tails, rows, k: tails[rows, k.astype(np.intp)], k, upper, log)
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        if self.is_numeric and not isinstance(x, Variable):
+            return self._look_up(x, upper, is_log=False, inverse=False)
+        return np.exp(self._summed_tail(x, upper))
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        if self.is_numeric and not isinstance(x, Variable):
+            return self._look_up(x, upper, is_log=True, inverse=False)
+        return self._summed_tail(x, upper)
 
     def _summed_tail(self, k: Numbers, upper: bool) -> Numbers:
         """The log tail as an expression: a log-sum-exp over a new first axis of counts."""
@@ -88,12 +66,11 @@ class BetaBinomialLaw(CountFamily):
         return largest + np.log(np.exp(logs - largest).sum(axis=0))
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        search = partial(search_rows, upper=upper)
-        return np.where(q == (not upper), self.n, self._look_up(search, q, upper, log=False))
+        return self._look_up(q, upper, is_log=False, inverse=True)
 
     @property
     def tail_cost(self) -> float:
-        return float(np.max(self.n, initial=0)) / 100  # one quick table serves a whole search
+        return float(np.max(self.n, initial=0)) / 100  # a term of a table is that much quicker
 
     def marginal(self, positions: Array | None) -> Law | None:
         return super().marginal(positions) if np.all(self.n <= MAX_SUMMED) else None
@@ -150,23 +127,16 @@ class BinomialLaw(CountFamily):
     n: Numbers
     p: Numbers
 
-    sampler = samplers.binomial
-    log_density = densities.binomial
+    name = "binomial"
 
     def support(self) -> tuple[Numbers, Numbers]:
         return 0.0, self.n
-
-    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
-        return tail_or_log(BetaLaw(k + 1, self.n - k), self.p, not upper, log)
 
     def mean(self) -> Numbers:
         return self.n * self.p
 
     def var(self) -> Numbers:
         return self.n * self.p * (1 - self.p)
-
-    def skew_scale(self) -> Numbers:
-        return 1 - 2 * self.p
 
     def mode(self) -> Numbers:
         return np.minimum(np.floor((self.n + 1) * self.p), self.n)
@@ -209,7 +179,7 @@ class BinomialLaw(CountFamily):
             ratio = kernel(likelihoods.binomial_logit_ratio, logit, successes, failures)
             return Summand(ratio, 1.0, maximum, concave_in=logit)
         offset = maximum - densities.binomial(fewer, total, share)
-        return Summand(kernel(self.log_density, successes, total, self.p), 1.0, offset)
+        return Summand(kernel(densities.binomial, successes, total, self.p), 1.0, offset)
 
 
 class Binomial(Distribution):

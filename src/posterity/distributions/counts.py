@@ -1,101 +1,172 @@
-"""What the families of counts share."""
+"""What the families of counts share, and the Poisson and negative binomial distributions."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._inputs import COUNT
-from .._typing import Array, Numbers
-from ..graph.law import normal_quantile
+from .._inputs import COUNT, MEAN_COUNT, OPEN_PROBABILITY, POSITIVE, first_entry, shape_of
+from .._kernels.distributions import densities, likelihoods
+from .._kernels.distributions.tables import search_rows
+from .._kernels.special.functions import lgamma, log
+from .._typing import Numbers, Numeric
+from ..graph import tails as algebra
+from ..graph.expressions import known_factor
+from ..graph.law import Law
+from ..graph.summand import Rows, Sample, Summand, argument_of, kernel
 from ..graph.variable import Variable
-from .family import ScalarFamily
+from .base import Distribution
+from .family import CompiledTails, TailsOf
+from .form import form_of
+from .gamma import Gamma, GammaLaw
+from .guards import log_of, split_known_factor, unguarded
 
 # With this many arguments, a table of the distinct ones can repay itself.
-TABULATE_FROM = 32
-TABULATE_MASSES_FROM = 2000  # these are compiled, so the table takes longer to repay
+TABULATE_FROM = 200
+TABULATE_MASSES_FROM = 2000  # these are quicker, so the table takes longer to repay
 PLAIN_UP_TO = 1000  # up to this count, the textbook log masses round by less than 1e-12
-SEARCH_COST = 4  # about how many tails the search for one quantile takes
+SEARCH_COST = 2  # about how many tails the search for one quantile takes
 
 
-class CountFamily(ScalarFamily):
-    discrete = closed_support = is_unimodal = True
+class CountFamily(CompiledTails):
+    """Many arguments of one law are looked up in a table of the counts that they span."""
+
+    discrete = closed_support = True
     bounds = (0.0, np.inf)
 
-    @abstractmethod
-    def interior_tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
-        """The tail, or its log, at whole numbers from 0 to just below the largest value."""
-
-    def skew_scale(self) -> Numbers:
-        """The third cumulant over the variance. It only improves the guess at a quantile."""
-        return 0.0
-
-    def _by_table(
-        self, function: Callable[[Numbers], Numbers], k: Numbers, least_size: int = TABULATE_FROM
-    ) -> Numbers:
-        """`function(k)`, computed once for each whole number where many of them repeat."""
+    def _by_table(self, function: Callable[[Numbers], Any], k: Numbers, least_size: int) -> Numbers:
         if self.shape or not isinstance(k, np.ndarray) or k.size < least_size or not COUNT.holds(k):
             return function(k)
         least, most = k.min(), k.max()
         if most - least > k.size / 2:
             return function(k)
-        table: Any = function(np.arange(least, most + 1))
-        places = (k - least).astype(np.intp)
+        table, places = function(np.arange(least, most + 1)), (k - least).astype(np.intp)
         return table.take(places) if isinstance(table, np.ndarray) else table[places]
 
     def logpdf(self, x: Numbers) -> Numbers:
         return self._by_table(super().logpdf, x, TABULATE_MASSES_FROM)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._by_table(lambda k: self._tail(k, upper, log=False), np.floor(x))
+        return self._by_table(partial(super().tail, upper=upper), np.floor(x), TABULATE_FROM)
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._by_table(lambda k: self._tail(k, upper, log=True), np.floor(x))
-
-    def _tail(self, k: Numbers, upper: bool, log: bool) -> Numbers:
-        inside: Any = (k >= 0) & (k < self.support()[1])
-        if not isinstance(inside, Variable) and inside.all():
-            return self.interior_tail(k, upper, log)
-        outside = 1.0 * ((k < 0) == upper)
-        interior = self.interior_tail(np.where(inside, k, 0.0), upper, log)
-        return np.where(inside, interior, np.log(outside) if log else outside)
-
-    def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
-        """Wilson and Hilferty's, for a shifted gamma with the same three moments."""
-        sd, z = self.std(), normal_quantile(q, upper)
-        skew = self.skew_scale() / (6 * sd)
-        z = z - skew
-        cubic = z * skew
-        return self.mean() - 0.5 + sd * z * (1 + cubic * (1 + cubic / 3))
+        return self._by_table(partial(super().log_tail, upper=upper), np.floor(x), TABULATE_FROM)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        if not self.shape and np.size(q) >= TABULATE_FROM:
-            # A table of the tails from well below the answers to well above them, if that is short.
-            ends = np.asarray(self.rough_quantile(np.array([np.min(q), np.max(q)]), upper))
-            margin = 2 + self.std()
-            first, last = max(ends.min() - margin, -1), ends.max() + margin
-            if 0 < last - first < SEARCH_COST * np.size(q):
-                counts = np.arange(math.floor(first), last, dtype=float)
-                tails = np.atleast_2d(self._tail(counts, upper, log=False))
-                places = search_rows(tails, 0, q, upper)
-                result, missed = counts[0] + places, (places == 0) | (places == len(counts))
-                if missed.any():
-                    result[missed] = super().quantile(np.asarray(q)[missed], upper)
-                return result
+        many = not self.shape and isinstance(q, np.ndarray) and q.size >= TABULATE_FROM
+        if many and OPEN_PROBABILITY.holds(q):
+            first, last = np.sort(super().quantile(np.array([np.min(q), np.max(q)]), upper))
+            if last - first < SEARCH_COST * np.size(q):
+                tails = np.asarray(super().tail(np.arange(first, last), upper))
+                return first + search_rows(tails, q, upper)
         return super().quantile(q, upper)
 
 
-def search_rows(tails: Array, rows: Array | int, q: Numbers, upper: bool) -> Array:
-    """The first column in each of these rows of a table of tails that reaches its level q."""
-    sign = -1 if upper else 1
-    if len(tails) == 1:
-        return np.searchsorted(sign * tails[0], -q if upper else q) + rows
-    # Complex numbers sort by their real parts first, so one search serves every row.
-    keys = np.arange(len(tails))[:, np.newaxis] + sign * 1j * tails
-    return np.searchsorted(keys.ravel(), rows + sign * 1j * q) - rows * tails.shape[1]
+class PoissonLaw(CountFamily):
+    rate: Numbers
+
+    name = "poisson"
+
+    def mean(self) -> Numbers:
+        return self.rate
+
+    var = mean
+
+    def mode(self) -> Numbers:
+        return np.floor(self.rate)
+
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
+        return algebra.like_size(False, of(self.rate))
+
+    def reduced(self, rows: Rows) -> list[Summand] | None:
+        exposure, rate = split_known_factor(self.rate)
+        if (unexposed := np.equal(exposure, 0)).any():
+            impossible = unexposed & (rows.data > 0) & (rows.chosen is None or rows.chosen)
+            if impossible.any():
+                entry = first_entry("data", rows.data, impossible)
+                raise ValueError(f"{entry} is impossible, as its Poisson rate is 0")
+        if not shape_of(rate):
+            return [_shared_rate(rows.flat(exposure), rate, rows.sample)]
+        log_rate = argument_of(np.exp, unguarded(rate))
+        return None if log_rate is None else [_regression(exposure, log_rate, rows)]
 
 
-def tail_or_log(law: ScalarFamily, x: Numbers, upper: bool, log: bool) -> Numbers:
-    return law.log_tail(x, upper) if log else law.tail(x, upper)
+def _regression(exposure: Numbers, log_rate: Variable, rows: Rows) -> Summand:
+    """In the scale of the link, so that no rate underflows."""
+    events = rows.data
+    if np.any(exposure != 1):
+        log_rate = kernel(np.add, log_rate, log(exposure))
+    if events.max() <= PLAIN_UP_TO:
+        function, constants = likelihoods.poisson_log, -lgamma(events + 1)
+    else:
+        function, constants = likelihoods.poisson_log_ratio, densities.poisson(events, events)
+    return rows.summand(kernel(function, log_rate, events), constants, concave_in=log_rate)
+
+
+def _shared_rate(exposure: Numbers, rate: Variable, sample: Sample) -> Summand:
+    """The likelihood ratio of the total count, plus the maximum of the log likelihood."""
+    if isinstance(exposure, float):
+        sample = sample.distinct(whole=True)
+    events, total = sample.total(sample.values), sample.total(exposure)
+    maximum = sample.total(densities.poisson(sample.values, events * (exposure / (total or 1.0))))
+    if events and total < 1:  # the product could underflow
+        log_mean = kernel(np.add, log_of(rate), math.log(total))
+        return Summand(kernel(likelihoods.poisson_log_ratio, log_mean, events), 1.0, maximum)
+    expression = kernel(densities.poisson, events, kernel(np.multiply, total, rate))
+    return Summand(expression, 1.0, maximum - densities.poisson(events, events))
+
+
+class Poisson(Distribution):
+    """The Poisson distribution with mean `rate`.
+
+    Examples
+    --------
+    >>> round(Poisson(2).pmf(0), 4)
+    0.1353
+    """
+
+    def __init__(self, rate: Numeric) -> None:
+        super().__init__(form_of(PoissonLaw, rate=MEAN_COUNT), rate)
+
+    def compound_law(self) -> Law | None:
+        exposure, rate = known_factor(self.arguments[0])
+        if isinstance(rate, Gamma) and isinstance(rate.law, GammaLaw):
+            return NegativeBinomialLaw(exposure * rate.law.mean(), rate.law.a)
+        return None
+
+
+class NegativeBinomialLaw(CountFamily):
+    mu: Numbers
+    r: Numbers
+
+    name = "negative_binomial"
+
+    def mode(self) -> Numbers:
+        return np.floor(self.mu * np.maximum(self.r - 1, 0.0) / self.r)
+
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
+        rate = algebra.multiply(True, of(self.mu / self.r), algebra.standard_gamma(of(self.r)))
+        return algebra.like_size(False, rate)
+
+    def mean(self) -> Numbers:
+        return self.mu
+
+    def var(self) -> Numbers:
+        return self.mu * (1 + np.divide(self.mu, self.r))
+
+
+class NegativeBinomial(Distribution):
+    """A Poisson count whose rate is gamma with this `mean` and `shape`.
+
+    Its variance is mean + mean**2 / shape.
+
+    Examples
+    --------
+    >>> NegativeBinomial(mean=4, shape=2).var()
+    12.0
+    """
+
+    def __init__(self, *, mean: Numeric, shape: Numeric) -> None:
+        super().__init__(form_of(NegativeBinomialLaw, mean=MEAN_COUNT, shape=POSITIVE), mean, shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._inputs import (
     MEAN_COUNT,
     POSITIVE,
     PROBABILITY,
+    TINIEST,
     Domain,
     first_entry,
     numbers,
@@ -22,18 +23,18 @@ from .._kernels.distributions import densities, likelihoods
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import lgamma, log
-from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..graph.batches import first_axis_last
-from ..graph.law import Law
+from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
 from ..graph.summand import call, kernel
 from ..graph.tails import Tails
 from ..graph.variable import Expression, Variable
 from .base import Distribution
-from .beta import BetaLaw, log_beta_evidence
+from .beta import BetaLaw
 from .binomial import BinomialLaw
-from .family import Family, TailsOf, blocks_of
+from .family import Draw, Seed, TailsOf, VectorFamily
 from .form import Form, Parameter
-from .updates import ConjugatePrior
+from .priors import ConjugatePrior
 
 PLAIN_TOTAL = 100.0  # up to this sum of alpha, the textbook log density loses under 1e-13
 SUM_TOLERANCE = 1e-6  # lets in proportions that were held as float32
@@ -54,35 +55,44 @@ def checked_total(total: Expression) -> Any:
     return kernel(likelihoods.guard, total - NEAR_ONE.low, 0.0, 2 * SUM_TOLERANCE) + NEAR_ONE.low
 
 
-class DirichletLaw(Family):
+def blocks_of(draws: Array) -> list[Array]:
+    """Views of new `(entries, *batch)` draws as `(entries, n)`, to be changed within the cache."""
+    rows = draws if draws.ndim == 2 else draws.reshape(len(draws), -1)
+    if rows.size <= BLOCK_VALUES:
+        return [rows]
+    length = max(BLOCK_VALUES // len(rows), WIDE_BLOCK_DRAWS)
+    return [rows[:, start : start + length] for start in range(0, rows.shape[1], length)]
+
+
+def _entries_first(vectors: Floats, batch: Shape) -> Floats:
+    """Vectors that broadcast to `(entries, *batch)`, as loops along a short last axis are slow."""
+    padded = vectors[(np.newaxis,) * (len(batch) + 1 - vectors.ndim)]
+    return padded.transpose(len(batch), *range(len(batch)))
+
+
+class DirichletLaw(VectorFamily):
     alpha: Array
 
-    transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
     bounds = (0.0, 1.0)
 
-    def _gammas(
-        self, sampler: samplers.Sampler, rng: Key | Rng, batch: Shape, workers: int | None
-    ) -> Array:
-        """With the entries on the first axis, since loops along a short last one are slow."""
-        alpha = self.alpha[(np.newaxis,) * (len(batch) + 1 - self.alpha.ndim)]
-        alpha = alpha.transpose(len(batch), *range(len(batch)))
-        return sampler.draw(rng, (len(alpha), *batch), (alpha, 1.0), workers)
-
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
         if self.alpha.min(initial=1.0) < 0.1:  # at 0.1, one gamma draw in 1e30 underflows
-            return np.exp(self.draw_transformed(np.log, rng, batch, workers))
-        gammas = self._gammas(samplers.gamma, rng, batch, workers)
+            return np.exp(self._draw_logs(rng, batch, workers))
+        alpha = _entries_first(self.alpha, batch)
+        gammas = samplers.gamma.draw(rng, (len(alpha), *batch), (alpha, 1.0), workers)
         for block in blocks_of(gammas):
             block /= np.add.reduce(block)
         return first_axis_last(gammas)
 
-    def draw_transformed(
-        self, function: object, key: Key | Rng, batch: Shape, workers: int | None
-    ) -> Array:
-        logs = self._gammas(samplers.log_gamma, key, batch, workers)
+    def _draw_logs(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
+        alpha = _entries_first(self.alpha, batch)
+        logs = samplers.log_gamma.draw(rng, (len(alpha), *batch), (alpha, 1.0), workers)
         logs -= logs.max(axis=0)
         logs -= np.log(np.exp(logs).sum(axis=0))
         return first_axis_last(logs)
+
+    def draw_of(self, function: object) -> Draw | None:
+        return self._draw_logs if function is np.log else None
 
     def impossible(self, data: Floats) -> tuple[Array, str]:
         unbalanced = NEAR_ONE.excludes(data.sum(axis=-1, keepdims=True))
@@ -95,26 +105,21 @@ class DirichletLaw(Family):
             if FINITE.holds(result) and NEAR_ONE.holds(x @ np.ones(x.shape[-1])):
                 return result + (lgamma(self.alpha.sum()) - lgamma(self.alpha).sum())
         # Independent gammas, given that their sum is 1. At this rate no term is large.
-        total = self.alpha.sum(axis=-1)
-        result, sums = -densities.gamma(1.0, total, total), 0.0
-        for entry in range(self.alpha.shape[-1]):
-            result = result + densities.gamma(x[..., entry], self.alpha[..., entry], total)
-            sums = sums + x[..., entry]
+        x, total = np.asfortranarray(x) if numeric else x, self.alpha.sum(axis=-1)
+        sums, each = x.sum(axis=-1), densities.gamma(x, self.alpha, total[..., np.newaxis])
+        result = each.sum(axis=-1) - densities.gamma(1.0, total, total)
         result = result + total * (sums - 1)  # undoes the rounding of the sum
         if not numeric:
             return np.where(abs(sums - 1) > SUM_TOLERANCE, -np.inf, result)
         return np.where(NEAR_ONE.excludes(sums) | np.isnan(result), -np.inf, result)
 
     @cached_property
-    def _entries(self) -> BetaLaw:
+    def entries(self) -> BetaLaw:
         # Summed from both sides, since total - alpha would lose the small entries.
         others = np.zeros_like(self.alpha)
         others[..., 1:] += np.cumsum(self.alpha[..., :-1], axis=-1)
         others[..., -2::-1] += np.cumsum(self.alpha[..., :0:-1], axis=-1)
         return BetaLaw(self.alpha, others)
-
-    def marginal(self, positions: Array | None) -> Law | None:
-        return self._entries.marginal(positions)
 
     def mode(self) -> Numbers:
         excess = np.where(self.alpha >= 1, self.alpha - 1, np.nan)
@@ -123,11 +128,16 @@ class DirichletLaw(Family):
     def tail_classes(self, of: TailsOf) -> Tails:
         return BetaLaw(self.alpha, 1.0).tail_classes(of)
 
-    def mean(self) -> Numbers:
-        return self._entries.mean()
+    def updated(self, counts: Floats) -> DirichletLaw:
+        return DirichletLaw(self.alpha + counts)
 
-    def var(self) -> Numbers:
-        return self._entries.var()
+    def log_evidence(self, counts: Floats) -> Numbers:
+        """Each count is beta-binomial, given those before it."""
+        alpha_from, counts_from = (
+            np.cumsum(x[..., ::-1], -1)[..., ::-1] for x in (self.alpha, counts)
+        )
+        shares = BetaLaw(self.alpha[..., :-1], alpha_from[..., 1:])
+        return np.sum(shares.log_evidence(counts[..., :-1], counts_from[..., :-1]), axis=-1)
 
 
 def _categories(*parameters: Array) -> Shape:
@@ -143,12 +153,12 @@ class Dirichlet(ConjugatePrior):
     [0.25, 0.25, 0.5]
     """
 
+    form = Form(DirichletLaw, (Parameter("alpha", POSITIVE, rank=1),), event_shape=_categories)
     constraint = "simplex"
     marginal_likelihood = "po.Multinomial(n, p), data=counts"
 
     def __init__(self, alpha: Numeric) -> None:
-        own = (Parameter("alpha", POSITIVE, rank=1),)
-        super().__init__(Form(DirichletLaw, own, event_shape=_categories), alpha)
+        super().__init__(self.form, alpha)
         if self.shape[-1] < 2:
             raise ValueError("alpha needs at least two categories on its last axis")
 
@@ -168,43 +178,35 @@ class Dirichlet(ConjugatePrior):
             raise ValueError(f"counts must have {self.event_shape[0]} categories on its last axis")
         return (counts,)
 
-    def posterior(self, counts: Numbers) -> Dirichlet:
-        return Dirichlet(self.arguments[0] + counts)
 
-    def log_evidence(self, counts: Floats) -> Numbers:
-        """Each count is beta-binomial, given those before it."""
-        (alpha,) = self.arguments
-        alpha_from, counts_from = (np.cumsum(x[..., ::-1], -1)[..., ::-1] for x in (alpha, counts))
-        logs = log_beta_evidence(
-            counts[..., :-1], counts_from[..., :-1], alpha[..., :-1], alpha_from[..., 1:]
-        )
-        return np.sum(logs, axis=-1)
+def _split(n: Array, p: Floats, key: Key, workers: int | None) -> Array:
+    """Multinomial counts, on the first axis. Categories merge in pairs, which binomials split."""
+    if not (pairs := len(p) // 2):
+        return n[np.newaxis]
+    merged = np.concatenate([p[:pairs] + p[-pairs:], p[pairs:-pairs]])
+    counts = _split(n, merged, key.child(0), workers)
+    parameters = counts[:pairs].astype(float), p[-pairs:] / np.maximum(merged[:pairs], TINIEST)
+    later = samplers.binomial.draw(key.child(1), counts[:pairs].shape, parameters, workers)
+    return np.concatenate([counts[:pairs] - later, counts[pairs:], later])
 
 
-class MultinomialLaw(Family):
+class MultinomialLaw(VectorFamily):
     n: Numbers
     p: Floats
 
     discrete = closed_support = True
 
     @property
-    def _entries(self) -> BinomialLaw:
+    def entries(self) -> BinomialLaw:
         n = self.n if isinstance(self.n, float) else self.n[..., np.newaxis]
         return BinomialLaw(n, self.p / checked_total(self.p.sum(axis=-1)[..., np.newaxis]))
 
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        """Each count is binomial, given those before it."""
-        key, left, counts = key_from(rng), np.broadcast_to(self.n, batch).astype(np.int64), []
-        rests = np.cumsum(self.p[..., ::-1], axis=-1)[..., ::-1]
-        shares = self.p / np.where(rests > 0, rests, 1.0)
-        for place in range(self.p.shape[-1]):
-            parameters = np.asarray(left, float), shares[..., place]
-            counts.append(samplers.binomial.draw(key.child(place), batch, parameters, workers))
-            left = left - counts[-1]
-        return np.stack(counts, axis=-1)
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
+        n = np.broadcast_to(self.n, batch).astype(np.int64)
+        return first_axis_last(_split(n, _entries_first(self.p, batch), key_from(rng), workers))
 
     def support(self) -> tuple[Numbers, Numbers]:
-        return self._entries.support()
+        return self.entries.support()
 
     def impossible(self, data: Floats) -> tuple[Array, str]:
         wrong = np.floor(data) != data
@@ -214,18 +216,9 @@ class MultinomialLaw(Family):
 
     def logpdf(self, x: Any) -> Numbers:
         """Independent Poisson counts, given their total. At these rates no term is large."""
-        each = call(densities.poisson, x, self._entries.mean()).sum(axis=-1)
+        each = call(densities.poisson, x, self.entries.mean()).sum(axis=-1)
         inside = each - call(densities.poisson, self.n, self.n)
         return np.where(x.sum(axis=-1) == self.n, inside, -np.inf)
-
-    def marginal(self, positions: Array | None) -> Law | None:
-        return self._entries.marginal(positions)
-
-    def mean(self) -> Numbers:
-        return self._entries.mean()
-
-    def var(self) -> Numbers:
-        return self._entries.var()
 
     def mode(self) -> Numbers:
         """D'Hondt's method: from the means rounded down, adds the counts that gain the most."""

@@ -20,17 +20,23 @@ from .._inputs import (
     observations,
     shape_of,
 )
+from .._kernels.distributions.tables import search_rows
+from .._kernels.random import samplers
 from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..graph.arrays import Indexed
 from ..graph.variable import Kind, Variable
 from .base import Distribution
-from .counts import search_rows
 from .dirichlet import check_total, checked_total
-from .family import ScalarFamily
+from .family import ScalarFamily, Seed
 from .form import Form, Parameter, checked
 
 WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "whole", whole=True)
+
+
+def _cumulative(shares: Floats) -> Floats:
+    sums = np.cumsum(shares, axis=-1)
+    return sums / sums[..., -1:]  # dividing last keeps ties among whole weights exact
 
 
 class DiscreteLaw(ScalarFamily):
@@ -49,28 +55,27 @@ class DiscreteLaw(ScalarFamily):
     def shape(self) -> Shape:  # type: ignore[override]
         return shape_of(self.shares)[:-1]
 
-    @cached_property
-    def _rows(self) -> Array:
-        return np.arange(math.prod(self.shape)).reshape(self.shape)
-
     def take(self, positions: Array) -> DiscreteLaw:
         table = self.shares.reshape(-1, len(self.values))
         return DiscreteLaw(self.values, table[positions])
 
     def _pick(self, table: Floats, columns: Array) -> Numbers:
         """From each entry's row of a table that is like the shares."""
-        positions = np.asarray(self._rows * len(self.values) + columns)
+        rows = np.arange(math.prod(self.shape)).reshape(self.shape)
+        positions = np.asarray(rows * len(self.values) + columns)
         return Indexed(table, positions) if isinstance(table, Variable) else table.take(positions)
 
     @cached_property
     def _masses(self) -> Floats:
         return self.shares / self.shares.sum(axis=-1)[..., np.newaxis]
 
-    def _cumulative(self, upper: bool) -> Floats:
-        """P(X >= value) or P(X <= value). Dividing last keeps ties among whole weights exact."""
-        order = slice(None, None, -1 if upper else 1)
-        sums = np.cumsum(self.shares[..., order], axis=-1)
-        return (sums / sums[..., -1:])[..., order]
+    @cached_property
+    def _at_most(self) -> Floats:
+        return _cumulative(self.shares)
+
+    @cached_property
+    def _at_least(self) -> Floats:
+        return _cumulative(self.shares[..., ::-1])[..., ::-1]
 
     def support(self) -> tuple[Numbers, Numbers]:
         return float(self.values[0]), float(self.values[-1])
@@ -93,13 +98,12 @@ class DiscreteLaw(ScalarFamily):
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         columns = np.searchsorted(self.values, x, side="right") - (not upper)
         within = np.clip(columns, 0, len(self.values) - 1)
-        return self._pick(self._cumulative(upper), within) * (columns == within)
+        return self._pick(self._at_least if upper else self._at_most, within) * (columns == within)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        tails = self._cumulative(upper).reshape(-1, len(self.values))
-        # The last value reaches every level.
-        columns = search_rows(tails[:, 1:] if upper else tails[:, :-1], self._rows, q, upper)
-        return self.values[columns]
+        # The last value reaches every level, so it is left out of the search.
+        tails = self._at_least[..., 1:] if upper else self._at_most[..., :-1]
+        return self.values.take(search_rows(tails, q, upper))
 
     def _average(self, values: Floats) -> Floats:
         return np.where(self.shares > 0, self._masses * values, 0.0).sum(axis=-1)
@@ -200,6 +204,11 @@ class OrderedLogisticLaw(DiscreteLaw):
     def shares(self) -> Floats:  # type: ignore[override]
         masses = [np.exp(self.logpdf(k)) for k in self.values]
         return np.stack(masses, axis=-1)
+
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
+        """The number of cutpoints below a logistic variable."""
+        latent = self.location + samplers.logit_beta.draw(rng, batch, (1.0, 1.0), workers)
+        return search_rows(self.cutpoints, latent, False)
 
     def logpdf(self, x: Any) -> Numbers:
         """Uses expit(a) - expit(b) = expit(a) expit(-b) (1 - exp(b - a)), which cannot cancel."""

@@ -1,54 +1,63 @@
 """The Weibull, generalized extreme value and Pareto distributions: maps of an exponential one."""
 
 import math
-from functools import reduce
-from typing import ClassVar
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import special
 
 from .._inputs import FINITE, POSITIVE
-from .._kernels.distributions import densities, likelihoods
-from .._kernels.random import samplers
+from .._kernels.distributions import likelihoods
 from .._kernels.special.functions import lgamma
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve, every
 from ..graph.law import Law
-from ..graph.summand import Summand, call, kernel
+from ..graph.summand import Sample, Summand, call, kernel
 from .base import Distribution
-from .family import HazardFamily, ScalarFamily, TailsOf
+from .family import ScalarFamily, TailsOf, Transformed
 from .form import form_of
 from .gamma import ExponentialLaw, LogGamma
 from .guards import has_log_link, log_of, log_quotient
-from .sample import Sample
 
 SERIES_BELOW = 0.05  # powers of an exponential variable below this have moments from a series
 ORDERS = np.arange(2.0, 20.0)  # of its terms
 CONDENSE_FROM = 64  # fewer units are quicker one by one
 LOG_LARGEST = 709.0
+GUMBEL_BELOW = 1e-4  # log1p(y) / y then comes from its series, whose slope in y does not cancel
 
 
-class WeibullLaw(HazardFamily):
+class LogExponential(LogGamma):
+    """The log of a standard exponential variable, which is the log of a cumulative hazard."""
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        return -np.exp(x) if upper else likelihoods.log_hazard_cdf(x)
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return np.exp(-np.exp(x)) if upper else -np.expm1(-np.exp(x))
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return np.log(0.0 - (np.log(q) if upper else np.log1p(-q)))
+
+
+class WeibullLaw(Transformed, ScalarFamily):
     power: Numbers
     scale: Numbers
 
-    sampler = samplers.weibull
-    log_density = densities.weibull
-    transformed_samplers: ClassVar = {np.log: samplers.log_weibull}
-    bounds = (0.0, np.inf)
+    name, bounds, base = "weibull", (0.0, np.inf), LogExponential(1.0)
+    is_unimodal = True
 
     def logpdf(self, x: Numbers) -> Numbers:
         if has_log_link(x, self.scale):
-            of_log_hazard = kernel(likelihoods.poisson_log, self.log_hazard(x), 1.0)
+            of_log_hazard = kernel(likelihoods.poisson_log, self.backward(x), 1.0)
             return of_log_hazard + (log_of(self.power) - np.log(x))
         return super().logpdf(x)
 
-    def log_hazard(self, x: Numbers) -> Numbers:
+    def backward(self, x: Numbers) -> Numbers:
         return self.power * log_quotient(np.maximum(x, 0.0), self.scale)
 
-    def at_hazard(self, hazard: Numbers) -> Numbers:
-        root = hazard ** np.divide(0.5, self.power)  # its square alone could leave the doubles
+    def forward(self, log_hazard: Numbers) -> Numbers:
+        root = np.exp(log_hazard / (2 * self.power))  # its square alone could leave the doubles
         return self.scale * root * root
 
     def mean(self) -> Numbers:
@@ -58,7 +67,7 @@ class WeibullLaw(HazardFamily):
         return self.mean() * _variation(np.divide(1, self.power)) / self.power
 
     def mode(self) -> Numbers:
-        return self.at_hazard(np.maximum(1 - 1 / self.power, 0.0))
+        return self.forward(np.log1p(-np.minimum(1 / self.power, 1.0)))
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
         standard = algebra.power(True, algebra.standard_gamma(of(1.0)), of(1 / self.power))
@@ -131,24 +140,21 @@ class Weibull(Distribution):
         super().__init__(form_of(WeibullLaw, shape=POSITIVE, scale=POSITIVE), shape, scale)
 
 
-GUMBEL_BELOW = 1e-4  # log1p(y) / y then comes from its series, whose slope in y does not cancel
-
-
-class GEVLaw(ScalarFamily):
+class GEVLaw(Transformed, ScalarFamily):
     """-log cdf(X) is a standard exponential variable E, so X = loc + scale (E**-xi - 1) / xi."""
 
     loc: Numbers
     scale: Numbers
     xi: Numbers
 
+    base, rises = LogExponential(1.0), False
     is_unimodal = True
 
     def support(self) -> tuple[Numbers, Numbers]:
         end = self.loc - self.scale / np.where(self.xi == 0, 1.0, self.xi)
         return np.where(self.xi > 0, end, -np.inf)[()], np.where(self.xi < 0, end, np.inf)[()]
 
-    def _log_exponential(self, x: Numbers) -> Numbers:
-        """log E"""
+    def backward(self, x: Numbers) -> Numbers:
         z = np.divide(x - self.loc, self.scale)
         y = call(likelihoods.clipped_product, z, self.xi)
         near, small = np.abs(y) < GUMBEL_BELOW, np.clip(y, -GUMBEL_BELOW, GUMBEL_BELOW)
@@ -156,33 +162,26 @@ class GEVLaw(ScalarFamily):
         plain = np.log1p(np.maximum(y, -1.0)) / np.where(near, 1.0, self.xi)
         return -np.where(near | (np.abs(z) == np.inf), series, plain)
 
-    def _at(self, log_exponential: Numbers) -> Numbers:
+    def forward(self, log_exponential: Numbers) -> Numbers:
         curved = np.expm1(-self.xi * log_exponential) / self.xi
         return self.loc + self.scale * np.where(self.xi == 0, -log_exponential, curved)
 
     def logpdf(self, x: Numbers) -> Numbers:
-        u = self._log_exponential(x)
+        u = self.backward(x)
         inside = call(likelihoods.poisson_log, u, 1.0) + self.xi * u - log_of(self.scale)
         return np.where(np.abs(u) == np.inf, -np.inf, inside)
-
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        u = self._log_exponential(x)
-        return likelihoods.log_hazard_cdf(u) if upper else -np.exp(u)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return self._at(np.log(0.0 - (np.log1p(-q) if upper else np.log(q))))
 
     def mean(self) -> Numbers:
         series = np.euler_gamma + self.xi * _zeta_series(self.xi)  # of lgamma(1 - xi) / xi
         ratio = np.where(np.abs(self.xi) < SERIES_BELOW, series, lgamma(1 - self.xi) / self.xi)
-        return np.where(self.xi < 1, self._at(-ratio), np.inf)
+        return np.where(self.xi < 1, self.forward(-ratio), np.inf)
 
     def std(self) -> Numbers:
         finite = self.scale * special.gamma(1 - self.xi) * _variation(-self.xi)
         return np.where(self.xi < 0.5, finite, np.inf)
 
     def mode(self) -> Numbers:
-        return self._at(np.log1p(np.maximum(self.xi, -1.0)))
+        return self.forward(np.log1p(np.maximum(self.xi, -1.0)))
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
         low, high = of(self.xi).range
@@ -218,26 +217,27 @@ class GEV(Distribution):
         )
 
 
-class ParetoLaw(HazardFamily):
+class ParetoLaw(Transformed, ScalarFamily):
     a: Numbers
     scale: Numbers
 
-    closed_support = True
+    closed_support = is_unimodal = True
+
+    @cached_property
+    def base(self) -> ExponentialLaw:  # type: ignore[override]
+        return ExponentialLaw(self.a)
 
     def support(self) -> tuple[Numbers, Numbers]:
         return self.scale, np.inf
 
-    def log_survival(self, x: Numbers) -> Numbers:
-        return -self.a * call(likelihoods.log_ratio, np.maximum(x, self.scale), self.scale)
+    def backward(self, x: Numbers) -> Numbers:
+        return call(likelihoods.log_ratio, np.maximum(x, self.scale), self.scale)
 
-    def log_hazard(self, x: Numbers) -> Numbers:
-        return np.log(-self.log_survival(x))
-
-    def at_hazard(self, hazard: Numbers) -> Numbers:
-        return self.scale * np.exp(hazard / self.a)
+    def forward(self, z: Numbers) -> Numbers:
+        return self.scale * np.exp(z)
 
     def logpdf(self, x: Numbers) -> Numbers:
-        inside = log_of(self.a) - np.log(np.abs(x)) + self.log_survival(x)
+        inside = log_of(self.a) - np.log(np.abs(x)) - self.a * self.backward(x)
         return np.where(x >= self.scale, inside, -np.inf)
 
     def mean(self) -> Numbers:
@@ -250,7 +250,7 @@ class ParetoLaw(HazardFamily):
         return self.scale
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
-        standard = algebra.exp(True, ExponentialLaw(self.a).tail_classes(of))
+        standard = algebra.exp(True, self.base.tail_classes(of))
         return algebra.multiply(True, of(self.scale), standard)
 
     def unconstrained(self) -> tuple[Law, Chain]:

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, Self, TypeAlias, dataclass_transform
 import numpy as np
 
 from .._inputs import shape_of
-from .._kernels.distributions import likelihoods
+from .._kernels.distributions import densities, quantiles, tails
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Rng, Shape
@@ -26,20 +26,21 @@ from ..graph.batches import take, take_law
 from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
 from ..graph.expressions import Constant
 from ..graph.law import Kernels, Law
-from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
-from ..graph.summand import Summand, call
-from ..graph.tails import UNKNOWN, Decay, Tails, like_size, power_law
+from ..graph.summand import Rows, Sample, Summand, call
+from ..graph.tails import Tails, like_size
 from ..graph.variable import Expression, Variable
 from .guards import log_overflow
-from .sample import Rows, Sample
-from .search import search_mode
 
-NEGLIGIBLE = 1e-15
 NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
 MOST_ATOMS = 10**7  # that are listed
+MODE_ROUNDS = 14  # of the search for a mode; each narrows its bracket eightfold
+ATOM_BONUS = 1e4  # added to a log probability, so that an atom outranks any density
 
 # The tail classes of a parameter, or of an expression in the parameters.
 TailsOf: TypeAlias = Callable[[Expression], Tails]
+Seed: TypeAlias = "Key | Rng"
+# Draws, from a seed, the shape of their batch and the most threads to use.
+Draw: TypeAlias = Callable[[Seed, Shape, int | None], Array]
 
 
 @dataclass_transform(eq_default=False)
@@ -52,8 +53,6 @@ class Family(ABC):
     is_log_concave = False  # whether it is so on the whole line
     has_kinks = False  # whether the density has any within the support
     resolves_bounds = False  # whether `log_prior` is right where x rounds onto a bound other than 0
-    # Samplers of a function of the variable that give the same draws without underflow.
-    transformed_samplers: ClassVar[dict[object, samplers.Sampler]] = {}
 
     def __init_subclass__(cls) -> None:
         if cls.__annotations__ and "__init__" not in vars(cls):
@@ -63,7 +62,7 @@ class Family(ABC):
         self.parameters: tuple[Numbers, ...] = tuple(vars(self).values())
 
     @abstractmethod
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array: ...
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array: ...
 
     @abstractmethod
     def logpdf(self, x: Numbers) -> Numbers: ...
@@ -109,10 +108,9 @@ class Family(ABC):
     def pdf(self, x: Numbers) -> Numbers:
         return np.exp(self.logpdf(x))
 
-    def draw_transformed(
-        self, function: object, key: Key, batch: Shape, workers: int | None
-    ) -> Array:
-        return self.transformed_samplers[function].draw(key, batch, self.parameters, workers)
+    def draw_of(self, function: object) -> Draw | None:
+        """What gives `function` of the same draws without underflow, if there is such a way."""
+        return None
 
     def tail_classes(self, of: TailsOf) -> Tails:
         """How quickly its tails fall, which tells which moments of an expression in it exist."""
@@ -148,11 +146,16 @@ class Family(ABC):
 
 
 class ScalarFamily(Family, Law):
-    """A family of single numbers. It needs `logpdf` or `log_density`, and `tail` or `log_tail`."""
+    """A family of single numbers. It needs `logpdf` or a `name`, and `tail` or `log_tail`."""
 
-    log_density: ClassVar[np.ufunc]  # of (x, *parameters)
-    sampler: ClassVar[samplers.Sampler | None] = None  # without one, draws invert the cdf
+    # That of its kernels: in `densities`, and if it has them, in `samplers` and `partials`.
+    name = ""
     ends_with_scale = False  # whether the last parameter is a scale, which a log link may overflow
+
+    @property
+    def sampler(self) -> samplers.Sampler | None:
+        """Without one, draws invert the cdf."""
+        return getattr(samplers, self.name, None)
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
@@ -163,22 +166,28 @@ class ScalarFamily(Family, Law):
         def entries(each: Numbers | Law) -> Numbers | Law:
             if isinstance(each, Law):
                 return take_law(each, self.shape, positions)
-            return take(each, self.shape, positions)
+            return each if isinstance(each, bool) else take(each, self.shape, positions)
 
         return type(self)(*map(entries, self.parameters))
 
     def marginal(self, positions: Array | None) -> Law | None:
         return self if positions is None else self.take(positions)
 
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        if self.sampler is not None:
-            return self.sampler.draw(rng, batch, self.parameters, workers)
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
+        if sampler := self.sampler:
+            return sampler.draw(rng, batch, self.parameters, workers)
         with np.errstate(all="ignore"):
             draws = self.quantile(samplers.uniform.draw(rng, batch, (0.0, 1.0), workers), False)
         return np.asarray(draws, np.int64 if self.discrete else float)
 
+    def draw_of(self, function: object) -> Draw | None:
+        sampler = getattr(samplers, f"log_{self.name}", None) if function is np.log else None
+        return sampler and (
+            lambda rng, batch, most: sampler.draw(rng, batch, self.parameters, most)
+        )
+
     def logpdf(self, x: Numbers) -> Numbers:
-        result = call(self.log_density, x, *self.parameters)
+        result = call(getattr(densities, self.name), x, *self.parameters)
         overflow = log_overflow(self.parameters[-1]) if self.ends_with_scale else None
         return result if overflow is None else result - overflow
 
@@ -213,100 +222,122 @@ class ScalarFamily(Family, Law):
         return Unconstrained(self, chain), chain
 
 
-class Unconstrained(Law):
-    """The law of u, where `law` is that of `chain(u)` and the chain increases."""
-
-    def __init__(self, law: ScalarFamily, chain: Chain) -> None:
-        self.law, self.chain, self.shape = law, chain, law.shape
-
-    def support(self) -> tuple[Numbers, Numbers]:
-        return -np.inf, np.inf
-
-    def logpdf(self, x: Numbers) -> Numbers:
-        value = bijectors.forward(self.chain, x)
-        result = self.law.logpdf(self._inside(value)) + bijectors.log_slope(self.chain, x)
-        return np.where(np.isfinite(value) & np.isfinite(x), result, -np.inf)
-
-    def _inside(self, value: Numbers) -> Numbers:
-        """A value that has rounded onto an end of the support moves to the double next to it."""
-        low, high = self.law.support()
-        return np.clip(value, np.nextafter(low, np.inf), np.nextafter(high, -np.inf))
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.law.tail(bijectors.forward(self.chain, x), upper)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        direct = bijectors.backward(self.chain, self.law.quantile(q, upper))
-        if every(np.isfinite(direct) | (q == 0) | (q >= 0.5)):
-            return direct
-        # The value has rounded onto an end, near which the probability is about linear in it.
-        near = bijectors.backward(self.chain, self._inside(self.law.quantile(NEAR_END, upper)))
-        beyond = np.maximum(np.log(np.divide(NEAR_END, q)), 0.0)
-        further = near + beyond if upper else near - beyond
-        return np.where(np.isfinite(direct) | (q >= 0.5), direct, further)
-
-    def take(self, positions: Array) -> Law:
-        return self.law.take(positions).unconstrained()[0]
-
-
 class CompiledTails(ScalarFamily):
-    """A family whose tails and quantiles are ufuncs too, as in the kernels of those names."""
+    """A family that has kernels of its `name` in `tails` and `quantiles` too."""
 
-    tail_kernel: ClassVar[np.ufunc]
-    quantile_kernel: ClassVar[np.ufunc]
     is_unimodal = True
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return call(self.tail_kernel, x, *self.parameters, 1.0 * upper, 0.0)
+        return call(getattr(tails, self.name), x, *self.parameters, 1.0 * upper, 0.0)
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return call(self.tail_kernel, x, *self.parameters, 1.0 * upper, 1.0)
+        return call(getattr(tails, self.name), x, *self.parameters, 1.0 * upper, 1.0)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return call(self.quantile_kernel, q, *self.parameters, 1.0 * upper)
+        return call(getattr(quantiles, self.name), q, *self.parameters, 1.0 * upper)
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         return self.quantile(q, upper)
 
     def kernels(self) -> Kernels:
-        return Kernels(self.log_density, self.tail_kernel, self.parameters)
+        return Kernels(getattr(densities, self.name), getattr(tails, self.name), self.parameters)
 
 
-class HazardFamily(ScalarFamily):
-    """A family whose tails follow from its cumulative hazard H, as P(X > x) = exp(-H(x))."""
+class Transformed(Law):
+    """Tails and quantiles of a monotone function, `forward`, of a variable whose law is `base`."""
 
-    is_unimodal = True
-
-    @abstractmethod
-    def log_hazard(self, x: Numbers) -> Numbers:
-        """log H(x)."""
+    base: Law
+    rises = True  # whether the function increases
 
     @abstractmethod
-    def at_hazard(self, hazard: Numbers) -> Numbers:
-        """The inverse of H."""
+    def forward(self, z: Numbers, /) -> Numbers: ...
 
-    def log_survival(self, x: Numbers) -> Numbers:
-        return -np.exp(self.log_hazard(x))
+    @abstractmethod
+    def backward(self, x: Numbers, /) -> Numbers:
+        """The inverse of `forward`. Beyond an end of the support, it stays beyond the base's."""
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return np.exp(self.log_survival(x)) if upper else -np.expm1(self.log_survival(x))
+        return self.base.tail(self.backward(x), upper == self.rises)
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.log_survival(x) if upper else likelihoods.log_hazard_cdf(self.log_hazard(x))
+        return self.base.log_tail(self.backward(x), upper == self.rises)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return self.at_hazard(0.0 - (np.log(q) if upper else np.log1p(-q)))
+        return self.forward(self.base.quantile(q, upper == self.rises))
 
 
-def decay_towards_zero(law: Law) -> Decay:
-    """The tail of 1 / |x| where x may take either sign. A NEGLIGIBLE chance of one is ignored."""
-    rarer = np.minimum(law.tail(0.0, False), law.tail(0.0, True))
-    if every((rarer > NEGLIGIBLE) & np.isfinite(law.logpdf(0.0))):
-        return power_law(1.0)
-    if every(rarer < NEGLIGIBLE):
-        nearest = min(np.abs(law.quantile(NEGLIGIBLE, side)).min() for side in (False, True))
-        return Decay(0, 0, float(1 / nearest), True)
-    return UNKNOWN
+class Unconstrained(Transformed):
+    """The law of u, where `base` is that of `chain(u)` and the chain increases."""
+
+    def __init__(self, base: Law, chain: Chain) -> None:
+        self.base, self.chain, self.shape = base, chain, base.shape
+
+    def forward(self, z: Numbers) -> Numbers:
+        return bijectors.backward(self.chain, z)
+
+    def backward(self, u: Numbers) -> Numbers:
+        return bijectors.forward(self.chain, u)
+
+    def support(self) -> tuple[Numbers, Numbers]:
+        return -np.inf, np.inf
+
+    def logpdf(self, x: Numbers) -> Numbers:
+        value = self.backward(x)
+        result = self.base.logpdf(self._inside(value)) + bijectors.log_slope(self.chain, x)
+        return np.where(np.isfinite(value) & np.isfinite(x), result, -np.inf)
+
+    def _inside(self, value: Numbers) -> Numbers:
+        """A value that has rounded onto an end of the support moves to the double next to it."""
+        low, high = self.base.support()
+        return np.clip(value, np.nextafter(low, np.inf), np.nextafter(high, -np.inf))
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        direct = super().quantile(q, upper)
+        if every(np.isfinite(direct) | (q == 0) | (q >= 0.5)):
+            return direct
+        # The value has rounded onto an end, near which the probability is about linear in it.
+        near = self.forward(self._inside(self.base.quantile(NEAR_END, upper)))
+        beyond = np.maximum(np.log(np.divide(NEAR_END, q)), 0.0)
+        further = near + beyond if upper else near - beyond
+        return np.where(np.isfinite(direct) | (q >= 0.5), direct, further)
+
+    def take(self, positions: Array) -> Law:
+        return self.base.take(positions).unconstrained()[0]
+
+
+class VectorFamily(Family):
+    """A family of vectors, whose `entries` have a known law."""
+
+    @property
+    @abstractmethod
+    def entries(self) -> ScalarFamily: ...
+
+    def marginal(self, positions: Array | None) -> Law | None:
+        return self.entries.marginal(positions)
+
+    def mean(self) -> Numbers:
+        return self.entries.mean()
+
+    def var(self) -> Numbers:
+        return self.entries.var()
+
+
+def search_mode(law: Any) -> Floats:
+    """The likeliest among quantiles of each component, refined between its neighbours."""
+    laws, first_axis = law.components or [law], (-1,) + (1,) * len(law.shape)
+    levels = np.linspace(0.0, 1.0, 1 + 2 * min(64, 1 + 512 // len(laws))).reshape(first_axis)
+    grids = [np.broadcast_to(x.quantile(levels, False), (len(levels), *law.shape)) for x in laws]
+    points, fractions = np.concatenate(grids), np.linspace(-1.0, 1.0, 17).reshape(first_axis)
+    for _ in range(MODE_ROUNDS):
+        logs = np.fmax(law.logpdf(points) + ATOM_BONUS * law.is_atom(points), -np.inf)
+        best = np.take_along_axis(points, logs.argmax(axis=0)[np.newaxis], axis=0)[0]
+        below, above = (
+            np.where(gap > 0, gap, np.inf).min(axis=0) for gap in (best - points, points - best)
+        )
+        reach = np.where(fractions < 0, below, above)
+        points = best + fractions * np.where(reach < np.inf, reach, 0.0)
+        points = np.rint(points) if law.discrete else points
+    return best
 
 
 def traced(formula: Callable[..., Expression], shape: Shape, *arguments: object) -> Variable | None:
@@ -314,17 +345,8 @@ def traced(formula: Callable[..., Expression], shape: Shape, *arguments: object)
     try:
         with np.errstate(all="ignore"):
             result = formula(*arguments)
-    except (TypeError, AttributeError):
+    except (TypeError, AttributeError, ValueError):  # the last is for a branch that gives NaN
         return None
     if not isinstance(result, Variable):
         return Constant(np.broadcast_to(result, shape).astype(float) if shape else float(result))
     return result if result.shape == shape else result + np.zeros(shape)
-
-
-def blocks_of(draws: Array) -> list[Array]:
-    """Views of new `(entries, *batch)` draws as `(entries, n)`, to be changed within the cache."""
-    rows = draws if draws.ndim == 2 else draws.reshape(len(draws), -1)
-    if rows.size <= BLOCK_VALUES:
-        return [rows]
-    length = max(BLOCK_VALUES // len(rows), WIDE_BLOCK_DRAWS)
-    return [rows[:, start : start + length] for start in range(0, rows.shape[1], length)]

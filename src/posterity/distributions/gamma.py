@@ -4,31 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
-from typing import ClassVar
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
 
 from .._inputs import COUNT, MEAN_COUNT, POSITIVE, Domain
-from .._kernels.distributions import densities, likelihoods, quantiles, tails
-from .._kernels.random import samplers
+from .._kernels.distributions import densities, likelihoods, quantiles
 from .._kernels.special.functions import log_rising_factorial
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import NEGATE, Affine, Chain, Curve, every
 from ..graph.law import Law
-from ..graph.summand import Summand, call, kernel
-from ..graph.tails import Tails
+from ..graph.summand import Sample, Summand, call, kernel
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import LogitBeta, log_gamma_ratio
-from .elicitation import Elicited, gamma_through
-from .family import CompiledTails, Family, HazardFamily, ScalarFamily, TailsOf
+from .family import CompiledTails, Family, ScalarFamily, TailsOf, Transformed
 from .form import Form, form_of
 from .guards import has_log_link, log_of
-from .sample import Sample
-from .updates import ConjugatePrior, events_and_exposure
+from .priors import ConjugatePrior, Elicited, Quantile, events_and_exposure
 
 VAGUE = 0.1  # below this shape a prior may have mass beyond the doubles
 
@@ -38,8 +33,8 @@ class LogGamma(CompiledTails):
 
     a: Numbers
 
-    log_density = densities.log_gamma
-    tail_kernel, quantile_kernel = tails.log_gamma, quantiles.log_gamma
+    name = "log_gamma"
+    sampler = None  # the kernel of that name takes a rate too
 
     def mean(self) -> Numbers:
         return special.digamma(self.a)
@@ -69,11 +64,7 @@ class GammaLaw(CompiledTails):
     a: Numbers
     rate: Numbers
 
-    sampler = samplers.gamma
-    log_density = densities.gamma
-    tail_kernel, quantile_kernel = tails.gamma, quantiles.gamma
-    transformed_samplers: ClassVar = {np.log: samplers.log_gamma}
-    bounds = (0.0, np.inf)
+    name, bounds = "gamma", (0.0, np.inf)
 
     def logpdf(self, x: Numbers) -> Numbers:
         if has_log_link(x, self.rate):
@@ -97,6 +88,13 @@ class GammaLaw(CompiledTails):
 
     def updated(self, events: Numbers, exposure: Numbers) -> GammaLaw:
         return GammaLaw(self.a + events, self.rate + exposure)
+
+    def log_evidence(self, events: Numbers, exposure: Numbers) -> Numbers:
+        a, rate = self.a, self.rate
+        if COUNT.holds(events):
+            return densities.negative_binomial(events, exposure * a / rate, a)
+        own = log_rising_factorial(a, events) - events * np.log(rate + exposure)
+        return own - a * np.log1p(exposure / rate)
 
     def mode(self) -> Numbers:
         return np.maximum(self.a - 1, 0.0) / self.rate
@@ -151,7 +149,7 @@ class Gamma(ConjugatePrior, Elicited):
     3.0
     """
 
-    through, domain = gamma_through, POSITIVE
+    form, domain = form_of(GammaLaw, shape=POSITIVE, rate=POSITIVE), POSITIVE
     marginal_likelihood = "po.NegativeBinomial(mean=exposure * a / rate, shape=a), data=events"
 
     def __init__(
@@ -159,6 +157,11 @@ class Gamma(ConjugatePrior, Elicited):
     ) -> None:
         form, last = _rate_or_scale(GammaLaw, bare, rate, scale, shape=POSITIVE)
         super().__init__(form, shape, last)
+
+    @staticmethod
+    def through(lower: Quantile, upper: Quantile) -> dict[str, Numbers]:
+        shape = quantiles.gamma_shape(np.log(upper[1]) - np.log(lower[1]), lower[0], upper[0])
+        return {"shape": shape, "rate": quantiles.gamma(upper[0], shape, upper[1], 0.0)}
 
     def update(self, *, events: Numeric, exposure: Numeric) -> Gamma:
         """The posterior of a Poisson rate after this many `events` in this much `exposure`.
@@ -174,39 +177,32 @@ class Gamma(ConjugatePrior, Elicited):
         read = partial(events_and_exposure, counts=MEAN_COUNT)
         return self._update(read, events=events, exposure=exposure)
 
-    def posterior(self, events: Numbers, exposure: Numbers) -> Gamma:
-        law = GammaLaw(*self.family.parameters).updated(events, exposure)
-        return Gamma(law.a, rate=law.rate)
 
-    def log_evidence(self, events: Numbers, exposure: Numbers) -> Numbers:
-        a, rate = self.family.parameters
-        if COUNT.holds(events):
-            return densities.negative_binomial(events, exposure * a / rate, a)
-        own = log_rising_factorial(a, events) - events * np.log(rate + exposure)
-        return own - a * np.log1p(exposure / rate)
-
-
-class ExponentialLaw(HazardFamily):
+class ExponentialLaw(ScalarFamily):
     rate: Numbers
 
-    sampler = samplers.exponential
-    log_density = densities.exponential
-    bounds = (0.0, np.inf)
-    closed_support = True
+    name, bounds = "exponential", (0.0, np.inf)
+    closed_support = is_unimodal = True
 
     def logpdf(self, x: Numbers) -> Numbers:
         if has_log_link(x, self.rate):
             return GammaLaw(1.0, self.rate).logpdf(x)
         return super().logpdf(x)
 
-    def log_survival(self, x: Numbers) -> Numbers:
-        return call(np.multiply, np.maximum(x, 0.0), -self.rate)
-
-    def log_hazard(self, x: Numbers) -> Numbers:
+    def _log_hazard(self, x: Numbers) -> Numbers:
+        """The log of the cumulative hazard, which cannot underflow."""
         return call(np.add, np.log(np.maximum(x, 0.0)), log_of(self.rate))
 
-    def at_hazard(self, hazard: Numbers) -> Numbers:
-        return hazard / self.rate
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        if upper:
+            return call(np.multiply, np.maximum(x, 0.0), -self.rate)
+        return likelihoods.log_hazard_cdf(self._log_hazard(x))
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return np.exp(self.log_tail(x, True)) if upper else -np.expm1(self.log_tail(x, True))
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return (0.0 - (np.log(q) if upper else np.log1p(-q))) / self.rate
 
     def mean(self) -> Numbers:
         return np.divide(1, self.rate)
@@ -216,17 +212,17 @@ class ExponentialLaw(HazardFamily):
     def mode(self) -> Numbers:
         return 0.0
 
-    def tail_classes(self, of: TailsOf) -> Tails:
+    def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return GammaLaw(1.0, self.rate).tail_classes(of)
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return GammaLaw(1.0, self.rate).unconstrained()
 
     def pooled(self, sample: Sample) -> list[Summand]:
-        return [Summand(kernel(self.log_density, sample.mean, self.rate), sample.size)]
+        return [Summand(kernel(densities.exponential, sample.mean, self.rate), sample.size)]
 
     def pooled_survival(self, sample: Sample) -> list[Summand]:
-        return [Summand(kernel(np.exp, self.log_hazard(sample.mean)), -sample.size)]
+        return [Summand(kernel(np.exp, self._log_hazard(sample.mean)), -sample.size)]
 
 
 class Exponential(Distribution):
@@ -242,33 +238,20 @@ class Exponential(Distribution):
         super().__init__(*_rate_or_scale(ExponentialLaw, bare, rate, scale))
 
 
-def _reciprocal(x: Numbers) -> Numbers:
-    """inf for all that is not positive, -0.0 included."""
-    return 1 / np.abs(np.maximum(x, 0.0))
-
-
-class InverseGammaLaw(ScalarFamily):
+class InverseGammaLaw(Transformed, ScalarFamily):
     a: Numbers
     scale: Numbers
 
-    sampler = samplers.inverse_gamma
-    log_density = densities.inverse_gamma
-    transformed_samplers: ClassVar = {np.log: samplers.log_inverse_gamma}
-    bounds = (0.0, np.inf)
+    name, bounds = "inverse_gamma", (0.0, np.inf)
     is_unimodal = True
+    forward, rises = np.reciprocal, False
 
-    @property
-    def of_reciprocal(self) -> GammaLaw:
+    @cached_property
+    def base(self) -> GammaLaw:  # type: ignore[override]
         return GammaLaw(self.a, self.scale)
 
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.of_reciprocal.tail(_reciprocal(x), not upper)
-
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.of_reciprocal.log_tail(_reciprocal(x), not upper)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return np.reciprocal(self.of_reciprocal.quantile(q, not upper))
+    def backward(self, x: Numbers) -> Numbers:
+        return 1 / np.abs(np.maximum(x, 0.0))  # inf for all that is not positive, -0.0 included
 
     def mean(self) -> Numbers:
         return self.scale / np.maximum(self.a - 1, 0.0)
@@ -286,10 +269,10 @@ class InverseGammaLaw(ScalarFamily):
         return LogGamma(self.a), (NEGATE, Curve.EXP, Affine(self.scale))
 
     def log_prior(self, x: Numbers) -> Numbers:
-        return self.of_reciprocal.log_prior(x, power=-1)
+        return self.base.log_prior(x, power=-1)
 
     def pooled(self, sample: Sample) -> list[Summand]:
-        return self.of_reciprocal.pooled(Sample(1 / sample.values, sample.counts), power=-1)
+        return self.base.pooled(Sample(1 / sample.values, sample.counts), power=-1)
 
 
 class InverseGamma(Distribution):

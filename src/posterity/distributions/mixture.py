@@ -13,25 +13,23 @@ from scipy import special
 
 from .._inputs import ANY, PROBABILITY, numbers, scalar, shape_of
 from .._kernels.random import choice, samplers
-from .._kernels.random.stream import Key, key_from
+from .._kernels.random.stream import key_from
 from .._kernels.special.functions import log_add_exp
 from .._labels import common_labels
-from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError, brief, ignoring_underflow
 from ..graph import tails as algebra
 from ..graph.batches import take, take_law
 from ..graph.law import Law
 from ..graph.variable import Variable
-from .affine import as_distribution
 from .base import Distribution
-from .composite import Composite
+from .derived import Composite, as_distribution
 from .dirichlet import check_total, checked_total
 from .discrete import Discrete
-from .family import Family, TailsOf
+from .family import Family, Seed, TailsOf, search_mode
 from .form import Form, Parameter, checked
 from .guards import log_of
 from .scipy_family import from_scipy, is_scipy
-from .search import search_mode
 
 
 def _log_add(a: Numbers, b: Numbers) -> Numbers:
@@ -84,7 +82,7 @@ class MixtureFamily(Family):
             return None
         return list(np.array([each.parameters for each in self.components]).T.copy())
 
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
         key = key_from(rng)
         choosing = key.child(len(self.weights))
         if self._columns is not None:  # one draw each, however many components there are
@@ -144,6 +142,16 @@ class MixtureFamily(Family):
         mean = self.average([own for own, _ in moments])
         spread = self.average([variance + np.square(own - mean) for own, variance in moments])
         return np.where(np.isinf(mean), np.inf, spread)
+
+    @np.errstate(all="ignore")
+    def log_joint(self, **data: Numbers) -> Floats:
+        """The log probability of each conjugate component (on the last axis) and the data."""
+        pairs = zip(self.weights, self.components, strict=True)
+        logs = (np.log(weight) + each.log_evidence(**data) for weight, each in pairs)
+        return np.stack(np.broadcast_arrays(*logs), -1)
+
+    def log_evidence(self, **data: Numbers) -> Numbers:
+        return special.logsumexp(self.log_joint(**data), axis=-1)
 
     def marginal(self, positions: Array | None) -> Law | None:
         shape = np.shape(np.asarray(self.mean()))
@@ -287,7 +295,7 @@ class Mixture(Composite):
         [0.333, 0.667]
         """
         priors: list[Any] = self.parts
-        if self.law is None or not all(hasattr(prior, "update") for prior in priors):
+        if not isinstance(self.law, MixtureFamily) or not all(hasattr(x, "update") for x in priors):
             raise TypeError(
                 "Mixture.update needs conjugate components with numeric parameters and weights. "
                 "Otherwise fit a Model: po.Model({'theta': mixture, ...}, likelihood, data)"
@@ -295,17 +303,7 @@ class Mixture(Composite):
         if not self.entry_names:
             common_labels({**data, "the prior": self})
         posteriors = [prior.update(**data) for prior in priors]
-        logs = self._log_joint({name: numbers(name, value) for name, value in data.items()})
+        logs = self.law.log_joint(**{name: numbers(name, value) for name, value in data.items()})
         if not np.isfinite(logs.max(axis=-1)).all():
             raise ComputationError("the data are too improbable under every component")
         return Mixture(posteriors, special.softmax(logs, axis=-1))
-
-    def _log_joint(self, data: dict[str, Numbers]) -> Floats:
-        """The log probability of each component (on the last axis) and the data."""
-        priors, weights = self.parameters.values()
-        with np.errstate(all="ignore"):
-            evidence = np.broadcast_arrays(*(prior.log_evidence(**data) for prior in priors))
-            return np.log(weights) + np.stack(evidence, -1)
-
-    def log_evidence(self, **data: Numbers) -> Numbers:
-        return special.logsumexp(self._log_joint(data), axis=-1)

@@ -3,37 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from .._inputs import FINITE, POSITIVE, shape_of
 from .._kernels import BUILD
-from .._kernels.distributions import densities, likelihoods, quantiles, tails
-from .._kernels.random import samplers
+from .._kernels.distributions import densities, likelihoods
 from .._typing import Array, Numbers, Numeric, Rng, Size
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
-from ..graph.summand import Summand, kernel
+from ..graph.summand import Rows, Sample, Summand, kernel
 from ..graph.variable import Variable
-from .elicitation import Elicited, lognormal_through, normal_through
-from .family import CompiledTails, ScalarFamily, TailsOf
+from .family import CompiledTails, Draw, ScalarFamily, TailsOf, Transformed
 from .form import form_of
-from .sample import Rows, Sample, least_squares
-from .updates import ConjugatePrior, paired
+from .priors import ConjugatePrior, Elicited, Quantile, paired
+from .sample import least_squares
 
 
 class NormalLaw(CompiledTails):
     loc: Numbers
     sd: Numbers
 
-    sampler = samplers.normal
-    log_density = densities.normal
-    tail_kernel, quantile_kernel = tails.normal, quantiles.normal
-    is_log_concave = True
-    ends_with_scale = True
+    name = "normal"
+    is_log_concave = ends_with_scale = True
 
     if BUILD == "baseline":  # on two lanes, SciPy's functions are twice as quick as the kernel
 
@@ -46,6 +42,8 @@ class NormalLaw(CompiledTails):
     def mean(self) -> Numbers:
         return self.loc
 
+    mode = mean
+
     def std(self) -> Numbers:
         return self.sd
 
@@ -54,7 +52,8 @@ class NormalLaw(CompiledTails):
         loc = self.loc * (se / spread) ** 2 + estimate * (self.sd / spread) ** 2
         return NormalLaw(loc, np.minimum(self.sd, se) * (np.maximum(self.sd, se) / spread))
 
-    mode = mean
+    def log_evidence(self, estimate: Numbers, se: Numbers) -> Numbers:
+        return densities.normal(estimate, self.loc, np.hypot(self.sd, se))
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
         return algebra.location_scale(of(self.loc), of(self.sd), algebra.standard_normal())
@@ -104,11 +103,16 @@ class Normal(ConjugatePrior, Elicited):
     0.9772
     """
 
-    through, domain = normal_through, FINITE
+    form, domain = form_of(NormalLaw, mean=FINITE, sd=POSITIVE), FINITE
     marginal_likelihood = "po.Normal(mean, np.hypot(sd, se)), data=estimate"
 
     def __init__(self, mean: Numeric, sd: Numeric) -> None:
-        super().__init__(form_of(NormalLaw, mean=FINITE, sd=POSITIVE), mean, sd)
+        super().__init__(self.form, mean, sd)
+
+    @staticmethod
+    def through(lower: Quantile, upper: Quantile) -> dict[str, Numbers]:
+        sd = (upper[1] - lower[1]) / (special.ndtri(upper[0]) - special.ndtri(lower[0]))
+        return {"mean": lower[1] - sd * special.ndtri(lower[0]), "sd": sd}
 
     def update(self, *, estimate: Numeric, se: Numeric) -> Normal:
         """The posterior after a normal `estimate` with the known standard error `se`.
@@ -120,19 +124,10 @@ class Normal(ConjugatePrior, Elicited):
         """
         return self._update(_estimate_and_se, estimate=estimate, se=se)
 
-    def update_hierarchy(self, **data: Numbers) -> Normal:
+    def conjugate_law(self) -> Any:
         # Entries that share a mean would inform one another, which separate updates cannot do.
-        law = self.compound_law() if shape_of(self.arguments[0]) == self.shape else None
-        if isinstance(law, NormalLaw):
-            return Normal(law.loc, law.sd).posterior(**data)
-        return super().update_hierarchy(**data)
-
-    def posterior(self, estimate: Numbers, se: Numbers) -> Normal:
-        return Normal(*NormalLaw(*self.arguments).updated(estimate, se).parameters)
-
-    def log_evidence(self, estimate: Numbers, se: Numbers) -> Numbers:
-        mean, sd = self.arguments
-        return densities.normal(estimate, mean, np.hypot(sd, se))
+        separate = self.parents and shape_of(self.arguments[0]) == self.shape
+        return (separate and self.compound_law()) or super().conjugate_law()
 
     def sample(
         self, size: Size = (), *, rng: Rng = None, workers: int | None = None, method: str = "auto"
@@ -153,29 +148,23 @@ class Normal(ConjugatePrior, Elicited):
         return None
 
 
-class LogNormalLaw(ScalarFamily):
+class LogNormalLaw(Transformed, ScalarFamily):
     mean_log: Numbers
     sd_log: Numbers
 
-    sampler = samplers.lognormal
-    log_density = densities.lognormal
-    transformed_samplers: ClassVar = {np.log: samplers.normal}
-    bounds = (0.0, np.inf)
-    is_unimodal = True
-    ends_with_scale = True
+    name, bounds = "lognormal", (0.0, np.inf)
+    is_unimodal = ends_with_scale = True
+    forward = np.exp
 
-    @property
-    def of_log(self) -> NormalLaw:
+    @cached_property
+    def base(self) -> NormalLaw:  # type: ignore[override]
         return NormalLaw(self.mean_log, self.sd_log)
 
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.of_log.tail(np.log(np.maximum(x, 0.0)), upper)
+    def backward(self, x: Numbers) -> Numbers:
+        return np.log(np.maximum(x, 0.0))
 
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.of_log.log_tail(np.log(np.maximum(x, 0.0)), upper)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return np.exp(self.of_log.quantile(q, upper))
+    def draw_of(self, function: object) -> Draw | None:
+        return self.base.draw if function is np.log else None
 
     def mean(self) -> Numbers:
         return np.exp(self.mean_log + np.square(self.sd_log) / 2)
@@ -188,14 +177,14 @@ class LogNormalLaw(ScalarFamily):
         return np.exp(self.mean_log - np.square(self.sd_log))
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
-        return algebra.exp(True, self.of_log.tail_classes(of))
+        return algebra.exp(True, self.base.tail_classes(of))
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return STANDARD_NORMAL, (Affine(self.sd_log, self.mean_log), Curve.EXP)
 
     def pooled(self, sample: Sample) -> list[Summand]:
         logs = sample.logs()
-        return self.of_log.pooled(logs, offset=-logs.total(logs.values))
+        return self.base.pooled(logs, offset=-logs.total(logs.values))
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
         return super().reduced(rows) or least_squares(self.mean_log, self.sd_log, rows, True)
@@ -210,7 +199,12 @@ class LogNormal(Elicited):
     1.0
     """
 
-    through, domain = lognormal_through, POSITIVE
+    domain = POSITIVE
 
     def __init__(self, mean_log: Numeric, sd_log: Numeric) -> None:
         super().__init__(form_of(LogNormalLaw, mean_log=FINITE, sd_log=POSITIVE), mean_log, sd_log)
+
+    @staticmethod
+    def through(*quantiles: Quantile) -> dict[str, Numbers]:
+        of_log = Normal.through(*((p, np.log(x)) for p, x in quantiles))
+        return {f"{name}_log": value for name, value in of_log.items()}

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from .._inputs import MAX_COUNT
 from .._kernels.distributions import densities, likelihoods, partials, tails
 from .._kernels.special import functions
 from .._typing import Numbers
@@ -19,20 +20,12 @@ def _compiled(function: np.ufunc, partial: np.ufunc, *places: int) -> None:
     smooth(function, *(by(place) if place in places else zero for place in range(function.nin)))
 
 
-_compiled(densities.normal, partials.normal, 0, 1, 2)
-_compiled(densities.lognormal, partials.lognormal, 0, 1, 2)
-_compiled(densities.student_t, partials.student_t, 0, 1, 2, 3)
-_compiled(densities.weibull, partials.weibull, 0, 1, 2)
-_compiled(densities.gamma, partials.gamma, 0, 1, 2)
-_compiled(densities.inverse_gamma, partials.inverse_gamma, 0, 1, 2)
-_compiled(densities.log_gamma, partials.log_gamma, 0, 1)
-_compiled(densities.beta, partials.beta, 0, 1, 2)
-_compiled(densities.logit_beta, partials.logit_beta, 0, 1, 2)
-_compiled(densities.beta_at_logit, partials.beta_at_logit, 0, 1, 2)
-_compiled(densities.poisson, partials.poisson, 1)
-_compiled(densities.binomial, partials.binomial, 2)
-_compiled(densities.negative_binomial, partials.negative_binomial, 1, 2)
-_compiled(densities.beta_binomial, partials.beta_binomial, 2, 3)
+# A log density has the partials of its own name. This many of its first operands are counts.
+_COUNTS = {"poisson": 1, "binomial": 2, "negative_binomial": 1, "beta_binomial": 2}
+for _name, _density in vars(densities).items():
+    if isinstance(_density, np.ufunc) and hasattr(partials, _name):
+        _compiled(_density, getattr(partials, _name), *range(_COUNTS.get(_name, 0), _density.nin))
+
 smooth(densities.exponential, lambda y, x, rate: -rate, lambda y, x, rate: 1 / rate - x)
 define(
     Operation(
@@ -110,4 +103,33 @@ _tail(
     densities.logit_beta,
     lambda _, *rest: partials.logit_beta_tail(*rest, 1.0),
     lambda _, *rest: partials.logit_beta_tail(*rest, 2.0),
+)
+
+
+def _count_tail(tail: np.ufunc, log_slope: Function, *others: Function) -> None:
+    """Defines the tail of a count by the log of the rate at which its cdf falls with the mean.
+
+    That is a function of (k, *parameters). Any `others` are the partials in later parameters.
+    """
+
+    def by_mean(y: Numbers, x: Numbers, *rest: Numbers) -> Numbers:
+        return -partials.tail_slope(log_slope(np.floor(x), *rest[:-2]), y, *rest[-2:])
+
+    smooth(tail, *[zero] * (tail.nin - 3 - len(others)), by_mean, *others, zero, zero)
+
+
+def _by_shape(y: Numbers, x: Numbers, mean: Numbers, r: Numbers, *flags: Numbers) -> Numbers:
+    """A negative binomial's cdf at k is that of LogitBeta(r, k + 1) at log(r / mean)."""
+    logit, following = np.log(r / mean), np.clip(np.floor(x) + 1, 1.0, MAX_COUNT)
+    by_logit = partials.tail_slope(densities.logit_beta(logit, r, following), y, *flags)
+    slope = partials.logit_beta_tail(logit, r, following, y, *flags, 1.0) + by_logit / r
+    return np.where((x >= 0) & (x < np.inf), slope, 0.0)
+
+
+_count_tail(tails.poisson, densities.poisson)
+_count_tail(tails.binomial, lambda k, n, p: np.log(n) + densities.binomial(k, n - 1, p))
+_count_tail(
+    tails.negative_binomial,
+    lambda k, mean, r: densities.negative_binomial(k, mean, r) + np.log((r + k) / (r + mean)),
+    _by_shape,
 )

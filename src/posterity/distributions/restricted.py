@@ -11,24 +11,29 @@ import numpy as np
 
 from .._inputs import ANY, first_entry, require_at_most, shape_of
 from .._kernels.distributions import likelihoods
-from .._kernels.random.stream import Key
-from .._typing import Array, Floats, Numbers, Numeric, Rng, Shape
+from .._kernels.random import samplers
+from .._kernels.random.stream import Key, key_from
+from .._typing import Array, Floats, Numbers, Numeric, Shape
+from ..errors import ComputationError
+from ..graph.batches import take, take_law
 from ..graph.bijectors import every
 from ..graph.law import Law
-from ..graph.summand import Summand, call
+from ..graph.summand import Sample, Summand, call
 from ..graph.tails import Tails
 from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
-from .composite import Composite, DerivedFamily, equals, require_single_numbers
+from .derived import Composite, DerivedFamily, equals, require_single_numbers
 from .discrete import DiscreteLaw
-from .family import Family, TailsOf
+from .family import Family, ScalarFamily, Seed, TailsOf
 from .form import Form, form_of
-from .sample import Sample
 
 LOG_TINY = -600.0  # below this log probability, a fraction of it could underflow
 NARROW = math.log(1e-5)  # an interval with less of the tail beyond it cancels too many digits
 LOST = math.log(1e-6)  # a level that is less of the tail beyond it is found by Newton's method
 GAUSS_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
+REDRAW_FROM = 1000  # fewer rejected draws than this are quicker to replace by inversion
+GRID_LEVELS = np.exp(-np.square(np.linspace(0.83, 9, 80)))  # of the cells for ordered draws
+MOST_PROPOSALS = 200  # for one ordered draw
 
 
 class TruncatedLaw(DerivedFamily):
@@ -100,9 +105,28 @@ class TruncatedLaw(DerivedFamily):
             self.base.log_tail(self.low, True), self.base.log_tail(self.high, False)
         )
         log_level = self.log_total + np.log(np.minimum(q, 1 - q))
-        if self.has_atoms or not every(log_level > np.maximum(beyond + LOST, LOG_TINY)):
+        lost = ~(log_level > np.maximum(beyond + LOST, LOG_TINY))
+        if self.has_atoms or every(lost):
             return super().quantile(q, upper)
-        return self.rough_quantile(q, upper)
+        x, places = np.array(self.rough_quantile(q, upper)), np.flatnonzero(lost)
+        if len(places):
+            x.put(
+                places,
+                Law.quantile(take_law(self, x.shape, places), take(q, x.shape, places), upper),
+            )
+        return x
+
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
+        """By rejection while that keeps a fair share of the draws, and then by inversion."""
+        key = key_from(rng)
+        draws = np.asarray(self.base.draw(key.child(0), batch, workers), order="C")
+        outside = np.flatnonzero((draws < self.low) | (draws > self.high))
+        if len(outside):
+            rest: Any = take_law(self, batch, outside)
+            again = REDRAW_FROM <= len(outside) < 0.75 * draws.size
+            draw = rest.draw if again else partial(ScalarFamily.draw, rest)
+            draws.put(outside, draw(key.child(1), outside.shape, workers))
+        return draws
 
     def log_share(self) -> Numbers:
         return self.log_total
@@ -178,11 +202,45 @@ class OrderedLaw(Family):
     length: int
     alike: bool
 
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
-        if not self.alike:
-            raise TypeError("ordered() can be drawn from only if its entries have one distribution")
-        draws = self.base.draw(rng, (self.length, *batch), workers)
-        return np.moveaxis(np.sort(draws, axis=0), 0, -1)
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
+        if self.alike:
+            draws = self.base.draw(rng, (self.length, *batch), workers)
+            return np.moveaxis(np.sort(draws, axis=0), 0, -1)
+        key, draws = key_from(rng), np.empty((math.prod(batch), self.length))
+        wanted = np.arange(len(draws))
+        for attempt in range(MOST_PROPOSALS):
+            draws[wanted] = self._proposals(key.child(attempt), len(wanted))
+            if not len(wanted := wanted[~(np.diff(draws[wanted]) >= 0).all(axis=-1)]):
+                return draws.reshape(*batch, self.length)
+        raise ComputationError("ordered() cannot be drawn from, as the order is all but impossible")
+
+    @cached_property
+    def _cells(self) -> tuple[Floats, Floats]:
+        """The edges of a fine grid, and a table with a row for each entry and a column a cell.
+
+        That is the log probability that the cells up to this entry's rise, and end by this one.
+        """
+        base: Any = self.base
+        if not isinstance(base, Law):
+            self.base.marginal(None)  # an improper one says so
+        levels = np.append(GRID_LEVELS, 0.0)[:, np.newaxis]
+        edges = np.unique([base.quantile(levels, upper) for upper in (False, True)])
+        table = TruncatedLaw(base, edges[:-1, np.newaxis], edges[1:, np.newaxis]).log_total
+        rows, earlier = np.fmax(np.transpose(table), -np.inf, order="C"), 0.0
+        for row in rows:
+            earlier = np.logaddexp.accumulate(row + earlier, out=row)
+        return edges, rows
+
+    @np.errstate(all="ignore")
+    def _proposals(self, key: Key, count: int) -> Floats:
+        """Exact draws given that the entries' cells rise, so only two in one cell can swap."""
+        (edges, rows), cells = self._cells, np.full((self.length + 1, count), -1)
+        log_levels = -samplers.exponential.draw(key.child(0), (self.length, count), (1.0,), 1)
+        for place in reversed(range(self.length)):
+            wanted = rows[place, cells[place + 1]] + log_levels[place]
+            cells[place] = np.searchsorted(rows[place], wanted)
+        within = TruncatedLaw(self.base, edges[cells[:-1].T], edges[cells[:-1].T + 1])
+        return ScalarFamily.draw(within, key.child(1), within.shape, 1)
 
     def support(self) -> tuple[Numbers, Numbers]:
         return self.base.support()

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 
 from .._inputs import ANY
-from .._typing import Array, Numbers
+from .._kernels.random.stream import key_from
+from .._typing import Array, Numbers, Shape
 from ..errors import ComputationError, brief
 from ..graph.batches import take
 from ..graph.bijectors import every
 from ..graph.variable import Kind
 from .base import Distribution
 from .discrete import Discrete
-from .family import MOST_ATOMS, ScalarFamily
+from .family import MOST_ATOMS, ScalarFamily, Seed
 from .form import form_of
 
 # Each function's name in the frozen style, and in the newer.
 NEWER = {"sf": "ccdf", "logsf": "logccdf", "ppf": "icdf", "isf": "iccdf", "var": "variance"}
 GENERIC = "rv_generic", "rv_continuous", "rv_discrete"
+FEW_LEVELS = 16  # SciPy's generic ppf searches for one level at a time
 
 
 def _is_table(value: object) -> bool:
@@ -66,20 +68,29 @@ class ScipyLaw(ScalarFamily):
     def take(self, positions: Array) -> ScipyLaw:
         return ScipyLaw(self.original, *(take(x, self.shape, positions) for x in self.parameters))
 
-    def _call(self, name: str, *x: Numbers) -> Any:
-        x = tuple(np.asarray(each, float) for each in x)
+    def _method(self, name: str, *x: Numbers, **options: object) -> Any:
         if self.source is self.original:
-            result = getattr(self.source, NEWER.get(name, name))(*x)
-        else:
-            count = len(self.original.args)
-            named = dict(zip(self.original.kwds, self.parameters[count:], strict=False))
-            result = getattr(self.source, name)(*x, *self.parameters[:count], **named)
-        if name == "support":
-            return tuple(np.asarray(end, float)[()] for end in result)
+            return getattr(self.source, NEWER.get(name, name))(*x, **options)
+        count = len(self.original.args)
+        named = dict(zip(self.original.kwds, self.parameters[count:], strict=False))
+        return getattr(self.source, name)(*x, *self.parameters[:count], **named, **options)
+
+    def _call(self, name: str, *x: Numbers) -> Numbers:
+        result = self._method(name, *(np.asarray(each, float) for each in x))
         return np.asarray(result, float) + self.parameters[-1]
 
     def support(self) -> tuple[Numbers, Numbers]:
-        return self._call("support")
+        low, high = (np.asarray(end, float)[()] for end in self._method("support"))
+        return low, high
+
+    @np.errstate(all="ignore")
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
+        if self.source is self.original or not self._defines("_rvs"):
+            return super().draw(rng, batch, workers)
+        key = key_from(rng)
+        generator = np.random.default_rng([key.low, key.high])
+        draws = self._method("rvs", size=batch, random_state=generator)
+        return np.asarray(draws, np.int64 if self.discrete else float)
 
     def logpdf(self, x: Numbers) -> Numbers:
         result = self._call("logpmf" if self.discrete else "logpdf", x)
@@ -103,9 +114,9 @@ class ScipyLaw(ScalarFamily):
         )
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
-        if self.discrete and not self._defines("_ppf"):
-            return super().rough_quantile(q, upper)
-        return self._call("isf" if upper else "ppf", q)
+        if self._defines("_ppf") or (not self.discrete and np.size(q) <= FEW_LEVELS):
+            return self._call("isf" if upper else "ppf", q)
+        return super().rough_quantile(q, upper) if self.discrete else self._call("median")
 
     def _defines(self, method: str) -> bool:
         """Whether a frozen distribution has its own formula, and no generic sum or search."""

@@ -10,14 +10,13 @@ from .._inputs import PROBABILITY, first_entry
 from .._kernels.distributions import likelihoods
 from .._typing import Array, Floats
 from ..graph.arrays import Stacked
-from ..graph.summand import Summand, kernel
+from ..graph.summand import Rows, Summand, kernel
 from ..graph.variable import Variable
 from . import partials as partials  # which defines the kernels' gradients
 from .base import Distribution
 from .censored import Censored
 from .family import traced
 from .guards import Bounds
-from .sample import Rows
 
 
 def log_prior(distribution: Distribution, x: Variable, bounds: Bounds) -> Variable:

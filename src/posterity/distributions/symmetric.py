@@ -11,17 +11,14 @@ import numpy as np
 from scipy import special
 
 from .._inputs import FINITE, POSITIVE, TINIEST, Domain
-from .._kernels.distributions import densities, quantiles, tails
-from .._kernels.random import samplers
-from .._kernels.random.stream import Key
-from .._typing import Array, Numbers, Numeric, Rng, Shape
+from .._typing import Array, Numbers, Numeric, Shape
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
-from .affine import AffineLaw
 from .base import Distribution
 from .beta import LogitBeta
-from .family import CompiledTails, ScalarFamily, TailsOf
+from .derived import AffineLaw
+from .family import CompiledTails, ScalarFamily, Seed, TailsOf
 from .form import form_of
 from .gamma import LogGamma
 from .guards import log_of, log_quotient
@@ -36,9 +33,7 @@ class StudentTLaw(CompiledTails):
     loc: Numbers
     scale: Numbers
 
-    sampler = samplers.student_t
-    log_density = densities.student_t
-    tail_kernel, quantile_kernel = tails.student_t, quantiles.student_t
+    name = "student_t"
     ends_with_scale = True
 
     @property
@@ -58,11 +53,11 @@ class StudentTLaw(CompiledTails):
         return self.loc + (-self.scale if upper else self.scale) * score
 
     def mean(self) -> Numbers:
-        return np.where(self.df > 1, self.loc, np.nan)
+        return self.loc + np.where(self.df > 1, 0.0, np.nan)
 
     def std(self) -> Numbers:
         excess = 2 / np.maximum(self.df - 2, 0.0)
-        return np.where(self.df > 1, self.scale * np.sqrt(1 + excess), np.nan)
+        return self.scale * np.where(self.df > 1, np.sqrt(1 + excess), np.nan)
 
     def mode(self) -> Numbers:
         return self.loc
@@ -192,7 +187,7 @@ class HalfNormalLaw(ScalarFamily):
     def whole(self) -> ScalarFamily:
         return NormalLaw(0.0, self.scale)
 
-    def draw(self, rng: Key | Rng, batch: Shape, workers: int | None) -> Array:
+    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
         return np.asarray(np.abs(self.whole.draw(rng, batch, workers)))
 
     def log_prior(self, x: Numbers) -> Numbers:

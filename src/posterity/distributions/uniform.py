@@ -6,16 +6,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._inputs import ANY, FINITE, numbers, require_at_most
-from .._kernels.distributions import densities
-from .._kernels.random import samplers
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Affine, Chain, every
 from ..graph.law import Law
 from ..graph.variable import Variable
-from .affine import AffineLaw
 from .base import Distribution
 from .beta import BetaLaw, LogitBeta
+from .derived import AffineLaw
 from .family import Family, ScalarFamily, TailsOf
 from .form import checked, form_of, require_below
 
@@ -24,8 +22,7 @@ class UniformLaw(ScalarFamily):
     low: Numbers
     high: Numbers
 
-    sampler = samplers.uniform
-    log_density = densities.uniform
+    name = "uniform"
     closed_support = resolves_bounds = is_unimodal = True
 
     def support(self) -> tuple[Numbers, Numbers]:
@@ -56,6 +53,10 @@ class UniformLaw(ScalarFamily):
 
     def unconstrained(self) -> tuple[Law, Chain]:
         return LogitBeta(1.0, 1.0), (*EXPIT, Affine(self.high - self.low, self.low))
+
+
+def _check_order(low: Numbers, high: Numbers) -> None:
+    require_below("low", low, "high", high)
 
 
 def _check_width(low: Numbers, high: Numbers) -> None:
@@ -102,10 +103,6 @@ class FlatLaw(Family):
         )
 
     draw = tail = log_tail = quantile = mode = marginal
-
-
-def _check_order(low: Numbers, high: Numbers) -> None:
-    require_below("low", low, "high", high)
 
 
 class Flat(Distribution):

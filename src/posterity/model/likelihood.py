@@ -13,7 +13,7 @@ from .._inputs import broadcasts_to, numbers
 from .._labels import common_labels
 from .._typing import Array, Numbers
 from ..distributions import Distribution
-from ..distributions.affine import as_distribution
+from ..distributions.derived import as_distribution
 from ..distributions.guards import Bounds
 from ..distributions.summands import implied_bounds, log_likelihood
 from ..errors import brief

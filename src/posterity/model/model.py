@@ -15,7 +15,7 @@ from .._kernels.tape.target import Term
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats, Numbers, Numeric
 from ..distributions import Distribution
-from ..distributions.affine import as_distribution
+from ..distributions.derived import as_distribution
 from ..errors import brief, ignoring_underflow
 from ..graph import Variable
 from ..graph.expressions import Constant

@@ -15,7 +15,7 @@ from .._kernels.tape.tape import Tape
 from .._snapshot import Snapshot
 from .._typing import Floats
 from ..distributions import Distribution
-from ..distributions.affine import as_distribution
+from ..distributions.derived import as_distribution
 from ..distributions.scipy_family import from_scipy, is_scipy
 from ..distributions.summands import log_prior
 from ..graph import Law, Variable

@@ -17,7 +17,7 @@ from .._kernels.tape.target import Term
 from .._labels import common_labels
 from .._typing import Floats, Numbers, Numeric
 from ..distributions import BetaBinomial, Distribution, LogNormal, NegativeBinomial, Normal
-from ..distributions.updates import events_and_exposure, successes_and_trials
+from ..distributions.priors import events_and_exposure, successes_and_trials
 from ..errors import ignoring_underflow
 from ..graph import Expression, Variable
 from ..graph.batches import flatten

@@ -15,7 +15,7 @@ from ..._kernels.statistics.order import Rows
 from ..._kernels.statistics.pareto import largest_deviations, tail_allowance
 from ..._kernels.statistics.reductions import UNSEEN_EVENTS
 from ..._typing import Array, Floats
-from ...distributions.composite import Composite
+from ...distributions.derived import Composite
 from ...graph import Kind, Variable
 from ...graph.analysis import own_smoothness, tails_of
 from ...graph.expressions import where
