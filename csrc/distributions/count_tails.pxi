@@ -7,7 +7,9 @@ from ..simd.ufuncs cimport MAX_TERMS
 cdef double POISSON_FROM = 1e40
 
 
-cdef inline Lanes within_counts(Lanes k, Mask inside, Lanes interior, const Lanes* flags) noexcept nogil:
+cdef inline Lanes within_counts(
+    Lanes k, Mask inside, Lanes interior, const Lanes* flags
+) noexcept nogil:
     # Below 0, and from the largest count on, a tail is 0 or 1.
     cdef Mask certain = where(k < 0.0, 1.0, 0.0) == flags[0]
     if flags[1][0]:

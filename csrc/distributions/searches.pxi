@@ -58,9 +58,8 @@ cdef Lanes count_quantile(
     cdef Lanes z = sign * normal_score(q) - skew
     cdef Lanes guess = mean - 0.5 + sd * z * (1.0 + z * skew * (1.0 + z * skew / 3.0))
     cdef Searches searches
-    start_lanes(
-        &searches, True, guess, 1.0, where(q == 1.0 - upper, most, 0.0), where(q == upper, 0.0, most)
-    )
+    cdef Lanes low = where(q == 1.0 - upper, most, 0.0), high = where(q == upper, 0.0, most)
+    start_lanes(&searches, True, guess, 1.0, low, high)
     while step_lanes(&searches, sign * (tail(load(searches.x), terms) - q), 0.0):
         pass
     return load(searches.x)
@@ -97,7 +96,8 @@ cdef Lanes negative_binomial_quantile(Lanes q, const Lanes* terms) noexcept nogi
 
 # Shapes from two quantiles
 
-cdef double LOG_LEAST_SHAPE = -23.025850929940457, LOG_MOST_SHAPE = 34.538776394910684  # 1e-10, 1e15
+cdef double LOG_LEAST_SHAPE = -23.025850929940457  # of 1e-10
+cdef double LOG_MOST_SHAPE = 34.538776394910684  # of 1e15
 
 
 cdef Lanes logit_quantile(Lanes q, Lanes a, Lanes b) noexcept nogil:
@@ -159,7 +159,9 @@ cdef Lanes beta_second_shape_kernel(Lanes a, const Lanes* terms) noexcept nogil:
 
 poisson = make_ufunc("poisson", 3, plain_tail_of_one, poisson_quantile)
 binomial = make_ufunc("binomial", 4, plain_tail_of_two, binomial_quantile)
-negative_binomial = make_ufunc("negative_binomial", 4, plain_tail_of_two, negative_binomial_quantile)
+negative_binomial = make_ufunc(
+    "negative_binomial", 4, plain_tail_of_two, negative_binomial_quantile
+)
 gamma_shape = make_ufunc("gamma_shape", 3, NULL, gamma_shape_kernel)
 beta_first_shape = make_ufunc("beta_first_shape", 4, NULL, beta_first_shape_kernel)
 beta_second_shape = make_ufunc("beta_second_shape", 3, NULL, beta_second_shape_kernel)

@@ -100,34 +100,34 @@ def beta_binomial(
     result = np.empty((at.shape[0], at.shape[1]))
     cdef double[:, ::1] out = result
     cdef double[:, ::1] table = np.empty((2 + 2 * is_log, int(np.max(parameters[0], initial=1))))
-    cdef double* own = &table[0, 0]  # from the lowest count
-    cdef double* mirrored = &table[1, 0]  # from the highest
-    cdef double* own_scales = &table[2, 0] if is_log else NULL
-    cdef double* mirrored_scales = &table[3, 0] if is_log else NULL
+    cdef double* near = &table[0, 0]  # from the lowest count
+    cdef double* far = &table[1, 0]  # from the highest
+    cdef double* near_scales = &table[2, 0] if is_log else NULL
+    cdef double* far_scales = &table[3, 0] if is_log else NULL
     cdef double x, below, above
     cdef Py_ssize_t entry, i, k, n
     for entry in range(at.shape[0]):
         PyErr_CheckSignals()
         with nogil:
             n = <Py_ssize_t>parameters[0, entry]
-            sum_lower_tails(n, parameters[1, entry], parameters[2, entry], own, own_scales)
-            sum_lower_tails(n, parameters[2, entry], parameters[1, entry], mirrored, mirrored_scales)
+            sum_lower_tails(n, parameters[1, entry], parameters[2, entry], near, near_scales)
+            sum_lower_tails(n, parameters[2, entry], parameters[1, entry], far, far_scales)
             for k in range(0 if is_log else n):
-                below, above = own[k], mirrored[n - 1 - k]
-                own[k] = (above if upper else below) / (below + above)
+                below, above = near[k], far[n - 1 - k]
+                near[k] = (above if upper else below) / (below + above)
             for i in range(at.shape[1]):
                 x = at[entry, i]
                 if inverse:
-                    out[entry, i] = n if x == 1 - upper else count_short(own, n, x, 1 - 2 * upper)
+                    out[entry, i] = n if x == 1 - upper else count_short(near, n, x, 1 - 2 * upper)
                 elif not 0 <= x < n:
                     out[entry, i] = (x < 0) == upper
                     if is_log:
                         out[entry, i] = log(out[entry, i])
                 elif is_log:
                     k = <Py_ssize_t>floor(x)
-                    below = log(own[k]) + own_scales[k]
-                    above = log(mirrored[n - 1 - k]) + mirrored_scales[n - 1 - k]
+                    below = log(near[k]) + near_scales[k]
+                    above = log(far[n - 1 - k]) + far_scales[n - 1 - k]
                     out[entry, i] = log_share(above, below) if upper else log_share(below, above)
                 else:
-                    out[entry, i] = own[<Py_ssize_t>x]
+                    out[entry, i] = near[<Py_ssize_t>x]
     return result

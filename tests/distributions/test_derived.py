@@ -154,6 +154,37 @@ def test_ordered_entries_are_order_statistics():
     assert not po.Normal([0, 1], 1).ordered().normalized
 
 
+@pytest.mark.parametrize("means", [[0, 1], [9, 0]])
+def test_unlike_entries_are_drawn_given_their_order(means):
+    draws = po.Normal(means, 1).ordered().sample(5000, rng=1)
+    gap, sd = means[1] - means[0], np.sqrt(2)
+    assert_follows(np.diff(draws)[:, 0], stats.truncnorm(-gap / sd, np.inf, gap, sd))
+    assert_follows(draws.sum(axis=1), stats.norm(sum(means), sd))
+
+
+def test_many_unlike_entries_are_drawn_given_their_order():
+    # Given their order, the gaps of exponential variables are exponential too.
+    rates = np.arange(1.0, 13)
+    gaps = np.diff(po.Exponential(rate=rates).ordered().sample(2000, rng=1), prepend=0)
+    assert_follows((gaps * rates[::-1].cumsum()[::-1]).ravel(), stats.expon())
+    with pytest.raises(po.ComputationError, match="all but impossible"):
+        po.Uniform([1, 0], [2, 1]).ordered().sample()
+
+
+@pytest.mark.parametrize("low", [-1, 0.5, 3])
+def test_truncated_draws_by_rejection_and_by_inversion(low):
+    mean = po.Normal(0, 0.5)
+    means, draws = po.sample(mean, po.Normal(mean, 1).truncate(low), size=20_000, rng=1)
+    assert_follows(stats.truncnorm.cdf(draws, low - means, np.inf, means), stats.uniform())
+
+
+def test_a_moment_that_may_not_exist_is_conditional_too():
+    x = po.StudentT(4, po.Normal(3, 1), 1)
+    assert_allclose([po.mean(x).value, po.var(x).value], 3)
+    found = po.var(po.StudentT(po.Uniform(6, 8), po.Normal(3, 1), 1), rng=1)
+    assert abs(found.value - 2 - np.log(1.5)) <= 4 * found.error + 1e-9
+
+
 def test_lkj():
     x = po.LKJ(4, 1.5)
     draws = x.sample(4000, rng=1)
@@ -266,6 +297,15 @@ def test_a_mode_beyond_the_ends_is_impossible(family):
     model = po.Model({"mode": po.Normal(3, 3)}, lambda mode: family(0, mode, 6), [1.0, 5.0])
     assert_array_equal(model.log_density(mode=[-9, -0.5, 6.5, 9]), -np.inf)
     assert_allclose(po.mean(po.fit(model, rng=1)["mode"], rng=1).value, 3, atol=0.02)
+
+
+def test_scipy_draws_come_from_its_own_sampler():
+    for reference in (stats.exponnorm(2, 1, 3), stats.zipf(2.5), stats.skellam(3, mu2=4)):
+        x = po.from_scipy(reference)
+        assert_follows(x.sample(20_000, rng=1), reference)
+        assert_array_equal(x.sample(9, rng=1), x.sample(9, rng=1))
+    levels = np.linspace(1e-6, 0.999, 50)
+    assert_allclose(stats.exponnorm.cdf(po.from_scipy(stats.exponnorm(2)).ppf(levels), 2), levels)
 
 
 def test_scipy_batches_and_tables():

@@ -102,6 +102,15 @@ def student_t_tail(x, df, loc, scale, upper):
     return smaller if (t > 0) == upper else 1 - smaller
 
 
+def count_tail(name):
+    def tail(k, *rest):
+        *parameters, upper = rest
+        lower = mp.fsum(mp.exp(of(name)(j, *parameters)) for j in range(int(k) + 1))
+        return 1 - lower if upper else lower
+
+    return tail
+
+
 TAILS = {
     tails.normal: (
         lambda x, mean, sd, upper: mp.ncdf((mean - x if upper else x - mean) / sd),
@@ -133,6 +142,12 @@ TAILS = {
     tails.logit_beta: (
         lambda u, a, b, upper: beta_tail(mp.exp(log_expit(u)), mp.exp(log_expit(-u)), a, b, upper),
         LOGITS[:3],
+    ),
+    tails.poisson: (count_tail("Poisson"), [(3, 2.5), (0, 1e-9), (40, 9)]),
+    tails.binomial: (count_tail("Binomial"), [(3, 10, 0.2), (0, 1, 1e-9), (40, 90, 0.7)]),
+    tails.negative_binomial: (
+        count_tail("NegativeBinomial"),
+        [(3, 4, 0.5), (0, 1e3, 2), (7, 4, 90)],
     ),
 }
 

@@ -138,6 +138,9 @@ class BinomialLaw(CountFamily):
     def var(self) -> Numbers:
         return self.n * self.p * (1 - self.p)
 
+    def mass_ratio(self) -> tuple[Numbers, Numbers, Numbers]:
+        return self.n, -1.0, np.divide(self.p, 1 - self.p)
+
     def mode(self) -> Numbers:
         return np.minimum(np.floor((self.n + 1) * self.p), self.n)
 

@@ -74,6 +74,9 @@ class PoissonLaw(CountFamily):
 
     var = mean
 
+    def mass_ratio(self) -> tuple[Numbers, Numbers, Numbers]:
+        return 1.0, 0.0, self.rate
+
     def mode(self) -> Numbers:
         return np.floor(self.rate)
 
@@ -155,6 +158,9 @@ class NegativeBinomialLaw(CountFamily):
 
     def var(self) -> Numbers:
         return self.mu * (1 + np.divide(self.mu, self.r))
+
+    def mass_ratio(self) -> tuple[Numbers, Numbers, Numbers]:
+        return self.r, 1.0, self.mu / (self.mu + self.r)
 
 
 class NegativeBinomial(Distribution):

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from .._inputs import FINITE, POSITIVE, shape_of
-from .._kernels import BUILD
 from .._kernels.distributions import densities, likelihoods
 from .._typing import Array, Numbers, Numeric, Rng, Size
 from ..graph import tails as algebra
@@ -30,14 +29,6 @@ class NormalLaw(CompiledTails):
 
     name = "normal"
     is_log_concave = ends_with_scale = True
-
-    if BUILD == "baseline":  # on two lanes, SciPy's functions are twice as quick as the kernel
-
-        def tail(self, x: Numbers, upper: bool) -> Numbers:
-            return special.ndtr(np.divide(x - self.loc, -self.sd if upper else self.sd))
-
-        def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-            return special.log_ndtr(np.divide(x - self.loc, -self.sd if upper else self.sd))
 
     def mean(self) -> Numbers:
         return self.loc
