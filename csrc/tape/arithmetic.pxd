@@ -2,15 +2,17 @@
 #
 # A Stream hides whether the lanes hold points or rows, so that each loop is written once.
 
-from ..simd.elementary cimport exp, log
+from libc.math cimport INFINITY
+
+from ..simd.elementary cimport exp, log, log1p
 from ..simd.lanes cimport (
     WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, load, maximum, minimum, root, splat, store,
     where,
 )
 from .instructions cimport (
-    ABSOLUTE, ADD, CHAIN, CLIPPED_PRODUCT, DIVIDE, EQUAL, EXP, LESS, LESS_EQUAL, LOG, LOGIT_SLOPE,
-    MAXIMUM, MINIMUM, MULTIPLY, MULTIPLY_ADD, NORMAL, NOT_EQUAL, ODDS, SQRT, STANDARDIZE, SUBTRACT,
-    WHERE, Op,
+    ABSOLUTE, ADD, CHAIN, CHAIN_ADD, CLIP, DIVIDE, EQUAL, EXP, LESS, LESS_EQUAL, LOG, LOG_ADD,
+    LOG_ADD_SLOPE, LOGIT_SLOPE, MAXIMUM, MINIMUM, MULTIPLY, MULTIPLY_ADD, MULTIPLY_SUBTRACT,
+    ODDS, SQRT, STANDARDIZE, SUBTRACT, SUBTRACT_EXP, WHERE, Op,
 )
 
 
@@ -33,13 +35,20 @@ cdef inline Lanes chain(Lanes a, Lanes b) noexcept nogil:
     return where((a != 0.0) & (b != 0.0), a * b, 0.0)
 
 
-cdef inline Lanes clipped_product(Lanes coefficient, Lanes entry) noexcept nogil:
-    return minimum(1e306, maximum(-1e306, where(entry == 0.0, 0.0, entry * coefficient)))
+cdef inline Lanes log1p_square(Lanes x) noexcept nogil:
+    cdef Lanes result = log1p(x * x)
+    if any_lane(result == INFINITY):
+        return where(result == INFINITY, 2.0 * log(absolute(x)), result)
+    return result
 
 
 cdef inline Lanes first_or_second(Mask first, Lanes a, Lanes b) noexcept nogil:
     # A NaN in either is the result, as in np.maximum, where `first` is then false.
     return where(first | (a != a), a, b)
+
+
+cdef inline Lanes odds_of(Lanes a, Lanes b) noexcept nogil:
+    return exp(where(a == b, 0.0, -absolute(a - b)))  # two equal infinities give 1
 
 
 cdef inline Lanes logit_slope(Lanes logit, Lanes odds, Lanes won, Lanes lost) noexcept nogil:
@@ -87,24 +96,36 @@ cdef inline void apply(Op op, const Stream* x, double* out, Py_ssize_t count) no
     elif op == CHAIN:
         for i in range(count):
             put(out, i, chain(at(a, i), at(b, i)))
-    elif op == CLIPPED_PRODUCT:
+    elif op == SUBTRACT_EXP:
         for i in range(count):
-            put(out, i, clipped_product(at(a, i), at(b, i)))
+            put(out, i, where(at(b, i) == INFINITY, -INFINITY, at(a, i) - at(b, i)))
+    elif op == CLIP:
+        for i in range(count):
+            put(out, i, minimum(at(b, i), maximum(-at(b, i), at(a, i))))
+    elif op == CHAIN_ADD:
+        for i in range(count):
+            put(out, i, chain(at(a, i), at(b, i)) + at(c, i))
+    elif op == MULTIPLY_SUBTRACT:
+        for i in range(count):
+            put(out, i, at(c, i) - at(a, i) * at(b, i))
     elif op == MULTIPLY_ADD:
         for i in range(count):
             put(out, i, at(a, i) * at(b, i) + at(c, i))
     elif op == STANDARDIZE:
         for i in range(count):
             put(out, i, (at(a, i) - at(b, i)) * at(c, i))
-    elif op == NORMAL:
+    elif op == LOG_ADD:
         for i in range(count):
-            put(out, i, at(b, i) - 0.5 * at(a, i) * at(a, i))
+            put(out, i, maximum(at(a, i), at(b, i)) + log1p(at(c, i)))
+    elif op == LOG_ADD_SLOPE:
+        for i in range(count):
+            put(out, i, where(at(a, i) < at(b, i), at(c, i), 1.0) / (1.0 + at(c, i)))
     elif op == LOGIT_SLOPE:
         for i in range(count):
             put(out, i, logit_slope(at(a, i), at(b, i), at(c, i), at(x[3], i)))
     elif op == ODDS:
         for i in range(count):
-            put(out, i, exp(-absolute(at(a, i))))
+            put(out, i, odds_of(at(a, i), at(b, i)))
     elif op == LESS:
         for i in range(count):
             put(out, i, where(at(a, i) < at(b, i), 1.0, 0.0))
@@ -114,7 +135,7 @@ cdef inline void apply(Op op, const Stream* x, double* out, Py_ssize_t count) no
     elif op == EQUAL:
         for i in range(count):
             put(out, i, where(at(a, i) == at(b, i), 1.0, 0.0))
-    elif op == NOT_EQUAL:
+    else:  # NOT_EQUAL
         for i in range(count):
             put(out, i, where(at(a, i) != at(b, i), 1.0, 0.0))
 
@@ -155,3 +176,30 @@ cdef inline Lanes logit_sum(const Stream* x, Py_ssize_t count) noexcept nogil:
         else:
             total -= (won + lost) * log(1.0 + at(odds, i))
     return total - usual * log(product)
+
+
+cdef inline Lanes log_add_sum(const Stream* x, Py_ssize_t count) noexcept nogil:
+    # The sum of LOG_ADD in each lane, over under 1,000 vectors. The product of the terms 1 + odds
+    # is held less 1, to keep the digits of small odds.
+    cdef Stream a = x[0], b = x[1], odds = x[2]
+    cdef Lanes excess = splat(0.0), total = splat(0.0)
+    cdef Py_ssize_t i
+    for i in range(count):
+        total += maximum(at(a, i), at(b, i))
+        excess = excess * (1.0 + at(odds, i)) + at(odds, i)
+    return total + log1p(excess)
+
+
+cdef inline Lanes log1p_square_sum(Stream x, Py_ssize_t count) noexcept nogil:
+    # The sum of log(1 + x**2) in each lane. The product is held less 1, and is emptied into the
+    # total before it would overflow.
+    cdef Lanes square, grown, excess = splat(0.0), total = splat(0.0)
+    cdef Py_ssize_t i
+    for i in range(count):
+        square = at(x, i) * at(x, i)
+        grown = excess * (1.0 + square) + square
+        if all_lanes(grown < INFINITY):
+            excess = grown
+        else:
+            total, excess = total + log1p(excess) + log1p_square(at(x, i)), splat(0.0)
+    return total + log1p(excess)

@@ -11,10 +11,11 @@ from ..simd.lanes cimport (
     WIDTH, Lanes, first_lanes, lane_sum, load, load_up_to, splat, store,
 )
 from ..simd.summation cimport LaneSum, add_to_lanes, merge_lanes, sum_in_each_lane, sum_of
-from .arithmetic cimport Stream, apply, at, dot, logit_sum
+from .arithmetic cimport Stream, apply, at, dot, log1p_square_sum, log_add_sum, logit_sum
 from .instructions cimport (
-    CHOLESKY, CONCAT, CUMSUM, CUMSUM_BACK, GATHER, INPUT, LOGIT_SUM, MATVEC, MATVEC_TRANSPOSED,
-    MAX_OPERANDS, OUTPUT, SCATTER, SCATTER_MAX, SOLVE_BACK, UFUNC_SUM, UPPER_PRODUCT, Op,
+    CHOLESKY, CONCAT, CUMSUM, CUMSUM_BACK, GATHER, INPUT, LOG1P_SQUARE_SUM, LOG_ADD_SUM, LOGIT_SUM,
+    MATVEC, MATVEC_TRANSPOSED, MAX_OPERANDS, OUTPUT, SCATTER, SCATTER_MAX, SOLVE_BACK,
+    UPPER_PRODUCT, Op,
 )
 from .matrices cimport cholesky, from_entry, solve, upper_product
 from .plan cimport Operand, Step
@@ -85,8 +86,9 @@ cdef inline void run_elementwise(
 
 
 cdef inline void run_ufunc(
-    const Step* step, const Pass* run, Py_ssize_t first, Py_ssize_t count, double* out
+    const Step* step, const Pass* run, Py_ssize_t first, Py_ssize_t count
 ) noexcept nogil:
+    cdef double* out = run.work + step.out + first * step.advance
     cdef (const double*)[MAX_OPERANDS + 1] arguments
     cdef cnp.npy_intp[MAX_OPERANDS + 1] steps
     cdef cnp.npy_intp length = count * run.width if run.width <= WIDTH else run.points
@@ -98,7 +100,7 @@ cdef inline void run_ufunc(
             arguments[j], steps[j] = start(x, run, first) + i * x.entry, 0 if x.repeats else 8
             if run.width == WIDTH and count > 1 and x.entry == (x.constant != NULL):
                 # Data, or a scalar of each point: no stride repeats these, so they are copied out.
-                arguments[j], steps[j] = run.scratch + (j + 1) * run.scratch_size, 8
+                arguments[j], steps[j] = run.scratch + j * run.scratch_size, 8
                 copy(entries(x, run, first, 0), <double*>arguments[j], WIDTH, count)
         arguments[step.arity], steps[step.arity] = out + i * run.width, 8
         step.loop(<char**>arguments, &length, steps, <void*>step.table)
@@ -110,7 +112,11 @@ cdef inline void run_ufunc(
 cdef inline Lanes sum_vectors(Op op, const Stream* x, Py_ssize_t count) noexcept nogil:
     if not count:
         return splat(0.0)
-    return logit_sum(x, count) if op == LOGIT_SUM else dot(x[0], x[1], count)
+    if op == LOGIT_SUM:
+        return logit_sum(x, count)
+    if op == LOG_ADD_SUM:
+        return log_add_sum(x, count)
+    return log1p_square_sum(x[0], count) if op == LOG1P_SQUARE_SUM else dot(x[0], x[1], count)
 
 
 cdef inline Lanes sum_entries(
@@ -125,7 +131,7 @@ cdef inline Lanes sum_entries(
         x[j] = Stream(x[j].first, WIDTH * x[j].step, not x[j].step)
     cdef Lanes total = sum_vectors(op, x, count // WIDTH)
     if count % WIDTH:
-        move_to_tail(x, arity, count, tails)
+        move_to_tail(x, arity, count, tails)  # each of the sums takes nothing from zeros
         total += sum_vectors(op, x, 1)
     return total
 
@@ -135,27 +141,16 @@ cdef inline void run_sum(
 ) noexcept nogil:
     # The tiles' sums are added with compensation, so that a million rows add no rounding.
     cdef Stream[4] x
-    cdef (const double*)[MAX_OPERANDS] columns
-    cdef double one = 1.0
     cdef double* high = run.work + step.out
     cdef double* low = high + max(run.width, <Py_ssize_t>WIDTH)
     cdef Py_ssize_t j, vector, lane
     cdef Lanes part
     cdef LaneSum total
-    if step.op == UFUNC_SUM and run.width > 1:
-        run_ufunc(step, run, first, count, run.scratch)
     for vector in range(run.vectors):
         lane = vector * WIDTH
-        if step.op != UFUNC_SUM:
-            for j in range(step.arity):
-                x[j] = entries(step.operands + j, run, first, lane)
-            part = sum_entries(step.op, x, step.arity, run.width, count)
-        elif run.width > 1:
-            part = dot(Stream(&one, 0, True), Stream(run.scratch + lane, run.width, False), count)
-        else:
-            for j in range(step.arity):
-                columns[j] = start(step.operands + j, run, first)
-            part = first_lanes(splat(step.total(columns, step.by_row, count)), 1)
+        for j in range(step.arity):
+            x[j] = entries(step.operands + j, run, first, lane)
+        part = sum_entries(step.op, x, step.arity, run.width, count)
         total = LaneSum(part, splat(0.0))
         if first:
             total = LaneSum(load(high + lane), load(low + lane))
@@ -187,14 +182,16 @@ cdef inline void add_transposed_product(
 cdef inline void add_output(
     const Step* step, const Pass* run, Stream x, Py_ssize_t lane
 ) noexcept nogil:
-    cdef Py_ssize_t i, stride = run.batch.stride
+    cdef Py_ssize_t i, stride = run.batch.stride, count = step.extent
+    cdef double weight = step.number
     cdef double* out = run.total if step.row < 0 else run.adjoints + step.row * stride
     out += run.point + lane
-    for i in range(step.extent):
-        if run.width == 1:
-            out[i * stride] += step.number * entry(x, i)
-        else:
-            store(out + i * stride, load(out + i * stride) + step.number * at(x, i))
+    if run.width == 1:
+        for i in range(count):
+            out[i * stride] += weight * entry(x, i)
+    else:
+        for i in range(count):
+            store(out + i * stride, load(out + i * stride) + weight * at(x, i))
 
 
 cdef inline void run_on_matrices(

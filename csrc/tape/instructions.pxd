@@ -26,8 +26,10 @@ cdef enum Op:
     SCATTER_MAX
     MATVEC_TRANSPOSED
     DOT  # the sum of CHAIN(a, b)
-    LOGIT_SUM  # the sum of the binomial log mass at (logit, ODDS(logit), successes, failures)
-    UFUNC_SUM  # the sum of a kernel that has a fused loop for that; see likelihoods.total_of
+    # These three take one logarithm for many rows, that of a product.
+    LOGIT_SUM  # the sum of the binomial log mass at (logit, ODDS(logit, 0), successes, failures)
+    LOG_ADD_SUM  # the sum of LOG_ADD
+    LOG1P_SQUARE_SUM  # the sum of log(1 + a**2)
 
     # Elementwise. Events are 0 and 1.
     UFUNC  # any ufunc's loop on doubles
@@ -35,21 +37,28 @@ cdef enum Op:
     SUBTRACT
     MULTIPLY
     DIVIDE
+    WHERE
+    CHAIN  # a product that is 0 if either factor is, so that an unused branch spreads no NaN
+    SUBTRACT_EXP  # a - b for an exponential b, which outweighs a if both overflow
+    STANDARDIZE  # (a - b) c, where c is the reciprocal of a scale
+    CLIP  # a, kept between -b and b against overflow; its derivative is taken to be 1
+    LOG_ADD  # log(exp(a) + exp(b)), given ODDS(a, b) too
+    # These have a Kernel as their payload, as UFUNC has, and take their derivatives from it.
     SQRT
     ABSOLUTE
     EXP
     LOG
     MAXIMUM
     MINIMUM
-    WHERE
-    CHAIN  # a product that is 0 if either factor is, so that an unused branch spreads no NaN
-    CLIPPED_PRODUCT  # likelihoods.clipped_product
-    MULTIPLY_ADD  # a b + c; written only after the backward pass, so it has no derivative
-    STANDARDIZE  # (a - b) c
-    NORMAL  # b - a**2 / 2
+    # These are written only in or after the backward pass, and so need no derivatives.
+    MULTIPLY_ADD  # a b + c
+    MULTIPLY_SUBTRACT  # c - a b
+    CHAIN_ADD  # CHAIN(a, b) + c
     LOGIT_SLOPE  # the derivative of a term of LOGIT_SUM, from the same operands
+    LOG_ADD_SLOPE  # the derivative of LOG_ADD by a, from the same operands
+    COPY
     # No gradient passes through these.
-    ODDS  # exp(-|a|)
+    ODDS  # exp(-|a - b|)
     LESS
     LESS_EQUAL
     EQUAL
@@ -58,7 +67,7 @@ cdef enum Op:
 
 cdef enum:
     MAX_OPERANDS = 7  # of a ufunc
-    LONG_ROWS = 64  # from here, loops along the rows repay hoisting the terms of the parameters
+    LONG_ROWS = 64  # from here, loops along the rows repay work that is done once for all of them
 
 
 cdef inline bint is_tileable(Op op) noexcept nogil:
@@ -75,3 +84,7 @@ cdef inline bint is_reduction(Op op) noexcept nogil:
 
 cdef inline bint is_elementwise(Op op) noexcept nogil:
     return op >= UFUNC
+
+
+cdef inline bint is_sum(Op op) noexcept nogil:
+    return DOT <= op < UFUNC

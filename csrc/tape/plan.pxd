@@ -1,9 +1,8 @@
-cimport cython
+# A tape's instructions as they run, with every operand's place worked out.
+
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libcpp.vector cimport vector
 
-from ..distributions.likelihoods cimport Total
 from .instructions cimport Op
 
 
@@ -30,8 +29,8 @@ cdef struct Operand:
 cdef struct Step:
     Op op
     int arity
-    int by_row  # a bit for each of the first operands that is no scalar
     int loop_length  # if it is the first of some steps that run a tile at a time, how many
+    int scalars  # how many ScalarSteps come just before it
     Py_ssize_t extent, size, row
     const Operand* operands
     Py_ssize_t out  # its result's offset in the workspace
@@ -39,21 +38,11 @@ cdef struct Step:
     const void* table  # the array in its payload, or its loop's data
     double number
     Loop loop
-    Total total
     PyObject* value
 
 
-@cython.final
-cdef class Plan:
-    cdef Py_ssize_t width  # the points of one pass; a value holds that many doubles an entry
-    cdef Py_ssize_t tile  # the entries of a tile
-    cdef Py_ssize_t size  # the doubles of the workspace
-    cdef Py_ssize_t scratch, scratch_size  # offset and length of the tiles for ufuncs' operands
-    cdef vector[Step] steps
-    cdef vector[Operand] operands
-    cdef list instructions
-
-    cdef int write_step(self, value, Step* step) except -1
-
-
-cdef Plan make_plan(list instructions, Py_ssize_t width, Py_ssize_t tile)
+cdef struct ScalarStep:
+    # An instruction on one entry. The fields are offsets in the workspace, except that INPUT has a
+    # row as `a`, and OUTPUT has one as `out`.
+    Op op
+    int out, a, b, c

@@ -5,17 +5,17 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Occurred
 from cpython.object cimport PyObject
 from libc.stdlib cimport free, malloc
+from libcpp.vector cimport vector
 
 from ..simd.lanes cimport WIDTH
-from .backward cimport differentiate, has_exact_gradient
-from .code cimport Code, Kernel, Value
+from .code cimport Kernel, Value
 from .columns cimport as_columns
 from .execute cimport Pass, run_elementwise, run_structural, run_sum, run_ufunc, start
 from .instructions cimport (
-    CALLBACK, CHOLESKY, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, SOLVE, UFUNC, UFUNC_SUM,
-    UPPER_PRODUCT,
+    CALLBACK, CHOLESKY, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, MAX_OPERANDS, SOLVE, UFUNC,
+    UPPER_PRODUCT, is_sum,
 )
-from .plan cimport Operand, Plan, PyUFuncObject, Step, make_plan
+from .plan cimport Operand, PyUFuncObject, ScalarStep, Step
 from .target cimport Batch, Term
 
 import numpy as np
@@ -34,6 +34,7 @@ cdef enum:
     # Past so many rows, passes of single points take each tile in turn while it is in the cache.
     CACHED_ROWS = 1 << 15
     TOGETHER = 8
+    STACK_DOUBLES = 4096  # a workspace up to this size needs no call of malloc
     DISPATCH = 16  # starting an instruction takes about as long as this many entries
     SIGNAL_EFFORT = 1 << 24  # doubles computed between looks for Ctrl-C
 
@@ -42,12 +43,23 @@ cdef enum Layout:
     POINT_IN_EACH_LANE
     LOOP_OVER_POINTS
 
+include "plan.pxi"
+include "scalars.pxi"
+
 
 cdef bint can_raise(Kernel kernel) except -1:
     # The loops of NumPy and of this library set no exception; SciPy's and Numba's may.
     ufunc = kernel.ufunc
     ours = (<PyUFuncObject*>ufunc).functions[0] == (<PyUFuncObject*>normal).functions[0]
     return not ours and vars(np).get(ufunc.__name__) is not ufunc
+
+
+cdef bint needs_differences(Value value) except -1:
+    if value.differentiable and value.op == UFUNC:
+        for operand, partial in zip(value.operands, (<Kernel>value.payload).partials):
+            if partial is None and (<Value>operand).differentiable:
+                return True
+    return value.differentiable and value.op == CALLBACK
 
 
 cdef bint takes_scalars(Value call) except -1:
@@ -65,10 +77,9 @@ cdef class Program:
     cdef bint long_rows  # whether loops along rows outweigh the short steps, as of a recursion
     cdef bint hoists  # whether some long ufunc is much quicker if its parameters are scalars
 
-    def __cinit__(self, Code code):
+    def __cinit__(self, list instructions, Py_ssize_t tile):
         cdef Value value
-        self.instructions, self.plans = code.finish(), []
-        self.tile = TILE // 2 if code.for_gradient else TILE
+        self.instructions, self.plans, self.tile = instructions, [], tile
         cdef Py_ssize_t short_steps = 0, long_entries = 0, hoisting_entries = 0
         for value in self.instructions:
             self.longest = max(self.longest, value.extent)
@@ -80,7 +91,7 @@ cdef class Program:
                 short_steps += value.op != CONSTANT
             else:
                 long_entries += value.extent
-                if value.op == UFUNC_SUM or (value.op == UFUNC and takes_scalars(value)):
+                if value.op == UFUNC and takes_scalars(value):
                     hoisting_entries += value.extent
         self.hoists = hoisting_entries > 0
         self.long_rows = long_entries > DISPATCH * short_steps or hoisting_entries > short_steps
@@ -89,10 +100,10 @@ cdef class Program:
         if not self.borrowed[<int>layout]:
             with gil:
                 if layout == LOOP_OVER_POINTS:
-                    plan = make_plan(self.instructions, WIDE, WIDE_TILE)
+                    plan = Plan(self.instructions, WIDE, WIDE_TILE)
                 else:
                     width = 1 if layout == ONE_POINT else WIDTH
-                    plan = make_plan(self.instructions, width, self.tile // width)
+                    plan = Plan(self.instructions, width, self.tile // width)
                 self.plans.append(plan)
                 self.borrowed[<int>layout] = <PyObject*>plan
         return self.borrowed[<int>layout]
@@ -118,10 +129,15 @@ cdef class Program:
         cdef Pass* run
         if width == 1 and self.longest > CACHED_ROWS and size * TOGETHER <= MOST_WIDE_DOUBLES:
             together = TOGETHER
-        cdef void* memory = malloc(8 * (together * size + WIDTH))
+        cdef double[STACK_DOUBLES + WIDTH] stack
+        cdef void* memory = stack
+        if together * size > STACK_DOUBLES:
+            memory = malloc(8 * (together * size + WIDTH))
         if not memory:
             raise MemoryError
         cdef double* work = <double*>((<size_t>memory + 8 * WIDTH - 1) // (8 * WIDTH) * (8 * WIDTH))
+        for count in range(together):
+            write_constants(<Plan>plan, work + count * size)
         try:
             while point < batch.count:
                 count = 0
@@ -138,7 +154,8 @@ cdef class Program:
             if self.can_raise:
                 look_for_errors()
         finally:
-            free(memory)
+            if memory != stack:
+                free(memory)
         return 0
 
 
@@ -151,9 +168,19 @@ cdef int run_plan(
     Plan plan, const Pass* passes, Py_ssize_t together, Py_ssize_t* effort
 ) except -1 nogil:
     cdef const Step* step = plan.steps.data()
-    cdef const Step* end = step + plan.steps.size()
+    cdef const ScalarStep* scalars = plan.scalars.data()
     cdef Py_ssize_t i, k, first, count, length, tile
-    while step < end:
+    while True:
+        for k in range(together if step.scalars else 0):
+            if plan.width == 1:
+                run_scalars(scalars, step.scalars, passes + k, True)
+            else:
+                run_scalars(scalars, step.scalars, passes + k, False)
+        scalars, effort[0] = scalars + step.scalars, effort[0] + WIDTH * step.scalars
+        if effort[0] > SIGNAL_EFFORT:
+            effort[0] = look_for_errors()
+        if step == &plan.steps.back():
+            return 0
         length, tile, first = step.loop_length, plan.tile, 0
         if not length:
             length, tile = 1, step.extent
@@ -167,24 +194,23 @@ cdef int run_plan(
             if effort[0] > SIGNAL_EFFORT:
                 effort[0] = look_for_errors()
         step += length
-    return 0
 
 
 cdef inline int run_step(
     const Step* step, const Pass* run, Py_ssize_t first, Py_ssize_t count
 ) except -1 nogil:
-    cdef Py_ssize_t vector
+    cdef Py_ssize_t i
     if step.op > UFUNC:
         run_elementwise(step, run, first, count)
     elif step.op == UFUNC:
-        run_ufunc(step, run, first, count, run.work + step.out + first * step.advance)
+        run_ufunc(step, run, first, count)
     elif step.op >= DOT:
         run_sum(step, run, first, count)
     elif step.op == CALLBACK:
         call_back(step, run)
     else:
-        for vector in range(run.vectors):
-            run_structural(step, run, first, count, vector * WIDTH)
+        for i in range(run.vectors):
+            run_structural(step, run, first, count, i * WIDTH)
     return 0
 
 
@@ -211,18 +237,25 @@ cdef int call_back(const Step* step, const Pass* run) except -1 with gil:
 
 @cython.final
 cdef class Tape(Term):
-    """The sum that `write(for_gradient)` writes as a Code.
+    """The sum that a Code holds.
 
-    The gradient's code is written when it is first needed, since most small fits never need it.
+    The backward pass is written when it is first needed, since most small fits never need it.
     """
 
-    cdef object write
+    cdef object code
     cdef Program values, gradients
+    cdef vector[bint] rows_read
 
-    def __init__(self, write):
-        self.write, self.values = write, Program(write(False))
-        self.has_gradient = True
-        self.exact_gradient = has_exact_gradient(self.values.instructions)
+    def __init__(self, code):
+        cdef Value value
+        cdef Py_ssize_t row
+        self.code, self.values = code, Program(code.for_values(), TILE)
+        self.has_gradient = self.exact_gradient = True
+        for value in self.values.instructions:
+            self.exact_gradient &= not needs_differences(value)
+            for row in range(value.row, value.row + value.size * (value.op == INPUT)):
+                self.rows_read.resize(max(self.rows_read.size(), <size_t>row + 1))
+                self.rows_read[row] = True
 
     @property
     def calls_back(self):
@@ -240,15 +273,14 @@ cdef class Tape(Term):
             elif value.op in (CHOLESKY, SOLVE):
                 cost += 0.05 * value.size * value.payload[0]
             elif value.op != CONSTANT:
-                cost += value.extent * (1.0 if value.op in (CALLBACK, UFUNC, UFUNC_SUM) else 0.1)
+                cost += value.extent * (1.0 if value.op in (CALLBACK, UFUNC) else 0.1)
         return cost
 
     cpdef bint reads(self, Py_ssize_t row):
-        cdef Value value
-        for value in self.values.instructions:
-            if value.op == INPUT and value.row <= row < value.row + value.size:
-                return True
-        return False
+        # A callback gets every parameter, for the sake of its messages.
+        if self.values.calls_back:
+            return True
+        return <size_t>row < self.rows_read.size() and self.rows_read[row]
 
     cdef int add(self, const Batch* batch, double* total) except -1 nogil:
         return self.values.run(batch, total, NULL)
@@ -258,9 +290,7 @@ cdef class Tape(Term):
     ) except -1 nogil:
         if self.gradients is None:
             with gil:
-                code = self.write(True)
-                differentiate(code)
-                program = Program(code)
+                program = Program(self.code.for_gradients(), TILE // 2)
                 if self.gradients is None:  # another thread may have been quicker
                     self.gradients = program
         return self.gradients.run(batch, total, adjoints)

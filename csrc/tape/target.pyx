@@ -1,5 +1,6 @@
 """A log posterior as a sum of terms, with the map from R^d to the parameters' own ranges."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
@@ -10,7 +11,9 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
-from ..simd.lanes cimport WIDTH, load, store
+from ..simd.lanes cimport (
+    WIDTH, Lanes, Mask, all_lanes, load, load_up_to, splat, store, store_up_to,
+)
 from .bounds cimport Constrained, constrain, pull_back, unconstrain
 from .columns cimport as_columns
 
@@ -26,6 +29,7 @@ cdef extern from "Python.h":
 cdef enum:
     CHUNK = 2048  # enough points to repay a call into Python, and few enough to stay in cache
     CHUNK_VALUES = 16384  # the most coordinates of all the points of a chunk
+    STACK_DOUBLES = 4096  # a chunk up to this size needs no call of malloc
     NAMED_VALUES = 20  # a message lists no more coordinates
 
 cdef enum Reading:
@@ -59,12 +63,8 @@ cdef class Term:
         return 0
 
 
-cdef cnp.ndarray copy_rows(const Batch* batch, const double* rows):
-    return as_columns(rows, batch.dimension, batch.stride, batch.count)
-
-
 cdef class Callback(Term):
-    """`function(free, natural, strict)` of two (d, n) arrays, which returns n values."""
+    """`function(natural, strict)` of a (d, n) array, which returns n values."""
 
     cdef readonly object function
 
@@ -75,10 +75,8 @@ cdef class Callback(Term):
         cdef const double* values
         cdef Py_ssize_t k
         with gil:
-            with np.errstate(all="ignore"):
-                result = self.function(
-                    copy_rows(batch, batch.free), copy_rows(batch, batch.natural), batch.strict
-                )
+            natural = as_columns(batch.natural, batch.dimension, batch.stride, batch.count)
+            result = self.function(natural, batch.strict)
             result = np.ascontiguousarray(result, float).reshape(batch.count)
             values = <const double*>cnp.PyArray_DATA(result)
             for k in range(batch.count):
@@ -94,6 +92,9 @@ cdef class LowLevel(Term):
     cdef void* user_data
 
     def __init__(self, low_level_callable):
+        signature, wanted = low_level_callable.signature, "double (int, double *, void *)"
+        if signature != wanted:
+            raise ValueError(f"f has the signature {signature!r}, not {wanted!r}")
         self.owner = low_level_callable
         capsule = tuple.__getitem__(low_level_callable, 0)
         self.function = <Function>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
@@ -115,7 +116,7 @@ cdef class Target:
 
     def __init__(self, tuple coordinates, tuple terms, bint jacobian=True):
         cdef int i, d = len(coordinates)
-        cdef cnp.npy_intp[2] shape = [6, d]
+        cdef cnp.npy_intp[2] shape = [8, d]
         self.dimension, self.coordinates, self.terms = d, coordinates, terms
         self.jacobian, self.exact_gradient = jacobian, True
         for term in terms:
@@ -126,9 +127,13 @@ cdef class Target:
         for i, coordinate in enumerate(coordinates):
             table[i], table[d + i] = coordinate.low, coordinate.high
             table[2 * d + i], table[3 * d + i] = coordinate.trusted
-            # The last two rows are the bounds again, within the finite doubles.
+            # Then come the bounds within the finite doubles, and what `is_read` gives.
             table[4 * d + i] = max(self.low[i], -DBL_MAX)
             table[5 * d + i] = min(self.high[i], DBL_MAX)
+            table[6 * d + i] = table[7 * d + i] = False
+            for term in terms:
+                table[6 * d + i] += (<Term>term).reads(i)
+                table[7 * d + i] += (<Term>term).reads(d + i)
             if self.high[i] - self.low[i] < INFINITY:
                 self.log_widths += log(self.high[i] - self.low[i])
 
@@ -139,7 +144,7 @@ cdef class Target:
 
     def reads_natural(self, int i):
         """Whether any term reads this parameter's own value, and not just its coordinate."""
-        return any([(<Term>term).reads(self.dimension + i) for term in self.terms])
+        return is_read(self, self.dimension + i) or not is_bounded(self, i)
 
     def __call__(self, points, bint strict=True):
         """`evaluate`, or `probe` if not `strict`, on an array of shape (d, n)."""
@@ -165,6 +170,15 @@ cdef class Target:
         return run(self, points, count, out, slopes, LENIENT)
 
 
+cdef inline bint is_read(Target target, Py_ssize_t row) noexcept nogil:
+    # Whether any term reads this row of a Batch. If none does, the row need not be filled in.
+    return target.low[6 * target.dimension + row] != 0
+
+
+cdef inline bint is_bounded(Target target, Py_ssize_t i) noexcept nogil:
+    return target.low[i] > -INFINITY or target.high[i] < INFINITY
+
+
 cdef run_on_array(Target target, points, Reading reading, bint with_gradient):
     cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(points, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
     if given.ndim != 2 or given.shape[0] != target.dimension:
@@ -177,11 +191,18 @@ cdef run_on_array(Target target, points, Reading reading, bint with_gradient):
     return (out, gradients) if with_gradient else out
 
 
+def name_values(names, values):
+    """A point, for a message."""
+    listed = [f"{name} = {x:.17g}" for name, x in zip(names, values, strict=True)]
+    return ", ".join(listed[:NAMED_VALUES]) + ", ..." * (len(listed) > NAMED_VALUES)
+
+
 cdef int refuse(Target target, const Batch* batch, Py_ssize_t k, double value) except -1 with gil:
-    named = zip(target.coordinates[:NAMED_VALUES], copy_rows(batch, batch.natural)[:, k])
-    place = ", ".join([f"{coordinate.name} = {x:.17g}" for coordinate, x in named])
-    if target.dimension > NAMED_VALUES:
-        place += ", ..."
+    cdef Py_ssize_t i
+    place = name_values([coordinate.name for coordinate in target.coordinates], [
+        (batch.natural if is_bounded(target, i) else batch.free)[i * batch.stride + k]
+        for i in range(batch.dimension)
+    ])
     if not isnan(value):
         raise ComputationError(f"the log density is infinite at {place}")
     raise ComputationError(
@@ -190,18 +211,25 @@ cdef int refuse(Target target, const Batch* batch, Py_ssize_t k, double value) e
     )
 
 
-cdef inline bint all_within(
-    const double* x, Py_ssize_t count, double least, double most
+cdef inline Mask copy_row(
+    double* to, const double* row, Py_ssize_t count, double least, double most
 ) noexcept nogil:
-    cdef Py_ssize_t k, inside = 0
-    for k in range(count):
-        inside += (least <= x[k]) & (x[k] <= most)
-    return inside == count
+    # Pads the copy with its last entry, and tells in which lanes all are within the limits.
+    cdef Py_ssize_t k = 0
+    cdef Mask within = splat(0.0) == 0.0
+    cdef Lanes x
+    while k < count:
+        x = splat(row[k]) if count - k == 1 else load_up_to(row + k, count - k)
+        store(to + k, x)
+        within, k = within & (x >= least) & (x <= most), k + WIDTH
+    return within
 
 
-cdef inline void copy_row(double* to, const double* row, Py_ssize_t count) noexcept nogil:
+cdef inline void copy_out(double* to, const double* row, Py_ssize_t count) noexcept nogil:
     if count == WIDTH:  # as for chains, where a call of memcpy would cost more than the copy
         store(to, load(row))
+    elif count == 1:
+        to[0] = row[0]
     else:
         memcpy(to, row, 8 * count)
 
@@ -218,6 +246,9 @@ cdef Py_ssize_t keep_within(
             rows[i * batch.stride + kept] = rows[i * batch.stride + k]
             inside &= least[i] <= rows[i * batch.stride + k] <= most[i]
         kept += inside
+    for i in range(batch.dimension):
+        for k in range(kept, padded(kept)):
+            rows[i * batch.stride + k] = rows[i * batch.stride + kept - 1]
     return kept
 
 
@@ -238,7 +269,9 @@ cdef int run(
     cdef Py_ssize_t chunk = min(<Py_ssize_t>CHUNK, padded(CHUNK_VALUES // (d + 1) + 1))
     cdef Py_ssize_t stride = padded(min(count, chunk))
     cdef Py_ssize_t[CHUNK] places
-    cdef void* memory = malloc(8 * ((5 * d + 4 if slopes else 3 * d + 1) * stride + WIDTH))
+    cdef Py_ssize_t size = (5 * d + 4 if slopes else 3 * d + 1) * stride
+    cdef double[STACK_DOUBLES + WIDTH] stack
+    cdef void* memory = malloc(8 * (size + WIDTH)) if size > STACK_DOUBLES else <void*>stack
     if not memory:
         raise MemoryError
     cdef double* rows = <double*>((<size_t>memory + 8 * WIDTH - 1) // (8 * WIDTH) * (8 * WIDTH))
@@ -247,6 +280,8 @@ cdef int run(
     cdef Batch batch = Batch(
         rows, rows + d * stride, rows + 2 * d * stride, 0, stride, d, reading != LENIENT
     )
+    cdef Mask within
+    cdef double floor = -DBL_MAX if slopes else -INFINITY
     cdef bint plain, natural = reading == NATURAL
     cdef double* given = rows + natural * d * stride
     cdef const double* least = target.least + 2 * d * natural
@@ -254,11 +289,12 @@ cdef int run(
     target.evaluations += count
     try:
         while first < count:
-            length, plain = min(count - first, chunk), True
+            length, within = min(count - first, chunk), splat(0.0) == 0.0
             for i in range(d):
-                copy_row(given + i * stride, points + i * count + first, length)
-                plain &= all_within(given + i * stride, length, least[i], most[i])
-            batch.count = length
+                within = within & copy_row(
+                    given + i * stride, points + i * count + first, length, least[i], most[i]
+                )
+            batch.count, plain = length, all_lanes(within)
             if not plain:
                 batch.count = keep_within(given, &batch, least, most, places)
             if batch.count:
@@ -268,10 +304,10 @@ cdef int run(
                 else:
                     for i in range(tuple_size(<PyObject*>target.terms)):
                         (<Term>borrow_item(<PyObject*>target.terms, i)).add(&batch, total)
-            if plain and all_within(total, length, -DBL_MAX if slopes else -INFINITY, DBL_MAX):
-                copy_row(out + first, total, length)
+            if plain and all_lanes(copy_row(total, total, length, floor, DBL_MAX)):
+                copy_out(out + first, total, length)
                 for i in range(d if slopes else 0):
-                    copy_row(slopes + i * count + first, adjoints + i * stride, length)
+                    copy_out(slopes + i * count + first, adjoints + i * stride, length)
             else:
                 for k in range(length):
                     out[first + k] = -INFINITY
@@ -290,31 +326,32 @@ cdef int run(
                 with gil:
                     PyErr_CheckSignals()
     finally:
-        free(memory)
+        if memory != stack:
+            free(memory)
     return 0
 
 
 cdef void complete(Target target, const Batch* batch, double* total, bint natural) noexcept nogil:
-    # Pads the given rows, fills in the others, and starts `total` with the log Jacobian.
-    cdef double* given = <double*>(batch.natural if natural else batch.free)
+    # Fills in the rows that are not given, and starts `total` with the log Jacobian.
     cdef bint jacobian = target.jacobian and not natural
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, k, d = batch.dimension
     for k in range(padded(batch.count)):
         total[k] = target.log_widths if jacobian else 0.0
-    for i in range(batch.dimension):
-        for k in range(batch.count, padded(batch.count)):
-            given[i * batch.stride + k] = given[i * batch.stride + batch.count - 1]
+    for i in range(d):
         if natural:
-            fill_free(batch, i, target.low[i], target.high[i])
-        else:
+            fill_free(target, batch, i)
+        elif is_bounded(target, i) or is_read(target, d + i):
             fill_natural(batch, i, target.low[i], target.high[i], total if jacobian else NULL)
 
 
-cdef void fill_free(const Batch* batch, Py_ssize_t i, double low, double high) noexcept nogil:
+cdef void fill_free(Target target, const Batch* batch, Py_ssize_t i) noexcept nogil:
+    cdef double low = target.low[i], high = target.high[i]
+    cdef bint needed = is_read(target, i) or not is_bounded(target, i)
     cdef Py_ssize_t k = i * batch.stride
     while k < i * batch.stride + batch.count:
         store(<double*>batch.room + k, high - load(batch.natural + k))
-        store(<double*>batch.free + k, unconstrain(load(batch.natural + k), low, high))
+        if needed:
+            store(<double*>batch.free + k, unconstrain(load(batch.natural + k), low, high))
         k += WIDTH
 
 
@@ -347,6 +384,8 @@ cdef int add_gradients(
             (<Term>term).add(batch, total)
             add_differences(target, <Term>term, batch, adjoints)
     for i in range(d):
+        if not (is_bounded(target, i) or is_read(target, d + i)):
+            continue
         k = i * batch.stride
         while k < i * batch.stride + batch.count:
             store(adjoints + k, load(adjoints + k) + pull_back(
@@ -382,3 +421,7 @@ cdef int add_differences(
         memcpy(u, centre, 8 * stride)
         fill_natural(batch, i, target.low[i], target.high[i], NULL)
     return 0
+
+
+include "summed.pxi"
+include "bijector.pxi"

@@ -1,4 +1,4 @@
-"""Normal likelihoods with a term for each group, against sums over their rows."""
+"""Normal likelihoods that are reduced by QR, against sums over their rows."""
 
 import math
 
@@ -20,10 +20,14 @@ REDUCED = {
     "a matrix": lambda a, b: a[GROUP] - TABLE @ b,
     "not centred": lambda a, b: b[0] + np.exp(b[1]) * a[GROUP] + b[2] * X + np.sin(a[GROUP]),
     "collinear": lambda a, b: a[GROUP] + b[0] * X + b[1] * (2 * X) + b[2] * (GROUP / 3),
-}
-OTHERS = {
+    "no groups": lambda a, b: a[0] + b[0] * (X - b[1]) / 3 + (TABLE @ b) * X,
+    "a sum over columns": lambda a, b: (TABLE * b).sum(axis=1),
+    "slopes alone": lambda a, b: b[0] + b[1] * a[GROUP] * X,
+    "a slope that is constant in a group": lambda a, b: a[GROUP] + np.sin(a[GROUP]) * (GROUP > 1),
     "crossed": lambda a, b: a[GROUP] + a[OTHER] + b[0] * X,
     "varying slopes": lambda a, b: a[GROUP] + a[GROUP] ** 2 * X,
+}
+OTHERS = {
     "curved": lambda a, b: a[GROUP] + np.sin(b[0] * X),
 }
 
@@ -70,3 +74,22 @@ def test_a_coefficient_that_overflows_has_no_density():
     point = np.zeros((GROUPS + 4, 1))
     point[GROUPS] = 800
     assert target(point)[0] == -np.inf
+
+
+@pytest.mark.parametrize("name", ["no groups", "varying slopes"])
+@pytest.mark.parametrize("unit", [1.0, 1e-200, 1e200])
+def test_known_errors_counts_and_censoring(name, unit):
+    mean, sizes = REDUCED[name], 1 + GROUP
+    y, counts, seen = unit * (NOISE + X), 1 + OTHER, np.arange(N) >= 5
+    priors = {"a": po.Normal(0, 1).iid(GROUPS), "b": po.Normal(0, 1).iid(3), "s": po.Flat(low=0)}
+    model = po.Model(
+        priors,
+        lambda a, b, s: po.Normal(unit * mean(a, b), 2 * s / np.sqrt(sizes)),
+        po.Censored(y, np.where(seen, y, np.inf), counts=counts),
+    )
+    assert model.problem().cost < 0.1 * N or unit != 1
+    a, b = np.split(np.random.default_rng(1).normal(0, 0.4, GROUPS + 3), [GROUPS])
+    rows = stats.norm(unit * mean(a, b), 2 * unit / np.sqrt(sizes))
+    expected = math.fsum(counts * np.where(seen, rows.logpdf(y), rows.logsf(y)))
+    expected += stats.norm.logpdf([*a, *b]).sum()
+    assert model.log_density(a=a, b=b, s=unit) == pytest.approx(expected, rel=1e-13)

@@ -6,10 +6,10 @@ import numpy as np
 
 from .._kernels.optimize import search as kernel
 from .._kernels.optimize.search import Mode as Mode
-from .._kernels.tape.target import Target
+from .._kernels.tape.target import Target, name_values
 from .._typing import Floats
 from ..errors import ComputationError
-from ..model.coordinates import Coordinate, name_values
+from ..model.coordinates import Coordinate
 from ..model.problem import Problem
 
 FAR_LOG = 15.0  # a log or a logit this far from its prior's centre is heading for the bound

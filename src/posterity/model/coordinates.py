@@ -1,13 +1,12 @@
 """The map between a parameter's own range and the whole real line."""
 
 import math
-from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .._inputs import ANY, scalar
-from .._kernels.tape import bijector
+from .._kernels.tape.target import log_jacobian, to_free, to_natural
 from .._typing import Numeric
 from ..graph import Variable
 from .transforms import constrain
@@ -15,7 +14,6 @@ from .transforms import constrain
 LOG_LIMIT = 700.0  # exp stays between 1e-305 and 1e305
 FAR_LOG_LIMIT = 1e5  # terms of this size round by about 1e-11
 LIMIT = 1e305
-NAMED_VALUES = 20  # a message lists no more
 
 
 class Reach(Enum):
@@ -58,15 +56,15 @@ class Coordinate(NamedTuple):
         """x, for numbers or a Variable."""
         if isinstance(u, Variable):
             return constrain(u, self.low, self.high)
-        return bijector.to_natural(u, self.low, self.high)
+        return to_natural(u, self.low, self.high)
 
     def unconstrain(self, x: Any) -> Any:
         """u, for numbers; it is infinite on a bound."""
-        return bijector.to_free(x, self.low, self.high)
+        return to_free(x, self.low, self.high)
 
     def log_jacobian(self, u: Any) -> Any:
         """log |dx / du|, for numbers."""
-        return bijector.log_jacobian(u, self.low, self.high)
+        return log_jacobian(u, self.low, self.high)
 
     def guess(self, x: float, spread: float) -> tuple[float, float]:
         """Roughly the centre and the spread of u, given those of x."""
@@ -108,8 +106,3 @@ def checked_bounds(label: str, low: Numeric, high: Numeric) -> tuple[float, floa
     if math.isfinite(low) and math.isfinite(high) and high - low == math.inf:
         raise ValueError(f"{label}: high - low overflows; use infinite bounds")
     return low, high
-
-
-def name_values(names: Sequence[str], values: Iterable[float]) -> str:
-    listed = [f"{name} = {x:.17g}" for name, x in zip(names, values, strict=True)]
-    return ", ".join(listed[:NAMED_VALUES]) + ", ..." * (len(listed) > NAMED_VALUES)

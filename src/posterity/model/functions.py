@@ -1,40 +1,113 @@
-"""A user's own log density as a term of a Target."""
+"""Python code within a log density: a user's own function, or a node that a tape cannot run."""
 
 import copy
 import inspect
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import LowLevelCallable
 
 from .._inputs import unmasked
-from .._kernels.tape.target import Callback, LowLevel, Term
+from .._kernels.tape.target import name_values
 from .._snapshot import Snapshot
 from .._typing import Floats
 from ..errors import ComputationError, brief
-from .coordinates import name_values
+from ..graph import Block, Kind, Variable
+from ..graph.expressions import Constant
+from ..graph.plan import NO_KEY
 
-LOW_LEVEL_SIGNATURE = "double (int, double *, void *)"
 # What Python's own arithmetic raises where NumPy's gives an infinity or NaN.
 OUT_OF_RANGE = (ArithmeticError, ValueError)
 
 
-class UserFunction:
-    """Calls `function` on the named parameters, which are these `rows` of the points."""
+class _Call(ABC):
+    """Python code that takes many points at once. Every array has a column for each point."""
+
+    names: Sequence[str]  # of the rows of `natural`, for messages
+    size = 1  # the entries of its result at one point
+
+    @abstractmethod
+    def call(self, natural: Floats, *operands: Floats) -> object: ...
+
+    @abstractmethod
+    def checked(self, result: object, natural: Floats) -> Floats: ...
+
+    @np.errstate(all="ignore")
+    def __call__(self, natural: Floats, strict: bool, *operands: Floats) -> Floats:
+        count = natural.shape[1]
+        try:
+            result = self.call(natural, *operands)
+        except Exception as error:
+            if count == 1:
+                return np.full((self.size, 1), self.failed(error, natural[:, 0], strict))
+        else:
+            return self.checked(result, natural).reshape(self.size, count)
+        parts = []
+        for half in np.s_[: count // 2, count // 2 :]:  # bisection finds the points that raise
+            own = [x if x.shape[1] == 1 else x[:, half] for x in operands]
+            parts.append(_Call.__call__(self, natural[:, half], strict, *own))
+        return np.hstack(parts)
+
+    def failed(self, error: Exception, point: Sequence[float] | Floats, strict: bool) -> float:
+        """Unless `strict`, a point that raises an arithmetic error gets NaN."""
+        if not strict and isinstance(error, OUT_OF_RANGE):
+            return math.nan
+        place = name_values(self.names, point)
+        raise ComputationError(f"the log density raised {error!r} at {place}") from error
+
+
+class Opaque(_Call):
+    """A node such as one from po.apply, as a tape's callback."""
+
+    def __init__(self, node: Variable, names: Sequence[str]) -> None:
+        self.node, self.names = node, names
+        self.size, self.is_entrywise = node.size, node.is_entrywise
+
+    def call(self, natural: Floats, *operands: Floats) -> object:
+        block, arguments = Block(NO_KEY, natural.shape[1], {}, 1), []
+        for parent, values in zip(self.node.parents, operands, strict=True):
+            if isinstance(parent, Constant):
+                arguments.append(parent.draw_block(block))
+            else:
+                whole = np.broadcast_to(values, (parent.size, block.size))
+                whole = whole.reshape(*parent.shape, block.size)
+                arguments.append(whole != 0 if parent.kind is Kind.EVENT else whole)
+        return self.node.draw_block(block, *arguments)
+
+    def checked(self, result: object, natural: Floats) -> Floats:
+        return np.broadcast_to(np.asarray(result, float), (*self.node.shape, natural.shape[1]))
+
+
+class UserFunction(_Call):
+    """A log density of the named parameters, which are these `rows` of the model's."""
+
+    _probe: Floats | None = None  # a point where the function was finite
+    _frozen_value: float | None = None  # its value there when it was frozen
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         names: Sequence[str],
         rows: slice | list[int],
         vectorized: bool,
     ) -> None:
         self.function, self.names, self.rows, self.vectorized = function, names, rows, vectorized
-        self._probe: tuple[Floats, Floats] | None = None  # a point where the function was finite
-        self._frozen_value: float | None = None  # its value there when it was frozen
+
+    @classmethod
+    def of_all(cls, function: object, names: Sequence[str], vectorized: bool) -> Self:
+        """It takes all the parameters: by name if it has their names, and otherwise in order."""
+        if not callable(function):
+            raise TypeError(
+                f"f must be a function or a scipy.LowLevelCallable, not {brief(function)}"
+            )
+        with suppress(ValueError):  # some built-in functions have no signature
+            own = list(inspect.signature(function).parameters)[: len(names)]
+            if own != list(names) and set(own) == set(names):
+                return cls(function, own, list(map(names.index, own)), vectorized)
+        return cls(function, names, slice(None), vectorized)
 
     def freeze(self) -> Self:
         """The same term on a snapshot of the function, for a fit to keep.
@@ -51,7 +124,7 @@ class UserFunction:
             frozen._frozen_value = value
         return frozen
 
-    def __call__(self, free: Floats, natural: Floats, strict: bool) -> Floats:
+    def __call__(self, natural: Floats, strict: bool, *operands: Floats) -> Floats:
         if self._frozen_value is not None and not math.isclose(
             self._value_at_probe(), self._frozen_value, rel_tol=1e-9, abs_tol=1e-9
         ):
@@ -60,75 +133,40 @@ class UserFunction:
                 "or another object that a fit cannot copy; hand it the data as an array instead, "
                 "in a closure or by functools.partial"
             )
-        values = self._evaluate(free, natural, strict)
+        values = self._evaluate(points := natural[self.rows], strict)
         if self._probe is None and len(finite := np.flatnonzero(np.isfinite(values))):
-            self._probe = free[:, finite[-1:]], natural[:, finite[-1:]]
+            self._probe = points[:, finite[-1:]]
         return values
 
     def _value_at_probe(self) -> float:
-        if self._probe is None:
-            return math.nan
+        return math.nan if self._probe is None else self._evaluate(self._probe, False).item()
+
+    def _evaluate(self, points: Floats, strict: bool) -> Floats:
+        if self.vectorized:
+            return super().__call__(points, strict)
         with np.errstate(all="ignore"):
-            return float(self._evaluate(*self._probe, strict=False)[0])
-
-    def _evaluate(self, free: Floats, natural: Floats, strict: bool) -> Floats:
-        points = natural[self.rows]
-        if not self.vectorized:
             return np.array([self._at(point, strict) for point in points.T.tolist()])
-        try:
-            result = self._on_arrays(free, points)
-        except Exception as error:
-            count = points.shape[1]
-            if count == 1:
-                return np.array([self._failed(error, points[:, 0], strict)])
-            halves = np.s_[: count // 2, count // 2 :]  # bisect, to find the points that raise
-            parts = [self._evaluate(free[:, half], natural[:, half], strict) for half in halves]
-            return np.concatenate(parts)
-        return self._checked(result, points[0].shape, points[:, 0])
-
-    def _on_arrays(self, free: Floats, points: Floats) -> Any:
-        return self.function(*points.copy())
 
     def _at(self, point: list[float], strict: bool) -> float:
         try:
             result = self.function(*point)
         except Exception as error:
-            return self._failed(error, point, strict)
-        return result if isinstance(result, float) else float(self._checked(result, (), point))
+            return self.failed(error, point, strict)
+        return result if isinstance(result, float) else float(self.checked(result, np.array(point)))
 
-    def _failed(self, error: Exception, point: Any, strict: bool) -> float:
-        if not strict and isinstance(error, OUT_OF_RANGE):
-            return np.nan
-        place = name_values(self.names, point)
-        raise ComputationError(f"the log density raised {error!r} at {place}") from error
+    def call(self, natural: Floats, *operands: Floats) -> object:
+        return self.function(*natural.copy())
 
-    def _checked(self, result: Any, shape: tuple[int, ...], point: Any) -> Floats:
-        values = unmasked(result)
+    def checked(self, result: object, natural: Floats) -> Floats:
+        values, shape = unmasked(result), natural.shape[1:]
+        if values.dtype.kind in "fiu" and values.shape == shape:
+            return values
+        place = name_values(self.names, natural[:, 0] if shape else natural)
         if values.dtype.kind not in "fiu":
             raise TypeError(
-                f"the log density returned {brief(result)} at {name_values(self.names, point)}, "
-                "not a real number"
+                f"the log density returned {brief(result)} at {place}, not a real number"
             )
-        if values.shape != shape:
-            wanted = f"one value a point, shape {shape}" if shape else "one number; sum the terms"
-            raise ValueError(
-                f"the log density returned shape {values.shape} at "
-                f"{name_values(self.names, point)}; it must return {wanted}"
-            )
-        return values
-
-
-def function_term(function: Any, names: Sequence[str], vectorized: bool) -> Term:
-    if isinstance(function, LowLevelCallable):
-        if function.signature != LOW_LEVEL_SIGNATURE:
-            raise ValueError(
-                f"f has the signature {function.signature!r}, not {LOW_LEVEL_SIGNATURE!r}"
-            )
-        return LowLevel(function)
-    if not callable(function):
-        raise TypeError(f"f must be a function or a scipy.LowLevelCallable, not {brief(function)}")
-    with suppress(ValueError):  # some built-in functions have no signature
-        own = list(inspect.signature(function).parameters)[: len(names)]
-        if own != list(names) and set(own) == set(names):
-            return Callback(UserFunction(function, own, list(map(names.index, own)), vectorized))
-    return Callback(UserFunction(function, names, slice(None), vectorized))
+        wanted = f"one value a point, shape {shape}" if shape else "one number; sum the terms"
+        raise ValueError(
+            f"the log density returned shape {values.shape} at {place}; it must return {wanted}"
+        )

@@ -18,16 +18,14 @@ from ..distributions.guards import Bounds
 from ..distributions.summands import implied_bounds, log_likelihood
 from ..errors import brief
 from ..graph import Block, Variable
-from ..graph.arrays import Indexed, MatrixProduct
 from ..graph.dependence import ancestry
 from ..graph.expressions import Constant, as_variable
 from ..graph.identity import substitute
-from ..graph.linear import linear_terms
 from ..graph.plan import NO_KEY
 from ..graph.rewrite import Cut, Slicer
 from ..graph.summand import Summand
 from .data import ONLY, Data, covariate, describe
-from .parameters import Parameters, Unknown
+from .parameters import Parameters
 from .prediction import Predictor
 
 
@@ -109,11 +107,6 @@ class Likelihood:
                     raise
                 raise ValueError(f"in {describe(name)}, {error}") from None
         return summands
-
-    @staticmethod
-    def is_concave(summands: Sequence[Summand]) -> bool:
-        """Whether each is a concave function of a predictor that is linear in the coordinates."""
-        return all(each.concave_in is not None and _is_linear(each.concave_in) for each in summands)
 
     def implied_bounds(self, data: Data | dict[str, Data] | None) -> dict[str, tuple[float, float]]:
         """The scalar parameters that are ends of a support, with the bounds that the data set."""
@@ -281,12 +274,3 @@ def _require_match(title: str, observed: Distribution, data: Constant) -> None:
         )
     if observed.labels:
         common_labels({title: data, "the likelihood": observed})
-
-
-def _is_linear(predictor: Variable) -> bool:
-    def is_plain(x: Variable | None) -> bool:
-        if isinstance(x, MatrixProduct) and isinstance(x.parents[0], Constant):
-            x = x.parents[1]
-        return x is None or isinstance(x.parents[0] if isinstance(x, Indexed) else x, Unknown)
-
-    return all(is_plain(term.factor) for term in linear_terms(predictor, is_plain))

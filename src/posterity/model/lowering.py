@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._kernels.tape.code import Code, Kernel, Value
 from .._kernels.tape.tape import Tape
 from .._typing import Array, Shape
 from ..distributions.conditional import Conditional
+from ..distributions.formulas import FORMULAS
 from ..graph import Variable
 from ..graph.arrays import (
     Cholesky,
@@ -23,36 +24,36 @@ from ..graph.arrays import (
     Whitened,
     numbered,
 )
+from ..graph.dependence import ancestry
 from ..graph.expressions import Constant, Elementwise, as_variable
-from ..graph.operations import Function, choose, operation_of
+from ..graph.operations import Function, Smoothness, choose, operation_of
 from ..graph.summand import Summand
-from .opaque import Opaque
+from .functions import Opaque
 from .parameters import Parameters
 
 # A reduction of at most this many terms, for at least this many results, is written term by term.
 # Then it is plain arithmetic along the results, whichever way its axes lie.
 UNROLLED = 32
-INDEX_DEPTH = 16  # the elementwise steps through which a selection is moved towards the data
+INDEX_DEPTH = 80  # the elementwise steps through which a selection is moved towards the data
+# Functions that are other instructions to the last bit, and any condition on their operands.
+REWRITES: dict[Function, tuple[Function, Function | None]] = {
+    np.positive: (lambda x: x, None),
+    np.negative: (lambda x: -1 * x, None),
+    np.reciprocal: (lambda x: 1 / x, None),
+    np.square: (lambda x: x * x, None),
+    np.power: (lambda x, _: x * x, lambda x, p: () if p.size == 1 and p.numbers == 2 else None),
+    np.greater: (lambda a, b: b < a, None),
+    np.greater_equal: (lambda a, b: b <= a, None),
+    np.logical_not: (lambda x: x == 0, None),
+    np.isnan: (lambda x: x != x, None),
+    np.isinf: (lambda x: abs(x) == np.inf, None),
+    np.isfinite: (lambda x: abs(x) < np.inf, None),
+}
 
 
 def compile_sum(summands: Sequence[Summand], parameters: Parameters) -> Tape:
     """The total of the summands, as a term of a Target over these parameters."""
-    return Tape(partial(Lowering, summands, parameters))
-
-
-class _Partial:
-    """One of an Operation's partial derivatives, traced once and then written for any operands."""
-
-    def __init__(self, formula: Function) -> None:
-        self.formula = formula
-        self.traced: tuple[list[Variable], Variable] | None = None
-
-    def __call__(self, code: Code, result: Value, operands: tuple[Value, ...]) -> Value:
-        if self.traced is None:
-            given = [Variable() for _ in range(len(operands) + 1)]
-            self.traced = given, as_variable("a partial derivative", self.formula(*given))
-        given, expression = self.traced
-        return code.lower(expression, dict(zip(given, (result, *operands), strict=True)))
+    return Tape(Lowering(summands, parameters))
 
 
 class Lowering(Code):
@@ -60,34 +61,52 @@ class Lowering(Code):
 
     constant_type, elementwise_type = Constant, Elementwise
 
-    def __init__(
-        self, summands: Sequence[Summand], parameters: Parameters, for_gradient: bool
-    ) -> None:
-        super().__init__(for_gradient)
+    @np.errstate(all="ignore")
+    def __init__(self, summands: Sequence[Summand], parameters: Parameters) -> None:
+        super().__init__(dimension := len(parameters.coordinates))
         self.parameters = parameters
         self._terms_of: dict[tuple[Shape, tuple[int, ...]], list[Array]] = {}
-        dimension = len(parameters.coordinates)
         for each in parameters:
-            self.lowered[each.free] = self.input(each.offset, size := len(each.coordinates))
+            size = len(each.coordinates)
             self.lowered[each.natural] = self.input(dimension + each.offset, size)
-            if not each.free.is_continuous:
-                self.lowered[each.free] = self.discrete_input(each.offset)
+            self.lowered[each.free] = self.input(each.offset, size, each.free.is_continuous)
+        self.is_concave = True  # whether each is a concave function of a linear predictor
         for summand in summands:
-            expression, chosen = summand.expression, summand.chosen
+            expression, chosen, predictor = summand.expression, summand.chosen, summand.concave_in
             value, size = self.lower(expression), expression.size
             if chosen is not None:
                 value = self.broadcast(value, expression.shape, chosen.shape)
                 (index,) = chosen.ravel().nonzero()
                 value, size = self.take(value, index, INDEX_DEPTH), len(index)
             self.add(value, size, summand.weights, summand.offset)
+            self.is_concave &= predictor is not None and self.lower(predictor).is_linear
 
     @staticmethod
     @cache
     def kernel_of(function: Function) -> Kernel:
-        operation = operation_of(function)
-        formulas = operation.partials or (None,) * getattr(function, "nin", 0)
-        partials = tuple(formula and _Partial(formula) for formula in formulas)
-        return Kernel(function, operation.kernel or function, partials)
+        operation, formula = operation_of(function), FORMULAS.get(function, REWRITES.get(function))
+        return Kernel(
+            function,
+            np.where if function is choose else operation.kernel or function,
+            operation.partials or (None,) * getattr(function, "nin", 0),
+            formula and (*formula, function in FORMULAS),
+            operation.smoothness is Smoothness.JUMPS,
+        )
+
+    @staticmethod
+    @cache
+    def steps_of(formula: Function, arity: int) -> tuple[list[object], int]:
+        """Traces a formula once, into what `Code.write` takes."""
+        places = {Variable(): place for place in range(arity)}
+        result, steps = as_variable("a formula", formula(*places)), list[object]()
+        for node in ancestry((result,), places):
+            if isinstance(node, Elementwise):
+                operands = [places[parent] for parent in node.parents]
+                steps.append((Lowering.kernel_of(node.function), operands))
+            elif isinstance(node, Constant):
+                steps.append(node.value)
+            places.setdefault(node, len(places))
+        return steps, places[result]
 
     def lower_other(self, node: Variable, operands: tuple[Value, ...]) -> Value:
         if isinstance(node, Indexed):
@@ -107,8 +126,6 @@ class Lowering(Code):
         if isinstance(node, Cumulative):
             length, *inner = node.shape[node.axis :]
             return self.cumsum(operands[0], node.size, length, math.prod(inner))
-        if isinstance(node, Elementwise) and node.function is choose:
-            return self.where(*self._broadcast_each(node, operands, node.shape))
         if isinstance(node, Conditional) and (expression := node.expression()) is not None:
             return self.broadcast(self.lower(expression), expression.shape, node.shape)
         if node.is_random:
@@ -120,14 +137,9 @@ class Lowering(Code):
         names = [coordinate.name for coordinate in self.parameters.coordinates]
         return self.callback(Opaque(node, names), operands, node.size)
 
-    def _broadcast_each(
-        self, node: Variable, operands: tuple[Value, ...], shape: Shape
-    ) -> tuple[Value, ...]:
-        pairs = zip(operands, node.parents, strict=True)
-        return tuple(self.broadcast(value, parent.shape, shape) for value, parent in pairs)
-
     def _stack(self, node: Stacked, operands: tuple[Value, ...]) -> Value:
-        parts = self._broadcast_each(node, operands, node.part_shape)
+        pairs = zip(operands, node.parents, strict=True)
+        parts = tuple([self.broadcast(x, parent.shape, node.part_shape) for x, parent in pairs])
         joined = self.concatenate(parts, [node.size // len(parts)] * len(parts))
         if not node.axis:
             return joined

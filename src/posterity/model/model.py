@@ -9,9 +9,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import LowLevelCallable
 
 from .._inputs import ANY, common_shape, numbers, require_memory, shape_of
-from .._kernels.tape.target import Term
+from .._kernels.tape.tape import Tape
+from .._kernels.tape.target import LowLevel, Term
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Floats, Numbers, Numeric
 from ..distributions import Distribution
@@ -22,9 +24,9 @@ from ..graph.expressions import Constant
 from .coordinates import Coordinate, checked_bounds
 from .data import ONLY, Data, read_covariates, read_data, same_observations, take_rows
 from .fit import Fit, PriorFit
-from .functions import UserFunction, function_term
+from .functions import UserFunction
 from .likelihood import Likelihood, with_known_folded
-from .lowering import compile_sum
+from .lowering import Lowering
 from .parameters import Guess, Parameter, Parameters, require_few
 from .placement import scalar_parameter
 from .priors import Prior, Priors
@@ -208,10 +210,9 @@ class Model:
         priors = self._priors
         if self._likelihood is None:
             return (*priors.tapes, *self._likelihood_terms()), False
-        summands = self._likelihood.summands(self.data, priors.bounds)
-        concave = self._likelihood.is_concave(summands) and priors.is_log_concave()
+        code = Lowering(self._likelihood.summands(self.data, priors.bounds), self._parameters)
         # With its own tape, a prior keeps its lanes along the points whatever suits the rows.
-        return (*priors.tapes, compile_sum(summands, self._parameters)), concave
+        return (*priors.tapes, Tape(code)), code.is_concave and priors.is_log_concave()
 
     def _likelihood_terms(self) -> list[Term]:
         raise NotImplementedError
@@ -318,13 +319,14 @@ class FunctionModel(Model):
         require_few(len(parameters))
         self._parameters = Parameters(parameters)
         self._coordinates, self._normalized = self._parameters.coordinates, bool(normalized)
-        term = function_term(f, self.names, vectorized)
-        own = getattr(term, "function", None)  # a LowLevelCallable has none in Python
-        self._functions: tuple[UserFunction, ...] = (own,) if own else ()
-        self._low_level = None if self._functions else f
+        self._low_level = f if isinstance(f, LowLevelCallable) else None
+        self._functions = (
+            () if self._low_level else (UserFunction.of_all(f, self.names, vectorized),)
+        )
+        self.compiled_terms()
 
     def compiled_terms(self) -> tuple[Term, ...]:
-        return () if self._functions else (function_term(self._low_level, self.names, False),)
+        return () if self._functions else (LowLevel(self._low_level),)
 
     def problem(self) -> Problem:
         return Problem(

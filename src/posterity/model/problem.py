@@ -8,9 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.tape.summed import Summed
 from .._kernels.tape.tape import Tape
-from .._kernels.tape.target import Callback, LowLevel, Target, Term
+from .._kernels.tape.target import Callback, LowLevel, Summed, Target, Term
 from ..distributions import Distribution
 from ..graph import Variable
 from ..graph.dependence import ancestry

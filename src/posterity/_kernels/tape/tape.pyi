@@ -1,10 +1,8 @@
-from collections.abc import Callable
-
 from .code import Code
 from .target import Term
 
 class Tape(Term):
-    def __init__(self, write: Callable[[bool], Code]) -> None: ...
+    def __init__(self, code: Code) -> None: ...
     @property
     def calls_back(self) -> bool: ...
     @property

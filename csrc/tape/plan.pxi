@@ -1,26 +1,14 @@
-"""Orders a tape's instructions into tiled loops, and gives each result its place in a workspace.
+# Orders a tape's instructions into tiled loops, and gives each result its place in a workspace.
+#
+# A value is an array of (entries, width), where the width is the number of points in one pass. An
+# instruction with more entries than a tile joins a loop with the others of its extent, and a result
+# that only its own loop reads takes the room of one tile. Room is reused after its last reader.
 
-A value is an array of (entries, width), where the width is the number of points in one pass. An
-instruction with more entries than a tile joins a loop with the others of its extent, and a result
-that only its own loop reads takes the room of one tile. Room is reused after a value's last reader.
-"""
-
-cimport cython
-cimport numpy as cnp
-from cpython.object cimport PyObject
 from libcpp.algorithm cimport sort
 from libcpp.map cimport map
 from libcpp.pair cimport pair
-from libcpp.vector cimport vector
 
-from ..distributions.likelihoods cimport total_of
-from ..simd.lanes cimport WIDTH
-from .code cimport Kernel, Value
-from .instructions cimport (
-    CONSTANT, DOT, MAX_OPERANDS, UFUNC, UFUNC_SUM, is_reduction, is_tileable, reads_whole,
-)
-
-cnp.import_array()
+from .instructions cimport is_reduction, is_tileable, reads_whole
 
 ctypedef pair[Py_ssize_t, Py_ssize_t] Pair
 
@@ -106,7 +94,7 @@ cdef int find_loops(Plan plan, list order, Slot* slots) except -1:
     return 0
 
 
-cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept:
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
     return (count + WIDTH - 1) // WIDTH * WIDTH
 
 
@@ -125,9 +113,9 @@ cdef int allocate(Plan plan, list order, Slot* slots) except -1:
     for i, value in enumerate(order):
         slot = &slots[value.place]
         slot.room = padded(value.size * plan.width) if slot.stored else -plan.tile * plan.width
-        if DOT <= value.op <= UFUNC_SUM:
+        if is_sum(value.op):
             slot.room *= 2  # for the rounding errors of the sum
-        if value.op in (UFUNC, UFUNC_SUM):
+        if value.op == UFUNC:
             longest = max(longest, min(value.extent, plan.tile))
         offsets = &unused[slot.room]
         if offsets.empty():
@@ -139,7 +127,7 @@ cdef int allocate(Plan plan, list order, Slot* slots) except -1:
             slot, released = &slots[releases[released].second], released + 1
             unused[slot.room].push_back(slot.offset)
     plan.scratch, plan.scratch_size = plan.size, padded(longest * plan.width)
-    plan.size += plan.scratch_size * (MAX_OPERANDS + 1 if plan.width == WIDTH else 1)
+    plan.size += plan.scratch_size * MAX_OPERANDS * (plan.width == WIDTH)
     return 0
 
 
@@ -164,51 +152,58 @@ cdef Operand locate(Value operand, Value reader, Py_ssize_t width, const Slot* s
 cdef class Plan:
     """The steps of a tape for passes of one width."""
 
-    cdef int write_step(self, given, Step* step) except -1:
-        cdef Value value = given
-        cdef PyUFuncObject* ufunc
-        cdef Kernel kernel
-        cdef int j
-        step.op, step.arity, step.value = value.op, len(value.operands), <PyObject*>value
-        step.extent, step.size, step.row = value.extent, value.size, value.row
-        step.number = value.number
-        for j in range(min(step.arity, <int>MAX_OPERANDS)):
-            step.by_row |= ((<Value>value.operands[j]).size > 1) << j
-        if value.op in (UFUNC, UFUNC_SUM):
-            kernel = value.payload
-            ufunc = <PyUFuncObject*>kernel.ufunc
-            step.loop = ufunc.functions[kernel.loop]
-            step.table = ufunc.data[kernel.loop] if ufunc.data else NULL
-            step.total = total_of(kernel.function, step.by_row) if value.op == UFUNC_SUM else NULL
-            if not step.loop:
-                raise TypeError(f"{kernel.ufunc.__name__} cannot be part of a model; see po.apply")
-        elif cnp.PyArray_Check(value.payload):
-            step.table = cnp.PyArray_DATA(value.payload)
-            if cnp.PyArray_NDIM(value.payload) == 2:
-                step.row = len(value.payload)  # the matrix has this many columns
-        return 0
+    cdef Py_ssize_t width  # the points of one pass; a value holds that many doubles an entry
+    cdef Py_ssize_t tile  # the entries of a tile
+    cdef Py_ssize_t size  # the doubles of the workspace
+    cdef Py_ssize_t scratch, scratch_size  # offset and length of the tiles for ufuncs' operands
+    cdef vector[Step] steps  # the last does nothing, but may have scalars before it
+    cdef vector[Operand] operands
+    cdef vector[ScalarStep] scalars
+    cdef vector[double] constants  # of the scalar steps; they are the workspace's last entries
+
+    def __cinit__(self, list instructions, Py_ssize_t width, Py_ssize_t tile):
+        # It runs no Python code, so no other thread can come between.
+        cdef vector[Slot] slots = vector[Slot](len(instructions))
+        cdef Value value, operand
+        cdef Step* step
+        cdef Py_ssize_t i, count = 0
+        self.width, self.tile = width, tile
+        assign_phases(instructions, tile, slots.data())
+        cdef list order = in_running_order(instructions, slots.data())
+        self.steps.resize(len(order) + 1)
+        find_loops(self, order, slots.data())
+        allocate(self, order, slots.data())
+        for value in order:
+            count += len(value.operands)
+        self.operands.reserve(count)  # so that the steps' pointers stay valid
+        for i, value in enumerate(order):
+            step = &self.steps[i]
+            describe(value, step)
+            step.operands = self.operands.data() + self.operands.size()
+            step.out = slots[value.place].offset
+            step.advance = width * (slots[value.place].stored and not is_reduction(value.op))
+            for operand in value.operands:
+                self.operands.push_back(locate(operand, value, width, &slots[operand.place]))
+        if width <= WIDTH and self.size < MOST_UNROLLED_DOUBLES:
+            unroll_short_steps(self)
 
 
-cdef Plan make_plan(list instructions, Py_ssize_t width, Py_ssize_t tile):
-    # It runs no Python code, so no other thread can come between.
-    cdef Plan plan = Plan.__new__(Plan)
-    cdef vector[Slot] slots = vector[Slot](len(instructions))
-    cdef Value value, operand
-    cdef Py_ssize_t i, count = 0
-    plan.width, plan.tile, plan.instructions = width, tile, instructions
-    assign_phases(instructions, tile, slots.data())
-    cdef list order = in_running_order(instructions, slots.data())
-    plan.steps.resize(len(order))
-    find_loops(plan, order, slots.data())
-    allocate(plan, order, slots.data())
-    for value in order:
-        count += len(value.operands)
-    plan.operands.reserve(count)  # so that the steps' pointers stay valid
-    for i, value in enumerate(order):
-        plan.write_step(value, &plan.steps[i])
-        plan.steps[i].operands = plan.operands.data() + plan.operands.size()
-        plan.steps[i].out = slots[value.place].offset
-        plan.steps[i].advance = width * (slots[value.place].stored and not is_reduction(value.op))
-        for operand in value.operands:
-            plan.operands.push_back(locate(operand, value, width, &slots[operand.place]))
-    return plan
+cdef int describe(Value value, Step* step) except -1:
+    # Fills in what does not depend on the layout.
+    cdef PyUFuncObject* ufunc
+    cdef Kernel kernel
+    step.op, step.arity, step.value = value.op, len(value.operands), <PyObject*>value
+    step.extent, step.size, step.row = value.extent, value.size, value.row
+    step.number = value.number
+    if value.op == UFUNC:
+        kernel = value.payload
+        ufunc = <PyUFuncObject*>kernel.ufunc
+        step.loop = ufunc.functions[kernel.loop]
+        step.table = ufunc.data[kernel.loop] if ufunc.data else NULL
+        if not step.loop:
+            raise TypeError(f"{kernel.ufunc.__name__} cannot be part of a model; see po.apply")
+    elif cnp.PyArray_Check(value.payload):
+        step.table = cnp.PyArray_DATA(value.payload)
+        if cnp.PyArray_NDIM(value.payload) == 2:
+            step.row = len(value.payload)  # the matrix has this many columns
+    return 0

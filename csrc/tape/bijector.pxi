@@ -1,12 +1,4 @@
-"""The maps of bounds.pxd for arrays, so that Python and the kernels agree to the last bit."""
-
-cimport numpy as cnp
-from libc.math cimport INFINITY, log
-
-from ..simd.lanes cimport WIDTH, Lanes, load_up_to, store_up_to
-from .bounds cimport constrain, unconstrain
-
-cnp.import_array()
+# The maps of bounds.pxd for arrays, so that Python and the kernels agree to the last bit.
 
 cdef enum Map:
     TO_NATURAL

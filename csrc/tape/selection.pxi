@@ -1,18 +1,13 @@
 # Simplifies the indexing of a Value while a tape is being written.
 
-cimport numpy as cnp
 
-from .code cimport Code, Value
-from .instructions cimport CONCAT, CONSTANT, GATHER, INPUT, is_elementwise
-
-
-cdef inline cnp.ndarray as_index(index):
+cdef cnp.ndarray as_index(index):
     return cnp.PyArray_Ravel(
         cnp.PyArray_FROM_OTF(index, cnp.NPY_INTP, cnp.NPY_ARRAY_IN_ARRAY), cnp.NPY_CORDER
     )
 
 
-cdef inline Value gathered(Code code, Value value, cnp.ndarray index, given, int depth):
+cdef Value gathered(Code code, Value value, cnp.ndarray index, given, int depth):
     # Code.take, where `index` is the flat form of the `given` one.
     cdef const Py_ssize_t* places = <Py_ssize_t*>index.data
     cdef Py_ssize_t i, part, count = index.shape[0], least = value.size, most = 0
@@ -36,5 +31,7 @@ cdef inline Value gathered(Code code, Value value, cnp.ndarray index, given, int
             return code.take(value.operands[part], index - value.payload[part], depth)
     if depth and is_elementwise(value.op):
         operands = tuple([code.take(operand, given, depth - 1) for operand in value.operands])
-        return code.elementwise(value.op, operands, value.payload)
+        return code.like(value, operands)
+    if depth and value.op == MATVEC and count > 1:
+        return code.new(MATVEC, value.operands, count, count, value.payload.take(index, axis=1))
     return code.new(GATHER, (value,), count, count, index)

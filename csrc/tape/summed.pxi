@@ -1,23 +1,11 @@
-"""Sums discrete parameters out of a log density."""
+# Sums discrete parameters out of a log density.
 
-cimport cython
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.object cimport PyObject
-from libc.math cimport INFINITY, exp, log
-from libcpp.vector cimport vector
+from libc.math cimport exp
 
 from ..simd cimport elementary
-from ..simd.lanes cimport WIDTH, load, store
-from .target cimport Batch, Term
-
-
-cdef extern from "Python.h":
-    PyObject* borrow_item "PyTuple_GET_ITEM"(PyObject*, Py_ssize_t) nogil
-    Py_ssize_t tuple_size "PyTuple_GET_SIZE"(PyObject*) nogil
 
 cdef enum:
-    CHUNK = 1056  # pairs of a point and a combination, in whole passes of a tape's widest layout
-    CHUNK_VALUES = 16384  # the most coordinates of all the pairs of a chunk
+    PAIRS = 1056  # of a point and a combination in a chunk: whole passes of a tape's widest layout
     SIGNAL_CHUNKS = 64
 
 
@@ -59,8 +47,8 @@ cdef class Summed(Term):
         # and then the sums of the adjoints with those weights.
         cdef Py_ssize_t d = self.dimension, whole = d + self.combinations.shape[0]
         cdef Py_ssize_t count = self.log_masses.shape[0], slopes = 2 * d if adjoints else 0
-        cdef Py_ssize_t stride = min(<Py_ssize_t>CHUNK, CHUNK_VALUES // whole, batch.count * count)
-        stride = (stride + WIDTH - 1) // WIDTH * WIDTH
+        cdef Py_ssize_t stride = min(<Py_ssize_t>PAIRS, CHUNK_VALUES // whole, batch.count * count)
+        stride = padded(stride)
         cdef vector[double] memory, sums
         cdef vector[Run] runs
         cdef Py_ssize_t i, k, done = 0

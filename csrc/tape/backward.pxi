@@ -1,38 +1,11 @@
-"""Reverse-mode differentiation, which appends the backward pass to a Code as more instructions.
+# Reverse-mode differentiation, which appends the backward pass to a Code as more instructions.
+# So the two passes share their subexpressions, tiles and storage, with no further rules.
 
-So the two passes share their subexpressions, their tiles and their storage, with no further rules.
-"""
-
-cimport cython
-
-from .code cimport Code, Kernel, Value
-from .instructions cimport (
-    ADD, CALLBACK, CHAIN, CHOLESKY, CLIPPED_PRODUCT, CONCAT, CUMSUM, CUMSUM_BACK, DIVIDE, DOT,
-    EQUAL, GATHER, INPUT, LOGIT_SLOPE, LOGIT_SUM, MATVEC, MATVEC_TRANSPOSED, MULTIPLY, NORMAL,
-    OUTPUT, SCATTER, SCATTER_MAX, SOLVE, SOLVE_BACK, STANDARDIZE, SUBTRACT, UFUNC, UFUNC_SUM,
-    UPPER_PRODUCT, WHERE,
-)
-
-import numpy as np
-
-# A ufunc with no known derivative is differenced over this share of its operand, plus the floor.
-RELATIVE_STEP = 2e-6
-LEAST_STEP = 1e-8
+# A function with no known derivative is differenced over this share of its operand, plus the floor.
+cdef double RELATIVE_STEP = 2e-6, LEAST_STEP = 1e-8
 
 cdef enum:
     FEW_ENTRIES = 4  # a gather of under 1 / FEW_ENTRIES of its source is scattered back with others
-
-
-cdef bint has_exact_gradient(list instructions) except -1:
-    cdef Value value
-    for value in instructions:
-        if value.differentiable and value.op == CALLBACK:
-            return False
-        if value.differentiable and value.op in (UFUNC, UFUNC_SUM):
-            for operand, partial in zip(value.operands, (<Kernel>value.payload).partials):
-                if partial is None and (<Value>operand).differentiable:
-                    return False
-    return True
 
 
 cdef transposition(Py_ssize_t size, Py_ssize_t n, Py_ssize_t m):
@@ -40,29 +13,27 @@ cdef transposition(Py_ssize_t size, Py_ssize_t n, Py_ssize_t m):
     return np.arange(size).reshape(-1, n, m).transpose(0, 2, 1).ravel()
 
 
-cdef int differentiate(Code code) except -1:
-    cdef Backward backward = Backward(code)
-    cdef Value value
-    for value in code.values[::-1]:
-        if value.op == OUTPUT:
-            backward.give(value.operands[0], code.number(value.number), 1)
-        elif (adjoint := backward.collect(value)) is not None:
-            backward.pass_on(value, adjoint)
-    return 0
-
-
 @cython.final
 cdef class Backward:
+    """The backward pass of a Code, whose `outputs` write the adjoints of its inputs."""
+
     cdef Code code
+    cdef list outputs
     cdef dict adjoints  # the derivative of the result by each Value, as far as it is summed
     cdef dict picked  # (adjoint, index) of each short gather from a Value
 
     def __cinit__(self, Code code):
-        self.code, self.adjoints, self.picked = code, {}, {}
+        cdef Value value
+        self.code, self.outputs, self.adjoints, self.picked = code, [], {}, {}
+        for value in code.outputs:
+            self.give(value.operands[0], code.number(value.number), 1)
+        for value in code.values[::-1]:
+            if (adjoint := self.collect(value)) is not None:
+                self.pass_on(value, adjoint)
 
     cdef int give(self, Value operand, Value term, Py_ssize_t size) except -1:
         # Adds a term of `size` entries to an operand's adjoint.
-        if not operand.differentiable:
+        if not operand.differentiable or is_number(term, 0.0):
             return 0
         if operand.size == 1:
             term = self.code.sum(term, size)
@@ -73,8 +44,8 @@ cdef class Backward:
     cdef Value plus(self, Value a, Value b):
         # A factor of -1 costs no pass over the rows.
         for first, second in (a, b), (b, a):
-            scale, rest = self.code.scale_and_rest(second)
-            if scale is self.code.number(-1.0):
+            scale, rest = constant_and_rest(second)
+            if scale == -1.0:
                 return self.code.elementwise(SUBTRACT, (first, rest))
         return self.code.elementwise(ADD, (a, b))
 
@@ -93,8 +64,9 @@ cdef class Backward:
         cdef Value operand, term
         cdef Py_ssize_t j
         if value.op == INPUT:
-            code.output(adjoint, value.size, value.row, 1.0)
-        elif value.op == DOT and value.operands[0] is value.operands[1]:
+            weight, adjoint = constant_and_rest(adjoint)
+            self.outputs.append(code.output(adjoint, value.size, value.row, weight))
+        elif value.op in (DOT, CHAIN, MULTIPLY) and value.operands[0] is value.operands[1]:
             term = code.chain(code.chain(code.number(2.0), adjoint), value.operands[0])
             self.give(value.operands[0], term, value.extent)
         elif value.op in (GATHER, MATVEC, SCATTER, SCATTER_MAX, CUMSUM):
@@ -110,10 +82,12 @@ cdef class Backward:
                 if value.op == CONCAT:
                     index = np.arange(value.payload[j], value.payload[j + 1])
                     self.give(operand, code.take(adjoint, index), len(index))
-                elif value.op == CALLBACK:
-                    size, operands = value.payload.sizes[j], (adjoint,) + value.operands
-                    term = code.new(CALLBACK, operands, size, size, value.payload.pull_back(j))
-                    self.give(operand, term, size)
+                elif value.op == CALLBACK and mixes_entries(value, operand):
+                    self.give(operand, self.entry_by_entry(adjoint, value, j), operand.size)
+                elif value.op == STANDARDIZE and j == 2 and is_reciprocal(operand):
+                    # Straight to the scale, and as z * z, so that the sum of squares is used again.
+                    term = code.chain(code.chain(code.number(-1.0), adjoint), value)
+                    self.give(operand.operands[1], code.chain(term, operand), value.extent)
                 else:
                     self.give(operand, self.times_partial(adjoint, value, j), value.extent)
         return 0
@@ -127,7 +101,7 @@ cdef class Backward:
         if value.op == GATHER and FEW_ENTRIES * value.size < operand.size:
             self.picked.setdefault(operand, []).append((adjoint, payload))
             return 0
-        scale, adjoint = code.scale_and_rest(adjoint)
+        scale, adjoint = scale_and_rest(code, adjoint)
         if value.op == GATHER:
             size = operand.size
             term = code.scatter(adjoint, payload, size)
@@ -173,48 +147,72 @@ cdef class Backward:
         cdef Code code = self.code
         cdef tuple x = value.operands
         cdef Value zero, minus_one = code.number(-1.0)
-        if value.op == ADD or (value.op == SUBTRACT and j == 0) or (value.op == NORMAL and j == 1):
+        if value.op in (ADD, CLIP):
             return adjoint
-        if value.op == SUBTRACT:
-            return code.chain(minus_one, adjoint)
-        if value.op in (MULTIPLY, CHAIN, CLIPPED_PRODUCT, DOT):
+        if value.op in (SUBTRACT, SUBTRACT_EXP):
+            return code.chain(minus_one, adjoint) if j else adjoint
+        if value.op in (MULTIPLY, CHAIN, DOT):
             return code.chain(adjoint, x[1 - j])
         if value.op == DIVIDE:
             if j == 1:
                 adjoint = code.chain(code.chain(minus_one, adjoint), value)
-            return code.chain(adjoint, code.call(np.reciprocal, (x[1],)))
+            return code.chain(adjoint, code.reciprocal(x[1]))
         if value.op == WHERE:
             zero = code.number(0.0)
-            if j == 0:
-                return zero
-            return code.where(x[0], adjoint, zero) if j == 1 else code.where(x[0], zero, adjoint)
+            x = (x[0], adjoint, zero) if j == 1 else (x[0], zero, adjoint)
+            return code.elementwise(WHERE, x) if j else zero
         if value.op == STANDARDIZE and j < 2:
             return code.chain(code.chain(minus_one, adjoint) if j else adjoint, x[2])
-        if value.op == STANDARDIZE:  # as value / c, so that the sum of squares is used again
-            return code.chain(code.chain(adjoint, value), code.call(np.reciprocal, (x[2],)))
-        if value.op == NORMAL:
-            return code.chain(code.chain(minus_one, adjoint), x[0])
+        if value.op == STANDARDIZE:
+            return code.chain(code.chain(adjoint, value), code.reciprocal(x[2]))
         if value.op == LOGIT_SUM:
             return code.chain(adjoint, code.elementwise(LOGIT_SLOPE, x))
-        partial = (<Kernel>value.payload).partials[j]
-        if partial is None:
-            return code.chain(adjoint, self.difference(value, j))
-        return code.chain(adjoint, partial(code, value, x))
+        if value.op in (LOG_ADD, LOG_ADD_SUM):
+            return code.chain(adjoint, code.elementwise(LOG_ADD_SLOPE, (x[j], x[1 - j], x[2])))
+        if value.op != CALLBACK and (partial := (<Kernel>value.payload).partials[j]) is not None:
+            return code.chain(adjoint, code.write(partial, (value,) + x, False))
+        high, low = self.nearby(x[j])
+        run = code.elementwise(SUBTRACT, (high, low))
+        return code.chain(adjoint, code.elementwise(DIVIDE, (self.rise(value, j, high, low), run)))
 
-    cdef Value difference(self, Value value, Py_ssize_t j):
-        # The central difference of a ufunc in one operand. Where the lower point would be on the
-        # other side of 0, which ends most domains, the operand itself is used.
+    cdef Value entry_by_entry(self, Value adjoint, Value value, Py_ssize_t j):
+        # The adjoint of a callback's operand, from a difference in each of its entries.
         cdef Code code = self.code
-        cdef tuple operands = value.operands
-        x = operands[j]
+        cdef Value x = value.operands[j], places = code.constant(np.arange(x.size))
+        high, low = self.nearby(x)
+        rises = []
+        for i in range(x.size):
+            moved = code.elementwise(EQUAL, (places, code.number(i)))
+            ends = [code.elementwise(WHERE, (moved, end, x)) for end in (high, low)]
+            rise = self.rise(value, j, ends[0], ends[1])
+            rises.append(code.sum(code.chain(adjoint, rise), value.size))
+        run = code.elementwise(SUBTRACT, (high, low))
+        return code.elementwise(DIVIDE, (code.concatenate(tuple(rises), [1] * x.size), run))
+
+    cdef tuple nearby(self, Value x):
+        # The two points of a central difference. Where the lower would be on the other side of 0,
+        # which ends most domains, it is x itself.
+        cdef Code code = self.code
         size = code.call(np.absolute, (x,))
-        step = code.call(np.multiply, (code.number(RELATIVE_STEP), size))
-        step = code.call(np.add, (step, code.number(LEAST_STEP)))
-        high = code.call(np.add, (x, step))
-        low = code.where(code.call(np.less, (step, size)), code.call(np.subtract, (x, step)), x)
-        ends = tuple([
-            code.elementwise(UFUNC, operands[:j] + (end,) + operands[j + 1:], value.payload)
+        step = code.elementwise(MULTIPLY, (code.number(RELATIVE_STEP), size))
+        step = code.elementwise(ADD, (step, code.number(LEAST_STEP)))
+        choices = code.elementwise(LESS, (step, size)), code.elementwise(SUBTRACT, (x, step)), x
+        return code.elementwise(ADD, (x, step)), code.elementwise(WHERE, choices)
+
+    cdef Value rise(self, Value value, Py_ssize_t j, Value high, Value low):
+        # How much an instruction's result grows as its operand j goes from `low` to `high`.
+        cdef tuple before = value.operands[:j], after = value.operands[j + 1:]
+        return self.code.elementwise(SUBTRACT, tuple([
+            self.code.new(value.op, before + (end,) + after, value.size, value.size, value.payload)
             for end in (high, low)
-        ])
-        run = code.call(np.subtract, (high, low))
-        return code.call(np.divide, (code.call(np.subtract, ends), run))
+        ]))
+
+
+cdef inline bint is_reciprocal(Value value) noexcept:
+    return value.op == DIVIDE and is_number(value.operands[0], 1.0)
+
+
+cdef bint mixes_entries(Value callback, Value operand) except -1:
+    # Whether an entry of its result may read several entries of the operand.
+    is_entrywise = callback.payload.is_entrywise and operand.size == callback.size
+    return operand.size > 1 and not is_entrywise

@@ -1,2 +1,0 @@
-RELATIVE_STEP: float
-LEAST_STEP: float
