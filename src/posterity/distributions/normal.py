@@ -15,12 +15,11 @@ from .._typing import Array, Numbers, Numeric, Rng, Size
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
-from ..graph.summand import Rows, Sample, Summand, kernel
+from ..graph.summand import Sample, Summand, kernel
 from ..graph.variable import Variable
 from .family import CompiledTails, Draw, ScalarFamily, TailsOf, Transformed
 from .form import form_of
 from .priors import ConjugatePrior, Elicited, Quantile, paired
-from .sample import least_squares
 
 
 class NormalLaw(CompiledTails):
@@ -73,9 +72,6 @@ class NormalLaw(CompiledTails):
         statistics = centre, sample.rms_deviation(centre)
         average = kernel(likelihoods.normal_sample, self.loc, self.sd, *statistics)
         return [Summand(average, sample.size, offset)]
-
-    def reduced(self, rows: Rows) -> list[Summand] | None:
-        return super().reduced(rows) or least_squares(self.loc, self.sd, rows, in_logs=False)
 
 
 STANDARD_NORMAL = NormalLaw(0.0, 1.0)
@@ -176,9 +172,6 @@ class LogNormalLaw(Transformed, ScalarFamily):
     def pooled(self, sample: Sample) -> list[Summand]:
         logs = sample.logs()
         return self.base.pooled(logs, offset=-logs.total(logs.values))
-
-    def reduced(self, rows: Rows) -> list[Summand] | None:
-        return super().reduced(rows) or least_squares(self.mean_log, self.sd_log, rows, True)
 
 
 class LogNormal(Elicited):
