@@ -14,6 +14,7 @@ from cpython.object cimport PyObject
 from ..simd.elementary cimport log
 from ..simd.lanes cimport Lanes, Slot, reciprocal_root, splat
 from ..tape.target cimport Target
+from .linear cimport PLAIN, TRANSPOSED, Form, Matrix, multiply
 from .rows cimport LANES, PARTS, copy_rows
 
 
@@ -30,6 +31,7 @@ cdef enum:  # what is kept of each entry
 cdef struct Level:
     PyObject* link  # a Target
     Py_ssize_t size, width, parent_count, slot_count, source_count
+    bint adapts
     const Py_ssize_t* rows
     const Py_ssize_t* parents
     const Py_ssize_t* location_slots
@@ -37,34 +39,13 @@ cdef struct Level:
     const Py_ssize_t* sources
     double* information
     double* estimates
-    const double* coupling
-    const double* axes
+    double* coupling
+    double* axes
     Slot* inputs  # of the link: the parents, and then a weight for each slot
     Slot* slopes  # of the link
     Slot* partials  # some rows for each entry, which the forward pass leaves for the backward one
     Slot* work  # a row for each entry
-    Slot* gathered  # a row for each source
-
-
-cdef inline void multiply(
-    const double* matrix, Py_ssize_t count, Py_ssize_t length, bint transposed, const Slot* x,
-    Slot* out, const Py_ssize_t* rows,
-) noexcept nogil:
-    # Adds `count` sums of `length` products to these rows of `out`, or to its first rows if NULL.
-    cdef Py_ssize_t i, j, k, v, along = count if transposed else 1
-    cdef const double* own
-    cdef Lanes even, odd
-    for i in range(count):
-        own = matrix + (i if transposed else i * length)
-        for v in range(PARTS):
-            k = (rows[i] if rows else i) * PARTS + v
-            even, odd = out[k], splat(0.0)
-            for j in range(length // 2):
-                even = even + own[2 * j * along] * x[2 * j * PARTS + v]
-                odd = odd + own[(2 * j + 1) * along] * x[(2 * j + 1) * PARTS + v]
-            if length % 2:
-                odd = odd + own[(length - 1) * along] * x[(length - 1) * PARTS + v]
-            out[k] = even + odd
+    Slot* gathered  # a row for each source, or for each entry
 
 
 cdef inline void gather(
@@ -75,12 +56,17 @@ cdef inline void gather(
         copy_rows(out + i * PARTS, x + rows[i] * PARTS, 1)
 
 
-cdef inline void rotate(Level* level, Slot* x, bint onto_axes) noexcept nogil:
-    cdef Py_ssize_t k
-    gather(x, level.rows, level.size, level.work)
-    for k in range(level.size * PARTS):
-        x[level.rows[k // PARTS] * PARTS + k % PARTS] = splat(0.0)
-    multiply(level.axes, level.size, level.size, not onto_axes, level.work, x, level.rows)
+cdef inline void rotate(Level* level, Slot* x, Form form) noexcept nogil:
+    # PLAIN turns the level's rows onto its axes, and TRANSPOSED turns them back.
+    cdef Py_ssize_t i, n = level.size
+    gather(x, level.rows, n, level.work)
+    multiply(Matrix(level.axes, n, n), form, <double*>level.work, LANES, <double*>level.gathered)
+    for i in range(n):
+        copy_rows(x + level.rows[i] * PARTS, level.gathered + i * PARTS, 1)
+
+
+cdef inline Matrix coupling_of(const Level* level) noexcept nogil:
+    return Matrix(level.coupling, level.size, level.source_count)
 
 
 cdef inline int run_link(Level* level) except -1 nogil:
@@ -91,12 +77,12 @@ cdef inline int run_link(Level* level) except -1 nogil:
 cdef inline int prepare(Level* level, const Slot* u) except -1 nogil:
     # Finds the slots, which are the link's slopes by its weights, and leaves each y in `work`.
     cdef Py_ssize_t k
-    for k in range(level.size * PARTS):
-        level.work[k] = splat(level.estimates[k // PARTS])
-    if level.coupling:
+    if level.source_count:
         gather(u, level.sources, level.source_count, level.gathered)
-        multiply(
-            level.coupling, level.size, level.source_count, False, level.gathered, level.work, NULL
+        multiply(coupling_of(level), PLAIN, <double*>level.gathered, LANES, <double*>level.work)
+    for k in range(level.size * PARTS):
+        level.work[k] = level.estimates[k // PARTS] + (
+            level.work[k] if level.source_count else splat(0.0)
         )
     gather(u, level.parents, level.parent_count, level.inputs)
     for k in range(level.parent_count * PARTS, (level.parent_count + level.slot_count) * PARTS):
@@ -141,7 +127,7 @@ cdef inline int forward(Level* level, Slot* x, Slot* log_jacobian) except -1 nog
             if i % 4 == 3 or i == level.size - 1:  # four factors share a logarithm
                 log_jacobian[v], product = log_jacobian[v] + log(product), splat(1.0)
     if level.axes:
-        rotate(level, x, False)
+        rotate(level, x, TRANSPOSED)
     return 0
 
 
@@ -153,7 +139,7 @@ cdef inline int backward(Level* level, Slot* gradient) except -1 nogil:
     cdef Py_ssize_t i, j, k, v, earlier
     cdef Lanes by_u, by_score, by_location, inverse
     if level.axes:
-        rotate(level, gradient, True)
+        rotate(level, gradient, PLAIN)
     for k in range(level.size * PARTS):
         level.work[k] = splat(0.0)  # the adjoint of each score, and afterwards that of its y
     for i in range(level.size - 1, -1, -1):
@@ -180,11 +166,13 @@ cdef inline int backward(Level* level, Slot* gradient) except -1 nogil:
                     level.work[(i - earlier + j) * PARTS + v]
                     + by_location * level.slopes[level.parent_count * PARTS + k]
                 )
-    if level.coupling:
+    if level.source_count:
         multiply(
-            level.coupling, level.source_count, level.size, True, level.work, gradient,
-            level.sources,
+            coupling_of(level), TRANSPOSED, <double*>level.work, LANES, <double*>level.gathered
         )
+    for k in range(level.source_count * PARTS):
+        j = level.sources[k // PARTS] * PARTS + k % PARTS
+        gradient[j] = gradient[j] + level.gathered[k]
     if level.parent_count:
         run_link(level)
     for k in range(level.parent_count * PARTS):
@@ -197,7 +185,7 @@ cdef inline int invert(Level* level, Slot* x) except -1 nogil:
     cdef Lanes m, s, odds
     cdef Py_ssize_t i, k, v
     if level.axes:
-        rotate(level, x, True)
+        rotate(level, x, PLAIN)
     prepare(level, x)
     for v in range(PARTS):
         for i in range(level.size):

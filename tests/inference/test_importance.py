@@ -8,10 +8,11 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import posterity as po
+from posterity._kernels.integrate.continuation import ContinuedDensity
+from posterity._kernels.mcmc.importance import Sampler
+from posterity._kernels.mcmc.proposal import Proposal
 from posterity._kernels.random.stream import key_from
-from posterity.inference.importance import MOST_GROWTH, Sampler
-from posterity.inference.modes import find_modes
-from posterity.inference.proposal import Proposal
+from posterity.inference.importance import MOST_GROWTH, WALKERS, weigh
 from posterity.inference.smoothing import pareto_smooth
 from tests.checks import assert_agrees
 from tests.inference import examples
@@ -222,16 +223,32 @@ def test_a_bounded_parameter_always_has_a_mean():
 def test_markov_moves_show_what_the_weights_cannot():
     # The ridge turns sharply at x = 2, and 2% of the mass lies past the turn.
     model = on_reals(lambda x, y: -x * x / 2 - (y - 12 * np.maximum(x - 2, 0)) ** 2 / 2, 2)
-    sampler = Sampler(problem := model.problem(), find_modes(problem))
-    straight = Proposal(np.ones(1), np.zeros((1, 2, 1)), np.eye(2)[None], 1000.0)
-    sample = sampler._weigh(straight, key_from(1), 20_000)
-    assert sampler._growth(straight, sample, key_from(2))[0] > MOST_GROWTH
+    sampler = Sampler(ContinuedDensity(model.problem().target, False, []), np.zeros(2), 0.0)
+    straight = Proposal([1.0], np.zeros((1, 2)), np.eye(2)[None], 1000.0)
+    sample = weigh(sampler, straight, key_from(1), 20_000)
+    assert sampler.growth(straight, key_from(2), sample, WALKERS)[0] > MOST_GROWTH
     assert_agrees(po.prob(po.fit(model, rng=1)["x0"] > 2.5), special.ndtr(-2.5))
 
 
-def test_fit_keeps_a_cauchy_tail_from_the_chains():
-    # Separated data leave the slope with its prior's tail, which chains can miss and still agree.
-    x = np.array([-2.0, -1.0, -0.5, 0.5, 1.0, 2.0])
-    priors = {"a": po.Cauchy(0, 10), "b": po.Cauchy(0, 2.5)}
-    model = po.Model(priors, lambda a, b: po.Bernoulli(special.expit(a + b * x)), x > 0)
-    assert po.fit(model, rng=1).method != "mcmc"
+def test_a_proposal_is_the_mixture_that_it_says():
+    rng = np.random.default_rng(1)
+    centres, scales = rng.normal(0, 3, (3, 5)), rng.normal(size=(3, 5, 5))
+    shares, points = [0.2, 0.5, 0.3], rng.normal(0, 3, (5, 301))
+    proposal = Proposal(shares, centres, scales, 9.0)
+    parts = [stats.multivariate_t(c, s @ s.T, 9) for c, s in zip(centres, scales, strict=True)]
+    density = np.dot(shares, [part.pdf(points.T) for part in parts])
+    np.testing.assert_allclose(proposal.log_density(points), np.log(density), rtol=1e-9)
+    flat = ContinuedDensity(on_reals(lambda *x: 0 * x[0], 5).problem().target, False, [])
+    drawn = Sampler(flat, np.zeros(5), 0.0).weigh(proposal, key_from(1), 40_001, False)[0]
+    for row, centre, sd in zip(drawn, centres.T, np.hypot.reduce(scales, 2).T, strict=True):
+        uniform = stats.t.cdf(row[:, None], 9, centre, sd) @ shares
+        assert stats.kstest(uniform, "uniform").pvalue > 1e-4
+
+
+def test_fit_takes_fewer_draws_of_a_costly_likelihood():
+    rng = np.random.default_rng(1)
+    x, y = rng.normal(size=(2000, 4)), rng.random(2000) < 0.5
+    model = po.Model({"b": po.Normal(0, 1).iid(4)}, lambda b: po.Bernoulli(special.expit(x @ b)), y)
+    fit = po.fit(model, rng=1)
+    assert fit.method == "importance"
+    assert 5000 < fit.ess < 30_000

@@ -1,5 +1,6 @@
 """Markov chains, against posteriors that are known in another way."""
 
+import math
 import pickle
 import signal
 import threading
@@ -11,13 +12,10 @@ from scipy import special, stats
 from scipy.signal import lfilter
 
 import posterity as po
-from posterity._kernels.mcmc.centring import Centred
-from posterity._kernels.mcmc.chains import Chains
-from posterity._kernels.mcmc.diagnostics import diagnose
+from posterity._kernels.mcmc.chains import Centred, Ensemble, Team, diagnose
+from posterity._kernels.mcmc.proposal import Proposal
 from posterity._kernels.random.stream import key_from
-from posterity.inference.chains.crossed import Crossed
-from posterity.inference.chains.metric import Metric
-from posterity.inference.mcmc import THREAD_COST
+from posterity.inference.chain_setup import crossed_levels
 from posterity.model.hierarchy import levels_of
 from tests.inference.examples import on_reals
 
@@ -93,6 +91,10 @@ def test_crossed_effects_with_few_groups(groups):
     assert_close(fit.log_evidence, log_evidence)
 
 
+def ensemble_of(problem, levels):
+    return Ensemble(problem.target, levels, True, 100, key_from(1), Team(False), int, None)
+
+
 def hierarchies():
     s, mu, omega = po.HalfNormal(1).iid(3), N(0, 1).iid(3), po.LKJ(3, 2)
     tau, p, kappa = po.LogNormal(0, 1), po.Beta(3, 3), po.Gamma(8, rate=1)
@@ -118,15 +120,21 @@ def test_the_centring_keeps_the_prior_and_has_exact_gradients(kind):
 
     problem = po.Model(priors, lambda x: N(x, 0.5), np.full((2, 3), 0.4)).problem()
     levels, d = levels_of(problem), len(problem.coordinates)
-    points = np.random.default_rng(1).normal(0, 0.5, (1, d, 8))
-    Centred(problem.target, levels).refit(points)
+    points = np.random.default_rng(1).normal(0, 0.5, (d, 16))
+    ensemble_of(problem, levels).settle(points, [1.0] * d)  # which fits the levels
     assert levels[-1].information.min() > 0
-    crossed = Crossed(problem, levels)
-    density = Centred(problem.target, crossed.levels(points) if crossed.groups else levels)
-    z, _, gradient = density.at(points, False, True)
-    nudges = 1e-6 * np.eye(d)[..., None]
-    rises = density.at(z + nudges, True, False)[1] - density.at(z - nudges, True, False)[1]
-    np.testing.assert_allclose(gradient[0], rises / 2e-6, rtol=1e-5, atol=1e-5)
+    levels, turned = crossed_levels(problem, levels)
+    rng = np.random.default_rng(2)
+    for level in levels[:turned]:  # any values give a bijection
+        level.coupling[:] = rng.normal(0, 0.1, level.coupling.shape)
+        level.information[:] = rng.uniform(1, 2, len(level.rows))
+        if level.axes is not None:
+            level.axes[:] = stats.ortho_group.rvs(len(level.rows), random_state=rng)
+    density = Centred(problem.target, levels)
+    z, _, gradient = density(points, False)
+    for nudge, slopes in zip(1e-6 * np.eye(d)[..., None], gradient, strict=True):
+        rises = density(z + nudge, True)[1] - density(z - nudge, True)[1]
+        np.testing.assert_allclose(slopes, rises / 2e-6, rtol=1e-5, atol=1e-5)
 
 
 def test_a_regression_on_an_uncentred_covariate_with_flat_priors():
@@ -242,7 +250,6 @@ def costly_model(rows):
 
 def test_one_seed_gives_the_same_draws_on_any_workers(capsys):
     model = costly_model(600)
-    assert model.problem().cost > THREAD_COST
     one, two = po.mcmc(model, rng=1, workers=1), po.mcmc(model, rng=1, workers=2, progress=True)
     np.testing.assert_array_equal(one.joint.values, two.joint.values)
     assert "iterations" in capsys.readouterr().err
@@ -271,13 +278,10 @@ def test_the_diagnostics_match_arviz(memory):
 def test_retried_trajectories_keep_the_posterior():
     # The step is too long for the banana's arms, where most trajectories need their retry.
     model = po.Model({"x": N(0, 1), "y": po.Flat()}, lambda x, y: po.Factor(-8 * (y - x * x) ** 2))
-    chains = Chains(Centred(model.problem().target, []), key_from(1), True)
-    chains.step, chains.duration, chains.most_steps = 0.25, 2.0, 100
-    chains.set_metric(*Metric.diagonal(np.ones(2)))
-    chains.place(np.zeros((2, 8)))
-    chains.run(draws := np.empty((20_000, 4, 8)), "sample", 1)
-    assert chains.retries > 0.1 * draws[:, 0].size
-    x = po.Draws(draws[:, 0].T.ravel())
+    ensemble = ensemble_of(model.problem(), [])
+    ensemble.start(Proposal([1.0], np.zeros((1, 2)), np.eye(2)[None], 6), -5.0, key_from(2))
+    assert ensemble.sample(0.25, 10_000) > 0.1
+    x = po.Draws(ensemble.draws[0].ravel())
     assert_close(po.mean(x * x), 1.0)
     assert_close(po.prob(abs(x) > 2), 2 * special.ndtr(-2))
 
@@ -287,3 +291,50 @@ def test_a_hierarchy_beside_a_discrete_parameter():
     priors = {"k": po.Bernoulli(0.3), "tau": tau, "a": N(0, tau).iid(4)}
     model = po.Model(priors, lambda k, a: {"y": N(a, 1), "w": N(k, 1)}, {"y": [0] * 4, "w": 0.5})
     assert_close(po.mean(po.mcmc(model, rng=1)["k"], rng=1), 0.3)
+
+
+def separated():
+    """Separated data leave the slope with its prior's tail."""
+    x = np.array([-2.0, -1.0, -0.5, 0.5, 1.0, 2.0])
+    priors = {"a": po.Cauchy(0, 10), "b": po.Cauchy(0, 2.5)}
+    model = po.Model(priors, lambda a, b: po.Bernoulli(special.expit(a + b * x)), x > 0)
+    # The priors' quantiles make a grid of equal masses.
+    a, b = np.multiply.outer([10, 2.5], stats.cauchy.ppf((np.arange(2000) + 0.5) / 2000))
+    masses = math.prod(special.expit(np.sign(each) * (a[:, None] + b * each)) for each in x)
+    masses = masses.sum(axis=0)
+    ends = 2.5 * stats.cauchy.ppf(np.array([0.95, 0.998]))  # which are edges of its cells
+    return model, ends, [masses[b > end].sum() / masses.sum() for end in ends]
+
+
+def one_cauchy_observation():
+    """The tail comes from the likelihood, beside other parameters."""
+    priors = {"b": po.Flat(), "c": N(0, 1).iid(20)}
+    ends = np.array([10.0, 200.0])
+    return po.Model(priors, lambda b: po.Cauchy(b, 1), [0.0]), ends, stats.cauchy.sf(ends)
+
+
+def heavy_ridge():
+    """The tail runs along no coordinate."""
+    priors = {"a": po.Flat(), "b": po.Cauchy(0, 1)}
+    ends = np.array([10.0, 200.0])
+    return po.Model(priors, lambda a, b: N(a + b, 0.3), [0.0]), ends, stats.cauchy.sf(ends)
+
+
+def heavy_effects():
+    """The tail is that of a group without data."""
+    mu = N(0, 0.001)
+    priors = {"mu": mu, "b": po.Cauchy(mu, 1).iid(1), "c": N(0, 1)}
+    ends = np.array([10.0, 200.0])
+    return po.Model(priors, lambda c: N(c, 1), [0.0]), ends, stats.cauchy.sf(ends)
+
+
+@pytest.mark.parametrize("case", [separated, one_cauchy_observation, heavy_ridge, heavy_effects])
+def test_the_chains_reach_into_a_cauchy_tail(case):
+    model, ends, masses = case()
+    found = po.prob(po.mcmc(model, rng=1)["b"] > ends)
+    assert_close(found, masses)
+    assert np.all(found.error < 0.3 * np.array(masses))
+
+
+def test_the_evidence_of_a_cauchy_tail():
+    assert_close(po.mcmc(one_cauchy_observation()[0], rng=1).log_evidence, 0.0)

@@ -12,10 +12,8 @@ from .._kernels.random.stream import Key, key_from
 from .._typing import Rng
 from ..errors import ComputationError, ignoring_underflow
 from ..estimate import Estimate
-from ..graph.analysis import Analysis
 from ..model.fit import ExactFit, Fit, require_fit
 from ..model.model import Model, require_model
-from ..model.problem import Problem
 from ..summaries.arguments import settings
 from ..summaries.monte_carlo.simulation import DEFAULT_DRAWS
 from .importance import sample_posterior
@@ -28,8 +26,11 @@ from .segments import SegmentedFit
 # estimate of its cost. A clock would make the choice of method differ from run to run.
 QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
 LEAST_NODES = 2**17  # however costly they are, since importance sampling takes as many points
-# The most dimensions, nanoseconds a point and rounds for which importance sampling comes first.
-MOST_WEIGHED, WEIGHING_COST, QUICK_ROUNDS = 50, 2000.0, 3
+MOST_WEIGHED = 50  # dimensions, for which importance sampling comes before the chains
+QUICK_ROUNDS = 8  # of its adaptation, which together cost about as much as easy chains
+# It takes all its draws if a point costs at most so many nanoseconds a dimension, and otherwise
+# fewer in proportion, down to about as many effective ones as the chains would give.
+CHEAP_POINT, LEAST_DRAWS = 30.0, 10_000
 LOG_RANGE = 708.0
 
 
@@ -95,38 +96,23 @@ def _fit_alone(
             return integrate(model, problem, None, nodes, for_table)
     key = key_from(rng)
     may_weigh = dimension <= MOST_WEIGHED and not problem.is_hierarchical
-    is_heavy = False
-    if may_weigh and (nodes or problem.cost < WEIGHING_COST or not problem.target.exact_gradient):
-        # Chains can miss a power-law tail and still agree, so the slower forms then come first.
-        # They begin with the quick rounds, which need not be run twice.
-        is_heavy = bool(nodes) or _may_have_heavy_tails(problem)
-        if not is_heavy:
-            with suppress(ComputationError):
-                return sample_posterior(model, problem, DEFAULT_DRAWS, key, QUICK_ROUNDS)
-    if is_heavy and (found := _by_slower_forms(model, problem, key, nodes)):
-        return found
+    if may_weigh:
+        share = CHEAP_POINT * dimension / max(problem.cost, CHEAP_POINT * dimension)
+        draws = max(int(share * DEFAULT_DRAWS), LEAST_DRAWS)
+        # The checks need only find mass that would show beside the standard error.
+        rounds, effort = None if nodes else QUICK_ROUNDS, math.sqrt(draws / DEFAULT_DRAWS)
+        with suppress(ComputationError):
+            return sample_posterior(model, problem, draws, key, rounds, effort)
+        if 0 < nodes < MOST_NODES:
+            with suppress(Unsettled):
+                return integrate(model, problem, None, MOST_NODES)
     try:
         return sample_chains(model, problem, key, None, workers, progress)
     except ComputationError:
-        if may_weigh and not is_heavy and (found := _by_slower_forms(model, problem, key, nodes)):
-            return found
+        if may_weigh and not nodes:
+            with suppress(ComputationError):
+                return sample_posterior(model, problem, DEFAULT_DRAWS, key)
         raise
-
-
-def _by_slower_forms(model: Model, problem: Problem, key: Key, nodes: int) -> Fit | None:
-    """Importance sampling with all its rounds, or else the largest grid if a smaller was tried."""
-    with suppress(ComputationError):
-        return sample_posterior(model, problem, DEFAULT_DRAWS, key)
-    with suppress(Unsettled):
-        return integrate(model, problem, None, MOST_NODES) if 0 < nodes < MOST_NODES else None
-    return None
-
-
-def _may_have_heavy_tails(problem: Problem) -> bool:
-    """Whether some unbounded parameter's prior is not known to have a variance."""
-    unbounded = [x.name for x in problem.parameters if not all(c.bounded for c in x.coordinates)]
-    priors = [problem.priors[name] for name in unbounded]
-    return any(x is None or Analysis(x).tails(x).tail_index <= 2 for x in priors)
 
 
 def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:

@@ -4,8 +4,6 @@ from libc.math cimport INFINITY
 
 from ..optimize.arena cimport Arena
 from ..simd.lanes cimport Lanes, Slot, splat, where
-from .centring cimport Centred
-from .metric cimport Metric, to_velocity
 from .rows cimport LANES, PARTS, copy_rows, take_rows
 
 
@@ -68,9 +66,21 @@ cdef inline void advance(
             out[i * PARTS + v] = x[i * PARTS + v] + step * rate[i * PARTS + v]
 
 
-cdef inline int integrate(
-    Centred density, const Metric* metric, const State* start, const double* given_steps,
-    Py_ssize_t count, State* end,
+cdef inline void to_velocity(
+    Metric metric, const Slot* scales, const Slot* momentum, Slot* out
+) noexcept nogil:
+    # `scales` stand for the metric's own, since each chain has its own while they settle.
+    cdef Py_ssize_t k
+    for k in range(metric.d * PARTS):
+        out[k] = momentum[k] * scales[k]
+    metric.stretch(WHOLE, out)
+    for k in range(metric.d * PARTS):
+        out[k] = out[k] * scales[k]
+
+
+cdef int integrate(
+    Centred density, Metric metric, const Slot* scales, const State* start,
+    const double* given_steps, Py_ssize_t count, State* end,
 ) except -1 nogil:
     # `count` leapfrog steps. A chain stays where it first meets a density of 0.
     cdef double[LANES] steps, last, kinetic
@@ -82,7 +92,7 @@ cdef inline int integrate(
     for k in range(count):
         copy_rows(last, source.log_density, 1)
         advance(end.momentum, source.momentum, source.gradient, steps, 1.0 if k else 0.5, d)
-        to_velocity(metric, end.momentum, end.velocity)
+        to_velocity(metric, scales, end.momentum, end.velocity)
         advance(end.z, source.z, end.velocity, steps, 1.0, d)
         density.evaluate(end.z, end.u, end.log_density, end.gradient)
         source = end
@@ -94,7 +104,7 @@ cdef inline int integrate(
         if stopped == (1 << LANES) - 1:
             break
     advance(end.momentum, end.momentum, end.gradient, steps, 0.5, d)
-    to_velocity(metric, end.momentum, end.velocity)
+    to_velocity(metric, scales, end.momentum, end.velocity)
     half_dot(end.momentum, end.velocity, d, kinetic)
     for c in range(LANES):
         end.energy[c] = kinetic[c] - end.log_density[c]

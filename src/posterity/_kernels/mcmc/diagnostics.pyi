@@ -1,3 +1,0 @@
-from ..._typing import Floats
-
-def diagnose(draws: Floats) -> Floats: ...

@@ -1,1 +1,0 @@
-"""The parts of `mcmc` that choose; csrc/mcmc has those that iterate."""
