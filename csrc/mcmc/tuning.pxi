@@ -335,13 +335,16 @@ cdef int probe_tail(Ensemble ensemble, Centred density, Py_ssize_t i) except -1 
 
 
 cdef bint find_heavy_tails(Ensemble ensemble) noexcept nogil:
-    # By the kurtosis of the recorded draws. Returns whether any is new.
-    cdef Py_ssize_t i, known = ensemble.settings.heavy_count
+    # By the kurtosis of the recorded draws. Returns whether a new one may have been missed so far.
+    # That of a log or a logit is exponential, which trajectories do explore, if slowly.
+    cdef bint missed = False
+    cdef Py_ssize_t i
     for i in range(ensemble.d):
         if central_moment(ensemble, i, 4) > HEAVY_KURTOSIS * central_moment(ensemble, i, 2) ** 2:
+            missed |= not (ensemble.is_heavy[i] or is_bounded(ensemble.target, i))
             ensemble.is_heavy[i] = True
     list_heavy_tails(ensemble)
-    return ensemble.settings.heavy_count > known
+    return missed
 
 
 cdef void list_heavy_tails(Ensemble ensemble) noexcept nogil:
