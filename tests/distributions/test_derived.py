@@ -300,7 +300,7 @@ def test_a_mode_beyond_the_ends_is_impossible(family):
 
 
 def test_scipy_draws_come_from_its_own_sampler():
-    for reference in (stats.exponnorm(2, 1, 3), stats.zipf(2.5), stats.skellam(3, mu2=4)):
+    for reference in (stats.exponnorm(2, 1, 3), stats.zipf(2.5), stats.hypergeom(90, 30, N=40)):
         x = po.from_scipy(reference)
         assert_follows(x.sample(20_000, rng=1), reference)
         assert_array_equal(x.sample(9, rng=1), x.sample(9, rng=1))

@@ -18,17 +18,14 @@ from ..estimate import Estimate
 from ..graph.analysis import Analysis
 from ..graph.arrays import numbered
 from ..graph.batches import take, take_values
-from ..graph.bijectors import every
 from ..graph.expressions import Constant
 from ..graph.law import Law
 from ..graph.plan import BLOCK_VALUES
 from ..graph.ranges import ANYWHERE, Range
-from ..graph.tails import UNKNOWN, Decay, Tails, power_law
+from ..graph.tails import Tails
 from ..graph.variable import Block, Kind, Recipe, Variable, implementation
-from .family import Family
+from .family import Family, decay_towards_zero
 from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
-
-NEGLIGIBLE = 1e-15
 
 
 class Distribution(Variable):
@@ -137,7 +134,7 @@ class Distribution(Variable):
         tails = law.tail_classes(analysis.tails)
         low, high = Range.spanning(*self.law.support()) if self.law else (0.0, 0.0)
         if isinstance(law, Law) and not law.has_atoms and low < 0 < high:
-            return tails._replace(inverse=_decay_towards_zero(law))
+            return tails._replace(inverse=decay_towards_zero(law))
         return tails
 
     def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
@@ -374,17 +371,6 @@ class Distribution(Variable):
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
         added = self.shape[: self.ndim - len(self._own_shape)] if self.law else ()
         return f"{type(self).__name__}({listed})" + "".join(f".iid({n})" for n in added[::-1])
-
-
-def _decay_towards_zero(law: Law) -> Decay:
-    """The tail of 1 / |x| where x may take either sign. A NEGLIGIBLE chance of one is ignored."""
-    rarer = np.minimum(law.tail(0.0, False), law.tail(0.0, True))
-    if every((rarer > NEGLIGIBLE) & np.isfinite(law.logpdf(0.0))):
-        return power_law(1.0)
-    if every(rarer < NEGLIGIBLE):
-        nearest = min(np.abs(law.quantile(NEGLIGIBLE, side)).min() for side in (False, True))
-        return Decay(0, 0, float(1 / nearest), True)
-    return UNKNOWN
 
 
 def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:

@@ -1,67 +1,93 @@
 """The sum of a random number of terms."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from .._inputs import COUNT, common_shape, numbers
+from .._inputs import COUNT, common_shape, numbers, shape_of
 from .._kernels.graph.schedule import Schedule
 from .._labels import common_labels
-from .._typing import Array, Numbers, Numeric
+from .._typing import Array, Numbers, Numeric, Shape
 from ..errors import ComputationError, brief
 from ..graph import Block, Kind, Variable, stack
-from ..graph.analysis import Analysis, is_whole
+from ..graph.analysis import is_whole, tails_of
 from ..graph.arrays import Indexed, numbered
 from ..graph.dependence import ancestry
-from ..graph.expressions import as_variable
-from ..graph.identity import substitute
+from ..graph.expressions import Constant, as_variable
+from ..graph.passes import rebuild
 from ..graph.ranges import Range
 from ..graph.rewrite import narrowed
 from ..graph.tails import UNKNOWN
 from .base import Distribution
+from .form import as_parents
 
 CHUNK_VALUES = 2**16  # the terms are drawn so many at a time, which bounds the memory
 MOST_TERMS = 1e8  # of one sum
 
 
-class Shared(Variable):
-    """Stands for a quantity that all the terms of a sum share."""
+class StandIn(Variable):
+    """Stands in a term for a quantity that all its copies share."""
 
-    def __init__(self, like: Variable) -> None:
-        self.shape, self.kind = like.shape, like.kind
+    def __init__(self, shape: Shape, kind: Kind) -> None:
+        self.shape, self.kind = shape, kind
 
 
 class Compound(Variable):
-    """One sum. Its parents are the count and what the terms share, on which `term` depends."""
+    """Sums of copies of `term`. Its parents are the count, and the values of the `stand_ins`.
+
+    In a batch, `term` is one entry of the entrywise expression x, and stands for each of them.
+    """
 
     is_random = True
 
     def __init__(self, n: Variable, x: Variable, shared: list[Variable]) -> None:
-        self.parents, self.stand_ins = (n, *shared), list(map(Shared, shared))
-        self.term = narrowed(substitute(x, dict(zip(shared, self.stand_ins, strict=True))))
+        self.parents, self.shape = (n, *shared), np.broadcast_shapes(n.shape, x.shape)
+        self.has_independent_entries = bool(self.shape)
+        self.stand_ins = [StandIn(() if self.shape else each.shape, each.kind) for each in shared]
+
+        def copy(node: Variable, parents: tuple[Variable, ...]) -> Variable:
+            if self.shape and node.shape:
+                return node.restricted(np.array(0), parents)
+            return node.replaced(parents=parents)
+
+        self.term = narrowed(rebuild([x], copy, dict(zip(shared, self.stand_ins, strict=True)))[0])
         self.kind = Kind.DISCRETE if is_whole(x) else Kind.REAL
         # By Minkowski's inequality, the sum has every moment that this product has.
-        product = Analysis(n, x).tails(n * x)
+        product = tails_of(n * x)
         self.tail_bound, self._range = product.bounds()._replace(inverse=UNKNOWN), product.range
+
+    @property
+    def batch_shape(self) -> Shape:  # type: ignore[override]
+        return self.shape
 
     def range_given(self, *parents: Range) -> Range:
         return self._range
 
     def draw_block(self, block: Block, *parents: Numbers) -> Array:
-        counts = np.broadcast_to(parents[0], block.size)
+        batch = (*self.shape, block.size)
+        counts, *shared = (
+            np.broadcast_to(draws, own + batch).reshape(*own, -1)
+            for draws, own in zip(parents, [(), *(x.shape for x in self.stand_ins)], strict=True)
+        )
         if (bad := ~((counts >= 0) & (counts <= MOST_TERMS) & (counts % 1 == 0))).any():
             raise ComputationError(
                 f"n of po.compound took the value {counts[bad][0]:g}, but must be a whole number "
                 f"from 0 to {MOST_TERMS:.0e}"
             )
-        steps, totals = Schedule([self.term], self.stand_ins), np.zeros(block.size)
+        steps, totals = Schedule([self.term], self.stand_ins), np.zeros(len(counts))
         ends, length = np.append(0, counts.cumsum(dtype=np.intp)), CHUNK_VALUES // steps.widest + 1
         for start in range(0, ends[-1], length):
-            owners = np.repeat(np.arange(block.size), np.diff(ends.clip(start, start + length)))
-            given = [np.take(each, owners, axis=-1, mode="clip") for each in parents[1:]]
+            first, last = ends.searchsorted([start + 1, start + length]) - [1, 0]
+            within = np.diff(ends[first : last + 1].clip(start, start + length))
+            owners = np.repeat(np.arange(len(within)), within)
+            given = [each[..., first:].take(owners, axis=-1) for each in shared]
             (terms,) = steps.run(Block(block.key.child(start), len(owners), {}, 1), given)
-            totals += np.bincount(owners, terms, block.size)
-        return totals
+            totals[first:last] += np.bincount(owners, terms, len(within))
+        return totals.reshape(batch)
+
+
+def _with_arrays_as_parents(node: Variable, parents: tuple[Variable, ...]) -> Variable:
+    if isinstance(node, Distribution) and node.law and any(map(shape_of, node.arguments)):
+        return node.replaced(law=None, parents=as_parents(node.arguments))
+    return node.with_parents(parents)
 
 
 def compound(n: Numeric, x: Variable) -> Variable:
@@ -102,6 +128,11 @@ def compound(n: Numeric, x: Variable) -> Variable:
     shared, named = [node for node in nodes if node in fixed], {"n": count, "x": term}
     if not (shape := common_shape(named)):
         return Compound(count, term, shared)
+    own = [x for x in nodes if x not in fixed and (x.parents or x.is_random)]
+    if all(x.is_entrywise or x.has_independent_entries for x in own):
+        (term,) = rebuild([term], _with_arrays_as_parents, {each: each for each in shared})
+        arrays = [x for x in ancestry((term,), fixed) if isinstance(x, Constant) and x.shape]
+        return Compound(count, term, shared + arrays).replaced(labels=common_labels(named))
     counts, terms = (
         [Indexed(each, np.asarray(at)) if each.shape else each for at in places.flat]
         for each in (count, term)

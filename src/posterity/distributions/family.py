@@ -27,10 +27,11 @@ from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
 from ..graph.expressions import Constant
 from ..graph.law import Kernels, Law
 from ..graph.summand import Rows, Sample, Summand, call
-from ..graph.tails import Tails, like_size
+from ..graph.tails import UNKNOWN, Decay, Tails, like_size, power_law
 from ..graph.variable import Expression, Variable
 from .guards import log_overflow
 
+NEGLIGIBLE = 1e-15
 NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
 MOST_ATOMS = 10**7  # that are listed
 MODE_ROUNDS = 14  # of the search for a mode; each narrows its bracket eightfold
@@ -338,6 +339,17 @@ def search_mode(law: Any) -> Floats:
         points = best + fractions * np.where(reach < np.inf, reach, 0.0)
         points = np.rint(points) if law.discrete else points
     return best
+
+
+def decay_towards_zero(law: Law) -> Decay:
+    """The tail of 1 / |x| where x may take either sign. A NEGLIGIBLE chance of one is ignored."""
+    rarer = np.minimum(law.tail(0.0, False), law.tail(0.0, True))
+    if every((rarer > NEGLIGIBLE) & np.isfinite(law.logpdf(0.0))):
+        return power_law(1.0)
+    if every(rarer < NEGLIGIBLE):
+        nearest = min(np.abs(law.quantile(NEGLIGIBLE, side)).min() for side in (False, True))
+        return Decay(0, 0, float(1 / nearest), True)
+    return UNKNOWN
 
 
 def traced(formula: Callable[..., Expression], shape: Shape, *arguments: object) -> Variable | None:

@@ -35,11 +35,13 @@ from .symmetric import StudentTLaw
 TOLERANCE = 1e-6  # of a correlation's symmetry; lets in a matrix that was held as float32
 
 
-def _times(matrix: Array, vectors: Array) -> Array:
-    if matrix.size == matrix.shape[-1] ** 2:  # one matrix for all, so one product does it
-        product: Array = vectors @ matrix.reshape(matrix.shape[-2:]).T
-        return product
-    return np.asarray(np.einsum("...ij,...j->...i", matrix, vectors))
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    """Their products. The entries lie first in memory, so that the loops run along the batch."""
+    length, entries = vectors.shape[-1], np.moveaxis(vectors, -1, 0)
+    if matrices.size > length**2:
+        matrices = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
+        return first_axis_last(np.einsum("ij...,j...->i...", matrices, entries))
+    return first_axis_last(np.tensordot(matrices.reshape(length, length), entries, 1))
 
 
 def _traced_density(deviations: Any, cov: Any) -> Any:
@@ -62,7 +64,7 @@ class MultivariateNormalLaw(VectorFamily):
         length = self.loc.shape[-1]
         draws = samplers.normal.draw(rng, (length, *batch), (0.0, 1.0), workers)
         if self._factor.ndim > 2 or self.loc.ndim > 1:
-            return np.add(_times(self._factor, first_axis_last(draws)), self.loc)
+            return _times(self._factor, first_axis_last(draws)) + self.loc
         for block in blocks_of(draws):
             np.add(self._factor @ block, self.loc[:, np.newaxis], out=block)
         return first_axis_last(draws)
@@ -81,12 +83,7 @@ class MultivariateNormalLaw(VectorFamily):
         if traces:
             return peak - 0.5 * np.square((x - self.loc) @ matrix.T).sum(axis=-1)
         # With each entry contiguous, the loops run along the points rather than the few entries.
-        deviations = np.subtract(x, self.loc, order="F")
-        standard = (
-            (matrix @ deviations.T).T
-            if deviations.ndim == matrix.ndim == 2
-            else _times(matrix, deviations)
-        )
+        standard = _times(matrix, np.subtract(x, self.loc, order="F"))
         result = peak - 0.5 * np.einsum("...i,...i", standard, standard)
         return np.fmax(result, -np.inf)  # an infinite x gives NaN above
 

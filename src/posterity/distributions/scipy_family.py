@@ -14,7 +14,7 @@ from ..graph.batches import take
 from ..graph.bijectors import every
 from ..graph.variable import Kind
 from .base import Distribution
-from .discrete import Discrete
+from .discrete import WHOLE, Discrete
 from .family import MOST_ATOMS, ScalarFamily, Seed
 from .form import form_of
 
@@ -71,9 +71,11 @@ class ScipyLaw(ScalarFamily):
     def _method(self, name: str, *x: Numbers, **options: object) -> Any:
         if self.source is self.original:
             return getattr(self.source, NEWER.get(name, name))(*x, **options)
-        count = len(self.original.args)
-        named = dict(zip(self.original.kwds, self.parameters[count:], strict=False))
-        return getattr(self.source, name)(*x, *self.parameters[:count], **named, **options)
+        values, count = self.parameters, len(self.original.args)
+        if name == "rvs" and self.discrete:  # whose samplers refuse a count that is a float
+            values = tuple(np.asarray(v, int) if WHOLE.holds(v) else v for v in values)
+        named = dict(zip(self.original.kwds, values[count:], strict=False))
+        return getattr(self.source, name)(*x, *values[:count], **named, **options)
 
     def _call(self, name: str, *x: Numbers) -> Numbers:
         result = self._method(name, *(np.asarray(each, float) for each in x))

@@ -185,7 +185,8 @@ def _compound_moment(x: Compound, which: str, method: str, tol: float | None) ->
     found = count * variances[1] + variances[0] * term * term if variances else count * term
     if which == "std":
         found = found.square_root()
-    return None if math.isnan(found.value) or found.error > (tol or math.inf) else found
+    fails = np.isnan(found.value) | (found.error > (tol or math.inf))
+    return None if np.shape(found.value) != x.shape or fails.any() else found
 
 
 def labelled(estimate: Estimate, x: Variable) -> Estimate:
