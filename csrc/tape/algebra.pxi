@@ -7,6 +7,9 @@ from libc.math cimport log
 
 from posterity._kernels.distributions.likelihoods import guard
 
+cdef enum:
+    NESTED_CHOICES = 4
+
 # The functions that are single instructions. They are too cheap to repay a call of their own loops.
 cdef dict INSTRUCTIONS = {
     np.add: ADD, np.subtract: SUBTRACT, np.multiply: MULTIPLY, np.divide: DIVIDE, np.sqrt: SQRT,
@@ -45,6 +48,9 @@ cdef Value apply(Code code, Kernel kernel, tuple operands, bint reorder):
     cdef bint known = True
     for value in operands:
         known &= value.op == CONSTANT
+    if not known and op != CALLBACK and op != WHERE:
+        if (value := on_pieces(code, kernel, operands, reorder)) is not None:
+            return value
     if ADD <= op <= DIVIDE:
         value = reordered(code, op, first, operands[1]) if reorder and not known else None
         return arithmetic(code, op, first, operands[1]) if value is None else value
@@ -64,6 +70,37 @@ cdef Value apply(Code code, Kernel kernel, tuple operands, bint reorder):
         first, value = [apply(code, kernel, (factor,), True) for factor in factors]
         return reordered(code, ADD, first, value)
     return None if op == CALLBACK else code.elementwise(op, operands, kernel)
+
+
+cdef Value on_pieces(Code code, Kernel kernel, tuple operands, bint reorder):
+    # If the only array among the operands repeats a few values, applies the function to those.
+    cdef Value rows = None, value
+    for value in operands:
+        if value.size > 1 and rows is not None and value is not rows:
+            return None
+        rows = value if value.size > 1 else rows
+    if rows is None:
+        return None
+    if rows.op == GATHER and (<Value>rows.operands[0]).size < rows.size:
+        pieces = rows.operands
+    elif is_piecewise(rows, NESTED_CHOICES):
+        pieces = rows.operands[1:]
+    else:
+        return None
+    results = tuple([
+        apply(code, kernel, tuple([piece if x is rows else x for x in operands]), reorder)
+        for piece in pieces
+    ])
+    if rows.op == GATHER:
+        return code.take(results[0], rows.payload)
+    return code.elementwise(WHERE, rows.operands[:1] + results)
+
+
+cdef bint is_piecewise(Value value, int depth) noexcept:
+    # Whether it chooses among scalars, by conditions that are nested no deeper than this.
+    return value.size == 1 or depth and value.op == WHERE and (
+        is_piecewise(value.operands[1], depth - 1) and is_piecewise(value.operands[2], depth - 1)
+    )
 
 
 cdef Value arithmetic(Code code, Op op, Value a, Value b):

@@ -26,7 +26,8 @@ cdef class Backward:
         cdef Value value
         self.code, self.outputs, self.adjoints, self.picked = code, [], {}, {}
         for value in code.outputs:
-            self.give(value.operands[0], code.number(value.number), 1)
+            self.give(value.operands[0], value.operands[1], 1)
+            self.give(value.operands[1], value.operands[0], 1)
         for value in code.values[::-1]:
             if (adjoint := self.collect(value)) is not None:
                 self.pass_on(value, adjoint)
@@ -64,8 +65,7 @@ cdef class Backward:
         cdef Value operand, term
         cdef Py_ssize_t j
         if value.op == INPUT:
-            weight, adjoint = constant_and_rest(adjoint)
-            self.outputs.append(code.output(adjoint, value.size, value.row, weight))
+            self.outputs.append(code.output(adjoint, value.size, value.row))
         elif value.op in (DOT, CHAIN, MULTIPLY) and value.operands[0] is value.operands[1]:
             term = code.chain(code.chain(code.number(2.0), adjoint), value.operands[0])
             self.give(value.operands[0], term, value.extent)

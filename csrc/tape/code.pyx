@@ -140,9 +140,13 @@ cdef class Code:
             value.is_linear = differentiable and row < self.dimension
         return value
 
-    cdef Value output(self, Value value, Py_ssize_t size, Py_ssize_t row, double weight):
-        value = self.new(OUTPUT, (value,), 0, size, None)
-        value.row, value.number = row, weight
+    cdef Value output(self, Value value, Py_ssize_t size, Py_ssize_t row):
+        # It takes over the last factor of the value, which then needs no instruction of its own.
+        cdef Value scale = self.number(1.0)
+        if value.op == CHAIN and (<Value>value.operands[0]).size == 1:
+            scale, value = value.operands
+        value = self.new(OUTPUT, (value, scale), 0, size, None)
+        value.row = row
         return value
 
     def add(self, Value value, Py_ssize_t size, weights, double offset):
@@ -150,11 +154,11 @@ cdef class Code:
         self.offset += offset
         if not isinstance(weights, float):
             value, weights = self.chain(self.constant(weights), value), 1.0
-        factor, value = constant_and_rest(self.sum(value, size))
-        self.outputs.append(self.output(value, 1, -1, factor * weights))
+        value = self.chain(self.number(weights), self.sum(value, size))
+        self.outputs.append(self.output(value, 1, -1))
 
     cdef list totals(self):
-        return self.outputs + [self.output(self.number(self.offset), 1, -1, 1.0)]
+        return self.outputs + [self.output(self.number(self.offset), 1, -1)]
 
     def for_values(self):
         """The finished instructions of the sum."""
@@ -211,7 +215,7 @@ cdef class Code:
         return chained(self, a, b)
 
     cdef Value reciprocal(self, Value value):
-        return arithmetic(self, DIVIDE, self.number(1.0), value)
+        return self.call(np.divide, (self.number(1.0), value))
 
     cpdef Value sum(self, Value value, Py_ssize_t size):
         """The sum of all its `size` entries."""

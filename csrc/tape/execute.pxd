@@ -6,18 +6,19 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
 
 from ..simd.lanes cimport (
     WIDTH, Lanes, first_lanes, lane_sum, load, load_up_to, splat, store,
 )
 from ..simd.summation cimport LaneSum, add_to_lanes, merge_lanes, sum_in_each_lane, sum_of
-from .arithmetic cimport Stream, apply, at, dot, log1p_square_sum, log_add_sum, logit_sum
+from .arithmetic cimport Stream, apply, at, chain, dot, log1p_square_sum, log_add_sum, logit_sum
 from .instructions cimport (
-    CHOLESKY, CONCAT, CUMSUM, CUMSUM_BACK, GATHER, INPUT, LOG1P_SQUARE_SUM, LOG_ADD_SUM, LOGIT_SUM,
-    MATVEC, MATVEC_TRANSPOSED, MAX_OPERANDS, OUTPUT, SCATTER, SCATTER_MAX, SOLVE_BACK,
-    UPPER_PRODUCT, Op,
+    CHAIN_ADD, CHOLESKY, CONCAT, CUMSUM, CUMSUM_BACK, DOT, GATHER, INPUT, LOG1P_SQUARE_SUM,
+    LOG_ADD_SUM, LOGIT_SUM, LONG_ROWS, MATVEC, MATVEC_TRANSPOSED, MAX_OPERANDS, OUTPUT,
+    SCATTER, SCATTER_MAX, SOLVE_BACK, UPPER_PRODUCT, Op,
 )
-from .matrices cimport cholesky, from_entry, solve, upper_product
+from .matrices cimport cholesky, from_entry, number_at, solve, upper_product
 from .plan cimport Operand, Step
 from .structure cimport (
     copy, cumsum, entry, fill, gather, matvec_of_one_point, matvec_of_points, scatter, scatter_max,
@@ -183,15 +184,45 @@ cdef inline void add_output(
     const Step* step, const Pass* run, Stream x, Py_ssize_t lane
 ) noexcept nogil:
     cdef Py_ssize_t i, stride = run.batch.stride, count = step.extent
-    cdef double weight = step.number
+    cdef Lanes weight = number_at(entries(step.operands + 1, run, 0, lane), 0, run.width)
     cdef double* out = run.total if step.row < 0 else run.adjoints + step.row * stride
     out += run.point + lane
     if run.width == 1:
         for i in range(count):
-            out[i * stride] += weight * entry(x, i)
+            out[i * stride] += chain(weight, splat(entry(x, i)))[0]
     else:
         for i in range(count):
-            store(out + i * stride, load(out + i * stride) + weight * at(x, i))
+            store(out + i * stride, load(out + i * stride) + chain(weight, at(x, i)))
+
+
+cdef inline bint run_across_points(
+    const Step* step, const Pass* run, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    # Runs the commonest steps that are not elementwise with the loop over many points innermost.
+    cdef const Operand* operands = step.operands
+    cdef Py_ssize_t i, j, stride = run.batch.stride, length = 8 * WIDTH * run.vectors
+    cdef double* out = run.work + step.out + first * step.advance
+    cdef const double* rows = run.batch.free + run.point
+    cdef Stream[4] x
+    if step.op == INPUT:
+        for i in range(count):
+            memcpy(out + i * run.width, rows + (step.row + i) * stride, length)
+        return True
+    if step.op != OUTPUT and (step.op != DOT or step.extent >= LONG_ROWS):
+        return False
+    for j in range(step.arity):
+        x[j] = Stream(start(operands + j, run, first), operands[j].step, operands[j].repeats)
+    if step.op == OUTPUT:
+        out = (run.total if step.row < 0 else run.adjoints + step.row * stride) + run.point
+    elif first == 0:
+        memset(out, 0, length)
+    for i in range(count):
+        x[2] = Stream(out, WIDTH, False)
+        apply(CHAIN_ADD, x, out, run.vectors)
+        out += stride * (step.op == OUTPUT)
+        for j in range(step.arity):
+            x[j].first += operands[j].entry
+    return True
 
 
 cdef inline void run_on_matrices(

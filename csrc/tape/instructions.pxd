@@ -6,7 +6,7 @@ cdef enum Op:
 
     # These run all at once.
     INPUT  # the rows of a Batch from `row` on
-    OUTPUT  # adds `number` times its operand to the total (row -1) or to rows of the adjoints
+    OUTPUT  # adds CHAIN(a, a scalar) to the total (row -1) or to rows of the adjoints
     CONCAT  # the payload has the offset of each operand, and then the size
     CUMSUM  # along the middle axis of (outer, length, inner); the payload has the last two
     CUMSUM_BACK  # the same from the far end, which is its transpose

@@ -36,7 +36,6 @@ cdef struct Step:
     Py_ssize_t out  # its result's offset in the workspace
     Py_ssize_t advance  # as for an Operand
     const void* table  # the array in its payload, or its loop's data
-    double number
     Loop loop
     PyObject* value
 

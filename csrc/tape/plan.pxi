@@ -194,7 +194,6 @@ cdef int describe(Value value, Step* step) except -1:
     cdef Kernel kernel
     step.op, step.arity, step.value = value.op, len(value.operands), <PyObject*>value
     step.extent, step.size, step.row = value.extent, value.size, value.row
-    step.number = value.number
     if value.op == UFUNC:
         kernel = value.payload
         ufunc = <PyUFuncObject*>kernel.ufunc

@@ -62,7 +62,7 @@ cdef bint unroll(Plan plan, const Step* step, Places* places) except -1:
         if op == INPUT:
             sources[0] = step.row + i
         elif op == OUTPUT:
-            out, sources[1] = step.row + i, constant_at(plan, step.number, places)
+            out = step.row + i
         elif op == GATHER:
             op = COPY
         elif op == SCATTER:
@@ -142,7 +142,7 @@ cdef void run_scalars(
             a = (a - b) * c
         elif step.op == OUTPUT:
             out = (run.total if step.out < 0 else run.adjoints + step.out * stride) + run.point
-            a = a * b + entry_at(out, one_point)
+            a = chain(a, b) + entry_at(out, one_point)
         elif step.op == COPY or step.op == INPUT:
             pass
         else:

@@ -63,23 +63,30 @@ cdef Value squares_by_group(
 ):
     cdef Code code = mean.code
     cdef Py_ssize_t j, rows = len(columns[0])
-    group, members = groups_of(mean.indices)
+    cdef Value effect = mean.effects[0][1]
+    cdef Py_ssize_t count = (<Value>effect.operands[0]).size if effect.op == GATHER else 0
+    # Groups without rows may stay, with entries of 0, since leaving them out would take a gather.
+    group, members = mean.indices[0], None
+    if len(mean.indices) > 1 or not 0 < LEAST_REDUCTION * count < rows:
+        group, members = groups_of(mean.indices)
+        count = len(members)
     cdef list effects = [mean.intercept], slopes = []
     for scale, effect, column in mean.effects:
-        effect = arithmetic(code, MULTIPLY, scale, code.take(effect, members, GROUP_DEPTH))
+        effect = effect.operands[0] if members is None else code.take(effect, members, GROUP_DEPTH)
+        effect = arithmetic(code, MULTIPLY, scale, effect)
         if column is None:
             effects[0] = arithmetic(code, ADD, effects[0], effect)
         else:
             effects.append(effect)
             slopes.append(column)
     cdef Py_ssize_t own = len(effects)
-    if rows < LEAST_REDUCTION * (own * len(members) + len(columns)):
+    if rows < LEAST_REDUCTION * (own * count + len(columns)):
         return None
     table = np.array([np.ones(rows)] + slopes + columns)
     table[own:] -= np.array(levels)[:, np.newaxis]
     if scales is not None:
         table *= scales
-    between = [project_out(table[j:], group, len(members)) for j in range(own)]
+    between = [project_out(table[j:], group, count) for j in range(own)]
     within = triangle(list(table[own:]), [0.0] * len(columns), None, rows)
     if not keeps_its_digits(within):
         return None

@@ -10,7 +10,9 @@ from libcpp.vector cimport vector
 from ..simd.lanes cimport WIDTH
 from .code cimport Kernel, Value
 from .columns cimport as_columns
-from .execute cimport Pass, run_elementwise, run_structural, run_sum, run_ufunc, start
+from .execute cimport (
+    Pass, run_across_points, run_elementwise, run_structural, run_sum, run_ufunc, start,
+)
 from .instructions cimport (
     CALLBACK, CHOLESKY, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, MAX_OPERANDS, SOLVE, UFUNC,
     UPPER_PRODUCT, is_sum,
@@ -98,15 +100,16 @@ cdef class Program:
 
     cdef PyObject* plan(self, Layout layout) except NULL nogil:
         if not self.borrowed[<int>layout]:
-            with gil:
-                if layout == LOOP_OVER_POINTS:
-                    plan = Plan(self.instructions, WIDE, WIDE_TILE)
-                else:
-                    width = 1 if layout == ONE_POINT else WIDTH
-                    plan = Plan(self.instructions, width, self.tile // width)
-                self.plans.append(plan)
-                self.borrowed[<int>layout] = <PyObject*>plan
+            self.make_plan(layout)
         return self.borrowed[<int>layout]
+
+    cdef int make_plan(self, Layout layout) except -1 with gil:
+        # It stands apart because a function with a Python variable takes the GIL at every return.
+        cdef Py_ssize_t width = (1, WIDTH, WIDE)[<int>layout]
+        plan = Plan(self.instructions, width, WIDE_TILE if width == WIDE else self.tile // width)
+        self.plans.append(plan)
+        self.borrowed[<int>layout] = <PyObject*>plan
+        return 0
 
     cdef PyObject* plan_for(self, Py_ssize_t points) except NULL nogil:
         cdef PyObject* plan
@@ -204,6 +207,8 @@ cdef inline int run_step(
         run_elementwise(step, run, first, count)
     elif step.op == UFUNC:
         run_ufunc(step, run, first, count)
+    elif run.width > WIDTH and run_across_points(step, run, first, count):
+        pass
     elif step.op >= DOT:
         run_sum(step, run, first, count)
     elif step.op == CALLBACK:
@@ -289,8 +294,11 @@ cdef class Tape(Term):
         self, const Batch* batch, double* total, double* adjoints
     ) except -1 nogil:
         if self.gradients is None:
-            with gil:
-                program = Program(self.code.for_gradients(), TILE // 2)
-                if self.gradients is None:  # another thread may have been quicker
-                    self.gradients = program
+            self.differentiate()
         return self.gradients.run(batch, total, adjoints)
+
+    cdef int differentiate(self) except -1 with gil:
+        program = Program(self.code.for_gradients(), TILE // 2)
+        if self.gradients is None:  # another thread may have been quicker
+            self.gradients = program
+        return 0

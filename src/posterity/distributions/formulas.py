@@ -11,14 +11,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._inputs import POSITIVE
+from .._inputs import POSITIVE, Domain
 from .._kernels.distributions import densities, likelihoods
+from .._kernels.special.functions import lgamma
 from .._kernels.tape.code import Value, log1p_square
 from .._typing import Numbers
 from ..graph.operations import Function, smooth
+from .counts import PLAIN_UP_TO
 
 HALF_LOG_2PI = math.log(math.tau) / 2
 NARROWEST = 1e-307  # a narrower width has no reciprocal among the doubles
+SMALL_COUNT = Domain(0, PLAIN_UP_TO, "a count whose plain formula keeps its digits", whole=True)
 # Takes a kernel's operands. It gives None where the formula does not apply, and otherwise any
 # further operands, which it works out from the data.
 Prepare: TypeAlias = Callable[..., tuple[Numbers, ...] | None]
@@ -72,9 +75,20 @@ def _poisson_log(log_rate: Numbers, count: Numbers) -> Numbers:
     return count * log_rate - np.exp(log_rate)
 
 
+def _poisson(count: Numbers, rate: Numbers, log_factorial: Numbers) -> Numbers:
+    return (count * np.log(rate) - rate) - log_factorial
+
+
+def _small_counts(count: Value, rate: Value) -> tuple[Numbers] | None:
+    if count.size > 1 and count.numbers is not None and SMALL_COUNT.holds(count.numbers):
+        return (lgamma(count.numbers + 1),)
+    return None
+
+
 FORMULAS: dict[Function, tuple[Function, Prepare | None]] = {
     densities.normal: (_normal, None),
     densities.lognormal: (_lognormal, _logs_of_data),
+    densities.poisson: (_poisson, _small_counts),
     densities.student_t: (_student_t, _one_df_for_many),
     densities.weibull: (_weibull, _ages),
     likelihoods.normal_sample: (_normal_sample, None),
