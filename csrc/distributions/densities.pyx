@@ -4,10 +4,12 @@ Parameters are not checked. Each `*_terms` function appends to the parameters wh
 depend on x.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, M_LN2, M_PI_2
 
 from ..simd.elementary cimport TWO_52, exp, is_normal, log, log1p, log_of_normal, log_ratio
-from ..simd.lanes cimport Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, where
+from ..simd.lanes cimport (
+    Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, splat, where,
+)
 from ..special.log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder
 from ..special.saddle_point cimport (
     LOG_EDGE, beta_peak, binomial_deviance, deviance_from_product, gamma_peak, product_minus,
@@ -54,6 +56,42 @@ cdef Lanes normal_kernel(Lanes x, const Lanes* terms) noexcept nogil:
 cdef Lanes lognormal_kernel(Lanes x, const Lanes* terms) noexcept nogil:
     cdef Lanes log_x = log(x)
     return within(is_positive(x), normal_kernel(log_x, terms) - log_x)
+
+
+cdef void half_normal_terms(Lanes* terms) noexcept nogil:  # scale
+    terms[1] = (M_LN2 - HALF_LOG_2PI) - log(terms[0])
+
+
+cdef Lanes half_normal_kernel(Lanes x, const Lanes* terms) noexcept nogil:
+    cdef Lanes z = x / terms[0]
+    return within(x >= 0.0, terms[1] - 0.5 * z * z)
+
+
+cdef void half_cauchy_terms(Lanes* terms) noexcept nogil:  # scale
+    terms[1] = -log(splat(M_PI_2)) - log(terms[0])
+
+
+cdef Lanes half_cauchy_kernel(Lanes x, const Lanes* terms) noexcept nogil:
+    cdef Lanes z = x / terms[0], log_base = log_of_normal(1.0 + z * z)
+    if any_lane(z > 1e150):
+        log_base = where(z > 1e150, 2.0 * log_ratio(x, terms[0]), log_base)
+    return within(x >= 0.0, terms[1] - log_base)
+
+
+cdef void double_exponential_terms(Lanes* terms) noexcept nogil:  # loc, scale
+    terms[2] = -M_LN2 - log(terms[1])
+
+
+cdef Lanes double_exponential_kernel(Lanes x, const Lanes* terms) noexcept nogil:
+    return terms[2] - absolute(x - terms[0]) / terms[1]
+
+
+cdef void pareto_terms(Lanes* terms) noexcept nogil:  # shape, scale
+    terms[2] = log_ratio(terms[0], terms[1])
+
+
+cdef Lanes pareto_kernel(Lanes x, const Lanes* terms) noexcept nogil:
+    return within(x >= terms[1], terms[2] - (terms[0] + 1.0) * log_ratio(x, terms[1]))
 
 
 cdef void student_t_terms(Lanes* terms) noexcept nogil:  # df, loc, scale
@@ -147,12 +185,21 @@ cdef Lanes beta_kernel(Lanes x, const Lanes* terms) noexcept nogil:
     return where(x == 1.0, at_edge(b, log(a)), result)
 
 
-cdef Lanes logit_beta_kernel(Lanes u, const Lanes* terms) noexcept nogil:
-    # The density of logit x. It reflects x to below a half, where x does not round to 1.
+cdef inline Lanes general_logit_beta(Lanes u, const Lanes* terms) noexcept nogil:
+    # This reflects x to below a half, where x does not round to 1.
     cdef Lanes a = where(u > 0.0, terms[1], terms[0]), b = where(u > 0.0, terms[0], terms[1])
     cdef Lanes odds = exp(maximum(LOG_EDGE, -absolute(u)))
     cdef Lanes x = odds / (1.0 + odds)
     return terms[2] - binomial_deviance(a, b, x, 1.0 - x) - a * maximum(0.0, absolute(u) + LOG_EDGE)
+
+
+cdef Lanes logit_beta_kernel(Lanes u, const Lanes* terms) noexcept nogil:
+    # The density of logit x.
+    cdef Mask logistic = (terms[0] == 1.0) & (terms[1] == 1.0)
+    cdef Lanes result = u if all_lanes(logistic) else general_logit_beta(u, terms)
+    if any_lane(logistic):
+        return where(logistic, -absolute(u) - 2.0 * log(1.0 + exp(-absolute(u))), result)
+    return result
 
 
 cdef Lanes beta_at_logit_kernel(Lanes u, const Lanes* terms) noexcept nogil:
@@ -231,6 +278,12 @@ cdef Lanes beta_binomial_kernel(Lanes k, const Lanes* terms) noexcept nogil:
 uniform = make_ufunc("uniform", 3, uniform_terms, uniform_kernel)
 normal = make_ufunc("normal", 3, normal_terms, normal_kernel)
 lognormal = make_ufunc("lognormal", 3, normal_terms, lognormal_kernel)
+half_normal = make_ufunc("half_normal", 2, half_normal_terms, half_normal_kernel)
+half_cauchy = make_ufunc("half_cauchy", 2, half_cauchy_terms, half_cauchy_kernel)
+double_exponential = make_ufunc(
+    "double_exponential", 3, double_exponential_terms, double_exponential_kernel
+)
+pareto = make_ufunc("pareto", 3, pareto_terms, pareto_kernel)
 student_t = make_ufunc("student_t", 4, student_t_terms, student_t_kernel)
 exponential = make_ufunc("exponential", 2, log_of_first, exponential_kernel)
 weibull = make_ufunc("weibull", 3, log_of_first, weibull_kernel)

@@ -1,16 +1,15 @@
 """Ufuncs for log posteriors: links in log space, whole samples, censoring. Nothing is checked."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, isfinite
+from libc.math cimport INFINITY, NAN
 from libc.stdlib cimport free
 
 from .condense cimport Condensed, condense
-from .densities cimport student_t_kernel, student_t_terms
 from ..simd.elementary cimport exp, expm1, log, log1p, log1p_exp, log_of_normal
 from ..simd.elementary cimport log_ratio as lane_log_ratio
 from ..simd.lanes cimport (
-    WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, first_lanes, lane_sum, load_up_to, maximum,
-    minimum, splat, store_up_to, where,
+    WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, load_up_to, maximum, minimum, splat,
+    store_up_to, where,
 )
 from .gamma_statistics cimport mean_and_spread
 from ..special.log_gamma cimport HALF_LOG_2PI, deviance
@@ -19,8 +18,6 @@ from ..special.stirling cimport stirling_correction
 from ..simd.ufuncs cimport make_ufunc
 
 import numpy as np
-
-from posterity._kernels.distributions.densities import student_t
 
 cnp.import_array()
 
@@ -48,6 +45,13 @@ cdef Lanes log_ratio_kernel(Lanes numerator, const Lanes* denominator) noexcept 
 cdef Lanes log_quotient_kernel(Lanes x, const Lanes* scale) noexcept nogil:
     # log(x / scale), given (scale, log scale). The first is more exact; the second reaches further.
     return where(absolute(scale[1]) < LINEAR_FROM, lane_log_ratio(x, scale[0]), log(x) - scale[1])
+
+
+cdef Lanes log1p_over_kernel(Lanes z, const Lanes* rate) noexcept nogil:
+    # log1p(rate z) / rate, which is z at the rate 0, and infinite where rate z <= -1.
+    cdef Lanes product = minimum(1e306, maximum(-1.0, rate[0] * z))
+    cdef Mask linear = (absolute(product) < 1e-17) | (absolute(z) == INFINITY)
+    return where(linear, z, log1p(product) / rate[0])
 
 
 cdef Lanes binomial_logit_ratio_kernel(Lanes logit, const Lanes* counts) noexcept nogil:
@@ -90,47 +94,6 @@ cdef Lanes binomial_logit_kernel(Lanes logit, const Lanes* counts) noexcept nogi
 cdef inline Lanes poisson_log_kernel(Lanes log_rate, const Lanes* count) noexcept nogil:
     # The log mass of a count without its factorial. It rounds in proportion to the count.
     return times(count[0], minimum(1e3, log_rate)) - exp(log_rate)
-
-
-cdef inline double student_t_sum(
-    const double** columns, Py_ssize_t count, bint loc_varies, bint plainly
-) noexcept nogil:
-    # Many rows share one logarithm, of a product that is held less 1 to keep its digits.
-    cdef Lanes[5] terms
-    cdef Lanes x, y, excess = splat(0.0), total = splat(0.0)
-    cdef Py_ssize_t i
-    for i in range(3):
-        terms[i] = splat(columns[1 + i][0])
-    student_t_terms(terms)
-    cdef Lanes per_scale = 1.0 / terms[2]
-    i = 0
-    while i < count:
-        x = load_up_to(columns[0] + i, count - i)
-        if loc_varies:
-            terms[1] = load_up_to(columns[2] + i, count - i)
-        if plainly:
-            total += first_lanes(student_t_kernel(x, terms), count - i)
-        else:
-            y = (x - terms[1]) * per_scale
-            y = first_lanes(y * y * terms[3], count - i)
-            excess = excess * (1.0 + y) + y
-            if any_lane(excess > 1e150):
-                total, excess = total + log1p(excess), splat(0.0)
-        i += WIDTH
-    if plainly:
-        return lane_sum(total)
-    return count * terms[4][0] - 0.5 * (terms[0][0] + 1.0) * lane_sum(total + log1p(excess))
-
-
-cdef double student_t_total(const double** columns, int by_row, Py_ssize_t count) noexcept nogil:
-    cdef double total = student_t_sum(columns, count, by_row & 0b100, False)
-    return total if isfinite(total) else student_t_sum(columns, count, by_row & 0b100, True)
-
-
-cdef Total total_of(ufunc, int by_row) noexcept:
-    if ufunc is student_t and by_row in (0b1, 0b101):
-        return student_t_total
-    return NULL
 
 
 cdef Lanes clipped_product_kernel(Lanes coefficient, const Lanes* entry) noexcept nogil:
@@ -237,6 +200,7 @@ expit = make_ufunc("expit", 1, NULL, expit_kernel)
 log_expit = make_ufunc("log_expit", 1, NULL, log_expit_kernel)
 log_ratio = make_ufunc("log_ratio", 2, NULL, log_ratio_kernel)
 log_quotient = make_ufunc("log_quotient", 3, NULL, log_quotient_kernel)
+log1p_over = make_ufunc("log1p_over", 2, NULL, log1p_over_kernel)
 binomial_logit_ratio = make_ufunc("binomial_logit_ratio", 3, NULL, binomial_logit_ratio_kernel)
 poisson_log_ratio = make_ufunc("poisson_log_ratio", 2, NULL, poisson_log_ratio_kernel)
 binomial_logit = make_ufunc("binomial_logit", 3, NULL, binomial_logit_kernel)

@@ -8,7 +8,7 @@ finite it is 0: a mixture gives such a term no weight, and 0 times NaN would spo
 from libc.math cimport INFINITY, M_LN2
 
 from ..simd.elementary cimport exp, expm1, log, log1p, log1p_exp, log_ratio
-from ..simd.lanes cimport Lanes, Mask, absolute, any_lane, minimum, splat, where
+from ..simd.lanes cimport Lanes, Mask, absolute, any_lane, minimum, polynomial, splat, where
 from ..simd.ufuncs cimport make_ufunc
 from .digamma cimport digamma_rise, log_minus_digamma
 
@@ -151,13 +151,21 @@ cdef Lanes beta_binomial_partial(Lanes k, const Lanes* terms) noexcept nogil:  #
 
 # Likelihood kernels
 
+cdef Lanes log1p_over_partial(Lanes z, const Lanes* terms) noexcept nogil:  # rate
+    # With y = rate z, the slope in the rate is (y / (1 + y) - log1p(y)) / rate**2. Near y = 0
+    # that cancels, and its series is used.
+    cdef Lanes y = terms[0] * z, slope = 1.0 / (1.0 + y)
+    if terms[1][0]:
+        slope = where(
+            absolute(y) < 1e-3,
+            z * z * polynomial(y, -1.0 / 2, 2.0 / 3, -3.0 / 4, 4.0 / 5, -5.0 / 6),
+            (y * slope - log1p(y)) / (terms[0] * terms[0]),
+        )
+    return finite(where(y > -1.0, slope, 0.0))
+
+
 cdef Lanes binomial_logit_partial(Lanes logit, const Lanes* counts) noexcept nogil:
     return logit_slope(logit, counts[0], counts[1])
-
-
-cdef Lanes normal_sample_partial(Lanes mean, const Lanes* terms) noexcept nogil:
-    cdef Lanes shift = (terms[1] - mean) / terms[0], spread = terms[2] / terms[0]
-    return finite((shift * shift + spread * spread - 1.0 if terms[3][0] else shift) / terms[0])
 
 
 cdef Lanes gamma_sample_partial(Lanes shape, const Lanes* terms) noexcept nogil:
@@ -279,8 +287,8 @@ poisson = make_ufunc("poisson", 3, NULL, poisson_partial)
 binomial = make_ufunc("binomial", 4, NULL, binomial_partial)
 negative_binomial = make_ufunc("negative_binomial", 4, NULL, negative_binomial_partial)
 beta_binomial = make_ufunc("beta_binomial", 5, NULL, beta_binomial_partial)
+log1p_over = make_ufunc("log1p_over", 3, NULL, log1p_over_partial)
 binomial_logit = make_ufunc("binomial_logit", 4, NULL, binomial_logit_partial)
-normal_sample = make_ufunc("normal_sample", 5, NULL, normal_sample_partial)
 gamma_sample = make_ufunc("gamma_sample", 5, NULL, gamma_sample_partial)
 log_between = make_ufunc("log_between", 5, NULL, log_between_partial)
 tail_slope = make_ufunc("tail_slope", 4, NULL, tail_slope_kernel)

@@ -3,8 +3,7 @@
 from libc.math cimport INFINITY, NAN
 
 from ..optimize.roots cimport Search, secant_step, start_search, start_whole_search, whole_step
-from ..simd.elementary cimport log1p
-from ..simd.lanes cimport WIDTH, load, maximum
+from ..simd.lanes cimport WIDTH, load
 from ..simd.ufuncs cimport MAX_TERMS, Evaluate
 from .tails cimport tail_of_binomial, tail_of_negative_binomial, tail_of_poisson
 

@@ -5,7 +5,7 @@ Nothing is checked, and x may lie outside the support.
 
 from libc.math cimport INFINITY
 
-from ..simd.elementary cimport exp, log, log1p, log_ratio
+from ..simd.elementary cimport exp, log, log_ratio
 from ..special.incomplete_beta cimport (
     Point, Shapes, Tail, beta_point, beta_terms, gamma_point, gamma_terms, outer_tail, set_shapes,
     shapes_in,
@@ -14,10 +14,15 @@ from ..simd.lanes cimport (
     Lanes, Mask, absolute, all_lanes, any_lane, floor, maximum, minimum, splat, where,
 )
 from ..special.log_gamma cimport deviance
-from ..special.normal_tails cimport scaled_normal_tail
+from ..special.normal_tails cimport central_normal_mass, scaled_normal_tail
 from ..special.saddle_point cimport EDGE, LOG_EDGE, deviance_from_product
+from ..special.trigonometric cimport atan_pi
 from ..simd.ufuncs cimport make_ufunc
 
+
+cdef extern from *:
+    const double LOG_PI "1.1447298858494002"
+    const double LOG_HALF_PI "0.4515827052894548"
 
 cdef enum:
     FEW_TRIALS = 24
@@ -31,12 +36,12 @@ cdef inline Lanes log_of_tail(
     Mask outer, Lanes value, Lanes rest, Lanes scale, Lanes divisor, Lanes depth
 ) noexcept nogil:
     # The outer tail is value = scale / divisor exp(-depth), and the other is `rest`.
-    cdef Lanes other = where(outer, rest, value), result = other
+    # Above 1/2 a tail is taken as 1 less the other, and the rounding of that is put back.
+    cdef Lanes other = where(outer, rest, value), near_one = 1.0 - other
     cdef Mask large = other < 0.5
-    if not all_lanes(large):
-        result = log_ratio(where(outer, scale, rest), where(outer, divisor, 1.0))
-        result = result - where(outer, depth, 0.0)
-    return where(large, log1p(-other), result) if any_lane(large) else result
+    return log_ratio(
+        where(large, near_one, where(outer, scale, rest)), where(outer & ~large, divisor, 1.0)
+    ) + where(large, ((1.0 - near_one) - other) * (1.0 + other), where(outer, -depth, 0.0))
 
 
 cdef inline Lanes tail_at(const Shapes* shapes, Point point, const Lanes* flags) noexcept nogil:
@@ -50,10 +55,11 @@ cdef inline Lanes tail_at(const Shapes* shapes, Point point, const Lanes* flags)
     return where(outer, tail.value, tail.rest)
 
 
-cdef inline Lanes symmetric_tail(
-    Lanes z, Lanes value, Lanes scale, Lanes divisor, Lanes depth, const Lanes* flags
+cdef inline Lanes either_tail(
+    Mask upper, Lanes value, Lanes scale, Lanes divisor, Lanes depth, const Lanes* flags
 ) noexcept nogil:
-    cdef Mask outer = where(z > 0.0, 1.0, 0.0) == flags[0]
+    # Given the smaller tail, in the terms of `log_of_tail`, and whether that is the upper one.
+    cdef Mask outer = where(upper, 1.0, 0.0) == flags[0]
     if flags[1][0]:
         return log_of_tail(outer, value, 1.0 - value, scale, divisor, depth)
     return where(outer, value, 1.0 - value)
@@ -62,7 +68,54 @@ cdef inline Lanes symmetric_tail(
 cdef Lanes normal_tail(Lanes x, const Lanes* terms) noexcept nogil:  # mean, sd
     cdef Lanes z = (x - terms[0]) / terms[1]
     cdef Lanes scaled = scaled_normal_tail(absolute(z)), depth = 0.5 * z * z
-    return symmetric_tail(z, scaled * exp(-depth), scaled, splat(1.0), depth, terms + 2)
+    return either_tail(z > 0.0, scaled * exp(-depth), scaled, splat(1.0), depth, terms + 2)
+
+
+cdef Lanes half_normal_tail(Lanes x, const Lanes* terms) noexcept nogil:  # scale
+    x = maximum(0.0, x)
+    cdef Lanes z = x / terms[0]
+    cdef Mask upper = z > 0.6745, tiny = z < EDGE  # where z may have underflowed
+    cdef Lanes scaled = 2.0 * scaled_normal_tail(z), depth = 0.5 * z * z
+    cdef Lanes lower = central_normal_mass(z)
+    return either_tail(
+        upper, where(upper, scaled * exp(-depth), lower),
+        where(upper, scaled, where(tiny, x, lower)), where(tiny, terms[0], 1.0),
+        where(upper, depth, where(tiny, 0.5 * LOG_HALF_PI, 0.0)), terms + 1,
+    )
+
+
+cdef Lanes double_exponential_tail(Lanes x, const Lanes* terms) noexcept nogil:  # loc, scale
+    cdef Lanes z = (x - terms[0]) / terms[1]
+    return either_tail(
+        z > 0.0, 0.5 * exp(-absolute(z)), splat(0.5), splat(1.0), absolute(z), terms + 2
+    )
+
+
+cdef inline Lanes logistic_tail(Lanes z, const Lanes* flags) noexcept nogil:
+    cdef Lanes odds = exp(-absolute(z)), greater = 1.0 / (1.0 + odds)
+    return either_tail(z > 0.0, odds * greater, greater, splat(1.0), absolute(z), flags)
+
+
+cdef inline Lanes cauchy_tail(Lanes offset, Lanes scale, const Lanes* flags) noexcept nogil:
+    cdef Lanes distance = absolute(offset)
+    cdef Lanes angle = atan_pi(minimum(scale, distance) / maximum(scale, distance))
+    cdef Lanes value = where(distance > scale, angle, 0.5 - angle)
+    cdef Mask tiny = value < EDGE
+    return either_tail(
+        offset > 0.0, value, where(tiny, scale, value), where(tiny, distance, 1.0),
+        where(tiny, LOG_PI, 0.0), flags,
+    )
+
+
+cdef Lanes half_cauchy_tail(Lanes x, const Lanes* terms) noexcept nogil:  # scale
+    x = maximum(0.0, x)
+    cdef Lanes lesser = minimum(terms[0], x), greater = maximum(terms[0], x)
+    cdef Lanes value = 2.0 * atan_pi(lesser / greater)
+    cdef Mask tiny = value < EDGE
+    return either_tail(
+        x > terms[0], value, where(tiny, lesser, value), where(tiny, greater, 1.0),
+        where(tiny, LOG_HALF_PI, 0.0), terms + 1,
+    )
 
 
 cdef Lanes gamma_tail(Lanes x, const Lanes* terms) noexcept nogil:  # shape, rate
@@ -114,7 +167,7 @@ cdef Lanes beta_tail(Lanes x, const Lanes* terms) noexcept nogil:  # a, b
     return result
 
 
-cdef Lanes logit_beta_tail(Lanes u, const Lanes* terms) noexcept nogil:  # a, b
+cdef Lanes general_logit_beta_tail(Lanes u, const Lanes* terms) noexcept nogil:
     cdef Lanes odds = exp(maximum(LOG_EDGE, -absolute(u)))
     cdef Lanes greater = 1.0 / (1.0 + odds), lesser = odds / (1.0 + odds)
     cdef Point point = beta_point(
@@ -124,7 +177,13 @@ cdef Lanes logit_beta_tail(Lanes u, const Lanes* terms) noexcept nogil:  # a, b
     return tail_at(shapes_in(terms), point, terms + 2)
 
 
-cdef Lanes student_t_tail(Lanes at, const Lanes* terms) noexcept nogil:  # df, loc, scale
+cdef Lanes logit_beta_tail(Lanes u, const Lanes* terms) noexcept nogil:  # a, b
+    cdef Mask logistic = (terms[0] == 1.0) & (terms[1] == 1.0)
+    cdef Lanes result = u if all_lanes(logistic) else general_logit_beta_tail(u, terms)
+    return where(logistic, logistic_tail(u, terms + 2), result) if any_lane(logistic) else result
+
+
+cdef Lanes general_t_tail(Lanes at, const Lanes* terms) noexcept nogil:
     # t**2 / (df + t**2) is beta, with the shapes 1/2 and df / 2.
     cdef const Shapes* shapes = shapes_in(terms)
     cdef Lanes df = terms[0], t = (at - terms[1]) / terms[2], beyond = splat(0.0)
@@ -147,14 +206,25 @@ cdef Lanes student_t_tail(Lanes at, const Lanes* terms) noexcept nogil:  # df, l
         beyond,
     )
     cdef Tail tail = outer_tail(shapes, &point, splat(1.0))
-    return symmetric_tail(
-        t, 0.5 * where(tail.upper, tail.value, tail.rest),
+    return either_tail(
+        t > 0.0, 0.5 * where(tail.upper, tail.value, tail.rest),
         0.5 * where(tail.upper, shapes.peak_density, tail.rest),
         where(tail.upper, tail.hazard, 1.0), where(tail.upper, point.deviance, 0.0), terms + 3,
     )
 
 
+cdef Lanes student_t_tail(Lanes x, const Lanes* terms) noexcept nogil:  # df, loc, scale
+    cdef Mask cauchy = terms[0] == 1.0
+    cdef Lanes result = x if all_lanes(cauchy) else general_t_tail(x, terms)
+    if any_lane(cauchy):
+        return where(cauchy, cauchy_tail(x - terms[1], terms[2], terms + 3), result)
+    return result
+
+
 normal = make_ufunc("normal", 5, NULL, normal_tail)
+half_normal = make_ufunc("half_normal", 4, NULL, half_normal_tail)
+half_cauchy = make_ufunc("half_cauchy", 4, NULL, half_cauchy_tail)
+double_exponential = make_ufunc("double_exponential", 5, NULL, double_exponential_tail)
 gamma = make_ufunc("gamma", 5, gamma_terms, gamma_tail)
 log_gamma = make_ufunc("log_gamma", 4, gamma_terms, log_gamma_tail)
 beta = make_ufunc("beta", 5, beta_terms, beta_tail)

@@ -2,7 +2,8 @@
 
 from ..simd.elementary cimport exp, expm1, log, log_of_normal
 from ..simd.lanes cimport (
-    Bits, Lanes, Slot, absolute, all_lanes, any_lane, minimum, root, splat, where,
+    Bits, Lanes, Slot, absolute, all_lanes, any_lane, as_bits, as_lanes, minimum, root, splat,
+    where,
 )
 from ..special.trigonometric cimport sin_pi
 from .chunks cimport (
@@ -93,6 +94,36 @@ cdef inline void fill_normal(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     draw_normals(stream, out, count, p[0], p[1])
+
+
+cdef inline void fill_box_muller(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    # Normal draws as the coordinates of points with a Rayleigh radius and a uniform direction. The
+    # two of a pair land half a chunk apart.
+    cdef int v, pairs = vectors_in(count) // 2
+    cdef Bits[VECTORS] words
+    cdef Lanes radius, angle
+    draw_words(stream, words, count)
+    for v in range(pairs):
+        out[v] = root(-2.0 * log_of_normal(open_uniform(words[v])))
+    for v in range(pairs):
+        radius = as_lanes(as_bits(out[v]) | (words[pairs + v] << 63))  # the sign picks a half plane
+        angle = open_uniform(words[pairs + v]) - 0.5
+        out[v] = radius * sin_pi(angle)
+        out[pairs + v] = radius * sin_pi(0.5 - absolute(angle))
+    for v in range(2 * pairs):
+        out[v] = at(p[0], v) + at(p[1], v) * out[v]
+
+
+cdef inline void fill_half_normal(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Lanes zero = splat(0.0)
+    cdef int v
+    draw_normals(stream, out, count, view(&zero, 0), p[0])
+    for v in range(vectors_in(count)):
+        out[v] = absolute(out[v])
 
 
 cdef inline void fill_lognormal(

@@ -5,8 +5,8 @@ from .draw_alias cimport FillRun, binomial_run, negative_binomial_run, poisson_r
 from .draw_beta cimport fill_beta, fill_logit_beta
 from .draw_counts cimport fill_beta_binomial, fill_binomial, fill_negative_binomial, fill_poisson
 from .draw_elementary cimport (
-    fill_exponential, fill_log_weibull, fill_lognormal, fill_normal, fill_student_t, fill_uniform,
-    fill_weibull,
+    fill_box_muller, fill_exponential, fill_half_normal, fill_log_weibull, fill_lognormal,
+    fill_normal, fill_student_t, fill_uniform, fill_weibull,
 )
 from .draw_gamma cimport fill_gamma, fill_inverse_gamma, fill_log_gamma, fill_log_inverse_gamma
 from .sampler cimport Method, make_sampler
@@ -28,6 +28,8 @@ weibull = continuous(fill_weibull, 2)
 log_weibull = continuous(fill_log_weibull, 2)
 
 normal = continuous(fill_normal, 2)
+box_muller = continuous(fill_box_muller, 2)
+half_normal = continuous(fill_half_normal, 1)
 lognormal = continuous(fill_lognormal, 2)
 student_t = continuous(fill_student_t, 3)
 

@@ -2,12 +2,12 @@
 
 from libc.math cimport INFINITY, NAN
 
-from ..simd.elementary cimport exp, log, log1p, log_ratio
+from ..simd.elementary cimport exp, expm1, log, log1p, log_ratio
 from ..simd.lanes cimport (
     Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, root, splat, where,
 )
 from .incomplete_beta cimport Point, Shapes, Tail, beta_point, gamma_point, outer_tail
-from .normal_tails cimport normal_score
+from .normal_tails cimport half_normal_score, normal_score
 from .saddle_point cimport EDGE
 
 
@@ -93,23 +93,24 @@ cdef inline Lanes corrected_newton_step(
     return step * (1.0 + maximum(-0.3, minimum(0.3, log_slope_2 * step * step * (-1.0 / 6))))
 
 
-cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexcept nogil:
-    # The odds at which the tails are `below` and `above`, of which the lesser is taken as exact.
-    # Newton's method runs on the log of the outer tail, which is concave in the log odds.
-    cdef Lanes z = normal_score(minimum(below, above))
-    z = where(below < above, z, -z)
-    cdef Lanes step = where(below == 0.0, -INFINITY, where(above == 0.0, INFINITY, NAN))
-    cdef Mask moving = (below > 0.0) & (above > 0.0)
-    cdef Lanes odds = where(moving, within_edges(first_guess(shapes, below, above, z)), 1.0)
-    cdef Mask narrow = minimum(shapes.a, shapes.b) > NORMAL_FROM
-    if any_lane(narrow):
-        odds = where(narrow, where(shapes.b == INFINITY, shapes.a, shapes.a / shapes.b), odds)
-        step = where(narrow, z * root(1.0 / shapes.a + 1.0 / shapes.b), step)
-        moving = moving & ~narrow
+cdef inline Odds refine_odds(
+    const Shapes* shapes, Lanes below, Lanes above, Odds start, Mask moving
+) noexcept nogil:
+    # Moves these lanes from start.near to the odds at which the tails are `below` and `above`, of
+    # which the lesser is taken as exact. Newton's method runs on the log of the outer tail, which
+    # is concave in the log odds.
+    cdef Mask at_end = ~((below > 0.0) & (above > 0.0))
+    cdef Lanes odds = where(at_end, 1.0, within_edges(start.near))
+    cdef Lanes step = where(
+        at_end, where(below == 0.0, -INFINITY, where(above == 0.0, INFINITY, NAN)), start.step
+    )
+    moving = moving & ~at_end
     cdef Point point
     cdef Tail tail
     cdef Lanes zero = splat(0.0), excess, slope, log_slope_1, curvature, change, moved
     for _ in range(MOST_STEPS):
+        if not any_lane(moving):
+            break
         if all_lanes(shapes.b == INFINITY):
             point = gamma_point(shapes, odds, splat(1.0), zero)
         else:
@@ -137,7 +138,53 @@ cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexc
         moving = moving & (moved != odds) & (
             absolute(change) * (1.0 + absolute(log_slope_1) + root(curvature)) > 1e-4
         )
-        if not any_lane(moving):
-            break
         odds = where(moving, moved, odds)
     return Odds(odds, where(moving, NAN, step))
+
+
+cdef inline Lanes unit_shape_odds(const Shapes* shapes, Lanes below, Lanes above) noexcept nogil:
+    # The upper tail is (1 - x)**b where a is 1, and the lower one is x**a where b is 1. The result
+    # is NaN for other shapes, and where expm1 would magnify the rounding of a large exponent.
+    cdef Mask from_above = shapes.a == 1.0
+    cdef Lanes level = where(from_above, above, below), rest = where(from_above, below, above)
+    cdef Lanes depth = -(log(level) + where(rest < 0.5, ((1.0 - level) - rest) / level, 0.0))
+    cdef Lanes exponent = depth / where(from_above, shapes.b, shapes.a)
+    cdef Mask gamma = from_above & (shapes.b == INFINITY)
+    cdef Lanes odds = where(gamma, depth, expm1(exponent))
+    cdef Mask exact = (from_above | (shapes.b == 1.0)) & (exponent < 4.0) & (odds > EDGE)
+    return where(exact, where(from_above, odds, 1.0 / odds), NAN)
+
+
+cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexcept nogil:
+    # The odds at which the tails are `below` and `above`, of which the lesser is taken as exact.
+    cdef Lanes a = shapes.a, b = shapes.b
+    cdef Odds start = Odds(splat(NAN), splat(0.0))
+    if any_lane((a == 1.0) | (b == 1.0)):
+        start.near = unit_shape_odds(shapes, below, above)
+    cdef Mask known = start.near > 0.0, narrow = minimum(a, b) > NORMAL_FROM
+    if all_lanes(known):
+        return start
+    cdef Lanes z = normal_score(minimum(below, above))
+    z = where(below < above, z, -z)
+    start.near = where(known, start.near, first_guess(shapes, below, above, z))
+    if any_lane(narrow):
+        start.near = where(narrow, where(b == INFINITY, a, a / b), start.near)
+        start.step = where(narrow, z * root(1.0 / a + 1.0 / b), 0.0)
+    return refine_odds(shapes, below, above, start, ~(known | narrow))
+
+
+cdef inline Odds find_t_odds(const Shapes* shapes, Lanes inside, Lanes outside) noexcept nogil:
+    # t**2 / df, where |T| < t has the chance `inside`; the shapes are 1/2 and df / 2. Hill's
+    # expansion of (df - 1/2) log1p(t**2 / df) usually leaves a single step to take.
+    cdef Lanes z = half_normal_score(inside, outside), square = z * z
+    cdef Lanes per_df = 1.0 / (2.0 * shapes.b - 0.5), small = (1.0 / 48) * per_df * per_df
+    cdef Lanes w = z * (1.0 - small * (square + 3.0 - small * (
+        94.5 + square * (36.0 + square * (6.3 + 0.4 * square))
+    )))
+    cdef Lanes guess = expm1(w * w * per_df)
+    cdef Mask beyond = (shapes.b < 1.0) | (square * per_df > 2.0) | (guess < EDGE)
+    if any_lane(beyond):
+        z = normal_score(minimum(inside, outside))
+        z = where(inside < outside, z, -z)
+        guess = where(beyond, first_guess(shapes, inside, outside, z), guess)
+    return refine_odds(shapes, inside, outside, Odds(guess, splat(0.0)), inside > 0.0)

@@ -1,10 +1,11 @@
 # The tails and quantiles of the standard normal law on lanes. The polynomials are Chebyshev fits.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, M_LN2
 
-from ..simd.elementary cimport log
+from ..simd.elementary cimport log, log_of_normal
 from ..simd.lanes cimport (
-    Lanes, Mask, any_lane, long_polynomial, minimum, reciprocal_root, root, where,
+    Lanes, Mask, absolute, any_lane, long_polynomial, minimum, polynomial, reciprocal_root, root,
+    where,
 )
 
 
@@ -24,11 +25,20 @@ cdef inline Lanes scaled_normal_tail(Lanes z) noexcept nogil:
     )) / (1.0 + bounded)
 
 
-cdef inline Lanes normal_score(Lanes q) noexcept nogil:
-    # The quantile at probability q. The central fit is in Giles's variable w = -log(4 q (1 - q)),
-    # in which the quantile over 2 q - 1 is nearly linear.
-    cdef Lanes w = -log(4.0 * q * (1.0 - q))
-    cdef Lanes score = (2.0 * q - 1.0) * long_polynomial(
+cdef inline Lanes central_normal_mass(Lanes z) noexcept nogil:
+    # P(|Z| < z), for z in [0, 0.7].
+    return z * polynomial(
+        z * z, 0.7978845608028654, -0.13298076013381005, 0.01994711402002585,
+        -0.0023746564300003827, 0.00023086936512909965, -1.8889252751187013e-05,
+        1.3317305861569794e-06, -8.202930359000503e-08, 4.076530339145348e-09,
+    )
+
+
+cdef inline Lanes half_normal_score(Lanes inside, Lanes outside) noexcept nogil:
+    # The z with P(|Z| < z) = inside and P(|Z| > z) = outside. The central fit is in Giles's
+    # variable w = -log(1 - inside**2), in which z / inside is nearly linear.
+    cdef Lanes w = -log_of_normal(outside * (2.0 - outside))
+    cdef Lanes score = inside * long_polynomial(
         w - 3.0,
         2.2960351246249897, 0.3417169946534735, -0.008114948652277345, -0.0011825396095146471,
         0.0002758583704802144, -1.798373735980076e-05, -2.4720482719762018e-06,
@@ -39,10 +49,10 @@ cdef inline Lanes normal_score(Lanes q) noexcept nogil:
         2.882864101571273e-18, -5.458219189887617e-19, -1.4361918501359293e-20,
         5.977990918629546e-21,
     )
-    cdef Mask far = w > 6.0
+    cdef Mask far = outside < 0.00124015  # the fit ends at w = 6
     if not any_lane(far):
         return score
-    cdef Lanes depth = root(-log(minimum(q, 1.0 - q)))
+    cdef Lanes depth = root(M_LN2 - log(outside))
     cdef Lanes distance = depth * long_polynomial(
         reciprocal_root(depth) - 0.40625,
         1.3544335143345152, -0.4981405392861965, -1.4057015964813109, -1.2951005750433575,
@@ -51,5 +61,10 @@ cdef inline Lanes normal_score(Lanes q) noexcept nogil:
         -0.37037103102870206, 1.832494096169349, -1.380515769004807, -1.2322127741087243,
         -1.332277769718857, 16.394817734208672, -24.291501228759962,
     )
-    distance = where(depth == INFINITY, depth, distance)
-    return where(far, where(q < 0.5, -distance, distance), score)
+    return where(far, where(depth == INFINITY, depth, distance), score)
+
+
+cdef inline Lanes normal_score(Lanes q) noexcept nogil:
+    # The quantile at probability q.
+    cdef Lanes distance = half_normal_score(absolute(2.0 * q - 1.0), 2.0 * minimum(q, 1.0 - q))
+    return where(q < 0.5, -distance, distance)

@@ -40,6 +40,10 @@ KERNELS = {
     densities.normal: (normal, [(0.3, 1.5, 2), (1e5, 0, 1e-3)]),
     densities.lognormal: (of("LogNormal"), [(0.3, 1.5, 2), (1e-200, 0, 30)]),
     densities.student_t: (of("StudentT"), [(0.3, 4, 1, 2), (1e9, 0.2, 0, 1), (3, 1e5, 0, 1)]),
+    densities.half_normal: (of("HalfNormal"), [(0.3, 2)]),
+    densities.half_cauchy: (of("HalfCauchy"), [(0.3, 2), (1e9, 0.1)]),
+    densities.double_exponential: (of("DoubleExponential"), [(0.3, 1, 2), (5, -1, 0.1)]),
+    densities.pareto: (of("Pareto"), [(3, 1.5, 2)]),
     densities.exponential: (of("Exponential"), [(0.3, 2)]),
     densities.weibull: (of("Weibull"), [(0.3, 1.5, 2), (1e-100, 0.1, 1e50), (5, 40, 4.9)]),
     densities.gamma: (gamma, [(0.3, 1.5, 2), (1e-200, 1e-3, 1e-3), (1.001, 1e6, 1e6), (3, 10, 2)]),
@@ -68,9 +72,9 @@ KERNELS = {
     likelihoods.binomial_logit_ratio: (binomial_logit, LOGITS),
     likelihoods.poisson_log: (lambda u, k: k * u - mp.exp(u), [(0.3, 4), (-800, 2)]),
     likelihoods.poisson_log_ratio: (lambda u, k: k * u - mp.exp(u), [(14, 1e6), (-800, 2)]),
-    likelihoods.normal_sample: (
-        lambda mean, sd, centre, spread: normal(centre, mean, sd) - (spread / sd) ** 2 / 2,
-        [(0.3, 2, 1.1, 0.7)],
+    likelihoods.log1p_over: (
+        lambda z, rate: mp.log1p(rate * z) / rate,
+        [(0.3, 2), (3, -0.3), (2, 1e-9), (-2, 4.9e-4), (-2, 5.1e-4)],
     ),
     likelihoods.gamma_sample: (
         lambda a, rate, mean, spread: gamma(mean, a, rate) - a * spread,
@@ -115,6 +119,18 @@ TAILS = {
     tails.normal: (
         lambda x, mean, sd, upper: mp.ncdf((mean - x if upper else x - mean) / sd),
         [(0.3, 1.5, 2), (-9, 0, 1)],
+    ),
+    tails.half_normal: (
+        lambda x, scale, upper: (mp.erfc if upper else mp.erf)(x / scale / mp.sqrt(2)),
+        [(0.3, 2), (9, 1)],
+    ),
+    tails.half_cauchy: (
+        lambda x, scale, upper: mp.atan(scale / x if upper else x / scale) / (mp.pi / 2),
+        [(0.3, 2), (1e9, 1)],
+    ),
+    tails.double_exponential: (
+        lambda x, loc, scale, upper: abs((not upper) - mp.exp((loc - x) / scale) / 2),
+        [(1.3, 1, 2), (9, 0, 1)],
     ),
     tails.student_t: (
         student_t_tail,
@@ -199,7 +215,8 @@ def test_every_kernel_is_checked():
         for each in vars(module).values()
         if isinstance(each, np.ufunc)
     }
-    assert kernels - {*KERNELS, *TAILS} == {likelihoods.expit, likelihoods.log_expit}
+    by_formula = {likelihoods.expit, likelihoods.log_expit, likelihoods.normal_sample}
+    assert kernels - {*KERNELS, *TAILS} == by_formula
 
 
 @pytest.mark.parametrize("kernel", TAILS, ids=lambda kernel: kernel.__name__)

@@ -9,6 +9,8 @@ BELOW_1, BELOW_10 = np.nextafter([1.0, 10.0], 0)
 FAMILIES = {
     "uniform": (lambda low, high: stats.uniform(low, high - low), [(0, 1), (-3e200, 1e200)]),
     "normal": (stats.norm, [(0, 1), (-5, 1e-3)]),
+    "box_muller": (stats.norm, [(0, 1), (-5, 1e-3)]),
+    "half_normal": (lambda scale: stats.halfnorm(0, scale), [(1,), (1e-200,)]),
     "lognormal": (lambda mean, sd: stats.lognorm(sd, scale=np.exp(mean)), [(0, 1), (-3, 20)]),
     "student_t": (stats.t, [(0.3, 0, 1), (1, 2, 3), (4.5, 0, 1), (1e12, 0, 2), (np.inf, 1, 1)]),
     "exponential": (lambda rate: stats.expon(scale=1 / rate), [(1,), (1e-200,)]),

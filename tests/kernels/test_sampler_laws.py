@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import posterity as po
 from posterity._kernels.random import samplers
 from tests.kernels.goodness import ALPHA, Histogram, fit, independence, serial_independence
 from tests.kernels.laws import FAMILIES, TRANSFORMED, cycled, parameter_sets
@@ -53,6 +54,16 @@ def test_lanes_segments_and_seeds_are_independent(name, parameters):
     assert independence(first, second) > ALPHA
     assert independence(first, sampler.draw(6, (SEGMENT,), parameters, 1)) > ALPHA
     assert min(independence(lanes[:, 0], lanes[:, lane]) for lane in range(1, 8)) > ALPHA
+
+
+def test_box_muller_pairs_have_a_uniform_angle_and_a_rayleigh_radius():
+    draws = po.Normal(0, 1).sample((1000, 2, 256), rng=7, method="box-muller")
+    assert np.array_equal(draws, samplers.box_muller.draw(7, draws.shape, (0, 1), 1))
+    x, y = draws.swapaxes(0, 1)  # the two of a pair are half a chunk apart
+    angle, radius = np.arctan2(y, x), np.hypot(x, y)
+    assert fit(angle, stats.uniform(-np.pi, 2 * np.pi)) > ALPHA
+    assert fit(radius, stats.rayleigh()) > ALPHA
+    assert independence(angle, radius) > ALPHA
 
 
 @pytest.mark.parametrize(

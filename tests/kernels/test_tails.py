@@ -71,6 +71,21 @@ def normal(z, *_):
     return mp.ncdf(z), mp.ncdf(-z), abs(z) * mp.npdf(z)
 
 
+def half_normal(x, scale):
+    z = x / scale
+    return mp.erf(z / mp.sqrt(2)), mp.erfc(z / mp.sqrt(2)), 2 * z * mp.npdf(z)
+
+
+def half_cauchy(x, scale):
+    z = x / scale
+    return tuple(each / (mp.pi / 2) for each in (mp.atan(z), mp.atan(1 / z), z / (1 + z * z)))
+
+
+def double_exponential(x, _, scale):
+    z = abs(x) / scale
+    return *(mp.exp(-z) / 2, 1 - mp.exp(-z) / 2)[:: 1 if x < 0 else -1], z * mp.exp(-z) / 2
+
+
 def check(exact, x, *parameters):
     """`exact` gives both tails, and their slope in log x, or in x if that is a log itself."""
     tail, inverse = getattr(tails, exact.__name__), getattr(quantiles, exact.__name__)
@@ -121,6 +136,24 @@ def test_normal():
     assert (tails.normal(0, 0, 1, 0, 0), quantiles.normal(0.5, 0, 1, 0)) == (0.5, 0)
 
 
+@pytest.mark.parametrize("exact", [half_normal, half_cauchy])
+def test_halves(exact):
+    points = [spread_out(exact, 3), np.linspace(0.01, 12, 100), 3 * around(0.4142, 0.6745, 1)]
+    check(exact, np.concatenate(points), 3)
+    check(exact, np.append(around(1e-105), [1e-290, 1e200, 1e-150]), 1e200)
+
+
+def test_cauchy_tails_where_the_scaled_value_overflows():
+    points = np.append(around(1e105), [1e290, 1e-200, 1e150])
+    check(half_cauchy, points, 1e-200)
+    expected = tails.half_cauchy(points, 1e-200, 1, 1) - np.log(2)
+    assert_allclose(tails.student_t(points, 1, 0, 1e-200, 1, 1), expected, rtol=1e-15)
+
+
+def test_double_exponential():
+    check(double_exponential, np.append(spread_out(double_exponential, 0, 3), [-3e3, 3e3]), 0, 3)
+
+
 @pytest.mark.parametrize("a", [1e-30, 1e-3, 0.3, 0.5, *around(1, 15), 4.2, 40, 219, 1999, 2000])
 def test_gamma(a):
     points = [spread_out(gamma, a, 1), around(a, a + 1, a / 4), [0.01, 3, 30]]
@@ -140,7 +173,7 @@ def test_gamma_where_the_scaled_value_underflows():
     ("a", "b"),
     [
         *[(1e-20, 1e-3), (0.01, 0.02), (0.5, 0.5), (0.05, 300), (40, 0.2), (2.5, 7.5), (0.3, 1e15)],
-        *[(1, 1), (1, 7), (14, 4), (12, 13), (13, 13), (1e9, 2.5)],
+        *[(1, 1), (1, 7), (0.3, 1), (14, 4), (12, 13), (13, 13), (1e9, 2.5)],
         *[(14.999, 15), (15, 15), (15, 1e6), (442, 420), (2e4, 17), (1999, 2e3), (2e3, 9e3)],
     ],
 )
@@ -158,7 +191,7 @@ def test_beta(a, b):
     check(logit_beta, np.append(spread_out(logit_beta, a, b), [-800, 800]), a, b)
 
 
-@pytest.mark.parametrize("df", [1e-3, 0.4, 1, 2, 4, 4.5, 30, 1e3, 1e12])
+@pytest.mark.parametrize("df", [1e-3, 0.4, 1, 1.9, 2, 4, 4.5, 30, 1e3, 1e12])
 def test_student_t(df):
     points = np.append(spread_out(student_t, df, 0, 1), around(1e-9, np.sqrt(df) * 10**152.5))
     check(student_t, points, df, 0, 1)
@@ -177,15 +210,13 @@ def test_quantiles_at_huge_shapes_are_nearly_normal(a):
     assert_allclose(po.Gamma(a, rate=1).ppf(levels), a + scores * a**0.5, rtol=4e-16)
 
 
-@pytest.mark.parametrize(
-    "x",
-    [po.StudentT(df) for df in (1, 2, 4)] + [po.Beta(*ab) for ab in [(1, 7), (3, 1), (0.5, 0.5)]],
-    ids=repr,
-)
-def test_quantiles_by_formula_agree_with_the_kernel(x):
-    batch = type(x)(*([value] for value in x.parameters.values()))
-    levels = np.concatenate([DEPTHS, 1 - DEPTHS, [0, 0.5]])
-    assert_allclose([x.ppf(levels), x.isf(levels)], [batch.ppf(levels), batch.isf(levels)], 1e-13)
+@pytest.mark.parametrize("name", ["student_t", "logit_beta"])
+def test_closed_forms_serve_single_entries_of_a_batch(name):
+    shapes, levels = np.resize([1, 1, 2.5], 50), np.linspace(0.01, 0.99, 50)
+    parameters = np.broadcast_arrays(*((shapes, 0, 2) if name == "student_t" else (shapes, 1)))
+    for kernel, flags in (getattr(quantiles, name), [0]), (getattr(tails, name), [1, 1]):
+        singly = [kernel(*each, *flags) for each in zip(levels, *parameters, strict=True)]
+        assert_array_equal(kernel(levels, *parameters, *flags), singly)
 
 
 def test_ties_of_small_counts_are_exact():

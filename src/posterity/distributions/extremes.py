@@ -24,7 +24,6 @@ SERIES_BELOW = 0.05  # powers of an exponential variable below this have moments
 ORDERS = np.arange(2.0, 20.0)  # of its terms
 CONDENSE_FROM = 64  # fewer units are quicker one by one
 LOG_LARGEST = 709.0
-GUMBEL_BELOW = 1e-4  # log1p(y) / y then comes from its series, whose slope in y does not cancel
 
 
 class LogExponential(LogGamma):
@@ -155,12 +154,7 @@ class GEVLaw(Transformed, ScalarFamily):
         return np.where(self.xi > 0, end, -np.inf)[()], np.where(self.xi < 0, end, np.inf)[()]
 
     def backward(self, x: Numbers) -> Numbers:
-        z = np.divide(x - self.loc, self.scale)
-        y = call(likelihoods.clipped_product, z, self.xi)
-        near, small = np.abs(y) < GUMBEL_BELOW, np.clip(y, -GUMBEL_BELOW, GUMBEL_BELOW)
-        series = z * (1 - small * (1 / 2 - small * (1 / 3 - small / 4)))
-        plain = np.log1p(np.maximum(y, -1.0)) / np.where(near, 1.0, self.xi)
-        return -np.where(near | (np.abs(z) == np.inf), series, plain)
+        return -call(likelihoods.log1p_over, np.divide(x - self.loc, self.scale), self.xi)
 
     def forward(self, log_exponential: Numbers) -> Numbers:
         curved = np.expm1(-self.xi * log_exponential) / self.xi
@@ -221,6 +215,7 @@ class ParetoLaw(Transformed, ScalarFamily):
     a: Numbers
     scale: Numbers
 
+    name = "pareto"
     closed_support = is_unimodal = True
 
     @cached_property
@@ -235,10 +230,6 @@ class ParetoLaw(Transformed, ScalarFamily):
 
     def forward(self, z: Numbers) -> Numbers:
         return self.scale * np.exp(z)
-
-    def logpdf(self, x: Numbers) -> Numbers:
-        inside = log_of(self.a) - np.log(np.abs(x)) - self.a * self.backward(x)
-        return np.where(x >= self.scale, inside, -np.inf)
 
     def mean(self) -> Numbers:
         return self.scale * (self.a / np.maximum(self.a - 1, 0.0))

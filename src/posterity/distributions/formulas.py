@@ -37,6 +37,14 @@ def _normal_sample(mean: Numbers, sd: Numbers, centre: Numbers, spread: Numbers)
     return _normal(centre, mean, sd) - 0.5 * np.square(spread / sd)
 
 
+def _half_normal(x: Numbers, scale: Numbers) -> Numbers:
+    return _normal(x, 0.0, scale) + np.where(x >= 0, math.log(2), -np.inf)
+
+
+def _double_exponential(x: Numbers, loc: Numbers, scale: Numbers) -> Numbers:
+    return (-math.log(2) - np.log(scale)) - np.abs(x - loc) / scale
+
+
 def _lognormal(x: Numbers, mean: Numbers, sd: Numbers, log_x: Numbers) -> Numbers:
     return _normal(log_x, mean, sd) - log_x
 
@@ -87,6 +95,8 @@ def _small_counts(count: Value, rate: Value) -> tuple[Numbers] | None:
 
 FORMULAS: dict[Function, tuple[Function, Prepare | None]] = {
     densities.normal: (_normal, None),
+    densities.half_normal: (_half_normal, None),
+    densities.double_exponential: (_double_exponential, None),
     densities.lognormal: (_lognormal, _logs_of_data),
     densities.poisson: (_poisson, _small_counts),
     densities.student_t: (_student_t, _one_df_for_many),

@@ -11,6 +11,7 @@ from scipy import special
 
 from .._inputs import FINITE, POSITIVE, shape_of
 from .._kernels.distributions import densities, likelihoods
+from .._kernels.random import samplers
 from .._typing import Array, Numbers, Numeric, Rng, Size
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
@@ -74,6 +75,10 @@ class NormalLaw(CompiledTails):
         return [Summand(average, sample.size, offset)]
 
 
+class BoxMullerLaw(NormalLaw):
+    sampler = samplers.box_muller
+
+
 STANDARD_NORMAL = NormalLaw(0.0, 1.0)
 
 
@@ -121,10 +126,14 @@ class Normal(ConjugatePrior, Elicited):
     ) -> Array:
         """Random draws; see `Variable.sample`. `method` is ``"auto"`` or ``"box-muller"``.
 
-        At present both are Box-Muller; only ``"auto"`` may change.
+        ``"auto"`` is the quickest method, at present a ziggurat.
         """
         if method not in ("auto", "box-muller"):
             raise ValueError(f"method = {method!r} must be 'auto' or 'box-muller'")
+        if method == "box-muller":
+            form = self.form._replace(build=BoxMullerLaw)
+            twin = self.replaced(form=form, law=self.law and BoxMullerLaw(*self.arguments))
+            return twin.sample(size, rng=rng, workers=workers)
         return super().sample(size, rng=rng, workers=workers)
 
     def compound_law(self) -> Law | None:

@@ -26,6 +26,28 @@ for _name, _density in vars(densities).items():
     if isinstance(_density, np.ufunc) and hasattr(partials, _name):
         _compiled(_density, getattr(partials, _name), *range(_COUNTS.get(_name, 0), _density.nin))
 
+smooth(
+    densities.half_normal,
+    lambda y, x, scale: partials.normal(x, 0.0, scale, 0.0),
+    lambda y, x, scale: partials.normal(x, 0.0, scale, 2.0),
+)
+smooth(
+    densities.half_cauchy,
+    lambda y, x, scale: partials.student_t(x, 1.0, 0.0, scale, 0.0),
+    lambda y, x, scale: partials.student_t(x, 1.0, 0.0, scale, 3.0),
+)
+smooth(
+    densities.double_exponential,
+    lambda y, x, loc, scale: np.sign(loc - x) / scale,
+    lambda y, x, loc, scale: np.sign(x - loc) / scale,
+    lambda y, x, loc, scale: (np.abs(x - loc) / scale - 1) / scale,
+)
+smooth(
+    densities.pareto,
+    lambda y, x, a, scale: -(a + 1) / np.maximum(x, scale),
+    lambda y, x, a, scale: 1 / a - likelihoods.log_ratio(np.maximum(x, scale), scale),
+    lambda y, x, a, scale: a / scale,
+)
 smooth(densities.exponential, lambda y, x, rate: -rate, lambda y, x, rate: 1 / rate - x)
 define(
     Operation(
@@ -35,7 +57,7 @@ define(
 
 _compiled(likelihoods.binomial_logit, partials.binomial_logit, 0)
 _compiled(likelihoods.binomial_logit_ratio, partials.binomial_logit, 0)
-_compiled(likelihoods.normal_sample, partials.normal_sample, 0, 1)
+_compiled(likelihoods.log1p_over, partials.log1p_over, 0, 1)
 _compiled(likelihoods.gamma_sample, partials.gamma_sample, 0, 1)
 _compiled(likelihoods.log_between, partials.log_between, 0, 1, 2, 3)
 smooth(likelihoods.poisson_log, lambda y, u, count: count - np.exp(u), zero)
@@ -69,13 +91,15 @@ def _tail(tail: np.ufunc, density: np.ufunc, *by_parameters: Function) -> None:
 
 
 _times = likelihoods.clipped_product  # 0 where the slope is, even at an infinite x
-
-_tail(
-    tails.normal,
-    densities.normal,
+_by_location_and_scale = (
     lambda slope, *_: -slope,
-    lambda slope, x, mean, sd, *_: _times((mean - x) / sd, slope),
+    lambda slope, x, loc, scale, *_: _times((loc - x) / scale, slope),
 )
+
+_tail(tails.normal, densities.normal, *_by_location_and_scale)
+_tail(tails.double_exponential, densities.double_exponential, *_by_location_and_scale)
+_tail(tails.half_normal, densities.half_normal, lambda slope, x, s, *_: _times(-x / s, slope))
+_tail(tails.half_cauchy, densities.half_cauchy, lambda slope, x, s, *_: _times(-x / s, slope))
 _tail(
     tails.student_t,
     densities.student_t,

@@ -8,24 +8,22 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
 
 from .._inputs import FINITE, POSITIVE, TINIEST, Domain
-from .._typing import Array, Numbers, Numeric, Shape
+from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.law import Law
 from .base import Distribution
 from .beta import LogitBeta
 from .derived import AffineLaw
-from .family import CompiledTails, ScalarFamily, Seed, TailsOf
+from .family import CompiledTails, ScalarFamily, TailsOf
 from .form import form_of
 from .gamma import LogGamma
-from .guards import log_of, log_quotient
 from .normal import NormalLaw
 
 DF = Domain(TINIEST, math.inf, "positive")
-LOG_2, ROOT_2 = math.log(2), math.sqrt(2)
+LOG_2 = math.log(2)
 
 
 class StudentTLaw(CompiledTails):
@@ -35,22 +33,6 @@ class StudentTLaw(CompiledTails):
 
     name = "student_t"
     ends_with_scale = True
-
-    @property
-    def _is_cauchy(self) -> bool:
-        return isinstance(self.df, float) and self.df == 1
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        if not self._is_cauchy:
-            return super().tail(x, upper)
-        return np.arctan2(self.scale, x - self.loc if upper else self.loc - x) / np.pi
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        if not self._is_cauchy:
-            return super().quantile(q, upper)
-        # Cauchy's tangent, in a form that cancels neither in the middle nor far out.
-        score = np.sin(np.pi * (q - 0.5)) / np.sin(np.pi * np.minimum(q, 1 - q))
-        return self.loc + (-self.scale if upper else self.scale) * score
 
     def mean(self) -> Numbers:
         return self.loc + np.where(self.df > 1, 0.0, np.nan)
@@ -104,18 +86,8 @@ class Cauchy(Distribution):
         super().__init__(form_of(partial(StudentTLaw, 1.0), loc=FINITE, scale=POSITIVE), loc, scale)
 
 
-class StandardLogistic(LogitBeta):
-    """At the shapes 1 and 1, the tails and quantiles are elementary."""
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return special.expit(-x if upper else x)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return -special.logit(q) if upper else special.logit(q)
-
-
 def _logistic(loc: Numbers, scale: Numbers) -> AffineLaw:
-    return AffineLaw(StandardLogistic(1.0, 1.0), scale, loc)
+    return AffineLaw(LogitBeta(1.0, 1.0), scale, loc)
 
 
 class Logistic(Distribution):
@@ -131,22 +103,12 @@ class Logistic(Distribution):
         super().__init__(form_of(_logistic, loc=FINITE, scale=POSITIVE), loc, scale)
 
 
-class DoubleExponentialLaw(ScalarFamily):
+class DoubleExponentialLaw(CompiledTails):
     loc: Numbers
     scale: Numbers
 
-    is_unimodal = is_log_concave = has_kinks = True
-
-    def logpdf(self, x: Numbers) -> Numbers:
-        return -np.abs(x - self.loc) / self.scale - (log_of(self.scale) + LOG_2)
-
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        z = np.divide(x - self.loc if upper else self.loc - x, self.scale)
-        return np.where(z > 0, -z - LOG_2, np.log1p(-np.exp(np.minimum(z, 0.0)) / 2))
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        z = np.copysign(np.log(2 * np.minimum(q, 1 - q)), q - 0.5)
-        return self.loc + self.scale * (-z if upper else z)
+    name = "double_exponential"
+    is_log_concave = has_kinks = ends_with_scale = True
 
     def mean(self) -> Numbers:
         return self.loc
@@ -173,13 +135,13 @@ class DoubleExponential(Distribution):
         super().__init__(form_of(DoubleExponentialLaw, loc=FINITE, scale=POSITIVE), loc, scale)
 
 
-class HalfNormalLaw(ScalarFamily):
+class HalfNormalLaw(CompiledTails):
     """|X| for a symmetric X. It is scale * exp((u + log_unit) / 2), where u has the law `core`."""
 
     scale: Numbers
 
-    bounds = (0.0, np.inf)
-    closed_support = is_unimodal = True
+    name, bounds = "half_normal", (0.0, np.inf)
+    closed_support = ends_with_scale = True
     core: ClassVar[ScalarFamily] = LogGamma(0.5)
     log_unit = LOG_2
 
@@ -187,27 +149,8 @@ class HalfNormalLaw(ScalarFamily):
     def whole(self) -> ScalarFamily:
         return NormalLaw(0.0, self.scale)
 
-    def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
-        return np.asarray(np.abs(self.whole.draw(rng, batch, workers)))
-
     def log_prior(self, x: Numbers) -> Numbers:
         return self.whole.logpdf(x) + LOG_2
-
-    def logpdf(self, x: Numbers) -> Numbers:
-        return self.whole.logpdf(x) + np.where(x >= 0, LOG_2, -np.inf)
-
-    def _on_core(self, x: Numbers) -> Numbers:
-        return 2 * log_quotient(np.maximum(x, 0.0), self.scale) - self.log_unit
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        x = np.maximum(x, 0.0)
-        return 2 * self.whole.tail(x, True) if upper else special.erf(x / self.scale / ROOT_2)
-
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.core.log_tail(self._on_core(x), upper)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return self.scale * (ROOT_2 * (special.erfcinv(q) if upper else special.erfinv(q)))
 
     def mean(self) -> Numbers:
         return self.scale * math.sqrt(2 / math.pi)
@@ -226,20 +169,11 @@ class HalfNormalLaw(ScalarFamily):
 
 
 class HalfCauchyLaw(HalfNormalLaw):
-    core, log_unit = LogitBeta(0.5, 0.5), 0.0
+    name, core, log_unit = "half_cauchy", LogitBeta(0.5, 0.5), 0.0
 
     @property
     def whole(self) -> ScalarFamily:
         return StudentTLaw(1.0, 0.0, self.scale)
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        x = np.maximum(x, 0.0)
-        return (np.arctan2(self.scale, x) if upper else np.arctan2(x, self.scale)) / (np.pi / 2)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        # The tangent as a ratio of sines, which keeps its digits at both ends.
-        sine, cosine = np.sin(np.pi / 2 * q), np.sin(np.pi / 2 * (1 - q))
-        return self.scale * (cosine / sine if upper else sine / cosine)
 
     def mean(self) -> Numbers:
         return np.inf

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._inputs import ANY, FINITE, numbers, require_at_most
+from .._kernels.distributions import quantiles
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Affine, Chain, every
@@ -154,13 +155,7 @@ class TriangularLaw(ScalarFamily):
         return np.where(x == high, 1.0, first + falling / width * (2 - _share(falling, high - top)))
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        near, far = (self.high, self.low) if upper else (self.low, self.high)
-        width = far - near
-        share, rest = (self.top - near) / width, (far - self.top) / width
-        # Past the mode, 1 - sqrt(rest (1 - q)) is rearranged so that it does not cancel.
-        beyond = (share + q * rest) / (1 + np.sqrt(rest * (1 - q)))
-        x = near + width * np.where(q <= share, np.sqrt(q * share), beyond)
-        return np.where(q == 1, far, np.clip(x, self.low, self.high))
+        return quantiles.triangular(q, *self.parameters, 1.0 * upper)
 
     def mean(self) -> Numbers:
         return self.low / 3 + self.top / 3 + self.high / 3

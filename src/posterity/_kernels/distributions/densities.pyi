@@ -16,3 +16,7 @@ poisson: np.ufunc
 binomial: np.ufunc
 negative_binomial: np.ufunc
 beta_binomial: np.ufunc
+half_normal: np.ufunc
+half_cauchy: np.ufunc
+double_exponential: np.ufunc
+pareto: np.ufunc

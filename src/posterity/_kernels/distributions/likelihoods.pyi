@@ -6,6 +6,7 @@ expit: np.ufunc
 log_expit: np.ufunc
 log_ratio: np.ufunc  # (numerator, denominator)
 log_quotient: np.ufunc  # (x, scale, log of the scale)
+log1p_over: np.ufunc  # (z, rate): log1p(rate z) / rate
 binomial_logit_ratio: np.ufunc  # (logit, successes, failures)
 poisson_log_ratio: np.ufunc  # (log of the rate, count)
 binomial_logit: np.ufunc  # as binomial_logit_ratio

@@ -15,10 +15,10 @@ binomial: np.ufunc
 negative_binomial: np.ufunc
 beta_binomial: np.ufunc
 binomial_logit: np.ufunc
-normal_sample: np.ufunc
 gamma_sample: np.ufunc
 log_between: np.ufunc
 tail_slope: np.ufunc
 logit_beta_tail: np.ufunc
 log_gamma_tail: np.ufunc
 student_t_tail: np.ufunc
+log1p_over: np.ufunc

@@ -9,3 +9,6 @@ student_t: np.ufunc
 poisson: np.ufunc
 binomial: np.ufunc
 negative_binomial: np.ufunc
+half_normal: np.ufunc
+half_cauchy: np.ufunc
+double_exponential: np.ufunc

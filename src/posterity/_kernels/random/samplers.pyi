@@ -21,3 +21,5 @@ poisson: Sampler  # (rate,)
 binomial: Sampler  # (n, p)
 negative_binomial: Sampler  # (mean, shape)
 beta_binomial: Sampler  # (n, a, b)
+box_muller: Sampler
+half_normal: Sampler
