@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import posterity as po
-from posterity.graph.analysis import Analysis
+from posterity.graph.analysis import tails_of
 
 N, U, INF = po.Normal, po.Uniform, math.inf
 
@@ -77,20 +77,25 @@ BOUNDED = [
 
 @pytest.mark.parametrize(("x", "index"), SHARP)
 def test_the_moments_that_exist_are_known(x, index):
-    tails = Analysis(x).tails(x)
+    tails = tails_of(x)
     assert tails.tail_index == pytest.approx(index)
     assert [bool(tails.infinite_moment(order)) for order in (1, 2)] == [index <= 1, index <= 2]
 
 
 @pytest.mark.parametrize(("x", "heaviest", "lightest"), BOUNDED)
 def test_claims_hold_for_dependent_operands_and_for_every_entry(x, heaviest, lightest):
-    tails = Analysis(x).tails(x)
+    tails = tails_of(x)
     assert tails.tail_index <= heaviest * (1 + 1e-12)
     assert not any(tails.infinite_moment(order) for order in (1, 2) if order < lightest)
 
 
 def test_an_infinite_mean_has_its_sign():
-    means = [
-        Analysis(x).tails(x).infinite_moment(1) for x in (P + Z, Z - P, P - pareto(0.9), P * Z)
-    ]
+    means = [tails_of(x).infinite_moment(1) for x in (P + Z, Z - P, P - pareto(0.9), P * Z)]
     np.testing.assert_array_equal(means, [INF, -INF, np.nan, np.nan])
+
+
+def test_a_count_that_can_be_positive_passes_on_an_infinite_mean():
+    heavy = po.Pareto(0.8, scale=1)
+    for count in (po.Bernoulli(0.3), po.Binomial(4, po.Beta(2, 2)), po.Discrete([0, 2])):
+        assert tails_of(count * heavy + Z).infinite_moment(1) == np.inf
+    assert tails_of(po.Bernoulli([0, 0.3]) * heavy).infinite_moment(1) == 0  # one entry is 0

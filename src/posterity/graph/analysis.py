@@ -62,6 +62,10 @@ class Analysis(Dependence):
     def _tails_from_parents(self, node: Variable) -> Tails:
         own = node.range_given(*[_TAILS[parent].range for parent in node.parents])
         tails = (node.tail_bound or node.tails_given(self)).within(own)
+        if node.is_count and tails.upper.is_bounded and (law := node.marginal()) is not None:
+            with np.errstate(all="ignore"):  # a count that can be positive passes on a heavy tail
+                can_be_positive = every(law.tail(0.0, True) > 0)
+            tails = tails._replace(upper=tails.upper._replace(attained=can_be_positive))
         return tails.bounds() if node.kind is Kind.EVENT and _may_be_certain(node) else tails
 
 

@@ -88,25 +88,25 @@ _CURVES: dict[Curve, tuple[np.ufunc | None, float | None, Callable[[Numbers], Nu
 
 Step = Affine | Curve
 Chain = tuple[Step, ...]
-NEGATE = Affine(-1.0)
+IDENTITY, NEGATE = Affine(), Affine(-1.0)
 EXPIT: Chain = (Curve.LOG_EXPIT, Curve.EXP)
 
 
 def split_affine(chain: Chain) -> tuple[Chain, Affine]:
     """The chain without its last affine step, and that step, which may be the identity."""
-    return (chain[:-1], chain[-1]) if chain and isinstance(chain[-1], Affine) else (chain, Affine())
+    return (chain[:-1], chain[-1]) if chain and isinstance(chain[-1], Affine) else (chain, IDENTITY)
 
 
 def _append(chain: Chain, step: Step) -> Chain:
     inner, (scale, shift) = split_affine(chain)
     if isinstance(step, Affine):
-        scale, shift = scale * step.scale, step(shift)
+        scale, shift = step if inner is chain else (scale * step.scale, step(shift))
         if every(scale == 1) and every(shift == 0):
             return inner
         if inner[-2:] == EXPIT and every(shift == -scale):  # 1 - expit(u) = expit(-u)
             return extend(inner[:-2], (NEGATE, *EXPIT, Affine(shift)))
         return (*inner, Affine(scale, shift))
-    if len(inner) == len(chain):
+    if inner is chain:
         return chain[:-1] if chain and chain[-1] is step.inverse else (*chain, step)
     if step is Curve.LOG and every(shift == 0) and every(scale > 0):
         return extend(inner, (step, Affine(1.0, np.log(scale))))

@@ -323,6 +323,16 @@ def standard_gamma(shape: Tails) -> Tails:
     return Tails(Range(0.0), upper, NONE, power_law(low, low == high))
 
 
+def poisson(rate: Tails) -> Tails:
+    """A Poisson tail is just lighter than any exponential one, unless the rate's is heavier."""
+    upper = rate.upper
+    if upper[:2] == (0, 1):  # as for a negative binomial
+        upper = upper._replace(scale=1 / math.log1p(1 / upper.scale))
+    elif upper[:2] < (0, 1):
+        upper = Decay(0, 1 - SLIGHT, 1.0, upper.attained)
+    return Tails(Range(0.0), upper, NONE)
+
+
 def standard_t(df: Tails) -> Tails:
     low, high = df.range
     side = power_law(low, low == high)

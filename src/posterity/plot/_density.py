@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .._labels import labels_of
-from .._typing import Floats, Numeric, Rng
+from .._typing import Array, Floats, Numeric, Rng
 from ..graph import Draws, Kind, Variable
 from ..summaries import hdi, hdr, interval
 from ..summaries.analytic import law_of
 from ..summaries.arguments import Quantity, named_quantities, settings
-from ..summaries.monte_carlo.order import tallies
 from ..summaries.monte_carlo.simulation import DEFAULT_DRAWS, Settings
 from ..summaries.routes import Subject
 from ..summaries.table import row_names
@@ -30,6 +29,14 @@ MOST_BARS, MOST_CURVES = 80, 12
 # A point mass has this share of the draws, and so many times the share of a typical value.
 ATOM_SHARE, ATOM_RATIO = 0.01, 20
 CURVE_POINTS = 600
+
+
+def _tallies(values: Floats, weights: Floats | None) -> tuple[Floats, Floats, Array]:
+    """The distinct ones of sorted values, with their probabilities and their counts."""
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    counts = np.diff(starts, append=len(values))
+    masses = counts / len(values) if weights is None else np.add.reduceat(weights, starts)
+    return values[starts], masses, counts
 
 
 class Profile:
@@ -64,12 +71,9 @@ class Profile:
         """Finds the point masses and their probabilities, and leaves them out of the histogram."""
         if len(self.values) > 1 and (self.values[1:] != self.values[:-1]).all():
             return
-        values, masses, _ = tallies(self.values, self.weights)
-        repeats = tallies(self.values, None)[1] * len(self.values)
-        if len(values) == 1 or len(values) < min(
-            MOST_BARS, len(self.values) / ATOM_RATIO**2
-        ):  # there is nothing else
-            self.discrete = True
+        values, masses, repeats = _tallies(self.values, self.weights)
+        if len(values) == 1 or len(values) < min(MOST_BARS, len(self.values) / ATOM_RATIO**2):
+            self.discrete = True  # it has nothing but point masses
             self.atoms = np.array([values, masses]) if len(values) == 1 else self.atoms
         elif (found := (masses > ATOM_SHARE) & (repeats > ATOM_RATIO * np.median(repeats))).any():
             self.atoms, rest = np.array([values, masses])[:, found], ~found
@@ -87,7 +91,7 @@ class Profile:
         if self.law is not None:
             values = np.arange(np.ceil(low), np.floor(high) + 1)
             return values, np.asarray(self.law.pdf(values))
-        values, masses, _ = tallies(self.values, self.weights)
+        values, masses, _ = _tallies(self.values, self.weights)
         shown = (low <= values) & (values <= high)
         return values[shown], masses[shown]
 
@@ -96,7 +100,7 @@ class Profile:
         low, high = max(low, self.values[0]), min(high, self.values[-1])
         edges = np.linspace(low, high, bins + 1)
         if self.discrete:  # each bin must hold the same number of possible values
-            seen = tallies(self.values, None)[0]
+            seen = _tallies(self.values, None)[0]
             gaps = np.diff(seen)
             gaps = gaps[gaps > 1e-9 * (high - low)]  # smaller gaps are rounding error
             spacing = np.median(gaps) if len(gaps) else 1.0

@@ -69,13 +69,3 @@ def densest_region(run: Simulation, prob: float) -> Found:
     if is_sorted:  # such draws still show the region, though not its error
         found[1] = math.inf
     return found[:, np.newaxis], failures
-
-
-def tallies(values: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
-    """The distinct ones of sorted values, their weights, and their sums of squared weights."""
-    bounds = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()[0]
-    starts = bounds[:-1]
-    if weights is None:
-        masses = (bounds[1:] - starts) / len(values)
-        return values[starts], masses, masses / len(values)
-    return values[starts], np.add.reduceat(weights, starts), np.add.reduceat(weights**2, starts)
