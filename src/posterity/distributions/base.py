@@ -25,7 +25,7 @@ from ..graph.ranges import ANYWHERE, Range
 from ..graph.tails import Tails
 from ..graph.variable import Block, Kind, Recipe, Variable, implementation
 from .family import Family, decay_towards_zero
-from .form import Form, as_parents, batch_shape, checked, draws_outside, line_up
+from .form import Form, as_parents, checked, draws_outside, line_up
 
 
 class Distribution(Variable):
@@ -54,21 +54,20 @@ class Distribution(Variable):
         """Without `copy` it keeps the arrays that it is given, which nobody else may hold."""
         self.form = form
         values, named, uncertain = [], [], False
-        for (name, domain, rank), value in zip(form.parameters, given, strict=True):
-            value = checked(name, value, domain, keep=copy)
-            if not copy and isinstance(value, np.ndarray):
-                value.flags.writeable = False
-            values.append(value)
+        for (name, domain, rank), each in zip(form.parameters, given, strict=True):
+            values.append(value := checked(name, each, domain, keep=copy))
             if rank or not isinstance(value, float):
-                named.append((name, value, rank))
-                uncertain |= isinstance(value, Variable)
-        self.batch_shape = batch_shape(named) if named else ()
+                named.append((name, each, value, rank))
+                if isinstance(value, Variable):
+                    uncertain = True
+                elif not copy:
+                    value.flags.writeable = False
+        if named:
+            event_rank = 1 if form.event_shape else len(self.event_shape)
+            self.batch_shape, self.labels = line_up(named, event_rank)
         if form.event_shape:
             self.event_shape = form.event_shape(*values)
         self.shape = self._own_shape = self.batch_shape + self.event_shape
-        if named:
-            pairs = zip(form.parameters, given, strict=True)
-            self.labels = line_up(((p.name, x, p.rank) for p, x in pairs), len(self.event_shape))
         if uncertain:
             self.parents = as_parents(values)
         else:
@@ -261,9 +260,8 @@ class Distribution(Variable):
         if x:
             if rank and shape_of(x[0])[-rank:] != self.event_shape:
                 raise ValueError(f"x must have {self.event_shape[0]} entries on its last axis")
-            shape = batch_shape([("the argument", x[0], rank), ("the distribution", self, rank)])
-            if labels or not isinstance(given[0], (float, np.ndarray)):
-                labels = line_up([(name, given[0], rank), ("the distribution", self, rank)], 0)
+            named = [(name, given[0], x[0], rank), ("the distribution", self, self, rank)]
+            shape, labels = line_up(named, 0)
         if self.law is None or (x and isinstance(x[0], Variable)):
             return implementation("conditional")(self, method, options, x, shape, labels)
         with np.errstate(all="ignore"):
@@ -275,9 +273,9 @@ class Distribution(Variable):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
         if not shape:
             return float(result)
-        is_new = shape_of(result) == shape and result.flags.writeable
-        if is_new and (x or (result.base is None and id(result) not in map(id, self._numbers))):
-            return result
+        if isinstance(result, np.ndarray) and result.shape == shape and result.flags.writeable:
+            is_parameter = result.base is not None or id(result) in map(id, self._numbers)
+            return result.copy() if is_parameter and not x else result
         return np.broadcast_to(result, shape).copy()
 
     def _density(self, method: str, x: Numeric, *, mass: bool) -> Any:

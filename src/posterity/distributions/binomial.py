@@ -36,16 +36,18 @@ class BetaBinomialLaw(CountFamily):
     def kernels(self) -> None:  # type: ignore[override]
         """Its tails come from a table for each entry, which no ufunc could keep."""
 
-    def _look_up(self, at: Numbers, upper: bool, is_log: bool, inverse: bool) -> Floats:
+    def _look_up(self, x: Numbers, upper: bool, is_log: bool, inverse: bool) -> Floats:
         if np.max(self.n, initial=0) > MAX_SUMMED:
             raise ValueError(f"a beta-binomial's tails are summed only up to n = {MAX_SUMMED:,}")
-        entries, at = np.broadcast_arrays(np.arange(math.prod(self.shape)).reshape(self.shape), at)
-        result, parameters = np.empty(at.shape), flatten(self.shape, *self.parameters)
-        if at.size:
-            rows = np.argsort(entries, None, "stable").reshape(parameters.shape[1], -1)
-            found = tables.beta_binomial(1.0 * at.take(rows), parameters, upper, is_log, inverse)
-            result.put(rows, found)
-        return result
+        # The axes of the parameters go first, so that each entry's arguments make one row.
+        own = [axis - len(self.shape) for axis, length in enumerate(self.shape) if length != 1]
+        at, first = np.asarray(x + np.zeros(self.shape)), range(len(own))
+        at = np.moveaxis(at, own, first)
+        rows = at.ravel().reshape(math.prod(self.shape), math.prod(at.shape[len(own) :]))
+        found = tables.beta_binomial(
+            rows, flatten(self.shape, *self.parameters), upper, is_log, inverse
+        )
+        return np.moveaxis(found.reshape(at.shape), first, own)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         if self.is_numeric and not isinstance(x, Variable):

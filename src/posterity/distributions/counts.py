@@ -59,7 +59,7 @@ class CountFamily(CompiledTails):
         if many and OPEN_PROBABILITY.holds(q):
             first, last = np.sort(super().quantile(np.array([np.min(q), np.max(q)]), upper))
             if last - first < SEARCH_COST * np.size(q):
-                tails = np.asarray(super().tail(np.arange(first, last), upper))
+                tails = np.asarray(super().tail(np.arange(first, last, dtype=float), upper))
                 return first + search_rows(tails, q, upper)
         return super().quantile(q, upper)
 

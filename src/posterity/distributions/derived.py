@@ -21,7 +21,7 @@ from ..graph.law import Law
 from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
 from .family import Family, ScalarFamily, Seed, TailsOf, Transformed
-from .form import Form, batch_shape, form_of, line_up, some_axes
+from .form import Form, form_of, line_up, some_axes
 from .guards import log_of
 
 Item = TypeVar("Item")
@@ -111,11 +111,10 @@ class Composite(Distribution):
         joint = Form(partial(_build, forms), tuple(parameters), partial(_check, forms))
         super().__init__(joint, *given, *(x for each in parts.values() for x in each.arguments))
         rank = len(self.event_shape)
-        named = [(name, part, rank) for name, part in parts.items()]
-        self.batch_shape = batch_shape([*named, ("the parameters", self, rank)])
-        self.shape = self.batch_shape + self.event_shape
         own = some_axes(self, slice(self.ndim - rank))
-        self.labels = line_up([*named, (form.parameters[0].name, own, 0)], rank)
+        named = [(name, part, part, rank) for name, part in parts.items()]
+        self.batch_shape, self.labels = line_up([*named, (parameters[0].name, own, own, 0)], rank)
+        self.shape = self.batch_shape + self.event_shape
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -247,7 +247,7 @@ class CompiledTails(ScalarFamily):
 class Transformed(Law):
     """Tails and quantiles of a monotone function, `forward`, of a variable whose law is `base`."""
 
-    base: Law
+    base: ScalarFamily
     rises = True  # whether the function increases
 
     @abstractmethod
@@ -270,7 +270,7 @@ class Transformed(Law):
 class Unconstrained(Transformed):
     """The law of u, where `base` is that of `chain(u)` and the chain increases."""
 
-    def __init__(self, base: Law, chain: Chain) -> None:
+    def __init__(self, base: ScalarFamily, chain: Chain) -> None:
         self.base, self.chain, self.shape = base, chain, base.shape
 
     def forward(self, z: Numbers) -> Numbers:

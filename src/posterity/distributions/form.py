@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._inputs import FINITE as FINITE  # the domains that a family outside the package needs
+from .._inputs import POSITIVE as POSITIVE
+from .._inputs import PROBABILITY as PROBABILITY
 from .._inputs import (
-    ANY,
     TINIEST,
     Domain,
     common_shape,
@@ -17,9 +19,6 @@ from .._inputs import (
     paired_shape,
     shape_of,
 )
-from .._inputs import FINITE as FINITE  # the domains that a family outside the package needs
-from .._inputs import POSITIVE as POSITIVE
-from .._inputs import PROBABILITY as PROBABILITY
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers, Numeric, Shape
 from ..graph.arrays import stack
@@ -28,7 +27,8 @@ from ..graph.variable import Expression, Variable
 from .family import Family
 from .guards import Bounds, guarded
 
-Named: TypeAlias = tuple[str, Numeric, int]  # a name, a value as it was given, and its rank
+# A name, a value as it was given, the same once checked, and its rank as in `Parameter`.
+Named: TypeAlias = tuple[str, Numeric, Expression, int]
 
 
 class Parameter(NamedTuple):
@@ -44,7 +44,7 @@ class Form(NamedTuple):
     parameters: tuple[Parameter, ...]
     # Raises if parameters that are each valid do not go together.
     check: Callable[..., None] | None = None
-    # The shape of one value, if that follows from the parameters.
+    # The shape of one value, if that is a vector whose length follows from the parameters.
     event_shape: Callable[..., Shape] | None = None
 
     def with_draws_inside(self, draws: Iterable[Numbers]) -> list[Numbers]:
@@ -93,37 +93,33 @@ def checked(name: str, value: Numeric, domain: Domain, *, keep: bool = True) -> 
     return numbers(name, value, domain, keep=keep)
 
 
-def batch_shape(named: Iterable[Named]) -> Shape:
-    """The common shape of each (name, value, rank) without its last `rank` axes."""
-    batches = {}
-    for name, value, rank in named:
-        shape = shape_of(value)
-        if len(shape) < rank:
-            raise ValueError(f"{name} must be a {('vector', 'matrix')[rank - 1]}, but has {shape=}")
-        if len(shape) > rank:
-            batches[name] = shape[: len(shape) - rank]
-    if len(batches) <= 1:
-        return batches.popitem()[1] if batches else ()
-    return common_shape({name: SimpleNamespace(shape=each) for name, each in batches.items()})
-
-
 def some_axes(value: Numeric, axes: slice) -> Variable:
     """A stand-in with the shape and the labels of these axes of a labelled value."""
     return Constant(0.0).replaced(shape=value.shape[axes], labels=labels_of(value)[axes])
 
 
-def line_up(named: Iterable[Named], event_rank: int) -> Labels:
-    """The labels of a result from each (name, value as given, rank), as in `batch_shape`.
+def line_up(named: Iterable[Named], event_rank: int) -> tuple[Shape, Labels]:
+    """The batch shape of a result from these inputs, and the labels of all its axes."""
+    batches, labelled, scalars = {}, [], {}
+    for name, given, value, rank in named:
+        shape = shape_of(value)
+        if len(shape) < rank:
+            raise ValueError(f"{name} must be a {('vector', 'matrix')[rank - 1]}, but has {shape=}")
+        if len(shape) > rank:
+            batches[name] = shape[: len(shape) - rank]
+        if shape and not isinstance(given, np.ndarray) and labels_of(given):
+            labelled.append((name, given, rank))
+        if not rank:
+            scalars[name] = value
+    if len(shapes := set(batches.values())) > 1:
+        shapes = {common_shape({name: SimpleNamespace(shape=x) for name, x in batches.items()})}
+    if labelled and any(hasattr(x, "columns") and x.shape[1:] == (1,) for _, x, _ in labelled):
+        paired_shape(scalars, tables=True)  # refuses a table of one column against a column
+    return shapes.pop() if shapes else (), _labels(labelled, event_rank) if labelled else ()
 
-    Raises if labels are in different orders, or if a table of one column meets a column.
-    """
-    named = list(named)
-    labelled = [each for each in named if labels_of(each[1])]
-    if not labelled:
-        return ()
-    if any(hasattr(x, "columns") and x.shape[1:] == (1,) and not rank for _, x, rank in labelled):
-        scalars = {name: checked(name, x, ANY) for name, x, rank in named if not rank}
-        paired_shape(scalars, tables=True)
+
+def _labels(labelled: list[tuple[str, Numeric, int]], event_rank: int) -> Labels:
+    """Raises if the same labels are in different orders."""
     batch = common_labels(
         {name: some_axes(x, slice(-rank)) if rank else x for name, x, rank in labelled}
     )

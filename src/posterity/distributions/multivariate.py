@@ -37,11 +37,12 @@ TOLERANCE = 1e-6  # of a correlation's symmetry; lets in a matrix that was held 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
     """Their products. The entries lie first in memory, so that the loops run along the batch."""
-    length, entries = vectors.shape[-1], np.moveaxis(vectors, -1, 0)
-    if matrices.size > length**2:
-        matrices = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
-        return first_axis_last(np.einsum("ij...,j...->i...", matrices, entries))
-    return first_axis_last(np.tensordot(matrices.reshape(length, length), entries, 1))
+    length = vectors.shape[-1]
+    if matrices.size == length**2:  # one matrix for all, so one product does it
+        products = matrices.reshape(length, length) @ vectors.T.reshape(length, -1)
+        return products.reshape(vectors.shape[::-1]).T
+    matrices = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
+    return first_axis_last(np.einsum("ij...,j...->i...", matrices, np.moveaxis(vectors, -1, 0)))
 
 
 def _traced_density(deviations: Any, cov: Any) -> Any:

@@ -20,7 +20,7 @@ from .._labels import common_labels
 from .._typing import Numbers, Numeric
 from ..errors import ComputationError, ignoring_underflow
 from .base import Distribution
-from .form import Form, batch_shape, line_up, require_below
+from .form import Form, line_up, require_below
 
 Quantile: TypeAlias = tuple[float, Numbers]  # a probability and the value there
 
@@ -40,13 +40,13 @@ class ConjugatePrior(Distribution):
     def _update(self, read: Callable[..., tuple[Numbers, ...]], **given: Numeric) -> Self:
         """The posterior after the data, which `read` checks."""
         rank = self.form.parameters[0].rank  # 1 for counts of categories
-        prior = ("the prior", self, len(self.event_shape))
-        labels = line_up([*((*named, rank) for named in given.items()), prior], prior[2])
-        data = dict(zip(given, read(**given), strict=True))
-        shape = batch_shape([*((*named, rank) for named in data.items()), prior]) + self.event_shape
+        data, event_rank = dict(zip(given, read(**given), strict=True)), len(self.event_shape)
+        named = [(name, given[name], x, rank) for name, x in data.items()]
+        batch, labels = line_up([*named, ("the prior", self, self, event_rank)], event_rank)
         updated, posterior = self.conjugate_law().updated(**data), self.__new__(type(self))
         Distribution.__init__(posterior, type(self).form, *updated.parameters, copy=False)
-        posterior = posterior if posterior.shape == shape else posterior.broadcast_to(shape)
+        if posterior.batch_shape != batch:  # as after iid
+            posterior = posterior.broadcast_to(batch + self.event_shape)
         return posterior.labelled(labels)
 
     def conjugate_law(self) -> Any:
@@ -65,7 +65,7 @@ class Elicited(Distribution):
 
     domain: ClassVar[Domain]  # of its quantiles
     # The parameters by name, from the lower and the upper Quantile; NaN for a shape out of range.
-    through: ClassVar[Callable[[Quantile, Quantile], dict[str, Numeric]]]
+    through: ClassVar[Callable[..., dict[str, Numeric]]]
 
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, Numeric]) -> Self:

@@ -198,7 +198,7 @@ class Truncated(Composite):
 class OrderedLaw(Family):
     """`alike` entries have one law, so they are its order statistics. Others are not normalized."""
 
-    base: Family
+    base: ScalarFamily
     length: int
     alike: bool
 
@@ -218,17 +218,14 @@ class OrderedLaw(Family):
     def _cells(self) -> tuple[Floats, Floats]:
         """The edges of a fine grid, and a table with a row for each entry and a column a cell.
 
-        That is the log probability that the cells up to this entry's rise, and end by this one.
+        It holds log P(the entries so far lie in rising cells, the last at most this one).
         """
-        base: Any = self.base
-        if not isinstance(base, Law):
-            self.base.marginal(None)  # an improper one says so
         levels = np.append(GRID_LEVELS, 0.0)[:, np.newaxis]
-        edges = np.unique([base.quantile(levels, upper) for upper in (False, True)])
-        table = TruncatedLaw(base, edges[:-1, np.newaxis], edges[1:, np.newaxis]).log_total
-        rows, earlier = np.fmax(np.transpose(table), -np.inf, order="C"), 0.0
-        for row in rows:
-            earlier = np.logaddexp.accumulate(row + earlier, out=row)
+        edges = np.unique([self.base.quantile(levels, upper) for upper in (False, True)])
+        table = TruncatedLaw(self.base, edges[:-1, np.newaxis], edges[1:, np.newaxis]).log_total
+        rows = np.fmax(np.transpose(table), -np.inf, order="C")
+        for place, row in enumerate(rows):
+            np.logaddexp.accumulate(row + rows[place - 1] if place else row, out=row)
         return edges, rows
 
     @np.errstate(all="ignore")
@@ -263,8 +260,10 @@ class OrderedLaw(Family):
         return self.base.tail_classes(of).bounds()
 
 
-def _alike(inner: Form, length: int, *values: Expression) -> OrderedLaw:
-    return OrderedLaw(inner.build(*values), length, True)
+def _ordered(
+    build: Callable[..., Any], length: int, alike: bool, *values: Expression
+) -> OrderedLaw:
+    return OrderedLaw(build(*values), length, alike)
 
 
 @implements("ordered")
@@ -281,9 +280,11 @@ class Ordered(Distribution):
             )
         self.event_shape, given = x.shape, zip(x.arguments, x.form.parameters, strict=True)
         if alike := all(len(shape_of(value)) == parameter.rank for value, parameter in given):
-            super().__init__(x.form._replace(build=partial(_alike, x.form, x.size)), *x.arguments)
+            super().__init__(
+                x.form._replace(build=partial(_ordered, x.form.build, x.size, True)), *x.arguments
+            )
         elif x.law is not None:
-            super().__init__(Form(partial(OrderedLaw, x.law, x.size, False), ()))
+            super().__init__(Form(partial(_ordered, x.form.build, x.size, False, *x.arguments), ()))
         else:
             raise ValueError(
                 "ordered() needs numeric parameters where they differ between entries, since the "
