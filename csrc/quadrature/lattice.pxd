@@ -70,6 +70,11 @@ cdef inline void link(Lattice* lattice, int axis) noexcept nogil:
     cdef int32_t* after = beside(lattice, axis, True)
     cdef Py_ssize_t i, j = 0, last = lattice.size - 1
     cdef int64_t wanted, step = stride(axis)
+    if axis == lattice.dimension - 1:  # these neighbours are next to each other in the keys
+        for i in range(last):
+            after[i] = i + 1 if keys[i + 1] == keys[i] + step else NONE
+            before[i + 1] = i if keys[i + 1] == keys[i] + step else NONE
+        return
     for i in range(last + 1):
         wanted = keys[i] + step
         while j < last and keys[j] < wanted:

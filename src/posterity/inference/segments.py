@@ -20,7 +20,14 @@ from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_executor, map_on_threads
 from .._labels import Axis, common_labels, labels_of, positions_of
 from .._typing import Array, Floats
-from ..errors import ENTRIES_NAMED, ComputationError, brief, holding_warnings, ignoring_underflow, warn
+from ..errors import (
+    ENTRIES_NAMED,
+    ComputationError,
+    brief,
+    holding_warnings,
+    ignoring_underflow,
+    warn,
+)
 from ..estimate import Estimate
 from ..graph import Variable
 from ..graph.arrays import Indexed

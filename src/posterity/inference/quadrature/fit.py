@@ -118,10 +118,14 @@ def tabulate_together(models: Sequence[Model], levels: Floats) -> dict[int, tupl
     single = [i for i, (modes, _) in enumerate(found) if len(modes) == 1 and modes[0].sound]
     grids = [_unfitted(problems[i], found[i][0], None) for i in single]
     results = zip(single, grids, tables([x for x, _ in grids], levels, SMALL_GRID), strict=True)
-    return {i: (QuadratureFit(models[i], problems[i], *x), table) for i, x, table in results if table}
+    return {
+        i: (QuadratureFit(models[i], problems[i], *x), table) for i, x, table in results if table
+    }
 
 
-def _unfitted(problem: Problem, modes: list[Mode], rtol: float | None) -> tuple[Quadrature, NoisyEnds]:
+def _unfitted(
+    problem: Problem, modes: list[Mode], rtol: float | None
+) -> tuple[Quadrature, NoisyEnds]:
     if len(modes) > 1:
         least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))
         modes = [mode for mode in modes if mode.log_mass > least]
