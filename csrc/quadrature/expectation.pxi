@@ -30,6 +30,7 @@ cdef struct Means:
     void* context
     double rtol, rounding  # the second is that of the log density
     double tol  # the absolute error wanted, or infinity
+    double floor  # an absolute error that is always good enough
     # So many of the last functions only guide the grid to narrow features of the others. They are
     # positive, need few digits, and count further out than the mass does.
     Py_ssize_t guides
@@ -66,7 +67,7 @@ cdef void to_terms(Means* job, size_t row, Grid* grid, double* values, double me
         i += WIDTH
     cdef double spread = lane_sum(spreads), magnitude = fabs(mean) + spread
     cdef double allowed = min(job.rtol * min(magnitude, 10 * spread), job.tol / 2)
-    allowed += 8 * DBL_EPSILON * magnitude + 1e-300
+    allowed += 8 * DBL_EPSILON * magnitude + job.floor + 1e-300
     job.means[row], job.spreads[row], job.allowed[row] = mean + lane_sum(excess), spread, allowed
     inverse = 1 / allowed
     for i in range(size):

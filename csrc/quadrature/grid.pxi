@@ -145,7 +145,7 @@ cdef int halve(
     midpoints(&grid.lattice, axis, importance, threshold, patch.keys)
     if grid.lattice.size + <Py_ssize_t>patch.keys.size() > grid.most_nodes:
         return TOO_MANY_NODES
-    double_indices(&grid.lattice, axis)
+    double_indices(grid.lattice.keys, axis)
     set_step(&grid.frame.axes[axis], grid.frame.axes[axis].step / 2)
     return add_patch(grid, &patch, weigh(&grid.frame, density, &patch), importance)
 

@@ -223,8 +223,7 @@ cdef inline int midpoints(
     return 0
 
 
-cdef inline void double_indices(Lattice* lattice, int axis) noexcept nogil:
-    cdef int64_t* keys = lattice.keys.data()
-    cdef Py_ssize_t i, size = lattice.size
-    for i in range(size):
+cdef inline void double_indices(vector[int64_t]& keys, int axis) noexcept nogil:
+    cdef size_t i
+    for i in range(keys.size()):
         keys[i] += index_of(keys[i], axis) * stride(axis)

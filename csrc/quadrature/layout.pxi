@@ -19,6 +19,7 @@ cdef double WORTH_UPRIGHT = 0.7  # nor a nearly normal one, as one upright grid 
 cdef double FLAT_LYING = 0.05  # upright axes are hopeless for a thinner mode
 cdef size_t MANY_MODES = 8  # so many tend to fill the priors' range, whose edges are upright
 cdef Py_ssize_t[MOST_AXES] MANY_NODES = [MAX_NODES, 1 << 15, 1 << 18]  # by dimension
+cdef Py_ssize_t[MOST_AXES] COSTLY_NODES = [MAX_NODES, 1 << 13, 1 << 17]  # worth a second layout
 cdef double[3] PROBES = [2.0, 6.0, 18.0]  # the distances at which the density is probed, in sds
 cdef double NEAR_DROP = 2.0, FAR_DROP = 21.0  # of the log density
 
@@ -290,12 +291,19 @@ cdef int build_grid(
     cdef bint upright = thinness > (WORTH_UPRIGHT if departure < NEARLY_NORMAL else NEARLY_UPRIGHT)
     upright |= landscape.modes.size() >= MANY_MODES and thinness > FLAT_LYING
     upright |= reaches_funnel(landscape)  # only upright axes keep nodes crowded all along one
-    cdef bint has_choice = not upright and many < most_nodes and thinness > FLAT_LYING
-    for attempt in range(0 if has_choice else 2, 3):
+    cdef bint has_choice = not upright and thinness > FLAT_LYING
+    for attempt in range(0 if has_choice and many < most_nodes else 2, 3):
         grid.most_nodes = limits[attempt]
         lay_out(grid, density, landscape, order, upright or attempt == 1, step, depth)
         outcome = settle_mass(grid, density, tolerance, depth)
         if outcome != TOO_MANY_NODES and outcome != TOO_MANY_STEPS:
             break
+    cdef Grid other
+    if has_choice and outcome == SETTLED and (attempt == 0 or many >= most_nodes):
+        if grid.lattice.size > COSTLY_NODES[dimension - 1]:  # its moments would cost far more still
+            other.most_nodes = grid.lattice.size // 2
+            lay_out(&other, density, landscape, order, True, step, depth)
+            if settle_mass(&other, density, tolerance, depth) == SETTLED:
+                grid[0] = other
     grid.most_nodes = most_nodes
     return outcome

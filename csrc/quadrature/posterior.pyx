@@ -4,14 +4,15 @@ cimport numpy as cnp
 from cpython.object cimport PyObject
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, exp, fabs, fmin, isfinite, log, sqrt
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from ..integrate.continuation cimport ContinuedDensity
 from ..simd.lanes cimport WIDTH, load_up_to, splat, store_up_to
 from ..tape.bounds cimport Constrained, constrain
-from .frame cimport axis_that_fixes, log_cell_volume, place
-from .lattice cimport LARGEST_INDEX, NONE, Lattice, index_nodes
+from .frame cimport Frame, axis_that_fixes, log_cell_volume, place
+from .lattice cimport LARGEST_INDEX, MOST_AXES, NONE, Lattice, double_indices, index_nodes
 
 cnp.import_array()
 
@@ -76,7 +77,8 @@ cdef int regrid(
 
 
 cdef void start_means(Means* job, Posterior* posterior, double tol) noexcept nogil:
-    job.rtol, job.rounding, job.tol, job.guides = posterior.rtol, posterior.rounding, tol, 0
+    job.rtol, job.rounding, job.tol = posterior.rtol, posterior.rounding, tol
+    job.guides, job.floor = 0, 0.0
 
 
 cdef int parameters_and_squares(void* context, Grid* grid, vector[double]& values) except -1 nogil:
@@ -180,15 +182,52 @@ cdef cnp.ndarray doubles(values):
     return cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
 
 
-cdef cnp.ndarray points_of(Grid* grid):
+cdef cnp.ndarray points_of(Frame* frame, vector[int64_t]& keys):
     cdef vector[double] points
-    place(&grid.frame, grid.lattice.keys, points, NULL)
-    return array_of(points.data(), (grid.lattice.dimension, grid.lattice.size), cnp.NPY_DOUBLE)
+    place(frame, keys, points, NULL)
+    return array_of(points.data(), (frame.axes.size(), keys.size()), cnp.NPY_DOUBLE)
 
 
-cdef int call_function(void* function, Grid* grid, vector[double]& values) except -1 with gil:
-    cdef cnp.ndarray found = doubles((<object>function)(points_of(grid)))
-    values.assign(<double*>found.data, <double*>found.data + cnp.PyArray_SIZE(found))
+# A Python function of points, with its values at the nodes that it has seen.
+cdef struct Memo:
+    PyObject* function
+    double[MOST_AXES] steps  # of the grid then
+    vector[int64_t] keys
+    vector[double] values
+
+
+cdef int call_function(void* context, Grid* grid, vector[double]& values) except -1 with gil:
+    # Calls it only at the nodes that the grid has gained.
+    cdef Memo* memo = <Memo*>context
+    cdef Py_ssize_t i, row, old = 0, known = memo.keys.size(), size = grid.lattice.size
+    cdef vector[Py_ssize_t] places  # of each node among the old ones, or -1 - that among the new
+    cdef vector[int64_t] fresh
+    cdef const double[:, ::1] latest
+    cdef int axis
+    for axis in range(grid.lattice.dimension):
+        if memo.steps[axis] != grid.frame.axes[axis].step:
+            double_indices(memo.keys, axis)
+        memo.steps[axis] = grid.frame.axes[axis].step
+    for i in range(size):
+        if old < known and memo.keys[old] == grid.lattice.keys[i]:
+            places.push_back(old)
+            old += 1
+        else:
+            fresh.push_back(grid.lattice.keys[i])
+            places.push_back(-<Py_ssize_t>fresh.size())
+    if not fresh.empty():
+        found = doubles((<object>memo.function)(points_of(&grid.frame, fresh)))
+        latest = found.reshape(-1, fresh.size())
+        values.resize(latest.shape[0] * size)
+        for row in range(latest.shape[0]):
+            for i in range(size):
+                if places[i] < 0:
+                    values[row * size + i] = latest[row, -1 - places[i]]
+                else:
+                    values[row * size + i] = memo.values[row * known + places[i]]
+        memo.keys = grid.lattice.keys
+        memo.values.swap(values)
+    values.assign(memo.values.begin(), memo.values.end())
     return 0
 
 
@@ -268,7 +307,7 @@ cdef class Quadrature:
     def points(self):
         """The nodes, of shape (dimension, size)."""
         cdef Grid grid = self.posterior.grid
-        return points_of(&grid)
+        return points_of(&grid.frame, grid.lattice.keys)
 
     @property
     def log_evidence(self):
@@ -277,7 +316,10 @@ cdef class Quadrature:
         cdef double log_sum = grid.lattice.peak + log(grid.lattice.total)
         return log_sum + log_cell_volume(&grid.frame), grid.error + self.posterior.rounding
 
-    def means(self, function, Py_ssize_t guides, double tol, Py_ssize_t most_nodes, double rtol):
+    def means(
+        self, function, Py_ssize_t guides, double tol, double floor, Py_ssize_t most_nodes,
+        double rtol,
+    ):
         """Those of the rows of `function(points)`, which must have a column for each point.
 
         The last `guides` rows are those of `Means.guides`. For the others it returns the means,
@@ -285,10 +327,12 @@ cdef class Quadrature:
         """
         cdef Grid grid = self.posterior.grid
         cdef Means job
+        cdef Memo memo
         cdef int outcome
+        memo.function, memo.steps = <PyObject*>function, [0, 0, 0]
         start_means(&job, &self.posterior, tol)
-        job.functions, job.context, grid.most_nodes = call_function, <void*>function, most_nodes
-        job.guides, job.rtol = guides, max(job.rtol, rtol)
+        job.functions, job.context, grid.most_nodes = call_function, &memo, most_nodes
+        job.guides, job.floor, job.rtol = guides, floor, max(job.rtol, rtol)
         with nogil:
             outcome = find_means(&job, &grid, self.density)
         require_settled(outcome, &grid)

@@ -197,11 +197,13 @@ class Variable:
         function: Callable[[Floats], Floats],
         tol: float | None,
         steps: Sequence[Variable] = (),
+        floor: float = 0.0,
     ) -> Estimate | None:
         """The mean of a smooth function by this Variable's own quadrature nodes, if it has any.
 
         `function` maps values of shape (*self.shape, nodes) to any shape (..., nodes). If it
-        evaluates an expression, `steps` are that one's nodes, which tell of narrow features.
+        evaluates an expression, `steps` are that one's nodes, which tell of narrow features. An
+        absolute error of `floor` is always small enough.
         """
         return None
 

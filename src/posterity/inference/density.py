@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,15 +18,12 @@ from ..estimate import Estimate
 from ..graph import Law, Variable
 from ..graph.analysis import Analysis
 from ..graph.tails import Tails
-from ..model.coordinates import Coordinate, checked_bounds
+from ..model.coordinates import checked_bounds
 from ..model.likelihood import Factor
 from ..model.model import Model
 from ..model.priors import Formula
-from .quadrature.fit import QuadratureFit, quadrature
-
-
-def _no_data(x: Variable) -> Factor:
-    return Factor(x[np.newaxis][:0])
+from ..summaries.analytic.reading import read_law
+from .quadrature.fit import QuadratureFit, integrate_despite_jumps
 
 
 class DensityLaw(ScalarFamily):
@@ -39,26 +36,23 @@ class DensityLaw(ScalarFamily):
 
     def __post_init__(self) -> None:
         self.parameters = (self.zeros,)
-        self.coordinate = Coordinate("x", *self.formula.support)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return DensityLaw, (self.formula, self.zeros)
 
     @cached_property
     def fit(self) -> QuadratureFit:
+        model = Model({"x": self.formula}, lambda x: Factor(x[np.newaxis][:0]))
         try:
-            fit: Any = quadrature(Model({"x": self.formula}, _no_data))
+            return integrate_despite_jumps(model, model.problem())
         except ComputationError as error:
             raise ComputationError(
                 f"{self.formula!r} cannot be normalized, so it serves only as a prior: {error}"
             ) from None
-        found: QuadratureFit = fit
-        return found
 
     @cached_property
     def _table(self) -> Law:
-        """The law of the unconstrained coordinate."""
-        if (law := self.fit.unconstrained[0].marginal()) is None:
+        if (law := read_law(self.fit["x"])) is None:
             raise ComputationError(f"{self.formula!r} is too rough to be tabulated")
         return law
 
@@ -70,27 +64,19 @@ class DensityLaw(ScalarFamily):
     def support(self) -> tuple[Numbers, Numbers]:
         return self.formula.support
 
-    def logpdf(self, x: Any) -> Numbers:
+    def logpdf(self, x: Numbers) -> Numbers:
         traces = isinstance(x, Variable)
-        own = self.formula.log_density(x) if traces else self.fit.model.log_density(x=x)
-        result: Numbers = own - self.fit.log_evidence.value + self.zeros
-        return result
+        own: Numbers = self.formula.log_density(x) if traces else self.fit.model.log_density(x=x)
+        return own - self.fit.log_evidence.value + self.zeros
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        u = self.coordinate.unconstrain(np.clip(np.asarray(x, float), *self.support()))
-        return self._table.tail(u + self.zeros, upper != self._falls)
+        return self._table.tail(x + self.zeros, upper)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        u = self._table.quantile(q + self.zeros, upper != self._falls)
-        x: Numbers = self.coordinate.constrain(u)
-        return x
+        return self._table.quantile(q + self.zeros, upper)
 
     def probability_error(self, x: Numbers) -> Numbers:
         return self._table.probability_error(x)
-
-    @property
-    def _falls(self) -> bool:
-        return self.coordinate.ends[0] > self.coordinate.ends[1]
 
 
 class Density(Distribution):
@@ -138,12 +124,13 @@ class Density(Distribution):
         function: Callable[[Floats], Floats],
         tol: float | None,
         steps: Sequence[Variable] = (),
+        floor: float = 0.0,
     ) -> Estimate | None:
-        law: Any = self.law
         if self.shape:
             return None
-        joint: Variable = law.fit.joint
-        return joint.expectation(lambda u: function(law.coordinate.constrain(u[0])), tol)
+        fit = cast(DensityLaw, self.law).fit
+        constrain = fit.problem.coordinates[0].constrain
+        return fit.joint.expectation(lambda u: function(constrain(u[0])), tol, (), floor)
 
     def __repr__(self) -> str:
         return repr(self.formula)

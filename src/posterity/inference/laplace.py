@@ -95,11 +95,8 @@ class LaplaceCheck:
         means = standard @ weights
         log_sds = np.log(np.maximum(np.square(standard) @ weights - means**2, 1e-300)) / 2
         error = math.sqrt(min(np.square(weights @ [1, -1]).sum(), 10 / count))
-        return (
-            [means, log_sds] @ np.array([1, -1]) / LIMITS,
-            error * ERRORS / LIMITS,
-            POWERS[chosen],
-        )
+        changes = np.array([means, log_sds]) @ [1, -1]
+        return changes / LIMITS, error * ERRORS / LIMITS, POWERS[chosen]
 
     def _normal_draws(self, count: int) -> Floats:
         return samplers.normal.draw(key_from(0), (len(self.mode.point), count), (0.0, 1.0), 1)

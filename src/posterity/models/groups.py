@@ -15,14 +15,13 @@ from ..distributions.beta import BetaLaw
 from ..distributions.gamma import GammaLaw
 from ..distributions.normal import NormalLaw
 from ..graph import Block, Law, Variable
-from ..inference.quadrature import MOST_NODES, GridPosterior, Unsettled, integrate
+from ..inference.quadrature import GridPosterior
+from ..inference.quadrature.fit import integrate_despite_jumps
 from ..model.problem import Problem
 from .groups_law import ConjugateLaw, GroupsLaw, Mixtures
 
 if TYPE_CHECKING:
     from .shrinkage import GroupModel
-
-ROUGH_RTOL = 1e-3  # for a refit whose priors have a jump or a kink
 
 Data = tuple[Numbers, Numbers]  # what was observed, and its size
 
@@ -49,10 +48,7 @@ class Refit(Mixtures):
     def posterior(self) -> GridPosterior:  # type: ignore[override]
         model = self.origin.model.with_data(self.data, joined=self.origin.is_new)
         problem = replace(model.problem(), functions=self.origin.problem.functions)
-        try:
-            return integrate(model, problem, None, MOST_NODES).joint
-        except Unsettled:
-            return integrate(model, problem, ROUGH_RTOL, MOST_NODES).joint
+        return integrate_despite_jumps(model, problem).joint
 
 
 class Refits(Variable):

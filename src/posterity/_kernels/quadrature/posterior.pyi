@@ -60,6 +60,7 @@ class Quadrature:
         function: Callable[[Floats], Floats],
         guides: int,
         tol: float,
+        floor: float,
         most_nodes: int,
         rtol: float,
     ) -> tuple[Floats, Floats, Floats, Array, int]: ...

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from .posterior import GridPosterior
 
 MOST_VALUES = 2**24  # of a function with many entries, over all nodes
+# Unless digits were asked for, a mean whose new nodes would take longer is left to draws.
+MOST_TIME, NODE_TIME = 5e8, 100.0  # in nanoseconds, by the problem's own estimate of its cost
 # An argument, or a phase, that varies less over the fit's nodes hides nothing between them.
 STEEP, FAST = 100.0, 30.0
 SLOWER = (1.4, 2.0, 2.8, 4.0)  # a grid notices a wave within a fifth of its highest frequency
@@ -60,7 +62,7 @@ def _guides(source: Variable, steps: Sequence[Variable], fitted: Quadrature) -> 
 
 @np.errstate(all="ignore")
 def expectation(
-    source: GridPosterior, function: Integrand, tol: float, steps: Sequence[Variable]
+    source: GridPosterior, function: Integrand, tol: float, steps: Sequence[Variable], floor: float
 ) -> Estimate | None:
     """None if the function is too rough, or has too many entries, for quadrature."""
     fitted = source.current()
@@ -77,14 +79,17 @@ def expectation(
             return np.concatenate([values, *guiding(points)], axis=None) if guiding else values
 
         most_nodes = min(MOST_NODES, MOST_VALUES // (math.prod(shape) + count))
+        if tol == math.inf:
+            affordable = int(MOST_TIME / (NODE_TIME + source.problem.cost))
+            most_nodes = min(most_nodes, max(affordable, 16 * fitted.size))
         quick_nodes, found, rtol = max(QUICK_NODES, 4 * fitted.size), None, 0.0
         may_loosen = len(fitted.origin) == 3 and tol == math.inf and source.rtol >= USUAL_RTOL
         if may_loosen and not guides and quick_nodes < most_nodes:
             rtol = LOOSE_RTOL
             with suppress(Stopped):
-                found = fitted.means(rows, count, tol, quick_nodes, 0.0)
+                found = fitted.means(rows, count, tol, floor, quick_nodes, 0.0)
         try:
-            found = found or fitted.means(rows, count, tol, most_nodes, rtol)
+            found = found or fitted.means(rows, count, tol, floor, most_nodes, rtol)
             means, errors, spreads, failures, nodes = found
         except Stopped as stopped:
             error = refusal(stopped, source.problem, source.rtol, f"{TOO_HEAVY},")

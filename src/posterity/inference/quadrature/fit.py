@@ -14,15 +14,16 @@ from ...model.fit import ExactFit, Fit
 from ...model.model import Model, require_model
 from ...model.problem import Problem
 from ..modes import Mode, find_modes, noisy_ends, question
-from .failures import refusal
+from .failures import Unsettled, refusal
 from .posterior import GridPosterior, NoisyEnds, continued
 
 MAX_DIMENSION = 3
 DEFAULT_RTOL = 1e-8
 TOLERANCE = Domain(1e-14, 0.1, "from 1e-14 to 0.1")
 LOOSEST = 1e-3  # a coarser grid would cost little less, and could miss a part of the posterior
+JUMP_RTOL = 3e-5  # what the steps along one axis can reach across a jump
 NEGLIGIBLE_MODE = 1e-8  # of the tolerance
-SMALL_GRID = 2**14  # nodes; a larger one takes long enough to release the GIL by itself
+SMALL_GRID = 2**13  # nodes; up to so many, the layout does not depend on the limit
 
 Table = tuple[Floats, Floats, int]
 
@@ -104,6 +105,14 @@ def integrate(
     except Stopped as stopped:
         raise refusal(stopped, problem, fitted.rtol) from None
     return QuadratureFit(model, problem, fitted, ends)
+
+
+def integrate_despite_jumps(model: Model, problem: Problem) -> QuadratureFit:
+    """For a posterior that no other method will take: at a looser tolerance, if it must be."""
+    for rtol in (None, JUMP_RTOL) if len(problem.coordinates) == 1 else (None,):
+        with suppress(Unsettled):
+            return integrate(model, problem, rtol, MOST_NODES)
+    return integrate(model, problem, LOOSEST, MOST_NODES)
 
 
 def tabulate_together(models: Sequence[Model], levels: Floats) -> dict[int, tuple[Fit, Table]]:

@@ -149,6 +149,10 @@ class GridPosterior(Variable):
         return Marginal(tables, positions) if 0 < len(tables) == len(numbers) else None
 
     def expectation(
-        self, function: Integrand, tol: float | None, steps: Sequence[Variable] = ()
+        self,
+        function: Integrand,
+        tol: float | None,
+        steps: Sequence[Variable] = (),
+        floor: float = 0.0,
     ) -> Estimate | None:
-        return expectation(self, function, math.inf if tol is None else tol, steps)
+        return expectation(self, function, math.inf if tol is None else tol, steps, floor)
