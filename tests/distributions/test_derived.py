@@ -344,3 +344,10 @@ def test_a_scipy_tail_that_fails_far_out():
     assert (x.sf(np.exp(30)), x.cdf(np.exp(30))) == (0, 1)
     arms = [x, x.independent_copy(), x.independent_copy()]
     assert_allclose(po.compare(arms, rng=1).prob_best.value, 1 / 3)
+
+
+def test_a_count_with_a_gamma_rate_has_an_exponential_tail():
+    x = po.Poisson(po.Gamma(2, rate=1))  # whose masses fall as k / 2**k
+    assert po.mean(np.exp(0.8 * x), rng=1).value == np.inf
+    found = po.mean(np.exp(0.2 * x), rng=1)
+    assert abs(found.value - (2 - np.exp(0.2)) ** -2) <= 4 * found.error + 1e-9

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import COUNT, MEAN_COUNT, OPEN_PROBABILITY, POSITIVE, first_entry, shape_of
+from .._inputs import COUNT, MEAN_COUNT, POSITIVE, first_entry, shape_of
 from .._kernels.distributions import densities, likelihoods
-from .._kernels.distributions.tables import search_rows
 from .._kernels.special.functions import lgamma, log
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
@@ -18,16 +17,13 @@ from ..graph.law import Law
 from ..graph.summand import Rows, Sample, Summand, argument_of, kernel
 from ..graph.variable import Variable
 from .base import Distribution
-from .family import CompiledTails, TailsOf
+from .family import TABULATE_FROM, CompiledTails, TailsOf, quantiles_by_table
 from .form import form_of
 from .gamma import Gamma, GammaLaw
 from .guards import log_of, split_known_factor, unguarded
 
-# With this many arguments, a table of the distinct ones can repay itself.
-TABULATE_FROM = 200
-TABULATE_MASSES_FROM = 2000  # these are quicker, so the table takes longer to repay
+TABULATE_MASSES_FROM = 2000  # masses are quicker than tails, so their table takes longer to repay
 PLAIN_UP_TO = 1000  # up to this count, the textbook log masses round by less than 1e-12
-SEARCH_COST = 2  # about how many tails the search for one quantile takes
 
 
 class CountFamily(CompiledTails):
@@ -55,13 +51,8 @@ class CountFamily(CompiledTails):
         return self._by_table(partial(super().log_tail, upper=upper), np.floor(x), TABULATE_FROM)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        many = not self.shape and isinstance(q, np.ndarray) and q.size >= TABULATE_FROM
-        if many and OPEN_PROBABILITY.holds(q):
-            first, last = np.sort(super().quantile(np.array([np.min(q), np.max(q)]), upper))
-            if last - first < SEARCH_COST * np.size(q):
-                tails = np.asarray(super().tail(np.arange(first, last, dtype=float), upper))
-                return first + search_rows(tails, q, upper)
-        return super().quantile(q, upper)
+        found = quantiles_by_table(self, q, upper)
+        return super().quantile(q, upper) if found is None else found
 
 
 class PoissonLaw(CountFamily):
@@ -81,7 +72,7 @@ class PoissonLaw(CountFamily):
         return np.floor(self.rate)
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
-        return algebra.like_size(False, of(self.rate))
+        return algebra.poisson(of(self.rate))
 
     def reduced(self, rows: Rows) -> list[Summand] | None:
         exposure, rate = split_known_factor(self.rate)
@@ -151,7 +142,7 @@ class NegativeBinomialLaw(CountFamily):
 
     def tail_classes(self, of: TailsOf) -> algebra.Tails:
         rate = algebra.multiply(True, of(self.mu / self.r), algebra.standard_gamma(of(self.r)))
-        return algebra.like_size(False, rate)
+        return algebra.poisson(rate)
 
     def mean(self) -> Numbers:
         return self.mu

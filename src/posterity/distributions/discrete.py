@@ -202,8 +202,7 @@ class OrderedLogisticLaw(DiscreteLaw):
 
     @cached_property  # type: ignore[misc]
     def shares(self) -> Floats:  # type: ignore[override]
-        masses = [np.exp(self.logpdf(k)) for k in self.values]
-        return np.stack(masses, axis=-1)
+        return np.exp(np.stack([self._log_mass(k) for k in range(len(self.values))], axis=-1))
 
     def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
         """The number of cutpoints below a logistic variable."""

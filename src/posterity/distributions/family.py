@@ -16,8 +16,9 @@ from typing import Any, ClassVar, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 
-from .._inputs import shape_of
+from .._inputs import OPEN_PROBABILITY, shape_of
 from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.distributions.tables import search_rows
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Rng, Shape
@@ -34,6 +35,7 @@ from .guards import log_overflow
 NEGLIGIBLE = 1e-15
 NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
 MOST_ATOMS = 10**7  # that are listed
+TABULATE_FROM = 200  # with this many arguments, a table of a count's tails can repay itself
 MODE_ROUNDS = 14  # of the search for a mode; each narrows its bracket eightfold
 ATOM_BONUS = 1e4  # added to a log probability, so that an atom outranks any density
 
@@ -207,6 +209,10 @@ class ScalarFamily(Family, Law):
         result[near_one] = np.log1p(-self.tail(x[near_one], not upper))
         return result
 
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        found = quantiles_by_table(self, q, upper) if self.discrete else None
+        return super().quantile(q, upper) if found is None else found
+
     def unconstrained(self) -> tuple[Law, Chain]:
         """By default, the log of the distance from one end of the support, or a logit for two."""
         low, high = self.support()
@@ -321,6 +327,16 @@ class VectorFamily(Family):
 
     def var(self) -> Numbers:
         return self.entries.var()
+
+
+def quantiles_by_table(law: Law, q: Numbers, upper: bool) -> Numbers | None:
+    """Many quantiles of one law of counts, if a short table of its tails spans them."""
+    if law.shape or not isinstance(q, np.ndarray) or q.size < TABULATE_FROM:
+        return None
+    first, last = np.sort(law.quantile(np.array([q.min(), q.max()]), upper))
+    if not (OPEN_PROBABILITY.holds(q) and last - first < 2 * q.size):  # a search takes two tails
+        return None
+    return first + search_rows(np.asarray(law.tail(np.arange(first, last, 1.0), upper)), q, upper)
 
 
 def search_mode(law: Any) -> Floats:

@@ -87,11 +87,14 @@ class ScipyLaw(ScalarFamily):
 
     @np.errstate(all="ignore")
     def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
-        if self.source is self.original or not self._defines("_rvs"):
+        if not (self._defines("_rvs") or self._defines("_ppf")):
             return super().draw(rng, batch, workers)
         key = key_from(rng)
         generator = np.random.default_rng([key.low, key.high])
-        draws = self._method("rvs", size=batch, random_state=generator)
+        if self.source is self.original:
+            draws = self.source.sample(batch, rng=generator)
+        else:
+            draws = self._method("rvs", size=batch, random_state=generator)
         return np.asarray(draws, np.int64 if self.discrete else float)
 
     def logpdf(self, x: Numbers) -> Numbers:
@@ -111,8 +114,10 @@ class ScipyLaw(ScalarFamily):
         return self._tail("sf", x, (1, 0)) if upper else self._tail("cdf", x, (0, 1))
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        name, limits = ("logsf", (0, -np.inf)) if upper else ("logcdf", (-np.inf, 0))
+        # SciPy's generic logs add no digits, and search for the median at each point.
         return (
-            self._tail("logsf", x, (0, -np.inf)) if upper else self._tail("logcdf", x, (-np.inf, 0))
+            self._tail(name, x, limits) if self._defines(f"_{name}") else super().log_tail(x, upper)
         )
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
