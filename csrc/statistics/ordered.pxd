@@ -1,10 +1,12 @@
 # One entry's draws in order, sorted no further than each question needs.
 
-from libc.math cimport INFINITY, NAN, cbrt, lround, sqrt
+from libc.math cimport INFINITY, NAN, cbrt, lround, nextafter, sqrt
 from libc.stdint cimport uint16_t
 from libc.string cimport memcpy
 
-from ..simd.lanes cimport WIDTH, Lanes, lane_sum, list_lanes, load, splat, where
+from ..simd.lanes cimport (
+    WIDTH, Lanes, first_lanes, lane_sum, list_lanes, load, load_up_to, splat, where,
+)
 from .sorting cimport Draws, sort_draws
 
 
@@ -84,8 +86,8 @@ cdef inline Py_ssize_t copy_window(
     return count
 
 
-cdef inline double bracket(Ordered* draws, Py_ssize_t rank, int side) noexcept nogil:
-    # A value that very likely lies on that side of the draw at this rank.
+cdef inline double bracket(Ordered* draws, Py_ssize_t rank, int side, bint* ties) noexcept nogil:
+    # A value that very likely lies on that side of the draw at this rank. Notes if it is repeated.
     cdef Py_ssize_t i, stride
     if not draws.sampled:
         stride = lround(cbrt(draws.count))
@@ -95,22 +97,58 @@ cdef inline double bracket(Ordered* draws, Py_ssize_t rank, int side) noexcept n
         sort_draws(draws.spare, draws.sampled, Draws(draws.subsample, NULL), draws.spare)
     cdef double share = <double>rank / draws.count, middle = share * draws.sampled
     i = lround(middle + side * (BRACKET_SDS * sqrt(middle * (1.0 - share)) + 3.0))
-    return draws.subsample[i] if 0 <= i < draws.sampled else side * INFINITY
+    if not 0 <= i < draws.sampled:
+        return side * INFINITY
+    ties[0] |= i > 0 and draws.subsample[i - 1] == draws.subsample[i]
+    ties[0] |= i + 1 < draws.sampled and draws.subsample[i + 1] == draws.subsample[i]
+    return draws.subsample[i]
+
+
+cdef inline bint holds_ranks(
+    const double* x, Py_ssize_t n, double low, double high, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    # Whether the draws at these ranks all lie in [low, high].
+    cdef Lanes value, zero = splat(0.0), below = zero, above = zero
+    cdef Py_ssize_t step, left
+    for step in range((n + WIDTH - 1) // WIDTH):
+        left = n - step * WIDTH
+        value = load_up_to(x + step * WIDTH, left)
+        below += first_lanes(where(value < low, 1.0, 0.0), left)
+        above += first_lanes(where(value > high, 1.0, 0.0), left)
+    return lane_sum(below) <= first and lane_sum(above) <= n - stop
+
+
+cdef inline bint select_ranks(Ordered* draws, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    # Floyd and Rivest's selection: a sorted subsample brackets the values at these ranks, and one
+    # pass copies out the draws within the bracket. Ties with its ends are counted, not copied.
+    cdef Py_ssize_t below, within, rank, n = draws.count
+    cdef const double* x = draws.given.values
+    cdef bint ties = False
+    cdef double low = bracket(draws, first, -1, &ties), high = bracket(draws, stop, 1, &ties)
+    if ties:
+        if not (low < INFINITY and high > -INFINITY and holds_ranks(x, n, low, high, first, stop)):
+            return False
+        within = copy_window(
+            x, n, nextafter(low, INFINITY), nextafter(high, -INFINITY), draws.spare.values, &below
+        )
+        for rank in range(first, stop):
+            draws.sorted.values[rank] = low if rank < below else high
+    else:
+        within = copy_window(x, n, low, high, draws.spare.values, &below)
+        if first < below or below + within < stop:
+            return False
+    if within:
+        sort_draws(draws.spare, within, Draws(draws.sorted.values + below, NULL), draws.spare)
+    return True
 
 
 cdef inline void sort_ranks(Ordered* draws, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    # Sorts these ranks of unweighted draws, by Floyd and Rivest's selection: a sorted subsample
-    # brackets their values, and one pass copies out the draws within the bracket.
-    cdef Py_ssize_t below, within, n = draws.count
-    if not draws.all_sorted and n >= SELECT_FROM and stop - first < n // 3:
-        within = copy_window(
-            draws.given.values, n, bracket(draws, first, -1), bracket(draws, stop, 1),
-            draws.spare.values, &below,
-        )
-        if below <= first and stop <= below + within:
-            sort_draws(draws.spare, within, Draws(draws.sorted.values + below, NULL), draws.spare)
-            return
-    sort_all(draws)
+    # Sorts at least these ranks of unweighted draws.
+    cdef Py_ssize_t n = draws.count
+    if draws.all_sorted or n < SELECT_FROM or stop - first >= n // 3:
+        sort_all(draws)
+    elif not select_ranks(draws, first, stop):
+        sort_all(draws)
 
 
 cdef inline double gap(double high, double low) noexcept nogil:

@@ -161,7 +161,8 @@ def largest_deviations(
     """The `count` largest distances of these entries' draws from their centres, rising.
 
     `batches` are pairs of draws, of shape (all entries, n), and their Block or None. A distance is
-    scaled so that its power of this `order` carries the draw's weight.
+    scaled so that its power of this `order` carries the draw's weight. With fewer than `count`
+    draws, it returns all their distances, in any order.
     """
     # Candidates gather after the largest so far, which start as zeros, until the row is full.
     found = np.zeros((entries.shape[0], 2 * count))
@@ -170,11 +171,12 @@ def largest_deviations(
     cdef double[::1] room = np.empty(4 * count)
     cdef const double[:, :] x
     cdef const double[::1] scales
-    cdef Py_ssize_t row, i
+    cdef Py_ssize_t row, i, seen = 0
     cdef double size
     for draws, block in batches:
         x, weights = np.asarray(draws, float), block and block.weights
         scales = weights if weights is None or order == 1 else np.sqrt(weights)
+        seen += x.shape[1]
         with nogil:
             for row in range(entries.shape[0]):
                 for i in range(x.shape[1]):
@@ -187,6 +189,8 @@ def largest_deviations(
                         if filled[row] == 2 * count:
                             keep_largest(&kept[row, 0], 2 * count, count, &room[0])
                             filled[row] = count
+    if seen < count:
+        return found[:, count : count + seen]
     with nogil:
         for row in range(entries.shape[0]):
             keep_largest(&kept[row, 0], filled[row], count, &room[0])

@@ -8,6 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import posterity as po
+from tests.checks import assert_agrees
 
 RUNS = 2000  # the coverage then has a standard error of 0.5%
 MONTE_CARLO = {"method": "monte-carlo", "rng": 0}
@@ -104,6 +105,14 @@ def test_ends_of_highest_density_regions():
         found = po.Estimate([run.value for run in runs], [run.error for run in runs], "monte-carlo")
         assert coverage(found, truth).min() >= 0.93
         assert np.median(found.error) < 3 * np.sqrt(np.mean((found.value - truth) ** 2))
+
+
+def test_a_region_of_many_draws_is_that_of_their_sorted_cells():
+    twins = po.Mixture([po.Normal(-5, 1), po.Normal(5, 1)], [0.5, 0.5])
+    values = twins.sample(200_000, rng=0)
+    binned, in_order = po.hdr(values, 0.9), po.hdr(po.Draws(values, np.ones(len(values))), 0.9)
+    assert np.all(np.abs(binned.value - in_order.value) < 0.2 * in_order.error)
+    assert_agrees(binned, np.array([[-5], [5]]) + stats.norm.interval(0.9))
 
 
 def test_the_shortest_interval_of_a_wide_count():

@@ -172,3 +172,22 @@ def test_fits_are_independent_of_each_other_and_of_stored_draws():
     assert_array_equal([one.value, one.error], [two.value, two.error])
     with pytest.raises(po.ComputationError, match="4,000 draws"):
         po.mean(a - b, tol=1e-3, rng=0)
+
+
+def test_a_distribution_on_stored_draws_averages_its_conditional_moments():
+    rates = np.exp(autoregression(0.5, 4000, 3))
+    counts = po.Poisson(po.Draws(rates))
+    assert_allclose(po.mean(counts).value, rates.mean(axis=0))
+    assert_allclose(po.var(counts).value, rates.mean(axis=0) + rates.var(axis=0))
+    assert_agrees(po.mean(counts, method="monte-carlo", rng=0), np.exp(0.5))
+    with pytest.raises(po.ComputationError, match="too heavy a tail"):
+        po.mean(po.Cauchy(po.Draws(rates[:, 0]), 1), rng=0)
+
+
+def test_a_wide_batch_gets_fewer_draws_by_default():
+    fit, shifts = importance_draws(np.random.default_rng(0), 40_000), np.arange(4000)
+    for x in fit + shifts, po.Normal(0, 1) + shifts:
+        found = po.mean(x, method="monte-carlo", rng=0)
+        assert_agrees(found, shifts)
+        assert 4000 <= found.evaluations < 10_000
+    assert po.mean(fit + shifts[:100]).evaluations == 40_000

@@ -96,6 +96,19 @@ def test_each_entry_has_its_own_condition():
         assert np.isnan(po.mean(u := po.Uniform(0, 1), given=u > [0.5, 2]).value[1])
 
 
+def test_a_batch_of_common_conditions_shares_one_run():
+    cuts = np.linspace(-1, 2, 50)
+    total = stats.truncnorm(cuts, np.inf, scale=ROOT_2)
+    found = po.mean(X, given=cuts * ROOT_2 < X + Y, rng=0)
+    assert_agrees(found, total.mean() / 2)
+    assert found.evaluations == 100_000
+    assert_agrees(po.var(X, given=cuts * ROOT_2 < X + Y, rng=0), total.var() / 4 + 0.5)
+    values = np.random.default_rng(0).normal(size=(4000, 50))
+    stored = po.Draws(values)
+    expected = np.mean(values, axis=0, where=values > cuts)
+    np.testing.assert_allclose(po.mean(stored, given=stored > cuts).value, expected)
+
+
 def test_a_chain_keeps_its_wider_error():
     noise = np.random.default_rng(0).normal(size=50_000)
     chain = signal.lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], noise)

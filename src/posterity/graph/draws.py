@@ -129,6 +129,16 @@ class Draws(Variable):
         """The values as (entries, draws)."""
         return self.values.reshape(len(self.values), -1).T
 
+    def restricted(self, positions: Array, parents: tuple[Variable, ...]) -> Variable:
+        values = last_axis_first(self.rows[positions])
+        return self.replaced(values=values, shape=positions.shape, labels=(), hits=None)
+
+    def thinned(self, step: int) -> Self:
+        """One row in every `step`."""
+        draws = self.replaced(values=self.values[::step], hits=None)
+        draws._weigh(None if self.weights is None else self.weights[::step])
+        return draws
+
     def draw_block(self, block: Block, *parents: Numbers) -> Array:
         return first_axis_last(self.values[block.rows[self.pairing]])
 

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels.random.stream import key_from
 from .._kernels.statistics.reductions import UNSEEN_EVENTS
-from .._typing import Array, Floats
+from .._typing import Floats, Numbers
 from ..distributions import Distribution
 from ..errors import ComputationError, holding_warnings
 from ..estimate import Estimate
-from ..graph import Block, Draws, Kind, Variable
+from ..graph import Draws, Kind, Variable, stack
 from ..graph.analysis import tails_of
 from ..graph.arrays import Indexed
 from ..graph.batches import last_axis_first
@@ -35,6 +36,7 @@ from .monte_carlo.unseen import MOST_PILOT_DRAWS, Watch, known_probability
 ENOUGH_HITS = 1000  # the draws grow until so many meet the condition...
 MOST_DRAWS = 10**7  # ...or until there are this many
 RARE = 0.001  # a less likely condition is drawn by importance sampling
+COMMON = 0.01  # a batch of likelier conditions shares one run
 IMPOSSIBLE = (
     "the condition `given` has probability 0. To condition on the value of a continuous quantity, "
     "give an interval around it, or fit a po.Model with that value as its data"
@@ -60,77 +62,71 @@ def _as_interval(event: Variable) -> tuple[Variable, float, float] | None:
     return None
 
 
-class WithWeight(Variable):
-    """The flat entries of x, followed by a scalar weight."""
-
-    def __init__(self, x: Variable, weight: Variable) -> None:
-        self.parents, self.shape = (x, weight), (x.size + 1,)
-
-    def draw_block(self, block: Block, *parents: Array) -> Array:
-        joined = np.empty((*self.shape, block.size))
-        joined[:-1].reshape(*self.parents[0].shape, -1)[...], joined[-1] = parents
-        return joined
-
-
 class Sampling(NamedTuple):
-    """A way to draw under which a condition holds often."""
+    """A way to draw under which a condition, or each of a batch of them, holds often."""
 
     weight: Variable  # it is 0 where the condition fails
     settings: Settings
-    chance: float  # the condition's probability, which is the mean of the weight
-    hits: float  # the effective number of draws that meet the condition
+    draws: int
+    chance: Numbers  # the condition's probability, which is the mean of the weight
+    hits: Numbers  # the effective number of draws that meet the condition
 
     @classmethod
+    @np.errstate(all="ignore")
     def of(cls, weight: Variable, chosen: Settings) -> Sampling:
         """Raises the draws until enough of them have some weight."""
         run = Simulation(weight, chosen._replace(tol=None, method="monte-carlo"))
         while True:
-            chance = moment(run, "mean")
+            found = moment(run, "mean")
+            chance = found.value
             # For plain draws, this is the number that met the condition.
-            hits = chance.value and 1 / ((chance.error / chance.value) ** 2 + 1 / run.draws)
+            hits = 1 / (np.square(np.divide(found.error, chance)) + 1 / run.draws)
             is_last = run.draws >= MOST_DRAWS or (run.is_stored and not run.resamples)
             # A chain's errors allow for its few visits by themselves, so there each hit counts.
-            count = max(hits, chance.value * run.draws * (run.is_serial and is_last))
+            count = np.min(np.fmax(hits, chance * run.draws * (run.is_serial and is_last)))
             if count >= (min(LEAST_EFFECTIVE, run.draws / 2) if is_last else ENOUGH_HITS):
-                return cls(weight, chosen._replace(draws=run.draws, tol=None), chance.value, hits)
+                return cls(weight, chosen._replace(tol=None), run.draws, chance, hits)
             if is_last:
                 raise ComputationError(
                     f"the condition `given` held in about {count:.0f} of {run.draws:,} draws, "
                     "too few for an answer; it is impossible, or needs more draws or a wider event"
                 )
-            growth = min(math.ceil(1.2 * ENOUGH_HITS / (hits or 1)), 10)
+            growth = min(math.ceil(1.2 * ENOUGH_HITS / (count or 1)), 10)
             run.draws = min(run.draws * growth, MOST_DRAWS)
 
-    def run_of(self, x: Variable, chosen: Settings) -> Simulation:
-        """Draws of x where the condition holds, and of 0 elsewhere, with the weight."""
-        return Simulation(WithWeight(where(self.weight > 0, x, 0.0), self.weight), chosen)
+    def run_of(self, x: Variable, draws: int, tol: float | None = None) -> Simulation:
+        """Draws of x where the condition holds, and of 0 elsewhere."""
+        masked = where(self.weight > 0, x, 0.0)
+        return Simulation(masked, self.settings._replace(draws=draws, tol=tol))
 
-    def mean(self, terms: Variable, guess: Floats, tol: float | None) -> Estimate:
-        """The guess, plus the mean deviation from it where the condition holds.
+    def mean(self, terms: Variable, tol: float | None = None, is_square: bool = False) -> Estimate:
+        """A rough value from a few hits, plus the mean deviation from it where the condition holds.
 
         That is a plain mean over its probability, so heavy tails, chains and rare values get their
-        usual care.
+        usual care. With `is_square`, the tolerance is for the root of the mean.
         """
-        deviations = where(self.weight > 0, (terms - guess) * (self.weight / self.chance), 0.0)
-        mean = moment(Simulation(deviations, self.settings._replace(tol=tol)), "mean")
-        if tol and mean.evaluations > (self.settings.draws or 0):  # the chance must be as precise
+        few = math.ceil(self.draws * min(ENOUGH_HITS / np.min(self.hits), 1))
+        pair = self.run_of(stack([terms * self.weight, self.weight]), few)
+        totals, weights = pair.moments().centres.reshape(2, *terms.shape)
+        guess = np.nan_to_num(totals / weights, posinf=0.0, neginf=0.0)
+        if is_square and tol and np.any(guess > 0):
+            tol *= 2 * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
+        deviations = (terms - guess) * (self.weight / self.chance)
+        mean = moment(self.run_of(deviations, self.draws, tol), "mean")
+        if tol and mean.evaluations > self.draws:  # the chance must be as precise
             longer = Sampling.of(self.weight, self.settings._replace(draws=mean.evaluations))
             mean *= self.chance / longer.chance
         return replace(mean, value=mean.value + guess)
 
 
 def _with_weight(batches: Iterable[Batch]) -> Floats:
-    """The draws whose last row, their weight, is positive; it takes in any of stored draws."""
+    """Of draws of x stacked on their weight, those that have any, with it as the last row."""
     kept = []
     for draws, block in batches:
-        kept.append(np.compress(has_weight := draws[-1] > 0, draws, axis=1))
-        if block.weights is not None:
-            kept[-1][-1] *= block.weights[has_weight]
+        weight = draws[-1] if block.weights is None else draws[-1] * block.weights
+        kept.append(np.compress(weight > 0, draws[: len(draws) // 2 + 1], axis=1))
+        kept[-1][-1] = weight[weight > 0]
     return np.hstack(kept)
-
-
-def _rough_mean(values: Floats, weights: Floats, x: Variable) -> Floats:
-    return np.nan_to_num(values @ weights / weights.sum(), posinf=0.0, neginf=0.0).reshape(x.shape)
 
 
 class Hits(Simulation):
@@ -138,12 +134,11 @@ class Hits(Simulation):
 
     def __init__(self, x: Variable, sampling: Sampling, chosen: Settings) -> None:
         self.quantity, self.sampling = x, sampling
-        self.whole = run = sampling.run_of(x, sampling.settings)
+        self.whole = run = sampling.run_of(stack([x, sampling.weight]), sampling.draws)
         found = np.hstack(list(run.map(_with_weight)))
         if run.resamples:  # rows of a fit recur, so only as many are kept as pass for independent
             sides = np.sign(x - np.median(found[:-1], axis=1).reshape(x.shape)) * sampling.weight
-            sides = where(sampling.weight > 0, sides, 0.0)
-            excess = moment_inflation(Simulation(sides, run.settings), "mean")[0].max() - 1
+            excess = moment_inflation(sampling.run_of(sides, run.draws), "mean")[0].max() - 1
             found = found[:, : math.ceil(found.shape[1] / (1 + 4 * excess))]
         values, weights = last_axis_first(found[:-1].reshape(*x.shape, -1)), found[-1]
         draws = Draws.of_fit(
@@ -156,21 +151,20 @@ class Hits(Simulation):
         super().__init__(draws, chosen)
 
     def grown(self, errors: Floats, tol: float, is_probability: bool) -> Simulation:
-        longer = self.sampling.settings._replace(draws=self.whole.grown(errors, tol, False).draws)
-        return Hits(self.quantity, self.sampling._replace(settings=longer), self.settings)
+        longer = self.sampling._replace(draws=self.whole.grown(errors, tol, False).draws)
+        return Hits(self.quantity, longer, self.settings)
 
 
 class Condition:
     """An event to condition on. The questions that are given it share what is found about it."""
 
     def __init__(self, event: Variable, chosen: Settings) -> None:
-        self.event, self.settings = event, chosen
+        self.event, self.settings, self._entries = event, chosen, dict[int, Condition]()
 
-    @cached_property
-    def entries(self) -> list[Condition]:
-        """A condition for each entry of a batch of events."""
-        places = map(np.asarray, range(self.event.size))
-        return [Condition(Indexed(self.event, place), self.settings) for place in places]
+    def entry(self, place: int) -> Condition:
+        """That of one event in a batch."""
+        own = Condition(Indexed(self.event, np.array(place)), self.settings)
+        return self._entries.setdefault(place, own)
 
     @cached_property
     def _chance(self) -> Estimate | None:
@@ -205,19 +199,26 @@ class Condition:
         return None if tol and np.any(ratio.error > tol) else ratio.within(0.0, 1.0)
 
     @cached_property
+    def least_share(self) -> float:
+        """The share of a pilot run's draws in which the rarest entry of the event holds."""
+        few = Settings(10 * ENOUGH_HITS, self.settings.rng, self.settings.workers)
+        return float(Simulation(self.event, few).moments().centres.min())
+
+    @cached_property
     def _plain(self) -> Sampling:
         return Sampling.of(where(self.event, 1.0, 0.0), self.settings)
 
     @cached_property
     def _tilted(self) -> tuple[Tilt, Scores, Sampling] | None:
         """Importance sampling, if the event is rare and rests on distributions that can move."""
-        few = Settings(10 * ENOUGH_HITS, self.settings.rng, self.settings.workers)
-        if (run := Simulation(self.event, few)).collect().mean() >= RARE:
+        if self.least_share >= RARE:
             return None
         weight, none = where(self.event, 1.0, 0.0), np.zeros(1)
         tilt = Tilt(weight, Watch(weight))
         with np.errstate(all="ignore"):
-            pilot = next(tilt.pilots(none, none, run.key, MOST_PILOT_DRAWS), None)
+            pilot = next(
+                tilt.pilots(none, none, key_from(self.settings.rng), MOST_PILOT_DRAWS), None
+            )
         return pilot and (tilt, pilot.scores, Sampling.of(pilot.weighted, self.settings))
 
     def _sampling(self, x: Variable) -> tuple[Variable, Sampling]:
@@ -238,18 +239,10 @@ class Condition:
         # Tilted draws have a bounded range, which would hide that a moment may not exist.
         may_not_exist = 0 < tails_of(x).tail_index <= (1 if which == "mean" else 2)
         x, sampling = (x, self._plain) if may_not_exist else self._sampling(x)
-        few = math.ceil((sampling.settings.draws or 0) * min(ENOUGH_HITS / sampling.hits, 1))
-        run = sampling.run_of(x, Settings(few, self.settings.rng, self.settings.workers))
-        seen = np.hstack(list(run.map(_with_weight)))
-        guess = _rough_mean(seen[:-1], seen[-1], x)
         if which != "mean":
             with holding_warnings():  # the variance gives them again
-                mean = np.nan_to_num(sampling.mean(x, guess, None).value, posinf=0.0, neginf=0.0)
-            x = (x - mean) ** 2
-            guess = _rough_mean((seen[:-1] - np.reshape(mean, (-1, 1))) ** 2, seen[-1], x)
-        if which == "std" and tol and np.any(guess > 0):
-            tol *= 2 * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
-        found = sampling.mean(x, guess, tol)
+                x = (x - np.nan_to_num(sampling.mean(x).value, posinf=0.0, neginf=0.0)) ** 2
+        found = sampling.mean(x, tol, is_square=which == "std")
         # An error that is estimated from few hits is itself uncertain, as in Student's t.
         error = found.error * (1 + 2 / sampling.hits)
         if is_event:

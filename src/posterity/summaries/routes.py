@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +15,7 @@ from .._kernels.random.stream import key_from
 from .._labels import common_labels
 from .._typing import Array, Floats
 from ..distributions.compound import Compound
+from ..errors import ComputationError
 from ..estimate import Estimate
 from ..graph import Kind, Variable
 from ..graph.arrays import Indexed, numbered
@@ -21,7 +23,7 @@ from ..graph.deferred import Deferred
 from ..graph.dependence import ancestry
 from . import analytic
 from .arguments import Quantity, RunOptions, as_event, as_quantity, settings
-from .conditioning import Condition
+from .conditioning import COMMON, Condition
 from .monte_carlo import moments, order
 from .monte_carlo.simulation import Found, Question, Settings, Simulation
 from .parts import by_part, by_segment
@@ -81,14 +83,27 @@ class Subject:
 
     def moment(self, which: str) -> Estimate:
         """The "mean", "var" or "std"."""
+        x, given, chosen = self.x, self.given, self.settings
         if self.has_parts:
-            return self._tabulated(which) or self._by_parts(lambda part: part.moment(which))
-        if (found := self._without_draws(_analytic_moment, which)) is None:
-            if self.given is None:
-                found = moments.moment(self.simulation(), which)
-            else:
-                found = self.given.moment(self.x, which, self.settings.tol)
-        return self.labelled(found)
+            found = self._tabulated(which) or self._in_one_run(which)
+            return found or self._by_parts(lambda part: part.moment(which))
+        found = self._without_draws(_analytic_moment, which)
+        if found is None and given is not None:
+            found = given.moment(x, which, chosen.tol)
+        elif found is None and self.is_stored and x.parents and chosen.method == "auto":
+            found = moments.by_conditioning(x, which, chosen)
+        return self.labelled(found or moments.moment(self.simulation(), which))
+
+    def _in_one_run(self, which: str) -> Estimate | None:
+        """The moments given a batch of conditions, if they take draws and all hold often."""
+        if self.is_deferred or self.given is None or not self.x.size:
+            return None
+        with suppress(ComputationError):  # which may concern only some entries
+            first = Subject(Indexed(self.x, np.array(0)), self.settings, self.given.entry(0))
+            takes_draws = first.given and not first._without_draws(_analytic_moment, which)
+            if takes_draws and self.given.least_share >= COMMON:
+                return self.labelled(self.given.moment(self.x, which, self.settings.tol))
+        return None
 
     def order_statistic(
         self,
@@ -139,7 +154,7 @@ class Subject:
 
         def ask_entry(place: int, entries: Array) -> tuple[Estimate, int]:
             x = Indexed(self.x, entries.squeeze())
-            return ask(Subject(x, self.settings, given.entries[place])), x.ndim
+            return ask(Subject(x, self.settings, given.entry(place))), x.ndim
 
         owners = np.broadcast_to(numbered(given.event), self.x.shape)
         return by_part(owners, given.event.size, ask_entry, "given has no entries")

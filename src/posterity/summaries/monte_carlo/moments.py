@@ -1,18 +1,22 @@
 """Means, variances and probabilities, streamed through small accumulators."""
 
 import math
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from ..._kernels.statistics.reductions import Moments
 from ..._typing import Array
-from ...errors import ComputationError, ignoring_underflow
+from ...distributions import Distribution
+from ...distributions.conditional import Conditional
+from ...errors import ComputationError, holding_warnings, ignoring_underflow
 from ...estimate import ANYTHING, Estimate
-from ...graph import Kind
+from ...graph import Kind, Variable
+from ...graph.analysis import tails_of
 from .inflation import moment_inflation
 from .review import Review, needs_review
-from .simulation import Found, Simulation
+from .simulation import FEW_ROWS, Found, Settings, Simulation
 
 
 def possible(is_event: bool, which: str) -> tuple[float, float]:
@@ -35,6 +39,32 @@ def _moment(run: Simulation, which: str) -> Found:
 def moment(run: Simulation, which: str) -> Estimate:
     """The "mean", "var" or "std" of each entry."""
     return run.answer(_moment, which, possible(run.x.kind is Kind.EVENT, which))
+
+
+def by_conditioning(x: Variable, which: str, chosen: Settings) -> Estimate | None:
+    """A moment of a distribution whose parameters are stored draws, without drawing from it.
+
+    It averages the moments given each row, by the laws of total expectation and total variance.
+    None if they have no formula, or any is not finite.
+    """
+    if not isinstance(x, Distribution) or x.event_shape:
+        return None
+    means, variances = (
+        Conditional(x, each, {}, (), x.shape, ()).expression() for each in ("mean", "var")
+    )
+    if means is None or variances is None or tails_of(x).infinite_moment(1 + (which != "mean")):
+        return None
+    with holding_warnings() as held, suppress(ComputationError):
+        terms = means
+        if which != "mean":
+            centres = moment(Simulation(means, chosen._replace(tol=None)), "mean").value
+            terms = variances + (means - centres) ** 2
+        run = Simulation(terms, chosen._replace(tol=None))
+        if run.is_only_stored and run.effective_rows >= FEW_ROWS:
+            found = moment(run, "mean").within(*possible(False, which))
+            found = found.square_root() if which == "std" else found
+            return None if held or np.any(found.error > (chosen.tol or math.inf)) else found
+    return None
 
 
 @ignoring_underflow

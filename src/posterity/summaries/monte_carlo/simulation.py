@@ -22,6 +22,7 @@ from ...errors import ComputationError
 from ...estimate import ANYTHING, Estimate
 from ...graph import Block, Draws, Kind, Variable
 from ...graph.batches import last_axis_first
+from ...graph.passes import rebuild
 from ...graph.plan import NO_KEY, Plan, Ties
 from ...graph.rewrite import narrowed
 from .pieces import Batch, Consumer, Result, rounding_ties, run_on_executor, run_piece
@@ -63,6 +64,20 @@ def draws_for(draws: int, errors: Numbers, tol: float, is_probability: bool) -> 
     return half + math.hypot(half, math.sqrt(UNSEEN_EVENTS) / tol)
 
 
+def _lightened(plan: Plan, settings: Settings) -> Variable:
+    """The plan's output without the entries that it never reads.
+
+    By default, a wide batch also leaves out most of the rows of a fit whose rows are independent.
+    """
+    (x,), tables = plan.outputs, plan.tables
+    if len(tables) == 1 and not (settings.draws or settings.tol or tables[0].is_serial):
+        wanted, is_fit = default_draws(x.size), tables[0].pairing != Draws.pairing
+        if is_fit and wanted < DEFAULT_DRAWS and (step := tables[0].effective_rows // wanted) > 1:
+            fewer = {member: member.thinned(int(step)) for member in tables[0].members}
+            (x,) = rebuild([x], replacements=fewer)
+    return narrowed(x) if plan.widest > x.size else x
+
+
 class Simulation:
     """Draws of `x`. If they rest on one table of stored draws, each of its rows gives one.
 
@@ -91,8 +106,8 @@ class Simulation:
                 self._moments.add_counts(x.hits, self.draws)
             return
         self.plan = plan = Plan((x,))
-        if plan.widest > x.size and (narrow := narrowed(x)) is not x:
-            self.plan = plan = Plan((narrow,))
+        if plan.widest > 1 and (lighter := _lightened(plan, settings)) is not plan.outputs[0]:
+            self.plan = plan = Plan((lighter,))
         self.draws, self.weights = settings.draws or default_draws(x.size), plan.weights
         if plan.tables:
             self._read_tables()

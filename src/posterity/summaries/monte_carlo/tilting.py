@@ -79,6 +79,24 @@ class Scores(Variable):
         return np.concatenate([z, weights[np.newaxis]]).reshape(*self.shape, -1)
 
 
+class AtScores(Variable):
+    """The quantiles of one distribution at normal scores, each found from its nearer tail alone."""
+
+    is_entrywise = True
+
+    def __init__(self, source: Distribution, z: Variable) -> None:
+        self.source, self.parents, self.shape, self.kind = source, (z,), z.shape, source.kind
+
+    def draw_block(self, block: Block, *parents: Array) -> Array:
+        z = parents[0].ravel()
+        values, lower, upper = special.ndtr(-abs(z)), np.flatnonzero(z < 0), np.flatnonzero(z >= 0)
+        values[lower], values[upper] = (
+            self.source.ppf(values[lower]),
+            self.source.isf(values[upper]),
+        )
+        return np.reshape(values, parents[0].shape)
+
+
 class Pilot(NamedTuple):
     """What a few draws from the mixture show about the mean of some terms."""
 
@@ -136,8 +154,11 @@ class Tilt:
                 own.shape = self.batch
             if node in self.scores_of and isinstance(own, Distribution):
                 z = Indexed(scores, numbered(scores)[self.scores_of[node]].reshape(own.shape))
-                tail = call_ufunc(special.ndtr, -abs(z))
-                own = where(z < 0, own.ppf(tail), own.isf(tail))
+                if isinstance(node, Distribution) and node.law and not node.shape:
+                    own = AtScores(node, z)
+                else:
+                    tail = call_ufunc(special.ndtr, -abs(z))
+                    own = where(z < 0, own.ppf(tail), own.isf(tail))
                 # The weights are bounded, so weighted draws have every moment that plain ones have.
                 own.tail_bound = tails_of(node).bounds()
             return own
