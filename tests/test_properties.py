@@ -158,10 +158,7 @@ def test_summaries_of_ordinary_draws(summary, recipe, size, weighted, seed):
     values = build(recipe).sample(size, rng=seed)
     weights = np.random.default_rng(seed).exponential(size=size) if weighted else None
     is_moment = summary in (po.mean, po.var, traced)
-    # In a few thousand draws, a wide lognormal cannot be told from a power law.
-    is_lognormal = recipe[0] is FAMILIES["LogNormal"].build
-    is_heavy = recipe[1][1] > 1 if is_lognormal else tail_index(recipe) < 10
-    with ORDINARY.refusals(is_moment and is_heavy):
+    with ORDINARY.refusals(is_moment and tail_index(recipe) < 10):
         found = summary(po.Draws(values, weights))
         assert_sound(found, *((0, np.inf) if summary is po.var else (values.min(), values.max())))
 

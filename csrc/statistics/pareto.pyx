@@ -5,11 +5,12 @@ A tail with the Pareto shape k has the moments of order below 1 / k.
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, exp, fabs, log, pow, sqrt
+from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, hypot, log, pow, sqrt
 from libc.string cimport memcpy
 
 from ..simd.elementary cimport log1p
 from ..simd.lanes cimport WIDTH, Lanes, first_lanes, lane_sum, load_up_to, splat
+from ..special.normal_tails cimport normal_score
 from .sorting cimport Draws, sort_draws
 
 import numpy as np
@@ -24,6 +25,8 @@ cdef extern from *:
     const double VARIANCE_LIMIT "0.3"
     const double LEAST_MARGIN "0.25"  # below a shape of 1, since weights and ties bias the fit
     const double HEAVIEST_SHAPE "0.9"  # that an error allows for
+    const double LOGNORMAL_SDS "4.0"  # how far draws must depart from a lognormal to reject it
+    const double WEIGHTS_SLACK "0.25"  # how much weights may seem to raise its sd among the top
 
 
 cdef enum:
@@ -123,17 +126,60 @@ cdef double sum_beyond(double threshold, Py_ssize_t n, double hill, int order) n
     return (threshold if order == 1 else threshold * threshold) * pow(n, shape) / (1.0 - shape) * share
 
 
-def tail_allowance(const double[:, ::1] extremes, exists, int order, bint is_stored):
-    """What each row of rising extremes adds to the error of a sum of their powers of this order.
+cdef inline double mean_score_above(double share) noexcept nogil:
+    # The mean of that share of a standard normal's highest values.
+    return exp(-0.5 * normal_score(splat(share))[0] ** 2) / sqrt(2.0 * M_PI) / share
+
+
+cdef double lognormal_median(const double[::1] x) noexcept nogil:
+    # Their geometric mean, or 0 if the skewness or kurtosis of their logs is not that of a normal.
+    cdef Py_ssize_t i, n = x.shape[0]
+    cdef double d, mean = 0.0, second = 0.0, third = 0.0, fourth = 0.0
+    for i in range(n):
+        mean += log(x[i]) / n
+    for i in range(n):
+        d = log(x[i]) - mean
+        second, third, fourth = second + d * d / n, third + d**3 / n, fourth + d**4 / n
+    cdef double skewness = third / pow(second, 1.5), kurtosis = fourth / (second * second) - 3.0
+    cdef double most = LOGNORMAL_SDS * sqrt(6.0 / n)
+    return exp(mean) if fabs(skewness) < most and kurtosis < 2.0 * most else 0.0
+
+
+cdef double lognormal_beyond(
+    const double* extremes, Py_ssize_t n, double median, double draws, int order, bint is_weighted
+) noexcept nogil:
+    # The mean power beyond the largest draw of a lognormal with this median, or -1 if the top
+    # draws show a significantly larger sd of the log than the lowest extreme does.
+    cdef Py_ssize_t i, few = min(n // 4, <Py_ssize_t>HILL_EXTREMES)
+    cdef double low_score = -normal_score(splat(n / draws))[0]
+    cdef double top_score = mean_score_above(few / draws)
+    cdef double sd = log(1.0 + extremes[0] / median) / low_score, top_sd = 0.0
+    for i in range(n - few, n):
+        top_sd += log(1.0 + extremes[i] / median) / (few * top_score)
+    cdef double top_noise = sqrt(2.0 / few) / (top_score * top_score)
+    cdef double noise = hypot(top_noise, 1.0 / (sqrt(n) * low_score * mean_score_above(n / draws)))
+    if not log(top_sd / sd) < LOGNORMAL_SDS * noise + (WEIGHTS_SLACK if is_weighted else 0.0):
+        return -1.0
+    sd = order * top_sd * (1.0 + top_noise)
+    cdef double share = erfc((-normal_score(splat(1.0 / draws))[0] - sd) / sqrt(2.0)) / 2.0
+    return pow(median, order) * exp(sd * sd / 2.0) * share
+
+
+def tail_allowance(
+    const double[:, ::1] extremes, exists, int order, double draws, bint is_weighted,
+    const double[:, ::1] stored,
+):
+    """What each row of rising extremes adds to the error of a mean of their powers of this order.
 
     It is infinite where the moment seems not to exist, unless it is known to. No more draws can be
-    had if they are stored, so those keep an answer if the moment itself clearly exists.
+    had if they are stored, so those keep an answer if the moment itself clearly exists, or if they
+    could be lognormal. The first of them are then given as `stored`, which is otherwise None.
     """
     cdef const unsigned char[::1] is_known = exists.view(np.uint8)
     cdef Py_ssize_t row, n = extremes.shape[1], few = min(n, <Py_ssize_t>HILL_EXTREMES)
     found = np.zeros(extremes.shape[0])
     cdef double[::1] out = found, room = np.empty(n)
-    cdef double hill, shape
+    cdef double hill, shape, median, beyond
     for row in range(extremes.shape[0]):
         PyErr_CheckSignals()
         with nogil:
@@ -142,10 +188,15 @@ def tail_allowance(const double[:, ::1] extremes, exists, int order, bint is_sto
                 if n < FEWEST_EXTREMES:
                     continue
                 shape = heavy_shape(&extremes[row, 0], n, hill, order, &room[0])
-            if shape > 0.0 and not (is_stored and order * shape < 1.0):
-                out[row] = INFINITY
-            elif is_known[row] or shape > 0.0 or order * hill > 1.0:
-                out[row] = sum_beyond(extremes[row, n - few], few, hill, order)
+            if is_known[row] or shape > 0.0 or order * hill > 1.0:
+                out[row] = sum_beyond(extremes[row, n - few], few, hill, order) / draws
+            if shape > 0.0 and (stored is None or order * shape >= 1.0):
+                median, beyond = 0.0 if stored is None else lognormal_median(stored[row]), -1.0
+                if median > 0.0:
+                    beyond = lognormal_beyond(
+                        &extremes[row, 0], n, median, draws, order, is_weighted
+                    )
+                out[row] = max(out[row], beyond) if beyond >= 0.0 else INFINITY
     return found
 
 

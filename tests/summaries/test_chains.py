@@ -178,7 +178,7 @@ def test_a_distribution_on_stored_draws_averages_its_conditional_moments():
     rates = np.exp(autoregression(0.5, 4000, 3))
     counts = po.Poisson(po.Draws(rates))
     assert_allclose(po.mean(counts).value, rates.mean(axis=0))
-    assert_allclose(po.var(counts).value, rates.mean(axis=0) + rates.var(axis=0))
+    assert_allclose(po.var(counts).value, rates.mean(axis=0) + rates.var(axis=0, ddof=1))
     assert_agrees(po.mean(counts, method="monte-carlo", rng=0), np.exp(0.5))
     with pytest.raises(po.ComputationError, match="too heavy a tail"):
         po.mean(po.Cauchy(po.Draws(rates[:, 0]), 1), rng=0)

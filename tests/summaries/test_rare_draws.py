@@ -86,6 +86,22 @@ def test_stored_draws_with_a_mean_but_no_variance_get_errors_that_cover():
     assert np.median(found.error) < 0.1
 
 
+@pytest.mark.parametrize("sd", [1.6, 2.5])
+def test_stored_draws_of_a_wide_lognormal_get_errors_that_cover(sd):
+    draws, truth = np.random.default_rng(0).lognormal(0, sd, (1000, 300)), stats.lognorm(sd)
+    for found, expected in (po.mean(draws), truth.mean()), (po.var(draws), truth.var()):
+        assert np.mean(np.abs(found.value - expected) < 1.96 * found.error) >= 0.88
+
+
+def test_a_power_tail_does_not_pass_for_a_lognormal():
+    rng = np.random.default_rng(0)
+    spliced = rng.lognormal(size=50_000)
+    spliced[spliced > 20] = 20 / rng.random(np.sum(spliced > 20)) ** 1.2
+    for draws in rng.pareto(1.5, 1000), abs(rng.standard_cauchy(1000)), spliced:
+        with pytest.raises(po.ComputationError, match="too heavy a tail"):
+            po.var(draws)
+
+
 def test_an_event_of_no_practical_chance_adds_no_error():
     for event in N(0, 1) > 9, N(0, 1) > 50, abs(U(0, 1) - 0.5) < 1e-14:
         assert po.mean(cost_with(event), **MONTE_CARLO).error < 0.04

@@ -14,6 +14,7 @@ from ...errors import ComputationError, holding_warnings, ignoring_underflow
 from ...estimate import ANYTHING, Estimate
 from ...graph import Kind, Variable
 from ...graph.analysis import tails_of
+from ...graph.expressions import Constant
 from .inflation import moment_inflation
 from .review import Review, needs_review
 from .simulation import FEW_ROWS, Found, Settings, Simulation
@@ -54,16 +55,20 @@ def by_conditioning(x: Variable, which: str, chosen: Settings) -> Estimate | Non
     )
     if means is None or variances is None or tails_of(x).infinite_moment(1 + (which != "mean")):
         return None
+    parts = [(means, "mean")] if which == "mean" else [(means, "var"), (variances, "mean")]
+    found, chosen, tol = Estimate(np.zeros(x.shape), 0.0, "exact"), chosen._replace(tol=None), chosen.tol
     with holding_warnings() as held, suppress(ComputationError):
-        terms = means
-        if which != "mean":
-            centres = moment(Simulation(means, chosen._replace(tol=None)), "mean").value
-            terms = variances + (means - centres) ** 2
-        run = Simulation(terms, chosen._replace(tol=None))
-        if run.is_only_stored and run.effective_rows >= FEW_ROWS:
-            found = moment(run, "mean").within(*possible(False, which))
-            found = found.square_root() if which == "std" else found
-            return None if held or np.any(found.error > (chosen.tol or math.inf)) else found
+        for part, own in parts:
+            if isinstance(part, Constant):
+                found += part.value * (own == "mean")
+            elif (run := Simulation(part, chosen)).is_only_stored and run.effective_rows >= FEW_ROWS:
+                found += moment(run, own)
+            else:
+                return None
+        found = found.within(*possible(False, which))
+        found = found.square_root() if which == "std" else found
+        if found.evaluations and not (held or np.any(found.error > (tol or math.inf))):
+            return found
     return None
 
 

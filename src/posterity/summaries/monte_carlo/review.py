@@ -77,17 +77,22 @@ def _existence(x: Variable, order: int) -> tuple[Floats, Floats]:
     return indices, moments
 
 
-def _extremes(run: Simulation, entries: Array, order: int) -> Floats:
-    """These entries' largest weighted distances from their medians, rising.
+def _tail_allowance(run: Simulation, entries: Array, exists: Array, order: int) -> Floats:
+    """What these entries' largest draws add to their errors; inf if they suggest no moment.
 
     It makes the draws again, which spares light tails the bookkeeping.
     """
     # Under the heaviest tails, the mean would lie beyond nearly all of the extremes.
-    medians = Rows(run.kept[entries, :DRAWS_FOR_CENTRE], None).quantiles([0.5], False)[0, :, 0]
+    first = np.ascontiguousarray(run.kept[entries, :DRAWS_FOR_CENTRE], float)
+    medians = Rows(first, None).quantiles([0.5], False)[0, :, 0]
     count = max(min(run.draws // 4, 6 * math.isqrt(run.draws), MOST_EXTREMES), 2)
     pieces = run.map(partial(largest_deviations, entries, medians, order, count))
-    batches = ((piece, None) for piece in pieces)
-    return largest_deviations(np.arange(len(entries)), np.zeros(len(entries)), 1, count, batches)
+    rows, batches = np.arange(len(entries)), ((piece, None) for piece in pieces)
+    extremes = largest_deviations(rows, np.zeros(len(rows)), 1, count, batches)
+    if run.weights is not None:  # as if they had a mean of 1
+        extremes *= run.draws ** (1 / order)
+    stored = first if run.is_stored else None
+    return tail_allowance(extremes, exists, order, run.draws, run.weights is not None, stored)
 
 
 class Review:
@@ -125,8 +130,10 @@ class Review:
         is_rough = any(map(_is_rough, self.run.plan.nodes))
         may_hide = is_long or is_rough or suspects.any() or not moments.ranges.all()
         if may_hide and self.open.any() and not self.x.is_stored:
-            suspects &= ~self._look_for_rare_draws(suspects)
-        self._judge_tails(self.run, suspects, self.order)
+            tilted = self._look_for_rare_draws(suspects)
+            # Tilting does not move stored draws, so their own tail is still to be judged.
+            suspects &= ~tilted | (self.run.is_stored & ~self.exists)
+        self._judge_tails(self.run, suspects, self.exists, self.order)
         changed = self.open & (before != [self.values, self.errors]).any(axis=0)
         values = self.values if self.which == "mean" else np.maximum(self.values, 0.0)
         if self.which == "std":
@@ -162,13 +169,13 @@ class Review:
         self.wants_draws |= bool(np.any(more > np.maximum(self.errors, share * abs(self.values))))
         self.errors = np.hypot(self.errors, more)
 
-    def _judge_tails(self, run: Simulation, suspects: Array, order: int) -> None:
+    def _judge_tails(self, run: Simulation, suspects: Array, exists: Array, order: int) -> None:
         """Widens the errors of heavy tails, and refuses where the draws alone suggest no moment."""
         if len(entries := np.flatnonzero(suspects & self.open)):
-            more, extremes = np.zeros(self.x.size), _extremes(run, entries, order)
-            more[entries] = tail_allowance(extremes, self.exists[entries], order, run.is_stored)
+            more = np.zeros(self.x.size)
+            more[entries] = _tail_allowance(run, entries, exists[entries], order)
             self._refuse(TOO_HEAVY, np.isinf(more))
-            self._widen(more / (run.draws if run.weights is None else 1), VAGUE)
+            self._widen(more, VAGUE)
 
     def _terms(self) -> Variable:
         """A quantity whose mean is the correction to the moments."""
@@ -232,4 +239,4 @@ class Review:
         self.errors = np.where(needed, errors, self.errors)
         self.chance[needed] *= 2 * self.run.draws / run.draws
         self._refuse(TOO_HEAVY, needed & pilot.out_of_reach)
-        self._judge_tails(run, needed & self._suspects(run), 1)
+        self._judge_tails(run, needed & self._suspects(run), self.exists | run.is_stored, 1)
