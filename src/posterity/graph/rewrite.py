@@ -130,7 +130,8 @@ def _is_separable(node: Variable) -> bool:
     """Whether some of its entries can be worked out without the others."""
     if isinstance(node, MatrixProduct):
         return [x.ndim for x in node.parents] == [2, 1]  # then each entry reads one row
-    return node.is_entrywise or node.has_independent_entries or isinstance(node, Indexed)
+    is_picked = isinstance(node, Indexed) or node.is_stored
+    return node.is_entrywise or node.has_independent_entries or is_picked
 
 
 def _without_unread_parts(node: Variable, parents: tuple[Variable, ...]) -> Variable:

@@ -56,12 +56,18 @@ def by_conditioning(x: Variable, which: str, chosen: Settings) -> Estimate | Non
     if means is None or variances is None or tails_of(x).infinite_moment(1 + (which != "mean")):
         return None
     parts = [(means, "mean")] if which == "mean" else [(means, "var"), (variances, "mean")]
-    found, chosen, tol = Estimate(np.zeros(x.shape), 0.0, "exact"), chosen._replace(tol=None), chosen.tol
+    found, chosen, tol = (
+        Estimate(np.zeros(x.shape), 0.0, "exact"),
+        chosen._replace(tol=None),
+        chosen.tol,
+    )
     with holding_warnings() as held, suppress(ComputationError):
         for part, own in parts:
             if isinstance(part, Constant):
                 found += part.value * (own == "mean")
-            elif (run := Simulation(part, chosen)).is_only_stored and run.effective_rows >= FEW_ROWS:
+            elif (
+                run := Simulation(part, chosen)
+            ).is_only_stored and run.effective_rows >= FEW_ROWS:
                 found += moment(run, own)
             else:
                 return None
