@@ -16,9 +16,9 @@ from .distributions.censored import Censored
 from .errors import ComputationError, ignoring_underflow
 from .graph import Variable, sample
 from .graph.plan import Plan, sample_jointly
-from .model import pointwise
 from .model.data import ONLY
 from .model.fit import Fit, require_fit
+from .model.prediction import pointwise_log_likelihood
 from .summaries.routes import Subject
 
 if TYPE_CHECKING:
@@ -73,9 +73,9 @@ def _groups_of(fit: Fit) -> dict[str, Group]:
         found["posterior"][name] = x, labels_of(x)
     if hasattr(fit, "segment"):  # the other groups are those of each segment's own fit
         return found
-    for name, x in pointwise.log_priors(model, fit, fit.problem).items():
-        found["log_prior"][name] = x, found["posterior"][name][1][: x.ndim]
-    for number, x in enumerate(pointwise.factors(model, fit)):
+    for name, x in fit.problem.log_priors().items():
+        found["log_prior"][name] = fit.evaluate(x), found["posterior"][name][1][: x.ndim]
+    for number, x in enumerate(map(fit.evaluate, fit.problem.factors)):
         found["log_likelihood"][f"factor{number or ''}"] = x, labels_of(x)
     predicted: Any = None
     with suppress(TypeError, ValueError, ComputationError):  # not every fit can predict
@@ -93,7 +93,7 @@ def _groups_of(fit: Fit) -> dict[str, Group]:
         found["observed_data"] |= {part: (np.array(own), labels) for part, own in parts.items()}
         if x is not None:
             found["posterior_predictive"][name] = x.broadcast_to(data.shape), labels
-            terms = pointwise.log_likelihood(x, data)
+            terms = pointwise_log_likelihood(x, data)
             found["log_likelihood"][name] = terms, labels_for(terms.shape, labels[: terms.ndim])
     return found
 

@@ -32,8 +32,8 @@ class Coordinate(NamedTuple):
     """
 
     name: str
-    low: float
-    high: float
+    low: float = -math.inf
+    high: float = math.inf
     reach: Reach = Reach.ROUNDING
 
     @property

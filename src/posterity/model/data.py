@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +18,7 @@ from ..errors import brief
 from ..graph.expressions import Constant
 
 Data: TypeAlias = Floats | Censored
+Observations: TypeAlias = Mapping[str, tuple[Data, Any]]  # each set, and any known exposure
 ONLY = ""  # the name of a model's data, if they are not a dict
 
 
@@ -24,28 +27,21 @@ def describe(name: str) -> str:
     return "data" if name == ONLY else f"data[{name!r}]"
 
 
-def read_data(given: Any) -> tuple[Data | dict[str, Data] | None, dict[str, Constant]]:
-    """Checked copies of the data, and for each set a stand-in that has its shape and labels."""
-    if given is None:
-        return None, {}
-    named = given if isinstance(given, Mapping) else {ONLY: given}
-    data = {
-        name: each if isinstance(each, Censored) else observations(describe(name), each)
-        for name, each in named.items()
-    }
-    labelled = {
-        name: Constant(each.lower if isinstance(each, Censored) else each, labels_of(named[name]))
-        for name, each in data.items()
-    }
-    return data if named is given else data[ONLY], labelled
+def read_data(given: Any) -> tuple[dict[str, Data], dict[str, Constant]]:
+    """Checked copies of the data sets, and for each a stand-in that has its shape and labels."""
+    data, labelled = {}, {}
+    named = given if isinstance(given, Mapping) else {} if given is None else {ONLY: given}
+    for name, each in named.items():
+        data[name] = own = (
+            each if isinstance(each, Censored) else observations(describe(name), each)
+        )
+        labelled[name] = Constant(own.lower if isinstance(own, Censored) else own, labels_of(each))
+    return data, labelled
 
 
-def take_rows(data: Any, rows: Array) -> Any:
-    """These rows of data that have been read, or of each set of them."""
-    if isinstance(data, dict):
-        return {name: take_rows(each, rows) for name, each in data.items()}
+def take_rows(data: Data, rows: Array) -> Data:
     if not isinstance(data, Censored):
-        return None if data is None else data[rows]
+        return data[rows]
     part = copy.copy(data)
     part.lower, part.upper, part.counts = data.lower[rows], data.upper[rows], data.counts[rows]
     part.shape, part.labels = part.lower.shape, ()
@@ -76,21 +72,21 @@ def covariate(name: str, given: Any, data: Mapping[str, Constant]) -> Any:
     title, labels = f"covariates[{name!r}]", labels_of(given)
     if isinstance(given, str):
         return np.str_(given)
-    if labels:  # a row is an observation
-        rows = {describe(key): _first_axis(each.shape, each.labels) for key, each in data.items()}
-        for key, each in rows.items():
-            common_labels({key: each, title: _first_axis(np.shape(given), labels)})
+    for key, each in data.items() if labels else ():  # a row is an observation
+        own = _first_axis(np.shape(given), labels)
+        common_labels({describe(key): _first_axis(each.shape, each.labels), title: own})
     entries = np.asarray(given)
-    if entries.ndim == 1 and entries.dtype.kind in "OUS" and _holds_text(entries):
-        _require_present(title, given, [not isinstance(x, str | bytes) for x in entries.tolist()])
+    listed = entries.tolist() if entries.ndim == 1 and entries.dtype.kind in "OUS" else ()
+    if any(is_text := [isinstance(x, str | bytes) for x in listed]):
+        _require_present(title, given, np.array(is_text))
         return copy.deepcopy(given) if labels else entries.copy()
     if not labels and hasattr(given, "columns"):  # as in Polars, whose rows have no labels
         labels = None, as_axis(title, given.columns)
     try:
         return Covariate(numbers(title, given, keep=True), labels)
     except ValueError:
-        if hasattr(given, "columns") or labels:
-            _require_present(title, given, ~np.isfinite(_as_floats(entries)))
+        if labels:
+            _require_present(title, given, np.vectorize(_is_finite, [bool])(entries.astype(object)))
         raise
 
 
@@ -108,52 +104,38 @@ def _first_axis(shape: tuple[int, ...], labels: Labels) -> Constant:
     return Constant(np.empty(shape[:1]), labels[:1] if len(labels) == len(shape) else ())
 
 
-def _holds_text(entries: Any) -> bool:
-    return any(isinstance(x, str | bytes) for x in entries.tolist())
+def _is_finite(entry: object) -> bool:
+    return isinstance(entry, Real | np.bool_) and math.isfinite(entry)
 
 
-def _as_floats(entries: Any) -> Floats:
-    """With NaN for whatever is missing."""
-    if entries.dtype.kind != "O":
-        return np.asarray(entries, float)
-    present = np.vectorize(lambda x: isinstance(x, int | float | np.number), otypes=[bool])(entries)
-    return np.where(present, entries, np.nan).astype(float)
-
-
-def _require_present(title: str, given: Any, missing: Any) -> None:
+def _require_present(title: str, given: Any, present: Array) -> None:
     """Names the first missing entry by its row, and by its column if it is in a table."""
-    if not np.any(missing):
+    if present.all():
         return
-    row, *column = np.argwhere(missing)[0].tolist()
+    row, *column = np.argwhere(~present)[0].tolist()
     index = (labels_of(given) or (None,))[0]
     place = f"row {row if index is None else index.tolist()[row]!r}"
     if column:
-        place = (
-            f"column {list(getattr(given, 'columns', range(column[0] + 1)))[column[0]]!r}, {place}"
-        )
-    raise ValueError(
-        f"{title} is missing or infinite at {place}; drop that row or fill it in"
-    ) from None
+        columns = list(getattr(given, "columns", range(present.shape[1])))
+        place = f"column {columns[column[0]]!r}, {place}"
+    message = f"{title} is missing or infinite at {place}; drop that row or fill it in"
+    raise ValueError(message) from None
 
 
-def same_observations(
-    first: Mapping[str, tuple[Data, Numbers | None]],
-    second: Mapping[str, tuple[Data, Numbers | None]],
-) -> bool:
-    """Whether the (data, exposure) of two models are the same in some order, if both have any."""
-    if not first or not second:
-        return True
+def same_observations(first: Observations, second: Observations) -> bool:
+    """Whether those of two models are the same in some order, if both have any."""
     if len(first) == len(second) == 1:
-        return _same(*first.values(), *second.values())
-    return first.keys() == second.keys() and all(_same(first[x], second[x]) for x in first)
-
-
-def _same(first: tuple[Data, Numbers | None], second: tuple[Data, Numbers | None]) -> bool:
-    if not same_data(first[0], second[0]):
-        return False
-    if first[1] is None or second[1] is None:
-        return True
-    return np.array_equal(_tally(first[0], first[1]), _tally(second[0], second[1]))
+        second = dict(zip(first, second.values(), strict=True))
+    elif first.keys() != second.keys():
+        return not (first and second)
+    for name, (data, exposure) in first.items():
+        other, its_exposure = second[name]
+        if not same_data(data, other):
+            return False
+        known = exposure is not None and its_exposure is not None
+        if known and not np.array_equal(_tally(data, exposure), _tally(other, its_exposure)):
+            return False
+    return True
 
 
 def _tally(data: Data, exposure: Numbers) -> Floats:

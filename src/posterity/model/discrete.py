@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,25 +27,6 @@ MOST_PARAMETERS, MOST_COMBINATIONS = 3, 10**5
 PAIRS = 2**16  # of a point and a combination, that are evaluated at once
 
 
-def values_of(name: str, prior: Distribution) -> Floats:
-    """Those that a discrete prior allows, in order."""
-    if prior.kind is Kind.REAL or prior.shape:
-        raise ValueError(
-            f"priors[{name!r}] must be continuous, or one discrete number; sum a point mass, or a "
-            "class for each observation, out with po.Mixture in the likelihood"
-        )
-    low, high = range_of(prior)
-    values = prior.family.atoms()
-    if values is None and prior.is_count and high - low < MOST_COMBINATIONS:
-        values = np.arange(math.ceil(low), high + 1.0)
-    if values is None or not np.isfinite(values).all():
-        raise ValueError(
-            f"priors[{name!r}] is discrete, so it needs at most {MOST_COMBINATIONS:,} finite "
-            "values; limit them with .truncate(high=...)"
-        )
-    return values if prior.law is None else values[prior.log_density(values) > -np.inf]
-
-
 class _OnValues(Variable):
     """A number that takes one of some known `values`."""
 
@@ -63,9 +44,23 @@ class _OnValues(Variable):
 class UnknownValue(_OnValues, Unknown):
     """A discrete parameter before there is a fit."""
 
-    def __init__(self, name: str, values: Floats) -> None:
-        Unknown.__init__(self, name, (), (), [(float(values[len(values) // 2]), 1.0)])
-        self.values = values
+    def __init__(self, name: str, prior: Distribution) -> None:
+        if prior.kind is Kind.REAL or prior.shape:
+            raise ValueError(
+                f"priors[{name!r}] must be continuous, or one discrete number; sum a point mass, "
+                "or a class for each observation, out with po.Mixture in the likelihood"
+            )
+        values, (low, high) = prior.family.atoms(), range_of(prior)
+        if values is None and prior.is_count and high - low < MOST_COMBINATIONS:
+            values = np.arange(math.ceil(low), high + 1.0)
+        if values is None or not np.isfinite(values).all():
+            raise ValueError(
+                f"priors[{name!r}] is discrete, so it needs at most {MOST_COMBINATIONS:,} finite "
+                "values; limit them with .truncate(high=...)"
+            )
+        self.values = values if prior.law is None else values[prior.log_density(values) > -np.inf]
+        self.tabulated = None if prior.law is None else prior
+        Unknown.__init__(self, name, (), (), [(float(self.values[len(self.values) // 2]), 1.0)])
 
 
 class Combinations:
@@ -74,8 +69,9 @@ class Combinations:
     The log masses of the `independent` priors are tabulated; the others' are terms of the tape.
     """
 
-    def __init__(self, values: dict[str, Floats], independent: Mapping[str, Distribution]) -> None:
-        self.values, self.independent = values, independent
+    def __init__(self, unknowns: Sequence[UnknownValue]) -> None:
+        self.values = values = {x.name: x.values for x in unknowns}
+        self.independent = {x.name: x.tabulated for x in unknowns if x.tabulated is not None}
         self.shape = tuple(map(len, values.values()))
         if len(values) > MOST_PARAMETERS or math.prod(self.shape) > MOST_COMBINATIONS:
             raise ValueError(
@@ -84,9 +80,8 @@ class Combinations:
                 f"{math.prod(self.shape):,}; give them fewer values, or make one continuous"
             )
         self.table = np.array([x.ravel() for x in np.meshgrid(*values.values(), indexing="ij")])
-        self.log_masses = np.zeros(len(self)) + self.log_mass(
-            dict(zip(values, self.table, strict=True))
-        )
+        columns = dict(zip(values, self.table, strict=True))
+        self.log_masses = np.zeros(len(self)) + self.log_mass(columns)
 
     def __len__(self) -> int:
         return math.prod(self.shape)
@@ -107,10 +102,6 @@ class Chosen(Variable):
     def __init__(self, problem: Problem, combinations: Combinations, joint: Variable) -> None:
         self.problem, self.combinations, self.parents = problem, combinations, (joint,)
 
-    def _pieces(self, count: int) -> list[slice]:
-        length = PAIRS // len(self.combinations) + 1
-        return [slice(start, start + length) for start in range(0, count, length)]
-
     @np.errstate(all="ignore")
     def probabilities(self, points: Floats) -> Floats:
         """A row for each point. Where the density is 0, any row will do."""
@@ -120,19 +111,22 @@ class Chosen(Variable):
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
 
+    def _in_pieces(self, points: Floats) -> Iterator[tuple[slice, Floats]]:
+        length = PAIRS // len(self.combinations) + 1
+        for start in range(0, points.shape[1], length):
+            yield (piece := slice(start, start + length)), self.probabilities(points[:, piece])
+
     def masses(self, axis: int, points: Floats) -> Floats:
-        """The same for one parameter's values, with a column for each point."""
-        shape, parts = self.combinations.shape, []
+        """The probabilities of one parameter's values, with a column for each point."""
+        shape = self.combinations.shape
         others = tuple(1 + i for i in range(len(shape)) if i != axis)
-        for piece in self._pieces(points.shape[1]):
-            parts.append(self.probabilities(points[:, piece]).reshape(-1, *shape).sum(axis=others))
-        return np.concatenate(parts).T
+        return np.vstack([x.reshape(-1, *shape).sum(others) for _, x in self._in_pieces(points)]).T
 
     def pick(self, points: Floats, key: Any) -> Array:
         levels = samplers.uniform.draw(key, (points.shape[1], 1), (0.0, 1.0), 1)
         picked = np.empty(len(levels), np.intp)
-        for piece in self._pieces(len(levels)):
-            sums = self.probabilities(points[:, piece]).cumsum(axis=1)
+        for piece, probabilities in self._in_pieces(points):
+            sums = probabilities.cumsum(axis=1)
             picked[piece] = (sums < levels[piece] * sums[:, -1:]).sum(axis=1)
         return picked
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -165,16 +164,17 @@ class PriorFit(Fit):
 
     method = "prior"
 
-    def __init__(self, model: Model, priors: Mapping[str, Any]) -> None:
+    def __init__(self, model: Model) -> None:
         self.model, self.problem = model, model.problem().freeze()
-        self.log_evidence, self._given = Estimate(0.0, 0.0, "exact"), priors
+        self.log_evidence = Estimate(0.0, 0.0, "exact")
 
     @cached_property
     def _replacements(self) -> dict[Variable, Variable]:
         found: dict[Variable, Variable] = {}
+        given = self.problem.prior.given
         for each in self.problem.parameters.parents_first:
             prior = self.problem.priors[each.name]
-            value = substitute(self._given[each.name] if prior is None else prior, found)
+            value = substitute(given[each.name] if prior is None else prior, found)
             found[each.free] = substitute(each.unconstrain(value), found | {value: value})
             found[each.value] = value
         return found

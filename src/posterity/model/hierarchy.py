@@ -63,26 +63,16 @@ class Link:
         self.slots: list[Array] = []  # for each part, in its shape
         self._sums, count = [], 0
         for part in variables:
-            weights = Unknown("weights", part.shape, part.labels, ())
-            inputs.append(Parameter(weights, 0, [Coordinate("a weight", *REALS)] * part.size))
+            weights = Unknown(f"the weights {len(inputs)}", part.shape, part.labels, ())
+            inputs.append(Parameter(weights, [Coordinate("a weight")] * part.size))
             self._sums.append(Summand(weights * part))
             self.slots.append(np.arange(count, count := count + part.size).reshape(part.shape))
-        count = 0
-        for each in inputs:
-            each.offset, count = count, count + len(each.coordinates)
-        self._inputs = Parameters(inputs)
+        self._inputs = Parameters(inputs, tuple([each.name for each in inputs]))
 
     @cached_property
     def target(self) -> Target:
         tape = compile_sum(self._sums, self._inputs)
         return Target(self._inputs.coordinates, (tape,), jacobian=False)
-
-    def __call__(self, points: Floats) -> Floats:
-        """The slots at points of the whole model, which are columns."""
-        weights = np.zeros((self.target.dimension - len(self.parents), points.shape[1]))
-        return self.target.with_gradient(np.vstack([points[self.parents], weights]))[1][
-            len(self.parents) :
-        ]
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "target"}

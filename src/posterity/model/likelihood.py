@@ -4,29 +4,26 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
-from .._inputs import broadcasts_to, numbers
+from .._inputs import broadcasts_to
 from .._labels import common_labels
-from .._typing import Array, Numbers
+from .._typing import Array
 from ..distributions import Distribution
 from ..distributions.derived import as_distribution
 from ..distributions.guards import Bounds
 from ..distributions.summands import implied_bounds, log_likelihood
 from ..errors import brief
-from ..graph import Block, Variable
-from ..graph.dependence import ancestry
+from ..graph import Variable
 from ..graph.expressions import Constant, as_variable
-from ..graph.identity import substitute
-from ..graph.plan import NO_KEY
+from ..graph.passes import rebuild
 from ..graph.rewrite import Cut, Slicer
 from ..graph.summand import Summand
-from .data import ONLY, Data, covariate, describe
+from .data import ONLY, Data, Observations, covariate, describe, take_rows
 from .parameters import Parameters
-from .prediction import Predictor
+from .prediction import Predictor, with_known_folded
 
 
 class Factor:
@@ -53,15 +50,15 @@ class Factor:
         return f"Factor({self.log_likelihood!r})"
 
 
+@dataclass(eq=False)
 class Likelihood:
     """The distribution of each data set by name, and any factors, in terms of the `parameters`."""
 
+    parameters: Parameters
+    data: dict[str, Data]
+    observed: dict[str, Distribution]
+    factors: list[Variable]
     predictor: Predictor | None = None  # if it has covariates
-
-    def __init__(
-        self, parameters: Parameters, observed: dict[str, Distribution], factors: list[Variable]
-    ) -> None:
-        self.parameters, self.observed, self.factors = parameters, observed, factors
 
     @classmethod
     def from_function(
@@ -69,65 +66,64 @@ class Likelihood:
         function: Callable[..., Any],
         parameters: Parameters,
         covariates: Mapping[str, Any],
-        data: Mapping[str, Constant],
+        data: dict[str, Data],
+        labelled: Mapping[str, Constant],
     ) -> Likelihood:
-        """`data` has the shape and the labels of each data set."""
-        returned, names, taken = _call(function, parameters, covariates, data)
-        observed, factors = {}, []
+        """`labelled` has the shape and the labels of each data set."""
+        values, taken = _arguments(function, parameters, covariates, labelled)
+        returned, found = _call(function, values | taken), cls(parameters, data, {}, [])
         for name, each in returned.items() if isinstance(returned, dict) else [(ONLY, returned)]:
             if isinstance(each, Factor):
-                factors.append(each.log_likelihood)
-            elif (found := as_distribution(each)) is not None:
-                observed[name] = with_known_folded(found) if taken else found
+                found.factors.append(each.log_likelihood)
+            elif (distribution := as_distribution(each)) is not None:
+                found.observed[name] = with_known_folded(distribution) if taken else distribution
             else:
                 raise TypeError(
                     "likelihood must return a distribution, such as po.Normal(mu, 1), or a "
                     f"po.Factor of a log likelihood, not {brief(each)}"
                 )
-        if observed.keys() != data.keys():
+        if found.observed.keys() != data.keys():
             raise ValueError(
-                f"the likelihood gives {_counted(observed, 'distribution')}, but the model has "
-                f"{_counted(data, 'set of data')}; give data for "
-                "each distribution, under the same names if there are several"
+                f"the likelihood gives {_counted(found.observed, 'distribution')}, but the model "
+                f"has {_counted(data, 'set of data')}; give data for each distribution, under the "
+                "same names if there are several"
             )
-        for name, each in observed.items():
-            _require_match(describe(name), each, data[name])
-        likelihood = cls(parameters, observed, factors)
-        if taken:
-            likelihood.predictor = Predictor(function, names, taken)
-        return likelihood
+        for name, each in found.observed.items():
+            _require_match(describe(name), each, labelled[name])
+        found.predictor = Predictor(function, list(values), taken, covariates) if taken else None
+        return found
 
-    def summands(self, data: Data | dict[str, Data] | None, bounds: Bounds) -> list[Summand]:
+    def summands(self, bounds: Bounds) -> list[Summand]:
         summands = [Summand(factor) for factor in self.factors]
         for name, observed in self.observed.items():
             try:
-                summands += log_likelihood(observed, _one_set(data, name), bounds)
+                summands += log_likelihood(observed, self.data[name], bounds)
             except ValueError as error:
                 if name == ONLY:
                     raise
                 raise ValueError(f"in {describe(name)}, {error}") from None
         return summands
 
-    def implied_bounds(self, data: Data | dict[str, Data] | None) -> dict[str, tuple[float, float]]:
+    def implied_bounds(self) -> dict[str, tuple[float, float]]:
         """The scalar parameters that are ends of a support, with the bounds that the data set."""
         narrowed: dict[str, tuple[float, float]] = {}
         for name, observed in self.observed.items():
-            for variable, low, high in implied_bounds(observed, _one_set(data, name)):
+            for variable, low, high in implied_bounds(observed, self.data[name]):
                 for each in self.parameters:
                     if each.natural is variable and not (each.shape or each.is_transformed):
-                        old = narrowed.get(each.name) or each.coordinates[0][1:3]
+                        old = narrowed.get(each.name, each.ends)
                         ends = max(old[0], low), min(old[1], high)
                         if ends != old and ends[0] < ends[1]:
                             narrowed[each.name] = ends
         return narrowed
 
-    def trials(self) -> dict[str, Numbers | None]:
-        """For each data set, the known number that its counts are out of, if there is one."""
-        found: dict[str, Numbers | None] = dict.fromkeys(self.observed)
+    def observations(self) -> Observations:
+        """Each data set, and the known number that its counts are out of, if there is one."""
+        found = {name: (data, None) for name, data in self.data.items()}
         for name, observed in self.observed.items():
             for parameter, value in zip(observed.form.parameters, observed.arguments, strict=True):
                 if parameter.domain.whole and not isinstance(value, Variable):
-                    found[name] = value
+                    found[name] = self.data[name], value
         return found
 
     def over(self, others: Parameters) -> Likelihood:
@@ -138,47 +134,42 @@ class Likelihood:
             same = old.coordinates == new.coordinates
             replacements[old.free] = new.free if same else old.unconstrain(new.value)
             replacements[old.value] = new.value
-        observed = {name: substitute(each, replacements) for name, each in self.observed.items()}
-        return Likelihood(others, observed, [substitute(x, replacements) for x in self.factors])
+        outputs = [*self.observed.values(), *self.factors]
+        return self._with(rebuild(outputs, None, replacements), parameters=others)
 
-    def splitter(self, data: Any, count: int) -> Callable[[Array], Likelihood]:
+    def splitter(self, count: int) -> Callable[[Array], Likelihood]:
         """A function that gives the likelihood of some of the `count` rows."""
-        shapes = {describe(name): _one_set(data, name).shape for name in self.observed}
-        for title, shape in [*shapes.items(), *(("a po.Factor", x.shape) for x in self.factors)]:
+        shapes = [(describe(name), data.shape) for name, data in self.data.items()]
+        for title, shape in [*shapes, *(("a po.Factor", x.shape) for x in self.factors)]:
             if shape[:1] != (count,):
                 raise ValueError(
                     f"by has {count} labels, but {title} has shape {shape}; give one for each row"
                 )
         cuts: list[Cut] = []
-        for (title, shape), each in zip(shapes.items(), self.observed.values(), strict=True):
-            if len(shape) == len(each.event_shape):
-                raise ValueError(f"{title} is one observation, which by cannot split")
-            cuts.append((each, 0 if each.ndim == len(shape) and each.shape[0] == count else None))
-        if not self.factors and all(axis is None for _, axis in cuts):
-            return lambda rows: self
-        slicer = Slicer(cuts + [(factor, 0) for factor in self.factors])
+        for name, each in self.observed.items():
+            if (rank := len(self.data[name].shape)) == len(each.event_shape):
+                raise ValueError(f"{describe(name)} is one observation, which by cannot split")
+            cuts.append((each, 0 if each.ndim == rank and each.shape[0] == count else None))
+        cuts += [(factor, 0) for factor in self.factors]
+        slicer = Slicer(cuts) if any(axis == 0 for _, axis in cuts) else None
 
         def split(rows: Array) -> Likelihood:
-            parts: list[Any] = slicer(rows)
-            observed = dict(zip(self.observed, parts, strict=False))
-            return Likelihood(self.parameters, observed, parts[len(observed) :])
+            data = {name: take_rows(each, rows) for name, each in self.data.items()}
+            parts = slicer(rows) if slicer else [x for x, _ in cuts]
+            return self._with(parts, data=data, predictor=None)  # which holds all the rows
 
         return split
 
-
-def _one_set(data: Any, name: str) -> Data:
-    found: Data = data if name == ONLY else data[name]
-    return found
+    def _with(self, outputs: Sequence[Any], **changes: Any) -> Likelihood:
+        """A copy whose distributions, and then factors, are these."""
+        observed = dict(zip(self.observed, outputs, strict=False))
+        return replace(self, observed=observed, factors=list(outputs[len(observed) :]), **changes)
 
 
 def _counted(named: Mapping[str, object], noun: str) -> str:
-    return (
-        f"no {noun}"
-        if not named
-        else f"one {noun}"
-        if ONLY in named
-        else f"a dict of {list(named)}"
-    )
+    if named and ONLY not in named:
+        return f"a dict of {list(named)}"
+    return f"{'one' if named else 'no'} {noun}"
 
 
 def _named_arguments(function: Callable[..., Any]) -> tuple[Sequence[str], set[str]] | None:
@@ -198,13 +189,13 @@ def _named_arguments(function: Callable[..., Any]) -> tuple[Sequence[str], set[s
     )
 
 
-def _call(
+def _arguments(
     function: Callable[..., Any],
     parameters: Parameters,
     covariates: Mapping[str, Any],
     data: Mapping[str, Constant],
-) -> tuple[Any, list[str], dict[str, Any]]:
-    """What it returns, the parameters that it takes, and the covariates that it takes."""
+) -> tuple[dict[str, Variable], dict[str, Any]]:
+    """The parameters that it takes, and the covariates."""
     if not callable(function):
         raise TypeError(
             f"likelihood must be a function, such as `lambda p: po.Poisson(p)`, not "
@@ -226,8 +217,12 @@ def _call(
             )
     if not arguments:
         raise TypeError(f"likelihood must take the priors' names, {list(known)}, but takes none")
+    return arguments, taken
+
+
+def _call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
     try:
-        return function(**arguments, **taken), list(arguments), taken
+        return function(**arguments)
     except (TypeError, ValueError, AttributeError) as error:
         # Polars and xarray try to turn a Variable on their right into an array of their own.
         trace = error.__traceback__
@@ -240,26 +235,6 @@ def _call(
                 ) from error
             trace = trace.tb_next
         raise
-
-
-@np.errstate(all="ignore")
-def with_known_folded(observed: Distribution) -> Distribution:
-    """Works out whatever depends on covariates alone, so that families see it as numbers."""
-    known: dict[Variable, Variable] = {}
-    block = Block(NO_KEY, 1, {}, 1)
-    for node in ancestry(observed.parents):
-        parents = [known.get(parent, parent) for parent in node.parents]
-        if parents and not node.is_random and all(isinstance(x, Constant) for x in parents):
-            drawn = node.draw_block(block, *(parent.draw_block(block) for parent in parents))
-            values = np.broadcast_to(drawn, (*node.shape, 1))[..., 0].astype(float)
-            known[node] = Constant(values if node.shape else float(values), node.labels)
-        elif any(parent in known for parent in node.parents):
-            known[node] = node.replaced(parents=tuple(parents))
-    folded = observed.replaced(parents=tuple(known.get(x, x) for x in observed.parents))
-    for (name, domain, _), value in zip(folded.form.parameters, folded.arguments, strict=True):
-        if not isinstance(value, Variable):
-            numbers(name, value, domain)
-    return folded
 
 
 def _require_match(title: str, observed: Distribution, data: Constant) -> None:

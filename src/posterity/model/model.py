@@ -11,25 +11,23 @@ from typing import Any
 import numpy as np
 from scipy import LowLevelCallable
 
-from .._inputs import ANY, common_shape, numbers, require_memory, shape_of
+from .._inputs import common_shape, require_memory
 from .._kernels.tape.tape import Tape
 from .._kernels.tape.target import LowLevel, Term
-from .._labels import Labels, common_labels, labels_of
+from .._labels import Labels, labels_of
 from .._typing import Array, Floats, Numbers, Numeric
-from ..distributions import Distribution
 from ..distributions.derived import as_distribution
 from ..errors import brief, ignoring_underflow
 from ..graph import Variable
-from ..graph.expressions import Constant
-from .coordinates import Coordinate, checked_bounds
-from .data import ONLY, Data, read_covariates, read_data, same_observations, take_rows
+from .coordinates import checked_bounds
+from .data import ONLY, Data, Observations, read_covariates, read_data, same_observations
 from .fit import Fit, PriorFit
 from .functions import UserFunction
-from .likelihood import Likelihood, with_known_folded
+from .likelihood import Likelihood
 from .lowering import Lowering
-from .parameters import Guess, Parameter, Parameters, require_few
-from .placement import scalar_parameter
-from .priors import Prior, Priors
+from .parameters import Guess
+from .prediction import no_such_covariates, with_known_folded
+from .priors import Formula, Prior, Priors, read_priors
 from .problem import Problem
 
 
@@ -65,7 +63,8 @@ class Model:
     exposure: Floats | None = None  # the trials, exposure or standard error of each of the data
     _funnel: Guess | None = None  # see Problem
     _likelihood: Likelihood | None = None
-    _columns: tuple[str, ...] = ()  # of the covariates, whether or not the likelihood takes them
+    _functions: tuple[UserFunction, ...] = ()  # beside the priors'
+    _is_black_box = False
 
     @ignoring_underflow
     def __init__(
@@ -75,33 +74,31 @@ class Model:
         data: Any = None,
         covariates: Any = None,
     ) -> None:
-        read = Priors(_by_name("priors", priors))
-        self.data, labelled = read_data(data)
+        read, (sets, labelled) = read_priors(_by_name("priors", priors)), read_data(data)
         self.data_labels = {name: labels_of(each) for name, each in labelled.items()}
         named = read_covariates(covariates, read.parameters.names)
-        self._columns = tuple(named)
-        self._observe(read, Likelihood.from_function(likelihood, read.parameters, named, labelled))
+        self._observe(
+            read, Likelihood.from_function(likelihood, read.parameters, named, sets, labelled)
+        )
         self.compiled_terms()
 
     def _observe(self, priors: Priors, likelihood: Likelihood) -> None:
         """Adopts both, within any bounds that the data set on the parameters."""
         self._as_written = priors, likelihood
-        if narrowed := likelihood.implied_bounds(self.data):
+        if narrowed := likelihood.implied_bounds():
             priors = Priors(priors.given, narrowed)
             likelihood = likelihood.over(priors.parameters)
         self._adopt(priors)
-        self._likelihood = likelihood
+        self._likelihood, self.data = likelihood, likelihood.data.get(ONLY, likelihood.data or None)
 
     def splitter(self, count: int) -> Callable[[Array], Model]:
         """A function that gives the model of some of its `count` rows alone."""
         if self._likelihood is None:
             raise TypeError("by needs a model of rows of data: po.Model(priors, likelihood, data)")
-        (priors, likelihood), state = self._as_written, self.__getstate__()
-        of_rows = likelihood.splitter(self.data, count)
+        priors, of_rows = self._as_written[0], self._as_written[1].splitter(count)
 
         def split(rows: Array) -> Model:
             part = object.__new__(type(self))
-            vars(part).update(state, data=take_rows(self.data, rows), data_labels={})
             part._observe(priors, of_rows(rows))
             return part
 
@@ -165,12 +162,12 @@ class Model:
         """
         if parameters.keys() != set(self.names):
             raise TypeError(f"log_density needs {list(self.names)}, but got {list(parameters)}")
-        given = {each.name: _as_rows(each, parameters[each.name]) for each in self._parameters}
+        given = {each.name: each.read(parameters[each.name]) for each in self._parameters}
         shape = common_shape({name: values[..., 0] for name, values in given.items()})
         count = math.prod(shape)
         require_memory(count * (2 * len(self._coordinates) + 1), "the log density at these points")
         for each in self._parameters:
-            table = np.broadcast_to(given[each.name], (*shape, size := math.prod(each.shape)))
+            table = np.broadcast_to(given[each.name], (*shape, size := each.value.size))
             given[each.name] = table.reshape(count, size).T.reshape(*each.shape, count)
         problem, log_mass = self.problem(), 0.0
         if problem.combinations:
@@ -184,20 +181,18 @@ class Model:
 
     def problem(self) -> Problem:
         """What the methods of inference work on. Each fit asks for it once."""
-        priors, written = self._priors, self._likelihood
+        written = self._likelihood
         return Problem(
-            self._parameters,
+            self._priors,
             self.compiled_terms,
-            tuple(map(copy.copy, priors.functions)),
-            priors.distributions,
+            tuple(map(copy.copy, (*self._priors.functions, *self._functions))),
             self._guesses,
             self._normalized,
             self._compiled[1],
-            False,
-            priors.landmarks,
+            self._is_black_box,
             self._funnel,
-            (*written.observed.values(), *written.factors) if written else (),
-            priors.combinations,
+            list(written.observed.values()) if written else [],
+            written.factors if written else [],
         )
 
     def compiled_terms(self) -> tuple[Term, ...]:
@@ -210,9 +205,9 @@ class Model:
         priors = self._priors
         if self._likelihood is None:
             return (*priors.tapes, *self._likelihood_terms()), False
-        code = Lowering(self._likelihood.summands(self.data, priors.bounds), self._parameters)
+        code = Lowering(self._likelihood.summands(priors.bounds), self._parameters)
         # With its own tape, a prior keeps its lanes along the points whatever suits the rows.
-        return (*priors.tapes, Tape(code)), code.is_concave and priors.is_log_concave()
+        return (*priors.tapes, Tape(code)), code.is_concave and priors.is_log_concave
 
     def _likelihood_terms(self) -> list[Term]:
         raise NotImplementedError
@@ -232,13 +227,10 @@ class Model:
         """
         return same_observations(self._observations(), other._observations())
 
-    def _observations(self) -> dict[str, tuple[Data, Numbers | None]]:
-        """Each data set, with its exposure if it has one."""
-        if self.data is None:
-            return {}
-        named = self.data if isinstance(self.data, dict) else {ONLY: self.data}
-        trials = self._likelihood.trials() if self._likelihood else {ONLY: self.exposure}
-        return {name: (data, trials[name]) for name, data in named.items()}
+    def _observations(self) -> Observations:
+        if self._likelihood is not None:
+            return self._likelihood.observations()
+        return {ONLY: (self.data, self.exposure)} if isinstance(self.data, np.ndarray) else {}
 
     def prior(self) -> Fit:
         """A fit without the data, whose `predictive` serves prior predictive checks.
@@ -250,9 +242,9 @@ class Model:
         >>> po.mean(model.prior().predictive()).value
         4.0
         """
-        if not hasattr(self, "_priors"):
+        if self._is_black_box:
             raise TypeError("a model from a log density has no prior apart from its likelihood")
-        return PriorFit(self, self._priors.given)
+        return PriorFit(self)
 
     def _predicting(self) -> Likelihood:
         if self._likelihood is None:
@@ -267,26 +259,11 @@ class Model:
         return predicted.get(ONLY, predicted)
 
     def predictive_at(self, fit: Fit, rows: Any, named: Mapping[str, Any]) -> Any:
-        """The same at new covariates. Columns of `rows` that are none of them are ignored."""
-        predictor = self._as_written[1].predictor if self._likelihood else None
-        known = predictor.covariates if predictor else {}
-        given = {name: x for name, x in read_covariates(rows, ()).items() if name in known}
-        unknown = [x for x in named if x not in known and x not in self._columns]
-        given |= {name: x for name, x in named.items() if name in known}
-        if unknown or not given or predictor is None:
-            raise TypeError(
-                f"predictive replaces the covariates that the likelihood takes, {list(known)}, but "
-                f"got {unknown or 'none of them'}; give the Model covariates={{...}}, and let its "
-                "likelihood take them by name"
-            )
-
-        def prior_of(name: str) -> Distribution | None:
-            prior = self._priors.distributions[name]
-            return None if prior is None else fit.evaluate(prior)
-
-        names = self._predicting().observed
-        returned = predictor(given, {name: fit[name] for name in self.names}, prior_of)
-        predicted = {}
+        """The same at new covariates."""
+        if self._likelihood is None or self._likelihood.predictor is None:
+            raise no_such_covariates((), list(named))
+        names, predicted = self._predicting().observed, {}
+        returned = self._likelihood.predictor(fit, rows, named)
         for name in names:
             found = as_distribution(returned if name == ONLY else returned[name])
             assert found is not None
@@ -309,38 +286,30 @@ class Model:
 class FunctionModel(Model):
     """A model from `Model.from_log_density`."""
 
+    _is_black_box = True
+
     def __init__(self, f: Any, bounds: Mapping[str, Any], vectorized: bool, normalized: bool):
-        parameters = []
-        for row, (name, pair) in enumerate(_by_name("bounds", bounds).items()):
+        flat = {}
+        for name, pair in _by_name("bounds", bounds).items():
             if np.shape(pair) != (2,):
                 raise ValueError(f"bounds[{name!r}] must be a pair (low, high), not {pair!r}")
-            coordinate = Coordinate(name, *checked_bounds(f"bounds[{name!r}]", *pair))
-            parameters.append(scalar_parameter(coordinate, row))
-        require_few(len(parameters))
-        self._parameters = Parameters(parameters)
-        self._coordinates, self._normalized = self._parameters.coordinates, bool(normalized)
-        self._low_level = f if isinstance(f, LowLevelCallable) else None
-        self._functions = (
-            () if self._low_level else (UserFunction.of_all(f, self.names, vectorized),)
-        )
+            flat[name] = Formula(
+                _zero, checked_bounds(f"bounds[{name!r}]", *pair), bool(normalized)
+            )
+        self._adopt(Priors(flat))
+        if isinstance(f, LowLevelCallable):
+            self._low_level = f
+        else:
+            self._functions = (UserFunction.of_all(f, self.names, vectorized),)
         self.compiled_terms()
 
-    def compiled_terms(self) -> tuple[Term, ...]:
-        return () if self._functions else (LowLevel(self._low_level),)
+    @cached_property
+    def _compiled(self) -> tuple[tuple[Term, ...], bool]:
+        return () if self._functions else (LowLevel(self._low_level),), False
 
-    def problem(self) -> Problem:
-        return Problem(
-            self._parameters,
-            self.compiled_terms,
-            tuple(map(copy.copy, self._functions)),
-            dict.fromkeys(self.names),
-            self._parameters.guesses,
-            self._normalized,
-            log_concave=False,
-            black_box=True,
-            landmarks=(),
-            funnel=None,
-        )
+
+def _zero(x: object) -> float:
+    return 0.0
 
 
 def require_model(model: Any) -> None:
@@ -354,15 +323,3 @@ def _by_name(label: str, given: Any) -> dict[str, Any]:
     if not given:
         raise ValueError(f"{label} is empty; a model needs at least one parameter")
     return dict(given)
-
-
-def _as_rows(parameter: Parameter, given: Numeric) -> Floats:
-    """A user's values of a parameter, with its entries flat along the last axis."""
-    name, own = parameter.name, parameter.shape
-    values = numbers(name, given, ANY)
-    batch = shape_of(values)[: np.ndim(values) - len(own)]
-    if shape_of(values) != batch + own:
-        raise ValueError(f"{name} has shape {shape_of(values)}, which must end in its own, {own}")
-    if parameter.labels:
-        common_labels({name: given, "its prior": Constant(np.empty(own), parameter.labels)})
-    return np.reshape(values, (*batch, math.prod(own)))

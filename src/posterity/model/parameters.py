@@ -5,22 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from .._labels import Labels
-from .._typing import Array, Floats, Shape
+from .._inputs import ANY, numbers, shape_of
+from .._labels import Labels, common_labels
+from .._typing import Array, Floats, Numeric, Shape
 from ..graph import Block, Variable
 from ..graph.apply import PILOT_DRAWS
 from ..graph.arrays import Indexed
+from ..graph.expressions import Constant
 from ..graph.identity import substitute
 from ..graph.plan import Function
 from .coordinates import Coordinate
 from .transforms import Transform, constrain, unconstrain
 
-MOST_COORDINATES = 2000
 TOLERANCE = 1e-6  # of a constraint; lets in values that were held as float32
 Guess = tuple[float, float]  # roughly where a coordinate lies, and how far from there
 
@@ -57,18 +57,18 @@ class Parameter:
     their bounds, and `value` for the parameter. The last two differ only if it has a `transform`.
     """
 
+    offset: int  # set by Parameters
     log_jacobian: Variable | None = None  # of the transform
 
     def __init__(
         self,
         free: Unknown,
-        offset: int,
         coordinates: Sequence[Coordinate],
         transform: Transform | None = None,
         labels: Labels = (),
     ) -> None:
         self.name, self.free, self.labels = free.name, free, labels
-        self.offset, self.coordinates, self.transform = offset, coordinates, transform
+        self.coordinates, self.transform = coordinates, transform
         self.ends: Any = coordinates[0].low, coordinates[0].high
         if free.shape and any((c.low, c.high) != self.ends for c in coordinates):
             self.ends = np.array([(c.low, c.high) for c in coordinates]).T.reshape(2, *free.shape)
@@ -76,12 +76,9 @@ class Parameter:
         if transform:
             value, self.log_jacobian = transform.forward(free)
             self.value = value.replaced(labels=labels)
-        self.shape = self.value.shape
-
-    @property
-    def is_transformed(self) -> bool:
-        """Whether its entries are other than the natural values of a fit's coordinates."""
-        return self.transform is not None or not self.free.is_continuous
+        self.shape, self.is_discrete = self.value.shape, not free.is_continuous
+        # Whether its entries are other than the natural values of a fit's coordinates.
+        self.is_transformed = transform is not None or self.is_discrete
 
     @property
     def rows(self) -> slice:
@@ -96,34 +93,45 @@ class Parameter:
         """Its coordinates, given its value."""
         return self.transform.inverse(x) if self.transform else unconstrain(x, *self.ends)
 
+    def read(self, given: Numeric) -> Floats:
+        """A user's values of it, with its entries flat along the last axis."""
+        name, values = self.name, numbers(self.name, given, ANY)
+        batch = (shape := shape_of(values))[: len(shape) - len(self.shape)]
+        if shape != batch + self.shape:
+            raise ValueError(f"{name} has shape {shape}, which must end in its own, {self.shape}")
+        if self.labels:
+            common_labels({name: given, "its prior": Constant(np.empty(self.shape), self.labels)})
+        return np.reshape(values, (*batch, self.value.size))
+
 
 class Parameters:
-    """The parameters of a model, and their coordinates as one flat list, the discrete ones last."""
+    """Some parameters, with their coordinates in the order of `names`, but the discrete last."""
 
-    def __init__(self, parents_first: Sequence[Parameter], names: tuple[str, ...] = ()) -> None:
-        self.parents_first = parents_first
-        self._listed = listed = sorted(parents_first, key=attrgetter("offset"))
-        self.names = names or tuple([each.name for each in listed])
-        self.coordinates = tuple([c for each in listed for c in each.coordinates])
-        self.guesses = [guess for each in listed for guess in each.free.guesses]
-        self.log_jacobians = [each.log_jacobian for each in listed if each.log_jacobian is not None]
+    def __init__(self, parents_first: Sequence[Parameter], names: tuple[str, ...]) -> None:
+        self.parents_first, self.names = parents_first, names
+        self._named = {each.name: each for each in parents_first}
+        self._listed = sorted(map(self._named.__getitem__, names), key=lambda x: x.is_discrete)
+        self.coordinates: tuple[Coordinate, ...] = ()
+        for each in self._listed:
+            each.offset = len(self.coordinates)
+            self.coordinates += tuple(each.coordinates)
+        self.guesses = [
+            guess for x in self._listed for guess in x.free.guesses if not x.is_discrete
+        ]
+        self.log_jacobians = [x.log_jacobian for x in self._listed if x.log_jacobian is not None]
 
     def __iter__(self) -> Iterator[Parameter]:
         return iter(self._listed)
 
     def __getitem__(self, name: str) -> Parameter:
-        return next(each for each in self._listed if each.name == name)
+        return self._named[name]
 
     def under(self, joint: Variable, discrete: Mapping[str, Variable]) -> dict[Variable, Variable]:
         """What each `free` and `value` becomes, given the unconstrained coordinates."""
         found: dict[Variable, Variable] = {}
         for each in self.parents_first:
-            found[each.free] = free = (
-                discrete[each.name] if each.name in discrete else each.part_of(joint)
-            )
-            found[each.value] = (
-                substitute(each.value, found) if each.transform else constrain(free, *each.ends)
-            )
+            found[each.free] = discrete[each.name] if each.is_discrete else each.part_of(joint)
+            found[each.value] = substitute(each.value, found)
         return found
 
     @np.errstate(all="ignore")
@@ -133,9 +141,9 @@ class Parameters:
         values = [flat[each.rows].reshape(*each.free.shape, 1) for each in self]
         if self.log_jacobians:
             free = np.array([c.unconstrain(x) for c, x in zip(self.coordinates, flat, strict=True)])
-            given: dict[Variable, Floats] = {}
-            for each, x in zip(self, values, strict=True):
-                given |= {each.free: free[each.rows].reshape(x.shape), each.natural: x}
+            given: dict[Variable, Floats]
+            given = {x.free: free[x.rows].reshape(*x.free.shape, 1) for x in self}
+            given |= {each.natural: x for each, x in zip(self, values, strict=True)}
             values = Function([each.value for each in self], list(given))(*given.values())
         return {
             each.name: x[..., 0] if each.shape else float(x[0])
@@ -159,11 +167,3 @@ class Parameters:
                 found[each.value] = given[each.name]
         flat = [rows[each.name] for each in self]
         return np.concatenate([x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) for x in flat])
-
-
-def require_few(count: int) -> None:
-    if count > MOST_COORDINATES:
-        raise ValueError(
-            f"a model has at most {MOST_COORDINATES:,} parameters, counting each entry, but this "
-            f"has {count:,}; the models of po.models integrate any number of groups out"
-        )

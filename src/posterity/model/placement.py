@@ -30,39 +30,30 @@ TRANSFORMS: dict[str | None, type[Transform]] = {  # by a distribution's `constr
 }
 
 
-def scalar_parameter(coordinate: Coordinate, offset: int, guess: Guess = STANDARD) -> Parameter:
-    return Parameter(Unknown(coordinate.name, (), (), [guess]), offset, [coordinate])
+def scalar_parameter(coordinate: Coordinate, guess: Guess = STANDARD) -> Parameter:
+    return Parameter(Unknown(coordinate.name, (), (), [guess]), [coordinate])
 
 
 @np.errstate(all="ignore")
-def parameter_of(
-    name: str, prior: Distribution, offset: int, earlier: Sequence[Parameter]
-) -> Parameter:
+def parameter_of(name: str, prior: Distribution, earlier: Sequence[Parameter]) -> Parameter:
     """The parameter with this prior, which may depend on the `earlier` ones."""
     if not prior.shape and isinstance(prior.law, Law):
-        coordinate, guess = _read_law(name, prior.law)
-        return scalar_parameter(coordinate, offset, guess)
+        return scalar_parameter(*_read_law(name, prior.law))
     kind, labels, ends = TRANSFORMS[prior.constraint], labels_of(prior), prior.support
     shape = kind.free_shape(prior.shape)
-    if not issubclass(kind, Interval):
-        transform: Transform | None = kind()
-        read = [(Coordinate(name, -math.inf, math.inf), x) for x in _guess_shares(prior, shape)]
-    else:
+    if issubclass(kind, Interval):
         law: Any = prior.law or _at_typical_values(prior, earlier)
         read = _read_entries(name, law.base if kind is Ordered else law, shape)
-        fixed = kind is Interval and not any(isinstance(end, Variable) for end in ends)
-        transform = None if fixed else kind(*ends)
-        if kind is Ordered:
-            _require_common_bounds(name, [coordinate for coordinate, _ in read])
-            read = _guess_gaps(read, shape)
-    if transform is None:
-        names = entry_names(name, shape, labels)
-        coordinates = [c._replace(name=own) for (c, _), own in zip(read, names, strict=True)]
+        guesses = _guess_gaps(read, shape) if kind is Ordered else [guess for _, guess in read]
+        if kind is Interval and not any(isinstance(end, Variable) for end in ends):
+            named = zip(entry_names(name, shape, labels), read, strict=True)
+            coordinates = [Coordinate(own, *c[1:]) for own, (c, _) in named]
+            return Parameter(Unknown(name, shape, labels, guesses), coordinates, None, labels)
+        transform: Transform = kind(*ends)
     else:
-        names = entry_names(f"the unconstrained {name}", shape, ())
-        coordinates = [Coordinate(own, -math.inf, math.inf) for own in names]
-    free = Unknown(name, shape, () if transform else labels, [guess for _, guess in read])
-    return Parameter(free, offset, coordinates, transform, labels)
+        transform, guesses = kind(), _guess_shares(prior, shape)
+    coordinates = list(map(Coordinate, entry_names(f"the unconstrained {name}", shape, ())))
+    return Parameter(Unknown(name, shape, (), guesses), coordinates, transform, labels)
 
 
 def _at_typical_values(prior: Distribution, earlier: Sequence[Parameter]) -> Any:
@@ -123,20 +114,16 @@ def _guess_shares(prior: Distribution, shape: Shape) -> list[Guess]:
     return [(centre, 1.0) for centre in logits.ravel().tolist()]
 
 
-def _require_common_bounds(name: str, coordinates: Sequence[Coordinate]) -> None:
-    if len({(c.low, c.high) for c in coordinates}) > 1:
-        raise ValueError(f"priors[{name!r}] is ordered, so all its entries need the same bounds")
-
-
-def _guess_gaps(
-    read: Sequence[tuple[Coordinate, Guess]], shape: Shape
-) -> list[tuple[Coordinate, Guess]]:
-    """Turns guesses of a vector's entries into those of its first entry and its log gaps."""
-    coordinate, length = read[0][0], shape[-1]
+def _guess_gaps(read: Sequence[tuple[Coordinate, Guess]], shape: Shape) -> list[Guess]:
+    """Turns guesses of an ordered vector's entries into those of its first and its log gaps."""
+    first, length = read[0][0], shape[-1]
+    if any(c.ends != first.ends for c, _ in read):
+        raise ValueError(
+            f"priors[{first.name!r}] is ordered, so all its entries need the same bounds"
+        )
     centres, spreads = np.array([guess for _, guess in read]).T.reshape(2, -1, length)
-    rising = coordinate.ends[0] < coordinate.ends[1]
+    rising = first.ends[0] < first.ends[1]
     centres = (centres if rising else -centres) + spreads * np.linspace(-1, 1, length)
     centres[:, 1:] = np.log(np.maximum(np.diff(centres), spreads[:, 1:] / length))
     spreads[:, 1:] = 1.0
-    pairs = zip(centres.ravel().tolist(), spreads.ravel().tolist(), strict=True)
-    return [(coordinate, guess) for guess in pairs]
+    return list(zip(centres.ravel().tolist(), spreads.ravel().tolist(), strict=True))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from functools import cached_property
-from itertools import accumulate
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +12,6 @@ import numpy as np
 
 from .._kernels.tape.tape import Tape
 from .._snapshot import Snapshot
-from .._typing import Floats
 from ..distributions import Distribution
 from ..distributions.derived import as_distribution
 from ..distributions.scipy_family import from_scipy, is_scipy
@@ -24,12 +22,14 @@ from ..graph.expressions import Constant
 from ..graph.identity import substitute
 from ..graph.summand import Summand
 from .coordinates import Coordinate
-from .discrete import Combinations, UnknownValue, values_of
+from .discrete import Combinations, UnknownValue
 from .functions import UserFunction
 from .lowering import compile_sum
-from .parameters import Parameter, Parameters, require_few
+from .parameters import Parameter, Parameters
 from .placement import TRANSFORMS, parameter_of, scalar_parameter
 from .transforms import Correlation
+
+MOST_COORDINATES = 2000
 
 
 class Formula(NamedTuple):
@@ -64,50 +64,50 @@ class Priors:
         self, given: Mapping[str, Any], narrowed: Mapping[str, tuple[float, float]] = {}
     ) -> None:
         self.given = given
-        priors: dict[str, Any] = {name: _checked(name, given) for name in given}
-        discrete = [name for name, prior in priors.items() if _is_discrete(prior)]
-        values: dict[str, Floats] = {name: values_of(name, priors[name]) for name in discrete}
-        for name in discrete:  # their coordinates come last
-            priors[name] = priors.pop(name)
-        offsets = [0, *accumulate(map(_count_coordinates, priors.values()))]
-        require_few(offsets[-1])
-        rows = dict(zip(priors, offsets, strict=False))
+        priors = {name: _checked(name, given) for name in given}
+        if (count := sum(map(_count_coordinates, priors.values()))) > MOST_COORDINATES:
+            raise ValueError(
+                f"a model has at most {MOST_COORDINATES:,} parameters, counting each entry, but "
+                f"this has {count:,}; the models of po.models integrate any number of groups out"
+            )
+        self.normalized = all(prior.normalized for prior in priors.values())
         # The priors in terms of the parameters; None for a Density.
         self.distributions: dict[str, Distribution | None] = dict.fromkeys(given)
-        self.landmarks: list[tuple[int, float]] = []
-        self.log_densities: dict[str, Variable] = {}  # of all but the `functions`
-        self.functions: list[UserFunction] = []
         # The Variables that are known to stay within bounds, and so need no guard there.
         self.bounds: dict[Variable, tuple[float, float]] = {}
-        self.normalized = all(prior.normalized for prior in priors.values())
         read: list[Parameter] = []
         for name in _parents_first(given, priors):
-            prior, ends = priors[name], narrowed.get(name)
-            if isinstance(prior, Formula):
-                parameter = scalar_parameter(Coordinate(name, *(ends or prior.support)), rows[name])
-            else:
-                if prior.parents:
-                    earlier = {given[x.name]: x.value for x in read if given[x.name] is not prior}
-                    prior = substitute(prior, earlier)
-                self.distributions[name] = prior
-                if name in values:
-                    free, anywhere = UnknownValue(name, values[name]), (-math.inf, math.inf)
-                    parameter = Parameter(free, rows[name], [Coordinate(name, *anywhere)])
-                elif ends:
-                    parameter = scalar_parameter(Coordinate(name, *ends), rows[name])
-                else:
-                    parameter = parameter_of(name, prior, rows[name], read)
-            if name in values:
-                self.bounds[parameter.natural] = values[name][0], values[name][-1]
-            elif isinstance(parameter.ends, tuple):
-                self.bounds[parameter.natural] = parameter.ends
-            self._add_term(prior, parameter)
-            read.append(parameter)
+            read.append(self._parameter(name, priors[name], narrowed.get(name), read))
         self.parameters = Parameters(read, tuple(given))
-        self.combinations = None
-        if values:
-            tabulated = {name: priors[name] for name in values if priors[name].law is not None}
-            self.combinations = Combinations(values, tabulated)
+        discrete = [x.free for x in self.parameters if isinstance(x.free, UnknownValue)]
+        self.combinations = Combinations(discrete) if discrete else None
+        self.landmarks: list[tuple[int, float]] = []  # (row, u) where there may be a narrow mode
+        self.log_densities: dict[str, Variable] = {}  # of all but the `functions`
+        self.functions: list[UserFunction] = []
+        for each in read:
+            own = self.distributions[each.name]
+            self._add_term(priors[each.name] if own is None else own, each)
+
+    def _parameter(
+        self, name: str, prior: Prior, ends: tuple[float, float] | None, earlier: list[Parameter]
+    ) -> Parameter:
+        if isinstance(prior, Formula):
+            parameter = scalar_parameter(Coordinate(name, *(ends or prior.support)))
+        else:
+            values = {self.given[x.name]: x.value for x in earlier} if prior.parents else {}
+            values.pop(prior, None)  # one object may be listed twice
+            self.distributions[name] = own = substitute(prior, values) if prior.parents else prior
+            if not prior.is_continuous:
+                free = UnknownValue(name, prior)
+                self.bounds[free] = free.values[0], free.values[-1]
+                return Parameter(free, [Coordinate(name)])
+            if ends:
+                parameter = scalar_parameter(Coordinate(name, *ends))
+            else:
+                parameter = parameter_of(name, own, earlier)
+        if isinstance(parameter.ends, tuple):
+            self.bounds[parameter.natural] = parameter.ends
+        return parameter
 
     @cached_property
     def tapes(self) -> tuple[Tape, ...]:
@@ -118,6 +118,7 @@ class Priors:
         sums = [jacobians, densities] if jacobians else [densities]
         return tuple([compile_sum(summands, self.parameters) for summands in sums])
 
+    @cached_property
     def is_log_concave(self) -> bool:
         """Whether the prior is known to be so in the coordinates, with or without the Jacobian."""
         for each in self.parameters:
@@ -157,6 +158,28 @@ class Priors:
         return {name: value for name, value in vars(self).items() if name != "tapes"}
 
 
+def read_priors(given: Mapping[str, Any]) -> Priors:
+    """The Priors, which are remembered if each is a compiled family of plain numbers.
+
+    Many small models are often built in a loop, and reading them would be a third of its time.
+    """
+    key: list[object] = []
+    for name, prior in given.items():
+        law = prior.law if isinstance(prior, Distribution) and not prior.shape else None
+        if not getattr(law, "name", "") or not all(type(x) is float for x in prior.arguments):
+            return Priors(given)
+        key.append((name, type(prior), prior.form.build, prior.arguments))
+    remembered = _remembered(tuple(key))
+    if not remembered:
+        remembered.append(Priors(given))
+    return remembered[0]
+
+
+@lru_cache(maxsize=8)
+def _remembered(key: object) -> list[Priors]:
+    return []
+
+
 def _checked(name: str, given: Mapping[str, Any]) -> Prior:
     prior = given[name]
     if isinstance(formula := getattr(prior, "formula", prior), Formula):
@@ -172,10 +195,6 @@ def _checked(name: str, given: Mapping[str, Any]) -> Prior:
         raise ValueError(f"priors[{name!r}] leaves nothing unknown; leave it out")
     checked: Distribution = prior
     return checked
-
-
-def _is_discrete(prior: Prior) -> bool:
-    return not (isinstance(prior, Formula) or prior.is_continuous)
 
 
 def _count_coordinates(prior: Prior) -> int:

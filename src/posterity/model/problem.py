@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,13 +11,12 @@ import numpy as np
 from .._kernels.tape.tape import Tape
 from .._kernels.tape.target import Callback, LowLevel, Summed, Target, Term
 from ..distributions import Distribution
-from ..graph import Variable
+from ..graph import Variable, apply
 from ..graph.dependence import ancestry
 from ..graph.operations import Smoothness, choose
-from .coordinates import Coordinate
-from .discrete import Combinations
 from .functions import UserFunction
-from .parameters import Guess, Parameters
+from .parameters import Guess
+from .priors import Priors
 
 # Rough nanoseconds a point of a term that is no tape, and of a function of one point at a time.
 TERM_COST, SCALAR_FUNCTION_COST = 100.0, 1000.0
@@ -31,32 +30,24 @@ class Problem:
     It pickles, if the model does.
     """
 
-    parameters: Parameters
+    prior: Priors
     compiled_terms: Callable[[], tuple[Term, ...]]  # terms do not pickle, so the model makes them
     functions: tuple[UserFunction, ...]  # the other terms of the log posterior
-    priors: Mapping[str, Distribution | None]  # None for one that is a user's own formula
     guesses: Sequence[Guess]  # each coordinate's rough centre and spread
     normalized: bool  # whether the evidence is a probability of the data
     log_concave: bool  # if it is known to be, so that there is only one mode to look for
     black_box: bool  # whether it is a user's own formula, which may lose its digits far out
-    landmarks: Sequence[tuple[int, float]]  # (row, u) at which there may be a narrow mode
     # The centre and the sd to which the first coordinate narrows as the second goes to one end.
     funnel: Guess | None
-    expressions: Sequence[Variable] = ()  # the likelihood as the user wrote it
-    combinations: Combinations | None = None  # of the discrete parameters, which are summed out
+    observed: Sequence[Distribution]  # the likelihood as the user wrote it
+    factors: Sequence[Variable]
 
     def __post_init__(self) -> None:
-        self.guesses = self.guesses[: len(self.coordinates)]
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.parameters.names
-
-    @property
-    def coordinates(self) -> tuple[Coordinate, ...]:
-        """One for each entry of each continuous parameter, but for those with a transform."""
-        every = self.parameters.coordinates
-        return every[: -len(self.combinations.shape)] if self.combinations else every
+        self.parameters, self.names = self.prior.parameters, self.prior.parameters.names
+        self.priors, self.landmarks = self.prior.distributions, self.prior.landmarks
+        self.combinations = self.prior.combinations
+        # The discrete parameters are summed out, so their coordinates are not among these.
+        self.coordinates = self.parameters.coordinates[: len(self.guesses)]
 
     @cached_property
     def unsummed(self) -> Target:
@@ -89,6 +80,14 @@ class Problem:
         logs = self.without_jacobian(summed=False).at_natural(points) + each.log_masses
         return list(points[:, logs.argmax()])
 
+    def log_priors(self) -> dict[str, Variable]:
+        """Each parameter's log prior on its own scale; none for a model from a log density."""
+        if self.black_box:
+            return {}
+        values = {x.names[0]: np.vectorize(x.function) for x in self.functions}
+        applied = {name: apply(f, self.parameters[name].value) for name, f in values.items()}
+        return self.prior.log_densities | applied
+
     @property
     def calls_foreign_code(self) -> bool:
         """Whether the target calls a user's function, which may be slow or may change."""
@@ -111,7 +110,7 @@ class Problem:
             and node.operation.smoothness is Smoothness.JUMPS
             and node.operation.function is not choose
             and any(source.is_continuous for source in ancestry(node.parents))
-            for node in ancestry([*self.expressions, *priors])
+            for node in ancestry([*self.observed, *self.factors, *priors])
         )
 
     @property
