@@ -334,6 +334,7 @@ def test_narrow_intervals_and_the_ends_keep_their_digits():
     half = po.Normal(0, 1).truncate(low=0)
     assert_allclose(half.cdf([1e-30, 1e-9, 1e-5]), po.HalfNormal(1).cdf([1e-30, 1e-9, 1e-5]), 1e-10)
     assert_allclose(half.ppf(1e-20), 1e-20 * np.sqrt(np.pi / 2), 1e-12)
+    assert_allclose(half.logsf([1e-30, 1e-9]), np.array([-1e-30, -1e-9]) * np.sqrt(2 / np.pi))
     narrow = po.Normal(0, 1e12).truncate(0, 1)
     assert_allclose([narrow.cdf(0.25), narrow.ppf(0.25), narrow.pdf(0.1)], [0.25, 0.25, 1], 1e-12)
     assert_follows(narrow.sample(2000, rng=1), stats.uniform())

@@ -158,7 +158,7 @@ class BinomialLaw(CountFamily):
         return None
 
     def _regression(self, logit: Variable, rows: Rows) -> Summand:
-        """In the scale of the link, so that no probability rounds to 0 or 1."""
+        """The log likelihood in terms of the logit, so that no probability rounds to 0 or 1."""
         trials, counts = self.n, (rows.data, self.n - rows.data)
         if np.max(trials) <= PLAIN_UP_TO:
             function = likelihoods.binomial_logit

@@ -88,7 +88,7 @@ class PoissonLaw(CountFamily):
 
 
 def _regression(exposure: Numbers, log_rate: Variable, rows: Rows) -> Summand:
-    """In the scale of the link, so that no rate underflows."""
+    """The log likelihood in terms of the log rate, so that no rate underflows."""
     events = rows.data
     if np.any(exposure != 1):
         log_rate = kernel(np.add, log_rate, log(exposure))

@@ -1,4 +1,4 @@
-"""Distributions that are made from others, and the first of them: a shifted and scaled one."""
+"""Distributions that are made from others: what they share, and shifted and scaled ones."""
 
 from __future__ import annotations
 
@@ -85,7 +85,10 @@ class DerivedFamily(ScalarFamily):
 
 
 class Composite(Distribution):
-    """Its parameters are its own, and then those of its parts. It is independent of the parts."""
+    """A distribution built on others, its parts, of whose values it is independent.
+
+    Its form lists its own parameters and then each part's, so it shares any uncertain ones.
+    """
 
     is_count = False
 
@@ -182,7 +185,7 @@ class AffineLaw(Transformed, DerivedFamily):
 
 
 class Shifted(Composite):
-    """A distribution's own copy, shifted and scaled."""
+    """A new Variable with the law of a distribution that is shifted and scaled."""
 
     def __init__(
         self, distribution: Distribution, scale: Expression, shift: Expression, rises: bool

@@ -40,7 +40,7 @@ def _cumulative(shares: Floats) -> Floats:
 
 
 class DiscreteLaw(ScalarFamily):
-    """The `values` increase, and are those of every entry. Their `shares` are on a last axis."""
+    """A law on increasing `values`, the same for all entries, with `shares` on a last axis."""
 
     values: Floats
     shares: Floats
@@ -60,7 +60,7 @@ class DiscreteLaw(ScalarFamily):
         return DiscreteLaw(self.values, table[positions])
 
     def _pick(self, table: Floats, columns: Array) -> Numbers:
-        """From each entry's row of a table that is like the shares."""
+        """These columns of each entry's row, in a table with the shape of `shares`."""
         rows = np.arange(math.prod(self.shape)).reshape(self.shape)
         positions = np.asarray(rows * len(self.values) + columns)
         return Indexed(table, positions) if isinstance(table, Variable) else table.take(positions)

@@ -20,8 +20,8 @@ from .form import form_of
 from .gamma import ExponentialLaw, LogGamma
 from .guards import has_log_link, log_of, log_quotient
 
-SERIES_BELOW = 0.05  # powers of an exponential variable below this have moments from a series
-ORDERS = np.arange(2.0, 20.0)  # of its terms
+SERIES_BELOW = 0.05  # for a smaller |t|, the moments of E**t come from a series
+ORDERS = np.arange(2.0, 20.0)  # of the terms of that series
 CONDENSE_FROM = 64  # fewer units are quicker one by one
 LOG_LARGEST = 709.0
 

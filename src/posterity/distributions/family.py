@@ -151,7 +151,7 @@ class Family(ABC):
 class ScalarFamily(Family, Law):
     """A family of single numbers. It needs `logpdf` or a `name`, and `tail` or `log_tail`."""
 
-    # That of its kernels: in `densities`, and if it has them, in `samplers` and `partials`.
+    # The name of its kernel in `densities`, and of any that it has in `samplers` and `partials`.
     name = ""
     ends_with_scale = False  # whether the last parameter is a scale, which a log link may overflow
 
@@ -201,13 +201,7 @@ class ScalarFamily(Family, Law):
         return np.exp(self.log_tail(x, upper))
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        """Near 0 it comes from the other tail, which has the digits there."""
-        tail = self.tail(x, upper)
-        result, near_one = np.log(tail), tail > 0.999
-        if self.shape or not (isinstance(x, np.ndarray) and isinstance(result, np.ndarray)):
-            return np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
-        result[near_one] = np.log1p(-self.tail(x[near_one], not upper))
-        return result
+        return refined_near_zero(np.log(self.tail(x, upper)), self, x, upper)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         found = quantiles_by_table(self, q, upper) if self.discrete else None
@@ -327,6 +321,19 @@ class VectorFamily(Family):
 
     def var(self) -> Numbers:
         return self.entries.var()
+
+
+def refined_near_zero(logs: Numbers, law: Law, x: Numbers, upper: bool) -> Numbers:
+    """A law's log tails at x, with those near 0 taken from the other tail, which has the digits.
+
+    An expression stays as it is, since a likelihood needs no relative accuracy there.
+    """
+    if isinstance(logs, Variable) or not np.any(near_zero := logs > -1e-3):
+        return logs
+    if law.shape or not (isinstance(x, np.ndarray) and isinstance(logs, np.ndarray)):
+        return np.where(near_zero, np.log1p(-law.tail(x, not upper)), logs)
+    logs[near_zero] = np.log1p(-law.tail(x[near_zero], not upper))
+    return logs
 
 
 def quantiles_by_table(law: Law, q: Numbers, upper: bool) -> Numbers | None:

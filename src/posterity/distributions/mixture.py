@@ -26,7 +26,7 @@ from .base import Distribution
 from .derived import Composite, as_distribution
 from .dirichlet import check_total, checked_total
 from .discrete import Discrete
-from .family import Family, Seed, TailsOf, search_mode
+from .family import Family, Seed, TailsOf, refined_near_zero, search_mode
 from .form import Form, Parameter, checked
 from .guards import log_of
 from .scipy_family import from_scipy, is_scipy
@@ -38,7 +38,7 @@ def _log_add(a: Numbers, b: Numbers) -> Numbers:
 
 
 class MixtureFamily(Family):
-    """Each of `weights` is one component's; `rank` counts the event axes of one value."""
+    """A mixture of laws whose values have `rank` axes. `weights` has an item for each component."""
 
     weights: Sequence[Numbers]
     components: Sequence[Any]
@@ -97,7 +97,7 @@ class MixtureFamily(Family):
             return np.asarray(draws, np.int64 if self.discrete else float)
 
         draws = own_draws(0)
-        bits = draws.view(np.float64)  # counts pass through unchanged
+        bits = draws.view(np.float64)  # the kernel only copies bits, so it serves counts too
         for number in range(1, len(self.weights)):
             limit = self._lined_up(sum(self.weights[number:]))
             choice.if_below(ticket, limit, own_draws(number).view(np.float64), bits, out=bits)
@@ -188,10 +188,8 @@ class MixtureLaw(MixtureFamily, Law):
         return np.minimum(self.average([each.tail(x, upper) for each in self.components]), 1.0)
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        result = self._log_average([each.log_tail(x, upper) for each in self.components])
-        if isinstance(result, Variable) or not np.any(near_one := result > -1e-3):
-            return result
-        return np.where(near_one, np.log1p(-self.tail(x, not upper)), result)
+        logs = self._log_average([each.log_tail(x, upper) for each in self.components])
+        return refined_near_zero(logs, self, x, upper)
 
     @np.errstate(all="ignore")
     def landmarks(self) -> list[float]:
@@ -266,7 +264,7 @@ class Mixture(Composite):
         return {"components": self.parts, "weights": self.arguments[0]}
 
     def _by_quadrature(self, method: str) -> Numbers:
-        """From the parts' own moments, which serves point masses among densities too."""
+        """Combines the parts' own moments, since no one quadrature takes both atoms and densities."""
         law: Any = self.law
         if method == "mode":
             return super()._by_quadrature(method)

@@ -24,19 +24,22 @@ from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
 from .derived import Composite, DerivedFamily, equals, require_single_numbers
 from .discrete import DiscreteLaw
-from .family import Family, ScalarFamily, Seed, TailsOf
+from .family import Family, ScalarFamily, Seed, TailsOf, refined_near_zero
 from .form import Form, form_of
 
 LOG_TINY = -600.0  # below this log probability, a fraction of it could underflow
-NARROW = math.log(1e-5)  # an interval with less of the tail beyond it cancels too many digits
-LOST = math.log(1e-6)  # a level that is less of the tail beyond it is found by Newton's method
+# A probability that is a small share of the base's tail there loses digits to the subtraction.
+NARROW = math.log(1e-5)  # below this share, an interval's mass comes from the density
+LOST = math.log(1e-6)  # below this share, a quantile comes from Newton's method
 GAUSS_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 REDRAW_FROM = 1000  # fewer rejected draws than this are quicker to replace by inversion
-GRID_LEVELS = np.exp(-np.square(np.linspace(0.83, 9, 80)))  # of the cells for ordered draws
+GRID_LEVELS = np.exp(-np.square(np.linspace(0.83, 9, 80)))  # at which ordered draws cut cells
 MOST_PROPOSALS = 200  # for one ordered draw
 
 
 class TruncatedLaw(DerivedFamily):
+    """The law of `base`, given that it lies from `low` to `high`."""
+
     low: Numbers
     high: Numbers
 
@@ -85,10 +88,16 @@ class TruncatedLaw(DerivedFamily):
     def log_prior(self, x: Numbers) -> Numbers:
         return self.base.log_prior(x) - self.log_total
 
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+    def _log_tail(self, x: Numbers, upper: bool) -> Numbers:
         x = np.minimum(np.maximum(x, self._below), self.high)
         own = self._log_mass(x, self.high) if upper else self._log_mass(self._below, x)
         return np.minimum(own - self.log_total, 0.0)
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return np.exp(self._log_tail(x, upper))
+
+    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
+        return refined_near_zero(self._log_tail(x, upper), self, x, upper)
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         """The base's quantile, from the smaller of its two tails there."""
@@ -110,10 +119,8 @@ class TruncatedLaw(DerivedFamily):
             return super().quantile(q, upper)
         x, places = np.array(self.rough_quantile(q, upper)), np.flatnonzero(lost)
         if len(places):
-            x.put(
-                places,
-                Law.quantile(take_law(self, x.shape, places), take(q, x.shape, places), upper),
-            )
+            rest = take_law(self, x.shape, places)
+            x.put(places, Law.quantile(rest, take(q, x.shape, places), upper))
         return x
 
     def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
@@ -196,7 +203,10 @@ class Truncated(Composite):
 
 
 class OrderedLaw(Family):
-    """`alike` entries have one law, so they are its order statistics. Others are not normalized."""
+    """A vector of independent entries, given that they increase.
+
+    If they are `alike`, they are order statistics. Otherwise the density is not normalized.
+    """
 
     base: ScalarFamily
     length: int

@@ -54,7 +54,7 @@ class _Copy:
 
 
 class ScipyLaw(ScalarFamily):
-    """Its parameters are a frozen distribution's, and last zeros in the shape of the batch."""
+    """Calls SciPy. The last of its parameters is zeros, which give results the batch's shape."""
 
     def __init__(self, original: Any, *values: Numbers) -> None:
         self.original, self.parameters = original, values
@@ -131,7 +131,7 @@ class ScipyLaw(ScalarFamily):
         return self.source is self.original or any(method in vars(kind) for kind in own)
 
     def _moment(self, name: str) -> Numbers | None:
-        """A finite one of a continuous law is left to quadrature, since SciPy's has no error."""
+        """SciPy's moment, but None for a finite one of a density, as quadrature gives its error."""
         if self.discrete or _is_table(self.source):
             return self._call(name)
         if self.source is self.original or not self._defines("_stats"):

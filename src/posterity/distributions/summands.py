@@ -39,7 +39,7 @@ def log_likelihood(
 def implied_bounds(
     distribution: Distribution, data: Floats | Censored
 ) -> list[tuple[Variable, float, float]]:
-    """Variables outside whose (low, high) the likelihood is 0.
+    """The ends of the support that are Variables, each with the range that the data leave it.
 
     The posterior jumps there, which troubles no method if it is the bound of a parameter.
     """

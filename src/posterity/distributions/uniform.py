@@ -147,7 +147,7 @@ class TriangularLaw(ScalarFamily):
         return np.where((x >= self.low) & (x <= self.high) & ordered, inside, -np.inf)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
-        """The areas on the two sides of the mode, which are both positive."""
+        """Adds the areas on the two sides of the mode, so that nothing cancels."""
         low, top, high = (-self.high, -self.top, -self.low) if upper else self.parameters
         x, width = np.clip(-x if upper else x, low, high), high - low
         rising, falling = np.minimum(x, top) - low, np.maximum(x, top) - top

@@ -90,7 +90,7 @@ class Sample:
     @np.errstate(over="ignore", under="ignore")
     def rms_deviation(self, centre: float) -> float:
         """The root mean square deviation. The squares are scaled so that they stay in range."""
-        for values in (self.values[:TALLY_FROM], self.values):  # the first few nearly always do
+        for values in (self.values[:TALLY_FROM], self.values):  # a few usually set the unit
             if unit := float(np.abs(values - centre).max()):
                 squares = self._average(lambda y: np.square((y - centre) / unit))
                 if squares < math.inf:
