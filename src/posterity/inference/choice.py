@@ -26,6 +26,8 @@ from .segments import SegmentedFit
 # estimate of its cost. A clock would make the choice of method differ from run to run.
 QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
 LEAST_NODES = 2**17  # however costly they are, since importance sampling takes as many points
+# Kinks and walls take millions of nodes for the default tolerance, and thousands for this one.
+FINE_NODES, ROUGH_RTOL = 2**18, 1e-5
 MOST_WEIGHED = 50  # dimensions, for which importance sampling comes before the chains
 QUICK_ROUNDS = 8  # of its adaptation, which together cost about as much as easy chains
 # It takes all its draws if a point costs at most so many nanoseconds a dimension, and otherwise
@@ -92,8 +94,9 @@ def _fit_alone(
     if dimension <= MAX_DIMENSION:
         affordable = int(QUADRATURE_TIME / (NODE_TIME + problem.cost))
         nodes = min(max(affordable, LEAST_NODES), MOST_NODES)
+        attempts = (None, min(nodes, FINE_NODES)), (ROUGH_RTOL, nodes)
         with suppress(Unsettled):
-            return integrate(model, problem, None, nodes, for_table)
+            return integrate(model, problem, attempts, for_table)
     key = key_from(rng)
     may_weigh = dimension <= MOST_WEIGHED and not problem.is_hierarchical
     if may_weigh:
@@ -105,7 +108,7 @@ def _fit_alone(
             return sample_posterior(model, problem, draws, key, rounds, effort)
         if 0 < nodes < MOST_NODES:
             with suppress(Unsettled):
-                return integrate(model, problem, None, MOST_NODES)
+                return integrate(model, problem, [(None, MOST_NODES)])
     try:
         return sample_chains(model, problem, key, None, workers, progress)
     except ComputationError:

@@ -23,7 +23,7 @@ from ..model.likelihood import Factor
 from ..model.model import Model
 from ..model.priors import Formula
 from ..summaries.analytic.reading import read_law
-from .quadrature.fit import QuadratureFit, integrate_despite_jumps
+from .quadrature.fit import DESPITE_JUMPS, QuadratureFit, integrate
 
 
 class DensityLaw(ScalarFamily):
@@ -44,7 +44,7 @@ class DensityLaw(ScalarFamily):
     def fit(self) -> QuadratureFit:
         model = Model({"x": self.formula}, lambda x: Factor(x[np.newaxis][:0]))
         try:
-            return integrate_despite_jumps(model, model.problem())
+            return integrate(model, model.problem(), DESPITE_JUMPS)
         except ComputationError as error:
             raise ComputationError(
                 f"{self.formula!r} cannot be normalized, so it serves only as a prior: {error}"

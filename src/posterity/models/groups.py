@@ -16,7 +16,7 @@ from ..distributions.gamma import GammaLaw
 from ..distributions.normal import NormalLaw
 from ..graph import Block, Law, Variable
 from ..inference.quadrature import GridPosterior
-from ..inference.quadrature.fit import integrate_despite_jumps
+from ..inference.quadrature.fit import DESPITE_JUMPS, integrate
 from ..model.problem import Problem
 from .groups_law import ConjugateLaw, GroupsLaw, Mixtures
 
@@ -48,7 +48,7 @@ class Refit(Mixtures):
     def posterior(self) -> GridPosterior:  # type: ignore[override]
         model = self.origin.model.with_data(self.data, joined=self.origin.is_new)
         problem = replace(model.problem(), functions=self.origin.problem.functions)
-        return integrate_despite_jumps(model, problem).joint
+        return integrate(model, problem, DESPITE_JUMPS).joint
 
 
 class Refits(Variable):

@@ -102,7 +102,7 @@ def contour(
     if isinstance(posterior, Fit) and not given:
         fit = posterior
     else:
-        fit = integrate(model, problem, 1e-4, MOST_NODES)
+        fit = integrate(model, problem, [(1e-4, MOST_NODES)])
     affordable = GRID_NANOSECONDS / max(problem.cost, 1.0)
     side, count = int(np.clip(affordable**0.5, *SIDES)), int(np.clip(affordable, *DRAWS))
     draws = fit.joint.sample(count, rng=0).T.copy()

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 from numpy import log
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import posterity as po
 from tests.inference import examples
@@ -201,3 +201,31 @@ def test_an_interrupt_ends_a_long_fit():
     with pytest.raises(KeyboardInterrupt):
         po.quadrature(model)
     assert time.monotonic() - start < 10
+
+
+def test_fit_takes_kinks_on_a_small_grid_at_a_looser_tolerance():
+    y = np.array([-1.2, 0.1, 0.4, 2.0, 3.5])
+    model = po.Model({"m": po.Flat(), "s": po.Flat(0)}, lambda m, s: po.DoubleExponential(m, s), y)
+    # The scale integrates out to 3! / (2**5 sum(|y - m|)**4).
+    parts = [
+        integrate.quad(lambda m: 6 / 32 / np.abs(y - m).sum() ** 4, *ends, epsrel=1e-12)[0]
+        for ends in zip([-np.inf, *y], [*y, np.inf], strict=True)
+    ]
+    fit = po.fit(model)
+    assert (fit.method, fit.log_evidence.evaluations < 2**18) == ("quadrature", True)
+    assert abs(fit.log_evidence.value - np.log(sum(parts))) <= fit.log_evidence.error <= 1e-5
+    below = po.prob(fit["m"] <= y[2])
+    assert abs(below.value - sum(parts[:3]) / sum(parts)) <= below.error < 1e-4
+
+
+def test_a_density_with_a_jump_is_a_distribution():
+    step = po.Density(lambda x: np.where(x > 0, -x, 2 * x - 1))
+    left = np.exp(-1) / 2
+    for found, right in (po.prob(step <= 0), left), (po.mean(step), 1 - left / 2):
+        assert abs(found.value - right / (1 + left)) <= found.error < 1e-3
+
+
+def test_a_costly_leaning_grid_gives_way_to_an_upright_one():
+    rng = np.random.default_rng(109)
+    model = po.models.normal_normal(rng.normal(size=5), rng.uniform(0.3, 2, 5))
+    assert po.std(po.fit(model)["mu"]).evaluations < 100_000

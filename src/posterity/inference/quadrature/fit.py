@@ -21,10 +21,13 @@ MAX_DIMENSION = 3
 DEFAULT_RTOL = 1e-8
 TOLERANCE = Domain(1e-14, 0.1, "from 1e-14 to 0.1")
 LOOSEST = 1e-3  # a coarser grid would cost little less, and could miss a part of the posterior
-JUMP_RTOL = 3e-5  # what the steps along one axis can reach across a jump
 NEGLIGIBLE_MODE = 1e-8  # of the tolerance
 SMALL_GRID = 2**13  # nodes; up to so many, the layout does not depend on the limit
 
+# Pairs of a tolerance, or None for the default, and the most nodes that it may take.
+Attempts = Sequence[tuple[float | None, int]]
+# For a posterior that no other method will take. One axis can reach the second across a jump.
+DESPITE_JUMPS: Attempts = (None, MOST_NODES), (3e-5, 2**20), (LOOSEST, MOST_NODES)
 Table = tuple[Floats, Floats, int]
 
 
@@ -92,27 +95,24 @@ def quadrature(model: Model, rtol: float | None = None) -> QuadratureFit:
         )
     if rtol is not None:
         rtol = min(scalar("rtol", rtol, TOLERANCE), LOOSEST)
-    return integrate(model, problem, rtol, MOST_NODES)
+    return integrate(model, problem, [(rtol, MOST_NODES)])
 
 
 def integrate(
-    model: Model, problem: Problem, rtol: float | None, most_nodes: int, for_table: bool = False
+    model: Model, problem: Problem, attempts: Attempts, for_table: bool = False
 ) -> QuadratureFit:
-    """Raises Unsettled if the fault may lie with this method rather than with the posterior."""
-    fitted, ends = _unfitted(problem, find_modes(problem), rtol)
-    try:
-        fitted.fit(most_nodes, for_table)
-    except Stopped as stopped:
-        raise refusal(stopped, problem, fitted.rtol) from None
-    return QuadratureFit(model, problem, fitted, ends)
-
-
-def integrate_despite_jumps(model: Model, problem: Problem) -> QuadratureFit:
-    """For a posterior that no other method will take: at a looser tolerance, if it must be."""
-    for rtol in (None, JUMP_RTOL) if len(problem.coordinates) == 1 else (None,):
-        with suppress(Unsettled):
-            return integrate(model, problem, rtol, MOST_NODES)
-    return integrate(model, problem, LOOSEST, MOST_NODES)
+    """By the first attempt that settles. Raises Unsettled if another method may do better."""
+    modes, reached = find_modes(problem), 0.0
+    for rtol, most_nodes in attempts:
+        fitted, ends = _unfitted(problem, modes, rtol and max(rtol, reached))
+        try:
+            fitted.fit(most_nodes, for_table)
+            return QuadratureFit(model, problem, fitted, ends)
+        except Stopped as stopped:
+            error, reached = refusal(stopped, problem, fitted.rtol), fitted.rtol
+        if not isinstance(error, Unsettled):
+            break
+    raise error
 
 
 def tabulate_together(models: Sequence[Model], levels: Floats) -> dict[int, tuple[Fit, Table]]:
