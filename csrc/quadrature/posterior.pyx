@@ -27,6 +27,7 @@ MOST_NODES = MAX_NODES
 # A variance's estimated error tends to be a few times the evidence's on the same grid. A table's
 # moments accept that, rather than pay for twice the nodes.
 cdef double TABLE_SLACK = 5.0
+cdef double FAR_WALL = 100.0  # in a log or a logit
 
 
 # A posterior and its fitted grid. Questions work on copies of the grid, so no answer depends on
@@ -53,6 +54,32 @@ cdef int require_settled(int outcome, Grid* grid) except -1:
     return 0
 
 
+cdef int check_far_walls(Posterior* posterior, ContinuedDensity density) except -1 nogil:
+    # A density that drops to 0 very far along a log has overflowed, and its tail goes on unseen.
+    cdef Grid* grid = &posterior.grid
+    cdef Lattice* nodes = &grid.lattice
+    cdef vector[double] points
+    cdef Py_ssize_t i, side, other
+    cdef double offset, sd, least = 1e-3 * posterior.rtol * nodes.total
+    cdef int p
+    for i in range(nodes.size):
+        for side in range(2 * nodes.dimension if nodes.logs[i] == -INFINITY else 0):
+            other = nodes.neighbours[side * nodes.size + i]
+            if other == NONE or not nodes.weights[other] > least:
+                continue
+            if points.empty():
+                place(&grid.frame, nodes.keys, points, NULL)
+            for p in range(nodes.dimension):
+                offset = points[p * nodes.size + i] - grid.frame.origin[p]
+                sd = norm(posterior.landscape.modes[0].scale[p], nodes.dimension)
+                if fabs(offset) + sd > FAR_WALL and (
+                    isfinite(density.target.low[p]) or isfinite(density.target.high[p])
+                ):
+                    grid.escaping, grid.upwards = p, offset > 0
+                    return UNBOUNDED
+    return SETTLED
+
+
 cdef int fit_grid(
     Posterior* posterior, ContinuedDensity density, Py_ssize_t most_nodes, bint deep
 ) except -1 nogil:
@@ -62,9 +89,10 @@ cdef int fit_grid(
     cdef int outcome = build_grid(
         grid, density, &posterior.landscape, 0, tolerance, MARGINAL_DEPTH if deep else 1.0
     )
-    if outcome == SETTLED:
-        grid.most_nodes = MAX_NODES  # for later questions
-    return outcome
+    if outcome != SETTLED:
+        return outcome
+    grid.most_nodes = MAX_NODES  # for later questions
+    return check_far_walls(posterior, density)
 
 
 cdef int regrid(

@@ -82,14 +82,16 @@ def test_fit_samples_the_funnel_of_a_regression_on_five_years():
 
 
 def test_overflow_does_not_end_an_endless_tail():
-    def fit(power):
-        model = po.Model.from_log_density(lambda x: -power * np.log1p(x * x), {"x": POSITIVE}, True)
-        return po.fit(model, rng=1)
+    def model(power):
+        return po.Model.from_log_density(lambda x: -power * np.log1p(x * x), {"x": POSITIVE}, True)
 
     with pytest.raises(po.ComputationError, match="improper"):
-        fit(0.5)
+        po.fit(model(0.5), rng=1)
+    # A loose tolerance could take the overflow for a wall, though 70% of the mass lies beyond it.
+    with pytest.raises(po.ComputationError, match="nearly so"):
+        po.quadrature(model(0.5005), rtol=1e-3)
     with pytest.raises(po.ComputationError, match="does not exist"):
-        po.mean(fit(1)["x"])
+        po.mean(po.fit(model(1), rng=1)["x"])
 
 
 def test_a_steep_singularity_among_coarse_doubles_is_proper():

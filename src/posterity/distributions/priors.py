@@ -17,7 +17,7 @@ from .._inputs import (
     scalar,
 )
 from .._labels import common_labels
-from .._typing import Numbers, Numeric
+from .._typing import Numbers, Numeric, Shape
 from ..errors import ComputationError, ignoring_underflow
 from .base import Distribution
 from .form import Form, line_up, require_below
@@ -43,11 +43,15 @@ class ConjugatePrior(Distribution):
         data, event_rank = dict(zip(given, read(**given), strict=True)), len(self.event_shape)
         named = [(name, given[name], x, rank) for name, x in data.items()]
         batch, labels = line_up([*named, ("the prior", self, self, event_rank)], event_rank)
+        return self._posterior(data, batch).labelled(labels)
+
+    def _posterior(self, data: dict[str, Numbers], batch: Shape) -> Self:
+        """The same for checked data. The groups of a hierarchy replace it by a new fit."""
         updated, posterior = self.conjugate_law().updated(**data), self.__new__(type(self))
         Distribution.__init__(posterior, type(self).form, *updated.parameters, copy=False)
         if posterior.batch_shape != batch:  # as after iid
             posterior = posterior.broadcast_to(batch + self.event_shape)
-        return posterior.labelled(labels)
+        return posterior
 
     def conjugate_law(self) -> Any:
         """The Family to update. Raises where the data would inform other Variables too."""

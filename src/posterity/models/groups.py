@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 import numpy as np
 
-from .._typing import Array, Floats, Numbers
-from ..distributions import Beta, Distribution, Gamma, Normal
+from .._typing import Array, Floats, Numbers, Shape
+from ..distributions import Beta, Gamma, Normal
 from ..distributions.beta import BetaLaw
 from ..distributions.gamma import GammaLaw
 from ..distributions.normal import NormalLaw
+from ..distributions.priors import ConjugatePrior
 from ..graph import Block, Law, Variable
 from ..inference.quadrature import GridPosterior
 from ..inference.quadrature.fit import DESPITE_JUMPS, integrate
@@ -73,7 +74,7 @@ class Refits(Variable):
         return draws.reshape(*self.shape, block.size)
 
 
-class Groups(Distribution):
+class Groups(ConjugatePrior):
     """A conjugate posterior given the model's two parameters, whose marginal law may be known."""
 
     population: str
@@ -98,10 +99,9 @@ class Groups(Distribution):
     def compound_law(self) -> Law | None:
         return self.integrated
 
-    def update_hierarchy(self, **more: Numbers) -> Self:
+    def _posterior(self, more: dict[str, Numbers], shape: Shape) -> Self:
         """New groups are updated one by one, and the model's own groups all together."""
         (_, problem, is_new), (observed, size) = self.origin, more.values()
-        shape = np.broadcast_shapes(self.shape, np.shape(observed), np.shape(size))
         if not is_new and shape[-1] != self.shape[-1]:
             raise ValueError(f"the model has one group, but {' and '.join(more)} have {shape[-1]}")
         observed, size = self.pooled(observed, size)
