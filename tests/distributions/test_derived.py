@@ -340,6 +340,17 @@ def test_narrow_intervals_and_the_ends_keep_their_digits():
     assert_follows(narrow.sample(2000, rng=1), stats.uniform())
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_far_truncated_quantiles_against_a_closed_form(side):
+    # Above any age, a Weibull's cumulative hazard gains a standard exponential variable.
+    ages, levels = np.array([0.5, 5, 300]), np.array([[1e-300], [1e-12], [0.3], [0.9]])
+    ends = {"low" if side > 0 else "high": side * ages}
+    x = as_distribution(side * po.Weibull(2, scale=1)).truncate(**ends)
+    inwards, outwards = (x.ppf, x.isf)[::side]
+    assert_allclose(side * inwards(levels), np.sqrt(ages**2 - np.log1p(-levels)), rtol=1e-13)
+    assert_allclose(side * outwards(levels), np.sqrt(ages**2 - np.log(levels)), rtol=1e-13)
+
+
 def test_a_scipy_tail_that_fails_far_out():
     x = po.from_scipy(stats.invgauss(0.5))
     assert (x.sf(np.exp(30)), x.cdf(np.exp(30))) == (0, 1)

@@ -264,7 +264,7 @@ class Mixture(Composite):
         return {"components": self.parts, "weights": self.arguments[0]}
 
     def _by_quadrature(self, method: str) -> Numbers:
-        """Combines the parts' own moments, since no one quadrature takes both atoms and densities."""
+        """Combines the parts' own moments, since no quadrature takes both atoms and densities."""
         law: Any = self.law
         if method == "mode":
             return super()._by_quadrature(method)

@@ -16,7 +16,6 @@ from .._kernels.random.stream import Key, key_from
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError
 from ..graph.batches import take, take_law
-from ..graph.bijectors import every
 from ..graph.law import Law
 from ..graph.summand import Sample, Summand, call
 from ..graph.tails import Tails
@@ -27,10 +26,10 @@ from .discrete import DiscreteLaw
 from .family import Family, ScalarFamily, Seed, TailsOf, refined_near_zero
 from .form import Form, form_of
 
-LOG_TINY = -600.0  # below this log probability, a fraction of it could underflow
+TINY = 1e-304  # a smaller probability may have underflowed
 # A probability that is a small share of the base's tail there loses digits to the subtraction.
 NARROW = math.log(1e-5)  # below this share, an interval's mass comes from the density
-LOST = math.log(1e-6)  # below this share, a quantile comes from Newton's method
+LOST = 1e-6  # below this share, a quantile comes from Newton's method
 GAUSS_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 REDRAW_FROM = 1000  # fewer rejected draws than this are quicker to replace by inversion
 GRID_LEVELS = np.exp(-np.square(np.linspace(0.83, 9, 80)))  # at which ordered draws cut cells
@@ -99,26 +98,30 @@ class TruncatedLaw(DerivedFamily):
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return refined_near_zero(self._log_tail(x, upper), self, x, upper)
 
-    def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
-        """The base's quantile, from the smaller of its two tails there."""
+    def _by_base(self, q: Numbers, upper: bool) -> tuple[Array, Array]:
+        """The base's quantiles, and where their levels underflow or round away in its tail."""
         total, (low, high) = np.exp(self.log_total), self.support()
         below = self.base.tail(self._below, False) + total * (1 - q if upper else q)
         above = self.base.tail(self.high, True) + total * (q if upper else 1 - q)
         smaller = np.minimum(below, above)
         x = np.where(below < above, *(self.base.quantile(smaller, side) for side in (False, True)))
-        return np.where(q == upper, low, np.where(q == (not upper), high, np.clip(x, low, high)))
+        kept = total * np.minimum(q, 1 - q) > np.maximum(LOST * smaller, TINY)
+        return np.clip(x, low, high, out=x), ~kept
+
+    def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
+        """Where the base cannot tell, the density is taken to fall exponentially from an end."""
+        (x, lost), (low, high) = self._by_base(q, upper), self.support()
+        log_below, log_above = (np.log1p(-q), np.log(q))[:: 1 if upper else -1]
+        at_low, at_high = self.logpdf(low), self.logpdf(high)
+        from_low, from_high = low - log_above / np.exp(at_low), high + log_below / np.exp(at_high)
+        guess = np.where(at_low - log_below > at_high - log_above, from_low, from_high)
+        return np.where(lost, np.clip(guess, np.nextafter(low, high), np.nextafter(high, low)), x)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        """From the base's quantile, unless the level would underflow or round away in its tail."""
-        beyond = np.minimum(
-            self.base.log_tail(self.low, True), self.base.log_tail(self.high, False)
-        )
-        log_level = self.log_total + np.log(np.minimum(q, 1 - q))
-        lost = ~(log_level > np.maximum(beyond + LOST, LOG_TINY))
-        if self.has_atoms or every(lost):
+        if self.has_atoms:
             return super().quantile(q, upper)
-        x, places = np.array(self.rough_quantile(q, upper)), np.flatnonzero(lost)
-        if len(places):
+        x, lost = self._by_base(q, upper)
+        if len(places := np.flatnonzero(lost)):
             rest = take_law(self, x.shape, places)
             x.put(places, Law.quantile(rest, take(q, x.shape, places), upper))
         return x
