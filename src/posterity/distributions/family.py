@@ -250,6 +250,10 @@ class Transformed(Law):
     base: ScalarFamily
     rises = True  # whether the function increases
 
+    @property
+    def tail_cost(self) -> float:
+        return self.base.tail_cost
+
     @abstractmethod
     def forward(self, z: Numbers, /) -> Numbers: ...
 

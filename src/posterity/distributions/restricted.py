@@ -44,6 +44,10 @@ class TruncatedLaw(DerivedFamily):
 
     closed_support = True
 
+    @property
+    def tail_cost(self) -> float:
+        return self.base.tail_cost
+
     def support(self) -> tuple[Numbers, Numbers]:
         (least, most), low, high = self.base.support(), self.low, self.high
         if self.discrete:

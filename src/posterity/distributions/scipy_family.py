@@ -56,6 +56,8 @@ class _Copy:
 class ScipyLaw(ScalarFamily):
     """Calls SciPy. The last of its parameters is zeros, which give results the batch's shape."""
 
+    tail_cost = 10.0  # many of SciPy's tails are themselves integrals
+
     def __init__(self, original: Any, *values: Numbers) -> None:
         self.original, self.parameters = original, values
         self.source = getattr(original, "dist", original)
