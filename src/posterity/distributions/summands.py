@@ -15,21 +15,31 @@ from ..graph.variable import Variable
 from . import partials as partials  # which defines the kernels' gradients
 from .base import Distribution
 from .censored import Censored
-from .family import traced
+from .family import Family, traced
 from .guards import Bounds
+
+
+def _expression(
+    distribution: Distribution, law: Family, method: str, x: Any, **options: bool
+) -> Variable:
+    """A method of the law at x: its formula, or if that needs numbers, a call back into Python."""
+    shape = x.shape[: x.ndim - len(distribution.event_shape)]
+    expression = traced(partial(getattr(law, method), **options), shape, x)
+    fallback = method.replace("log_prior", "logpdf")
+    return distribution._call(fallback, x, **options) if expression is None else expression
 
 
 def log_prior(distribution: Distribution, x: Variable, bounds: Bounds) -> Variable:
     """The log density of each entry of a model's parameter `x`, without any Jacobian."""
     law = distribution.law or distribution.form.guarded(distribution.arguments, bounds)
-    expression = traced(law.log_prior, x.shape[: x.ndim - len(distribution.event_shape)], x)
-    return distribution.log_density(x) if expression is None else expression
+    return _expression(distribution, law, "log_prior", x)
 
 
 def log_likelihood(
     distribution: Distribution, data: Floats | Censored, bounds: Bounds
 ) -> list[Summand]:
     """Sums whose total is the log likelihood. Raises if the data are impossible."""
+    _require_dependent_probabilities(distribution, bounds)
     likelihood = _Likelihood(distribution, bounds)
     if isinstance(data, Censored):
         return likelihood.censored(data.lower, data.upper, data.counts)
@@ -50,27 +60,24 @@ def implied_bounds(
     return ends + ([(high, float(data.max()), np.inf)] if isinstance(high, Variable) else [])
 
 
-def _lists_free_parameters(x: object, bounds: Bounds) -> bool:
-    """Whether x is a list of a model's own parameters, perhaps among numbers."""
-    listed = (
-        [each for each in x.parents if each.parents or each in bounds]
-        if isinstance(x, Stacked)
-        else []
-    )
-    return bool(listed) and all(each in bounds for each in listed)
+def _require_dependent_probabilities(distribution: Distribution, bounds: Bounds) -> None:
+    """Raises for a list of a model's separate parameters, which cannot be made to sum to 1."""
+    for (name, domain, rank), x in zip(
+        distribution.form.parameters, distribution.arguments, strict=True
+    ):
+        if rank and domain == PROBABILITY and isinstance(x, Stacked):
+            unknown = [each for each in x.parents if each.parents or each in bounds]
+            if unknown and all(each in bounds for each in unknown):
+                raise ValueError(
+                    f"{name} must sum to 1; write [p, 1 - p], or use a Dirichlet prior"
+                )
 
 
 class _Likelihood:
     def __init__(self, distribution: Distribution, bounds: Bounds) -> None:
         self.distribution, self.name = distribution, f"a {type(distribution).__name__} likelihood"
         self.law: Any = distribution.form.guarded(distribution.arguments, bounds)
-        for (name, domain, rank), x in zip(
-            distribution.form.parameters, distribution.arguments, strict=True
-        ):
-            if rank and domain == PROBABILITY and _lists_free_parameters(x, bounds):
-                raise ValueError(
-                    f"{name} must sum to 1; write [p, 1 - p], or use a Dirichlet prior"
-                )
+        self._formula = partial(_expression, distribution, self.law)
         low, high = self.law.support()
         # An end that depends on the parameters rules out no data.
         self.low = -math.inf if isinstance(low, Variable) else low
@@ -78,12 +85,13 @@ class _Likelihood:
 
     def exact(self, name: str, rows: Rows) -> list[Summand]:
         self._require_possible(name, rows.data, True if rows.chosen is None else rows.chosen)
-        return self.law.reduced(rows) or [rows.sum_of(self._log_density, self.law.discrete)]
+        log_density = partial(self._formula, "logpdf")
+        return self.law.reduced(rows) or [rows.sum_of(log_density, self.law.discrete)]
 
     def censored(self, lower: Floats, upper: Floats, counts: Floats) -> list[Summand]:
         if self.distribution.event_shape:
             raise TypeError("censored data need a likelihood of single numbers")
-        shared = not self.distribution.shape
+        shared, log_tail = not self.distribution.shape, partial(self._formula, "log_tail")
         exact, censored = (lower == upper) & (counts > 0), (lower < upper) & (counts > 0)
         if (bad := censored & ((lower >= self.high) | self._is_below_support(upper))).any():
             raise ValueError(
@@ -95,27 +103,16 @@ class _Likelihood:
         if (right := censored & has_lower & ~has_upper).any():
             rows = Rows(lower, counts, right, shared)
             pooled = self.law.pooled_survival(rows.sample) if shared else None
-            summands += pooled or [rows.sum_of(partial(self._log_tail, upper=True))]
+            summands += pooled or [rows.sum_of(partial(log_tail, upper=True))]
         if (left := censored & has_upper & ~has_lower).any():
             rows = Rows(upper, counts, left, shared)
-            summands.append(rows.sum_of(partial(self._log_tail, upper=False)))
+            summands.append(rows.sum_of(partial(log_tail, upper=False)))
         if (between := censored & has_lower & has_upper).any():
             ends = (lower[between], upper[between]) if shared else (lower, upper)
-            tails = [self._log_tail(end, side) for side in (False, True) for end in ends]
+            tails = [log_tail(end, upper=side) for side in (False, True) for end in ends]
             expression = kernel(likelihoods.log_between, *tails)
             summands.append(Summand(expression, counts[between], 0.0, None if shared else between))
         return summands
-
-    def _log_density(self, x: Floats) -> Variable:
-        expression = traced(
-            self.law.logpdf, x.shape[: x.ndim - len(self.distribution.event_shape)], x
-        )
-        return self.distribution.log_density(x) if expression is None else expression
-
-    def _log_tail(self, x: Floats, upper: bool) -> Variable:
-        expression = traced(self.law.log_tail, x.shape, x, upper)
-        method = self.distribution.logsf if upper else self.distribution.logcdf
-        return method(x) if expression is None else expression
 
     def _is_below_support(self, x: Floats) -> Array:
         """Whether P(X <= x) is 0."""
