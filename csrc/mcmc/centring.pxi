@@ -42,6 +42,11 @@ cdef void* data_of(array) except? NULL:
     return NULL if array is None else cnp.PyArray_DATA(array)
 
 
+cdef Target own_copy(Target target):
+    # A target counts its evaluations. Two threads that share that count are slower than one.
+    return Target(target.coordinates, target.terms, target.jacobian)
+
+
 @cython.final
 cdef class Centred:
     """`target` after the maps of `levels`, whose arrays it shares. It serves one thread at once."""
@@ -59,12 +64,13 @@ cdef class Centred:
 
     def __init__(self, Target target, levels):
         cdef Level level
-        self.target, self.d, self.owners = target, target.dimension, list(levels)
+        self.target, self.d, self.owners = own_copy(target), target.dimension, []
         self.z, self.u = take_rows(&self.arena, self.d), take_rows(&self.arena, self.d)
         self.gradient = take_rows(&self.arena, self.d)
         self.nudged_gradient = take_rows(&self.arena, self.d)
-        for given in self.owners:
-            link = given.link.target
+        for given in levels:
+            link = own_copy(given.link.target)
+            self.owners.append((given, link))
             level.link, level.parent_count = <PyObject*>link, len(given.link.parents)
             level.slot_count, level.adapts = link.dimension - level.parent_count, given.adapts
             level.size, level.width = given.scale_slots.shape

@@ -1,12 +1,12 @@
-"""Draws from a proposal with their importance ratios, and a check on them by Markov moves."""
+"""Draws from a proposal with their importance ratios, and Markov moves from them."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, exp, fabs, fmin, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcpy
 
 from ..integrate.continuation cimport ContinuedDensity
-from ..optimize.arena cimport Arena, release, take
+from ..optimize.arena cimport Arena, release
 from ..random.stream cimport Key, Stream, seed_stream
 from .linear cimport Matrix, new_matrix, row
 from .proposal cimport Proposal, matrix_of
@@ -17,32 +17,26 @@ import numpy as np
 
 cdef enum:
     PIECE_VALUES = 16384  # coordinates that are drawn at once, so that they stay in the cache
-    MOVES = 24, MEASURES = 4  # of each walker, and how often their weights are taken on the way
+    MOVES = 4  # of each walker in a stage of the Markov check
     PATH = 17  # points from the mode to a NaN
     MOST_PATHS = 64
 
 cdef double BULK = 12.0  # the fall of the log density, beyond a typical draw's, that is still high
 
 
-cdef void pick_columns(
-    Stream* stream, Matrix points, const double* weights, bint squared, Matrix* out,
-    Py_ssize_t* picked,
-) noexcept nogil:
-    # Stratified resampling by the weights or by their squares.
-    cdef double[2 * LANES] uniform
-    cdef Py_ssize_t i, k, source = -1
-    cdef double total = 0.0, passed = 0.0
-    for k in range(points.columns):
-        total += weights[k] * (weights[k] if squared else 1.0)
-    for k in range(out.columns):
-        if k % (2 * LANES) == 0:
-            fill_uniform(stream, uniform, 2 * LANES)
-        while passed < total * (k + uniform[k % (2 * LANES)]) / out.columns:
+def resample(Key key not None, weights, Py_ssize_t count):
+    """`count` positions, picked by the weights, which need not sum to 1. It is systematic."""
+    cdef Matrix given = matrix_of(weights)
+    cdef Py_ssize_t[::1] picked = np.empty(count, np.intp)
+    cdef double gap = weights.sum() / count, passed = given.values[0]
+    cdef double offset = key.low * 2.0**-64
+    cdef Py_ssize_t k, source = 0
+    for k in range(count):
+        while passed < (k + offset) * gap and source < given.columns - 1:
             source += 1
-            passed += weights[source] * (weights[source] if squared else 1.0)
+            passed += given.values[source]
         picked[k] = source
-        for i in range(points.rows):
-            row(out, i)[k] = row(&points, i)[source]
+    return picked.base
 
 
 @cython.final
@@ -141,73 +135,33 @@ cdef class Sampler:
                 break
         return 0
 
-    def growth(self, Proposal proposal not None, Key key not None, sample, Py_ssize_t walkers):
-        """How Metropolis moves raise the weights' mean square, and the worst point that they reach.
+    def walk(self, Key key not None, pool, points, log_densities):
+        """Moves (d, n) `points` and their densities in place, by a few Metropolis steps.
 
-        Weights cannot show what was never drawn. Moves leave the posterior as it is, so the growth
-        is 1 if the sample holds all of it. They start from draws picked by their squared weights,
-        which lie at the edge of what the proposal covers, and go along differences of other draws.
+        Each is the difference of two of the n points in `pool`, shortened by up to 20 times.
         """
-        cdef Matrix draws = matrix_of(sample.points)
-        cdef const double* weights = matrix_of(sample.weights).values
-        cdef const double* log_densities = matrix_of(sample.log_densities).values
-        cdef double cap = sample.log_mean + log(draws.columns), total = 0.0
-        cdef double* worst = matrix_of(worst_point := np.empty(self.d)).values
-        cdef Py_ssize_t i, k, _, highest = 0, n = (walkers + LANES - 1) // LANES * LANES
-        cdef Arena arena = NULL
-        cdef Stream stream
-        cdef Matrix* pool
-        cdef Matrix* points
-        cdef Matrix* logs  # of the densities, of the first ratios, and of the latest
-        cdef Py_ssize_t* picked
-        seed_stream(&stream, key.low, key.high, 0)
-        try:
-            with nogil:
-                pool, points = new_matrix(&arena, self.d, n), new_matrix(&arena, self.d, n)
-                logs, picked = new_matrix(&arena, 3, n), <Py_ssize_t*>take(&arena, n)
-                pick_columns(&stream, draws, weights, False, pool, picked)
-                pick_columns(&stream, draws, weights, True, points, picked)
-                proposal.evaluate(points[0], row(logs, 1), NULL)
-                for k in range(n):
-                    logs.values[k] = log_densities[picked[k]]
-                    row(logs, 1)[k] = fmin(logs.values[k] - row(logs, 1)[k], cap)
-                for _ in range(MEASURES):
-                    self.walk(&stream, pool, points, logs.values, &arena)
-                    proposal.evaluate(points[0], row(logs, 2), NULL)
-                    highest = 0
-                    for k in range(n):
-                        row(logs, 2)[k] = fmin(logs.values[k] - row(logs, 2)[k], cap)
-                        total += exp(row(logs, 2)[k] - row(logs, 1)[k])
-                        highest = k if row(logs, 2)[k] > row(logs, 2)[highest] else highest
-                for i in range(self.d):
-                    worst[i] = row(points, i)[highest]
-        finally:
-            release(arena)
-        return total / (n * MEASURES), worst_point
-
-    cdef int walk(
-        self, Stream* stream, const Matrix* pool, Matrix* points, double* log_densities,
-        Arena* arena,
-    ) except -1 nogil:
-        # Each step is the difference of two of the pool's points, shortened by up to 20 times.
-        cdef Py_ssize_t i, k, one, other, _, n = points.columns
-        cdef Matrix* moved = new_matrix(arena, self.d, n)
-        cdef Matrix* uniform = new_matrix(arena, 4, n)
-        cdef double* found = take(arena, 2 * n)
+        cdef Matrix now = matrix_of(points), others = matrix_of(pool)
+        cdef Py_ssize_t i, k, one, other, _, d = self.d, n = now.columns
+        cdef Matrix moved = matrix_of(room := np.empty((d + 10, n)))
+        cdef double* densities = matrix_of(log_densities).values
+        cdef double* found = row(&moved, d)
+        cdef double* uniform = row(&moved, d + 2)
         cdef double length
-        for _ in range(MOVES // MEASURES):
-            fill_uniform(stream, uniform.values, 4 * n)
-            for k in range(n):
-                one, other = <int>(n * row(uniform, 0)[k]), <int>(n * row(uniform, 1)[k])
-                length = 2.0 / sqrt(self.d) * exp(-3.0 * row(uniform, 2)[k])
-                for i in range(self.d):
-                    row(moved, i)[k] = row(points, i)[k] + length * (
-                        row(pool, i)[one] - row(pool, i)[other]
-                    )
-            self.probe(moved, found, found + n)
-            for k in range(n):
-                if log(row(uniform, 3)[k]) < found[k] - log_densities[k]:
-                    log_densities[k] = found[k]
-                    for i in range(self.d):
-                        row(points, i)[k] = row(moved, i)[k]
-        return 0
+        cdef Stream stream
+        seed_stream(&stream, key.low, key.high, 0)
+        with nogil:
+            for _ in range(MOVES):
+                fill_uniform(&stream, uniform, (4 * n + 15) // 16 * 16)
+                for k in range(n):
+                    one, other = <int>(n * uniform[k]), <int>(n * uniform[n + k])
+                    length = 2.0 / sqrt(d) * exp(-3.0 * uniform[2 * n + k])
+                    for i in range(d):
+                        row(&moved, i)[k] = row(&now, i)[k] + length * (
+                            row(&others, i)[one] - row(&others, i)[other]
+                        )
+                self.probe(&moved, found, found + n)
+                for k in range(n):
+                    if log(uniform[3 * n + k]) < found[k] - densities[k]:
+                        densities[k] = found[k]
+                        for i in range(d):
+                            row(&now, i)[k] = row(&moved, i)[k]

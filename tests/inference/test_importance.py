@@ -12,7 +12,7 @@ from posterity._kernels.integrate.continuation import ContinuedDensity
 from posterity._kernels.mcmc.importance import Sampler
 from posterity._kernels.mcmc.proposal import Proposal
 from posterity._kernels.random.stream import key_from
-from posterity.inference.importance import MOST_GROWTH, WALKERS, weigh
+from posterity.inference.importance import MOST_GROWTH, WALKERS, grow, weigh
 from posterity.inference.smoothing import pareto_smooth
 from tests.checks import assert_agrees
 from tests.inference import examples
@@ -226,7 +226,7 @@ def test_markov_moves_show_what_the_weights_cannot():
     sampler = Sampler(ContinuedDensity(model.problem().target, False, []), np.zeros(2), 0.0)
     straight = Proposal([1.0], np.zeros((1, 2)), np.eye(2)[None], 1000.0)
     sample = weigh(sampler, straight, key_from(1), 20_000)
-    assert sampler.growth(straight, key_from(2), sample, WALKERS)[0] > MOST_GROWTH
+    assert grow(sampler, straight, key_from(2), sample, WALKERS, False)[0] > MOST_GROWTH
     assert_agrees(po.prob(po.fit(model, rng=1)["x0"] > 2.5), special.ndtr(-2.5))
 
 

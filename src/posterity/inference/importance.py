@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._inputs import draw_count, require_memory
 from .._kernels.integrate.continuation import ContinuedDensity
-from .._kernels.mcmc.importance import Sampler
+from .._kernels.mcmc.importance import Sampler, resample
 from .._kernels.mcmc.proposal import Proposal
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
@@ -34,11 +35,17 @@ ROUNDS = [(7.0, 1.0)] * 4 + [(4.0, 0.5)] * 4 + [(2.0, 0.25)] * 6 + [(1.0, 0.25)]
 FEW_PARAMETERS = 10
 GOOD_K, WORST_K = 0.4, 0.7
 EVEN_WEIGHTS = 10.0  # if none is over this many times their mean, their tail's shape is no concern
+# Smoothing hides a lone heavy weight in a thin tail, so the largest may be at most this times the
+# weights' mean square and the root of their number.
+HEAVIEST = 0.06
 GOOD_MEAN_SQUARE = 1.5  # of the weights, which is the draws over the effective draws
 MISSED_SHARE = 0.05  # of the standard error
-FULL_TRIES = 3
-WALKERS = 400  # of the Markov check
-MOST_GROWTH = 1.5  # of the weights' mean square under those moves
+FULL_TRIES = 4
+# The Markov check. A posterior that needed a refit may have a thin ridge, which moves enter slowly,
+# so it gets many stages.
+WALKERS, FEW_STAGES, MANY_STAGES = 400, 6, 40
+GOOD_GROWTH, MOST_GROWTH = 1.25, 1.5  # of the weights' mean square under its moves
+FARTHEST_TILT = 10.0  # in sds
 WIDEST = 1e30
 SQUARE_OVERFLOWS = 350.0  # in a log
 
@@ -49,12 +56,16 @@ class Weighted(NamedTuple):
     weights: Floats  # smoothed; they sum to 1
     pareto_k: float
     log_mean: float  # of the ratios
+    heaviest: float  # ratio over their mean, before smoothing
+    ess: float
 
 
 class Attempt(NamedTuple):
     sample: Weighted
     missed: float  # the share of the mass that its proposal all but misses
     growth: float  # of its weights' mean square under Markov moves
+    thinnest: Floats  # the point of those moves that the proposal covers worst
+    is_good: bool
 
 
 class ImportanceFit(Fit):
@@ -71,8 +82,7 @@ class ImportanceFit(Fit):
     method = "importance"
 
     def __init__(self, model: Model, problem: Problem, sample: Weighted) -> None:
-        self.pareto_k, count = sample.pareto_k, len(sample.weights)
-        self.ess = float(1 / np.einsum("i,i", sample.weights, sample.weights))
+        self.pareto_k, self.ess, count = sample.pareto_k, sample.ess, len(sample.weights)
         require_within_reach(problem, sample.points, sample.weights)
         error = math.sqrt(max(1 / self.ess - 1 / count, 0.0))
         joint = Draws.of_fit(sample.points.T, sample.weights, self.method)
@@ -132,16 +142,20 @@ def _adapt(problem: Problem, key: Key, draws: int, rounds: int | None, effort: f
     pilot_draws *= min(1 + len(modes) // 8, 8)
     least_error, least_missed, attempts = math.inf, 1.0, []
 
-    def attempt(proposal: Proposal, key: Key, missed: float) -> tuple[Attempt, Floats]:
-        sample = weigh(sampler, proposal, key.child(1), draws)
-        growth, worst = sampler.growth(proposal, key.child(2), sample, int(effort * WALKERS))
-        return Attempt(sample, missed, growth), worst
+    def attempt(proposal: Proposal, number: int, missed: float) -> Attempt:
+        own_key, walkers = key.child(number), int(effort * WALKERS)
+        sample = weigh(sampler, proposal, own_key.child(1), draws)
+        growth, thinnest = grow(sampler, proposal, own_key.child(2), sample, walkers, number > 0)
+        is_even = sample.heaviest < EVEN_WEIGHTS or (
+            sample.pareto_k < GOOD_K and sample.heaviest < HEAVIEST * draws**1.5 / sample.ess
+        )
+        return Attempt(sample, missed, growth, thinnest, is_even and growth < GOOD_GROWTH)
 
     # In many dimensions rounds are costly, and more of them seldom help.
     for number, degrees in enumerate(ROUNDS[:rounds][:: 1 if d <= 2 * FEW_PARAMETERS else 4]):
         proposal, wider = (proposal.copy(df * max(1.0, d / FEW_PARAMETERS)) for df in degrees)
         pilot = weigh(sampler, wider, key.child(number).child(0), int(pilot_draws), is_pilot=True)
-        mean_square, missed, worst = _judge(proposal, pilot, draws)
+        mean_square, missed, squares = _judge(proposal, pilot, draws)
         error = math.sqrt(mean_square / draws)
         if error + 10 * missed < least_error:
             best, least_missed = proposal.copy(proposal.df), missed
@@ -149,16 +163,15 @@ def _adapt(problem: Problem, key: Key, draws: int, rounds: int | None, effort: f
         # Each round settles for fewer effective draws.
         efficient = mean_square < GOOD_MEAN_SQUARE * 1.2**number * max(1.0, d / 20)
         if efficient and missed < MISSED_SHARE * error and len(attempts) < FULL_TRIES:
-            found, thinnest = attempt(proposal, key.child(number), missed)
-            even = found.sample.weights.max() < EVEN_WEIGHTS / draws
-            if (even or found.sample.pareto_k < GOOD_K) and found.growth < MOST_GROWTH:
+            attempts.append(found := attempt(proposal, number, missed))
+            if found.is_good:
                 return found
-            attempts.append(found)
-            proposal.extend(thinnest)
-        if number:
-            proposal.extend(pilot.points[:, worst])
+            proposal.extend(found.thinnest)
+        tilts = _tail_tilt(pilot)(pilot.points)
+        if number or d <= FEW_PARAMETERS:
+            proposal.extend(pilot.points[:, (squares * tilts**2).argmax()])
         for _ in range(2):
-            proposal.refit(pilot.points, pilot.weights)
+            proposal.refit(pilot.points, pilot.weights * tilts)
         if not (np.abs(proposal.scales) / modes[0].sds[:, None]).max() < WIDEST:
             cause = "too heavy-tailed" if problem.normalized else "improper, or nearly so"
             raise ComputationError(
@@ -167,8 +180,9 @@ def _adapt(problem: Problem, key: Key, draws: int, rounds: int | None, effort: f
             )
     if rounds:
         raise ComputationError("the posterior is not easy for importance sampling")
-    attempts.append(attempt(best, key.child(len(ROUNDS)), least_missed)[0])
-    return min(attempts, key=lambda x: (x.growth > MOST_GROWTH, max(x.sample.pareto_k, GOOD_K)))
+    attempts.append(attempt(best, len(ROUNDS), least_missed))
+    attempts.reverse()  # the later of equally good ones has had more refits
+    return min(attempts, key=lambda x: (max(x.growth, GOOD_GROWTH), max(x.sample.pareto_k, GOOD_K)))
 
 
 def weigh(
@@ -179,18 +193,63 @@ def weigh(
     if not (total := weights.sum()):
         raise ComputationError("the density is 0 at every draw around its mode")
     weights *= 1 / total
-    return Weighted(points, log_densities, weights, k, log_ratios.max() + math.log(total / count))
+    log_mean = log_ratios.max() + math.log(total / count)
+    ess = float(1 / np.einsum("i,i", weights, weights))  # BLAS would wake its threads for this
+    return Weighted(points, log_densities, weights, k, log_mean, count / total, ess)
 
 
-def _judge(proposal: Proposal, pilot: Weighted, draws: int) -> tuple[float, float, int]:
+def _judge(proposal: Proposal, pilot: Weighted, draws: int) -> tuple[float, float, Floats]:
     """Estimates from heavier-tailed pilot draws how so many draws of the proposal would do.
 
-    Returns the weights' mean square, the mass that they would all but miss, and the worst point.
+    Returns the weights' mean square, the mass that they all but miss, and the former's terms.
     """
     log_ratios = pilot.log_densities - pilot.log_mean - proposal.log_density(pilot.points)
     ratios = np.exp(np.minimum(log_ratios, math.log(draws)))
     rare, squares = ratios > draws / 10, pilot.weights * ratios
-    return max(squares[~rare].sum(), 1.0), pilot.weights[rare].sum(), int(squares.argmax())
+    return max(squares[~rare].sum(), 1.0), pilot.weights[rare].sum(), squares
+
+
+def _tail_tilt(sample: Weighted) -> Callable[[Floats], Floats]:
+    """A function of points: one plus their greatest squared standard score in this sample.
+
+    The best proposal for a variance follows the posterior times this. It covers the tails
+    generously, where a rare heavy weight would spoil an sd and its error.
+    """
+    mean = (sample.points @ sample.weights)[:, None]
+    variance = (np.square(sample.points - mean) @ sample.weights)[:, None]
+    return lambda x: 1 + np.fmin((np.square(x - mean) / variance).max(axis=0), FARTHEST_TILT**2)
+
+
+def grow(
+    sampler: Sampler, proposal: Proposal, key: Key, sample: Weighted, walkers: int, closely: bool
+) -> tuple[float, Floats]:
+    """How Metropolis moves raise the weights' mean square, and the worst point that they reach.
+
+    Weights cannot show what was never drawn. Moves leave the posterior as it is, so the growth is
+    1 if the sample holds all of it. They start from draws picked by their squared weights, which
+    lie at the edge of what the proposal covers. After each stage the walkers are resampled, as in
+    sequential Monte Carlo, so that the few that enter a missed region multiply there.
+
+    To look `closely` takes more stages, and counts the tails by their share of a variance.
+    """
+    tilt = _tail_tilt(sample) if closely else lambda _: 1.0
+
+    def scores() -> Floats:
+        log_ratios = log_densities - sample.log_mean - proposal.log_density(points)
+        return np.minimum(np.exp(log_ratios), len(sample.weights)) * tilt(points)
+
+    pool = sample.points.take(resample(key.child(0), sample.weights, walkers), axis=1)
+    points, log_densities, growth = sample.points, sample.log_densities, 1.0
+    rises = sample.weights * (scores() if closely else sample.weights)
+    for stage in range(1, 1 + (MANY_STAGES if closely else FEW_STAGES)):
+        picked = resample(key.child(2 * stage), rises, walkers)
+        points, log_densities = points.take(picked, axis=1), log_densities[picked]
+        before = after[picked] if stage > 1 else scores()
+        sampler.walk(key.child(2 * stage + 1), pool, points, log_densities)
+        rises = (after := scores()) / before
+        if (growth := growth * rises.sum() / walkers) > 2 * MOST_GROWTH:
+            break
+    return growth, points[:, after.argmax()]
 
 
 def require_within_reach(problem: Problem, free: Floats, weights: Floats) -> None:
@@ -256,7 +315,7 @@ def sample_posterior(
     `effort` scales the numbers of pilot draws and of Markov moves.
     """
     require_memory(draws * (FULL_TRIES + 2) * (len(problem.coordinates) + 2), "these draws")
-    sample, missed, growth = _adapt(problem, key, draws, rounds, effort)
+    sample, missed, growth, *_ = _adapt(problem, key, draws, rounds, effort)
     fit = ImportanceFit(model, problem, sample)
     worst = min(WORST_K, 1 - 1 / math.log10(draws))
     enough = fit.ess > max(LEAST_ESS, draws / 1000)

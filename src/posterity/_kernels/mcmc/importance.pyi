@@ -1,4 +1,4 @@
-from ..._typing import Floats
+from ..._typing import Array, Floats
 from ..integrate.continuation import ContinuedDensity
 from ..random.stream import Key
 from .proposal import Proposal
@@ -8,6 +8,6 @@ class Sampler:
     def weigh(
         self, proposal: Proposal, key: Key, count: int, is_pilot: bool
     ) -> tuple[Floats, Floats, Floats]: ...
-    def growth(
-        self, proposal: Proposal, key: Key, sample: object, walkers: int
-    ) -> tuple[float, Floats]: ...
+    def walk(self, key: Key, pool: Floats, points: Floats, log_densities: Floats) -> None: ...
+
+def resample(key: Key, weights: Floats, count: int) -> Array: ...
