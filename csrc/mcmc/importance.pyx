@@ -142,7 +142,8 @@ cdef class Sampler:
         """
         cdef Matrix now = matrix_of(points), others = matrix_of(pool)
         cdef Py_ssize_t i, k, one, other, _, d = self.d, n = now.columns
-        cdef Matrix moved = matrix_of(room := np.empty((d + 10, n)))
+        room = np.empty((d + 10, n))
+        cdef Matrix moved = matrix_of(room)
         cdef double* densities = matrix_of(log_densities).values
         cdef double* found = row(&moved, d)
         cdef double* uniform = row(&moved, d + 2)

@@ -225,8 +225,13 @@ def test_markov_moves_show_what_the_weights_cannot():
     model = on_reals(lambda x, y: -x * x / 2 - (y - 12 * np.maximum(x - 2, 0)) ** 2 / 2, 2)
     sampler = Sampler(ContinuedDensity(model.problem().target, False, []), np.zeros(2), 0.0)
     straight = Proposal([1.0], np.zeros((1, 2)), np.eye(2)[None], 1000.0)
-    sample = weigh(sampler, straight, key_from(1), 20_000)
-    assert grow(sampler, straight, key_from(2), sample, WALKERS, False)[0] > MOST_GROWTH
+    keys = [key_from(seed) for seed in range(20)]
+    samples = [weigh(sampler, straight, key.child(0), 20_000) for key in keys]
+    growths = [
+        grow(sampler, straight, key.child(1), sample, WALKERS, closely=False)[0]
+        for key, sample in zip(keys, samples, strict=True)
+    ]
+    assert np.quantile(growths, 0.2) > MOST_GROWTH
     assert_agrees(po.prob(po.fit(model, rng=1)["x0"] > 2.5), special.ndtr(-2.5))
 
 
@@ -252,3 +257,18 @@ def test_fit_takes_fewer_draws_of_a_costly_likelihood():
     fit = po.fit(model, rng=1)
     assert fit.method == "importance"
     assert 5000 < fit.ess < 30_000
+
+
+def test_the_thin_arm_of_an_emax_curve_is_not_missed():
+    # About a thousandth of the mass has a plateau above 35, which is over six sds out.
+    dose = np.repeat([0, 5, 15, 50, 150.0], 8)
+    y = 10 * dose / (20 + dose) + np.random.default_rng(0).normal(0, 3, 40)
+    priors = {"e0": po.Normal(0, 10), "top": po.Normal(0, 20), "half": po.LogNormal(3, 1.5)}
+    priors |= {"h": po.LogNormal(0, 0.7), "s": po.Exponential(scale=5)}
+
+    def likelihood(e0, top, half, h, s):
+        return po.Normal(e0 + top * dose**h / (half**h + dose**h), s)
+
+    for seed in range(4):
+        # The right value has e0 and top integrated by hand, and the rest on a grid.
+        assert_agrees(po.std(po.fit(po.Model(priors, likelihood, y), rng=seed)["top"]), 3.799)

@@ -239,17 +239,19 @@ def grow(
         return np.minimum(np.exp(log_ratios), len(sample.weights)) * tilt(points)
 
     pool = sample.points.take(resample(key.child(0), sample.weights, walkers), axis=1)
-    points, log_densities, growth = sample.points, sample.log_densities, 1.0
-    rises = sample.weights * (scores() if closely else sample.weights)
+    starts = sample.weights * sample.weights
+    picked = resample(key.child(1), starts * tilt(sample.points) if closely else starts, walkers)
+    points, log_densities = sample.points.take(picked, axis=1), sample.log_densities[picked]
+    growth, before = 1.0, scores()
     for stage in range(1, 1 + (MANY_STAGES if closely else FEW_STAGES)):
-        picked = resample(key.child(2 * stage), rises, walkers)
+        sampler.walk(key.child(2 * stage), pool, points, log_densities)
+        after = scores()
+        picked = resample(key.child(2 * stage + 1), rises := after / before, walkers)
         points, log_densities = points.take(picked, axis=1), log_densities[picked]
-        before = after[picked] if stage > 1 else scores()
-        sampler.walk(key.child(2 * stage + 1), pool, points, log_densities)
-        rises = (after := scores()) / before
+        before = after[picked]
         if (growth := growth * rises.sum() / walkers) > 2 * MOST_GROWTH:
             break
-    return growth, points[:, after.argmax()]
+    return growth, points[:, before.argmax()]
 
 
 def require_within_reach(problem: Problem, free: Floats, weights: Floats) -> None:
