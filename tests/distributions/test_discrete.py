@@ -75,6 +75,22 @@ def test_multinomial():
     assert_covers(po.mean(po.Multinomial([4, 8], po.Dirichlet([1, 3])), rng=1), [[1, 3], [2, 6]])
 
 
+@pytest.mark.parametrize("length", [2, 7, 100])
+def test_multinomial_draws_of_any_length(length):
+    p = np.random.default_rng(0).dirichlet(np.full(length, 5))
+    draws = po.Multinomial(900, p).sample(3000, rng=1)
+    assert stats.chisquare(draws.sum(axis=0), 900 * 3000 * p).pvalue > 1e-6
+    assert_follows(draws[:, 1::2].sum(axis=1), stats.binom(900, p[1::2].sum()))
+
+
+def test_beta_binomial_tails_of_tables_and_of_long_sums():
+    n, a, counts = np.array([[3], [40]]), [0.5, 2, 9], np.arange(3).reshape(3, 1, 1)
+    x, reference = po.BetaBinomial(n, a, 2), stats.betabinom(n, a, 2)
+    assert_allclose(x.logsf(counts), reference.logsf(counts))
+    assert_array_equal(x.ppf(x.cdf(counts)), counts + np.zeros(x.shape))
+    assert_allclose(po.BetaBinomial(10**6 - 1, 1, 1).cdf(123_456), 0.123457, rtol=1e-12)
+
+
 X = np.array([-1, 0.2, 0.7, 1.5])
 LIKELIHOODS = {
     "categorical": (
