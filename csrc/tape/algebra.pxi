@@ -64,6 +64,8 @@ cdef Value apply(Code code, Kernel kernel, tuple operands, bint reorder):
             return code.write(formula, operands + tuple([code.constant(x) for x in terms]), reorder)
     if op == WHERE and first.op == CONSTANT and first.size == 1:
         return operands[1] if first.number else operands[2]
+    if op == LOG and reorder and first.log is not None:
+        return first.log
     if op == LOG_ADD:
         return code.elementwise(LOG_ADD, operands + (code.elementwise(ODDS, operands),))
     if op == LOG and reorder and (factors := scale_and_units(code, first)) is not None:

@@ -15,6 +15,7 @@ cdef class Value:
     cdef Py_ssize_t place  # in its list of instructions
     cdef bint differentiable  # whether a gradient can pass from it to an input
     cdef readonly bint is_linear  # whether it is known to be affine in the coordinates
+    cdef public Value log  # its logarithm, if it is an input whose coordinate is that
     cdef bint reorderable  # whether it is a sum of a kernel's formula, whose terms may be regrouped
 
 

@@ -155,10 +155,14 @@ cdef class Code:
         if not isinstance(weights, float):
             value, weights = self.chain(self.constant(weights), value), 1.0
         value = self.chain(self.number(weights), self.sum(value, size))
-        self.outputs.append(self.output(value, 1, -1))
+        if value.op == CONSTANT:
+            self.offset += value.number
+        else:
+            self.outputs.append(self.output(value, 1, -1))
 
     cdef list totals(self):
-        return self.outputs + [self.output(self.number(self.offset), 1, -1)]
+        offset = self.output(self.number(self.offset), 1, -1)
+        return self.outputs + [offset] * (self.offset != 0)
 
     def for_values(self):
         """The finished instructions of the sum."""

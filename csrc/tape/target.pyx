@@ -4,7 +4,6 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
-from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, isnan, log
 from libc.stdlib cimport free, malloc
@@ -15,7 +14,6 @@ from ..simd.lanes cimport (
     WIDTH, Lanes, Mask, all_lanes, load, load_up_to, splat, store, store_up_to,
 )
 from .bounds cimport Constrained, constrain, pull_back, unconstrain
-from .columns cimport as_columns
 
 import numpy as np
 
@@ -27,7 +25,10 @@ cdef extern from "Python.h":
     Py_ssize_t tuple_size "PyTuple_GET_SIZE"(PyObject*) nogil
 
 cdef enum:
-    CHUNK = 2048  # enough points to repay a call into Python, and few enough to stay in cache
+    # Points are taken in chunks that stay in the cache, and fill whole passes of a tape. A term
+    # without an exact gradient may call Python, which takes more points to repay.
+    CHUNK = 528
+    LONG_CHUNK = 4 * CHUNK
     CHUNK_VALUES = 16384  # the most coordinates of all the points of a chunk
     STACK_DOUBLES = 4096  # a chunk up to this size needs no call of malloc
     NAMED_VALUES = 20  # a message lists no more coordinates
@@ -38,8 +39,6 @@ cdef enum Reading:
     NATURAL  # strict, of natural values, and without the Jacobian
 
 cdef double RELATIVE_STEP = 6e-6  # of central differences: the cube root of the rounding unit
-
-ctypedef double (*Function)(int, double*, void*) noexcept nogil
 
 cnp.import_array()
 
@@ -60,54 +59,6 @@ cdef class Term:
     cdef int add_gradient(
         self, const Batch* batch, double* total, double* adjoints
     ) except -1 nogil:
-        return 0
-
-
-cdef class Callback(Term):
-    """`function(natural, strict)` of a (d, n) array, which returns n values."""
-
-    cdef readonly object function
-
-    def __init__(self, function):
-        self.function = function
-
-    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
-        cdef const double* values
-        cdef Py_ssize_t k
-        with gil:
-            natural = as_columns(batch.natural, batch.dimension, batch.stride, batch.count)
-            result = self.function(natural, batch.strict)
-            result = np.ascontiguousarray(result, float).reshape(batch.count)
-            values = <const double*>cnp.PyArray_DATA(result)
-            for k in range(batch.count):
-                total[k] += values[k]
-        return 0
-
-
-cdef class LowLevel(Term):
-    """The `double (int, double *, void *)` in a scipy.LowLevelCallable."""
-
-    cdef object owner
-    cdef Function function
-    cdef void* user_data
-
-    def __init__(self, low_level_callable):
-        signature, wanted = low_level_callable.signature, "double (int, double *, void *)"
-        if signature != wanted:
-            raise ValueError(f"f has the signature {signature!r}, not {wanted!r}")
-        self.owner = low_level_callable
-        capsule = tuple.__getitem__(low_level_callable, 0)
-        self.function = <Function>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
-        self.user_data = PyCapsule_GetContext(capsule)
-
-    cdef int add(self, const Batch* batch, double* total) except -1 nogil:
-        cdef vector[double] point
-        cdef Py_ssize_t i, k
-        point.resize(batch.dimension)
-        for k in range(batch.count):
-            for i in range(batch.dimension):
-                point[i] = batch.natural[i * batch.stride + k]
-            total[k] += self.function(batch.dimension, point.data(), self.user_data)
         return 0
 
 
@@ -266,9 +217,10 @@ cdef int run(
 ) except -1 nogil:
     # Takes the points a chunk at a time. `slopes` is NULL unless gradients are wanted.
     cdef Py_ssize_t i, k, place, length, first = 0, d = target.dimension
-    cdef Py_ssize_t chunk = min(<Py_ssize_t>CHUNK, padded(CHUNK_VALUES // (d + 1) + 1))
+    cdef Py_ssize_t chunk = CHUNK if target.exact_gradient else LONG_CHUNK
+    chunk = min(chunk, padded(CHUNK_VALUES // (d + 1) + 1))
     cdef Py_ssize_t stride = padded(min(count, chunk))
-    cdef Py_ssize_t[CHUNK] places
+    cdef Py_ssize_t[LONG_CHUNK] places
     cdef Py_ssize_t size = (5 * d + 4 if slopes else 3 * d + 1) * stride
     cdef double[STACK_DOUBLES + WIDTH] stack
     cdef void* memory = malloc(8 * (size + WIDTH)) if size > STACK_DOUBLES else <void*>stack
@@ -423,5 +375,6 @@ cdef int add_differences(
     return 0
 
 
+include "functions.pxi"
 include "summed.pxi"
 include "bijector.pxi"

@@ -10,6 +10,8 @@ from scipy import special, stats
 
 import posterity as po
 from posterity.graph.plan import Function
+from posterity.model.coordinates import Coordinate
+from posterity.model.transforms import Interval, unconstrain
 from tests.model.test_tape import differences
 
 N = po.Normal
@@ -283,3 +285,27 @@ def test_a_frozen_problem_keeps_its_data():
     assert frozen.calls_foreign_code
     assert frozen.target([[0.0]]) == 0
     assert model.problem().target([[0.0]]) == -3
+
+
+@pytest.mark.parametrize("ends", [(-np.inf, np.inf), (2.0, np.inf), (-np.inf, 3.0), (-1.0, 5.0)])
+def test_the_expression_of_a_bounds_map_is_the_kernel(ends):
+    u, free, coordinate = np.linspace(-9, 9, 19), N(0, 1), Coordinate("x", *ends)
+    x = coordinate.constrain(free)
+    steps = Function([x, unconstrain(x, *ends), Interval(*ends).forward(free)[1]], [free])
+    expected = coordinate.constrain(u), u, coordinate.log_jacobian(u)
+    for found, wanted in zip(steps(u), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-11)
+
+
+def test_remembered_priors_are_told_apart():
+    priors = [
+        po.Gamma(2, rate=3),
+        po.Gamma(2, scale=3),
+        po.InverseGamma(2, scale=3),
+        po.Gamma(2, rate=3).truncate(high=1),
+        po.LogNormal(2, 3),
+        N(2, 3),
+    ]
+    for prior in 2 * priors:
+        model = po.Model({"x": prior}, lambda x: po.Factor(0 * x))
+        assert model.log_density(x=0.5) == pytest.approx(prior.logpdf(0.5), rel=1e-14)

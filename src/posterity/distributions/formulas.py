@@ -22,6 +22,7 @@ from .counts import PLAIN_UP_TO
 HALF_LOG_2PI = math.log(math.tau) / 2
 NARROWEST = 1e-307  # a narrower width has no reciprocal among the doubles
 SMALL_COUNT = Domain(0, PLAIN_UP_TO, "a count whose plain formula keeps its digits", whole=True)
+SMALL_SHAPE = 50  # up to which the textbook gamma density rounds by under 1e-13
 # Takes a kernel's operands. It gives None where the formula does not apply, and otherwise any
 # further operands, which it works out from the data.
 Prepare: TypeAlias = Callable[..., tuple[Numbers, ...] | None]
@@ -45,12 +46,23 @@ def _double_exponential(x: Numbers, loc: Numbers, scale: Numbers) -> Numbers:
     return (-math.log(2) - np.log(scale)) - np.abs(x - loc) / scale
 
 
-def _lognormal(x: Numbers, mean: Numbers, sd: Numbers, log_x: Numbers) -> Numbers:
+def _lognormal(x: Numbers, mean: Numbers, sd: Numbers) -> Numbers:
+    log_x = np.log(x)
     return _normal(log_x, mean, sd) - log_x
 
 
-def _logs_of_data(x: Value, *_: Value) -> tuple[Numbers] | None:
-    return (np.log(x.numbers),) if x.numbers is not None and POSITIVE.holds(x.numbers) else None
+def _is_positive(x: Value, *_: Value) -> tuple[()] | None:
+    known = x.log is not None or (x.numbers is not None and POSITIVE.holds(x.numbers))
+    return () if known else None
+
+
+def _gamma(x: Numbers, shape: Numbers, rate: Numbers, log_gamma: Numbers) -> Numbers:
+    return (shape * np.log(rate) - log_gamma) + ((shape - 1) * np.log(x) - rate * x)
+
+
+def _small_shape(x: Value, shape: Value, rate: Value) -> tuple[Numbers] | None:
+    applies = x.log is not None and shape.size == 1 and (shape.numbers or math.inf) <= SMALL_SHAPE
+    return (lgamma(shape.numbers),) if applies else None
 
 
 def _student_t(x: Numbers, df: Numbers, loc: Numbers, scale: Numbers) -> Numbers:
@@ -64,19 +76,16 @@ def _one_df_for_many(x: Value, df: Value, loc: Value, scale: Value) -> tuple[()]
     return () if df.size == 1 < max(x.size, loc.size) and df.numbers != math.inf else None
 
 
-def _weibull(
-    x: Numbers, shape: Numbers, scale: Numbers, oldest: Numbers, lags: Numbers, log_x: Numbers
-) -> Numbers:
-    log_hazard = shape * (likelihoods.log_ratio(oldest, scale) + lags)
-    return (np.log(shape) - log_x) + _poisson_log(log_hazard, 1.0)
-
-
-def _ages(x: Value, shape: Value, scale: Value) -> tuple[Numbers, ...] | None:
+def _weibull(x: Numbers, shape: Numbers, scale: Numbers, oldest: Numbers) -> Numbers:
     """Ages are measured from the oldest, so that no row needs a logarithm or loses its digits."""
-    if shape.size > 1 or scale.size > 1 or x.numbers is None or not (logs := _logs_of_data(x)):
+    log_hazard = shape * (likelihoods.log_ratio(oldest, scale) + likelihoods.log_ratio(x, oldest))
+    return (np.log(shape) - np.log(x)) + _poisson_log(log_hazard, 1.0)
+
+
+def _oldest(x: Value, shape: Value, scale: Value) -> tuple[float] | None:
+    if shape.size > 1 or scale.size > 1 or x.numbers is None or not POSITIVE.holds(x.numbers):
         return None
-    oldest = float(np.maximum.reduce(x.numbers, axis=None))
-    return oldest, likelihoods.log_ratio(x.numbers, oldest), *logs
+    return (float(np.maximum.reduce(x.numbers, axis=None)),)
 
 
 def _poisson_log(log_rate: Numbers, count: Numbers) -> Numbers:
@@ -97,10 +106,11 @@ FORMULAS: dict[Function, tuple[Function, Prepare | None]] = {
     densities.normal: (_normal, None),
     densities.half_normal: (_half_normal, None),
     densities.double_exponential: (_double_exponential, None),
-    densities.lognormal: (_lognormal, _logs_of_data),
+    densities.lognormal: (_lognormal, _is_positive),
+    densities.gamma: (_gamma, _small_shape),
     densities.poisson: (_poisson, _small_counts),
     densities.student_t: (_student_t, _one_df_for_many),
-    densities.weibull: (_weibull, _ages),
+    densities.weibull: (_weibull, _oldest),
     likelihoods.normal_sample: (_normal_sample, None),
     likelihoods.poisson_log: (_poisson_log, None),
 }

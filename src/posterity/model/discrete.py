@@ -193,7 +193,9 @@ class DiscretePosterior(_OnValues):
             return DiscreteLaw(self.values, table.reshape(len(table), -1).sum(axis=1))
         if not isinstance(source, Chosen):
             return None
-        found = source.parents[0].expectation(lambda u: source.masses(self.axis, u), None, (), 1e-12)
+        found = source.parents[0].expectation(
+            lambda u: source.masses(self.axis, u), None, (), 1e-12
+        )
         if found is None:
             return None
         weights, errors = np.maximum(found.value, 0.0), np.asarray(found.error)

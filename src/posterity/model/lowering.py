@@ -27,7 +27,7 @@ from ..graph.arrays import (
 from ..graph.dependence import ancestry
 from ..graph.expressions import Constant, Elementwise, as_variable
 from ..graph.operations import Function, Smoothness, choose, operation_of
-from ..graph.summand import Summand
+from ..graph.summand import Summand, argument_of
 from .functions import Opaque
 from .parameters import Parameters
 
@@ -68,8 +68,10 @@ class Lowering(Code):
         self._terms_of: dict[tuple[Shape, tuple[int, ...]], list[Array]] = {}
         for each in parameters:
             size = len(each.coordinates)
-            self.lowered[each.natural] = self.input(dimension + each.offset, size)
-            self.lowered[each.free] = self.input(each.offset, size, each.free.is_continuous)
+            natural = self.lowered[each.natural] = self.input(dimension + each.offset, size)
+            free = self.lowered[each.free] = self.input(each.offset, size, not each.is_discrete)
+            if argument_of(np.exp, each.natural) is each.free:
+                natural.log = free
         self.is_concave = True  # whether each is a concave function of a linear predictor
         for summand in summands:
             expression, chosen, predictor = summand.expression, summand.chosen, summand.concave_in
@@ -110,7 +112,9 @@ class Lowering(Code):
 
     def lower_other(self, node: Variable, operands: tuple[Value, ...]) -> Value:
         if isinstance(node, Indexed):
-            return self.take(operands[0], node.positions)
+            # A long selection of a small share is better computed by itself.
+            is_sparse = UNROLLED < node.size <= operands[0].size // 2
+            return self.take(operands[0], node.positions, INDEX_DEPTH * is_sparse)
         if isinstance(node, Stacked):
             return self._stack(node, operands)
         if isinstance(node, Reduced):

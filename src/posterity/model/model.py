@@ -169,14 +169,7 @@ class Model:
         for each in self._parameters:
             table = np.broadcast_to(given[each.name], (*shape, size := each.value.size))
             given[each.name] = table.reshape(count, size).T.reshape(*each.shape, count)
-        problem, log_mass = self.problem(), 0.0
-        if problem.combinations:
-            for name, values in problem.combinations.values.items():
-                # An impossible value becomes inf, which is out of bounds.
-                given[name] = np.where(np.isin(given[name], values), given[name], np.inf)
-            log_mass = problem.combinations.log_mass(given)
-        target = problem.without_jacobian(summed=False)
-        result = target.at_natural(self._parameters.flatten(given)) + log_mass
+        result = self.problem().log_density(given)
         return result.reshape(shape) if shape else float(result[0])
 
     def problem(self) -> Problem:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from .._kernels.tape.tape import Tape
 from .._kernels.tape.target import Callback, LowLevel, Summed, Target, Term
+from .._typing import Floats
 from ..distributions import Distribution
 from ..graph import Variable, apply
 from ..graph.dependence import ancestry
@@ -71,6 +72,15 @@ class Problem:
             return target
         term = Summed(target.terms, len(self.coordinates), each.table, each.log_masses)
         return Target(self.coordinates, (term,), target.jacobian)
+
+    def log_density(self, values: Mapping[str, Floats]) -> Floats:
+        """Without the Jacobian, at each parameter's values, which have the points last."""
+        if (each := self.combinations) is not None:
+            # An impossible value becomes inf, which is out of bounds.
+            allowed = {name: np.isin(values[name], own) for name, own in each.values.items()}
+            values = {x: np.where(allowed.get(x, True), values[x], np.inf) for x in values}
+        found = self.without_jacobian(summed=False).at_natural(self.parameters.flatten(values))
+        return found if each is None else found + each.log_mass(values)
 
     def completed(self, natural: Sequence[float]) -> Sequence[float]:
         """The natural values of the coordinates, and then the likeliest discrete values there."""

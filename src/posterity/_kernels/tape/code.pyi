@@ -10,6 +10,7 @@ log1p_square: np.ufunc
 class Value:
     size: int
     is_linear: bool
+    log: Value | None
     @property
     def numbers(self) -> Numbers | None: ...
 
