@@ -200,7 +200,7 @@ cdef inline bint run_across_points(
 ) noexcept nogil:
     # Runs the commonest steps that are not elementwise with the loop over many points innermost.
     cdef const Operand* operands = step.operands
-    cdef Py_ssize_t i, j, stride = run.batch.stride, length = 8 * WIDTH * run.vectors
+    cdef Py_ssize_t _, i, j, stride = run.batch.stride, length = 8 * WIDTH * run.vectors
     cdef double* out = run.work + step.out + first * step.advance
     cdef const double* rows = run.batch.free + run.point
     cdef Stream[4] x
@@ -216,7 +216,7 @@ cdef inline bint run_across_points(
         out = (run.total if step.row < 0 else run.adjoints + step.row * stride) + run.point
     elif first == 0:
         memset(out, 0, length)
-    for i in range(count):
+    for _ in range(count):
         x[2] = Stream(out, WIDTH, False)
         apply(CHAIN_ADD, x, out, run.vectors)
         out += stride * (step.op == OUTPUT)

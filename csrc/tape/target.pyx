@@ -67,7 +67,7 @@ cdef class Target:
 
     def __init__(self, tuple coordinates, tuple terms, bint jacobian=True):
         cdef int i, d = len(coordinates)
-        cdef cnp.npy_intp[2] shape = [8, d]
+        cdef cnp.npy_intp[2] shape = [9, d]
         self.dimension, self.coordinates, self.terms = d, coordinates, terms
         self.jacobian, self.exact_gradient = jacobian, True
         for term in terms:
@@ -78,13 +78,14 @@ cdef class Target:
         for i, coordinate in enumerate(coordinates):
             table[i], table[d + i] = coordinate.low, coordinate.high
             table[2 * d + i], table[3 * d + i] = coordinate.trusted
-            # Then come the bounds within the finite doubles, and what `is_read` gives.
+            # Then come the bounds within the finite doubles, `is_read` and `is_mapped`.
             table[4 * d + i] = max(self.low[i], -DBL_MAX)
             table[5 * d + i] = min(self.high[i], DBL_MAX)
             table[6 * d + i] = table[7 * d + i] = False
             for term in terms:
                 table[6 * d + i] += (<Term>term).reads(i)
                 table[7 * d + i] += (<Term>term).reads(d + i)
+            table[8 * d + i] = is_bounded(self, i) or is_read(self, d + i)
             if self.high[i] - self.low[i] < INFINITY:
                 self.log_widths += log(self.high[i] - self.low[i])
 
@@ -130,6 +131,11 @@ cdef inline bint is_bounded(Target target, Py_ssize_t i) noexcept nogil:
     return target.low[i] > -INFINITY or target.high[i] < INFINITY
 
 
+cdef inline bint is_mapped(Target target, Py_ssize_t i) noexcept nogil:
+    # Whether a coordinate's natural value is needed, for a term or for the Jacobian.
+    return target.low[8 * target.dimension + i] != 0
+
+
 cdef run_on_array(Target target, points, Reading reading, bint with_gradient):
     cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(points, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
     if given.ndim != 2 or given.shape[0] != target.dimension:
@@ -170,19 +176,23 @@ cdef inline Mask copy_row(
     cdef Mask within = splat(0.0) == 0.0
     cdef Lanes x
     while k < count:
-        x = splat(row[k]) if count - k == 1 else load_up_to(row + k, count - k)
+        if count - k >= WIDTH:
+            x = load(row + k)
+        else:
+            x = splat(row[k]) if count - k == 1 else load_up_to(row + k, count - k)
         store(to + k, x)
         within, k = within & (x >= least) & (x <= most), k + WIDTH
     return within
 
 
 cdef inline void copy_out(double* to, const double* row, Py_ssize_t count) noexcept nogil:
-    if count == WIDTH:  # as for chains, where a call of memcpy would cost more than the copy
-        store(to, load(row))
-    elif count == 1:
-        to[0] = row[0]
-    else:
-        memcpy(to, row, 8 * count)
+    # For a few points, as of chains, a call of memcpy would cost more than the copy.
+    cdef Py_ssize_t k = 0
+    while k + WIDTH <= count:
+        store(to + k, load(row + k))
+        k += WIDTH
+    while k < count:
+        to[k], k = row[k], k + 1
 
 
 cdef Py_ssize_t keep_within(
@@ -292,7 +302,7 @@ cdef void complete(Target target, const Batch* batch, double* total, bint natura
     for i in range(d):
         if natural:
             fill_free(target, batch, i)
-        elif is_bounded(target, i) or is_read(target, d + i):
+        elif is_mapped(target, i):
             fill_natural(batch, i, target.low[i], target.high[i], total if jacobian else NULL)
 
 
@@ -327,7 +337,10 @@ cdef int add_gradients(
     # Leaves the gradient in the first d of the 2 d + 3 rows of `adjoints`.
     cdef Py_ssize_t i, k, d = batch.dimension
     cdef PyObject* term
-    memset(adjoints, 0, 8 * 2 * d * batch.stride)
+    memset(adjoints, 0, 8 * d * batch.stride)
+    for i in range(d):
+        if is_mapped(target, i):
+            memset(adjoints + (d + i) * batch.stride, 0, 8 * batch.stride)
     for i in range(tuple_size(<PyObject*>target.terms)):
         term = borrow_item(<PyObject*>target.terms, i)
         if (<Term>term).has_gradient:
@@ -336,7 +349,7 @@ cdef int add_gradients(
             (<Term>term).add(batch, total)
             add_differences(target, <Term>term, batch, adjoints)
     for i in range(d):
-        if not (is_bounded(target, i) or is_read(target, d + i)):
+        if not is_mapped(target, i):
             continue
         k = i * batch.stride
         while k < i * batch.stride + batch.count:
