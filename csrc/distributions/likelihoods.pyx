@@ -101,12 +101,6 @@ cdef Lanes clipped_product_kernel(Lanes coefficient, const Lanes* entry) noexcep
     return minimum(1e306, maximum(-1e306, times(entry[0], coefficient)))
 
 
-cdef Lanes normal_sample_kernel(Lanes mean, const Lanes* terms) noexcept nogil:
-    # The average log density under (mean, sd) of a sample with this (mean, rms deviation).
-    cdef Lanes shift = (terms[1] - mean) / terms[0], spread = terms[2] / terms[0]
-    return -HALF_LOG_2PI - log(terms[0]) - 0.5 * (shift * shift + spread * spread)
-
-
 cdef Lanes gamma_sample_kernel(Lanes shape, const Lanes* terms) noexcept nogil:
     # The average log density under (shape, rate) of the logs of a sample with this (mean, spread).
     cdef Lanes rate = terms[0], mean = terms[1], spread = terms[2]
@@ -206,7 +200,6 @@ poisson_log_ratio = make_ufunc("poisson_log_ratio", 2, NULL, poisson_log_ratio_k
 binomial_logit = make_ufunc("binomial_logit", 3, NULL, binomial_logit_kernel)
 poisson_log = make_ufunc("poisson_log", 2, NULL, poisson_log_kernel)
 clipped_product = make_ufunc("clipped_product", 2, NULL, clipped_product_kernel)
-normal_sample = make_ufunc("normal_sample", 4, NULL, normal_sample_kernel)
 gamma_sample = make_ufunc("gamma_sample", 4, NULL, gamma_sample_kernel)
 log_hazard_cdf = make_ufunc("log_hazard_cdf", 1, NULL, log_hazard_cdf_kernel)
 log_between = make_ufunc("log_between", 4, NULL, log_between_kernel)

@@ -215,7 +215,7 @@ def test_every_kernel_is_checked():
         for each in vars(module).values()
         if isinstance(each, np.ufunc)
     }
-    by_formula = {likelihoods.expit, likelihoods.log_expit, likelihoods.normal_sample}
+    by_formula = {likelihoods.expit, likelihoods.log_expit}
     assert kernels - {*KERNELS, *TAILS} == by_formula
 
 

@@ -16,8 +16,9 @@ from ..graph.summand import Rows, Sample, Summand, kernel
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import Beta, BetaLaw
-from .counts import PLAIN_UP_TO, CountFamily
+from .counts import CountFamily
 from .form import form_of
+from .formulas import PLAIN_UP_TO
 from .guards import logit_of
 
 MAX_SUMMED = 10**7  # a beta-binomial's tails are sums over every count

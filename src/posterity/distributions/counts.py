@@ -19,11 +19,11 @@ from ..graph.variable import Variable
 from .base import Distribution
 from .family import TABULATE_FROM, CompiledTails, TailsOf, quantiles_by_table
 from .form import form_of
+from .formulas import PLAIN_UP_TO
 from .gamma import Gamma, GammaLaw
 from .guards import log_of, split_known_factor, unguarded
 
 TABULATE_MASSES_FROM = 2000  # masses are quicker than tails, so their table takes longer to repay
-PLAIN_UP_TO = 1000  # up to this count, the textbook log masses round by less than 1e-12
 
 
 class CountFamily(CompiledTails):

@@ -17,10 +17,10 @@ from .._kernels.special.functions import lgamma
 from .._kernels.tape.code import Value, log1p_square
 from .._typing import Numbers
 from ..graph.operations import Function, smooth
-from .counts import PLAIN_UP_TO
 
 HALF_LOG_2PI = math.log(math.tau) / 2
 NARROWEST = 1e-307  # a narrower width has no reciprocal among the doubles
+PLAIN_UP_TO = 1000  # up to this count, the textbook log masses round by less than 1e-12
 SMALL_COUNT = Domain(0, PLAIN_UP_TO, "a count whose plain formula keeps its digits", whole=True)
 SMALL_SHAPE = 50  # up to which the textbook gamma density rounds by under 1e-13
 # Takes a kernel's operands. It gives None where the formula does not apply, and otherwise any
@@ -34,7 +34,8 @@ def _normal(x: Numbers, mean: Numbers, sd: Numbers) -> Numbers:
     return (-HALF_LOG_2PI - np.log(sd)) - 0.5 * np.square((x - mean) / sd)
 
 
-def _normal_sample(mean: Numbers, sd: Numbers, centre: Numbers, spread: Numbers) -> Numbers:
+def normal_sample(mean: Numbers, sd: Numbers, centre: Numbers, spread: Numbers) -> Numbers:
+    """The average log density of a sample with this mean and rms deviation. It has no kernel."""
     return _normal(centre, mean, sd) - 0.5 * np.square(spread / sd)
 
 
@@ -111,6 +112,6 @@ FORMULAS: dict[Function, tuple[Function, Prepare | None]] = {
     densities.poisson: (_poisson, _small_counts),
     densities.student_t: (_student_t, _one_df_for_many),
     densities.weibull: (_weibull, _oldest),
-    likelihoods.normal_sample: (_normal_sample, None),
+    normal_sample: (normal_sample, None),
     likelihoods.poisson_log: (_poisson_log, None),
 }

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from .._inputs import FINITE, POSITIVE, shape_of
-from .._kernels.distributions import densities, likelihoods
+from .._kernels.distributions import densities
 from .._kernels.random import samplers
 from .._typing import Array, Numbers, Numeric, Rng, Size
 from ..graph import tails as algebra
@@ -20,6 +20,7 @@ from ..graph.summand import Sample, Summand, kernel
 from ..graph.variable import Variable
 from .family import CompiledTails, Draw, ScalarFamily, TailsOf, Transformed
 from .form import form_of
+from .formulas import normal_sample
 from .priors import ConjugatePrior, Elicited, Quantile, paired
 
 
@@ -71,7 +72,7 @@ class NormalLaw(CompiledTails):
     def pooled(self, sample: Sample, offset: float = 0.0) -> list[Summand]:
         centre = sample.mean
         statistics = centre, sample.rms_deviation(centre)
-        average = kernel(likelihoods.normal_sample, self.loc, self.sd, *statistics)
+        average = kernel(normal_sample, self.loc, self.sd, *statistics)
         return [Summand(average, sample.size, offset)]
 
 

@@ -12,7 +12,6 @@ poisson_log_ratio: np.ufunc  # (log of the rate, count)
 binomial_logit: np.ufunc  # as binomial_logit_ratio
 poisson_log: np.ufunc  # (u, count): count u - exp(u)
 clipped_product: np.ufunc  # (coefficient, entry): 0 where the entry is, and never infinite
-normal_sample: np.ufunc  # (mean, sd, the sample's mean, its rms deviation)
 gamma_sample: np.ufunc  # (shape, rate, *gamma_statistics)
 log_hazard_cdf: np.ufunc
 log_between: np.ufunc  # (logcdf(lower), logcdf(upper), logsf(lower), logsf(upper))
