@@ -1,5 +1,6 @@
 """Every family's `sample` against NumPy and, where it is installed, Intel MKL."""
 
+import os
 import timeit
 from functools import partial
 from importlib.util import find_spec
@@ -10,6 +11,11 @@ import pytest
 from scipy import stats
 
 import posterity as po
+from posterity._kernels import BUILD
+
+# MKL gets the instructions of the build under test. It reads this when it is first called.
+if BUILD != "avx512":
+    os.environ["MKL_ENABLE_INSTRUCTIONS"] = {"avx2": "AVX2", "baseline": "SSE4_2"}[BUILD]
 
 SIZES = [1, 100, 10**4, 10**6, 10**7]
 MKL_GENERATORS = ["SFMT19937", "MT19937", "MT2203", "MCG31", "MCG59", "R250", "PHILOX4X32X10"]
@@ -58,8 +64,12 @@ ROWS = {
     "inverse gamma 6": Row(po.InverseGamma(6, scale=3), lambda r, n: 3 / r.standard_gamma(6, n)),
     "beta(442, 420)": Row(po.Beta(442, 420), lambda r, n: r.beta(442, 420, n), 7, 4),
     "beta(0.5, 0.5)": Row(po.Beta(0.5, 0.5), lambda r, n: r.beta(0.5, 0.5, n), 4),
+    "beta(0.6, 0.4)": Row(po.Beta(0.6, 0.4), lambda r, n: r.beta(0.6, 0.4, n), 4),
     "Poisson 12": Row(
         po.Poisson(12), lambda r, n, **how: r.poisson(12, n, **how), 25, 2, POISSON_METHODS
+    ),
+    "Poisson 5,000": Row(
+        po.Poisson(5000), lambda r, n, **how: r.poisson(5000, n, **how), 25, 2, POISSON_METHODS
     ),
     "binomial(860, 0.51)": Row(po.Binomial(860, 0.51), lambda r, n: r.binomial(860, 0.51, n), 15),
     "negative binomial": Row(

@@ -18,19 +18,22 @@ cdef enum:
 ctypedef bint (*FillRun)(Stream*, double* out, Py_ssize_t count, const double*) noexcept nogil
 
 
-cdef inline void build_table(double* weights, int columns, uint64_t* table) noexcept nogil:
+cdef inline void build_table(
+    double* weights, int span, int columns, uint64_t* table
+) noexcept nogil:
     # Vose's construction; it overwrites the weights. An entry holds the column's own share in its
     # upper bits, shifted to compare as a signed number, and the alias in its lowest 12.
     cdef int[MAX_COLUMNS] order  # short columns from the front, tall ones from the back
     cdef int i, column, donor, n_short = 0, first_tall = columns
     cdef double total = 0.0, left
     cdef uint64_t share
-    for i in range(columns):
+    for i in range(span):
         total += weights[i]
     cdef double scale = columns / total
     for i in range(columns):
-        weights[i] *= scale
+        weights[i] = weights[i] * scale if i < span else 0.0
         table[i] = i
+    for i in range(columns):
         if weights[i] < 1.0:
             order[n_short] = i
             n_short += 1
@@ -81,12 +84,10 @@ cdef inline void draw_weighted(
     # Draws first + i in proportion to weights[i], which holds MAX_COLUMNS and is overwritten.
     cdef uint64_t[MAX_COLUMNS] table
     cdef Lanes[VECTORS] padded
-    cdef int i, columns = 1
+    cdef int columns = 1
     while columns < span:
         columns *= 2
-    for i in range(columns):
-        weights[i] = weights[i] if i < span else 0.0
-    build_table(weights, columns, table)
+    build_table(weights, span, columns, table)
     while count > CHUNK:
         draw_from_table(stream, <Slot*>out, CHUNK, table, columns, first)
         out, count = out + CHUNK, count - CHUNK
@@ -106,7 +107,7 @@ cdef inline bint draw_tabulated(
     cdef double last = floor(mean + half_width + (42.0 * dispersion if slope < 0.0 else 0.0))
     cdef double span = min(largest, last) - first + 1.0
     cdef int i, centre
-    if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 12.0 * span <= count):
+    if not (0.0 < mean < 1e6 and base > 0.0 and span <= MAX_COLUMNS and 14.0 * span <= count):
         return False
     centre = <int>(mean - first)
     weights[centre] = 1.0

@@ -2,7 +2,7 @@
 # and a number of trials, which for the Poisson are 0 and infinite.
 # Draws are int64, or -1 where there is none.
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 
 from ..simd.elementary cimport TWO_52
 from ..simd.lanes cimport (
@@ -14,25 +14,24 @@ from .chunks cimport (
     vectors_in, view,
 )
 from .draw_beta cimport draw_odds, share
-from .draw_expansion cimport draw_by_expansion
+from .draw_expansion cimport EXPANSION_FROM, draw_by_expansion, is_large
 from .draw_gamma cimport Gammas, apply_boosts, draw_gammas
 from .draw_search cimport attempt_search
 from .stream cimport Stream
-
-
-cdef extern from *:
-    # Below this mean, a search from 0 is quicker than the expansion and its checks.
-    const double EXPANSION_FROM "10.0"
-    # Draws from means up to here fit in an int64.
-    const double LARGEST_MEAN "9.2e18"
 
 
 cdef inline Mask is_small(Lanes mean) noexcept nogil:
     return (mean >= 0.0) & (mean < EXPANSION_FROM)
 
 
-cdef inline Mask is_large(Lanes mean) noexcept nogil:
-    return (mean >= EXPANSION_FROM) & (mean <= LARGEST_MEAN)
+cdef inline bint holds_for_all(
+    Mask (*test)(Lanes) noexcept nogil, Parameter mean, int count
+) noexcept nogil:
+    cdef int v
+    for v in range(distinct_vectors(mean.varies, count)):
+        if not all_lanes(test(mean.values[v])):
+            return False
+    return True
 
 
 cdef inline void draw_counts(
@@ -40,27 +39,20 @@ cdef inline void draw_counts(
 ) noexcept nogil:
     # `p` holds the mean, the chance and the trials. The last two vary only if the first does.
     cdef Parameter mean = p[0]
-    cdef Mask all_small = is_small(mean.values[0]), all_large = is_large(mean.values[0])
-    cdef Lanes[VECTORS] large_means
-    cdef Parameter[3] large = [view(large_means, -1), p[1], p[2]]
+    cdef Lanes invalid = as_lanes(splat_bits(~0ULL))
     cdef Positions small
     cdef int v, listed = 0
-    for v in range(distinct_vectors(mean.varies, count)):
-        all_small = all_small & is_small(mean.values[v])
-        all_large = all_large & is_large(mean.values[v])
-    if all_lanes(all_small):
+    if holds_for_all(is_small, mean, count):
         draw_all(attempt_search, stream, out, count, p, 3)
-    elif all_lanes(all_large):
-        draw_by_expansion(stream, out, count, p)
-    else:
-        for v in range(vectors_in(count)):
-            large_means[v] = where(is_large(at(mean, v)), at(mean, v), NAN)
-        draw_by_expansion(stream, out, count, large)
-        for v in range(vectors_in(count)):
-            out[v] = where(large_means[v] > 0.0, out[v], as_lanes(splat_bits(~0ULL)))
-            listed = mark(&small, listed, is_small(at(mean, v)), v)
-        close(&small, listed, count)
-        draw_at(attempt_search, stream, out, &small, p, 3)
+        return
+    draw_by_expansion(stream, out, count, p)
+    if holds_for_all(is_large, mean, count):
+        return
+    for v in range(vectors_in(count)):
+        out[v] = where(is_large(at(mean, v)), out[v], invalid)
+        listed = mark(&small, listed, is_small(at(mean, v)), v)
+    close(&small, listed, count)
+    draw_at(attempt_search, stream, out, &small, p, 3)
 
 
 cdef inline void fill_poisson(

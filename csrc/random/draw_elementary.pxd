@@ -9,7 +9,7 @@ from ..special.trigonometric cimport sin_pi
 from .chunks cimport (
     VECTORS, Parameter, at, distinct_vectors, draw_words, open_uniform, vectors_in, view,
 )
-from .stream cimport Stream
+from .stream cimport GROUP, Stream, next_words
 from .ziggurat cimport draw_exponentials, draw_normals
 
 
@@ -45,14 +45,21 @@ cdef inline void fill_uniform(
     Stream* stream, Slot* out, int count, const Parameter* p
 ) noexcept nogil:
     cdef Parameter low = p[0], high = p[1]
-    cdef Bits[VECTORS] words
+    cdef Bits[GROUP] words
+    cdef Lanes[VECTORS] half_widths
+    cdef Stream local = stream[0]
     cdef Lanes half
-    cdef int v
-    draw_words(stream, words, count)
-    for v in range(vectors_in(count)):
-        # The offset is added in two halves, as high - low may overflow.
-        half = open_uniform(words[v]) * (0.5 * at(high, v) - 0.5 * at(low, v))
-        out[v] = minimum(at(high, v), at(low, v) + half + half)
+    cdef int group, i, v, varies = low.varies | high.varies
+    # The offset is added in two halves, as high - low may overflow.
+    for v in range(distinct_vectors(varies, count)):
+        half_widths[v] = 0.5 * at(high, v) - 0.5 * at(low, v)
+    for group in range(vectors_in(count) // GROUP):
+        next_words(&local, words)
+        for i in range(GROUP):
+            v = group * GROUP + i
+            half = open_uniform(words[i]) * half_widths[v & varies]
+            out[v] = minimum(at(high, v), at(low, v) + half + half)
+    stream[0] = local
 
 
 cdef inline void fill_exponential(

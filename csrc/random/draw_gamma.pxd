@@ -9,10 +9,10 @@ from ..simd.lanes cimport (
 )
 from .chunks cimport (
     VECTORS, Parameter, Positions, at, close, close_subset, distinct_vectors, draw_all,
-    draw_words, mark, open_uniform, picked, picked_words, vectors_in, view,
+    mark, open_uniform, picked, picked_words, vectors_in, view,
 )
 from .draw_elementary cimport add_log, draw_unit_exponentials, reciprocal, scaled_exp
-from .stream cimport Stream
+from .stream cimport GROUP, Stream, next_words
 from .ziggurat cimport draw_exponentials, draw_normals
 
 
@@ -46,15 +46,21 @@ cdef inline void attempt_gamma(
     cdef Bits[VECTORS] words
     cdef Positions undecided
     cdef Lanes t, zero = splat(0.0)
-    cdef int v, listed = 0
+    cdef Mask failed
+    cdef int group, i, v, listed = 0
     for v in range(distinct_vectors(d.varies, count)):
         spreads[v] = (1.0 / 3.0) * reciprocal_root(minimum(1e300, d.values[v]))
     draw_normals(stream, ts, count, view(&zero, 0), view(spreads, d.varies))
-    draw_words(stream, words, count)
-    for v in range(vectors_in(count)):
-        t = ts[v]
-        out[v] = at(d, v) * (1.0 + t) * ((1.0 + t) * (1.0 + t))
-        listed = mark(&undecided, listed, fails_squeeze(t, open_uniform(words[v]), at(d, v)), v)
+    cdef Stream local = stream[0]
+    for group in range(vectors_in(count) // GROUP):
+        next_words(&local, words + group * GROUP)
+        for i in range(GROUP):
+            v = group * GROUP + i
+            t = ts[v]
+            out[v] = at(d, v) * (1.0 + t) * ((1.0 + t) * (1.0 + t))
+            failed = fails_squeeze(t, open_uniform(words[v]), at(d, v))
+            listed = mark(&undecided, listed, failed, v)
+    stream[0] = local
     close(&undecided, listed, count)
 
     listed = 0

@@ -1,9 +1,8 @@
 # Binomial and Poisson draws of small mean, by inversion: a search up from 0.
 
-from ..simd.elementary cimport exp, log1p
+from ..simd.elementary cimport ROUNDER, exp, log1p
 from ..simd.lanes cimport (
-    Bits, Lanes, Mask, Slot, any_lane, as_bits, as_integers, as_lanes, minimum, signed_less,
-    splat, splat_bits,
+    Bits, Lanes, Mask, Slot, any_lane, as_bits, as_lanes, minimum, splat, splat_bits,
 )
 from .chunks cimport (
     VECTORS, Parameter, Positions, at, close, distinct_vectors, draw_words, mark, open_uniform,
@@ -53,6 +52,7 @@ cdef inline void attempt_search(
     cdef Lanes[VECTORS] at_zero, growths, odds
     cdef Bits[VECTORS] words
     cdef Search[INTERLEAVED] searches
+    cdef Lanes found
     cdef Mask failed
     cdef int v, group, i, listed = 0, last = vectors_in(count) - 1
     for v in range(distinct_vectors(mean.varies, count)):
@@ -79,9 +79,8 @@ cdef inline void attempt_search(
             v = group * INTERLEAVED + i
             if v <= last:
                 out[v] = as_lanes(searches[i].found)
-                failed = (searches[i].balance < 0.0) | signed_less(
-                    as_integers(minimum(1e3, at(trials, v))), searches[i].found
-                )
+                found = as_lanes(searches[i].found + as_bits(splat(ROUNDER))) - ROUNDER
+                failed = (searches[i].balance < 0.0) | (found > at(trials, v))
                 if any_lane(failed):
                     listed = mark(rejected, listed, failed, v)
     close(rejected, listed, count)

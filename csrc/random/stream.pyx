@@ -67,9 +67,11 @@ cpdef Key key_from(rng):
         ) from None
     cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
     cdef Key key = Key.__new__(Key)
-    with bit_generator.lock:
-        key.low = source.next_uint64(source.state)
-        key.high = source.next_uint64(source.state)
+    lock = bit_generator.lock
+    lock.acquire()  # quicker than `with`, and nothing in between can raise
+    key.low = source.next_uint64(source.state)
+    key.high = source.next_uint64(source.state)
+    lock.release()
     return key
 
 

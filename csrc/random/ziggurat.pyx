@@ -11,7 +11,7 @@ from libc.stdint cimport uint8_t, uint64_t
 from ..simd.lanes cimport (
     WIDTH, Bits, Lanes, as_bits, gather_pairs, mask_bits, signed_less, splat, splat_bits,
 )
-from .chunks cimport AHEAD, VECTORS, at, draw_picks, open_uniform, vectors_in, view
+from .chunks cimport AHEAD, GRAIN, VECTORS, at, draw_picks, open_uniform, vectors_in, view
 from .stream cimport GROUP, STREAM_LANES, fill_bits
 
 
@@ -36,7 +36,7 @@ cdef struct SpareWords:
     # Single words for the scalar code.
     Stream* stream
     int left
-    uint64_t[STREAM_LANES] words
+    uint64_t[GRAIN] words
 
 
 cdef inline double density(const Ziggurat* table, double x) noexcept nogil:
@@ -67,8 +67,8 @@ stack_layers(&EXPONENTIAL, False, 10.02289706840504)
 
 cdef inline uint64_t spare_word(SpareWords* spare) noexcept nogil:
     if spare.left == 0:
-        fill_bits(spare.stream, spare.words, STREAM_LANES)
-        spare.left = STREAM_LANES
+        fill_bits(spare.stream, spare.words, GRAIN)
+        spare.left = GRAIN
     spare.left -= 1
     return spare.words[spare.left]
 
@@ -92,17 +92,20 @@ cdef inline double finish_draw(
     const Ziggurat* table, SpareWords* spare, uint64_t word
 ) noexcept nogil:
     # The magnitude of a draw whose first point, given by `word`, is not under the next layer.
+    # Half of them are rejected, so the next point is drawn beforehand and chosen without a branch.
     cdef int layer = word & (table.side - 1)
-    cdef double x = uniform(word) * table.widths[layer], low, high
+    cdef double[2] points = [0.0, uniform(word) * table.widths[layer]]
+    cdef double low, high
+    cdef bint accepted
     while layer:
         low, high = table.heights[layer], table.heights[layer + 1]
-        if low + uniform(spare_word(spare)) * (high - low) < density(table, x):
-            return x
+        accepted = low + uniform(spare_word(spare)) * (high - low) < density(table, points[1])
         word = spare_word(spare)
         layer = word & (table.side - 1)
-        x = uniform(word) * table.widths[layer]
-        if x < table.widths[layer + 1]:
-            return x
+        points[0] = uniform(word) * table.widths[layer]
+        if accepted + (points[0] < table.widths[layer + 1]):
+            return points[accepted]
+        points[1] = points[0]
     return draw_tail(table, spare)
 
 
