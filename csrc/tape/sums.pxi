@@ -36,6 +36,10 @@ cdef double total_of(const double* x, const double* weights, Py_ssize_t count) n
     return sum_of(merge_lanes(total))
 
 
+cdef bint are_counts(weights) except -1:
+    return ((weights >= 0) & (weights % 1 == 0)).all() and weights.sum() < 2.0**53
+
+
 cdef Value weighted_sum(Code code, Value weights, Value value, Py_ssize_t size, int depth):
     # The sum of `size` entries, times an array of constant weights unless those are None.
     cdef double* w = doubles(None if weights is None else weights.payload)
@@ -64,6 +68,12 @@ cdef Value weighted_sum(Code code, Value weights, Value value, Py_ssize_t size, 
         if value.op == SUBTRACT_EXP:
             return code.elementwise(SUBTRACT_EXP, (a, b))
         return arithmetic(code, value.op, a, b)
+    if value.op == WHERE and is_piecewise(value, 1) and (not w or are_counts(weights.payload)):
+        # As at a change point. The weight of the second choice is what is left, exactly.
+        a = weighted_sum(code, weights, value.operands[0], size, 0)
+        b = arithmetic(code, SUBTRACT, weighted_sum(code, weights, code.number(1.0), size, 0), a)
+        a, b = code.chain(a, value.operands[1]), code.chain(b, value.operands[2])
+        return arithmetic(code, ADD, a, b)
     if size >= LONG_ROWS and (found := sum_of_linear(code, value, w, size)) is not None:
         return found
     if w:

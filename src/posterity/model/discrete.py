@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .problem import Problem
 
 MOST_PARAMETERS, MOST_COMBINATIONS = 3, 10**5
+VALUE_COST = 5.0  # nanoseconds to draw and sum one ordinary value
 PAIRS = 2**16  # of a point and a combination, that are evaluated at once
 
 
@@ -101,6 +102,11 @@ class Chosen(Variable):
 
     def __init__(self, problem: Problem, combinations: Combinations, joint: Variable) -> None:
         self.problem, self.combinations, self.parents = problem, combinations, (joint,)
+
+    @property
+    def draw_effort(self) -> int:
+        """How many ordinary values take as long to draw, since each draw sums the combinations."""
+        return int(self.problem.cost / VALUE_COST)
 
     @np.errstate(all="ignore")
     def probabilities(self, points: Floats) -> Floats:
