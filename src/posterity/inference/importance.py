@@ -33,19 +33,18 @@ ROUNDS = [(7.0, 1.0)] * 4 + [(4.0, 0.5)] * 4 + [(2.0, 0.25)] * 6 + [(1.0, 0.25)]
 # Above this dimension the degrees of freedom grow in proportion, which keeps the share of
 # effective draws for a normal posterior at about 80%.
 FEW_PARAMETERS = 10
+# Weights with a good Pareto k are not smoothed, which would only hide a lone one in a thin tail.
 GOOD_K, WORST_K = 0.4, 0.7
 EVEN_WEIGHTS = 10.0  # if none is over this many times their mean, their tail's shape is no concern
-# Smoothing hides a lone heavy weight in a thin tail, so the largest may be at most this times the
-# weights' mean square and the root of their number.
-HEAVIEST = 0.06
+LONE_SHARE = 0.25  # of a variance's error, that a good sample owes to one draw at most
 GOOD_MEAN_SQUARE = 1.5  # of the weights, which is the draws over the effective draws
 MISSED_SHARE = 0.05  # of the standard error
-FULL_TRIES = 4
+FULL_TRIES, EM_STEPS = 6, 5
 # The Markov check. A posterior that needed a refit may have a thin ridge, which moves enter slowly,
 # so it gets many stages.
 WALKERS, FEW_STAGES, MANY_STAGES = 400, 6, 40
 GOOD_GROWTH, MOST_GROWTH = 1.25, 1.5  # of the weights' mean square under its moves
-FARTHEST_TILT = 10.0  # in sds
+FARTHEST_TILT = 20.0  # in sds
 WIDEST = 1e30
 SQUARE_OVERFLOWS = 350.0  # in a log
 
@@ -53,19 +52,10 @@ SQUARE_OVERFLOWS = 350.0  # in a log
 class Weighted(NamedTuple):
     points: Floats
     log_densities: Floats
-    weights: Floats  # smoothed; they sum to 1
+    weights: Floats  # they sum to 1
     pareto_k: float
     log_mean: float  # of the ratios
-    heaviest: float  # ratio over their mean, before smoothing
     ess: float
-
-
-class Attempt(NamedTuple):
-    sample: Weighted
-    missed: float  # the share of the mass that its proposal all but misses
-    growth: float  # of its weights' mean square under Markov moves
-    thinnest: Floats  # the point of those moves that the proposal covers worst
-    is_good: bool
 
 
 class ImportanceFit(Fit):
@@ -129,8 +119,10 @@ def _fitted_to_gradients(problem: Problem, mode: Mode, key: Key) -> Mode:
     return mode._replace(point=centre, scale=scale)
 
 
-def _adapt(problem: Problem, key: Key, draws: int, rounds: int | None, effort: float) -> Attempt:
-    """A sample from the first good proposal, or else from the best; see `sample_posterior`."""
+def _adapt(
+    problem: Problem, key: Key, draws: int, rounds: int | None, effort: float
+) -> tuple[Weighted, float, float]:
+    """A sample from the first good proposal or else the best, its missed mass and its growth."""
     modes, d = find_modes(problem), len(problem.coordinates)
     density = ContinuedDensity(problem.target, False, noisy_ends(problem, modes))
     sampler = Sampler(density, modes[0].point, modes[0].log_density)
@@ -140,38 +132,30 @@ def _adapt(problem: Problem, key: Key, draws: int, rounds: int | None, effort: f
     best = proposal = proposal_at(modes, ROUNDS[0][0])
     pilot_draws = effort * (2000 + 800 * min(d, FEW_PARAMETERS) + 200 * d)
     pilot_draws *= min(1 + len(modes) // 8, 8)
-    least_error, least_missed, attempts = math.inf, 1.0, []
-
-    def attempt(proposal: Proposal, number: int, missed: float) -> Attempt:
-        own_key, walkers = key.child(number), int(effort * WALKERS)
-        sample = weigh(sampler, proposal, own_key.child(1), draws)
-        growth, thinnest = grow(sampler, proposal, own_key.child(2), sample, walkers, number > 0)
-        is_even = sample.heaviest < EVEN_WEIGHTS or (
-            sample.pareto_k < GOOD_K and sample.heaviest < HEAVIEST * draws**1.5 / sample.ess
-        )
-        return Attempt(sample, missed, growth, thinnest, is_even and growth < GOOD_GROWTH)
-
+    least_cost, least_missed, tries, walkers = math.inf, 1.0, 0, int(effort * WALKERS)
     # In many dimensions rounds are costly, and more of them seldom help.
     for number, degrees in enumerate(ROUNDS[:rounds][:: 1 if d <= 2 * FEW_PARAMETERS else 4]):
         proposal, wider = (proposal.copy(df * max(1.0, d / FEW_PARAMETERS)) for df in degrees)
-        pilot = weigh(sampler, wider, key.child(number).child(0), int(pilot_draws), is_pilot=True)
-        mean_square, missed, squares = _judge(proposal, pilot, draws)
-        error = math.sqrt(mean_square / draws)
-        if error + 10 * missed < least_error:
-            best, least_missed = proposal.copy(proposal.df), missed
-            least_error = error + 10 * missed
+        own_key = key.child(number)
+        pilot = weigh(sampler, wider, own_key.child(0), int(pilot_draws), is_pilot=True)
+        tilts = _tail_tilt(pilot)(pilot.points)
+        mean_square, missed, terms = _judge(proposal, pilot, draws)
+        error, terms = math.sqrt(mean_square / draws), terms * tilts**2
+        cost = math.sqrt(terms.sum() / draws) / (pilot.weights @ tilts) + 10 * missed
+        if cost < least_cost:
+            best, least_cost, least_missed = proposal.copy(proposal.df), cost, missed
         # Each round settles for fewer effective draws.
         efficient = mean_square < GOOD_MEAN_SQUARE * 1.2**number * max(1.0, d / 20)
-        if efficient and missed < MISSED_SHARE * error and len(attempts) < FULL_TRIES:
-            attempts.append(found := attempt(proposal, number, missed))
-            if found.is_good:
-                return found
-            proposal.extend(found.thinnest)
-        tilts = _tail_tilt(pilot)(pilot.points)
+        if efficient and missed < MISSED_SHARE * error and (tries := tries + 1) <= FULL_TRIES:
+            sample = weigh(sampler, proposal, own_key.child(1), draws)
+            growth, thin = grow(sampler, proposal, own_key.child(2), sample, walkers, number > 0)
+            if growth < GOOD_GROWTH and _is_even(sample, number > 0):
+                return sample, missed, growth
+            proposal.extend(thin)
         if number or d <= FEW_PARAMETERS:
-            proposal.extend(pilot.points[:, (squares * tilts**2).argmax()])
-        for _ in range(2):
-            proposal.refit(pilot.points, pilot.weights * tilts)
+            proposal.extend(pilot.points[:, terms.argmax()])
+        for _ in range(EM_STEPS):
+            proposal.refit(pilot.points, pilot.weights * tilts**1.5)  # which errs on the wide side
         if not (np.abs(proposal.scales) / modes[0].sds[:, None]).max() < WIDEST:
             cause = "too heavy-tailed" if problem.normalized else "improper, or nearly so"
             raise ComputationError(
@@ -180,22 +164,22 @@ def _adapt(problem: Problem, key: Key, draws: int, rounds: int | None, effort: f
             )
     if rounds:
         raise ComputationError("the posterior is not easy for importance sampling")
-    attempts.append(attempt(best, len(ROUNDS), least_missed))
-    attempts.reverse()  # the later of equally good ones has had more refits
-    return min(attempts, key=lambda x: (max(x.growth, GOOD_GROWTH), max(x.sample.pareto_k, GOOD_K)))
+    sample = weigh(sampler, best, key.child(len(ROUNDS)), draws)
+    growth = grow(sampler, best, key.child(len(ROUNDS) + 2), sample, walkers, closely=True)[0]
+    return sample, least_missed, growth
 
 
 def weigh(
     sampler: Sampler, proposal: Proposal, key: Key, count: int, is_pilot: bool = False
 ) -> Weighted:
     points, log_densities, log_ratios = sampler.weigh(proposal, key, count, is_pilot)
-    weights, k = pareto_smooth(log_ratios)
+    weights, k = pareto_smooth(log_ratios, least_k=GOOD_K)
     if not (total := weights.sum()):
         raise ComputationError("the density is 0 at every draw around its mode")
     weights *= 1 / total
     log_mean = log_ratios.max() + math.log(total / count)
     ess = float(1 / np.einsum("i,i", weights, weights))  # BLAS would wake its threads for this
-    return Weighted(points, log_densities, weights, k, log_mean, count / total, ess)
+    return Weighted(points, log_densities, weights, k, log_mean, ess)
 
 
 def _judge(proposal: Proposal, pilot: Weighted, draws: int) -> tuple[float, float, Floats]:
@@ -218,6 +202,15 @@ def _tail_tilt(sample: Weighted) -> Callable[[Floats], Floats]:
     mean = (sample.points @ sample.weights)[:, None]
     variance = (np.square(sample.points - mean) @ sample.weights)[:, None]
     return lambda x: 1 + np.fmin((np.square(x - mean) / variance).max(axis=0), FARTHEST_TILT**2)
+
+
+def _is_even(sample: Weighted, closely: bool) -> bool:
+    """Whether no weight stands out too far; nor, `closely`, any term of a variance."""
+    if closely:
+        terms = sample.weights * _tail_tilt(sample)(sample.points)
+        if terms.max() ** 2 > LONE_SHARE**2 * np.square(terms).sum():
+            return False
+    return sample.pareto_k < GOOD_K or sample.weights.max() < EVEN_WEIGHTS / len(sample.weights)
 
 
 def grow(
@@ -316,8 +309,8 @@ def sample_posterior(
 
     `effort` scales the numbers of pilot draws and of Markov moves.
     """
-    require_memory(draws * (FULL_TRIES + 2) * (len(problem.coordinates) + 2), "these draws")
-    sample, missed, growth, *_ = _adapt(problem, key, draws, rounds, effort)
+    require_memory(4 * draws * (len(problem.coordinates) + 2), "these draws")
+    sample, missed, growth = _adapt(problem, key, draws, rounds, effort)
     fit = ImportanceFit(model, problem, sample)
     worst = min(WORST_K, 1 - 1 / math.log10(draws))
     enough = fit.ess > max(LEAST_ESS, draws / 1000)

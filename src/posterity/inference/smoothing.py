@@ -11,10 +11,13 @@ from .._typing import Floats
 PRIOR_DRAWS = 10  # the weight of a prior that pulls k towards a half
 
 
-def pareto_smooth(log_ratios: Floats, resolution: float = 0.0) -> tuple[Floats, float]:
+def pareto_smooth(
+    log_ratios: Floats, resolution: float = 0.0, least_k: float = -math.inf
+) -> tuple[Floats, float]:
     """The ratios over the largest, with their tail smoothed, and that tail's shape k.
 
-    A tail that spans less than `resolution` in the logs is no tail at all, and k is then 0.
+    A tail that spans less than `resolution` in the logs is no tail at all, and k is then 0. One
+    whose k is below `least_k` is left as it is.
     """
     count = len(log_ratios)
     length = math.floor(min(count / 5, 3 * math.sqrt(count)))
@@ -33,6 +36,8 @@ def pareto_smooth(log_ratios: Floats, resolution: float = 0.0) -> tuple[Floats, 
         if not math.isfinite(shape):  # the excesses span more than doubles can
             return weights, math.inf
         k = (len(tail) * shape + PRIOR_DRAWS / 2) / (len(tail) + PRIOR_DRAWS)
+        if k < least_k:
+            return weights, k
         hazards = -np.log1p(-(np.arange(len(tail)) + 0.5) / len(tail))
         weights[tail] = np.minimum(cutoff + scale * hazards * special.exprel(k * hazards), 1.0)
     return weights, k
