@@ -1,13 +1,14 @@
-"""Many integrals at once, each over its own Gauss-Legendre panels, which split until resolved.
+"""Many integrals at once, by the trapezoid rule or by Gauss-Legendre panels that split.
 
-All the panels of one round are evaluated together, so an integrand may be a vectorised Python
-function. An integrand may have several outputs, which share their panels.
+Nodes come in panels under either rule. Many panels are evaluated together, so an integrand may
+call a vectorised Python function. Where the trapezoid rule converges, it is several times quicker.
 """
 
-cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport fabs, fmax, fmin
+from libc.math cimport INFINITY, M_PI, ceil, cos, fabs, fmax, fmin, hypot, log, sin
+
+from ..simd.lanes cimport WIDTH, Lanes, absolute, first_lanes, lane_sum, load, splat
 
 from functools import cache
 
@@ -18,12 +19,16 @@ cnp.import_array()
 cdef double GROWTH = 1.4  # of an open end's distance from 0, each time that it moves out
 
 
+cdef enum:
+    PANELS_AT_ONCE = 512  # their values stay in the second-level cache
+    FIRST_PANELS = 3  # of the trapezoid rule
+
+
 cdef enum Flags:
     OPEN_LEFT = 1
     OPEN_RIGHT = 2
     LEFT_HALF = 4  # of a panel that was split; the right half comes next
-    RIGHT_HALF = 8
-    UNRESOLVED = 16
+    UNRESOLVED = 8
 
 
 cdef struct Panel:
@@ -32,9 +37,10 @@ cdef struct Panel:
     Py_ssize_t parent  # its number in the last round
 
 
-cdef struct Sums:  # of one output, over a panel or over a whole integral
-    double value, error
-    double size  # the integral of the absolute value
+cdef struct Terms:  # of one output on one panel
+    Sums sums
+    double one, other  # the sums under the rule's two rows for the error
+    double first, last  # the values at the end nodes
 
 
 @cache
@@ -48,7 +54,20 @@ def rule():
     return np.ascontiguousarray(np.vstack([nodes, weights, series[NODES - 2:], partial]))
 
 
+# The midpoint rule in the same rows, with a cosine and a sine in place of the Legendre terms.
+cdef double[5 * NODES] EVEN_RULE
+cdef int node
+for node in range(NODES):
+    EVEN_RULE[node] = (2 * node + 1.0) / NODES - 1
+    EVEN_RULE[NODES + node] = 2.0 / NODES
+    EVEN_RULE[2 * NODES + node] = 2.0 / NODES * cos(0.9 * M_PI * node)
+    EVEN_RULE[3 * NODES + node] = 2.0 / NODES * sin(0.9 * M_PI * node)
+
+
 cdef class Integrand:
+    def __cinit__(self):
+        self.outputs, self.gauss_rule = 1, <double*>cnp.PyArray_DATA(rule())
+
     cdef int evaluate(
         self, const double* x, const Py_ssize_t* owners, Py_ssize_t panels, double* values
     ) except -1 nogil:
@@ -56,233 +75,294 @@ cdef class Integrand:
             raise NotImplementedError
 
 
-cdef cnp.ndarray view(const void* data, tuple shape, int type_number):
-    cdef cnp.npy_intp[3] sizes
-    for axis, size in enumerate(shape):
-        sizes[axis] = size
-    return cnp.PyArray_SimpleNewFromData(len(shape), sizes, type_number, <void*>data)
+cdef int check_signals() except -1 with gil:
+    return PyErr_CheckSignals()
 
 
-cdef class Callback(Integrand):
-    """The integrand `function(x, owners)`, with x of shape (panels, nodes)."""
-
-    cdef object function
-    cdef Py_ssize_t outputs
-
-    def __init__(self, function, Py_ssize_t outputs=1):
-        self.function, self.outputs = function, outputs
-
-    cdef int evaluate(
-        self, const double* x, const Py_ssize_t* owners, Py_ssize_t panels, double* values
-    ) except -1 nogil:
-        with gil:
-            result = self.function(
-                view(x, (panels, NODES), cnp.NPY_DOUBLE).copy(),
-                view(owners, (panels,), cnp.NPY_INTP).copy(),
-            )
-            shape = self.outputs, panels, NODES
-            view(values, shape, cnp.NPY_DOUBLE)[...] = np.reshape(result, shape)
-        return 0
-
-
-cdef inline Sums sum_panel(const double* values, double half, const double* table) noexcept nogil:
+cdef inline Terms sum_panel(const double* values, double half, const double* rule) noexcept nogil:
     # The error is that of the polynomial through the nodes, which is far above the sum's.
-    cdef double value = 0, size = 0, last_but_one = 0, last = 0
-    cdef int node
-    for node in range(NODES):
-        value += table[NODES + node] * values[node]
-        size += table[NODES + node] * fabs(values[node])
-        last_but_one += table[2 * NODES + node] * values[node]
-        last += table[3 * NODES + node] * values[node]
-    return Sums(half * value, half * (fabs(last_but_one) + fabs(last)), half * size)
+    cdef Lanes value = splat(0.0), size = value, last_but_one = value, last = value, own, weights
+    cdef int block, i
+    for block in range((NODES + WIDTH - 1) // WIDTH):
+        i = block * WIDTH
+        own, weights = first_lanes(load(values + i), NODES - i), load(rule + NODES + i)
+        value, size = value + weights * own, size + weights * absolute(own)
+        last_but_one = last_but_one + load(rule + 2 * NODES + i) * own
+        last = last + load(rule + 3 * NODES + i) * own
+    cdef Terms terms
+    terms.one, terms.other = half * lane_sum(last_but_one), half * lane_sum(last)
+    terms.sums.value, terms.sums.size = half * lane_sum(value), half * lane_sum(size)
+    terms.sums.error = fabs(terms.one) + fabs(terms.other)
+    terms.first, terms.last = values[0], values[NODES - 1]
+    return terms
 
 
-cdef inline void* allocate(list keep, Py_ssize_t size) except NULL:
-    # Zeroed memory that lives as long as `keep`.
-    cdef cnp.npy_intp doubles = size // sizeof(double) + 1
-    keep.append(cnp.PyArray_ZEROS(1, &doubles, cnp.NPY_DOUBLE, 0))
-    return cnp.PyArray_DATA(keep[len(keep) - 1])
-
-
-@cython.final
-cdef class Round:
-    # The panels that are evaluated together. Those of one integral are adjacent.
-    cdef list memory
-    cdef Py_ssize_t count, outputs
-    cdef Panel* panels
-    cdef double* values
-    cdef Sums* sums  # (panels, outputs)
-
-    def __cinit__(self, Py_ssize_t capacity, Py_ssize_t outputs):
-        self.memory, self.outputs = [], outputs
-        self.panels = <Panel*>allocate(self.memory, capacity * sizeof(Panel))
-
-    cdef inline void add(self, Panel panel) noexcept nogil:
-        self.panels[self.count] = panel
-        self.count += 1
-
-    cdef int evaluate(self, Integrand integrand, const double* table) except -1:
-        cdef Py_ssize_t i, j, count = self.count, outputs = self.outputs
-        cdef double* x = <double*>allocate(self.memory, count * NODES * sizeof(double))
-        cdef Py_ssize_t* owners = <Py_ssize_t*>allocate(self.memory, count * sizeof(Py_ssize_t))
-        cdef double half
-        self.values = <double*>allocate(self.memory, outputs * count * NODES * sizeof(double))
-        self.sums = <Sums*>allocate(self.memory, count * outputs * sizeof(Sums))
-        with nogil:
-            for i in range(count):
-                half = self.panels[i].right / 2 - self.panels[i].left / 2
-                owners[i] = self.panels[i].owner
-                for j in range(NODES):
-                    x[i * NODES + j] = self.panels[i].left + half + half * table[j]
-            integrand.evaluate(x, owners, count, self.values)
-            for j in range(outputs):
-                for i in range(count):
-                    half = self.panels[i].right / 2 - self.panels[i].left / 2
-                    self.sums[i * outputs + j] = sum_panel(
-                        self.values + (j * count + i) * NODES, half, table
-                    )
-        return 0
-
-    cdef void compare_with(self, const Sums* parents) noexcept nogil:
-        # The change from a panel to its halves is the sharper estimate, but can vanish by luck.
-        cdef Py_ssize_t i, j
-        cdef Sums* left
-        cdef Sums* right
-        cdef double change
-        for i in range(self.count):
-            for j in range(self.outputs if self.panels[i].flags & LEFT_HALF else 0):
-                left = self.sums + i * self.outputs + j
-                right = left + self.outputs
-                change = parents[self.panels[i].parent * self.outputs + j].value
-                change = fabs(change - (left.value + right.value))
-                left.error = fmin(fmax(change, 1e-3 * left.error), left.error)
-                right.error = fmin(fmax(change, 1e-3 * right.error), right.error)
-
-    cdef void open_end(
-        self, Py_ssize_t i, bint right, const double* negligible, double limit, Sums* totals,
-        Round following,
-    ) noexcept nogil:
-        # Adds a panel beyond an end where the integrand matters, or else counts it as an error.
-        cdef Panel panel = self.panels[i]
-        cdef double end = panel.right if right else panel.left
-        cdef double further = fmin(fmax(GROWTH * end, -limit), limit)
-        cdef const double* edge = self.values + i * NODES + (NODES - 1 if right else 0)
-        cdef Py_ssize_t j, stride = self.count * NODES
-        for j in range(self.outputs if further != end else 0):
-            if fabs(edge[j * stride] * end) > negligible[j]:
-                if right:
-                    following.add(Panel(end, further, panel.owner, OPEN_RIGHT, 0))
-                else:
-                    following.add(Panel(further, end, panel.owner, OPEN_LEFT, 0))
-                return
-        for j in range(self.outputs):
-            totals[j].error += fabs(edge[j * stride] * end)
-
-    cdef void settle(
-        self, Py_ssize_t first, Py_ssize_t last, double* allowed, const double* tolerances,
-        int most_panels, double limit, Sums* totals, Round following,
-    ) noexcept nogil:
-        # Adds the resolved panels of one integral to its totals, and halves the others.
-        cdef Py_ssize_t i, j, unresolved = 0, outputs = self.outputs
-        cdef Panel panel
-        cdef double middle, size
-        cdef double* negligible = allowed + outputs
+cdef int sum_panels(
+    Integrand integrand, const vector[Panel]& panels, const double* rule, vector[Terms]& terms
+) except -1 nogil:
+    # Fills `terms`, of shape (panels, outputs).
+    cdef Py_ssize_t first = 0, i, j, outputs = integrand.outputs
+    cdef Py_ssize_t count = min(<Py_ssize_t>panels.size(), <Py_ssize_t>PANELS_AT_ONCE)
+    cdef vector[double] x, values
+    cdef Py_ssize_t[PANELS_AT_ONCE] owners
+    cdef double[PANELS_AT_ONCE] halves
+    x.resize(count * NODES)
+    values.resize(outputs * count * NODES + WIDTH)
+    terms.resize(panels.size() * outputs)
+    while count:
+        for i in range(count):
+            halves[i] = panels[first + i].right / 2 - panels[first + i].left / 2
+            owners[i] = panels[first + i].owner
+            for j in range(NODES):
+                x[i * NODES + j] = panels[first + i].left + halves[i] + halves[i] * rule[j]
+        integrand.evaluate(x.data(), owners, count, values.data())
         for j in range(outputs):
-            size = totals[j].size
-            for i in range(first, last):
-                size += self.sums[i * outputs + j].size
-            allowed[j] = (tolerances[2 * j] * size + tolerances[2 * j + 1]) / 8
-            # An integrand that is still rising at an end may be large beyond it, however small yet.
-            negligible[j] = fmin(1e-2 * allowed[j], 1e-2 * size)
+            for i in range(count):
+                terms[(first + i) * outputs + j] = sum_panel(
+                    &values[(j * count + i) * NODES], halves[i], rule
+                )
+        if (integrand.nodes + count * NODES) >> 18 != integrand.nodes >> 18:
+            check_signals()
+        integrand.nodes, first = integrand.nodes + count * NODES, first + count
+        count = min(count, <Py_ssize_t>panels.size() - first)
+    return 0
+
+
+cdef inline void add(Sums* total, Sums part) noexcept nogil:
+    total[0] = Sums(total.value + part.value, total.error + part.error, total.size + part.size)
+
+
+# Even nodes.
+
+cdef int sum_evenly(
+    Integrand integrand, const vector[Span]& spans, const vector[Py_ssize_t]& counts,
+    vector[Terms]& joined,
+) except -1 nogil:
+    # Cuts each span into so many panels, and fills `joined`, of shape (spans, outputs).
+    cdef Py_ssize_t i, j, k, first = 0, last = 0, outputs = integrand.outputs
+    cdef vector[Panel] panels
+    cdef vector[Terms] terms
+    cdef const Terms* own
+    cdef double left, length
+    cdef Terms total, part
+    joined.clear()
+    while first < <Py_ssize_t>spans.size():  # in groups, since one sum may be long
+        panels.clear()
+        while last < <Py_ssize_t>spans.size() and panels.size() < 8 * PANELS_AT_ONCE:
+            length = (spans[last].right - spans[last].left) / counts[last]
+            for k in range(counts[last]):
+                left = spans[last].left + k * length
+                panels.push_back(Panel(left, left + length, spans[last].owner, 0, 0))
+            last += 1
+        sum_panels(integrand, panels, EVEN_RULE, terms)
+        own = terms.data()
         for i in range(first, last):
             for j in range(outputs):
-                if self.sums[i * outputs + j].error > allowed[j]:
-                    self.panels[i].flags |= UNRESOLVED
-                    unresolved += 1
-                    break
-        for i in range(first, last):
-            panel = self.panels[i]
-            if panel.flags & OPEN_LEFT:
-                self.open_end(i, False, negligible, limit, totals, following)
-            if panel.flags & OPEN_RIGHT:
-                self.open_end(i, True, negligible, limit, totals, following)
-            if panel.flags & UNRESOLVED and unresolved < most_panels:
-                middle = panel.left + (panel.right / 2 - panel.left / 2)
-                following.add(Panel(panel.left, middle, panel.owner, LEFT_HALF, i))
-                following.add(Panel(middle, panel.right, panel.owner, RIGHT_HALF, i))
-                continue
+                total = own[j]
+                for k in range(1, counts[i]):
+                    part = own[k * outputs + j]
+                    add(&total.sums, part.sums)
+                    total.one, total.other = total.one + part.one, total.other + part.other
+                    total.last = part.last
+                joined.push_back(total)
+            own += counts[i] * outputs
+        first = last
+    return 0
+
+
+cdef inline double beyond(Terms own, double ends, Tolerance tolerance) noexcept nogil:
+    # An integrand that is still rising at an end may be large beyond it, however small yet.
+    return INFINITY if tolerance.beyond * ends > own.sums.size else tolerance.beyond * ends
+
+
+cdef inline double allowed_for(double size, Tolerance tolerance) noexcept nogil:
+    return tolerance.relative * size + tolerance.absolute
+
+
+cdef int by_trapezoid(
+    Integrand integrand, vector[Span]& spans, const Tolerance* tolerances, int most_panels,
+    Sums* totals,
+) except -1 nogil:
+    # The rule's error is the integrand's Fourier amplitude at one cycle a node. That at 0.45 cycles
+    # stands for it: unlike the change from every other node, it cannot vanish by luck of phase.
+    # It falls geometrically with the nodes, which tells how many a second attempt needs.
+    cdef Py_ssize_t i, j, at, kept, outputs = integrand.outputs
+    cdef vector[Py_ssize_t] counts
+    cdef vector[Span] running
+    cdef vector[Terms] terms
+    cdef double ends, outside, allowed, share, growth
+    cdef Terms own
+    running.swap(spans)
+    counts.assign(running.size(), FIRST_PANELS)
+    while not running.empty():
+        sum_evenly(integrand, running, counts, terms)
+        kept = 0
+        for i in range(<Py_ssize_t>running.size()):
+            growth = 0
             for j in range(outputs):
-                totals[j].value += self.sums[i * outputs + j].value
-                totals[j].error += self.sums[i * outputs + j].error
-                totals[j].size += self.sums[i * outputs + j].size
+                own, at = terms[i * outputs + j], running[i].owner * outputs + j
+                # The end terms have an amplitude of their own, however smooth the integrand is.
+                ends = (running[i].right - running[i].left) / (counts[i] * NODES)
+                ends *= fabs(own.first) + fabs(own.last)
+                outside = beyond(own, ends, tolerances[at])
+                own.sums.error = max(hypot(own.one, own.other), ends) - ends + outside
+                totals[at], allowed = own.sums, allowed_for(own.sums.size, tolerances[at])
+                if own.sums.error <= allowed:
+                    continue
+                share = own.sums.error / own.sums.size
+                share = log(allowed / own.sums.size) / log(share) if share < 1 else INFINITY
+                growth = fmax(growth, share if outside < allowed else INFINITY)
+            if growth * counts[i] > 2 * most_panels or (growth and counts[i] >= most_panels):
+                spans.push_back(running[i])
+            elif growth:
+                running[kept] = running[i]
+                counts[kept] = min(<int>ceil(1.1 * growth * counts[i]), most_panels)
+                kept += 1
+        running.resize(kept)
+    return 0
 
 
-cdef Round first_round(cnp.ndarray breaks, Py_ssize_t outputs, bint open_ends):
-    cdef Py_ssize_t owner, i, first, length = cnp.PyArray_DIM(breaks, 1)
-    cdef Round result = Round(cnp.PyArray_SIZE(breaks), outputs)
-    cdef const double* points
-    for owner in range(cnp.PyArray_DIM(breaks, 0)):
-        points, first = <double*>cnp.PyArray_DATA(breaks) + owner * length, result.count
-        for i in range(length - 1):
-            if points[i] < points[i + 1]:
-                result.add(Panel(points[i], points[i + 1], owner, 0, 0))
-        if open_ends and result.count > first:
-            result.panels[first].flags |= OPEN_LEFT
-            result.panels[result.count - 1].flags |= OPEN_RIGHT
-    return result
+cdef int by_summing(
+    Integrand integrand, vector[Span]& spans, const Tolerance* tolerances, Sums* totals
+) except -1 nogil:
+    cdef Py_ssize_t i, j, at, outputs = integrand.outputs
+    cdef vector[Py_ssize_t] counts
+    cdef vector[Span] padded
+    cdef vector[Terms] terms
+    cdef bint is_resolved
+    cdef Terms own
+    cdef Span span
+    for span in spans:
+        counts.push_back(<Py_ssize_t>((span.right - span.left) / NODES) + 1)
+        padded.push_back(Span(span.left - 0.5, span.left - 0.5 + NODES * counts.back(), span.owner))
+    sum_evenly(integrand, padded, counts, terms)
+    spans.clear()
+    for i in range(<Py_ssize_t>padded.size()):
+        is_resolved = True
+        for j in range(outputs):
+            own, at = terms[i * outputs + j], padded[i].owner * outputs + j
+            own.sums.error = beyond(own, fabs(own.first) + fabs(own.last), tolerances[at])
+            totals[at] = own.sums
+            is_resolved &= own.sums.error <= allowed_for(own.sums.size, tolerances[at])
+        if not is_resolved:
+            spans.push_back(padded[i])
+    return 0
 
 
-cdef tuple integrate_panels(
-    Integrand integrand, cnp.ndarray breaks, cnp.ndarray tolerances, int most_splits,
-    int most_panels, double limit,
-):
-    # `tolerances` is contiguous, of shape (integrals, outputs, relative or absolute).
-    # Returns a table of Sums of shape (integrals, outputs), and the number of nodes.
-    cdef Py_ssize_t outputs = cnp.PyArray_DIM(tolerances, 1), first, last, owner, nodes = 0
-    cdef cnp.ndarray totals = np.zeros((len(breaks), outputs, 3)), allowed = np.empty(2 * outputs)
-    cdef const double* table = <double*>cnp.PyArray_DATA(rule())
-    cdef Round current = first_round(np.sort(breaks), outputs, limit > 0), previous = None
-    cdef Round following
+# Gauss panels.
+
+cdef struct Round:  # the panels of one integral that were evaluated together
+    Panel* panels
+    const Terms* terms
+    Py_ssize_t first, last, outputs
+    const Tolerance* tolerances
+    Sums* totals
+
+
+cdef void compare_halves(
+    const vector[Panel]& panels, Terms* terms, const Terms* parents, Py_ssize_t outputs
+) noexcept nogil:
+    # The change from a panel to its halves is the sharper estimate, but can vanish by luck.
+    cdef Py_ssize_t i, j
+    cdef Sums* left
+    cdef Sums* right
+    cdef double change
+    for i in range(<Py_ssize_t>panels.size()):
+        for j in range(outputs if panels[i].flags & LEFT_HALF else 0):
+            left, right = &terms[i * outputs + j].sums, &terms[(i + 1) * outputs + j].sums
+            change = parents[panels[i].parent * outputs + j].sums.value
+            change = fabs(change - (left.value + right.value))
+            left.error = fmin(fmax(change, 1e-3 * left.error), left.error)
+            right.error = fmin(fmax(change, 1e-3 * right.error), right.error)
+
+
+cdef int open_end(
+    Round own, Py_ssize_t i, bint right, const double* negligible, double limit,
+    vector[Panel]& following,
+) except -1 nogil:
+    # Adds a panel beyond an end where the integrand matters, or else counts it as an error.
+    cdef Panel panel = own.panels[i]
+    cdef const Terms* terms = own.terms + i * own.outputs
+    cdef double end = panel.right if right else panel.left
+    cdef double further = fmin(fmax(GROWTH * end, -limit), limit)
+    cdef Py_ssize_t j
+    for j in range(own.outputs if further != end else 0):
+        if fabs((terms[j].last if right else terms[j].first) * end) > negligible[j]:
+            if right:
+                following.push_back(Panel(end, further, panel.owner, OPEN_RIGHT, 0))
+            else:
+                following.push_back(Panel(further, end, panel.owner, OPEN_LEFT, 0))
+            return 0
+    for j in range(own.outputs):
+        own.totals[j].error += fabs((terms[j].last if right else terms[j].first) * end)
+    return 0
+
+
+cdef int settle(
+    Round own, size_t most_panels, double limit, double* negligible, vector[Panel]& following
+) except -1 nogil:
+    # Adds the resolved panels to the totals, and halves the others.
+    cdef Py_ssize_t i, j
+    cdef size_t unresolved = 0
+    cdef Panel panel
+    cdef double middle, size, allowed
+    for j in range(own.outputs):
+        size = own.totals[j].size
+        for i in range(own.first, own.last):
+            size += own.terms[i * own.outputs + j].sums.size
+        allowed = allowed_for(size, own.tolerances[j]) / 8
+        # An integrand that is still rising at an end may be large beyond it, however small yet.
+        negligible[j] = 1e-2 * fmin(allowed, size)
+        for i in range(own.first, own.last):
+            if own.terms[i * own.outputs + j].sums.error > allowed:
+                unresolved += not own.panels[i].flags & UNRESOLVED
+                own.panels[i].flags |= UNRESOLVED
+    for i in range(own.first, own.last):
+        panel = own.panels[i]
+        if panel.flags & OPEN_LEFT:
+            open_end(own, i, False, negligible, limit, following)
+        if panel.flags & OPEN_RIGHT:
+            open_end(own, i, True, negligible, limit, following)
+        if panel.flags & UNRESOLVED and unresolved < most_panels:
+            middle = panel.left + (panel.right / 2 - panel.left / 2)
+            following.push_back(Panel(panel.left, middle, panel.owner, LEFT_HALF, i))
+            following.push_back(Panel(middle, panel.right, panel.owner, 0, i))
+        else:
+            for j in range(own.outputs):
+                add(own.totals + j, own.terms[i * own.outputs + j].sums)
+    return 0
+
+
+cdef int by_panels(
+    Integrand integrand, const vector[Span]& spans, const Tolerance* tolerances, int most_splits,
+    size_t most_panels, double limit, Sums* totals,
+) except -1 nogil:
+    cdef Py_ssize_t i, j, owner, flags, count = spans.size(), outputs = integrand.outputs
+    cdef vector[Panel] panels, following
+    cdef vector[Terms] terms, parents
+    cdef vector[double] negligible
     cdef int splits = 0
-    while current.count:
-        PyErr_CheckSignals()
-        current.evaluate(integrand, table)
-        nodes += current.count * NODES
-        if previous is not None:
-            current.compare_with(previous.sums)
-        following, first = Round(4 * current.count, outputs), 0
-        while first < current.count:
-            owner, last = current.panels[first].owner, first
-            while last < current.count and current.panels[last].owner == owner:
-                last += 1
-            current.settle(
-                first, last, <double*>cnp.PyArray_DATA(allowed),
-                <double*>cnp.PyArray_DATA(tolerances) + 2 * outputs * owner,
-                most_panels if splits < most_splits else 0, limit,
-                <Sums*>cnp.PyArray_DATA(totals) + outputs * owner, following,
-            )
-            first = last
-        previous, current, splits = current, following, splits + 1
-    return totals, nodes
-
-
-def integrate(
-    function, breaks, rtol, atol, outputs=1, int most_splits=50, int most_panels=200,
-    double limit=0,
-):
-    """The integrals of `function(x, owners)`, and the number of nodes that they took.
-
-    Each row of `breaks` has the limits of one integral and points near its features, unsorted.
-    `x` has shape (panels, nodes), and `owners` gives each panel's row. The result has shape
-    (3, integrals, outputs): the integrals, their errors, and the integrals of the absolute
-    values, to which `rtol` refers. An integral stops when one round would halve `most_panels`.
-    With a `limit`, the outer breaks lie on either side of 0, and move out towards it for as long
-    as the integrand matters there.
-    """
-    tolerances = np.empty((len(breaks), outputs, 2))
-    tolerances[..., 0], tolerances[..., 1] = rtol, atol
-    totals, nodes = integrate_panels(
-        Callback(function, outputs), np.ascontiguousarray(breaks, float), tolerances, most_splits,
-        most_panels, limit,
-    )
-    return totals.transpose(2, 0, 1), nodes
+    cdef Round own
+    negligible.resize(outputs)
+    for i in range(count):
+        owner = spans[i].owner
+        flags = OPEN_LEFT * (i == 0 or spans[i - 1].owner != owner)
+        flags += OPEN_RIGHT * (i == count - 1 or spans[i + 1].owner != owner)
+        panels.push_back(Panel(spans[i].left, spans[i].right, owner, flags if limit else 0, 0))
+        for j in range(outputs):
+            totals[owner * outputs + j] = Sums(0, 0, 0)
+    while not panels.empty():
+        sum_panels(integrand, panels, integrand.gauss_rule, terms)
+        compare_halves(panels, terms.data(), parents.data(), outputs)
+        own, count = Round(panels.data(), terms.data(), 0, 0, outputs, NULL, NULL), panels.size()
+        while own.last < count:
+            own.first, owner = own.last, panels[own.last].owner
+            while own.last < count and panels[own.last].owner == owner:
+                own.last += 1
+            own.tolerances, own.totals = tolerances + owner * outputs, totals + owner * outputs
+            settle(own, most_panels * (splits < most_splits), limit, negligible.data(), following)
+        panels.swap(following)
+        following.clear()
+        terms.swap(parents)
+        splits += 1
+    return 0

@@ -241,7 +241,8 @@ class CompiledTails(ScalarFamily):
         return self.quantile(q, upper)
 
     def kernels(self) -> Kernels:
-        return Kernels(getattr(densities, self.name), getattr(tails, self.name), self.parameters)
+        log_density, tail = getattr(densities, self.name), getattr(tails, self.name)
+        return Kernels(log_density, tail, self.parameters, getattr(quantiles, self.name))
 
 
 class Transformed(Law):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from .._kernels.laws.laws import CompiledLaw, Leaf, Map, Mixture, Question, ask
 from .._typing import Array, Numbers, Shape
-from .inversion import invert
+from .batches import take_law
 
 if TYPE_CHECKING:
     from .bijectors import Chain
@@ -30,6 +32,7 @@ class Kernels(NamedTuple):
     log_density: np.ufunc  # of (x, *parameters)
     tail: np.ufunc  # of (x, *parameters, upper, log), where the last two are 0 or 1
     parameters: tuple[Numbers, ...]
+    quantile: np.ufunc | None = None  # of (q, *parameters, upper)
 
 
 def normal_quantile(q: Numbers, upper: bool) -> Numbers:
@@ -89,7 +92,7 @@ class Law(ABC):
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         """The inverse of `tail`; for a discrete law, the least value that reaches `q`."""
-        return invert(self, q, upper, self.rough_quantile(q, upper))
+        return ask(self, Question.INVERSE, q, upper)[0]
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         """Where the search for a quantile starts. Any value works, even NaN."""
@@ -139,6 +142,20 @@ class Law(ABC):
 
     def kernels(self) -> Kernels | None:
         """Without these, compiled code calls `logpdf` and `tail` on arrays."""
+        return None
+
+    def compiled(self, shape: Shape) -> CompiledLaw:
+        """The form on which searches and integrals run, with the batch broadcast to `shape`."""
+        if self.components:
+            return Mixture(self, shape)
+        if (kernels := self.kernels()) is None:
+            base, chain = self.unconstrained()
+            if base.kernels():
+                return Map(self, shape, base, chain)
+        return Leaf(self, shape, kernels, partial(take_law, self, shape))
+
+    def mass_ratio(self) -> tuple[Numbers, Numbers, Numbers] | None:
+        """For a count from 0, numbers with p(k + 1) / p(k) = (alpha + beta k) gamma / (k + 1)."""
         return None
 
     def log_mgf_terms(self, inner: Chain) -> Callable[[Numbers], list[Numbers]] | None:

@@ -32,7 +32,7 @@ NEGATED = stats.lognorm(0.6, scale=np.exp(0.3))
 @pytest.fixture(params=["compiled", "general"])
 def either_quadrature(request, monkeypatch):
     if request.param == "general":
-        monkeypatch.setattr(pairs, "compiled_crossing", lambda *arguments: None)
+        monkeypatch.setattr(pairs, "as_affine", lambda *arguments: None)
 
 
 def by_scipy(function, first, second, at):

@@ -18,8 +18,7 @@ from ...graph.operations import Function
 from ...graph.rewrite import peel, push_indices, same
 from ...graph.variable import Kind, Variable
 from .mapped import Derived
-from .pairs import combine, quick_comparison
-from .reading import allowed, independent_laws, read_law
+from .reading import allowed, read_law
 from .results import to_estimate
 
 MOST_PAIRS = 2500  # of two mixtures' components; "auto" leaves more to Monte Carlo
@@ -140,28 +139,8 @@ def _has_masses(law: Law) -> bool:
     return law.discrete and not isinstance(law, Derived)
 
 
-def _of_two_arms(event: Variable) -> Measured | None:
-    """The commonest event, that one continuous quantity exceeds another, read directly."""
-    if not (isinstance(event, Elementwise) and event.is_comparison):
-        return None
-    (left, right), (below, _, above) = event.parents, _truths(event.function)
-    if below == above or any(
-        side.kind is not Kind.REAL or side.operation for side in (left, right)
-    ):
-        return None
-    laws = independent_laws(left, right)
-    if not laws or any(law.components or law.has_atoms for law in laws):
-        return None
-    if quick := quick_comparison(*laws, above):
-        return quick
-    difference = combine(np.subtract, *laws)
-    return difference.measure_tail(0.0, above) if difference else None
-
-
 def measure_probability(event: Variable, method: str) -> tuple[Measured, str] | None:
     """The probability, and the route that it counts as."""
-    if method != "exact" and (quick := _of_two_arms(event)):
-        return quick, "quadrature"
     cuts: list[Cut] = []
     formula = _formula(push_indices(event), cuts)
     if formula is None:

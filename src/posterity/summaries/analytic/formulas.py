@@ -78,11 +78,19 @@ def mixed(weights: Sequence[Numbers], pieces: Sequence[Moments]) -> Moments:
     def average(values: Sequence[Numbers]) -> Numbers:
         return sum(np.where(w, w * each, 0.0) for w, each in zip(weights, values, strict=True))
 
-    means, sds, mean_errors, sd_errors, _ = zip(*pieces, strict=True)
+    means, sds, mean_errors, sd_errors, evaluations = zip(*pieces, strict=True)
     mean = average(means)
     variance = average([sd**2 + (own - mean) ** 2 for own, sd in zip(means, sds, strict=True)])
     sd = np.where(np.isinf(mean), np.inf, np.sqrt(variance))
-    return Moments(mean, sd, sum(mean_errors), sum(sd_errors) + sum(mean_errors))
+    mean_error = average(mean_errors)
+    change = average(
+        [
+            error * (2 * own_sd + error) + 2 * np.abs(own - mean) * own_error
+            for own, own_sd, own_error, error, _ in pieces
+        ]
+    )
+    sd_error = np.where(np.isfinite(sd), sd_error_from(sd, change), average(sd_errors))
+    return Moments(mean, sd, mean_error, sd_error, sum(evaluations))
 
 
 def closed_moments(law: Law, order: int = 2) -> Moments | None:

@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 
-from ..._typing import Array, Numbers
-from ...distributions.mixture import MixtureLaw
+from ..._kernels.laws.laws import CompiledLaw, CountMap, Map, Question, ask
+from ..._typing import Array, Numbers, Shape
 from ...graph import bijectors
-from ...graph.batches import flatten, joint_shape, take_law, take_values
+from ...graph.batches import joint_shape, take_law, take_values
 from ...graph.bijectors import Affine, Chain, Curve, Step, every
 from ...graph.expressions import UnaryMap
-from ...graph.inversion import Inversion, invert
 from ...graph.law import Law, Measured
 
 DOMAINS = {Curve.LOG: (0.0, np.inf), Curve.LOG1P: (-1.0, np.inf), Curve.LOGIT_EXP: (-np.inf, 0.0)}
 
 
-def either_side(measure: Callable[[bool], Measured], upper: bool | Array) -> Measured:
-    """`measure(upper)`, where `upper` may differ between entries."""
-    if not isinstance(upper, np.ndarray):
-        return measure(bool(upper))
-    above, below = measure(True), measure(False)
-    value, error = (np.where(upper, a, b) for a, b in zip(above[:2], below[:2], strict=True))
-    return Measured(value, error, above.evaluations + below.evaluations)
-
-
 class Derived(Law):
-    """A law that finds each value together with its error, by its `measure_` methods."""
+    """A law that is built from others. All its numbers come from its compiled form."""
+
+    def logpdf(self, x: Numbers) -> Numbers:
+        return ask(self, Question.LOG_DENSITY, x)[0]
+
+    def measure_tail(self, x: Numbers, upper: bool) -> Measured:
+        return Measured(*ask(self, Question.TAIL, x, upper))
+
+    def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
+        return Measured(*ask(self, Question.QUANTILE, q, upper))
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.measure_tail(x, upper).value
@@ -45,10 +45,10 @@ class Mapped(Derived):
 
     def __init__(self, base: Law, chain: Chain) -> None:
         self.base, self.chain, self.shape = base, chain, base.shape
-        self.method, self.evaluations = base.method, base.evaluations
-        self.density_error_factor = base.density_error_factor
-        self.is_unimodal = base.is_unimodal and not bijectors.split_affine(chain)[0]
+        self.method, self.density_error_factor = base.method, base.density_error_factor
+        self.is_unimodal = base.is_unimodal
         for step in chain:
+            self.is_unimodal &= isinstance(step, Affine)
             for number in step if isinstance(step, Affine) else ():
                 self.shape = joint_shape(self.shape, getattr(number, "shape", ()))
 
@@ -66,31 +66,8 @@ class Mapped(Derived):
         one, other = map(self.forward, self.base.support())
         return np.minimum(one, other), np.maximum(one, other)
 
-    def logpdf(self, x: Numbers) -> Numbers:
-        inner = bijectors.backward(self.chain, x)
-        result = self.base.logpdf(inner) - bijectors.log_slope(self.chain, inner)
-        return np.where(np.isinf(inner), -np.inf, result)
-
-    def _threshold(self, x: Numbers) -> Numbers:
-        """The threshold on the base variable that is equivalent to map(base) <= x."""
-        return bijectors.backward(self.chain, x)
-
-    def measure_tail(self, x: Numbers, upper: bool) -> Measured:
-        threshold = self._threshold(x)
-        sides = bijectors.rising(self.chain) == upper
-        return either_side(lambda side: self.base.measure_tail(threshold, side), sides)
-
-    def _base_quantile(self, q: Numbers, upper: bool) -> Measured:
-        sides = bijectors.rising(self.chain) == upper
-        return either_side(lambda side: self.base.measure_quantile(q, side), sides)
-
-    def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
-        inner, error, evaluations = self._base_quantile(q, upper)
-        value = self.forward(inner)
-        if self.method != "exact" and not self.discrete:
-            rounding = 4e-16 * (np.abs(value) + np.abs(bijectors.split_affine(self.chain)[1].shift))
-            error = error * np.exp(bijectors.log_slope(self.chain, inner)) + rounding
-        return Measured(value, error, evaluations)
+    def compiled(self, shape: Shape) -> CompiledLaw:
+        return Map(self, shape, self.base, self.chain)
 
     def take(self, positions: Array) -> Law:
         base = take_law(self.base, self.shape, positions)
@@ -114,23 +91,8 @@ class MappedCount(Mapped):
             x = each(x)
         return x
 
-    def _nearest(self, x: Numbers) -> Numbers:
-        return np.asarray(np.rint(bijectors.backward(self.chain, x)).clip(*self.base.support()))
-
-    def logpdf(self, x: Numbers) -> Numbers:
-        count = self._nearest(x)
-        return np.where(self.forward(count) == x, self.base.logpdf(count), -np.inf)
-
-    def _threshold(self, x: Numbers) -> Numbers:
-        count = self._nearest(x)
-        return np.where(
-            (self.forward(count) <= x) == bijectors.rising(self.chain), count, count - 1
-        )
-
-    def _base_quantile(self, q: Numbers, upper: bool) -> Measured:
-        # If a decreasing map reaches q exactly, the least such value comes from the next count.
-        falling = np.logical_not(bijectors.rising(self.chain))
-        return super()._base_quantile(np.where(falling, np.nextafter(q, 1.0 * upper), q), upper)
+    def compiled(self, shape: Shape) -> CompiledLaw:
+        return CountMap(self, shape, self.base, self.chain, self.maps)
 
     def take(self, positions: Array) -> Law:
         maps = tuple(
@@ -142,33 +104,25 @@ class MappedCount(Mapped):
         return MappedCount(*parts(super().take(positions)), maps)
 
 
-class Blend(Derived, MixtureLaw):
-    """A mixture of derived laws, which may have errors and lack moments."""
-
-    weights: list[Numbers]
+class Blend(Derived):
+    """The laws that were derived from a continuous mixture's components, with its weights."""
 
     def __init__(self, weights: Sequence[Numbers], components: Sequence[Law]) -> None:
-        MixtureLaw.__init__(self, weights, components)
+        self.weights, self.components = weights, components
+        self.shape = reduce(joint_shape, [*map(np.shape, weights), *(x.shape for x in components)])
         self.method = max(each.method for each in components)  # quadrature, if any is
 
-    def measure_tail(self, x: Numbers, upper: bool) -> Measured:
-        values, errors, counts = zip(
-            *(each.measure_tail(x, upper) for each in self.components), strict=True
-        )
-        return Measured(np.minimum(self.average(values), 1.0), self.average(errors), sum(counts))
+    @property
+    def has_atoms(self) -> bool:
+        return any(each.has_atoms for each in self.components)
 
-    def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
-        """A mixture's quantile lies between those of its components."""
-        each = [component.measure_quantile(q, upper) for component in self.components]
-        values, errors, _ = (np.broadcast_arrays(*field) for field in zip(*each, strict=True))
-        start = self.average(values)
-        if self.method == "exact":
-            return Measured(invert(self, q, upper, start))
-        margin = np.max(errors, axis=0)
-        low, high = np.min(values, axis=0) - margin, np.max(values, axis=0) + margin
-        inversion = Inversion(self, q, upper, start)
-        inversion.low, inversion.high = flatten(inversion.shape, low, high)
-        return Measured(*inversion.by_secant(high - low))
+    def support(self) -> tuple[Numbers, Numbers]:
+        lows, highs = zip(*(each.support() for each in self.components), strict=True)
+        return reduce(np.minimum, lows), reduce(np.maximum, highs)
+
+    def take(self, positions: Array) -> Law:
+        weights = [take_values(weight, self.shape, positions) for weight in self.weights]
+        return Blend(weights, [take_law(x, self.shape, positions) for x in self.components])
 
 
 def blend(mixture: Law, derive: Callable[[Law], Law | None]) -> Law | None:
@@ -180,6 +134,17 @@ def blend(mixture: Law, derive: Callable[[Law], Law | None]) -> Law | None:
 
 def parts(law: Law) -> tuple[Law, Chain]:
     return (law.base, law.chain) if isinstance(law, Mapped) else (law, ())
+
+
+def weighted_components(law: Law) -> list[tuple[Numbers, Law]]:
+    """Those of a continuous mixture, however it is nested; or else the law itself."""
+    if law.discrete or not law.components:
+        return [(1.0, law)]
+    return [
+        (weight * share, part)
+        for weight, component in zip(law.weights, law.components, strict=True)
+        for share, part in weighted_components(component)
+    ]
 
 
 def value_at(law: Law, base_value: Numbers) -> Numbers:

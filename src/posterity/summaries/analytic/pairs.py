@@ -3,193 +3,197 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, partial
+from functools import reduce
+from typing import Self
 
 import numpy as np
 
-from ..._inputs import LARGEST
-from ..._kernels.optimize import tail_differences
-from ..._typing import Array, Floats, Numbers
+from ..._kernels.laws.laws import CompiledLaw, Integral, Operation, RoundedMap, Sum, TwoArms
+from ..._typing import Array, Numbers, Shape
 from ...graph import bijectors
 from ...graph.batches import flatten, joint_shape, take_law
-from ...graph.bijectors import NEGATE, Affine, Chain, Curve, every, split_affine
-from ...graph.law import Law, Measured
+from ...graph.bijectors import EXPIT, NEGATE, Affine, Curve, every, split_affine
+from ...graph.law import Law
 from ...graph.operations import Function
-from . import crossing
-from .arms import compiled_crossing
-from .combined import NEGLIGIBLE, Combined, middle_part
-from .mapped import Derived, Mapped, blend, is_unconstrained, unconstrained
-from .sums import summed
+from .arms import FAMILIES, as_affine
+from .mapped import Derived, Mapped, blend, is_unconstrained, parts, unconstrained, value_at
 
-GOOD_ENOUGH = 1e-9  # the relative error up to which the answer of the two-arm kernel stands
-TAIL_ROUNDING = 1e-13  # relative
-INTEGRALS_AT_ONCE = 256
-INTEGRAL_COST = 1500  # nodes
-STEP = 2e-4  # of the differences that give a density, in spreads
+INTEGRAL_COST = 500  # nodes
+MOST_TERMS = 200_000  # of a sum over a count
+TERMS_PER_SD = 20
+# The kernel's names for each function: where its second operand is known, and where its first is.
+OPERATIONS = {
+    np.add: (Operation.ADD, Operation.ADD),
+    np.subtract: (Operation.MINUS_KNOWN, Operation.KNOWN_MINUS),
+    np.multiply: (Operation.MULTIPLY, Operation.MULTIPLY),
+    np.divide: (Operation.OVER_KNOWN, Operation.KNOWN_OVER),
+}
 
 
 class ClosedPair(Derived):
-    """A sum whose law is known: `closed`, shifted by at most `shift_error` through rounding.
+    """A sum whose law is known: `affine` of `closed`, shifted by at most `shift_error` in rounding.
 
     It counts as quadrature, like any other pair.
     """
 
     method = "quadrature"
+    density_error_factor = 30.0  # the density is a formula, not a difference
 
     def __init__(self, closed: Law, affine: Affine, shift_error: Numbers) -> None:
         self.closed, self.affine, self.shift_error = Mapped(closed, (affine,)), affine, shift_error
         self.shape, self.is_unimodal = self.closed.shape, closed.is_unimodal
-        self.density_error_factor = 30.0  # the density is a formula, not a difference
-
-    def take(self, positions: Array) -> Law:
-        numbers = flatten(self.shape, *self.affine, self.shift_error)[:, positions]
-        base = take_law(self.closed.base, self.shape, positions)
-        return ClosedPair(base, Affine(numbers[0], numbers[1]), numbers[2])
 
     def support(self) -> tuple[Numbers, Numbers]:
-        return self.closed.support()
+        return -np.inf, np.inf
 
-    def logpdf(self, x: Numbers) -> Numbers:
-        return self.closed.base.logpdf(self.affine.undo(x)) - self.affine.log_slope(x)
+    def compiled(self, shape: Shape) -> CompiledLaw:
+        return RoundedMap(self, shape, self.closed.base, self.affine, self.shift_error)
 
-    def _error_at(self, x: Numbers) -> Numbers:
-        return self.shift_error + 1e-15 * np.abs(x - self.affine.shift)
-
-    def measure_tail(self, x: Numbers, upper: bool) -> Measured:
-        value = self.closed.tail(x, upper)
-        moved = np.fmax(self.pdf(x) * self._error_at(x), 0.0)  # NaN at an infinite x
-        return Measured(value, TAIL_ROUNDING * value + moved + NEGLIGIBLE)
-
-    def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
-        x = self.closed.quantile(q, upper)
-        error = self._error_at(x) + TAIL_ROUNDING * np.minimum(q, 1 - q) / self.pdf(x)
-        return Measured(x, np.where(np.isfinite(x), error + np.spacing(np.abs(x)), 0.0))
+    def take(self, positions: Array) -> Law:
+        scale, shift, error = flatten(self.shape, *self.affine, self.shift_error)[:, positions]
+        base = take_law(self.closed.base, self.shape, positions)
+        return ClosedPair(base, Affine(scale, shift), error)
 
 
-class Integrated(Combined):
+class Pair(Derived):
+    """The law of `function(first, second)`, where that is add, subtract, multiply or divide."""
+
+    method = "quadrature"
+
+    def __init__(self, function: Function, first: Law, second: Law) -> None:
+        self.function, self.first, self.second = function, first, second
+        self.shape = joint_shape(first.shape, second.shape)
+        self.is_additive = function is np.add or function is np.subtract
+
+    def take(self, positions: Array) -> Self:
+        laws = (take_law(law, self.shape, positions) for law in (self.first, self.second))
+        return type(self)(self.function, *laws)
+
+    def support(self) -> tuple[Numbers, Numbers]:
+        (least, most), (low, high) = self.first.support(), self.second.support()
+        if self.is_additive:
+            ends = (low, high) if self.function is np.add else (-high, -low)
+            return least + ends[0], most + ends[1]
+        divisors = low + 0.0, -(0.0 - high)  # a zero takes the sign of the values next to it
+        corners = [self.function(a, b) for a in (least, most) for b in divisors]
+        if self.function is np.multiply:  # 0 times any value is 0, however large
+            corners = [np.where(np.isnan(each), 0.0, each) for each in corners]
+        pole = (low < 0) & (high > 0) & (self.function is np.divide)
+        return (
+            np.where(pole, -np.inf, reduce(np.fmin, corners)),
+            np.where(pole, np.inf, reduce(np.fmax, corners)),
+        )
+
+
+class Integrated(Pair):
     """Both operands are continuous, and written as maps of their unconstrained forms."""
 
     first: Mapped
     second: Mapped
 
     @property
-    def has_quick_tails(self) -> bool:
-        """Whether the two-arm kernel may serve."""
+    def tail_cost(self) -> float:
+        """Near 0, products and most ratios take many panels, and may have a spike."""
         one_family = type(self.first.base) is type(self.second.base)
-        return one_family and (self.function is np.subtract or self.function is np.divide)
+        is_plain = self.is_additive or (one_family and self.function is np.divide)
+        return INTEGRAL_COST * (1 if is_plain else 6) * self.first.tail_cost
+
+    def compiled(self, shape: Shape) -> CompiledLaw:
+        common = self, shape, self.first, self.second, OPERATIONS[self.function][0], self._corner()
+        forms = self.first.base.standard_form(), self.second.base.standard_form()
+        if self.is_additive and forms[0] and forms[1] and forms[0][0] == forms[1][0]:
+            family = FAMILIES[forms[0][0]]
+            laws = self.first, self.second.then(NEGATE) if self.function is np.add else self.second
+            for last in (), (Curve.EXP,):
+                maps = (as_affine(bijectors.extend(law.chain, last), family) for law in laws)
+                scales = [each.scale for each in maps if each and every(each.shift == 0)]
+                if len(scales) == 2:
+                    return TwoArms(*common, family, bool(last), forms[0][1:], forms[1][1:], scales)
+        return Integral(*common)
+
+    def _corner(self) -> Numbers:
+        """The result at which the operands' last curves cancel, or NaN.
+
+        Tiny shapes crowd both operands so near an end that only their unconstrained values differ.
+        """
+        (curves, own), (others, other) = (
+            split_affine(self.first.chain),
+            split_affine(self.second.chain),
+        )
+        if not (self.is_additive and curves and others and curves[-1] is others[-1]):
+            return np.nan
+        reflects = self.function is np.add and others[-2:] == EXPIT  # as 1 - expit(u) = expit(-u)
+        return own.scale if reflects and every(own.scale == other.scale) else 0.0
+
+    def at_corner(self) -> Law:
+        """A difference of unconstrained values, whose tails at 0 are this law's at its corner."""
+        solve = Affine(-1.0 if self.function is np.add else 1.0, self._corner())
+        bound = self.second.then(solve, *bijectors.inverse(self.first.chain))
+        sign = Affine(2.0 * bijectors.rising(self.first.chain) - 1)
+        return _sum(np.subtract, Mapped(self.first.base, ()).then(sign), bound.then(sign))
+
+
+def _is_whole(law: Law) -> bool:
+    return law.discrete and all(
+        isinstance(step, Affine) and every((step.scale % 1 == 0) & (step.shift % 1 == 0))
+        for step in parts(law)[1]
+    )
+
+
+def _count_sd(law: Law) -> Numbers:
+    """That of the count itself, before any map; inf unless it and the mean have a formula."""
+    count = parts(law)[0]
+    return np.inf if not law.discrete or count.mean() is None or (sd := count.std()) is None else sd
+
+
+class Summed(Pair):
+    """At least one operand is a count, or a monotone map of one. The sum runs over `counted`."""
+
+    def __init__(self, function: Function, first: Law, second: Law) -> None:
+        super().__init__(function, first, second)
+        self.discrete = _is_whole(first) and _is_whole(second) and function is not np.divide
+        sds = _count_sd(first), _count_sd(second)
+        self.over_first = not second.discrete or (  # the narrower, but never a dividend's count
+            function is not np.divide and bool(np.sum(sds[0]) < np.sum(sds[1]))
+        )
+        self.counted, self.other = (first, second) if self.over_first else (second, first)
+        self.sd = sds[not self.over_first]
+        self.terms = TERMS_PER_SD * float(np.max(self.sd, initial=0))  # of the longest sum
+
+    @property
+    def has_atoms(self) -> bool:
+        return self.other.discrete or not self.is_additive
 
     @property
     def tail_cost(self) -> float:
-        """A product or a ratio takes an integral for each sign."""
-        return INTEGRAL_COST * (1 if self.is_additive or self.has_quick_tails else 2)
+        """Tenfold if the atoms are not whole numbers, since then quantiles need bisection."""
+        return self.terms * (10 if self.has_atoms and not self.discrete else 1)
 
-    def logpdf(self, x: Numbers) -> Numbers:
-        (centre, spread), (low, high) = self.bulk, self.support()
-        step = STEP * np.minimum(np.hypot(spread, (x - centre) / 8), np.minimum(x - low, high - x))
-        shape = np.shape(step)
-        x, step, centre, density = flatten(shape, x, step, centre, 0.0)
+    def compiled(self, shape: Shape) -> CompiledLaw:
+        ratios = [ratio for law in (self.other, self.counted) if (ratio := law.mass_ratio())]
+        return Sum(
+            *(self, shape, self.other, self.counted, OPERATIONS[self.function][self.over_first]),
+            *(parts(self.counted)[0].mean(), self.sd),
+            ratios if self.is_additive and len(ratios) == 2 else [],
+        )
 
-        def tail(rows: Array, at: Floats, upper: bool, entries: Array) -> Measured:
-            return take_law(self, shape, rows[entries]).measure_tail(at, upper)
 
-        for upper in (False, True):
-            rows = np.flatnonzero(((x > centre) == upper) & (step > 0))
-            density[rows] = tail_differences.density(
-                partial(tail, rows), x[rows], step[rows], upper
-            )
-        logs: Floats = np.log(np.maximum(density, 0.0))
-        return logs.reshape(shape)
-
-    def measure_tail(self, x: Numbers, upper: bool) -> Measured:
-        shape = joint_shape(self.shape, getattr(x, "shape", ()))
-        low, high = self.support()
-        # A bijector simplifies only if all its entries agree, so each sign of x is taken apart.
-        inside = (low < x) & (x < high)
-        groups = [inside & each for each in (x < 0, x == 0, x > 0)]
-        if any(map(every, groups)):
-            return self._interior_tail(x, upper, shape)
-        outside = np.where(np.isnan(x), np.nan, 1.0 * ((x <= low) == upper))
-        (x, value, error, *chosen), evaluations = flatten(shape, x, outside, 0.0, *groups), 0
-        for rows in map(np.flatnonzero, chosen):
-            if len(rows):
-                law = take_law(self, shape, rows)
-                value[rows], error[rows], used = law.measure_tail(x[rows], upper)
-                evaluations += used
-        return Measured(value.reshape(shape), error.reshape(shape), evaluations)
-
-    def _interior_tail(self, x: Numbers, upper: bool, shape: tuple[int, ...]) -> Measured:
-        first, second = self.first, self.second
-        if not self.is_additive and every(x == 0):
-            value = sum(first.tail(x, up == upper) * second.tail(x, up) for up in (False, True))
-            return Measured(value, TAIL_ROUNDING * value)
-        law, bound, side = self._crossing(first, second, x, upper)
-        quick = None if isinstance(side, np.ndarray) else compiled_crossing(law, bound, side, shape)
-        value, error, evaluations = quick or Measured(0.0, np.inf)
-        if quick and not self.is_additive:  # that kernel takes the second operand to be positive
-            error = error + second.tail(0.0, False)
-        good = error <= GOOD_ENOUGH * value + NEGLIGIBLE
-        if every(good):
-            return Measured(value, error, evaluations)
-        # Unless it cancels, an exponential rounds the operands at their own size.
-        noise = self._rounding(x) if Curve.EXP in bound.chain else 0.0
-        x, value, error, noise, good = flatten(shape, x, value, error, noise, good)
-        left = np.flatnonzero(good == 0)
-        for start in range(0, len(left), INTEGRALS_AT_ONCE):
-            rows = left[start : start + INTEGRALS_AT_ONCE]
-            pair = self._entries(shape, rows)
-            value[rows], error[rows], used = pair._by_panels(x[rows], upper, noise[rows])
-            evaluations += used
-        return Measured(np.minimum(value, 1.0).reshape(shape), error.reshape(shape), evaluations)
-
-    def _entries(self, shape: tuple[int, ...], rows: Array) -> Integrated:
-        pair = take_law(self, shape, rows)
-        assert isinstance(pair, Integrated)
-        return pair
-
-    def _by_panels(self, x: Floats, upper: bool, noise: Floats) -> Measured:
-        if self.is_additive:
-            problem = self._crossing(self.first, self.second, x, upper)
-            return crossing.integrated(*problem, (-np.inf, np.inf), noise, len(x))
-        pieces = []
-        for steps in ((), (NEGATE,)):  # where the second operand is positive, and then negative
-            a, b = self.first.then(*steps), self.second.then(*steps)
-            zero, up = bijectors.backward(b.chain, 0.0), bijectors.rising(b.chain)
-            positive = np.where(up, zero, -np.inf), np.where(up, np.inf, zero)
-            problem = self._crossing(a, b, x, upper)
-            pieces.append(crossing.integrated(*problem, positive, noise, len(x)))
-        return Measured(*map(sum, zip(*pieces, strict=True)))
-
-    def _crossing(
-        self, first: Mapped, second: Mapped, x: Numbers, upper: bool
-    ) -> tuple[Law, Mapped, bool | Array]:
-        """The first operand's base, the bound on it, and on which side of that it must lie.
-
-        In a product or a ratio, the second operand is taken to be positive.
-        """
-        solve: Chain = (Affine(x),)  # from the second operand to the first that gives x
-        if self.is_additive:
-            solve = (Affine(-1.0 if self.function is np.add else 1.0, x),)
-        elif self.function is np.multiply:
-            solve = bijectors.power(-1.0) + solve
-        bound = second.then(*solve, *bijectors.inverse(first.chain))
-        return first.base, bound, bijectors.rising(first.chain) == upper
-
-    @cached_property
-    def _sizes(self) -> tuple[Numbers, ...]:
-        """The centre and spread of each operand, and the probability that both overflow."""
-        laws = self.first, self.second
-        overflow = math.prod(law.tail(-LARGEST, False) + law.tail(LARGEST, True) for law in laws)
-        return *middle_part(self.first), *middle_part(self.second), overflow
-
-    def _rounding(self, x: Numbers) -> Numbers:
-        """How far the tail at x can move when the operands are held as doubles."""
-        a, a_spread, b, b_spread, overflow = self._sizes
-        if not self.is_additive:
-            return np.fmax(3e-16 / np.hypot(a_spread / a, b_spread / b), 0.0)
-        # Tiny shapes crowd the mass into a point, and the density falls with the distance from it.
-        spread = np.fmax(np.hypot(a_spread, b_spread), np.abs(x - self.function(a, b)) / 40)
-        relative: Floats = np.fmax((np.abs(a) + np.abs(b)) / spread, 0.0)
-        return 3e-16 * relative + overflow
+def _summed(function: Function, first: Law, second: Law) -> Law | None:
+    for law in (first, second):
+        counts = parts(law)[0]
+        if law.has_atoms and not (
+            law.discrete
+            and counts.method == "exact"
+            and every(np.isfinite(value_at(law, counts.support()[0])))
+        ):
+            return None
+    if function is np.divide and second.discrete:
+        low, high = second.support()
+        if not every((low > 0) | (high < 0)):
+            return None
+    pair = Summed(function, first, second)
+    is_monotone = function is not np.divide or second.discrete or _sign(second)
+    return pair if pair.terms <= MOST_TERMS and is_monotone else None
 
 
 def _sign(law: Law) -> float:
@@ -215,37 +219,22 @@ def _sum(function: Function, first: Mapped, second: Mapped) -> Mapped:
         law if every(own.shift == 0) else Mapped(law.base, chain).then(Affine(own.scale))
         for law, chain, own in ((first, inner, a), (second, other_inner, b))
     )
-    return Mapped(Integrated(function, *centred), bijectors.extend((), [Affine(1.0, shift)]))
-
-
-def _is_positive_multiple(chain: Chain) -> bool:
-    """Whether it ends in an exponential, but for a positive factor."""
-    inner, (scale, shift) = split_affine(chain)
-    return bool(inner) and inner[-1] is Curve.EXP and every(scale > 0) and every(shift == 0)
-
-
-def quick_comparison(first: Law, second: Law, upper: bool) -> Measured | None:
-    """P(first > second) if `upper`, for two rates or proportions that the two-arm kernel takes.
-
-    It spares this common question the making of their difference's law.
-    """
-    (law, chain), (other, other_chain) = first.unconstrained(), second.unconstrained()
-    if not (_is_positive_multiple(chain) and _is_positive_multiple(other_chain)):
-        return None
-    bound = Mapped(other, bijectors.extend(other_chain, bijectors.inverse(chain)))
-    side, shape = bijectors.rising(chain) == upper, joint_shape(first.shape, second.shape)
-    found = None if isinstance(side, np.ndarray) else compiled_crossing(law, bound, side, shape)
-    return found if found and every(found.error <= GOOD_ENOUGH * found.value + NEGLIGIBLE) else None
+    first, second = centred
+    if (
+        first.tail_cost > second.tail_cost
+    ):  # the first's tail is integrated, and the second's density
+        function, first, second = np.add, second.then(Affine(sign)), first
+    return Mapped(Integrated(function, first, second), bijectors.extend((), [Affine(1.0, shift)]))
 
 
 def combine(function: Function, first: Law, second: Law) -> Law | None:
     """The law of arithmetic on independent quantities with these laws, if a route finds it."""
-    if first.has_atoms or second.has_atoms:
-        return summed(function, first, second)
-    if first.components:
+    if first.components and not first.has_atoms:
         return blend(first, lambda component: combine(function, component, second))
-    if second.components:
+    if second.components and not second.has_atoms:
         return blend(second, lambda component: combine(function, first, component))
+    if first.has_atoms or second.has_atoms:
+        return _summed(function, first, second)
     a, b = unconstrained(first), unconstrained(second)
     if not (is_unconstrained(a) and is_unconstrained(b)):
         return None

@@ -18,7 +18,6 @@ from ...graph.operations import Smoothness, choose
 from ...graph.plan import NO_KEY
 from ...graph.rewrite import MOST_NODES, push_indices, same
 from ...graph.variable import Block, Kind, Variable
-from .combined import middle_part
 from .events import measure_probability
 from .expectation import integrated_moments
 from .formulas import Moments, closed_moments, mixed, sd_error_from
@@ -82,7 +81,8 @@ def _has_pole(x: Elementwise) -> bool:
     low, high = law.support()
     if not np.all((low < 0) & (high > 0)):
         return False
-    return bool(np.all(law.pdf(np.float64(0)) * middle_part(law)[1] > NEGLIGIBLE_DENSITY))
+    spread = law.quantile(0.15, True) / 2 - law.quantile(0.15, False) / 2
+    return bool(np.all(law.pdf(np.float64(0)) * spread > NEGLIGIBLE_DENSITY))
 
 
 class Propagation:

@@ -10,9 +10,8 @@ from ...graph.law import Law
 from ...graph.rewrite import peel, push_indices
 from ...graph.variable import Variable
 from . import mapped
-from .pairs import combine
+from .pairs import OPERATIONS, combine
 
-ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide)
 # "auto" leaves a search to Monte Carlo if each of its tails costs more than these, which keeps it
 # to a fraction of a second. A search for equal densities takes ten times the tails.
 MOST_FOR_QUANTILES, MOST_FOR_DENSITIES = 25_000, 2500
@@ -31,27 +30,23 @@ def single_law(x: Variable) -> Law | None:
     return _through(inner.marginal(), maps)
 
 
-def independent_laws(x: Variable, y: Variable) -> tuple[Law, Law] | None:
-    first, second = single_law(x), single_law(y)
-    return (first, second) if first and second and independent(x, y) else None
-
-
-def _count_components(law: Law) -> int:
-    return sum(map(_count_components, law.components)) or 1
-
-
 def read_law(x: Variable, most_pairs: float = np.inf) -> Law | None:
     """The law of a monotone map of one quantity or of a pair.
 
     Two mixtures take a law for each pair of components; None if those are over `most_pairs`.
     """
     inner, maps = peel(x)
-    if not isinstance(inner, Elementwise) or inner.function not in ARITHMETIC:
+    if not isinstance(inner, Elementwise) or inner.function not in OPERATIONS:
         return _through(inner.marginal(), maps)
-    laws = independent_laws(*inner.parents)
-    if laws is None or _count_components(laws[0]) * _count_components(laws[1]) > most_pairs:
+    first, second = map(single_law, inner.parents)
+    if not (first and second and independent(*inner.parents)):
         return None
-    return _through(combine(inner.function, *laws), maps)
+    if (
+        len(mapped.weighted_components(first)) * len(mapped.weighted_components(second))
+        > most_pairs
+    ):
+        return None
+    return _through(combine(inner.function, first, second), maps)
 
 
 def allowed(law: Law | None, method: str) -> Law | None:

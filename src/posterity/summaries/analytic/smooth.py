@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from ..._kernels.laws.laws import NoRouteError
 from ..._typing import Array, Floats
 from ...distributions.conditional import Conditional
 from ...estimate import Estimate
@@ -18,10 +19,6 @@ from ...graph.operations import Smoothness
 from ...graph.plan import Function
 from ...graph.variable import Variable
 from .formulas import sd_error_from
-
-
-class NoRouteError(Exception):
-    """The expression is not smooth, or its random parts have no nodes."""
 
 
 def is_smooth(node: Variable) -> bool:
@@ -51,29 +48,23 @@ def steep_arguments(steps: Sequence[Variable]) -> list[Variable]:
 
 
 def smooth_function(
-    x: Variable,
-    steps: Sequence[Variable],
-    given: Sequence[Variable],
-    watched: Sequence[Variable] = (),
-) -> Callable[..., tuple[Array, list[Array]]]:
-    """x as a function of the given Variables, which `steps` lead from.
+    outputs: Sequence[Variable], given: Sequence[Variable]
+) -> Callable[..., list[Array]]:
+    """The outputs as a function of the given Variables, which may raise NoRouteError."""
+    function = Function(outputs, given)
 
-    It also returns the values of the `watched`, and raises NoRouteError at a pole.
-    """
-    poles = [pole for step in steps if (pole := pole_of(step)) is not None]
-    function = Function([x, *poles, *watched], given)
-
-    def evaluate(*values: Floats) -> tuple[Array, list[Array]]:
+    def evaluate(*values: Floats) -> list[Array]:
         try:
-            result, *others = function(*values)
+            return function(*values)
         except ValueError as error:  # a distribution's parameter left its range
             raise NoRouteError from error
-        for operand in map(np.atleast_1d, others[: len(poles)]):
-            if np.any((operand.min(axis=-1) < 0) & (operand.max(axis=-1) > 0)):
-                raise NoRouteError
-        return result, others[len(poles) :]
 
     return evaluate
+
+
+def poles_of(steps: Sequence[Variable]) -> list[Variable]:
+    """The operands that must keep their sign."""
+    return [pole for step in steps if (pole := pole_of(step)) is not None]
 
 
 def has_own_nodes(x: Variable) -> bool:
@@ -90,13 +81,21 @@ def on_own_nodes(x: Variable, which: str, tol: float | None) -> Estimate | None:
     if not all(map(is_smooth, between)):
         return None
     expectation = partial(source.expectation, steps=between)
-    function = smooth_function(x, between, [source])
+    with_poles = smooth_function([x, *poles_of(between)], [source])
+
+    def function(values: Floats) -> Array:
+        result, *operands = with_poles(values)
+        for operand in map(np.atleast_1d, operands):
+            if np.any((operand.min(axis=-1) < 0) & (operand.max(axis=-1) > 0)):
+                raise NoRouteError
+        return result
+
     try:
-        mean = expectation(lambda values: function(values)[0], tol if which == "mean" else None)
+        mean = expectation(function, tol if which == "mean" else None)
         if mean is None or which == "mean":
             return mean
         centre = np.asarray(mean.value)[..., np.newaxis]
-        variance = expectation(lambda values: (function(values)[0] - centre) ** 2, None)
+        variance = expectation(lambda values: (function(values) - centre) ** 2, None)
     except NoRouteError:
         return None
     if variance is None or which == "var":

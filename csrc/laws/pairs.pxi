@@ -1,0 +1,125 @@
+# Where the searches for the quantiles of arithmetic on two independent quantities start.
+
+cdef double SHOULDER = 0.15  # the tail beyond which an operand's spread is measured
+
+
+cdef struct Bulk:
+    double centre, spread
+
+
+cdef struct Solution:  # a quantile
+    double score, x, scale  # the last is the slope of x in the normal score
+
+
+cdef class Pair(CompiledLaw):
+    """What arithmetic on any two quantities shares: guesses at its quantiles."""
+
+    cdef Map other, known
+    cdef Operation operation
+    cdef Column inherited  # the error of the operands' own tails
+    cdef vector[Bulk] bulks  # of each entry's other operand, and then of its known one
+    cdef vector[Solution] latest  # in each entry's lower and upper tail
+
+    def __init__(self, law, tuple shape, other, known, Operation operation):
+        CompiledLaw.__init__(self, law, shape)
+        self.other, self.known = as_map(other, shape), as_map(known, shape)
+        self.operation, self.is_costly = operation, True
+        self.inherited = self.column(
+            sum([
+                each.probability_error(each.quantile(0.5, False))
+                for each in (other, known) if each.method != "exact"
+            ])
+        )
+
+    cdef int need_bulks(self) except -1 nogil:
+        cdef vector[Query] ends
+        cdef Py_ssize_t i, size = self.size
+        cdef int operand
+        for operand in range(2 if self.bulks.empty() else 0):
+            ends.clear()
+            for i in range(3 * size):
+                ends.push_back(query(0.5 if i < size else SHOULDER, i % size, i >= 2 * size))
+            if operand:
+                self.known.quantiles(ends.data(), ends.size())
+            else:
+                self.other.quantiles(ends.data(), ends.size())
+            for i in range(size):
+                self.bulks.push_back(
+                    Bulk(ends[i].value, ends[2 * size + i].value / 2 - ends[size + i].value / 2)
+                )
+        return 0
+
+    cdef Bulk bulk(self, Py_ssize_t entry) noexcept nogil:
+        # The result's, propagated from those of the operands.
+        cdef Bulk a = self.bulks[entry], b = self.bulks[self.size + entry]
+        if self.operation < MULTIPLY:
+            return Bulk(apply(self.operation, b.centre, a.centre), hypot(a.spread, b.spread))
+        if self.operation == KNOWN_OVER:
+            a, b = b, a
+        cdef double size = hypot(b.centre, b.spread)
+        if self.operation != MULTIPLY:
+            b, size = Bulk(b.centre / size / size, b.spread / size / size), 1 / size
+        return Bulk(a.centre * b.centre, hypot(a.spread * size, a.centre * b.spread))
+
+    cdef int quantiles(self, Query* queries, Py_ssize_t count) except -1 nogil:
+        # The latest are kept, since a search for an interval asks again and again at nearby levels.
+        cdef Solution* last
+        cdef double score
+        cdef Py_ssize_t i
+        self.invert(queries, count, 0)
+        self.latest.resize(2 * self.size, Solution(NAN, NAN, NAN))
+        for i in range(count):
+            last = &self.latest[2 * queries[i].entry + <int>queries[i].upper]
+            score = signed_score(queries[i])
+            if fabs(score - last.score) > 1e-7:
+                last.scale = (queries[i].value - last.x) / (score - last.score)
+            last.score, last.x = score, queries[i].value
+        return 0
+
+    cdef int guesses(self, Query* queries, Py_ssize_t count) except -1 nogil:
+        cdef Solution last
+        cdef Py_ssize_t i
+        for i in range(count if self.latest.size() else 0):
+            last = self.latest[2 * queries[i].entry + <int>queries[i].upper]
+            if not (last.scale > 0 and fabs(signed_score(queries[i]) - last.score) < 0.2):
+                break
+            queries[i].value = last.x + last.scale * (signed_score(queries[i]) - last.score)
+            queries[i].error = last.scale
+            if i == count - 1:
+                return 0
+        return self.first_guesses(queries, count)
+
+    cdef int first_guesses(self, Query* queries, Py_ssize_t count) except -1 nogil:
+        # In a sum, the distances of the operands' own quantiles add in squares, which keeps a skew.
+        cdef vector[Query] others, knowns
+        cdef Py_ssize_t i, entry
+        cdef double level, distance
+        cdef bint upper
+        cdef Bulk own
+        self.need_bulks()
+        for i in range(count):
+            own = self.bulk(queries[i].entry)
+            queries[i].value = own.centre + own.spread * signed_score(queries[i])
+            queries[i].error = own.spread
+            if self.operation < MULTIPLY and queries[i].x < SHOULDER and not self.discrete:
+                level, entry, upper = queries[i].x, queries[i].entry, queries[i].upper != 0
+                others.push_back(query(level, entry, upper != (self.operation == KNOWN_MINUS)))
+                knowns.push_back(query(level, entry, upper != (self.operation == MINUS_KNOWN)))
+        if others.empty():
+            return 0
+        self.other.guesses(others.data(), others.size())
+        self.known.guesses(knowns.data(), knowns.size())
+        for i in reversed(range(count)):
+            if queries[i].x < SHOULDER:
+                entry = queries[i].entry
+                distance = hypot(
+                    others.back().value - self.bulks[entry].centre,
+                    knowns.back().value - self.bulks[self.size + entry].centre,
+                )
+                others.pop_back()
+                knowns.pop_back()
+                if isfinite(distance):
+                    queries[i].error = distance / fabs(signed_score(queries[i]))
+                    queries[i].value = self.bulk(entry).centre
+                    queries[i].value += distance if queries[i].upper else -distance
+        return 0
