@@ -4,11 +4,13 @@ Parameters are not checked. Each `*_terms` function appends to the parameters wh
 depend on x.
 """
 
+cimport numpy as cnp
 from libc.math cimport INFINITY, M_LN2, M_PI_2
 
 from ..simd.elementary cimport TWO_52, exp, is_normal, log, log1p, log_of_normal, log_ratio
 from ..simd.lanes cimport (
-    Lanes, Mask, absolute, all_lanes, any_lane, maximum, minimum, splat, where,
+    WIDTH, Lanes, Mask, absolute, all_lanes, any_lane, load_strided, maximum, minimum, splat,
+    store_up_to, where,
 )
 from ..special.log_gamma cimport HALF_LOG_2PI, deviance, factorial_remainder
 from ..special.saddle_point cimport (
@@ -16,6 +18,14 @@ from ..special.saddle_point cimport (
     student_t_peak,
 )
 from ..simd.ufuncs cimport make_ufunc
+
+cnp.import_array()
+
+
+cdef enum:
+    MOST_ENTRIES = 32  # of a multivariate normal; for more, BLAS is as quick
+
+LONGEST_VECTOR = MOST_ENTRIES
 
 
 cdef inline Lanes within(Mask support, Lanes log_density) noexcept nogil:
@@ -273,6 +283,33 @@ cdef Lanes beta_binomial_kernel(Lanes k, const Lanes* terms) noexcept nogil:
         - deviance_from_product(a, a + k, prior_share, -gap)
         - deviance_from_product(b, b + rest, prior_share, gap),
     )
+
+
+def multivariate_normal(cnp.ndarray x, cnp.ndarray mean, cnp.ndarray whitening, double peak):
+    """The log density at each row of x, which is `peak` at the mean.
+
+    `whitening` is the inverse of the covariance's Cholesky factor. It and `mean` are contiguous.
+    """
+    cdef cnp.ndarray out = cnp.PyArray_SimpleNew(1, x.shape, cnp.NPY_DOUBLE)
+    cdef const double* matrix = <double*>whitening.data
+    cdef Lanes[MOST_ENTRIES] deviations
+    cdef Lanes score, result
+    cdef Py_ssize_t i, j, row = 0, rows = x.shape[0], length = x.shape[1]
+    with nogil:
+        while row < rows:
+            result = splat(peak)
+            for i in range(length):
+                deviations[i] = load_strided(
+                    x.data + row * x.strides[0] + i * x.strides[1], x.strides[0], rows - row
+                ) - (<double*>mean.data)[i]
+                score = splat(0.0)
+                for j in range(i + 1):
+                    score += matrix[i * length + j] * deviations[j]
+                result -= 0.5 * score * score
+            # An infinite x can give NaN.
+            store_up_to(<double*>out.data + row, rows - row, within(result == result, result))
+            row += WIDTH
+    return out
 
 
 uniform = make_ufunc("uniform", 3, uniform_terms, uniform_kernel)

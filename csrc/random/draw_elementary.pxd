@@ -69,6 +69,16 @@ cdef inline void fill_exponential(
     draw_exponentials(stream, out, count, reciprocal(scales, count, p[0]))
 
 
+cdef inline void fill_pareto(
+    Stream* stream, Slot* out, int count, const Parameter* p
+) noexcept nogil:
+    cdef Parameter scale = p[1]
+    cdef int v
+    fill_exponential(stream, out, count, p)
+    for v in range(vectors_in(count)):
+        out[v] = scaled_exp(at(scale, v), out[v])
+
+
 cdef inline void unit_log_weibull(
     Stream* stream, Slot* out, int count, Parameter shape
 ) noexcept nogil:

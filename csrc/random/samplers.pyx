@@ -6,7 +6,7 @@ from .draw_beta cimport fill_beta, fill_logit_beta
 from .draw_counts cimport fill_beta_binomial, fill_binomial, fill_negative_binomial, fill_poisson
 from .draw_elementary cimport (
     fill_box_muller, fill_exponential, fill_half_normal, fill_log_weibull, fill_lognormal,
-    fill_normal, fill_student_t, fill_uniform, fill_weibull,
+    fill_normal, fill_pareto, fill_student_t, fill_uniform, fill_weibull,
 )
 from .draw_gamma cimport fill_gamma, fill_inverse_gamma, fill_log_gamma, fill_log_inverse_gamma
 from .sampler cimport Method, make_sampler
@@ -24,6 +24,7 @@ cdef object discrete(Fill fill, int arity, FillRun fill_run):
 
 uniform = continuous(fill_uniform, 2)
 exponential = continuous(fill_exponential, 1)
+pareto = continuous(fill_pareto, 2)
 weibull = continuous(fill_weibull, 2)
 log_weibull = continuous(fill_log_weibull, 2)
 

@@ -9,6 +9,7 @@ from ..simd.lanes cimport (
 from .incomplete_beta cimport Point, Shapes, Tail, beta_point, gamma_point, outer_tail
 from .normal_tails cimport half_normal_score, normal_score
 from .saddle_point cimport EDGE
+from .trigonometric cimport atan_pi, sin_pi
 
 
 cdef enum:
@@ -142,25 +143,47 @@ cdef inline Odds refine_odds(
     return Odds(odds, where(moving, NAN, step))
 
 
-cdef inline Lanes unit_shape_odds(const Shapes* shapes, Lanes below, Lanes above) noexcept nogil:
+cdef inline Lanes unit_shape_odds(Lanes a, Lanes b, Lanes below, Lanes above) noexcept nogil:
     # The upper tail is (1 - x)**b where a is 1, and the lower one is x**a where b is 1. The result
-    # is NaN for other shapes, and where expm1 would magnify the rounding of a large exponent.
-    cdef Mask from_above = shapes.a == 1.0
+    # is NaN where expm1 would magnify the rounding of a large exponent.
+    cdef Mask from_above = a == 1.0
     cdef Lanes level = where(from_above, above, below), rest = where(from_above, below, above)
     cdef Lanes depth = -(log(level) + where(rest < 0.5, ((1.0 - level) - rest) / level, 0.0))
-    cdef Lanes exponent = depth / where(from_above, shapes.b, shapes.a)
-    cdef Mask gamma = from_above & (shapes.b == INFINITY)
-    cdef Lanes odds = where(gamma, depth, expm1(exponent))
-    cdef Mask exact = (from_above | (shapes.b == 1.0)) & (exponent < 4.0) & (odds > EDGE)
-    return where(exact, where(from_above, odds, 1.0 / odds), NAN)
+    cdef Lanes exponent = depth / where(from_above, b, a)
+    cdef Lanes odds = where(from_above & (b == INFINITY), depth, expm1(exponent))
+    return where(exponent < 4.0, where(from_above, odds, 1.0 / odds), NAN)
+
+
+cdef inline Lanes four_df_odds(Lanes below, Lanes above) noexcept nogil:
+    # At the shapes 1/2 and 2, the lower tail is sin(3 angle) where x is 4 sin(angle)**2.
+    cdef Lanes cosine = root(above * (2.0 - above))
+    cdef Lanes angle = atan_pi(minimum(below, cosine) / maximum(below, cosine))
+    angle = (1.0 / 3.0) * where(below < cosine, angle, 0.5 - angle)
+    return 4.0 * sin_pi(angle) * sin_pi(angle) * sin_pi(0.5 - angle) / cosine
+
+
+cdef inline Lanes closed_odds(Lanes a, Lanes b, Lanes below, Lanes above) noexcept nogil:
+    # The odds at those shapes that have a formula, and otherwise NaN.
+    cdef Mask uniform = (a == 1.0) & (b == 1.0), two_df = (a == 0.5) & (b == 1.0)
+    cdef Mask arcsine = (a == 0.5) & (b == 0.5), four_df = (a == 0.5) & (b == 2.0)
+    cdef Mask power = ((a == 1.0) | (b == 1.0)) & ~(uniform | two_df)
+    cdef Lanes odds = splat(NAN), tangent
+    if any_lane(uniform | two_df):
+        odds = below / above * where(uniform, 1.0, where(two_df, below / (1.0 + below), NAN))
+    if any_lane(power):
+        odds = where(power, unit_shape_odds(a, b, below, above), odds)
+    if any_lane(arcsine):
+        tangent = sin_pi(0.5 * below) / sin_pi(0.5 * above)
+        odds = where(arcsine, tangent * tangent, odds)
+    if any_lane(four_df):
+        odds = where(four_df, four_df_odds(below, above), odds)
+    return where(odds == within_edges(odds), odds, NAN)
 
 
 cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexcept nogil:
     # The odds at which the tails are `below` and `above`, of which the lesser is taken as exact.
     cdef Lanes a = shapes.a, b = shapes.b
-    cdef Odds start = Odds(splat(NAN), splat(0.0))
-    if any_lane((a == 1.0) | (b == 1.0)):
-        start.near = unit_shape_odds(shapes, below, above)
+    cdef Odds start = Odds(closed_odds(a, b, below, above), splat(0.0))
     cdef Mask known = start.near > 0.0, narrow = minimum(a, b) > NORMAL_FROM
     if all_lanes(known):
         return start
@@ -176,6 +199,10 @@ cdef inline Odds find_odds(const Shapes* shapes, Lanes below, Lanes above) noexc
 cdef inline Odds find_t_odds(const Shapes* shapes, Lanes inside, Lanes outside) noexcept nogil:
     # t**2 / df, where |T| < t has the chance `inside`; the shapes are 1/2 and df / 2. Hill's
     # expansion of (df - 1/2) log1p(t**2 / df) usually leaves a single step to take.
+    cdef Odds start = Odds(closed_odds(shapes.a, shapes.b, inside, outside), splat(0.0))
+    cdef Mask known = start.near > 0.0
+    if all_lanes(known):
+        return start
     cdef Lanes z = half_normal_score(inside, outside), square = z * z
     cdef Lanes per_df = 1.0 / (2.0 * shapes.b - 0.5), small = (1.0 / 48) * per_df * per_df
     cdef Lanes w = z * (1.0 - small * (square + 3.0 - small * (
@@ -187,4 +214,5 @@ cdef inline Odds find_t_odds(const Shapes* shapes, Lanes inside, Lanes outside) 
         z = normal_score(minimum(inside, outside))
         z = where(inside < outside, z, -z)
         guess = where(beyond, first_guess(shapes, inside, outside, z), guess)
-    return refine_odds(shapes, inside, outside, Odds(guess, splat(0.0)), inside > 0.0)
+    start.near = where(known, start.near, guess)
+    return refine_odds(shapes, inside, outside, start, ~known)

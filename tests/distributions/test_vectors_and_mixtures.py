@@ -20,6 +20,17 @@ def test_multivariate_normal_against_scipy():
     assert_agrees(po.var(x[0] + 3 * x[1], rng=0), 4 + 9 - 6 * 1.8)
 
 
+@pytest.mark.parametrize("length", [1, 5, 32, 33])
+def test_multivariate_normal_density_at_any_length_and_layout(length):
+    root, points = np.random.default_rng(1).normal(size=(2, 90, length))
+    mean, cov = root[0], root.T @ root
+    x, reference = po.MultivariateNormal(mean, cov), stats.multivariate_normal(mean, cov)
+    for given in points, np.asfortranarray(points), points[::-7], points.reshape(9, 10, length):
+        assert_allclose(x.logpdf(given), reference.logpdf(given), rtol=1e-12)
+    assert x.logpdf(np.full(length, np.inf)) == -np.inf
+    assert x.logpdf(points[:0]).shape == (0,)
+
+
 def test_multivariate_normal_with_a_batch_of_matrices_and_a_variable_mean():
     centre = po.Normal(0, 3)
     x = po.MultivariateNormal([centre, 2], [COV, 4 * COV, 9 * COV])

@@ -14,6 +14,7 @@ FAMILIES = {
     "lognormal": (lambda mean, sd: stats.lognorm(sd, scale=np.exp(mean)), [(0, 1), (-3, 20)]),
     "student_t": (stats.t, [(0.3, 0, 1), (1, 2, 3), (4.5, 0, 1), (1e12, 0, 2), (np.inf, 1, 1)]),
     "exponential": (lambda rate: stats.expon(scale=1 / rate), [(1,), (1e-200,)]),
+    "pareto": (lambda a, scale: stats.pareto(a, scale=scale), [(0.1, 2), (40, 1e9)]),
     "weibull": (lambda shape, scale: stats.weibull_min(shape, scale=scale), [(0.1, 2), (40, 1e9)]),
     "gamma": (
         lambda shape, rate: stats.gamma(shape, scale=1 / rate),

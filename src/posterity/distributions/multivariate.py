@@ -83,6 +83,10 @@ class MultivariateNormalLaw(VectorFamily):
         matrix, peak = self._whitening
         if traces:
             return peak - 0.5 * np.square((x - self.loc) @ matrix.T).sum(axis=-1)
+        if (self.loc.ndim, matrix.ndim) == (1, 2) and len(matrix) <= densities.LONGEST_VECTOR:
+            rows = np.require(x, float, "A").reshape(-1, len(matrix))
+            loc, matrix = np.ascontiguousarray(self.loc), np.ascontiguousarray(matrix)
+            return densities.multivariate_normal(rows, loc, matrix, peak).reshape(np.shape(x)[:-1])
         # With each entry contiguous, the loops run along the points rather than the few entries.
         standard = _times(matrix, np.subtract(x, self.loc, order="F"))
         result = peak - 0.5 * np.einsum("...i,...i", standard, standard)

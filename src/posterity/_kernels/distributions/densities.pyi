@@ -1,5 +1,11 @@
 import numpy as np
 
+from ..._typing import Floats
+
+LONGEST_VECTOR: int  # that multivariate_normal takes
+
+def multivariate_normal(x: Floats, mean: Floats, whitening: Floats, peak: float) -> Floats: ...
+
 uniform: np.ufunc
 normal: np.ufunc
 lognormal: np.ufunc

@@ -2,6 +2,9 @@ from posterity._kernels.random.sampler import Sampler as Sampler
 
 uniform: Sampler  # (low, high)
 normal: Sampler  # (mean, sd)
+box_muller: Sampler  # as normal
+half_normal: Sampler  # (scale,)
+pareto: Sampler  # (shape, scale)
 lognormal: Sampler  # (mean_log, sd_log)
 student_t: Sampler  # (df, loc, scale); df may be inf
 exponential: Sampler  # (rate,)
@@ -21,5 +24,3 @@ poisson: Sampler  # (rate,)
 binomial: Sampler  # (n, p)
 negative_binomial: Sampler  # (mean, shape)
 beta_binomial: Sampler  # (n, a, b)
-box_muller: Sampler
-half_normal: Sampler
