@@ -123,7 +123,8 @@ cdef double sum_beyond(double threshold, Py_ssize_t n, double hill, int order) n
     # largest draw. It fades to 0 for tails light enough for the standard error to hold.
     cdef double shape = min(order * hill * (1.0 + 1.0 / sqrt(n)), HEAVIEST_SHAPE)
     cdef double share = min(max(4.0 * shape - 1.0, 0.0), 1.0)
-    return (threshold if order == 1 else threshold * threshold) * pow(n, shape) / (1.0 - shape) * share
+    cdef double power = threshold if order == 1 else threshold * threshold
+    return power * pow(n, shape) / (1.0 - shape) * share
 
 
 cdef inline double mean_score_above(double share) noexcept nogil:

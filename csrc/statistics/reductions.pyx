@@ -105,7 +105,7 @@ cdef class Moments:
             w = <double*>cnp.PyArray_DATA(weights)
         if checkpoints is not None:
             stops = <cnp.npy_intp*>checkpoints.data
-            for k in range(checkpoints.shape[0]):
+            for _ in range(checkpoints.shape[0]):
                 if stops[stages] <= first:
                     stops += 1
                 elif stops[stages] <= first + n:

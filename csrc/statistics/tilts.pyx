@@ -13,7 +13,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log, pow
 
 from ..simd.elementary cimport exp
-from ..simd.lanes cimport WIDTH, Lanes, Mask, load_up_to, maximum, minimum, splat, store_up_to, where
+from ..simd.lanes cimport (
+    WIDTH, Lanes, Mask, load_up_to, maximum, minimum, splat, store_up_to, where,
+)
 
 import numpy as np
 
