@@ -86,7 +86,8 @@ class MultivariateNormalLaw(VectorFamily):
         if (self.loc.ndim, matrix.ndim) == (1, 2) and len(matrix) <= densities.LONGEST_VECTOR:
             rows = np.require(x, float, "A").reshape(-1, len(matrix))
             loc, matrix = np.ascontiguousarray(self.loc), np.ascontiguousarray(matrix)
-            return densities.multivariate_normal(rows, loc, matrix, peak).reshape(np.shape(x)[:-1])
+            found = densities.multivariate_normal(rows, loc, matrix, float(peak))
+            return found.reshape(np.shape(x)[:-1])
         # With each entry contiguous, the loops run along the points rather than the few entries.
         standard = _times(matrix, np.subtract(x, self.loc, order="F"))
         result = peak - 0.5 * np.einsum("...i,...i", standard, standard)

@@ -14,7 +14,7 @@ from .._typing import Array
 from .arrays import Indexed
 from .batches import take
 from .bijectors import every
-from .expressions import Constant, Elementwise
+from .expressions import Constant
 from .operations import Smoothness
 from .passes import fold
 from .variable import Kind, Variable
@@ -149,7 +149,7 @@ def dependent_pair(parts: Sequence[Variable]) -> tuple[int, int] | None:
     return None
 
 
-def ties_are_impossible(comparison: Elementwise) -> bool:
+def ties_are_impossible(comparison: Variable) -> bool:
     """Whether the two sides are equal with probability 0, so that a tie comes from rounding.
 
     That is so if their difference is nowhere flat in some continuous source, whatever the other

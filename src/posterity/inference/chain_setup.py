@@ -122,5 +122,6 @@ def crossed_levels(problem: Problem, levels: list[Level]) -> tuple[list[Level], 
     rest = Level.of(Link(parameters, 0.0, FLAT), others)
     turned.append(replace(rest, information=np.ones(len(others)), sources=sources))
     for level in turned:
-        level.adapts, level.coupling = False, np.zeros((len(level.rows), np.size(level.sources)))
+        assert level.sources is not None
+        level.adapts, level.coupling = False, np.zeros((len(level.rows), len(level.sources)))
     return [*turned, *(shifts.get(level, level) for level in levels)], len(turned)

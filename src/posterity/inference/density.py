@@ -67,7 +67,8 @@ class DensityLaw(ScalarFamily):
     def logpdf(self, x: Numbers) -> Numbers:
         traces = isinstance(x, Variable)
         own: Numbers = self.formula.log_density(x) if traces else self.fit.model.log_density(x=x)
-        return own - self.fit.log_evidence.value + self.zeros
+        found: Numbers = own - self.fit.log_evidence.value + self.zeros
+        return found
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return self._table.tail(x + self.zeros, upper)

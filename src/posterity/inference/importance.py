@@ -141,7 +141,7 @@ def _adapt(
         tilts = _tail_tilt(pilot)(pilot.points)
         mean_square, missed, terms = _judge(proposal, pilot, draws)
         error, terms = math.sqrt(mean_square / draws), terms * tilts**2
-        cost = math.sqrt(terms.sum() / draws) / (pilot.weights @ tilts) + 10 * missed
+        cost = math.sqrt(terms.sum() / draws) / float(pilot.weights @ tilts) + 10 * missed
         if cost < least_cost:
             best, least_cost, least_missed = proposal.copy(proposal.df), cost, missed
         # Each round settles for fewer effective draws.

@@ -19,7 +19,7 @@ from ..graph import Block, Law, Variable
 from ..inference.quadrature import GridPosterior
 from ..inference.quadrature.fit import DESPITE_JUMPS, integrate
 from ..model.problem import Problem
-from .groups_law import ConjugateLaw, GroupsLaw, Mixtures
+from .groups_law import GroupsLaw, Mixtures, Population
 
 if TYPE_CHECKING:
     from .shrinkage import GroupModel
@@ -74,11 +74,9 @@ class Refits(Variable):
         return draws.reshape(*self.shape, block.size)
 
 
-class Groups(ConjugatePrior):
+class Groups(ConjugatePrior, Population):
     """A conjugate posterior given the model's two parameters, whose marginal law may be known."""
 
-    population: str
-    given: Callable[[Numbers, Numbers, Numbers, Numbers], ConjugateLaw]  # see Population
     origin: Origin
     data: Data
     integrated: GroupsLaw | None
@@ -87,7 +85,8 @@ class Groups(ConjugatePrior):
     def of(
         cls, origin: Origin, parameters: list[Variable], data: Data, law: GroupsLaw | None
     ) -> Self:
-        groups = cls(*cls.given(*cast(Data, parameters), *data).parameters)
+        family: Callable[..., Self] = cls  # each subclass is also a Beta, a Gamma or a Normal
+        groups = family(*cls.given(*cast(Data, parameters), *data).parameters)
         groups.origin, groups.data, groups.integrated = origin, data, law
         groups.labels = () if origin.is_new else origin.model.labels
         return groups

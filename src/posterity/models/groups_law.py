@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Protocol
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,10 +27,10 @@ FEW_GROUPS = 8  # fewer leave vector lanes idle, which their arguments then fill
 ConjugateLaw = BetaLaw | GammaLaw | NormalLaw
 
 
-class Population(Protocol):
+class Population:
     """The family of the groups' rates or effects."""
 
-    population: str  # its name in the kernel
+    population: ClassVar[str]  # its name in the kernel
 
     @staticmethod
     def given(location: Numbers, spread: Numbers, observed: Numbers, size: Numbers) -> ConjugateLaw:
@@ -38,12 +38,13 @@ class Population(Protocol):
 
         The size is its trials, exposure or standard error, or 0 for no data.
         """
+        raise NotImplementedError
 
 
 class Mixtures:
     """Each group of one fit, as a mixture of conjugate laws. `data` has a column for each group."""
 
-    def __init__(self, family: Population, data: Floats, posterior: GridPosterior) -> None:
+    def __init__(self, family: type[Population], data: Floats, posterior: GridPosterior) -> None:
         self.family, self.data, self.posterior = family, data, posterior
 
     @cached_property
@@ -51,10 +52,12 @@ class Mixtures:
         """The Gauss rule that answers, the one that checks it, and the least error to claim."""
         grid = self.posterior
         to_natural = [each.constrain for each in grid.problem.coordinates]
-        *rules, error = choose_rules(self.family.population, self.data, grid.adaptive, to_natural)
+        rule, check, error = choose_rules(
+            self.family.population, self.data, grid.adaptive, to_natural
+        )
         if math.isnan(error):
             raise ComputationError("the groups' posteriors are beyond the range of doubles")
-        return *rules, error / 4 + grid.rtol  # since two rules can agree at one point by chance
+        return rule, check, error / 4 + grid.rtol  # two rules can agree at a point by chance
 
     def ask(
         self, groups: Array, x: Floats, question: Question, upper: bool, measured: bool
@@ -125,7 +128,7 @@ class GroupsLaw(Law):
     method = "quadrature"
     density_error_factor = 30.0  # the density is summed, not differenced
 
-    def __init__(self, family: Population, fits: Sequence[Mixtures], entries: Array) -> None:
+    def __init__(self, family: type[Population], fits: Sequence[Mixtures], entries: Array) -> None:
         self.family, self.fits, self.entries = family, fits, entries
         self.shape, self.groups_in_each = entries.shape, fits[0].data.shape[1] if fits else 1
 

@@ -22,7 +22,7 @@ from ..graph.analysis import tails_of
 from ..graph.arrays import Indexed
 from ..graph.batches import last_axis_first
 from ..graph.dependence import independent
-from ..graph.expressions import Constant, where
+from ..graph.expressions import Constant, call_ufunc, where
 from ..graph.passes import rebuild
 from ..graph.rewrite import push_indices, same
 from . import analytic
@@ -137,7 +137,8 @@ class Hits(Simulation):
         self.whole = run = sampling.run_of(stack([x, sampling.weight]), sampling.draws)
         found = np.hstack(list(run.map(_with_weight)))
         if run.resamples:  # rows of a fit recur, so only as many are kept as pass for independent
-            sides = np.sign(x - np.median(found[:-1], axis=1).reshape(x.shape)) * sampling.weight
+            medians = np.median(found[:-1], axis=1).reshape(x.shape)
+            sides = call_ufunc(np.sign, x - medians) * sampling.weight
             excess = moment_inflation(sampling.run_of(sides, run.draws), "mean")[0].max() - 1
             found = found[:, : math.ceil(found.shape[1] / (1 + 4 * excess))]
         values, weights = last_axis_first(found[:-1].reshape(*x.shape, -1)), found[-1]

@@ -45,7 +45,8 @@ class Subject:
         self, x: Quantity, chosen: Settings = DEFAULTS, given: Quantity | Condition | None = None
     ) -> None:
         self.x = x = as_quantity(x)
-        self.settings, nodes = chosen, (x,)
+        self.settings = chosen
+        nodes: tuple[Variable, ...] = (x,)
         if given is not None:
             self.given = given = condition_of(given, chosen)
             self.settings, nodes = chosen._replace(rng=given.settings.rng), (x, given.event)

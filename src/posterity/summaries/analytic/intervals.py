@@ -47,6 +47,7 @@ def _survey(law: Law, prob: float) -> tuple[list[float], list[Numbers], int]:
 
 
 def _shortest(law: Law, prob: float) -> Measured:
+    search: CountIntervalSearch | IntervalSearch
     if law.discrete:
         search = CountIntervalSearch(law, prob, 1024 if parts(law)[0].components else 64)
     elif law.is_unimodal:
@@ -74,7 +75,7 @@ def _densest(law: Law, prob: float) -> Measured | None:
     inside = np.zeros(len(values), bool)
     inside[order[: np.searchsorted(np.cumsum(masses[order]), prob * (1 - 1e-13)) + 1]] = True
     runs = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
-    return Measured(np.sort(value_at(law, values[runs]), axis=None))
+    return Measured(np.sort(value_at(law, first + runs), axis=None))
 
 
 def _law_with_few_peaks(x: Variable, method: str) -> Law | None:

@@ -22,7 +22,7 @@ INTEGRAL_COST = 500  # nodes
 MOST_TERMS = 200_000  # of a sum over a count
 TERMS_PER_SD = 20
 # The kernel's names for each function: where its second operand is known, and where its first is.
-OPERATIONS = {
+OPERATIONS: dict[Function, tuple[Operation, Operation]] = {
     np.add: (Operation.ADD, Operation.ADD),
     np.subtract: (Operation.MINUS_KNOWN, Operation.KNOWN_MINUS),
     np.multiply: (Operation.MULTIPLY, Operation.MULTIPLY),

@@ -15,7 +15,7 @@ from ..._typing import Array, Numbers
 from ...graph import Block, Draws, Variable
 from ...graph.dependence import ties_are_impossible
 from ...graph.passes import rebuild
-from ...graph.plan import Plan, Ties
+from ...graph.plan import Plan, Rows, Ties
 
 Result = TypeVar("Result")
 Batch = tuple[Array, Block]  # draws as (entries, draws), and the block that they were drawn for
@@ -69,11 +69,11 @@ def run_on_executor(
 ) -> Iterator[tuple[Result, int]]:
     """`run_piece` for each of the `starts`. A task is sent just the stored rows that it uses."""
     stored = [member for table in plan.tables for member in table.members]
-    stand_ins = {x: Sent(x, number) for number, x in enumerate(stored)}
+    stand_ins: dict[Variable, Sent] = {x: Sent(x, number) for number, x in enumerate(stored)}
     work = partial(_run_task, consume, Plan(rebuild(plan.outputs, replacements=stand_ins)))
 
     def with_values(block: Block) -> Block:
-        values = {own.number: x.draw_block(block) for x, own in stand_ins.items()}
+        values: Rows = {own.number: x.draw_block(block) for x, own in stand_ins.items()}
         return Block(block.key, block.size, values, 1, block.first, block.weights)
 
     count = min(MOST_PIECES_A_TASK, math.isqrt(len(starts)))

@@ -73,7 +73,9 @@ def _lightened(plan: Plan, settings: Settings) -> Variable:
     if len(tables) == 1 and not (settings.draws or settings.tol or tables[0].is_serial):
         wanted, is_fit = default_draws(x.size), tables[0].pairing != Draws.pairing
         if is_fit and wanted < DEFAULT_DRAWS and (step := tables[0].effective_rows // wanted) > 1:
-            fewer = {member: member.thinned(int(step)) for member in tables[0].members}
+            fewer: dict[Variable, Draws] = {
+                each: each.thinned(int(step)) for each in tables[0].members
+            }
             (x,) = rebuild([x], replacements=fewer)
     return narrowed(x) if plan.widest > x.size else x
 
