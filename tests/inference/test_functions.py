@@ -23,6 +23,9 @@ REAL = (-np.inf, np.inf)
         ((1e6, np.inf), 1e6 + 1, 0.01),
         ((-3, 500), 116, 3.81),
         ((-1e12, 1e12), 3, 1e-6),
+        ((-1e12, 10), 3, 1e-6),
+        ((-10, 1e12), 3, 1e-6),
+        ((-500, 700), -490, 0.01),
     ],
 )
 def test_every_kind_of_bound_has_its_jacobian(bounds, centre, sd, vectorized):
@@ -38,6 +41,9 @@ def test_every_kind_of_bound_has_its_jacobian(bounds, centre, sd, vectorized):
     assert fit.cov[0, 0] == pytest.approx(sd**2, rel=1e-5)
     median = po.quantile(po.laplace(model)["x"], 0.5).value
     assert median == pytest.approx(centre, abs=0.05 * sd)
+    x = po.quadrature(model)["x"]
+    assert po.mean(x).value == pytest.approx(centre, abs=1e-5 * sd)
+    assert po.prob(x < centre + sd).value == pytest.approx(0.841344746, abs=1e-6)
 
 
 @pytest.mark.parametrize("method", [po.map_estimate, po.laplace, po.quadrature, po.importance])

@@ -21,6 +21,8 @@ from ..graph.bijectors import every
 from ..graph.expressions import as_variable, call_ufunc, where
 from ..graph.summand import kernel
 
+WIDE = 100.0  # a value near 0 loses few digits if it is measured from a bound within this distance
+
 _exp, _log, _log_expit = (partial(call_ufunc, f) for f in (np.exp, np.log, special.log_expit))
 
 
@@ -36,8 +38,6 @@ def _is(end: Expression, number: float) -> bool:
 
 def constrain(u: Variable, low: Any, high: Any) -> Variable:
     """The value within (low, high) whose coordinate is u, as `Coordinate` defines that."""
-    if type(low) is type(high) is float and high == math.inf and low in (0, -math.inf):
-        return u if low else kernel(np.exp, u)  # the usual two, for a small model's sake
     has_low, has_high = _is_finite(low), _is_finite(high)
     if u.shape and any(np.any(has) != np.all(has) for has in (has_low, has_high)):
         ends = [x * np.ones(u.shape) for x in (low, high)]
@@ -45,10 +45,24 @@ def constrain(u: Variable, low: Any, high: Any) -> Variable:
         return Indexed(entries, numbered(u), u.labels)
     if not every(has_low):
         return as_variable("high", high) - _exp(u) if every(has_high) else u
-    x = kernel(special.expit if every(has_high) else np.exp, u)
-    if every(has_high) and not _is(width := high - low, 1):
-        x = width * x
+    if every(has_high):
+        return _between(u, low, high)
+    x = kernel(np.exp, u)
     return x if _is(low, 0) else low + x
+
+
+def _between(u: Variable, low: Any, high: Any) -> Variable:
+    """It measures from the lower bound, unless that is far and another point is nearer to 0."""
+    origin, width, share = low, high - low, kernel(special.expit, u)
+    if not isinstance(width, Variable) and every(low < -WIDE):
+        if every(3 * high < -low):
+            origin, width, share = high, -width, kernel(special.expit, -u)
+        elif every(high < -3 * low):
+            # The share is -tanh(u / 2), in monotone steps that the summaries can invert.
+            origin, width = (low + high) / 2, -width / 2
+            share = kernel(np.expm1, -kernel(np.log1p, kernel(np.expm1, u) / 2))
+    x: Variable = share if _is(width, 1) else width * share
+    return x if _is(origin, 0) else origin + x
 
 
 def unconstrain(x: Variable, low: Any, high: Any) -> Variable:
