@@ -61,9 +61,10 @@ def test_what_is_not_resolved_shows_in_the_error(name):
 
 def test_a_narrow_feature_in_many_quantities_gets_more_draws():
     z = N(0, 100) + N(0, 50) + N(0, 50)
-    found = po.mean(np.exp(-abs(z - 3) / 1e-2), rng=0)
-    assert_agrees(found, 2e-2 * stats.norm.pdf(3, 0, 15_000**0.5))
-    assert found.error < 0.25 * found.value
+    for seed in range(4):
+        found = po.mean(np.exp(-abs(z - 3) / 1e-2), rng=seed)
+        assert_agrees(found, 2e-2 * stats.norm.pdf(3, 0, 15_000**0.5))
+        assert found.error < 0.1 * found.value
 
 
 def test_a_density_that_underflows_in_every_draw_still_has_an_error():

@@ -37,7 +37,8 @@ LIGHT = 6.0  # with moments up to this many times its order, a moment's estimate
 # A term is large if it is this many sds out, and moves the mean by this share of its error.
 LARGE_SDS, LARGE_SHARE = 6.0, 0.1
 NEGLIGIBLE = 0.1  # the share of the error that large terms may add to the mean
-VAGUE = 0.2  # an error above this share of a moment says little about it
+VAGUE = 0.1  # an error above this share of its terms' mean size says little about a moment
+UNSEEN_SHARE = 0.02  # of a moment, from which an allowance for unseen values calls for more draws
 DRAWS_FOR_CENTRE, MOST_EXTREMES = 1000, 20_000  # of the fit to a tail
 MOST_TILTED_VALUES, FEWEST_TILTED_DRAWS = 2**20, 4000
 MOST_PLAIN_VALUES = 2**25  # of a run that is extended to meet rare values
@@ -163,11 +164,14 @@ class Review:
             self.failures[cause] = entries | self.failures.get(cause, False)
             self.open = self.open & ~entries
 
-    def _widen(self, more: Floats, share: float) -> None:
-        """Adds to the errors. More draws are wanted where that exceeds this share of a moment."""
-        more = np.where(self.open, more, 0.0)
-        self.wants_draws |= bool(np.any(more > np.maximum(self.errors, share * abs(self.values))))
-        self.errors = np.hypot(self.errors, more)
+    def _widen(self, more: Floats) -> None:
+        self.errors = np.where(self.open, np.hypot(self.errors, more), self.errors)
+
+    def _is_vague(self) -> Array:
+        """The entries whose error is large beside their terms, and not just for lack of draws."""
+        deviations = self.run.kept - self.run.moments().centres[:, np.newaxis]
+        sizes = abs(deviations).mean(axis=1) if self.order == 1 else self.values
+        return np.asarray(self.errors > sizes * max(VAGUE, LARGE_SDS / math.sqrt(self.run.draws)))
 
     def _judge_tails(self, run: Simulation, suspects: Array, exists: Array, order: int) -> None:
         """Widens the errors of heavy tails, and refuses where the draws alone suggest no moment."""
@@ -175,7 +179,8 @@ class Review:
             more = np.zeros(self.x.size)
             more[entries] = _tail_allowance(run, entries, exists[entries], order)
             self._refuse(TOO_HEAVY, np.isinf(more))
-            self._widen(more, VAGUE)
+            self._widen(more)
+            self.wants_draws |= bool(np.any(suspects & self.open & self._is_vague()))
 
     def _terms(self) -> Variable:
         """A quantity whose mean is the correction to the moments."""
@@ -198,7 +203,10 @@ class Review:
                 tilted = self._use(pilot, suspects, self._tilted_draws(tilt.cost))
                 break
         if watch.steps:
-            self._widen(watch.allowance(terms, run, self.chance, self.errors), NEGLIGIBLE * VAGUE)
+            more = watch.allowance(terms, run, self.chance, self.errors)
+            is_large = more > np.maximum(self.errors, UNSEEN_SHARE * abs(self.values))
+            self.wants_draws |= bool(np.any(self.open & is_large))
+            self._widen(more)
         return tilted
 
     def _tilted_draws(self, cost: float) -> int:
@@ -218,9 +226,16 @@ class Review:
         tilted_errors = pilot.spread / math.sqrt(draws)
         needed = matters & ((tilted_errors < widened) | pilot.out_of_reach)
         # Plain draws that met a huge value by luck have a true but needlessly wide error.
-        needed |= suspects & (tilted_errors < self.errors / 4)
-        if needed.any():
-            self._run_tilted(pilot, needed, draws)
+        hoped = suspects & ~needed & (tilted_errors < self.errors / 4)
+        if np.any(needed | hoped):
+            values, errors, chance = self.values, self.errors, self.chance.copy()
+            self._run_tilted(pilot, needed | hoped, draws)
+            # If the pilot only missed that value, the tilted draws do worse or miss it too.
+            is_better = (self.errors < errors) & (abs(self.values - values) < 3 * errors)
+            undone = hoped & ~is_better
+            self.values[undone], self.errors[undone] = values[undone], errors[undone]
+            self.chance[undone] = chance[undone]
+            needed |= hoped & is_better
         self.errors = np.where(matters & ~needed, widened, self.errors)
         return np.asarray(needed)
 
