@@ -12,7 +12,7 @@ from .distributions.likelihoods cimport gamma_sum as gamma_kernel
 from .special.log_gamma cimport (
     lbeta as lbeta_kernel, lgamma as lgamma_kernel, log_rising_factorial as rising_kernel,
 )
-from .random.sampler cimport Method, Sampler, fill_range
+from .random.samplers cimport Method, Sampler, fill_range
 from .random.stream cimport Stream as State, seed_stream
 
 from posterity._kernels.random import samplers

@@ -17,7 +17,7 @@ from ..special.log_gamma cimport deviance
 from ..special.normal_tails cimport central_normal_mass, scaled_normal_tail
 from ..special.saddle_point cimport EDGE, LOG_EDGE, deviance_from_product
 from ..special.trigonometric cimport atan_pi
-from ..simd.ufuncs cimport make_ufunc
+from ..simd.ufuncs cimport MAX_TERMS, make_ufunc
 
 
 cdef extern from *:
@@ -221,6 +221,60 @@ cdef Lanes student_t_tail(Lanes x, const Lanes* terms) noexcept nogil:  # df, lo
     return result
 
 
+# The tail of a count is a gamma's or a beta's, with the count in a shape.
+
+# Past this many times the mean, a larger shape changes nothing, and mean / shape could underflow.
+cdef double POISSON_FROM = 1e40
+
+
+cdef inline Lanes within_counts(
+    Lanes k, Mask inside, Lanes interior, const Lanes* flags
+) noexcept nogil:
+    # Below 0, and from the largest count on, a tail is 0 or 1.
+    cdef Mask certain = where(k < 0.0, 1.0, 0.0) == flags[0]
+    if flags[1][0]:
+        return where(inside, interior, where(certain, 0.0, -INFINITY))
+    return where(inside, interior, where(certain, 1.0, 0.0))
+
+
+cdef Lanes beta_tail_at(Lanes x, Lanes a, Lanes b, Lanes upper, Lanes is_log) noexcept nogil:
+    cdef Lanes[MAX_TERMS] terms
+    terms[0], terms[1], terms[2], terms[3] = a, b, upper, is_log
+    beta_terms(terms)
+    return beta_tail(x, terms)
+
+
+cdef Lanes tail_of_poisson(Lanes x, const Lanes* terms) noexcept nogil:  # rate
+    cdef Lanes[MAX_TERMS] own
+    cdef Lanes k = floor(x)
+    cdef Mask inside = (k >= 0.0) & (k < INFINITY)
+    own[0], own[1] = where(inside, k + 1.0, 1.0), splat(1.0)
+    own[2], own[3] = 1.0 - terms[1], terms[2]
+    gamma_terms(own)
+    return within_counts(k, inside, gamma_tail(terms[0], own), terms + 1)
+
+
+cdef Lanes tail_of_binomial(Lanes x, const Lanes* terms) noexcept nogil:  # n, p
+    cdef Lanes k = floor(x)
+    cdef Mask inside = (k >= 0.0) & (k < terms[0])
+    cdef Lanes a = where(inside, k + 1.0, 1.0), b = where(inside, terms[0] - k, 1.0)
+    return within_counts(
+        k, inside, beta_tail_at(terms[1], a, b, 1.0 - terms[2], terms[3]), terms + 2
+    )
+
+
+cdef Lanes tail_of_negative_binomial(Lanes x, const Lanes* terms) noexcept nogil:  # mean, shape
+    # The beta's tail is taken at the smaller of p and 1 - p, which does not round to 1.
+    cdef Lanes k = floor(x), mean = terms[0], shape = minimum(POISSON_FROM * (1.0 + mean), terms[1])
+    cdef Mask inside = (k >= 0.0) & (k < INFINITY), flipped = mean <= shape
+    cdef Lanes following = where(inside, k + 1.0, 1.0)
+    cdef Lanes interior = beta_tail_at(
+        where(flipped, mean, shape) / (mean + shape), where(flipped, following, shape),
+        where(flipped, shape, following), where(flipped, 1.0 - terms[2], terms[2]), terms[3],
+    )
+    return within_counts(k, inside, interior, terms + 2)
+
+
 normal = make_ufunc("normal", 5, NULL, normal_tail)
 half_normal = make_ufunc("half_normal", 4, NULL, half_normal_tail)
 half_cauchy = make_ufunc("half_cauchy", 4, NULL, half_cauchy_tail)
@@ -230,5 +284,6 @@ log_gamma = make_ufunc("log_gamma", 4, gamma_terms, log_gamma_tail)
 beta = make_ufunc("beta", 5, beta_terms, beta_tail)
 logit_beta = make_ufunc("logit_beta", 5, beta_terms, logit_beta_tail)
 student_t = make_ufunc("student_t", 6, student_t_terms, student_t_tail)
-
-include "count_tails.pxi"
+poisson = make_ufunc("poisson", 4, NULL, tail_of_poisson)
+binomial = make_ufunc("binomial", 5, NULL, tail_of_binomial)
+negative_binomial = make_ufunc("negative_binomial", 5, NULL, tail_of_negative_binomial)

@@ -1,8 +1,6 @@
 # Turns a function on lanes into a NumPy ufunc of doubles, which brings broadcasting and strides
 # and releases the GIL.
 
-cimport numpy as cnp
-
 from .lanes cimport Lanes
 
 
@@ -19,15 +17,8 @@ cdef struct Definition:
     int arguments
     Prepare prepare
     Evaluate evaluate
-    # NumPy keeps pointers to these three.
-    cnp.PyUFuncGenericFunction loop
-    void* itself
-    char[MAX_TERMS] types
 
 
 cdef object make_ufunc(const char* name, int arguments, Prepare prepare, Evaluate evaluate)
-
-
-cdef inline const Definition* definition_of(cnp.ufunc ufunc) noexcept:
-    # For a ufunc from `make_ufunc`, which compiled code can then call on lanes.
-    return <const Definition*>ufunc.data[0]
+# For a ufunc from `make_ufunc`, which compiled code can then call on lanes.
+cdef const Definition* definition_of(object ufunc) except NULL

@@ -42,19 +42,28 @@ cdef void loop(
         feclearexcept(raised)
 
 
+cdef struct Registration:
+    Definition kernel
+    # NumPy keeps pointers to these three.
+    cnp.PyUFuncGenericFunction loop
+    void* data
+    char[MAX_TERMS] types
+
+
 cdef object make_ufunc(const char* name, int arguments, Prepare prepare, Evaluate evaluate):
-    cdef Definition* kernel = <Definition*>PyMem_Malloc(sizeof(Definition))  # lives for ever
+    cdef Registration* entry = <Registration*>PyMem_Malloc(sizeof(Registration))  # lives for ever
     cdef int argument
-    if not kernel:
+    if not entry:
         raise MemoryError
-    kernel.arguments = arguments
-    kernel.prepare = prepare
-    kernel.evaluate = evaluate
-    kernel.loop = <cnp.PyUFuncGenericFunction>loop
-    kernel.itself = kernel
+    entry.kernel = Definition(arguments, prepare, evaluate)
+    entry.loop, entry.data = <cnp.PyUFuncGenericFunction>loop, &entry.kernel
     for argument in range(arguments + 1):
-        kernel.types[argument] = cnp.NPY_DOUBLE
+        entry.types[argument] = cnp.NPY_DOUBLE
     return cnp.PyUFunc_FromFuncAndData(
-        &kernel.loop, &kernel.itself, kernel.types, 1, arguments, 1, cnp.PyUFunc_None,
-        <char*>name, NULL, 0,
+        &entry.loop, &entry.data, entry.types, 1, arguments, 1, cnp.PyUFunc_None, <char*>name, NULL,
+        0,
     )
+
+
+cdef const Definition* definition_of(object ufunc) except NULL:
+    return <const Definition*>(<cnp.ufunc?>ufunc).data[0]

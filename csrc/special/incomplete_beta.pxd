@@ -1,7 +1,10 @@
 from libc.math cimport INFINITY
 
 from ..simd.lanes cimport Lanes, Mask, splat
-from .uniform_expansion cimport ORDER
+
+
+cdef enum:
+    ORDER = 28  # of the uniform expansion
 
 
 cdef struct Shapes:

@@ -13,7 +13,8 @@ from .log_gamma cimport deviance
 from .normal_tails cimport scaled_normal_tail
 from .saddle_point cimport deviance_from_product, product_minus
 from .stirling cimport stirling_rational
-from .uniform_expansion cimport correction, expand
+
+include "uniform_expansion.pxi"
 
 
 cdef enum:

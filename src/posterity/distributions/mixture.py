@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from .._inputs import ANY, PROBABILITY, numbers, scalar, shape_of
-from .._kernels.random import choice, samplers
+from .._kernels.random import samplers
 from .._kernels.random.stream import key_from
 from .._kernels.special.functions import log_add_exp
 from .._labels import common_labels
@@ -75,7 +75,7 @@ class MixtureFamily(Family):
     def _columns(self) -> list[Array] | None:
         """Each parameter across the components, if they are single numbers of one family."""
         first = self.components[0]
-        if not getattr(first, "sampler", None) or len(self.components) > choice.MAX_CATEGORIES:
+        if not getattr(first, "sampler", None) or len(self.components) > samplers.MAX_CATEGORIES:
             return None
         is_batch = any(map(np.ndim, self.weights))
         if is_batch or any(type(x) is not type(first) or x.shape for x in self.components):
@@ -86,7 +86,7 @@ class MixtureFamily(Family):
         key = key_from(rng)
         choosing = key.child(len(self.weights))
         if self._columns is not None:  # one draw each, however many components there are
-            chosen = choice.categorical(choosing, batch, list(map(float, self.weights)))
+            chosen = samplers.categorical(choosing, batch, list(map(float, self.weights)))
             parameters = tuple([column.take(chosen) for column in self._columns])
             sampler: samplers.Sampler = self.components[0].sampler
             return sampler.draw(key, batch, parameters, workers)
@@ -100,7 +100,7 @@ class MixtureFamily(Family):
         bits = draws.view(np.float64)  # the kernel only copies bits, so it serves counts too
         for number in range(1, len(self.weights)):
             limit = self._lined_up(sum(self.weights[number:]))
-            choice.if_below(ticket, limit, own_draws(number).view(np.float64), bits, out=bits)
+            samplers.if_below(ticket, limit, own_draws(number).view(np.float64), bits, out=bits)
         return draws
 
     def support(self) -> tuple[Numbers, Numbers]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._kernels.random.choice import RowPicker
+from .._kernels.random.samplers import RowPicker
 from .._typing import Array, Floats
 from ..errors import ignoring_underflow
 from .chain_order import require_pairing

@@ -1,4 +1,16 @@
-from posterity._kernels.random.sampler import Sampler as Sampler
+import numpy as np
+
+from posterity._kernels.random.stream import Key
+from posterity._typing import Array, Floats, Rng, Shape
+
+class Sampler:
+    def draw(
+        self,
+        rng: Key | Rng,
+        shape: Shape,
+        parameters: tuple[float | Floats, ...],
+        workers: int | None,
+    ) -> Array: ...
 
 uniform: Sampler  # (low, high)
 normal: Sampler  # (mean, sd)
@@ -24,3 +36,13 @@ poisson: Sampler  # (rate,)
 binomial: Sampler  # (n, p)
 negative_binomial: Sampler  # (mean, shape)
 beta_binomial: Sampler  # (n, a, b)
+
+MAX_CATEGORIES: int
+
+def categorical(key: Key, shape: Shape, weights: list[float]) -> Array: ...
+
+class RowPicker:
+    def __init__(self, count: int, weights: Floats | None, picks: int) -> None: ...
+    def pick(self, key: Key, size: int) -> Array: ...
+
+if_below: np.ufunc  # (ticket, limit, first, second)

@@ -7,15 +7,13 @@ from .stream cimport Stream
 cdef struct Method:
     Fill fill
     FillRun fill_run  # or NULL
-    int arity
-    bint counts
+    int arity  # the number of parameters
+    bint counts  # whether the draws are int64
 
 
 cdef class Sampler:
     cdef Method method
 
-
-cdef Sampler make_sampler(Method method)
 
 cdef bint fill_range(
     const Method* method, Stream* stream, double* out, Py_ssize_t start, Py_ssize_t stop,

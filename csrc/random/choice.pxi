@@ -1,17 +1,10 @@
-"""Random choices among a mixture's components, or among the rows of stored draws."""
+# Random choices among a mixture's components, or among the rows of stored draws.
 
-cimport numpy as cnp
-
-from ..simd.lanes cimport Lanes, where
+from ..simd.lanes cimport where
 from ..simd.ufuncs cimport make_ufunc
 from .draw_alias cimport MAX_COLUMNS, draw_weighted
-from .stream cimport Key, Stream, seed_stream
 
 import numpy as np
-
-from posterity._kernels.random.samplers import uniform
-
-cnp.import_array()
 
 MAX_CATEGORIES = MAX_COLUMNS
 

@@ -1,18 +1,17 @@
-"""Temme's expansion of the incomplete beta function at large shapes, of which b may be infinite.
-
-Let z be the signed root of twice the deviance, s = 1 / a + 1 / b and w = z sqrt(s). The upper tail
-is the normal's at z, plus the logit's density times `correction(coefficients, w)`.
-
-The density of z is the normal's times g(w), where, with d = (b - a) / (b + a),
-
-    g - w g' = g**3 + d w g**2 - (1 - d**2) w**2 g / 4.
-
-So g has a power series whose coefficients are polynomials in d.
-"""
+# Temme's expansion of the incomplete beta function at large shapes, of which b may be infinite.
+#
+# Let z be the signed root of twice the deviance, s = 1 / a + 1 / b and w = z sqrt(s). The upper
+# tail is the normal's at z, plus the logit's density times `correction(coefficients, w)`.
+#
+# The density of z is the normal's times g(w), where, with d = (b - a) / (b + a),
+#
+#     g - w g' = g**3 + d w g**2 - (1 - d**2) w**2 g / 4.
+#
+# So g has a power series whose coefficients are polynomials in d.
 
 from libc.string cimport memcpy, memset
 
-from ..simd.lanes cimport Lanes, Mask, all_lanes, minimum, splat, where
+from ..simd.lanes cimport all_lanes
 
 
 cdef enum:
@@ -61,6 +60,7 @@ solve_for_series()
 
 
 cdef Lanes expand(Lanes a, Lanes b, Lanes* coefficients) noexcept nogil:
+    # Returns the deviance up to which the expansion is exact to rounding, or -1.
     cdef Lanes lesser = minimum(a, b)
     cdef Mask brief = lesser >= <double>BRIEF_FROM
     if all_lanes(lesser < <double>LEAST_SHAPE):
@@ -83,3 +83,12 @@ cdef Lanes expand(Lanes a, Lanes b, Lanes* coefficients) noexcept nogil:
         next_odd = coefficients[k - 1] = s * (even + (k + 1.0) * next_odd)
         next_even = coefficients[k - 2] = s * (d * odd + <double>k * next_even)
     return where(lesser < <double>LEAST_SHAPE, -1.0, where(brief, 0.005, 0.5) * lesser)
+
+
+cdef inline Lanes correction(const Lanes* coefficients, Lanes w) noexcept nogil:
+    cdef Lanes square = w * w, even = coefficients[ORDER - 2], odd = coefficients[ORDER - 1]
+    cdef int k
+    for k in range(ORDER - 4, -1, -2):
+        even = even * square + coefficients[k]
+        odd = odd * square + coefficients[k + 1]
+    return even + w * odd
