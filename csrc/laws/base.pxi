@@ -29,15 +29,20 @@ cdef class CompiledLaw:
     cdef bint is_costly  # whether a density costs at least a sum or an integral
     cdef Column[2] ends
 
-    def __init__(self, law, tuple shape):
-        self.law, self.shape, self.size, self.arrays, self.operands = law, shape, 1, [], []
+    def __init__(self, law, tuple shape, /):
+        self.law, self.shape, self.size = law, shape, prod(shape)
+        self.arrays, self.operands = [], []
         self.is_exact, self.discrete = law.method == "exact", law.discrete
         self.has_atoms = law.has_atoms
-        for length in shape:
-            self.size *= length
 
     cdef Column column(self, values) except *:
         return column(values, self.shape, self.arrays)
+
+    cdef int read(self, tuple numbers, Column* columns) except -1:
+        cdef Py_ssize_t i
+        for i in range(len(numbers)):
+            columns[i] = self.column(numbers[i])
+        return 0
 
     cdef CompiledLaw operand(self, law):
         cdef CompiledLaw compiled = law.compiled(self.shape)
@@ -46,12 +51,13 @@ cdef class CompiledLaw:
         return compiled
 
     cdef Py_ssize_t evaluations(self) except -1:
-        return self.nodes + sum([(<CompiledLaw>each).evaluations() for each in self.operands])
+        cdef Py_ssize_t total = self.nodes
+        for each in self.operands:
+            total += (<CompiledLaw>each).evaluations()
+        return total
 
     cdef int read_support(self) except -1 with gil:
-        low, high = self.law.support()
-        self.ends[0], self.ends[1] = self.column(low), self.column(high)
-        return 0
+        return self.read(tuple(self.law.support()), self.ends)
 
     cdef int need_support(self) except -1 nogil:
         # To be called before `end`.
@@ -207,14 +213,14 @@ cdef bint step_on_score(
     return False
 
 
-cpdef enum Question:
+cpdef enum:  # the questions
     LOG_DENSITY
     TAIL
     QUANTILE
     INVERSE  # the quantile by a search, whatever formula there is
 
 
-def ask(law, Question question, x, bint upper=False):
+def ask(law, int question, x, bint upper, /):
     """The answers of `law.compiled` at x, their errors, and the nodes that they took."""
     cdef cnp.ndarray points = as_doubles(x)
     cdef tuple own = law.shape, shape = (<object>points).shape

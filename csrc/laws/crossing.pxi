@@ -20,15 +20,14 @@ cdef class Axis:
     cdef CompiledLaw law
     cdef bint is_leaf
     cdef Column middle, width
-    cdef vector[vector[Reach]] reaches  # of each entry, to BULK and to LAST
+    cdef vector[Reach] near, far  # of each entry, to BULK and to LAST
 
-    def __init__(self, Map mapped):
+    def __init__(self, Map mapped, /):
         self.law, self.is_leaf = mapped.base, isinstance(mapped.base, Leaf)
         self.law.need_support()
-        self.reaches.resize(2)
         if not self.law.discrete:
-            middle, width = self.law.law.peak()
-            self.middle, self.width = self.law.column(middle), self.law.column(width)
+            peak = self.law.law.peak()
+            self.middle, self.width = self.law.column(peak[0]), self.law.column(peak[1])
 
     cdef inline double position(self, double v, Py_ssize_t entry) noexcept nogil:
         return asinh((v - at(self.middle, entry)) / (STRETCH * at(self.width, entry)))
@@ -38,7 +37,7 @@ cdef class Axis:
 
     cdef const Reach* reach(self, bint far) except NULL nogil:
         # Far out, a continuous law takes the whole axis.
-        cdef vector[Reach]* found = &self.reaches[far]
+        cdef vector[Reach]* found = &self.far if far else &self.near
         cdef vector[Query] ends
         cdef Py_ssize_t i, size = self.law.size
         cdef double[2] w
@@ -122,7 +121,7 @@ cdef class Crossing(Integrand):
     cdef vector[Py_ssize_t] entries, places
     cdef vector[Query] points, results
 
-    def __init__(self, Map known, CompiledLaw other, Operation operation):
+    def __init__(self, Map known, CompiledLaw other, Operation operation, /):
         self.known, self.other, self.operation, self.are_tails = known, other, operation, True
         self.axis = Axis(known)
         if operation == KNOWN_OVER:

@@ -29,18 +29,18 @@ cdef class Integral(Pair):
     cdef Column corner
     cdef CompiledLaw at_corner
     cdef vector[double] roundings  # of each entry
-    cdef vector[char] is_rough  # for each entry and operand, whether the trapezoid rule has failed
+    cdef vector[Py_ssize_t] is_rough  # whether the trapezoid rule has failed, by entry and operand
 
-    def __init__(self, law, tuple shape, first, second, Operation operation, corner):
+    def __init__(self, law, tuple shape, first, second, Operation operation, corner, /):
         Pair.__init__(self, law, shape, first, second, operation)
         self.corner = self.column(corner)
         self.may_swap = operation < MULTIPLY and second.tail_cost <= first.tail_cost
 
     cdef Py_ssize_t evaluations(self) except -1:
         cdef Py_ssize_t total = CompiledLaw.evaluations(self)
-        for crossing in (self.over_second, self.over_first):
-            total += 0 if crossing is None else (<Crossing>crossing).nodes
-        return total
+        return total if self.over_first is None else (
+            total + self.over_second.nodes + self.over_first.nodes
+        )
 
     cdef int tails(self, Query* queries, Py_ssize_t count) except -1 nogil:
         cdef vector[Query*] inside
@@ -140,7 +140,7 @@ cdef class Integral(Pair):
         for i in range(count):
             inherited = at(self.inherited, problems[i].entry)
             tolerances.push_back(Tolerance(self.rounding(problems[i]), inherited / 100, 0))
-            tolerances[i].absolute += NEGLIGIBLE
+            tolerances[i].absolute += problems[i].allowed + NEGLIGIBLE
             problems[i].error = INFINITY
             if tolerances[i].relative < UNSETTLED_FROM:
                 left.push_back(i)

@@ -51,7 +51,7 @@ cdef class IntervalSearch(Surveyor):
 
     def run(self):
         """The ends, on a last axis; their errors; and the nodes that they took."""
-        cdef cnp.ndarray ends = np.empty((*self.law.shape, 2)), errors = np.empty(self.law.shape)
+        cdef cnp.ndarray ends = np.empty(self.law.shape + (2,)), errors = np.empty(self.law.shape)
         cdef Py_ssize_t i, first = 0, count = ENTRIES_AT_ONCE
         cdef vector[Shortest] found
         cdef Interval best
@@ -250,12 +250,12 @@ cdef class CountIntervalSearch:
     cdef double spare
     cdef Py_ssize_t trials
 
-    def __init__(self, law, double prob, Py_ssize_t trials):
+    def __init__(self, law, double prob, Py_ssize_t trials, /):
         self.law, self.spare, self.trials = as_map(law, law.shape), 1 - prob, trials
 
     def run(self):
         """The ends, on a last axis; their errors; and the nodes that they took."""
-        cdef cnp.ndarray ends = np.empty((*self.law.shape, 2)), errors = np.zeros(self.law.shape)
+        cdef cnp.ndarray ends = np.empty(self.law.shape + (2,)), errors = np.zeros(self.law.shape)
         cdef double* end = doubles(ends)
         cdef double* error = doubles(errors)
         cdef Py_ssize_t first, count = 1 + POINTS_AT_ONCE // 4 // self.trials

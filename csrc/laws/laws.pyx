@@ -26,15 +26,17 @@ from ..optimize.roots cimport (
 )
 from ..simd.elementary cimport exp as lanes_exp, expm1, log as lanes_log, log1p, log1p_exp
 from ..simd.lanes cimport (
-    WIDTH, Lanes, Mask, absolute, gather, load, load_strided, load_up_to, maximum, minimum,
-    splat, store_strided, store_up_to, where,
+    WIDTH, Lanes, Mask, absolute, gather, lane_sum, load, load_strided, load_up_to, maximum,
+    minimum, splat, store, store_strided, store_up_to, where,
 )
 from ..special.normal_tails cimport normal_score
+
+from math import prod
 
 import numpy as np
 
 from ..integrate.contest import exceeds
-from ..integrate.panels import rule
+from ..integrate.panels import rule as gauss_rule
 
 cnp.import_array()
 
@@ -48,6 +50,7 @@ include "pairs.pxi"
 include "integrals.pxi"
 include "arms.pxi"
 include "sums.pxi"
+include "maxima.pxi"
 include "survey.pxi"
 include "intervals.pxi"
 include "regions.pxi"

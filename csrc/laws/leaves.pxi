@@ -10,17 +10,17 @@ cdef class Leaf(CompiledLaw):
     cdef object take
     cdef Loop log_density, tail, quantile
 
-    def __init__(self, law, tuple shape, kernels, take):
+    def __init__(self, law, tuple shape, kernels, take, /):
         CompiledLaw.__init__(self, law, shape)
         self.take, self.nodes = take, law.evaluations
         if kernels is None:
             return
-        cdef tuple given = (None, *[as_doubles(each) for each in kernels.parameters])
+        cdef tuple given = (None,) + kernels.parameters
         cdef int side = len(given)
-        bind(&self.log_density, kernels.log_density, given, 0, -1, shape, self.arrays)
-        bind(&self.tail, kernels.tail, (*given, None, 0.0), 0, side, shape, self.arrays)
+        bind(&self.log_density, kernels.log_density, given, 0, -1, self)
+        bind(&self.tail, kernels.tail, given + (None, 0.0), 0, side, self)
         if kernels.quantile is not None:
-            bind(&self.quantile, kernels.quantile, (*given, None), 0, side, shape, self.arrays)
+            bind(&self.quantile, kernels.quantile, given + (None,), 0, side, self)
 
     cdef int tails(self, Query* queries, Py_ssize_t count) except -1 nogil:
         if not self.tail.function:
@@ -48,14 +48,16 @@ cdef class Leaf(CompiledLaw):
     cdef int call(
         self, const char* name, Query* queries, Py_ssize_t count, bint has_side=True
     ) except -1 with gil:
-        cdef vector[vector[Py_ssize_t]] places
+        cdef vector[Py_ssize_t] places
         cdef Py_ssize_t i
-        places.resize(2)
-        for i in range(count):
-            places[has_side and queries[i].upper != 0].push_back(i)
-        for i in range(2):
-            if not places[i].empty():
-                self.call_on(name.decode(), (bool(i),) if has_side else (), queries, places[i])
+        cdef int upper
+        for upper in range(2):
+            places.clear()
+            for i in range(count):
+                if (has_side and queries[i].upper != 0) == upper:
+                    places.push_back(i)
+            if not places.empty():
+                self.call_on(name.decode(), (upper == 1,) if has_side else (), queries, places)
         return 0
 
     cdef int call_on(
@@ -75,7 +77,7 @@ cdef class Leaf(CompiledLaw):
             ):
                 firsts.push_back(i)
         cdef Py_ssize_t place, width = firsts.size()
-        cdef cnp.ndarray x = new_array(height * width), entries = new_array(width, cnp.NPY_INTP)
+        cdef cnp.ndarray x = np.empty(height * width), entries = np.empty(width, np.intp)
         firsts.push_back(count)
         for i in range(width):
             (<cnp.npy_intp*>cnp.PyArray_DATA(entries))[i] = queries[places[firsts[i]]].entry
@@ -103,11 +105,12 @@ cdef class Mixture(CompiledLaw):
     cdef vector[Column] weights
     cdef vector[PyObject*] parts
 
-    def __init__(self, law, tuple shape):
+    def __init__(self, law, tuple shape, /):
         CompiledLaw.__init__(self, law, shape)
-        for weight, component in zip(law.weights, law.components):
+        self.weights.resize(len(law.weights))
+        self.read(tuple(law.weights), self.weights.data())
+        for component in tuple(law.components):
             part = self.operand(component)
-            self.weights.push_back(self.column(weight))
             self.parts.push_back(<PyObject*>part)
 
     cdef int tails(self, Query* queries, Py_ssize_t count) except -1 nogil:

@@ -15,8 +15,8 @@ cdef struct Step:
     Column scale, shift
 
 
-cdef inline Lanes log_one_minus_exp(Lanes x) noexcept nogil:
-    return lanes_log(absolute(expm1(minimum(0.0, x))))
+cdef Lanes log_one_minus_exp(Lanes x) noexcept nogil:
+    return curve(-EXP, absolute(curve(EXPM1, minimum(0.0, x))))
 
 
 cdef Lanes curve(int code, Lanes x) noexcept nogil:
@@ -41,21 +41,48 @@ cdef Lanes log_slope_of(int code, Lanes x, Lanes y) noexcept nogil:
     return x if code > 0 else -y
 
 
+cdef int read_chain(tuple chain, tuple shape, list owners, vector[Step]& steps) except -1:
+    cdef Step step
+    for each in chain:
+        step.code = AFFINE if isinstance(each, tuple) else each.value
+        if step.code == AFFINE:
+            step.scale, step.shift = column(each[0], shape, owners), column(each[1], shape, owners)
+        steps.push_back(step)
+    return 0
+
+
+cdef Lanes forward(
+    const vector[Step]& steps, Lanes x, const Query* queries, Py_ssize_t left, Lanes* log_slope
+) noexcept nogil:
+    # Also adds to `log_slope`, unless that is NULL.
+    cdef const Step* step
+    cdef Lanes y, scale
+    cdef size_t k
+    for k in range(steps.size()):
+        step = &steps[k]
+        if step.code == AFFINE:
+            scale = at_each(step.scale, queries, left)
+            y = x * scale + at_each(step.shift, queries, left)
+            if log_slope:
+                log_slope[0] = log_slope[0] + curve(-EXP, absolute(scale))
+        else:
+            y = curve(step.code, x)
+            if log_slope:
+                log_slope[0] = log_slope[0] + log_slope_of(step.code, x, y)
+        x = y
+    return x
+
+
 cdef class Map(CompiledLaw):
     """The law of `chain` applied to a continuous quantity whose law is `base`."""
 
     cdef CompiledLaw base
     cdef vector[Step] steps
 
-    def __init__(self, law, tuple shape, base, tuple chain):
+    def __init__(self, law, tuple shape, base, tuple chain, /):
         CompiledLaw.__init__(self, law, shape)
         self.base = self.operand(base)
-        cdef Step step
-        for each in chain:
-            step.code = AFFINE if isinstance(each, tuple) else each.value
-            if step.code == AFFINE:
-                step.scale, step.shift = self.column(each[0]), self.column(each[1])
-            self.steps.push_back(step)
+        read_chain(chain, shape, self.arrays, self.steps)
 
     cdef inline bint rises(self, Py_ssize_t entry) noexcept nogil:
         cdef bint result = True
@@ -75,27 +102,6 @@ cdef class Map(CompiledLaw):
                 for i in range(count):
                     if at(scale, queries[i].entry) < 0:
                         queries[i].upper = 1 - queries[i].upper
-
-    cdef Lanes forward(
-        self, Lanes x, const Query* queries, Py_ssize_t left, Lanes* log_slope=NULL
-    ) noexcept nogil:
-        # Also adds to any `log_slope`.
-        cdef const Step* step
-        cdef Lanes y, scale
-        cdef size_t k
-        for k in range(self.steps.size()):
-            step = &self.steps[k]
-            if step.code == AFFINE:
-                scale = at_each(step.scale, queries, left)
-                y = x * scale + at_each(step.shift, queries, left)
-                if log_slope:
-                    log_slope[0] = log_slope[0] + lanes_log(absolute(scale))
-            else:
-                y = curve(step.code, x)
-                if log_slope:
-                    log_slope[0] = log_slope[0] + log_slope_of(step.code, x, y)
-            x = y
-        return x
 
     cdef void to_base(self, Query* queries, Py_ssize_t count) noexcept nogil:
         # Replaces each x by the value of the base that maps to it.
@@ -117,12 +123,12 @@ cdef class Map(CompiledLaw):
     cdef void from_base(self, Query* queries, Py_ssize_t count) noexcept nogil:
         # Replaces each x by its image.
         cdef Py_ssize_t block, i
+        cdef Lanes x
         for block in range(blocks(count if self.steps.size() else 0)):
             i = block * WIDTH
-            store_field(
-                &queries[i].x, count - i,
-                self.forward(load_field(&queries[i].x, count - i), queries + i, count - i),
-            )
+            x = load_field(&queries[i].x, count - i)
+            x = forward(self.steps, x, queries + i, count - i, NULL)
+            store_field(&queries[i].x, count - i, x)
 
     cdef int tails(self, Query* queries, Py_ssize_t count) except -1 nogil:
         self.to_base(queries, count)
@@ -139,7 +145,7 @@ cdef class Map(CompiledLaw):
         for block in range(blocks(count)):
             i = block * WIDTH
             x, log_slope = load_field(&queries[i].x, count - i), splat(0.0)
-            self.forward(x, queries + i, count - i, &log_slope)
+            forward(self.steps, x, queries + i, count - i, &log_slope)
             result = load_field(&inner[i].value, count - i) - log_slope
             result = where(absolute(x) == INFINITY, -INFINITY, result)
             store_field(&queries[i].value, count - i, result)
@@ -151,7 +157,7 @@ cdef class Map(CompiledLaw):
         for block in range(blocks(count if self.steps.size() else 0)):
             i = block * WIDTH
             x, log_slope = load_field(&queries[i].value, count - i), splat(0.0)
-            x = self.forward(x, queries + i, count - i, &log_slope if with_errors else NULL)
+            x = forward(self.steps, x, queries + i, count - i, &log_slope if with_errors else NULL)
             store_field(&queries[i].value, count - i, x)
             if with_errors:
                 size = absolute(x)
@@ -187,7 +193,7 @@ cdef class RoundedMap(Map):
 
     cdef Column shift_error
 
-    def __init__(self, law, tuple shape, base, affine, shift_error):
+    def __init__(self, law, tuple shape, base, affine, shift_error, /):
         Map.__init__(self, law, shape, base, (affine,))
         self.shift_error = self.column(shift_error)
 
@@ -243,14 +249,16 @@ cdef class CountMap(Map):
 
     cdef vector[Loop] maps
 
-    def __init__(self, law, tuple shape, base, tuple chain, tuple maps):
+    def __init__(self, law, tuple shape, base, tuple chain, tuple maps, /):
         Map.__init__(self, law, shape, base, chain)
+        cdef Loop loop
+        cdef bint is_second
         self.base.need_support()
-        self.maps.resize(len(maps))
-        for k, (function, constant, constant_first) in enumerate(maps):
-            given = (None,) if constant is None else (None, constant)
-            given = given[::-1] if constant_first else given
-            bind(&self.maps[k], function, given, constant_first, -1, shape, self.arrays)
+        for each in maps:
+            constant, is_second = each.constant, each.constant_first
+            given = (constant, None) if is_second else (None, constant)
+            bind(&loop, each.function, (None,) if constant is None else given, is_second, -1, self)
+            self.maps.push_back(loop)
 
     cdef void from_base(self, Query* queries, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t i

@@ -45,7 +45,7 @@ cdef class Source:
     cdef int most_panels
     cdef double most_terms
 
-    def __init__(self, leaves, tuple shape, bint is_alone):
+    def __init__(self, list leaves, tuple shape, bint is_alone, /):
         self.leaves = [as_map(leaf, shape) for leaf in leaves]
         self.axis = Axis(self.leaves[0])
         self.most_panels, self.most_terms = (14, 2**15) if is_alone else (8, 2**10)
@@ -145,7 +145,7 @@ cdef class Inner(Integrand):
     cdef Column correlation  # of the unconstrained values, if they are jointly normal
     cdef vector[Column] constants
     cdef vector[Entry] entries
-    cdef vector[char] signs  # for each entry, 1 where a pole's operand was negative, 2 if positive
+    cdef vector[Py_ssize_t] signs  # by pole and entry: 1 if its operand was negative, 2 positive
     cdef vector[Outer] outer
     cdef vector[double] outer_values
     cdef double most_nodes
@@ -219,7 +219,7 @@ cdef class Inner(Integrand):
                 cell += NODES
         self.held = []
         self.results.clear()
-        for row in self.function(*table):
+        for row in <list?>self.function(*table):
             self.results.push_back(column(row, (panels * NODES,), self.held))
         return 0
 
@@ -227,7 +227,7 @@ cdef class Inner(Integrand):
         cdef Py_ssize_t i, j, k, poles = self.results.size() - 1 - self.steep
         cdef const Outer* outer
         cdef double operand
-        cdef char* signs
+        cdef Py_ssize_t* signs
         self.signs.resize(poles * self.entries.size())
         for k in range(poles):
             for i in range(panels):

@@ -15,7 +15,8 @@ cdef class Expectation(Integrand):
     cdef vector[Outer] batch  # the entries that are integrated together
 
     def __init__(
-        self, function, sources, constants, correlation, tuple shape, int order, int steep
+        self, function, tuple sources, list constants, correlation, tuple shape, int order,
+        int steep, /,
     ):
         cdef Inner inner = Inner()
         inner.function, inner.order, inner.steep, inner.arrays = function, order, steep, []
@@ -38,7 +39,7 @@ cdef class Expectation(Integrand):
         """Rows with the means, the standard deviations and their errors; and the nodes used."""
         cdef Py_ssize_t i, first, size = self.inner.entries.size()
         cdef Py_ssize_t stride = 1024 if self.source is None else 16
-        cdef cnp.ndarray found = np.empty((4, *self.shape))
+        cdef cnp.ndarray found = np.empty((4,) + self.shape)
         cdef vector[Sums] totals
         for first in range(0, size, stride):
             self.batch.clear()

@@ -1,6 +1,8 @@
 # Arithmetic on two quantities, as a monotone map of one while the other is known.
 
-cpdef enum Operation:  # on the other operand and the known one
+ctypedef int Operation  # on the other operand and the known one
+
+cpdef enum:
     ADD
     MINUS_KNOWN
     KNOWN_MINUS

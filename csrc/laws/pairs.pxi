@@ -20,16 +20,11 @@ cdef class Pair(CompiledLaw):
     cdef vector[Bulk] bulks  # of each entry's other operand, and then of its known one
     cdef vector[Solution] latest  # in each entry's lower and upper tail
 
-    def __init__(self, law, tuple shape, other, known, Operation operation):
+    def __init__(self, law, tuple shape, other, known, Operation operation, /):
         CompiledLaw.__init__(self, law, shape)
         self.other, self.known = as_map(other, shape), as_map(known, shape)
         self.operation, self.is_costly = operation, True
-        self.inherited = self.column(
-            sum([
-                each.probability_error(each.quantile(0.5, False))
-                for each in (other, known) if each.method != "exact"
-            ])
-        )
+        self.inherited = self.column(law.inherited_error())
 
     cdef int need_bulks(self) except -1 nogil:
         cdef vector[Query] ends

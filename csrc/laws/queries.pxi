@@ -15,10 +15,11 @@ cdef struct Query:
     Py_ssize_t entry  # the flat position in the law's batch
     double upper  # 1 for the upper tail, and 0 for the lower
     double value, error  # the answer
+    double allowed  # an absolute error that would do, which can spare an integral its far nodes
 
 
 cdef inline Query query(double x, Py_ssize_t entry, bint upper) noexcept nogil:
-    return Query(x, entry, 1.0 if upper else 0.0, NAN, 0)
+    return Query(x, entry, 1.0 if upper else 0.0, NAN, 0, 0)
 
 
 cdef inline Py_ssize_t blocks(Py_ssize_t count) noexcept nogil:
@@ -34,7 +35,7 @@ cdef inline void store_field(double* first, Py_ssize_t left, Lanes x) noexcept n
     store_strided(<char*>first, sizeof(Query), left, x)
 
 
-cdef inline double signed_score(Query level) noexcept nogil:
+cdef double signed_score(Query level) noexcept nogil:
     # The standard normal's answer to a query for a quantile.
     return normal_score(splat(level.x))[0] * (-1 if level.upper else 1)
 
@@ -47,15 +48,10 @@ cdef inline double* doubles(cnp.ndarray array) noexcept:
     return <double*>cnp.PyArray_DATA(array)
 
 
-cdef inline cnp.ndarray as_doubles(values):
+cdef cnp.ndarray as_doubles(values):
     return cnp.PyArray_FROMANY(
         values, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST
     )
-
-
-cdef inline cnp.ndarray new_array(Py_ssize_t size, int type_number=cnp.NPY_DOUBLE):
-    cdef cnp.npy_intp length = size
-    return cnp.PyArray_EMPTY(1, &length, type_number, 0)
 
 
 cdef struct Column:  # a number for each entry
@@ -77,7 +73,7 @@ cdef inline double at(Column numbers, Py_ssize_t entry) noexcept nogil:
     return numbers.first[entry * numbers.step]
 
 
-cdef inline Lanes at_each(Column numbers, const Query* queries, Py_ssize_t left) noexcept nogil:
+cdef Lanes at_each(Column numbers, const Query* queries, Py_ssize_t left) noexcept nogil:
     cdef Py_ssize_t[WIDTH] entries
     cdef Py_ssize_t lane
     if not numbers.step:
@@ -96,17 +92,17 @@ cdef struct Loop:
 
 
 cdef int bind(
-    Loop* loop, cnp.ufunc ufunc, tuple arguments, int x_at, int upper_at, tuple shape, list owners
+    Loop* loop, cnp.ufunc ufunc, tuple arguments, int x_at, int upper_at, CompiledLaw owner
 ) except -1:
     # The `arguments` that the queries give are None.
     cdef int i, number, width = len(arguments) + 1
     cdef bint matches
     if width > MOST_ARGUMENTS or width != ufunc.nargs:
-        raise ValueError(f"{ufunc.__name__} cannot be called with {width - 1} arguments")
+        raise ValueError("a kernel was given the wrong number of parameters")
     loop.count, loop.x_at, loop.upper_at = width - 1, x_at, upper_at
     for i in range(loop.count):
         if arguments[i] is not None:
-            loop.arguments[i] = column(arguments[i], shape, owners)
+            loop.arguments[i] = owner.column(arguments[i])
     for number in range(ufunc.ntypes):
         matches = True
         for i in range(width):
@@ -115,7 +111,7 @@ cdef int bind(
             loop.function = (<InnerLoop*>ufunc.functions)[number]
             loop.data = ufunc.data[number] if ufunc.data else NULL
             return 0
-    raise TypeError(f"{ufunc.__name__} has no loop for doubles")
+    raise TypeError("a kernel needs a loop for doubles")
 
 
 cdef inline Py_ssize_t run_length(

@@ -120,6 +120,7 @@ cdef class RegionSearch(Surveyor):
         cdef Py_ssize_t i, count = self.profile.size()
         cdef vector[Boundary] running
         cdef vector[Query] queries
+        cdef Boundary boundary
         cdef Sample inner, outer
         cdef double sign, slope, start
         cdef bint was_inside = False, is_inside
@@ -135,10 +136,9 @@ cdef class RegionSearch(Surveyor):
                 inner, outer = self.profile[i - (not is_inside)], self.profile[i - is_inside]
                 slope = (inner.second - outer.second) / fabs(inner.first - outer.first)
                 start = sign * inner.first + (level - inner.second) / slope
-                running.push_back(Boundary(
-                    start_search(start, slope, sign * outer.first, sign * inner.first), sign,
-                    self.region.size() - 1,
-                ))
+                boundary.search = start_search(start, slope, sign * outer.first, sign * inner.first)
+                boundary.sign, boundary.place = sign, self.region.size() - 1
+                running.push_back(boundary)
         while not running.empty():
             queries.clear()
             for k in range(running.size()):

@@ -35,21 +35,19 @@ cdef inline Masses masses_at(
 cdef class Sum(Pair):
     """`operation(other, counted)`, where the count under `counted` has this mean and sd.
 
-    `ratios` has the `mass_ratio` of the other operand and of the counted one, if both are plain
-    counts in a sum or a difference.
+    `ratios` has the `mass_ratio` of the other operand and then of the counted one, if both are
+    plain counts in a sum or a difference.
     """
 
     cdef Crossing terms
     cdef Column mean, sd
     cdef Column[2][3] ratios
 
-    def __init__(self, law, tuple shape, other, counted, Operation operation, mean, sd, ratios):
+    def __init__(self, law, tuple shape, other, counted, Operation operation, mean, sd, ratios, /):
         Pair.__init__(self, law, shape, other, counted, operation)
         self.terms = Crossing(self.known, self.other, operation)
         self.mean, self.sd = self.column(mean), self.column(sd)
-        for operand, ratio in enumerate(ratios):
-            for i in range(3):
-                self.ratios[operand][i] = self.column(ratio[i])
+        self.read(ratios, self.ratios[0])
 
     cdef Py_ssize_t evaluations(self) except -1:
         return self.nodes + self.terms.nodes

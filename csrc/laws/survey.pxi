@@ -11,7 +11,7 @@ cdef struct Survey:
     # The points of the i-th entry that was surveyed run from starts[i] to starts[i + 1]. They
     # increase, from one end of the support to the other.
     vector[Point] points
-    vector[size_t] starts
+    vector[Py_ssize_t] starts
 
 
 cdef inline double mass_after(const Point* point) noexcept nogil:
@@ -43,11 +43,13 @@ cdef class Surveyor:
     cdef vector[Column] edges
     cdef int pieces
 
-    def __init__(self, law, double prob, levels, edges, int pieces):
+    def __init__(self, law, double prob, list levels, tuple edges, int pieces, /):
         self.law, self.prob, self.spare = law.compiled(law.shape), prob, 1 - prob
-        self.levels, self.pieces, self.error_factor = levels, pieces, law.density_error_factor
-        for edge in edges:
-            self.edges.push_back(self.law.column(edge))
+        self.pieces, self.error_factor = pieces, law.density_error_factor
+        for level in levels:
+            self.levels.push_back(level)
+        self.edges.resize(len(edges))
+        self.law.read(edges, self.edges.data())
         self.law.need_support()
 
     cdef int survey(self, Py_ssize_t first, Py_ssize_t count, Survey* survey) except -1 nogil:

@@ -17,11 +17,10 @@ from ._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from .errors import ComputationError, holding_warnings, ignoring_underflow, name_entries
 from .estimate import Estimate, format_value
 from .graph import Law, Variable, stack
-from .graph.arrays import Indexed
-from .graph.batches import take_law
+from .graph.arrays import Indexed, numbered
 from .graph.deferred import missing_cause, resolve
-from .graph.dependence import dependent_pair
-from .graph.rewrite import peel, push_indices
+from .graph.dependence import Dependence, dependent_pair
+from .graph.rewrite import push_indices
 from .summaries import mean
 from .summaries.analytic import maxima, moment
 from .summaries.analytic.formulas import affine_moment
@@ -69,27 +68,16 @@ class Comparison:
         return "\n".join(lines + [f"and {more:,} more"] * (more > 0))
 
 
-def _from_one_batch(arms: Variable) -> bool:
-    """Whether each arm is a simple map of its own entry of a distribution without parents."""
-    source = peel(arms)[0]
-    if source.shape[-1:] != arms.shape[-1:]:
-        return False
-    if isinstance(source, Indexed) and np.diff(np.sort(source.positions)).all():
-        source = source.parents[0]
-    return not source.parents and source.batch_shape == source.shape
+def _parts(arms: Variable, positions: Array) -> list[Variable]:
+    """The entries at `positions`, of shape (arms, experiments): in one part, or one for each arm."""
+    is_batch = len(positions) > 1 and Dependence().has_independent_entries(arms)
+    blocks = [positions] if is_batch else positions[:, np.newaxis]
+    return [push_indices(Indexed(arms, each)) for each in blocks]
 
 
-def _read(arms: Variable) -> tuple[list[Variable], list[Law]] | None:
-    """The arms and their continuous laws, if known: in one part if they are one distribution."""
-    count = arms.shape[-1]
-    if count > 1 and _from_one_batch(whole := push_indices(arms)):
-        parts = [whole]
-    else:
-        parts = [push_indices(arms[..., arm]) for arm in range(count)]
-        if pair := dependent_pair(parts):
-            raise ValueError(f"arms {pair[0]} and {pair[1]} are not independent; {BY_DRAWS}")
-    laws = [law for part in parts if (law := read_law(part)) and not law.has_atoms]
-    return (parts, laws) if len(laws) == len(parts) else None
+def _laws(parts: list[Variable]) -> list[Law]:
+    """Those that are known and continuous."""
+    return [law for part in parts if (law := read_law(part)) and not law.has_atoms]
 
 
 def _mean(part: Variable, law: Law, sign: float) -> tuple[Numbers, Numbers]:
@@ -102,34 +90,22 @@ def _mean(part: Variable, law: Law, sign: float) -> tuple[Numbers, Numbers]:
     return np.inf, 0.0
 
 
-def _contest(
-    laws: list[Law], gaps: Floats, leaders: Array, present: Array, sign: float, workers: int | None
-) -> Contest:
-    """The results of the kernel for one family, and of the general one where those fall short."""
-    count, size = present.shape
-    contest = maxima.compiled_contest(laws, gaps, present, sign > 0, workers)
-    contest = contest or Contest(np.empty((count, size)), *np.full((3, size), np.inf))
-    block = np.arange(count // len(laws) * size).reshape(count // len(laws), size)
-    # An experiment that fails among others is tried alone, on an axis that is chosen for it.
-    for stride in (GENERAL_AT_ONCE // count, 1)[:size]:
-        left = np.flatnonzero(contest.error == np.inf)
-        for rows in (left[first : first + stride] for first in range(0, len(left), stride)):
-            chosen = [take_law(law, block.shape, block[:, rows]) for law in laws]
-            better = maxima.general(chosen, leaders[rows], present[:, rows], sign > 0)
-            for field, values in zip(contest, better, strict=True):
-                field[..., rows] = values
-    return contest
-
-
 def _by_quadrature(
-    parts: list[Variable], laws: list[Law], marks: Array, sign: float, workers: int | None
-) -> tuple[Estimate, Estimate]:
+    arms: Variable, marks: Array, sign: float, workers: int | None
+) -> tuple[Estimate, Estimate] | None:
     """The probabilities and the losses. Within it, the arms are on the first axis."""
-    shape, present = marks.shape, marks.reshape(-1, marks.shape[-1]).T.copy()
-    block = shape if len(parts) < shape[-1] else shape[:-1]
-    positions = np.arange(math.prod(block)).reshape(present.shape[1], shape[-1] // len(parts)).T
+    shape = marks.shape
+    present, positions = (
+        np.broadcast_to(each, shape).reshape(-1, shape[-1]).T.copy()
+        for each in (marks, numbered(arms))
+    )
+    (count, size), parts = present.shape, _parts(arms, positions)
+    if pair := dependent_pair(parts):
+        raise ValueError(f"arms {pair[0]} and {pair[1]} are not independent; {BY_DRAWS}")
+    if len(laws := _laws(parts)) < len(parts):
+        return None
     means, mean_errors = (
-        np.concatenate([np.broadcast_to(each, block).ravel()[positions] for each in field])
+        np.concatenate([np.broadcast_to(each, (count // len(laws), size)) for each in field])
         for field in zip(*map(_mean, parts, laws, [sign] * len(laws)), strict=True)
     )
     means = np.where(present, means, -np.inf)
@@ -138,8 +114,18 @@ def _by_quadrature(
     # An arm with an infinitely bad mean can still win; it is measured from the leader's mean.
     hopeless = (means == -np.inf) & (top > -np.inf)
     gaps = np.where(hopeless, 0.0, top - means)
-    laws = [take_law(law, block, positions) for law in laws]
-    contest = _contest(laws, gaps, leaders, present, sign, workers)
+
+    contest = maxima.compiled_contest(laws, gaps, present, sign > 0, workers)
+    contest = contest or Contest(np.empty((count, size)), *np.full((3, size), np.inf))
+    # The general kernel takes what is left. An experiment that then fails among others is tried
+    # alone, on an axis that is chosen for it.
+    for stride in (GENERAL_AT_ONCE // count, 1)[:size]:
+        left = np.flatnonzero(contest.error == np.inf)
+        for rows in (left[first : first + stride] for first in range(0, len(left), stride)):
+            chosen = laws if len(rows) == size else _laws(_parts(arms, positions[:, rows]))
+            better = maxima.general(chosen, leaders[rows], present[:, rows], sign > 0)
+            for field, values in zip(contest, better, strict=True):
+                field[..., rows] = values
 
     # An arm loses its mean's gap to the leader's, and all that the leader itself loses.
     losses = gaps + np.maximum(contest.regret, 0.0)
@@ -262,8 +248,6 @@ def compare(
 
     sign = 1.0 if best == "highest" else -1.0
     with np.errstate(all="ignore"):
-        if known := _read(arms):
-            found = _by_quadrature(*known, present, sign, workers)
-    if not known:
-        found = _by_draws(sign * arms, present, draws=draws, rng=rng, workers=workers)
+        found = _by_quadrature(push_indices(arms), present, sign, workers)
+    found = found or _by_draws(sign * arms, present, draws=draws, rng=rng, workers=workers)
     return Comparison(labelled(found[0], arms), labelled(found[1], arms), labels)

@@ -1,37 +1,55 @@
-"""The bracketed searches that every quantile rests on."""
+"""The bracketed searches that every quantile rests on, through laws that have only their tails."""
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from posterity._kernels.optimize.roots import find_roots, find_whole_roots
+from posterity.graph import Law
 
-ROOTS = np.array([1e-200, 1e-3, 0.7, 5e8])
+MEDIANS = [1e-200, 1e-3, 0.7, 5e8]
+
+
+class Searched(Law):
+    """A SciPy distribution whose quantiles are searched for from `start`."""
+
+    shape = ()
+
+    def __init__(self, reference, start):
+        self.reference, self.start = reference, start
+        self.discrete = hasattr(reference, "pmf")
+
+    def support(self):
+        return self.reference.support()
+
+    def logpdf(self, x):
+        return self.reference.logpdf(x)
+
+    def tail(self, x, upper):
+        return self.reference.sf(x) if upper else self.reference.cdf(x)
+
+    def take(self, positions):
+        return self
+
+    def rough_quantile(self, q, upper):
+        return self.start
 
 
 @pytest.mark.parametrize("start", [np.nan, 1.0, 1e300])
-@pytest.mark.parametrize("newton", [False, True])
-def test_roots_of_any_magnitude_from_any_start(start, newton):
-    def excess(x, searches):
-        values = np.log(x) - np.log(ROOTS[searches])
-        return (values, 1 / x) if newton else values
-
+@pytest.mark.parametrize("median", MEDIANS)
+def test_roots_of_any_magnitude_from_any_start(start, median):
     with np.errstate(all="ignore"):
-        found, _, _ = find_roots(excess, np.full(4, start), 1.0, 0.0, np.inf, 1e-14)
-    np.testing.assert_allclose(found, ROOTS, rtol=1e-12)
+        found = Searched(stats.lognorm(2, scale=median), start).quantile(0.5, False)
+    assert found == pytest.approx(median, rel=1e-12, abs=0)
 
 
-def test_a_negative_tolerance_finds_a_jump_exactly():
-    found, _, _ = find_roots(lambda x, i: (x >= ROOTS[i]) - 0.5, np.ones(4), 1, -1, np.inf, -1)
-    assert np.array_equal(found, ROOTS)
-
-
-def test_nan_and_too_few_steps_give_nan():
-    assert np.isnan(find_roots(lambda x, _: x * np.nan, np.ones(1), 1, 0, 9, 1e-12)[0])
-    assert np.isnan(find_roots(lambda x, _: x**3 - 2, np.ones(1), 1, 0, 9, 1e-12, 2)[0])
+def test_a_tail_that_is_nan_gives_nan():
+    law = Searched(stats.expon(), 1.0)
+    law.tail = lambda x, upper: x * np.nan
+    assert np.isnan(law.quantile(0.3, False))
 
 
 @pytest.mark.parametrize("start", [np.nan, -7.0, 40.2, 1e15])
 def test_the_least_whole_number_that_passes(start):
-    limits = np.array([-3, 0.5, 41, 1e12 + 0.5, 1e14])
-    found = find_whole_roots(lambda x, i: x - limits[i], np.full(5, start), 0, 1e13)
-    assert found.tolist() == [0, 1, 41, 1e12 + 1, 1e13]
+    levels = np.array([0.2, 1.5, 41.5, 1e12 + 0.5, 1e13 - 0.5]) / 1e13
+    found = Searched(stats.randint(0, 10**13), start).quantile(levels, False)
+    assert found.tolist() == [0, 1, 41, 1e12, 1e13 - 1]

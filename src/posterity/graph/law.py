@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from .._kernels.laws.laws import CompiledLaw, Leaf, Map, Mixture, Question, ask
+from .._kernels.laws.laws import INVERSE, CompiledLaw, Leaf, Map, Mixture, ask
 from .._typing import Array, Numbers, Shape
 from .batches import take_law
 
@@ -92,7 +92,7 @@ class Law(ABC):
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         """The inverse of `tail`; for a discrete law, the least value that reaches `q`."""
-        return ask(self, Question.INVERSE, q, upper)[0]
+        return ask(self, INVERSE, q, upper)[0]
 
     def rough_quantile(self, q: Numbers, upper: bool) -> Numbers:
         """Where the search for a quantile starts. Any value works, even NaN."""

@@ -1,5 +1,4 @@
-from collections.abc import Callable, Sequence
-from enum import IntEnum
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from ..._typing import Array, Floats, Numbers, Shape
@@ -8,51 +7,53 @@ from ...graph.expressions import UnaryMap
 from ...graph.law import Kernels, Law
 
 _Found: TypeAlias = tuple[Floats, Floats, int]
+_Columns: TypeAlias = tuple[Numbers, ...]
+
+# The questions of `ask`.
+LOG_DENSITY: int
+TAIL: int
+QUANTILE: int
+INVERSE: int
+# The operations of a pair.
+ADD: int
+MINUS_KNOWN: int
+KNOWN_MINUS: int
+MULTIPLY: int
+OVER_KNOWN: int
+KNOWN_OVER: int
+
+LOBATTO_NODES: int
 
 class NoRouteError(Exception): ...
 
-class Question(IntEnum):
-    LOG_DENSITY = ...
-    TAIL = ...
-    QUANTILE = ...
-    INVERSE = ...
-
-class Operation(IntEnum):
-    ADD = ...
-    MINUS_KNOWN = ...
-    KNOWN_MINUS = ...
-    MULTIPLY = ...
-    OVER_KNOWN = ...
-    KNOWN_OVER = ...
-
-def ask(law: Law, question: Question, x: Numbers, upper: bool = False) -> _Found: ...
+def ask(law: Law, question: int, x: Numbers, upper: bool, /) -> _Found: ...
 
 class CompiledLaw: ...
 
 class Leaf(CompiledLaw):
     def __init__(
-        self, law: Law, shape: Shape, kernels: Kernels | None, take: Callable[[Array], Law]
+        self, law: Law, shape: Shape, kernels: Kernels | None, take: Callable[[Array], Law], /
     ) -> None: ...
 
 class Mixture(CompiledLaw):
-    def __init__(self, law: Law, shape: Shape) -> None: ...
+    def __init__(self, law: Law, shape: Shape, /) -> None: ...
 
 class Map(CompiledLaw):
-    def __init__(self, law: Law, shape: Shape, base: Law, chain: Chain) -> None: ...
+    def __init__(self, law: Law, shape: Shape, base: Law, chain: Chain, /) -> None: ...
 
 class RoundedMap(Map):
     def __init__(
-        self, law: Law, shape: Shape, base: Law, affine: Affine, shift_error: Numbers
+        self, law: Law, shape: Shape, base: Law, affine: Affine, shift_error: Numbers, /
     ) -> None: ...
 
 class CountMap(Map):
     def __init__(
-        self, law: Law, shape: Shape, base: Law, chain: Chain, maps: tuple[UnaryMap, ...]
+        self, law: Law, shape: Shape, base: Law, chain: Chain, maps: tuple[UnaryMap, ...], /
     ) -> None: ...
 
 class Integral(CompiledLaw):
     def __init__(
-        self, law: Law, shape: Shape, first: Law, second: Law, operation: Operation, corner: Numbers
+        self, law: Law, shape: Shape, first: Law, second: Law, operation: int, corner: Numbers, /
     ) -> None: ...
 
 class TwoArms(Integral):
@@ -62,13 +63,13 @@ class TwoArms(Integral):
         shape: Shape,
         first: Law,
         second: Law,
-        operation: Operation,
+        operation: int,
         corner: Numbers,
         family: int,
         in_logs: bool,
-        first_shapes: tuple[Numbers, Numbers],
-        second_shapes: tuple[Numbers, Numbers],
-        scales: Sequence[Numbers],
+        first_arm: _Columns,
+        second_arm: _Columns,
+        /,
     ) -> None: ...
 
 class Sum(CompiledLaw):
@@ -78,15 +79,29 @@ class Sum(CompiledLaw):
         shape: Shape,
         other: Law,
         counted: Law,
-        operation: Operation,
+        operation: int,
         mean: Numbers | None,
         sd: Numbers,
-        ratios: Sequence[tuple[Numbers, Numbers, Numbers]],
+        ratios: _Columns,
+        /,
     ) -> None: ...
+
+class Contest:
+    def __init__(
+        self,
+        rule: Floats,
+        laws: list[Law],
+        axis: Chain,
+        present: Array,
+        leaders: Array,
+        floors: Floats,
+        /,
+    ) -> None: ...
+    def run(self) -> Floats: ...
 
 class Surveyor:
     def __init__(
-        self, law: Law, prob: float, levels: Sequence[float], edges: Sequence[Numbers], pieces: int
+        self, law: Law, prob: float, levels: list[float], edges: _Columns, pieces: int, /
     ) -> None: ...
 
 class IntervalSearch(Surveyor):
@@ -96,18 +111,19 @@ class RegionSearch(Surveyor):
     def run(self) -> _Found | Literal[True] | None: ...
 
 class CountIntervalSearch:
-    def __init__(self, law: Law, prob: float, trials: int) -> None: ...
+    def __init__(self, law: Law, prob: float, trials: int, /) -> None: ...
     def run(self) -> _Found: ...
 
 class Expectation:
     def __init__(
         self,
         function: Callable[..., list[Array]],
-        sources: Sequence[Sequence[Law]],
-        constants: Sequence[Numbers],
+        sources: tuple[list[Law], ...],
+        constants: list[Numbers],
         correlation: Numbers,
         shape: Shape,
         order: int,
         steep: int,
+        /,
     ) -> None: ...
     def run(self) -> tuple[Floats, int]: ...

@@ -29,13 +29,13 @@ def quantiles(x: Variable, q: Floats, method: str, tol: float | None) -> Estimat
     return to_estimate(measured, law.method, x.shape, method, tol, trailing=q.shape)
 
 
-def _survey(law: Law, prob: float) -> tuple[list[float], list[Numbers], int]:
+def _survey(law: Law, prob: float) -> tuple[list[float], tuple[Numbers, ...], int]:
     """The levels, edges and pieces of a survey in which each peak of the density has its own cells.
 
     A law without kernels may have any shape, as SciPy's do, and a map of one with them is smooth.
     """
     components = [each for _, each in weighted_components(law)]
-    edges = [edge for each in components for edge in each.support()]
+    edges = tuple(edge for each in components for edge in each.support())
     levels = ndtr(np.linspace(ndtri(1e-3 * (1 - prob)), 0, 13)).tolist()
     if law.method != "exact":
         return levels, edges, 1

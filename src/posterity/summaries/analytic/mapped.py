@@ -7,10 +7,10 @@ from functools import reduce
 
 import numpy as np
 
-from ..._kernels.laws.laws import CompiledLaw, CountMap, Map, Question, ask
+from ..._kernels.laws.laws import LOG_DENSITY, QUANTILE, TAIL, CompiledLaw, CountMap, Map, ask
 from ..._typing import Array, Numbers, Shape
 from ...graph import bijectors
-from ...graph.batches import joint_shape, take_law, take_values
+from ...graph.batches import joint_shape
 from ...graph.bijectors import Affine, Chain, Curve, Step, every
 from ...graph.expressions import UnaryMap
 from ...graph.law import Law, Measured
@@ -21,14 +21,17 @@ DOMAINS = {Curve.LOG: (0.0, np.inf), Curve.LOG1P: (-1.0, np.inf), Curve.LOGIT_EX
 class Derived(Law):
     """A law that is built from others. All its numbers come from its compiled form."""
 
+    def take(self, positions: Array) -> Law:
+        raise NotImplementedError("index the expression, and read its law again")
+
     def logpdf(self, x: Numbers) -> Numbers:
-        return ask(self, Question.LOG_DENSITY, x)[0]
+        return ask(self, LOG_DENSITY, x, False)[0]
 
     def measure_tail(self, x: Numbers, upper: bool) -> Measured:
-        return Measured(*ask(self, Question.TAIL, x, upper))
+        return Measured(*ask(self, TAIL, x, upper))
 
     def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
-        return Measured(*ask(self, Question.QUANTILE, q, upper))
+        return Measured(*ask(self, QUANTILE, q, upper))
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return self.measure_tail(x, upper).value
@@ -69,10 +72,6 @@ class Mapped(Derived):
     def compiled(self, shape: Shape) -> CompiledLaw:
         return Map(self, shape, self.base, self.chain)
 
-    def take(self, positions: Array) -> Law:
-        base = take_law(self.base, self.shape, positions)
-        return Mapped(base, bijectors.take_chain(self.chain, self.shape, positions))
-
 
 class MappedCount(Mapped):
     """A monotone map of a count. Its values need not be whole numbers.
@@ -94,15 +93,6 @@ class MappedCount(Mapped):
     def compiled(self, shape: Shape) -> CompiledLaw:
         return CountMap(self, shape, self.base, self.chain, self.maps)
 
-    def take(self, positions: Array) -> Law:
-        maps = tuple(
-            each._replace(constant=take_values(each.constant, self.shape, positions))
-            if each.constant is not None
-            else each
-            for each in self.maps
-        )
-        return MappedCount(*parts(super().take(positions)), maps)
-
 
 class Blend(Derived):
     """The laws that were derived from a continuous mixture's components, with its weights."""
@@ -119,10 +109,6 @@ class Blend(Derived):
     def support(self) -> tuple[Numbers, Numbers]:
         lows, highs = zip(*(each.support() for each in self.components), strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
-
-    def take(self, positions: Array) -> Law:
-        weights = [take_values(weight, self.shape, positions) for weight in self.weights]
-        return Blend(weights, [take_law(x, self.shape, positions) for x in self.components])
 
 
 def blend(mixture: Law, derive: Callable[[Law], Law | None]) -> Law | None:

@@ -7,26 +7,25 @@ with either one for each arm or one for all of them, and broadcast to those shap
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.integrate import contest, general_contest
+from ..._kernels.integrate import contest
 from ..._kernels.integrate.panels import rule
+from ..._kernels.laws import laws as kernels
 from ..._kernels.threads import map_on_threads
-from ..._typing import Array, Floats, Numbers
+from ..._typing import Array, Floats
 from ...graph import bijectors
-from ...graph.batches import take_law, take_values
 from ...graph.bijectors import EXPIT, NEGATE, Affine, Chain, Curve
 from ...graph.law import Law
 from .arms import BETA, FAMILIES, GAMMA, STUDENT, as_affine
-from .mapped import Mapped, unconstrained
+from .mapped import Blend, unconstrained, weighted_components
 
 ARMS_AT_ONCE = 2**13  # a few milliseconds of the kernel's work, which repays a thread
 PROMISED_ERROR = 1e-9  # of a probability, apart from the error of the arms' own tails
-LOG_STEEPEST = np.log(1e300)
 
 
 class Contest(NamedTuple):
@@ -79,16 +78,22 @@ def compiled_contest(
     )
 
 
-def _components(law: Law, last: Chain) -> list[tuple[Numbers, Mapped]]:
-    """The weight and unconstrained form of each part of a mixture, with `last` applied to it."""
-    if not law.components:
-        mapped = unconstrained(law)
-        return [(1.0, Mapped(mapped.base, bijectors.extend(mapped.chain, last)))]
-    return [
-        (weight * share, part)
-        for weight, component in zip(law.weights, law.components, strict=True)
-        for share, part in _components(component, last)
-    ]
+@cache
+def _lobatto_rule() -> Floats:
+    """Rows: the nodes, from 0 to 1; their weights; what gives the last two terms of the Legendre
+    series through them; and for each node, the slopes of its Lagrange polynomial."""
+    legendre, degree = np.polynomial.legendre, kernels.LOBATTO_NODES - 1
+    nodes = np.r_[-1, legendre.Legendre.basis(degree).deriv().roots().real, 1]
+    series = np.linalg.inv(legendre.legvander(nodes, degree))
+    slopes = 2 * legendre.legval(nodes, legendre.legder(series))
+    return np.ascontiguousarray(np.vstack([(nodes + 1) / 2, series[0], series[-2:], slopes]))
+
+
+def _mapped(law: Law, last: Chain) -> Law:
+    """The law with `last` applied to the unconstrained form of each of its components."""
+    if law.components:
+        return Blend(law.weights, [_mapped(each, last) for each in law.components])
+    return unconstrained(law).then(*last)
 
 
 def _axes(ends: Floats, centre: Floats, spread: Floats) -> list[Chain]:
@@ -112,38 +117,14 @@ def _axes(ends: Floats, centre: Floats, spread: Floats) -> list[Chain]:
 def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) -> Contest:
     """For any continuous arms. A leader of -1 has no finite mean, and no regret is sought."""
     count, size = present.shape
-    shape, lead = (count // len(laws), size), np.maximum(leaders, 0)
-    arms = [_components(law, () if highest else (NEGATE,)) for law in laws]
-    inherited = np.zeros(size)  # the error of the arms' own tails
-
-    def tail(parts: list[tuple[Numbers, Mapped]], at: Array, u: Floats, upper: bool) -> Floats:
-        total = np.zeros((*at.shape[:-1], u.shape[-1]))
-        for weight, part in parts:
-            value, error, _ = take_law(part, shape, at).measure_tail(u, upper)
-            total += take_values(weight, shape, at) * value
-            if part.method != "exact":
-                worst = np.broadcast_to(error, total.shape).max(axis=-1, keepdims=True)
-                np.maximum.at(inherited, at % size, count * worst)
-        return total
-
-    def evaluate(
-        axis: Chain, on_axis: list[list[tuple[Numbers, Mapped]]], u: Floats, owner: Array
-    ) -> tuple[Floats, Floats, Floats]:
-        at = (np.arange(shape[0])[:, None] * size + owner)[..., None]
-        tails = np.concatenate([tail(parts, at, u, True) for parts in on_axis])
-        leader_cdf, (law, row) = np.empty(u.shape), np.divmod(lead[owner], shape[0])
-        for number in np.unique(law):
-            own = law == number
-            leader_cdf[own] = tail(on_axis[number], (row * size + owner)[own, None], u[own], False)
-        log_slope = bijectors.log_slope(bijectors.take_chain(axis, (size,), owner[:, None]), u)
-        slope = np.exp(np.minimum(log_slope + 0 * u, LOG_STEEPEST))
-        return tails * present[:, owner, None], leader_cdf, slope
+    shape, flip = (count // len(laws), size), () if highest else (NEGATE,)
 
     # Each arm's rough place and scale, which steer only the choice of the axis.
     rough, ends = np.empty((3, len(laws), *shape)), []
-    for number, parts in enumerate(arms):
-        ends += [np.broadcast_to(end, shape) for _, part in parts for end in part.support()]
-        middle, width = (first := parts[0][1]).base.peak()
+    for number, law in enumerate(laws):
+        parts = [unconstrained(part).then(*flip) for _, part in weighted_components(law)]
+        ends += [np.broadcast_to(end, shape) for part in parts for end in part.support()]
+        middle, width = (first := parts[0]).base.peak()
         rough[0, number] = first.forward(middle)
         rough[1, number] = np.abs(first.forward(middle + width) - first.forward(middle - width))
         rough[2, number] = 1e-13 + 3e-16 * (1 + np.abs(middle)) / width  # rounding on the axis
@@ -156,12 +137,12 @@ def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) 
     widest = (spreads * present).max(axis=0)
     floors = np.where(leaders < 0, np.inf, 5e-13 * widest)
 
-    found = np.zeros((size, count + 1, 2))
+    found, lead = np.zeros((size, count + 2, 2)), np.maximum(leaders, 0)
     for axis in _axes(np.concatenate(ends), centre, np.where(spread > 0, spread, 1.0)):
-        last = (*(() if highest else (NEGATE,)), *bijectors.inverse(axis))
-        on_axis = [_components(law, last) for law in laws]
-        found += general_contest.largest(partial(evaluate, axis, on_axis), count, lead, floors)
-    (best, regret), (errors, regret_error) = ((each[:-1], each[-1]) for each in found.T)
+        on_axis = [_mapped(law, flip + bijectors.inverse(axis)) for law in laws]
+        found += kernels.Contest(_lobatto_rule(), on_axis, axis, present, lead, floors).run()
+    (best, regret), (errors, regret_error) = ((each[:count], each[count]) for each in found.T)
+    inherited = count * found[:, -1, 1]
     rounding = (rounding * present).max(axis=0)
     error = errors.max(axis=0) + abs(1 - best.sum(axis=0)) + rounding
     return Contest(

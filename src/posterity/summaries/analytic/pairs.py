@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from functools import reduce
-from typing import Self
 
 import numpy as np
 
-from ..._kernels.laws.laws import CompiledLaw, Integral, Operation, RoundedMap, Sum, TwoArms
-from ..._typing import Array, Numbers, Shape
+from ..._kernels.laws import laws as kernels
+from ..._typing import Numbers, Shape
 from ...graph import bijectors
-from ...graph.batches import flatten, joint_shape, take_law
+from ...graph.batches import joint_shape
 from ...graph.bijectors import EXPIT, NEGATE, Affine, Curve, every, split_affine
 from ...graph.law import Law
 from ...graph.operations import Function
@@ -23,10 +22,10 @@ MOST_TERMS = 200_000  # of a sum over a count
 TERMS_PER_SD = 20
 # The kernel's names for each function: where its second operand is known, and where its first is.
 OPERATIONS: dict[Function, tuple[Operation, Operation]] = {
-    np.add: (Operation.ADD, Operation.ADD),
-    np.subtract: (Operation.MINUS_KNOWN, Operation.KNOWN_MINUS),
-    np.multiply: (Operation.MULTIPLY, Operation.MULTIPLY),
-    np.divide: (Operation.OVER_KNOWN, Operation.KNOWN_OVER),
+    np.add: (kernels.ADD, kernels.ADD),
+    np.subtract: (kernels.MINUS_KNOWN, kernels.KNOWN_MINUS),
+    np.multiply: (kernels.MULTIPLY, kernels.MULTIPLY),
+    np.divide: (kernels.OVER_KNOWN, kernels.KNOWN_OVER),
 }
 
 
@@ -46,13 +45,8 @@ class ClosedPair(Derived):
     def support(self) -> tuple[Numbers, Numbers]:
         return -np.inf, np.inf
 
-    def compiled(self, shape: Shape) -> CompiledLaw:
-        return RoundedMap(self, shape, self.closed.base, self.affine, self.shift_error)
-
-    def take(self, positions: Array) -> Law:
-        scale, shift, error = flatten(self.shape, *self.affine, self.shift_error)[:, positions]
-        base = take_law(self.closed.base, self.shape, positions)
-        return ClosedPair(base, Affine(scale, shift), error)
+    def compiled(self, shape: Shape) -> kernels.CompiledLaw:
+        return kernels.RoundedMap(self, shape, self.closed.base, self.affine, self.shift_error)
 
 
 class Pair(Derived):
@@ -65,9 +59,10 @@ class Pair(Derived):
         self.shape = joint_shape(first.shape, second.shape)
         self.is_additive = function is np.add or function is np.subtract
 
-    def take(self, positions: Array) -> Self:
-        laws = (take_law(law, self.shape, positions) for law in (self.first, self.second))
-        return type(self)(self.function, *laws)
+    def inherited_error(self) -> Numbers:
+        """That of the operands' own tails, as at their medians."""
+        inexact = (law for law in (self.first, self.second) if law.method != "exact")
+        return sum(law.probability_error(law.quantile(0.5, False)) for law in inexact)
 
     def support(self) -> tuple[Numbers, Numbers]:
         (least, most), (low, high) = self.first.support(), self.second.support()
@@ -98,7 +93,7 @@ class Integrated(Pair):
         is_plain = self.is_additive or (one_family and self.function is np.divide)
         return INTEGRAL_COST * (1 if is_plain else 6) * self.first.tail_cost
 
-    def compiled(self, shape: Shape) -> CompiledLaw:
+    def compiled(self, shape: Shape) -> kernels.CompiledLaw:
         common = self, shape, self.first, self.second, OPERATIONS[self.function][0], self._corner()
         forms = self.first.base.standard_form(), self.second.base.standard_form()
         if self.is_additive and forms[0] and forms[1] and forms[0][0] == forms[1][0]:
@@ -108,8 +103,9 @@ class Integrated(Pair):
                 maps = (as_affine(bijectors.extend(law.chain, last), family) for law in laws)
                 scales = [each.scale for each in maps if each and every(each.shift == 0)]
                 if len(scales) == 2:
-                    return TwoArms(*common, family, bool(last), forms[0][1:], forms[1][1:], scales)
-        return Integral(*common)
+                    arms = (*forms[0][1:], scales[0]), (*forms[1][1:], scales[1])
+                    return kernels.TwoArms(*common, family, bool(last), *arms)
+        return kernels.Integral(*common)
 
     def _corner(self) -> Numbers:
         """The result at which the operands' last curves cancel, or NaN.
@@ -169,13 +165,11 @@ class Summed(Pair):
         """Tenfold if the atoms are not whole numbers, since then quantiles need bisection."""
         return self.terms * (10 if self.has_atoms and not self.discrete else 1)
 
-    def compiled(self, shape: Shape) -> CompiledLaw:
-        ratios = [ratio for law in (self.other, self.counted) if (ratio := law.mass_ratio())]
-        return Sum(
-            *(self, shape, self.other, self.counted, OPERATIONS[self.function][self.over_first]),
-            *(parts(self.counted)[0].mean(), self.sd),
-            ratios if self.is_additive and len(ratios) == 2 else [],
-        )
+    def compiled(self, shape: Shape) -> kernels.CompiledLaw:
+        operands = self.other, self.counted, OPERATIONS[self.function][self.over_first]
+        ours, theirs = self.other.mass_ratio(), self.counted.mass_ratio()
+        ratios = (*ours, *theirs) if self.is_additive and ours and theirs else ()
+        return kernels.Sum(self, shape, *operands, parts(self.counted)[0].mean(), self.sd, ratios)
 
 
 def _summed(function: Function, first: Law, second: Law) -> Law | None:
