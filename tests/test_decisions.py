@@ -369,3 +369,7 @@ def test_a_dict_names_the_arms():
     result = po.compare({"old": po.Normal(0, 1), "new": po.Normal(1, 1)})
     assert result.prob_best.value[1] == pytest.approx(stats.norm.cdf(0.5**0.5))
     assert [line.split()[0] for line in repr(result).splitlines()] == ["arm", "old", "new"]
+
+
+def test_a_list_of_empty_batches():
+    assert po.compare([gamma(np.ones(0)), po.Normal(np.ones(0), 1)]).prob_best.shape == (0, 2)

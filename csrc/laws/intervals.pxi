@@ -182,8 +182,9 @@ cdef class IntervalSearch(Surveyor):
 
     cdef int descend(self, vector[Basin]& running, Shortest* found) except -1 nogil:
         # Finds where the log of the ratio of the ends' densities, which has the sign of the width's
-        # slope, rises through 0.
+        # slope, rises through 0. In a narrow interval that log is small, and so is scaled up.
         cdef double gap, low, high, error, tolerance = 1e-11 if self.law.is_costly else 1e-14
+        cdef double scale = fmax(1, 0.1 / self.prob)
         cdef vector[Basin] ended
         cdef vector[Query] ends
         cdef size_t i, kept, count
@@ -205,7 +206,7 @@ cdef class IntervalSearch(Surveyor):
                     fabs(search.x) >= FURTHEST_SPLIT and not gap * search.x > 0
                 ):
                     gap = 0
-                if secant_step(search, gap, tolerance) and (
+                if secant_step(search, scale * gap, scale * tolerance) and (
                     self.law.is_exact or search.steps < MOST_STEPS
                 ):
                     running[kept] = running[i]
@@ -217,7 +218,7 @@ cdef class IntervalSearch(Surveyor):
         count = ended.size()
         for i in range(count):
             search = &ended[i].search
-            error = self.error_factor * (ends[i].error + ends[count + i].error) / 2
+            error = scale * self.error_factor * (ends[i].error + ends[count + i].error) / 2
             error = INFINITY if isnan(search.error) else error
             low, high = ends[i].value, ends[count + i].value
             offer(found + ended[i].entry, Interval(low, high, error, 2 * (fabs(search.x) > 20)))
@@ -234,116 +235,3 @@ cdef inline Basin basin(
     own.search = start_search(clamped(start), 1, low, high)
     own.entry, own.least_width = entry, least_width
     return own
-
-
-cdef struct Trial:  # an interval of counts
-    double low, high  # its values under any map
-    double spare  # the probability that it holds beyond what it must
-    double smooth_width  # with that probability taken off its top
-
-
-@cython.final
-cdef class CountIntervalSearch:
-    """Tries every lower end. Of more than `trials`, it closes in on the least smooth width."""
-
-    cdef CountMap law
-    cdef double spare
-    cdef Py_ssize_t trials
-
-    def __init__(self, law, double prob, Py_ssize_t trials, /):
-        self.law, self.spare, self.trials = as_map(law, law.shape), 1 - prob, trials
-
-    def run(self):
-        """The ends, on a last axis; their errors; and the nodes that they took."""
-        cdef cnp.ndarray ends = np.empty(self.law.shape + (2,)), errors = np.zeros(self.law.shape)
-        cdef double* end = doubles(ends)
-        cdef double* error = doubles(errors)
-        cdef Py_ssize_t first, count = 1 + POINTS_AT_ONCE // 4 // self.trials
-        for first in range(0, self.law.size, count):
-            with nogil:
-                self.search(first, min(count, self.law.size - first), end, error)
-            PyErr_CheckSignals()
-        return ends, errors, self.law.evaluations()
-
-    cdef int search(
-        self, Py_ssize_t first, Py_ssize_t count, double* ends, double* errors
-    ) except -1 nogil:
-        cdef vector[Query] lows
-        cdef vector[Span] running
-        cdef vector[Trial] trials
-        cdef vector[Py_ssize_t] starts
-        cdef Py_ssize_t i, j, best, kept
-        cdef double stride, k
-        cdef Span own
-        for i in range(2 * count):
-            lows.push_back(query(1e-17 if i < count else self.spare, first + i % count, False))
-        self.law.base.quantiles(lows.data(), lows.size())
-        for i in range(count):
-            own = Span(lows[i].value, lows[count + i].value, first + i)
-            if own.right - own.left + lows[i].error + lows[count + i].error < INFINITY:
-                running.push_back(own)
-            else:
-                ends[2 * own.owner] = ends[2 * own.owner + 1] = NAN
-                errors[own.owner] = INFINITY
-        while not running.empty():
-            lows.clear()
-            starts.assign(1, 0)
-            for own in running:
-                stride = fmax(ceil((own.right - own.left) / self.trials), 1)
-                for j in range(<Py_ssize_t>ceil((own.right - own.left) / stride) + 1):
-                    lows.push_back(query(fmin(own.left + j * stride, own.right), own.owner, False))
-                starts.push_back(lows.size())
-            self.measure(lows, trials)
-            kept = 0
-            for i in range(<Py_ssize_t>running.size()):
-                own, best = running[i], starts[i]
-                stride = ceil((own.right - own.left) / self.trials)
-                for j in range(starts[i], starts[i + 1]):
-                    best = j if is_better(trials[j], trials[best], stride > 1) else best
-                ends[2 * own.owner], ends[2 * own.owner + 1] = trials[best].low, trials[best].high
-                if stride > fmax(1, spacing(own.right)):  # the best is among its neighbours
-                    k, stride = lows[best].x, fmax(stride, self.trials // 2)
-                    own.left, own.right = fmax(k - stride, own.left), fmin(k + stride, own.right)
-                    running[kept] = own
-                    kept += 1
-            running.resize(kept)
-        return 0
-
-    cdef int measure(self, const vector[Query]& lows, vector[Trial]& trials) except -1 nogil:
-        # The shortest interval from each of these counts.
-        cdef vector[Query] own, ends
-        cdef size_t i, count = lows.size()
-        own = lows
-        trials.resize(count)
-        ends.resize(3 * count)
-        for i in range(count):
-            own[i].x -= 1
-        self.law.base.tails(own.data(), count)
-        for i in range(count):
-            trials[i].spare = fmax(self.spare - own[i].value, 0)
-            own[i] = query(trials[i].spare, lows[i].entry, True)
-        self.law.base.quantiles(own.data(), count)
-        for i in range(count):
-            own[i] = query(fmax(own[i].value, lows[i].x), lows[i].entry, True)
-            ends[i], ends[count + i], ends[2 * count + i] = lows[i], own[i], own[i]
-        self.law.base.tails(own.data(), count)
-        for i in range(count):
-            trials[i].spare -= own[i].value
-            own[i] = ends[count + i]
-        self.law.base.log_densities(own.data(), count)
-        for i in range(count):
-            ends[2 * count + i].x -= trials[i].spare / exp(own[i].value)
-        self.law.from_base(ends.data(), 3 * count)
-        for i in range(count):
-            trials[i].low = fmin(ends[i].x, ends[count + i].x)
-            trials[i].high = fmax(ends[i].x, ends[count + i].x)
-            trials[i].smooth_width = fabs(ends[2 * count + i].x - ends[i].x)
-        return 0
-
-
-cdef inline bint is_better(Trial own, Trial best, bint by_smooth_width) noexcept nogil:
-    # Of intervals that are equally short, the better holds more.
-    if by_smooth_width:
-        return own.smooth_width < best.smooth_width or isnan(best.smooth_width)
-    cdef double width = own.high - own.low, least = best.high - best.low
-    return width < least * (1 - 1e-12) or (width <= least * (1 + 1e-12) and own.spare > best.spare)

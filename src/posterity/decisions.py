@@ -69,7 +69,7 @@ class Comparison:
 
 
 def _parts(arms: Variable, positions: Array) -> list[Variable]:
-    """The entries at `positions`, of shape (arms, experiments): in one part, or one for each arm."""
+    """The entries at `positions`, of shape (arms, experiments), in one part or one an arm."""
     is_batch = len(positions) > 1 and Dependence().has_independent_entries(arms)
     blocks = [positions] if is_batch else positions[:, np.newaxis]
     return [push_indices(Indexed(arms, each)) for each in blocks]
@@ -100,7 +100,7 @@ def _by_quadrature(
         for each in (marks, numbered(arms))
     )
     (count, size), parts = present.shape, _parts(arms, positions)
-    if pair := dependent_pair(parts):
+    if size and (pair := dependent_pair(parts)):
         raise ValueError(f"arms {pair[0]} and {pair[1]} are not independent; {BY_DRAWS}")
     if len(laws := _laws(parts)) < len(parts):
         return None

@@ -48,6 +48,30 @@ def test_wide_counts():
     assert po.hdi(1 - po.Poisson(3) / 2, 0.9).value.tolist() == [-2, 0.5]
 
 
+@pytest.mark.parametrize("prob", [0.138, 0.3, 0.55, 0.8])
+def test_counts_with_many_peaks(prob):
+    def least_width(masses):
+        below = np.cumsum(masses)
+        stops = np.searchsorted(below, below - masses + prob)
+        return (stops - np.arange(len(masses)))[stops < len(masses)].min()
+
+    comb = np.outer(stats.poisson.pmf(np.arange(60), 9), stats.poisson.pmf(np.arange(160), 21))
+    found = po.hdi(160 * po.Poisson(9) + po.Poisson(21), prob, method="quadrature")
+    assert np.diff(found.value) == least_width(comb.ravel())
+    for shares in np.random.default_rng(0).dirichlet(np.full(5000, 0.3), 10):
+        assert np.diff(po.hdi(po.Categorical(shares), prob).value) == least_width(shares)
+
+
+@pytest.mark.parametrize("prob", [1e-2, 1e-4, 1e-6])
+def test_a_narrow_interval_surrounds_the_mode(prob):
+    def ends(ratio):  # of equal density x**6 exp(-x), whose logs differ by `ratio`
+        return 6 * ratio / np.expm1(ratio) * np.array([1, np.exp(ratio)])
+
+    ratio = optimize.brentq(lambda r: np.diff(stats.gamma.cdf(ends(r), 7))[0] - prob, 1e-9, 1)
+    assert po.hdi(gamma(7), prob).value == pytest.approx(ends(ratio), rel=1e-8)
+    assert_right(po.hdi(gamma(3) + gamma(4), prob), ends(ratio), rtol=1e-4)
+
+
 def test_boundaries():
     assert_right(po.hdi(po.Beta([1, 2], [2, 1]), 0.99), [[0, 0.9], [0.1, 1]], "exact")
     assert_right(po.hdi(2 - po.Exponential(rate=1), 0.9), [2 + np.log(0.1), 2], "exact")

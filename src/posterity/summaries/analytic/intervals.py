@@ -49,7 +49,7 @@ def _survey(law: Law, prob: float) -> tuple[list[float], tuple[Numbers, ...], in
 def _shortest(law: Law, prob: float) -> Measured:
     search: CountIntervalSearch | IntervalSearch
     if law.discrete:
-        search = CountIntervalSearch(law, prob, 1024 if parts(law)[0].components else 64)
+        search = CountIntervalSearch(law, prob)
     elif law.is_unimodal:
         search = IntervalSearch(law, prob, [], law.support(), 1)
     else:

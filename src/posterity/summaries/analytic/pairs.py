@@ -21,7 +21,7 @@ INTEGRAL_COST = 500  # nodes
 MOST_TERMS = 200_000  # of a sum over a count
 TERMS_PER_SD = 20
 # The kernel's names for each function: where its second operand is known, and where its first is.
-OPERATIONS: dict[Function, tuple[Operation, Operation]] = {
+OPERATIONS: dict[Function, tuple[int, int]] = {
     np.add: (kernels.ADD, kernels.ADD),
     np.subtract: (kernels.MINUS_KNOWN, kernels.KNOWN_MINUS),
     np.multiply: (kernels.MULTIPLY, kernels.MULTIPLY),
