@@ -245,8 +245,10 @@ FAMILIES = {
     ),
 }
 
-# These rows' numbers are not the distribution's own parameters, so only the battery takes them.
+# These rows' numbers are not the distribution's own finite parameters, so only the battery takes
+# them.
 INDIRECT = {
+    "bounded Flat": FAMILIES["Uniform"]._replace(build=po.Flat),
     "Categorical": Row(
         lambda a, b: po.Categorical(vector(a, b, 1 - a - b)),
         lambda a, b: stats.rv_discrete(values=([0, 1, 2], [a, b, 1 - a - b]))(),

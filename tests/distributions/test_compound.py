@@ -44,3 +44,13 @@ def test_entries_share_the_uncertain_parameters():
 def test_sums_that_span_several_chunks_lose_no_term():
     counts = np.array([0, 70_000, 0, 0, 1, 61_071, 200_000, 0])
     assert_array_equal(po.compound(counts, po.Discrete([1])).sample(3, rng=0), [counts] * 3)
+
+
+def test_one_count_sums_whole_vectors():
+    assert_allclose(po.compound(3, po.Dirichlet([1, 2])).sample(5, rng=0).sum(axis=-1), 3)
+    # With a Poisson count, the covariance of two sums is its mean times E[x y], and E[x**3] is 6.
+    claim = po.Exponential(rate=1)
+    totals = po.compound(po.Poisson(4), po.stack([claim, claim**2]))
+    assert_agrees(po.mean((totals[0] - 4) * (totals[1] - 8), rng=0), 4 * 6)
+    shared = po.Normal([0, 3], 1)
+    assert_agrees(po.var(po.compound(4, po.Normal(shared, 2)) - 4 * shared, rng=0), [16, 16])

@@ -363,3 +363,60 @@ def test_a_count_with_a_gamma_rate_has_an_exponential_tail():
     assert po.mean(np.exp(0.8 * x), rng=1).value == np.inf
     found = po.mean(np.exp(0.2 * x), rng=1)
     assert abs(found.value - (2 - np.exp(0.2)) ** -2) <= 4 * found.error + 1e-9
+
+
+@pytest.mark.parametrize("high", [1.0, np.array([1.0, 3.0])])
+def test_moments_of_a_truncated_hurdle(high):
+    x = po.Mixture([0, po.Exponential(rate=1)], [0.3, 0.7]).truncate(high=high)
+    kept = 0.3 + 0.7 * special.gammainc(1, high)
+    mean, square = (0.7 * order * special.gammainc(order + 1, high) / kept for order in (1, 2))
+    assert_allclose([x.mean(), x.std()], [mean, np.sqrt(square - mean**2)])
+    assert_allclose(po.Mixture([x, 2], [0.5, 0.5]).mean(), mean / 2 + 1)
+
+
+def test_moments_of_a_mixture_with_a_density_of_ones_own():
+    x = po.Mixture([0, po.Density(np.log, 0, 1)], [0.25, 0.75])
+    assert_allclose([x.mean(), x.var()], [1 / 2, 3 / 8 - 1 / 4], rtol=1e-6)
+
+
+def test_laws_derived_from_a_table_keep_its_error():
+    own, reference = po.Density(lambda x: 2.5 * np.log(x) - x, 0), stats.gamma(3.5)
+    for found, expected in [
+        (po.prob(own.truncate(low=25) > 26), reference.sf(26) / reference.sf(25)),
+        (po.quantile(own.truncate(low=25), 0.5), reference.isf(reference.sf(25) / 2)),
+        (po.prob(po.Mixture([2 * own, 0], [0.5, 0.5]) > 6), reference.sf(3) / 2),
+    ]:
+        assert abs(found.value - expected) <= found.error < 1e-2
+
+
+def test_a_mixture_of_ordered_vectors():
+    x = po.Mixture([po.Normal(mean, 1).iid(2).ordered() for mean in (0, 3)], [0.5, 0.5])
+    found = po.mean(x[1], rng=0)
+    assert abs(found.value - (1.5 + 1 / np.sqrt(np.pi))) < 4 * found.error
+
+
+def test_a_reflected_distribution_shows_its_sign():
+    assert as_distribution(3 - 2 * po.Gamma(2, rate=1)).parameters["scale"] == -2
+
+
+@pytest.mark.parametrize("reference", [stats.hypergeom(50, 20, 12), stats.skellam(3, 5)])
+def test_scipy_is_asked_once_for_each_of_many_counts(reference):
+    x, counts, sizes = po.from_scipy(reference), reference.rvs(20_000, random_state=0), []
+    method = x.law._method
+    x.law._method = lambda name, k: (sizes.append(k.size), method(name, k))[1]
+    assert_allclose(x.logsf(counts)[:50], reference.logsf(counts[:50]))
+    assert max(sizes) < 50
+
+
+@pytest.mark.parametrize("ends", [(-np.inf, np.inf), (0, np.inf), (-np.inf, 2)])
+def test_an_improper_flat_prior(ends):
+    x = po.Flat(*ends)
+    assert x.support == ends
+    assert_array_equal(x.pdf([-1, 1, 3]), [ends[0] < -1, 1, ends[1] > 3])
+    for ask in (x.sample, x.mean, x.std, x.median, x.mode, lambda: x.cdf(0)):
+        with pytest.raises(TypeError, match="improper"):
+            ask()
+    with pytest.raises(TypeError, match="not a normalized"):
+        po.Mixture([x, 0], [0.5, 0.5])
+    fit = po.fit(po.Model({"m": x}, lambda m: po.Normal(m, 1), 1.0))
+    assert_allclose(po.mean(fit["m"]).value, stats.truncnorm(*np.subtract(ends, 1), 1).mean())

@@ -184,3 +184,21 @@ def test_units_that_never_fail():
 def test_probabilities_that_are_separate_parameters_are_refused(likelihood):
     with pytest.raises(ValueError, match="must sum to 1"):
         po.Model({"a": po.Beta(1, 1), "b": po.Beta(1, 1)}, likelihood, [0, 1])
+
+
+@pytest.mark.parametrize("distinct", [300, 10**9])
+def test_a_batch_of_weights_on_many_values_in_any_order(distinct):
+    rng = np.random.default_rng(0)
+    values, weights = rng.integers(distinct, size=100_000), rng.random((2, 100_000))
+    assert_allclose(po.Discrete(values, weights).mean(), weights @ values / weights.sum(axis=1))
+
+
+def test_uncertain_weights_follow_their_values():
+    weights = po.Dirichlet([1, 1, 1])
+    drawn, means = po.sample(weights, po.Discrete([3, 0.5, 1], weights).mean(), size=4, rng=0)
+    assert_allclose(means, drawn @ [3, 0.5, 1])
+
+
+def test_weights_whose_sum_overflows_are_refused():
+    with pytest.raises(ValueError, match="the sum of weights"):
+        po.Discrete([1, 2], [1e308, 1e308])

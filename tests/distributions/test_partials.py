@@ -40,9 +40,7 @@ KERNELS = {
     densities.normal: (normal, [(0.3, 1.5, 2), (1e5, 0, 1e-3)]),
     densities.lognormal: (of("LogNormal"), [(0.3, 1.5, 2), (1e-200, 0, 30)]),
     densities.student_t: (of("StudentT"), [(0.3, 4, 1, 2), (1e9, 0.2, 0, 1), (3, 1e5, 0, 1)]),
-    densities.half_normal: (of("HalfNormal"), [(0.3, 2)]),
     densities.half_cauchy: (of("HalfCauchy"), [(0.3, 2), (1e9, 0.1)]),
-    densities.double_exponential: (of("DoubleExponential"), [(0.3, 1, 2), (5, -1, 0.1)]),
     densities.pareto: (of("Pareto"), [(3, 1.5, 2)]),
     densities.exponential: (of("Exponential"), [(0.3, 2)]),
     densities.weibull: (of("Weibull"), [(0.3, 1.5, 2), (1e-100, 0.1, 1e50), (5, 40, 4.9)]),
@@ -216,6 +214,7 @@ def test_every_kernel_is_checked():
         if isinstance(each, np.ufunc)
     }
     by_formula = {likelihoods.expit, likelihoods.log_expit}
+    by_formula |= {densities.half_normal, densities.double_exponential}
     assert kernels - {*KERNELS, *TAILS} == by_formula
 
 

@@ -45,7 +45,8 @@ def test_draws_are_independent_at_every_lag(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "parameters"), [("normal", (0, 1)), ("gamma", (1.5, 1)), ("poisson", (40,))]
+    ("name", "parameters"),
+    [("normal", (0, 1)), ("gamma", (1.5, 1)), ("poisson", (40,)), ("beta", (0.6, 0.4))],
 )
 def test_lanes_segments_and_seeds_are_independent(name, parameters):
     sampler = getattr(samplers, name)

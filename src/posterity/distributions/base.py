@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any, Self
@@ -20,10 +20,10 @@ from ..graph.arrays import numbered
 from ..graph.batches import take, take_values
 from ..graph.expressions import Constant
 from ..graph.law import Law
-from ..graph.plan import BLOCK_VALUES
 from ..graph.ranges import ANYWHERE, Range
 from ..graph.tails import Tails
 from ..graph.variable import Block, Kind, Recipe, Variable, implementation
+from . import bulk
 from .family import Family, decay_towards_zero
 from .form import Form, as_parents, checked, draws_outside, line_up
 
@@ -259,15 +259,17 @@ class Distribution(Variable):
             raise TypeError(f"{self!r} has several entries; use po.prob or po.quantile")
         if x:
             if rank and shape_of(x[0])[-rank:] != self.event_shape:
-                raise ValueError(f"x must have {self.event_shape[0]} entries on its last axis")
+                lengths, axes = " by ".join(map(str, self.event_shape)), ("axis", "axes")[rank - 1]
+                raise ValueError(f"x must have {lengths} entries on its last {axes}")
             named = [(name, given[0], x[0], rank), ("the distribution", self, self, rank)]
             shape, labels = line_up(named, 0)
         if self.law is None or (x and isinstance(x[0], Variable)):
             return implementation("conditional")(self, method, options, x, shape, labels)
         with np.errstate(all="ignore"):
-            function = partial(getattr(self.law, method), **options)
-            large = x and not self.batch_shape and math.prod(shape) > BLOCK_VALUES
-            result = _in_blocks(function, x[0], shape, self.event_shape) if large else function(*x)
+            if x and not self.batch_shape and math.prod(shape) >= bulk.MANY:
+                result: Any = bulk.evaluate(self.law, method, x[0], self.event_shape, **options)
+            else:
+                result = getattr(self.law, method)(*x, **options)
             result = self._by_quadrature(method) if result is None else result
         if x and not ANY.holds(result):
             raise ComputationError(f"{self!r} is too extreme to evaluate in double precision")
@@ -369,15 +371,6 @@ class Distribution(Variable):
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.parameters.items())
         added = self.shape[: self.ndim - len(self._own_shape)] if self.law else ()
         return f"{type(self).__name__}({listed})" + "".join(f".iid({n})" for n in added[::-1])
-
-
-def _in_blocks(function: Callable[[Array], Array], x: Array, shape: Shape, event: Shape) -> Array:
-    """Evaluates a method block by block, so that its temporary arrays stay in the cache."""
-    points, result = x.reshape(-1, *event), np.empty(math.prod(shape))
-    length = BLOCK_VALUES // math.prod(event) + 1
-    for start in range(0, len(points), length):
-        result[start : start + length] = function(points[start : start + length])
-    return result.reshape(shape)
 
 
 def _brief(value: object) -> str:

@@ -33,18 +33,19 @@ class StandIn(Variable):
 class Compound(Variable):
     """Sums of copies of `term`. Its parents are the count, and the values of the `stand_ins`.
 
-    In a batch, `term` is one entry of the entrywise expression x, and stands for each of them.
+    With one count, `term` is x. With a batch of counts, it is one entry of the entrywise
+    expression x, and stands for each of them.
     """
 
     is_random = True
 
     def __init__(self, n: Variable, x: Variable, shared: list[Variable]) -> None:
         self.parents, self.shape = (n, *shared), np.broadcast_shapes(n.shape, x.shape)
-        self.has_independent_entries = bool(self.shape)
-        self.stand_ins = [StandIn(() if self.shape else each.shape, each.kind) for each in shared]
+        self.has_independent_entries = bool(n.shape)
+        self.stand_ins = [StandIn(() if n.shape else each.shape, each.kind) for each in shared]
 
         def copy(node: Variable, parents: tuple[Variable, ...]) -> Variable:
-            if self.shape and node.shape:
+            if n.shape and node.shape:
                 return node.restricted(np.array(0), parents)
             return node.replaced(parents=parents)
 
@@ -56,13 +57,13 @@ class Compound(Variable):
 
     @property
     def batch_shape(self) -> Shape:  # type: ignore[override]
-        return self.shape
+        return self.shape if self.has_independent_entries else ()
 
     def range_given(self, *parents: Range) -> Range:
         return self._range
 
     def draw_block(self, block: Block, *parents: Numbers) -> Array:
-        batch = (*self.shape, block.size)
+        batch = (*self.batch_shape, block.size)
         counts, *shared = (
             np.broadcast_to(draws, own + batch).reshape(*own, -1)
             for draws, own in zip(parents, [(), *(x.shape for x in self.stand_ins)], strict=True)
@@ -72,16 +73,18 @@ class Compound(Variable):
                 f"n of po.compound took the value {counts[bad][0]:g}, but must be a whole number "
                 f"from 0 to {MOST_TERMS:.0e}"
             )
-        steps, totals = Schedule([self.term], self.stand_ins), np.zeros(len(counts))
+        steps = Schedule([self.term], self.stand_ins)
+        totals = np.zeros((*self.term.shape, len(counts)))
         ends, length = np.append(0, counts.cumsum(dtype=np.intp)), CHUNK_VALUES // steps.widest + 1
         for start in range(0, ends[-1], length):
+            # The chunk holds `within` terms of each of the sums from `first` to `last`.
             first, last = ends.searchsorted([start + 1, start + length]) - [1, 0]
-            within = np.diff(ends[first : last + 1].clip(start, start + length))
-            owners = np.repeat(np.arange(len(within)), within)
-            given = [each[..., first:].take(owners, axis=-1) for each in shared]
-            (terms,) = steps.run(Block(block.key.child(start), len(owners), {}, 1), given)
-            totals[first:last] += np.bincount(owners, terms, len(within))
-        return totals.reshape(batch)
+            edges = (ends[first : last + 1] - start).clip(0, length)
+            (filled,) = (within := np.diff(edges)).nonzero()
+            given = [x[..., first : first + len(within)].repeat(within, axis=-1) for x in shared]
+            (terms,) = steps.run(Block(block.key.child(start), edges[-1], {}, 1), given)
+            totals[..., first + filled] += np.add.reduceat(terms, edges[filled], -1, float)
+        return totals.reshape(*self.shape, block.size)
 
 
 def _with_arrays_as_parents(node: Variable, parents: tuple[Variable, ...]) -> Variable:
@@ -101,7 +104,8 @@ def compound(n: Numeric, x: Variable) -> Variable:
     n : Variable or array_like
         A count.
     x : Variable
-        One term. A batch broadcasts against `n`, and gives a sum for each entry.
+        One term, which may be a vector. A batch of counts broadcasts against it, and then each
+        entry draws terms of its own.
 
     Examples
     --------
@@ -126,17 +130,18 @@ def compound(n: Numeric, x: Variable) -> Variable:
             "po.Discrete(values) to resample past ones"
         )
     shared, named = [node for node in nodes if node in fixed], {"n": count, "x": term}
-    if not (shape := common_shape(named)):
-        return Compound(count, term, shared)
+    shape, labels = common_shape(named), common_labels(named)
+    if not count.shape:
+        return Compound(count, term, shared).replaced(labels=labels)
     own = [x for x in nodes if x not in fixed and (x.parents or x.is_random)]
     if all(x.is_entrywise or x.has_independent_entries for x in own):
         (term,) = rebuild([term], _with_arrays_as_parents, {each: each for each in shared})
         arrays = [x for x in ancestry((term,), fixed) if isinstance(x, Constant) and x.shape]
-        return Compound(count, term, shared + arrays).replaced(labels=common_labels(named))
+        return Compound(count, term, shared + arrays).replaced(labels=labels)
     counts, terms = (
         [Indexed(each, np.asarray(at)) if each.shape else each for at in places.flat]
         for each in (count, term)
         for places in [np.broadcast_to(numbered(each), shape)]
     )
     sums = stack([Compound(*pair, shared) for pair in zip(counts, terms, strict=True)])
-    return Indexed(sums, numbered(sums).reshape(shape), common_labels(named))
+    return Indexed(sums, numbered(sums).reshape(shape), labels)

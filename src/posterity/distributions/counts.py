@@ -1,13 +1,10 @@
-"""What the families of counts share, and the Poisson and negative binomial distributions."""
+"""The Poisson and negative binomial distributions."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .._inputs import COUNT, MEAN_COUNT, POSITIVE, first_entry, shape_of
+from .._inputs import MEAN_COUNT, POSITIVE, first_entry, shape_of
 from .._kernels.distributions import densities, likelihoods
 from .._kernels.special.functions import lgamma, log
 from .._typing import Numbers, Numeric
@@ -17,42 +14,16 @@ from ..graph.law import Law
 from ..graph.summand import Rows, Sample, Summand, argument_of, kernel
 from ..graph.variable import Variable
 from .base import Distribution
-from .family import TABULATE_FROM, CompiledTails, TailsOf, quantiles_by_table
+from .family import CompiledTails, TailsOf
 from .form import form_of
 from .formulas import PLAIN_UP_TO
 from .gamma import Gamma, GammaLaw
 from .guards import log_of, split_known_factor, unguarded
 
-TABULATE_MASSES_FROM = 2000  # masses are quicker than tails, so their table takes longer to repay
-
 
 class CountFamily(CompiledTails):
-    """Many arguments of one law are looked up in a table of the counts that they span."""
-
     discrete = closed_support = True
     bounds = (0.0, np.inf)
-
-    def _by_table(self, function: Callable[[Numbers], Any], k: Numbers, least_size: int) -> Numbers:
-        if self.shape or not isinstance(k, np.ndarray) or k.size < least_size or not COUNT.holds(k):
-            return function(k)
-        least, most = k.min(), k.max()
-        if most - least > k.size / 2:
-            return function(k)
-        table, places = function(np.arange(least, most + 1)), (k - least).astype(np.intp)
-        return table.take(places) if isinstance(table, np.ndarray) else table[places]
-
-    def logpdf(self, x: Numbers) -> Numbers:
-        return self._by_table(super().logpdf, x, TABULATE_MASSES_FROM)
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._by_table(partial(super().tail, upper=upper), np.floor(x), TABULATE_FROM)
-
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._by_table(partial(super().log_tail, upper=upper), np.floor(x), TABULATE_FROM)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        found = quantiles_by_table(self, q, upper)
-        return super().quantile(q, upper) if found is None else found
 
 
 class PoissonLaw(CountFamily):

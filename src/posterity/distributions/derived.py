@@ -64,6 +64,7 @@ class DerivedFamily(ScalarFamily):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.method = self.base.method
         for trait in TRAITS:
             setattr(self, trait, getattr(self, trait) or getattr(self.base, trait))
 
@@ -161,6 +162,9 @@ class AffineLaw(Transformed, DerivedFamily):
     def logpdf(self, x: Numbers) -> Numbers:
         return self.base.logpdf(self.backward(x)) - log_of(self.scale)
 
+    def probability_error(self, x: Numbers) -> Numbers:
+        return self.base.probability_error(self.backward(x))
+
     def mean(self) -> Numbers | None:
         return None if (mean := self.base.mean()) is None else self.forward(mean)
 
@@ -199,6 +203,12 @@ class Shifted(Composite):
             )
         own = form_of(partial(AffineLaw, rises=rises), scale=POSITIVE, shift=FINITE)
         super().__init__(own, [scale, shift], {"distribution": distribution})
+        self._rises = rises
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        given = super().parameters
+        return given if self._rises else given | {"scale": -given["scale"]}
 
 
 class _Map(NamedTuple):

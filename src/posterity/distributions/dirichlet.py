@@ -223,9 +223,9 @@ class MultinomialLaw(VectorFamily):
     def mode(self) -> Numbers:
         """D'Hondt's method: from the means rounded down, adds the counts that gain the most."""
         counts, places = np.floor(self.mean() * (1 - 1e-15)), np.arange(self.p.shape[-1])
-        for _ in places:
+        while (short := counts.sum(axis=-1) < self.n).any():
             best = np.argmax(self.p / (counts + 1), axis=-1)[..., np.newaxis]
-            counts = counts + (places == best) * (counts.sum(axis=-1) < self.n)[..., np.newaxis]
+            counts = counts + (places == best) * short[..., np.newaxis]
         return counts
 
 

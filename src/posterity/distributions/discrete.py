@@ -12,11 +12,10 @@ from scipy import special
 from .._inputs import (
     ANY,
     FINITE,
-    MAX_COUNT,
     NON_NEGATIVE,
     PROBABILITY,
-    Domain,
     first_entry,
+    numbers,
     observations,
     shape_of,
 )
@@ -27,11 +26,10 @@ from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..graph.arrays import Indexed
 from ..graph.variable import Kind, Variable
 from .base import Distribution
+from .bulk import WHOLE
 from .dirichlet import check_total, checked_total
 from .family import ScalarFamily, Seed
 from .form import Form, Parameter, checked
-
-WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "whole", whole=True)
 
 
 def _cumulative(shares: Floats) -> Floats:
@@ -121,8 +119,11 @@ class DiscreteLaw(ScalarFamily):
 
 
 def _check_weights(weights: Floats) -> None:
-    if not weights.any(axis=-1).all():
+    with np.errstate(over="ignore"):
+        totals = weights.sum(axis=-1)
+    if not totals.all():
         raise ValueError("weights are all 0; at least one must be positive")
+    numbers("the sum of weights", totals)
 
 
 class Discrete(Distribution):
@@ -167,8 +168,10 @@ class Discrete(Distribution):
 
 def _merged(weights: Floats, places: Array, count: int) -> Array:
     """The total weight at each of `count` places."""
-    if weights.ndim == 1 and not isinstance(weights, Variable):
-        return np.bincount(places, weights, count)
+    if not isinstance(weights, Variable):
+        return np.apply_along_axis(partial(np.bincount, places), -1, weights)
+    if count == len(places):
+        return weights[..., places.argsort()]
     return weights @ (1.0 * (places[:, np.newaxis] == np.arange(count)))
 
 

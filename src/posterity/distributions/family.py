@@ -16,9 +16,8 @@ from typing import Any, ClassVar, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 
-from .._inputs import OPEN_PROBABILITY, shape_of
+from .._inputs import shape_of
 from .._kernels.distributions import densities, quantiles, tails
-from .._kernels.distributions.tables import search_rows
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._typing import Array, Floats, Numbers, Rng, Shape
@@ -30,12 +29,12 @@ from ..graph.law import Kernels, Law
 from ..graph.summand import Rows, Sample, Summand, call
 from ..graph.tails import UNKNOWN, Decay, Tails, like_size, power_law
 from ..graph.variable import Expression, Variable
+from . import bulk
 from .guards import log_overflow
 
 NEGLIGIBLE = 1e-15
 NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
 MOST_ATOMS = 10**7  # that are listed
-TABULATE_FROM = 200  # with this many arguments, a table of a count's tails can repay itself
 MODE_ROUNDS = 14  # of the search for a mode; each narrows its bracket eightfold
 ATOM_BONUS = 1e4  # added to a log probability, so that an atom outranks any density
 
@@ -179,8 +178,12 @@ class ScalarFamily(Family, Law):
     def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
         if sampler := self.sampler:
             return sampler.draw(rng, batch, self.parameters, workers)
+        levels = samplers.uniform.draw(rng, batch, (0.0, 1.0), workers)
         with np.errstate(all="ignore"):
-            draws = self.quantile(samplers.uniform.draw(rng, batch, (0.0, 1.0), workers), False)
+            if self.shape or levels.size < bulk.MANY:
+                draws = self.quantile(levels, False)
+            else:
+                draws = bulk.evaluate(self, "quantile", levels, (), upper=False)
         return np.asarray(draws, np.int64 if self.discrete else float)
 
     def draw_of(self, function: object) -> Draw | None:
@@ -202,10 +205,6 @@ class ScalarFamily(Family, Law):
 
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return refined_near_zero(np.log(self.tail(x, upper)), self, x, upper)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        found = quantiles_by_table(self, q, upper) if self.discrete else None
-        return super().quantile(q, upper) if found is None else found
 
     def unconstrained(self) -> tuple[Law, Chain]:
         """By default, the log of the distance from one end of the support, or a logit for two."""
@@ -339,16 +338,6 @@ def refined_near_zero(logs: Numbers, law: Law, x: Numbers, upper: bool) -> Numbe
         return np.where(near_zero, np.log1p(-law.tail(x, not upper)), logs)
     logs[near_zero] = np.log1p(-law.tail(x[near_zero], not upper))
     return logs
-
-
-def quantiles_by_table(law: Law, q: Numbers, upper: bool) -> Numbers | None:
-    """Many quantiles of one law of counts, if a short table of its tails spans them."""
-    if law.shape or not isinstance(q, np.ndarray) or q.size < TABULATE_FROM:
-        return None
-    first, last = np.sort(law.quantile(np.array([q.min(), q.max()]), upper))
-    if not (OPEN_PROBABILITY.holds(q) and last - first < 2 * q.size):  # a search takes two tails
-        return None
-    return first + search_rows(np.asarray(law.tail(np.arange(first, last, 1.0), upper)), q, upper)
 
 
 def search_mode(law: Any) -> Floats:

@@ -57,7 +57,7 @@ class MixtureFamily(Family):
         self.closed_support = self.has_atoms or closed
 
     def _lined_up(self, values: Numbers) -> Numbers:
-        return np.asarray(values)[..., np.newaxis] if self.rank else values
+        return np.expand_dims(values, tuple(range(-self.rank, 0))) if self.rank else values
 
     def average(self, values: Sequence[Numbers]) -> Numbers:
         # A component without weight takes no part, even with an infinite value.
@@ -129,19 +129,23 @@ class MixtureFamily(Family):
         return either if all(of(w).range.low > 0 for w in self.weights) else either.bounds()
 
     def mean(self) -> Numbers | None:
-        means = [each.mean() for each in self.components]
-        return None if any(each is None for each in means) else self.average(means)
+        return self.moment("mean", self.components)
 
     def var(self) -> Numbers | None:
-        return self.total_variance(self.components)
+        return self.moment("var", self.components)
 
-    def total_variance(self, parts: Sequence[Family | Distribution]) -> Numbers | None:
-        moments = [(each.mean(), each.var()) for each in parts]
-        if any(each is None for pair in moments for each in pair):
+    def moment(self, method: str, parts: Sequence[Family | Distribution]) -> Numbers | None:
+        """The mean, var or std, from the moments of `parts`, which stand for the components."""
+        rows = [[each.mean() for each in parts]]
+        if method != "mean":
+            rows.append([each.var() for each in parts])
+        if any(each is None for row in rows for each in row):
             return None
-        mean = self.average([own for own, _ in moments])
-        spread = self.average([variance + np.square(own - mean) for own, variance in moments])
-        return np.where(np.isinf(mean), np.inf, spread)
+        mean = self.average(rows[0])
+        if method == "mean":
+            return mean
+        spread = self.average([var + np.square(own - mean) for own, var in zip(*rows, strict=True)])
+        return np.where(np.isinf(mean), np.inf, spread if method == "var" else np.sqrt(spread))
 
     @np.errstate(all="ignore")
     def log_joint(self, **data: Numbers) -> Floats:
@@ -154,7 +158,9 @@ class MixtureFamily(Family):
         return special.logsumexp(self.log_joint(**data), axis=-1)
 
     def marginal(self, positions: Array | None) -> Law | None:
-        shape = np.shape(np.asarray(self.mean()))
+        if (mean := self.mean()) is None:  # which gives the shapes
+            return None
+        shape = np.shape(mean)
         if positions is None:
             positions = np.arange(math.prod(shape)).reshape(shape)
         laws = []
@@ -168,6 +174,10 @@ class MixtureFamily(Family):
 
 class MixtureLaw(MixtureFamily, Law):
     """A mixture of single numbers."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.method = max(each.method for each in self.components)  # quadrature, if any is
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
@@ -191,6 +201,9 @@ class MixtureLaw(MixtureFamily, Law):
         logs = self._log_average([each.log_tail(x, upper) for each in self.components])
         return refined_near_zero(logs, self, x, upper)
 
+    def probability_error(self, x: Numbers) -> Numbers:
+        return self.average([each.probability_error(x) for each in self.components])
+
     @np.errstate(all="ignore")
     def landmarks(self) -> list[float]:
         """The components' medians, as one of them may be a narrow spike."""
@@ -212,11 +225,13 @@ def _component(number: int, given: Numeric) -> Distribution:
     if isinstance(given, Real):
         return Discrete([scalar(f"components[{number}]", given, ANY)])
     distribution = from_scipy(given) if is_scipy(given) else as_distribution(given)
-    if distribution is None or not distribution.normalized:
+    if distribution is None:
         raise TypeError(
             "components must be a list of distributions, such as po.Normal(0, 1), or numbers; "
             f"components[{number}] is {brief(given)}"
         )
+    if not distribution.normalized:
+        raise TypeError(f"components[{number}] = {distribution!r} is not a normalized distribution")
     return distribution
 
 
@@ -266,11 +281,9 @@ class Mixture(Composite):
     def _by_quadrature(self, method: str) -> Numbers:
         """Combines the parts' own moments, since no quadrature takes both atoms and densities."""
         law: Any = self.law
-        if method == "mode":
-            return super()._by_quadrature(method)
-        if method == "mean":
-            return law.average([part.mean() for part in self.parts])
-        return law.total_variance(self.parts) ** (1.0 if method == "var" else 0.5)
+        return (
+            super()._by_quadrature(method) if method == "mode" else law.moment(method, self.parts)
+        )
 
     def pdf(self, x: Numeric) -> Any:
         """The density at `x`."""

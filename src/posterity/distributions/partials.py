@@ -26,21 +26,12 @@ for _name, _density in vars(densities).items():
     if isinstance(_density, np.ufunc) and hasattr(partials, _name):
         _compiled(_density, getattr(partials, _name), *range(_COUNTS.get(_name, 0), _density.nin))
 
-smooth(
-    densities.half_normal,
-    lambda y, x, scale: partials.normal(x, 0.0, scale, 0.0),
-    lambda y, x, scale: partials.normal(x, 0.0, scale, 2.0),
-)
+smooth(densities.half_normal)  # the tape differentiates the formulas of these two
+smooth(densities.double_exponential)
 smooth(
     densities.half_cauchy,
     lambda y, x, scale: partials.student_t(x, 1.0, 0.0, scale, 0.0),
     lambda y, x, scale: partials.student_t(x, 1.0, 0.0, scale, 3.0),
-)
-smooth(
-    densities.double_exponential,
-    lambda y, x, loc, scale: np.sign(loc - x) / scale,
-    lambda y, x, loc, scale: np.sign(x - loc) / scale,
-    lambda y, x, loc, scale: (np.abs(x - loc) / scale - 1) / scale,
 )
 smooth(
     densities.pareto,

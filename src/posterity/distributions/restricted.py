@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 from typing import Any
 
@@ -31,7 +32,8 @@ TINY = 1e-304  # a smaller probability may have underflowed
 NARROW = math.log(1e-5)  # below this share, an interval's mass comes from the density
 LOST = 1e-6  # below this share, a quantile comes from Newton's method
 GAUSS_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
-REDRAW_FROM = 1000  # fewer rejected draws than this are quicker to replace by inversion
+FAIR_SHARE = 0.25  # of draws that lie in the interval, from which rejection pays
+MANY_REJECTED = 1000
 GRID_LEVELS = np.exp(-np.square(np.linspace(0.83, 9, 80)))  # at which ordered draws cut cells
 MOST_PROPOSALS = 200  # for one ordered draw
 
@@ -102,13 +104,22 @@ class TruncatedLaw(DerivedFamily):
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         return refined_near_zero(self._log_tail(x, upper), self, x, upper)
 
+    def probability_error(self, x: Numbers) -> Numbers:
+        if self.method == "exact":
+            return 0.0
+        errors = sum(map(self.base.probability_error, (x, *self.support())))
+        return 2 * errors / np.exp(self.log_total)  # the ends' tails enter the divisor too
+
     def _by_base(self, q: Numbers, upper: bool) -> tuple[Array, Array]:
         """The base's quantiles, and where their levels underflow or round away in its tail."""
         total, (low, high) = np.exp(self.log_total), self.support()
         below = self.base.tail(self._below, False) + total * (1 - q if upper else q)
         above = self.base.tail(self.high, True) + total * (q if upper else 1 - q)
-        smaller = np.minimum(below, above)
-        x = np.where(below < above, *(self.base.quantile(smaller, side) for side in (False, True)))
+        smaller, from_above = np.minimum(below, above), np.asarray(above <= below)
+        x = np.empty(smaller.shape)
+        for side in (False, True):
+            if (chosen := from_above == side).any():
+                np.copyto(x, self.base.quantile(smaller, side), where=chosen)
         kept = total * np.minimum(q, 1 - q) > np.maximum(LOST * smaller, TINY)
         return np.clip(x, low, high, out=x), ~kept
 
@@ -137,7 +148,10 @@ class TruncatedLaw(DerivedFamily):
         outside = np.flatnonzero((draws < self.low) | (draws > self.high))
         if len(outside):
             rest: Any = take_law(self, batch, outside)
-            again = REDRAW_FROM <= len(outside) < 0.75 * draws.size
+            if len(outside) >= MANY_REJECTED:
+                again = len(outside) < (1 - FAIR_SHARE) * draws.size
+            else:  # inversion is then quicker, unless it takes a search among atoms
+                again = self.has_atoms and np.min(rest.log_total) > math.log(FAIR_SHARE)
             draw = rest.draw if again else partial(ScalarFamily.draw, rest)
             draws.put(outside, draw(key.child(1), outside.shape, workers))
         return draws
@@ -207,6 +221,14 @@ class Truncated(Composite):
                     f"{distribution!r} has no probability from {first_entry('low', law.low, bad)} "
                     f"to {first_entry('high', law.high, bad)}; widen the interval"
                 )
+
+    def _by_quadrature(self, method: str) -> Numbers:
+        """A mixture is taken apart, since no quadrature takes both atoms and densities."""
+        law: Any = self.marginal()
+        if method == "mode" or not (law and law.components):
+            return super()._by_quadrature(method)
+        forms = [Form(partial(copy, each), ()) for each in law.components]
+        return law.moment(method, [Distribution(form).broadcast_to(law.shape) for form in forms])
 
 
 class OrderedLaw(Family):

@@ -14,7 +14,8 @@ from ..graph.batches import take
 from ..graph.bijectors import every
 from ..graph.variable import Kind
 from .base import Distribution
-from .discrete import WHOLE, Discrete
+from .bulk import WHOLE
+from .discrete import Discrete
 from .family import MOST_ATOMS, ScalarFamily, Seed
 from .form import form_of
 

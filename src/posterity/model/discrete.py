@@ -13,7 +13,8 @@ import numpy as np
 from .._kernels.random import samplers
 from .._typing import Array, Floats, Numbers, Numeric
 from ..distributions import Discrete, Distribution
-from ..distributions.discrete import WHOLE, DiscreteLaw
+from ..distributions.bulk import WHOLE
+from ..distributions.discrete import DiscreteLaw
 from ..graph import Block, Kind, Law, Variable
 from ..graph.analysis import range_of
 from ..graph.law import Measured
