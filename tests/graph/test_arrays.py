@@ -5,7 +5,6 @@ import pytest
 
 import posterity as po
 from posterity.graph.expressions import Constant
-from posterity.graph.linear import linear_terms
 
 M = np.arange(12.0).reshape(4, 3) - 5
 
@@ -25,6 +24,12 @@ M = np.arange(12.0).reshape(4, 3) - 5
         lambda v, m: np.sum(m, axis=0),
         lambda v, m: np.mean(m, axis=1),
         lambda v, m: np.mean(v),
+        lambda v, m: m / np.sum(m, axis=-1, keepdims=True) - np.mean(m, 0, keepdims=True),
+        lambda v, m: m - m.max(axis=0, keepdims=True),
+        lambda v, m: np.reshape(m, (3, 2)),
+        lambda v, m: np.ravel(np.moveaxis(m, 0, 1)) * np.tile(v, 2) + np.repeat(v, [1, 2, 3]),
+        lambda v, m: np.broadcast_to(v, (2, 3)),
+        lambda v, m: np.diag(v) + np.outer(v, v) * np.diag(m)[0],
         lambda v, m: np.max(m, 1) - np.min(m),
         lambda v, m: np.cumsum(v),
         lambda v, m: np.cumsum(m, axis=-2),
@@ -62,11 +67,13 @@ def test_a_product_of_mismatched_shapes_is_refused():
         M @ po.Normal(np.zeros(4), 1)
 
 
-def test_linear_terms_add_up_to_the_expression():
-    a, b = po.Normal(0, 1), po.Normal(np.zeros(3), 1)
-    x = 2 - (a - M @ b) / 4 + np.exp(a) * M[:, 0] + a * (a + 1)
-    terms = linear_terms(x)
-    assert all(factor is None or not factor.shape for factor, _ in terms)
-    total = sum(c if factor is None else factor * c for factor, c in terms)
-    found, expected = po.sample(total, x, size=5, rng=1)
-    assert found == pytest.approx(expected)
+def test_a_random_mask_is_not_read_as_positions():
+    x = po.Normal([1, 2, 3], 1)
+    with pytest.raises(TypeError, match=r"np\.where"):
+        x[x > 0]
+
+
+def test_a_remainder_as_an_index():
+    k = po.Poisson(9)
+    ks, found = po.sample(k, po.stack([5, 6, 7])[k % 3], size=50, rng=1)
+    assert np.array_equal(found, 5 + ks % 3)

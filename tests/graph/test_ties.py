@@ -28,6 +28,13 @@ EVENTS = [
     lambda j, k, c: abs(j * c("0.1") - k * c("0.1") - c("0.3")) <= 0,
     lambda j, k, c: np.sum(np.stack([j, k]) * c("0.1")) > c("3.8"),
     lambda j, k, c: (j * c("0.1")) // c("0.3") > 6,
+    lambda j, k, c: (j * c("0.1")) % c("0.2") == 0,
+    lambda j, k, c: (j * c("0.1") + k) % c("0.7") >= c("0.3"),
+    lambda j, k, c: (j * c("0.1")) * (k * c("0.1")) >= (j + 340) * c("0.01"),
+    lambda j, k, c: np.minimum(j * c("0.1"), 10**15) > c("1.9"),
+    lambda j, k, c: j * c("0.01") + 10**9 > c("1000000000.19"),
+    lambda j, k, c: (j - 20) * c("0.1") < c("1e-12"),
+    lambda j, k, c: np.stack([j, k]) @ np.array([c("0.1"), c("0.2")]) > c("5.6"),
 ]
 
 
@@ -41,11 +48,30 @@ def test_ties_fall_as_on_paper(event, method):
     assert abs(found.value - right) <= 4 * found.error + 1e-13
 
 
-def test_floor_and_ceil_of_counts():
-    k = po.Poisson(100)
-    counts, floors, ceilings = po.sample(k, np.floor(k * 0.29), np.ceil(k * 0.07), size=500, rng=1)
-    assert floors.tolist() == [math.floor(n * Fraction("0.29")) for n in counts.tolist()]
-    assert ceilings.tolist() == [math.ceil(n * Fraction("0.07")) for n in counts.tolist()]
+@pytest.mark.parametrize(
+    ("ufunc", "on_paper"),
+    [
+        (np.floor, math.floor),
+        (np.ceil, math.ceil),
+        (np.trunc, math.trunc),
+        (np.rint, round),
+        (np.sign, np.sign),
+    ],
+)
+@pytest.mark.parametrize(
+    "x",
+    [
+        lambda j, k, c: j * c("0.29"),
+        lambda j, k, c: (j - k) * c("0.07") * 50,
+        lambda j, k, c: j * c("0.1") - k * c("0.1") - c("0.3"),
+        lambda j, k, c: j / (k + 1) * 100,
+    ],
+)
+def test_counts_round_as_on_paper(ufunc, on_paper, x):
+    j, k = po.Poisson([100, 57]), po.Poisson(100)
+    js, ks, found = po.sample(j, k, ufunc(x(j, k, float)), size=1000, rng=1)
+    pairs = zip(js.ravel().tolist(), ks.repeat(2).tolist(), strict=True)
+    assert found.ravel().tolist() == [on_paper(x(*map(Fraction, p), Fraction)) for p in pairs]
 
 
 def test_small_values_of_a_curved_map_are_still_told_apart():

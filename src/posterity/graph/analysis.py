@@ -41,12 +41,6 @@ class Analysis(Dependence):
     def nodes(self) -> list[Variable]:
         return ancestry(self.outputs)
 
-    @cached_property
-    def ranges(self) -> OnNodes[Range]:
-        for output in self.outputs:
-            range_of(output)
-        return _RANGES
-
     def independent(self, x: Variable, y: Variable) -> bool:
         if isinstance(x, Constant) or isinstance(y, Constant):
             return True
@@ -75,7 +69,7 @@ def tails_of(x: Expression) -> Tails:
 
 def _may_be_certain(event: Variable) -> bool:
     """Whether its operands' ranges suggest that some entry is always true or always false."""
-    if not (event.is_comparison and event.operation):
+    if not event.is_comparison:
         return not all(_TAILS[parent].upper.attained for parent in event.parents)
     x, cut = sorted(event.parents, key=lambda side: isinstance(side, Constant))
     (low, high), cuts = _TAILS[x].range, _TAILS[cut].range
@@ -85,7 +79,7 @@ def _may_be_certain(event: Variable) -> bool:
     if x.kind is Kind.REAL:
         low, high = math.nextafter(low, high), math.nextafter(high, low)
     sides = [np.array([[low], [high]]), np.array(cuts)]
-    at_low, at_high = event.operation.function(*sides[:: 1 if x is event.parents[0] else -1])
+    at_low, at_high = event.function(*sides[:: 1 if x is event.parents[0] else -1])
     return bool(np.any(at_low == at_high))
 
 
@@ -106,7 +100,7 @@ def _whole_from_parents(node: Variable) -> bool:
     if isinstance(node, Constant):
         return every(np.floor(node.value) == node.value)
     if node.operation is not None and node.kind is Kind.DISCRETE:
-        return node.operation.gives is not None and node.operation.function is not np.heaviside
+        return node.operation.gives is not None and node.function is not np.heaviside
     return node.kind is Kind.EVENT or node.is_count
 
 
@@ -128,12 +122,6 @@ def pole_of(node: Variable) -> Variable | None:
     """The operand that must keep one sign for this step to be smooth, if there is one."""
     if node.operation is None or node.operation.pole is None:
         return None
-    last = node.parents[-1]
-    is_power = node.operation.function in (np.power, np.float_power)
-    if (
-        is_power
-        and isinstance(last, Constant)
-        and np.all((last.value >= 0) & (last.value % 1 == 0))
-    ):
-        return None
+    if node.function in (np.power, np.float_power) and isinstance(n := node.parents[1], Constant):
+        return None if every((n.value >= 0) & (n.value % 1 == 0)) else node.parents[0]
     return node.parents[node.operation.pole]

@@ -35,6 +35,7 @@ class Indexed(Variable):
     """The entries of `whole` at flat `positions`."""
 
     positions: Array
+    only_moves_entries = True
 
     def __init__(self, whole: Variable, positions: Array, labels: Labels = ()) -> None:
         if whole.tail_bound is not None:
@@ -70,6 +71,15 @@ class Indexed(Variable):
         return self.parents[0].marginal_at(self.positions)
 
 
+def rearranged(function: Function, whole: Variable, *arguments: Any, **options: Any) -> Variable:
+    """A NumPy function that only moves entries, which it shows on their positions."""
+    return Indexed(whole, np.array(function(numbered(whole), *arguments, **options), order="C"))
+
+
+for _mover in (np.reshape, np.ravel, np.moveaxis, np.broadcast_to, np.repeat, np.tile):
+    implements(_mover)(partial(rearranged, _mover))
+
+
 @implements(np.transpose)
 def transpose(whole: Variable) -> Variable:
     return Indexed(whole, numbered(whole).T.copy(), labels_of(whole)[::-1])
@@ -77,6 +87,8 @@ def transpose(whole: Variable) -> Variable:
 
 class Stacked(Variable):
     """The `parts`, broadcast together and joined along a new axis."""
+
+    only_moves_entries = True
 
     def __init__(self, parts: tuple[Variable, ...], axis: int) -> None:
         named = {f"variables[{i}]": part for i, part in enumerate(parts)}
@@ -191,17 +203,23 @@ class Reduced(Variable):
         return extreme(independent, entries, entries)
 
 
-implements(np.sum)(partial(Reduced, np.add))
-implements(np.max, np.amax)(partial(Reduced, np.maximum))
-implements(np.min, np.amin)(partial(Reduced, np.minimum))
+def _reduce(ufunc: np.ufunc, x: Variable, axis: Axes = None, keepdims: bool = False) -> Variable:
+    result = Reduced(ufunc, x, axis)
+    if not keepdims:
+        return result
+    return result[tuple(None if i in result.axes else slice(None) for i in range(x.ndim))]
+
+
+implements(np.sum)(partial(_reduce, np.add))
+implements(np.max, np.amax)(partial(_reduce, np.maximum))
+implements(np.min, np.amin)(partial(_reduce, np.minimum))
 
 
 @implements(np.mean)
-def batch_mean(whole: Variable, axis: Axes = None) -> Variable:
+def _mean(whole: Variable, axis: Axes = None, keepdims: bool = False) -> Variable:
     if not whole.shape:
         raise TypeError("np.mean averages over a batch, draw by draw; use po.mean for a summary")
-    total = Reduced(np.add, whole, axis)
-    return total / total.count
+    return whole.sum(axis, keepdims=keepdims) / Reduced(np.add, whole, axis).count
 
 
 @implements(np.cumsum)
@@ -210,7 +228,7 @@ class Cumulative(Variable):
 
     def __init__(self, whole: Variable, axis: int | None = None) -> None:
         if axis is None and whole.ndim != 1:
-            whole = Indexed(whole, np.arange(whole.size))
+            whole = rearranged(np.ravel, whole)
         self.axis = normalize_axis_index(axis or 0, whole.ndim)
         self.parents, self.kind = (whole,), kind_of_function_of(whole)
         self.shape, self.labels = whole.shape, whole.labels
@@ -294,14 +312,12 @@ class Whitened(Variable):
 @implements(np.outer)
 def outer(first: object, second: object) -> Variable:
     a, b = as_variable("a", first), as_variable("b", second)
-    return Indexed(a, numbered(a).reshape(-1, 1)) * Indexed(b, numbered(b).reshape(1, -1))
+    return rearranged(np.reshape, a, (-1, 1)) * rearranged(np.reshape, b, (1, -1))
 
 
 @implements(np.diag)
 def diag(x: Variable) -> Variable:
-    if x.ndim == 1:
-        return Indexed(x, numbered(x)) * np.eye(x.size)
-    return Indexed(x, np.diag(numbered(x)).copy())
+    return rearranged(np.ravel, x) * np.eye(x.size) if x.ndim == 1 else rearranged(np.diag, x)
 
 
 # Python's own messages, as for a missing attribute, name the type that users know.

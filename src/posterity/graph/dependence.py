@@ -164,7 +164,7 @@ def ties_are_impossible(comparison: Variable) -> bool:
         if node.operation is None or node.kind is not Kind.REAL:
             return ()
         is_curve = len(node.parents) == 1 and node.operation.smoothness > Smoothness.JUMPS
-        return node.parents if is_curve or node.operation.function in SUMS + PRODUCTS else ()
+        return node.parents if is_curve or node.function in SUMS + PRODUCTS else ()
 
     def never_zero(node: Variable) -> bool:
         return bool(np.all(node.value) if isinstance(node, Constant) else not_flat[node])
@@ -175,8 +175,7 @@ def ties_are_impossible(comparison: Variable) -> bool:
         inherited = reduce(or_, [not_flat[each] for each in operands(node)], 0)
         if not inherited or len(node.parents) == 1:
             return inherited
-        is_product = node.operation and node.operation.function in PRODUCTS
-        if is_product and not all(map(never_zero, node.parents)):
+        if node.function in PRODUCTS and not all(map(never_zero, node.parents)):
             return 0
         return inherited - sum(dependence.overlap(node.parents[0], node.parents[1], inherited))
 

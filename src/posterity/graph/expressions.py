@@ -79,12 +79,10 @@ class Elementwise(Variable):
         return operation_of(self.function)
 
     def draw_block(self, block: Block, *parents: Any) -> Any:
-        is_logic = (
-            self.kind is Kind.EVENT and not self.is_comparison and self.operation.takes_events
-        )
-        if is_logic or self.function is choose:
+        operation = self.operation
+        if operation.takes_events or self.function is choose:
             return self.function(*parents)
-        return self.function(*map(as_floats, parents))
+        return (operation.kernel or self.function)(*map(as_floats, parents))
 
     def range_given(self, *parents: Range) -> Range:
         return UNIT if self.kind is Kind.EVENT else self.operation.range(*parents)
@@ -157,7 +155,7 @@ def _through(chain: Chain, x: Variable) -> Variable | None:
 
 def _simplified(function: Function, operands: Sequence[Variable]) -> Variable | None:
     """A log of an exponential, or 1 - expit(x), without the overflow or rounding in between."""
-    if not isinstance(node := operands[-1], Elementwise):
+    if (node := operands[-1]).operation is None:
         return None
     inner, outer, x = node.operation.bijector, operation_of(function).bijector, node.parents[-1]
     if function is np.subtract:

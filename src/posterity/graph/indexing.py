@@ -9,7 +9,7 @@ from .._kernels.graph.schedule import ancestry
 from .._labels import Axis, Labels, axes_of, labels_of, positions_of, require_same_order
 from .._typing import Array
 from .analysis import is_whole, range_of
-from .arrays import Indexed, Reduced, numbered
+from .arrays import Indexed, Reduced, numbered, rearranged
 from .expressions import Constant, where
 from .variable import Block, Kind, Locator, Recipe, Variable, implements
 
@@ -96,10 +96,11 @@ def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:
     axis, *more = [i for i, x in enumerate(parts) if not isinstance(x, slice) or x != slice(None)]
     if more or not isinstance(k := parts[axis], Variable) or k.kind is Kind.REAL:
         raise TypeError("a Variable as an index must be a count, and the only index")
+    if k.kind is Kind.EVENT and k.shape:
+        raise TypeError("a random mask would leave no fixed shape; use np.where(mask, x, 0)")
     if axis:
-        found = _look_up(Indexed(table, np.moveaxis(numbered(table), axis, 0).copy()), (k,))
-        places = np.moveaxis(numbered(found), range(k.ndim), range(axis, axis + k.ndim))
-        return Indexed(found, places.copy())
+        found = _look_up(rearranged(np.moveaxis, table, axis, 0), (k,))
+        return rearranged(np.moveaxis, found, range(k.ndim), range(axis, axis + k.ndim))
     length = table.shape[0] if table.shape else 0
     low, high = range_of(k)
     if low < 0 or high >= length or not is_whole(k):

@@ -14,7 +14,7 @@ from scipy import special
 from .._kernels.distributions import likelihoods
 from .._kernels.special import functions
 from .._typing import Array, Numbers
-from . import bijectors, tails
+from . import bijectors, ranges, tails
 from .bijectors import EXPIT, NEGATE, Affine, Chain, Curve
 from .ranges import ANYWHERE, UNIT, Range, image
 
@@ -47,9 +47,8 @@ class Operation:
     pole: int | None = None  # the operand that must keep one sign for it to be smooth
     saturates: bool = False  # whether it makes a narrow feature of a steep first operand
     oscillates: bool = False  # whether it repeats each time its operand gains 2 pi
-    # It is monotone in each operand between these points. If None, only `limits` bound it.
-    breaks: tuple[float, ...] | None = None
-    limits: Range = ANYWHERE
+    breaks: tuple[float, ...] | None = None  # it is monotone in each operand between these points
+    limits: Range | Callable[..., Range] = ANYWHERE  # without breaks; or from the operands' ranges
     # The same map as monotone steps, which gives its inverse. With two operands, a function of
     # (the constant one, whether that comes first).
     bijector: Chain | Callable[[Numbers, bool], Chain] | None = None
@@ -66,15 +65,9 @@ class Operation:
         return self.mirror is not None
 
     def range(self, *operands: Range) -> Range:
-        if self.breaks is None:
-            return self.limits
-        first, last = operands[0], operands[-1]
-        if self.pole == 0 and len(operands) == 2 and first.low < 0 and last.low < last.high:
-            # A power of a negative base alternates in sign as its exponent varies.
-            size = Range(0.0, max(-first.low, first.high))
-            most = image(self.function, self.breaks, size, last).high
-            return Range(-most, most)
-        return image(self.function, self.breaks, *operands)
+        if self.breaks is not None:
+            return image(self.function, self.breaks, *operands)
+        return self.limits(*operands) if callable(self.limits) else self.limits
 
 
 OPERATIONS: dict[Function, Operation] = {}
@@ -112,6 +105,11 @@ def smooth(function: Function, *partials: Function | None, **facts: Any) -> None
 
 def _monotone(function: Function, partial: Function, **facts: Any) -> None:
     smooth(function, partial, **{"breaks": (), **facts})
+
+
+def _power(function: np.ufunc, exponent: float, partial: Function, **facts: Any) -> None:
+    facts["tail_rule"] = lambda _, x: tails.raised(x, exponent)
+    smooth(function, partial, breaks=(0.0,), bijector=bijectors.power(exponent), **facts)
 
 
 def _kinked(function: np.ufunc, *partials: Function, alias: np.ufunc, **facts: Any) -> None:
@@ -162,12 +160,12 @@ smooth(
         (*bijectors.power(-1.0), Affine(c)) if first else (Affine(np.reciprocal(c)),)
     ),
 )
-for _power in (np.power, np.float_power):
+for _raise in (np.power, np.float_power):
     smooth(
-        _power,
+        _raise,
         lambda y, a, b: b * a ** (b - (b != 0)),
         lambda y, a, b: y * np.log(a + (y == 0)),
-        breaks=(0.0,),
+        limits=ranges.power,
         pole=0,
         tail_rule=tails.power,
         bijector=lambda c, first: (Affine(np.log(c)), Curve.EXP) if first else bijectors.power(c),
@@ -176,36 +174,10 @@ _monotone(np.positive, one, keeps_whole=True, tail_rule=tails.like_first, biject
 _monotone(
     np.negative, lambda y, x: -1.0, keeps_whole=True, tail_rule=tails.negative, bijector=(NEGATE,)
 )
-smooth(
-    np.reciprocal,
-    lambda y, x: -y * y,
-    breaks=(0.0,),
-    pole=0,
-    tail_rule=tails.reciprocal,
-    bijector=bijectors.power(-1.0),
-)
-smooth(
-    np.square,
-    lambda y, x: 2 * x,
-    breaks=(0.0,),
-    keeps_whole=True,
-    tail_rule=tails.to_the(2.0),
-    bijector=bijectors.power(2.0),
-)
-smooth(
-    np.sqrt,
-    lambda y, x: 0.5 / y,
-    breaks=(0.0,),
-    tail_rule=tails.to_the(0.5),
-    bijector=bijectors.power(0.5),
-)
-_monotone(
-    np.cbrt,
-    lambda y, x: 1 / (3 * y * y),
-    pole=0,
-    tail_rule=tails.to_the(1 / 3),
-    bijector=bijectors.power(1 / 3),
-)
+_power(np.reciprocal, -1.0, lambda y, x: -y * y, pole=0)
+_power(np.square, 2.0, lambda y, x: 2 * x, keeps_whole=True)
+_power(np.sqrt, 0.5, lambda y, x: 0.5 / y)
+_power(np.cbrt, 1 / 3, lambda y, x: 1 / (3 * y * y), pole=0)
 smooth(
     np.hypot,
     lambda y, a, b: a / y,
@@ -343,20 +315,9 @@ smooth(
 
 # Kinks and choices
 _kinked(np.absolute, lambda y, x: np.sign(x), alias=np.fabs, tail_rule=tails.absolute)
-_kinked(
-    np.maximum,
-    lambda y, a, b: 1.0 * (y == a),
-    lambda y, a, b: 1.0 * (y != a),
-    alias=np.fmax,
-    tail_rule=tails.maximum,
-)
-_kinked(
-    np.minimum,
-    lambda y, a, b: 1.0 * (y == a),
-    lambda y, a, b: 1.0 * (y != a),
-    alias=np.fmin,
-    tail_rule=tails.minimum,
-)
+_OF_THE_EXTREME = (lambda y, a, b: 1.0 * (y == a), lambda y, a, b: 1.0 * (y != a))
+_kinked(np.maximum, *_OF_THE_EXTREME, alias=np.fmax, tail_rule=tails.maximum)
+_kinked(np.minimum, *_OF_THE_EXTREME, alias=np.fmin, tail_rule=tails.minimum)
 define(
     Operation(
         choose,
@@ -372,7 +333,11 @@ for _rounding in (np.floor, np.ceil, np.rint, np.trunc, np.sign):
     _step(_rounding, Kind.DISCRETE, breaks=(), tail_rule=tails.like_first)
 _step(np.floor_divide, Kind.DISCRETE, tail_rule=lambda *x: tails.like_first(True, tails.divide(*x)))
 _step(np.heaviside, Kind.DISCRETE, breaks=(0.0,))
-define(Operation(np.remainder, (one, lambda y, a, b: -(a // b)), keeps_whole=True))
+define(
+    Operation(
+        np.remainder, (one, lambda y, a, b: -(a // b)), limits=ranges.remainder, keeps_whole=True
+    )
+)
 for _less, _greater in ((np.less, np.greater), (np.less_equal, np.greater_equal)):
     _step(_less, Kind.EVENT, limits=UNIT, mirror=_greater)
     _step(_greater, Kind.EVENT, limits=UNIT, mirror=_less)

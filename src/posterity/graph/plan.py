@@ -13,7 +13,6 @@ from .._kernels.graph.schedule import Block, Schedule
 from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_threads
 from .._typing import Array, Floats, Numbers, Rng, Size
-from .batches import last_axis_first
 from .tables import tables_of
 from .undefined import run_past_nan
 
@@ -28,6 +27,7 @@ BLOCK_VALUES = 2**15  # a few arrays of this many doubles stay in the second-lev
 WIDE_BLOCK_DRAWS = 256
 WIDE_BLOCK_VALUES = 2**21  # ...but memory comes first.
 PIECE_VALUES = 2**19  # enough work to repay handing it to a thread, yet over soon after Ctrl-C
+STRIPE = 64  # entries whose draws are transposed together, so that they stay in the cache
 NO_KEY = Key(0, 0)
 ROW_STREAM = 2**63  # streams from here on pick rows of stored draws; no Variable has one of them
 
@@ -142,17 +142,18 @@ def sample_jointly(
 
     def store(block: Block, drawn: list[Array]) -> None:
         for result, draws in zip(results, drawn, strict=True):
-            result[block.first : block.first + block.size] = last_axis_first(draws)
+            rows = result[block.first : block.first + block.size]
+            columns = draws.reshape(rows.shape[::-1])
+            for first in range(0, len(columns), STRIPE):
+                rows[:, first : first + STRIPE] = columns[first : first + STRIPE].T
 
     def fill(first: int) -> None:
         for block in plan.piece(key, count, first):
             store(block, plan.draw(block))
 
     drawn = plan.draw(head := plan.block(key, 0, count, workers))  # which shows the types
-    results = [np.empty((count, *draws.shape[:-1]), draws.dtype) for draws in drawn]
+    results = [np.empty((count, x.size), own.dtype) for x, own in zip(outputs, drawn, strict=True)]
     store(head, drawn)
     if count > plan.block_size:
         list(map_on_threads(fill, range(plan.block_size, count, plan.piece_size), workers))
-    if len(sizes) == 1:
-        return results
-    return [result.reshape(sizes + result.shape[1:])[()] for result in results]
+    return [own.reshape(sizes + x.shape)[()] for x, own in zip(outputs, results, strict=True)]

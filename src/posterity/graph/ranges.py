@@ -59,3 +59,18 @@ def image(function: Callable[..., Array], breaks: tuple[float, ...], *operands: 
         values = np.asarray(function(*np.array(list(product(*axes))).T), float).tolist()
     defined = [value for value in values if value == value]
     return Range(min(defined), max(defined)) if defined else ANYWHERE
+
+
+def power(base: Range, exponent: Range) -> Range:
+    """A power of a negative base alternates in sign as its exponent varies."""
+    if base.low >= 0 or exponent.low == exponent.high:
+        return image(np.power, (0.0,), base, exponent)
+    most = power(Range(0.0, max(-base.low, base.high)), exponent).high
+    return Range(-most, most)
+
+
+def remainder(x: Range, divisor: Range) -> Range:
+    """It has the sign of the divisor, which only a negative x can round up to."""
+    is_open = x.low >= 0 and divisor.high < math.inf
+    high = math.nextafter(divisor.high, 0.0) if is_open else divisor.high
+    return Range(min(divisor.low, 0.0), max(high, 0.0))

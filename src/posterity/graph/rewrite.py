@@ -65,7 +65,7 @@ def push_indices(x: Variable) -> Variable:
             raise _TooLargeError
         if node.is_entrywise:
             parents = tuple([pushed(x, _partners(node, x, positions)) for x in node.parents])
-            if _is_call(node, np.divide) and (lift := _as_lift(*parents)) is not None:
+            if node.function is np.divide and (lift := _as_lift(*parents)) is not None:
                 return lift
             if positions is None:
                 return node.with_parents(parents)
@@ -90,13 +90,9 @@ def push_indices(x: Variable) -> Variable:
         return Variable().replaced(shape=x.shape, parents=(x,))
 
 
-def _is_call(node: Variable, function: np.ufunc) -> bool:
-    return isinstance(node, Elementwise) and node.function is function
-
-
 def _as_lift(top: Variable, bottom: Variable) -> Variable | None:
     """`(b - a) / a` as `b / a - 1`, in which each quantity appears once."""
-    if not _is_call(top, np.subtract) or bottom.kind is not Kind.REAL:
+    if top.function is not np.subtract or bottom.kind is not Kind.REAL:
         return None
     first, second = top.parents
     if same(second, bottom):

@@ -7,7 +7,7 @@ for dependent operands too.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -246,10 +246,6 @@ def raised(x: Tails, exponent: float) -> Tails:
     if exponent % 2:
         return Tails(Range(0.0) if x.range.low >= 0 else ANYWHERE, upper, lower, inverse)
     return Tails(Range(0.0), max(upper, lower), NONE, inverse)
-
-
-def to_the(exponent: float) -> Callable[[bool, Tails], Tails]:
-    return lambda independent, x: raised(x, exponent)
 
 
 def power(independent: bool, base: Tails, exponent: Tails) -> Tails:

@@ -1,84 +1,85 @@
 """Makes arithmetic on counts compare and round as it would on paper.
 
-In doubles, 57 / 100 - 52 / 100 is not 0.05, and such ties have real probability. So a comparison of
-discrete quantities moves its threshold by more than rounding, and far less than their spacing.
+In doubles, 57 / 100 - 52 / 100 is not 0.05, and such ties have real probability. So discrete
+quantities count as equal within a slack: more than rounding, and far less than their spacing.
 """
 
 from functools import partial, reduce
 
 import numpy as np
 
-from .._kernels.graph.schedule import ancestry
 from .._typing import Numbers
+from . import tails
 from .analysis import ARRAY_STEPS, is_whole
-from .expressions import Constant, Elementwise, call_ufunc
-from .linear import linear_terms
-from .operations import choose
+from .arrays import MatrixProduct
+from .expressions import Constant, Elementwise, call_ufunc, where
+from .operations import Operation, choose, define, one, zero
+from .passes import fold
 from .variable import Kind, Variable, implements
 
-OF_A_STEP = 1e-8  # of the least coefficient of a count; it covers counts up to about 1e7
+OF_A_STEP = 1e-8  # of the least coefficient; it covers counts up to about 1e7
 OF_CONSTANTS = 4e-15
 WITHOUT_STEPS = 1e-12  # of the constants, where the spacing is unknown, as in a ratio of counts
-OF_A_FACTOR = 1e-10  # of the finest constant beneath a kink or a sum over a batch
-PIECEWISE_LINEAR = (np.add, np.subtract, np.negative, np.absolute, np.maximum, np.minimum, choose)
+SUMS, KINKS = (np.add, np.subtract, np.negative), (np.absolute, np.maximum, np.minimum)
 
 
-def _may_round(*sides: Variable) -> bool:
-    for side in sides:
-        if side.kind is Kind.REAL:
-            return False
-    return any(side.parents and not side.is_random for side in sides)
-
-
-def _finest_constant(x: Variable) -> float:
-    """The least constant or reciprocal in a piecewise linear function of counts; otherwise 0."""
-
-    def operands(node: Variable) -> tuple[Variable, ...]:
-        function = node.operation and node.operation.function
-        by_constant = [isinstance(parent, Constant) for parent in node.parents]
-        is_linear = (
-            function in PIECEWISE_LINEAR
-            or isinstance(node, ARRAY_STEPS)
-            or (function is np.multiply and any(by_constant))
-            or (function is np.divide and by_constant[1])
-        )
-        return node.parents if is_linear else ()
-
-    finest = 1.0
-    for node in ancestry((x,), (), operands):
-        if isinstance(node, Constant):
-            sizes = np.abs(node.value, dtype=float)[(node.value != 0) & np.isfinite(node.value)]
-            finest = min(finest, sizes.min(initial=1.0), 1 / sizes.max(initial=1.0))
-        elif not (operands(node) or is_whole(node)):
-            return 0.0
-    return finest
+def _linear_in(node: Variable) -> tuple[Variable, ...]:
+    """The parents, if the node is piecewise linear in each of them."""
+    if node.function in (np.divide, np.remainder):
+        return node.parents if isinstance(node.parents[1], Constant) else ()
+    if node.function is choose:
+        return node.parents[1:]
+    is_linear = node.function in (*SUMS, *KINKS, np.multiply) or isinstance(node, ARRAY_STEPS)
+    return node.parents if is_linear else ()
 
 
 def _slack(*sides: Variable) -> Numbers:
-    """How far apart the sides may be and still count as equal; 0 if nothing rounds."""
-    if all(isinstance(side, Constant) or is_whole(side) for side in sides):
-        return 0.0
-    terms = [term for side in sides for term in linear_terms(side, lambda node: node.is_random)]
-    constants = sum(np.abs(c) for factor, c in terms if factor is None)
-    constants = np.where(np.isfinite(constants), constants, 0.0)
-    steps = [np.where(c, np.abs(c), np.inf) for factor, c in terms if factor is not None]
-    if uneven := [(x, c) for x, c in terms if x is not None and not is_whole(x)]:
-        finest = reduce(np.minimum, [np.abs(c) * _finest_constant(x) for x, c in uneven])
-        return WITHOUT_STEPS * constants + OF_A_FACTOR * np.where(finest < np.inf, finest, 0.0)
-    if not steps:
-        return 0.0
-    step = reduce(np.minimum, steps)
-    return OF_A_STEP * np.where(step < np.inf, step, 0.0) + OF_CONSTANTS * constants
+    """How far apart the sides may be and still count as equal, entry by entry.
+
+    Each node has a step, which is its least coefficient as a polynomial in counts, or 0 if it is no
+    polynomial; and an offset, which is the size of its constant terms.
+    """
+    found: dict[Variable, tuple[Numbers, Numbers]] = {}
+
+    def rule(node: Variable) -> tuple[Numbers, Numbers]:
+        if isinstance(node, Constant):
+            size = np.abs(node.value)
+            return np.where(size > 0, size, np.inf), np.where(size < np.inf, size, 0.0)
+        if not (parents := _linear_in(node)):
+            return float(is_whole(node)), 0.0
+        steps, offsets = zip(*map(found.__getitem__, parents), strict=True)
+        if node.function in (np.multiply, np.divide):
+            return node.function(*steps), node.function(*offsets)
+        if node.is_entrywise:  # a kink may cut off a huge constant, so its offsets do not count
+            return reduce(np.fmin, steps), sum(offsets) if node.function in SUMS else 0.0
+        least = [np.fmin.reduce(step, axis=None, initial=np.inf) for step in steps]
+        return np.prod(least) if isinstance(node, MatrixProduct) else min(least), 0.0
+
+    with np.errstate(all="ignore"):
+        steps, offsets = zip(*[fold(side, rule, found, _linear_in) for side in sides], strict=True)
+        step, offset = reduce(np.fmin, steps), sum(offsets)
+        slack = np.where(step > 0, OF_A_STEP * step + OF_CONSTANTS * offset, WITHOUT_STEPS * offset)
+    slack = np.where(slack < np.inf, slack, 0.0)
+    return slack if slack.ndim else float(slack)
+
+
+def _may_round(*sides: Variable) -> bool:
+    """Whether they are discrete, and some arithmetic in them leaves the whole numbers."""
+    for side in sides:
+        if side.kind is Kind.REAL:
+            return False
+    is_computed = any(side.parents and not side.is_random for side in sides)
+    return is_computed and not all(isinstance(x, Constant) or is_whole(x) for x in sides)
 
 
 def _moved(x: Variable, by: Numbers) -> Variable:
     if isinstance(x, Constant):
-        moved = x.value + by
-        return Constant(moved if np.ndim(moved) else float(moved), x.labels)
+        return Constant(x.value + by, x.labels)
     return x + by
 
 
 def _compare(ufunc: np.ufunc, first: object, second: object) -> Variable:
+    """Moves one side by the slack, so that the analytic routes still see a plain comparison."""
     plain = call_ufunc(ufunc, first, second)  # which checks their shapes and labels
     left, right = plain.parents
     if not (_may_round(left, right) and np.any(slack := _slack(left, right))):
@@ -95,21 +96,42 @@ def _compare(ufunc: np.ufunc, first: object, second: object) -> Variable:
     return beside(ufunc, 1 if ufunc in (np.greater, np.less_equal) else -1)
 
 
-def _round(ufunc: np.ufunc, sign: int, x: Variable) -> Variable:
-    slack = _slack(x) if _may_round(x) else 0.0
-    return call_ufunc(ufunc, _moved(x, sign * slack) if np.any(slack) else x)
+def snap(x: Numbers, slack: Numbers) -> Numbers:
+    """The nearest multiple of a half, where roundings jump, if x is within rounding of it."""
+    nearest = np.rint(2 * x) / 2
+    return np.where(np.abs(x - nearest) <= slack + OF_CONSTANTS * np.abs(nearest), nearest, x)
 
 
-@implements(np.floor_divide)
-def _floor_divide(first: object, second: object) -> Variable:
-    plain = call_ufunc(np.floor_divide, first, second)
+define(Operation(snap, (one, zero), breaks=(), tail_rule=tails.like_first))
+
+
+def _snapped(x: Variable) -> Variable:
+    if not _may_round(x):
+        return x
+    return Elementwise(snap, (x, Constant(_slack(x))), Kind.DISCRETE)
+
+
+def _round(ufunc: np.ufunc, x: Variable) -> Variable:
+    return call_ufunc(ufunc, _snapped(x))
+
+
+def _divide(ufunc: np.ufunc, first: object, second: object) -> Variable:
+    """`//` or `%`, by which a quotient that is whole on paper leaves no remainder."""
+    plain = call_ufunc(ufunc, first, second)
     x, divisor = plain.parents
     if Kind.REAL in (x.kind, divisor.kind) or (is_whole(x) and is_whole(divisor)):
         return plain
-    return _round(np.floor, 1, x / divisor)
+    quotient = _snapped(x / divisor)
+    whole = call_ufunc(np.floor, quotient)
+    if ufunc is np.floor_divide:
+        return whole
+    return where(call_ufunc(np.equal, whole, quotient), 0.0, plain)
 
 
+_ufunc: np.ufunc
 for _ufunc in (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal):
     implements(_ufunc)(partial(_compare, _ufunc))
-implements(np.floor)(partial(_round, np.floor, 1))
-implements(np.ceil)(partial(_round, np.ceil, -1))
+for _ufunc in (np.floor, np.ceil, np.trunc, np.rint, np.sign):
+    implements(_ufunc)(partial(_round, _ufunc))
+for _ufunc in (np.floor_divide, np.remainder):
+    implements(_ufunc)(partial(_divide, _ufunc))

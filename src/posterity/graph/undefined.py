@@ -24,7 +24,7 @@ DEFINED = np.array(0)
 
 def _passed_on(node: Variable, block: Block, inputs: list[Array], marks: list[Array]) -> Array:
     """The marks of a step's result, from those of its inputs."""
-    function = node.operation.function if node.operation else None
+    function = node.function
     if function is choose:
         return np.maximum(marks[0], np.where(inputs[0], *marks[1:]))
     if node.is_entrywise or node.has_independent_entries:
@@ -34,7 +34,7 @@ def _passed_on(node: Variable, block: Block, inputs: list[Array], marks: list[Ar
                 worst = np.where((value == (function is np.logical_or)) & (own == 0), 0, worst)
         return worst
     spread = [np.broadcast_to(own, np.shape(x)) for x, own in zip(inputs, marks, strict=True)]
-    if hasattr(node, "positions") or hasattr(node, "part_shape"):  # it only moves entries
+    if node.only_moves_entries:
         return node.draw_block(block, *spread)
     by_draw: list[Array] = [own.max(tuple(range(own.ndim - 1)), initial=0) for own in spread]
     return reduce(np.maximum, by_draw)
@@ -67,7 +67,7 @@ def run_past_nan(
     found = [int(np.max(marks.get(place, 0), initial=0)) for place in steps.outputs[:required]]
     if fault := max(found, default=0):
         node = faults[fault - 1]
-        name = getattr(getattr(node, "function", type(node)), "__name__", "a function")
+        name = getattr(node.function or type(node), "__name__", "a function")
         raise ComputationError(
             f"{name} gave NaN for some draws, as from the log of a negative number, 0 / 0 or "
             "inf - inf; keep its arguments where it is defined, or leave them out with np.where"

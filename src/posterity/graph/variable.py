@@ -110,8 +110,10 @@ class Variable:
     labels: Labels = ()  # of its last axes; `labels_of` reads them
     title = ""  # what tables and pictures call it, if it is a fit's parameter or a named column
     kind = Kind.REAL
-    operation: Operation | None = None  # if it is an elementwise function of its parents
+    function: Any = None  # what it calls on its parents, if anything
+    operation: Operation | None = None  # what is known of that function, if it is elementwise
     is_entrywise = False  # whether it is a fixed function of the same entry of each parent
+    only_moves_entries = False  # whether each entry is some entry of a parent
     is_random = False  # whether it adds randomness to its parents'
     is_continuous = False  # whether no single value has positive probability, given its parents
     is_comparison = False  # whether it is a comparison of its two parents
@@ -243,17 +245,17 @@ class Variable:
         """A fresh quantity with the same distribution, independent of everything else."""
         return identity.independent_copy(self)
 
-    def sum(self, axis: Axes = None) -> Variable:
+    def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Variable:
         """The sum over these axes of the batch, draw by draw."""
-        return _BUILDERS[np.sum](self, axis)
+        return _BUILDERS[np.sum](self, axis, keepdims=keepdims)
 
-    def max(self, axis: Axes = None) -> Variable:
+    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Variable:
         """The largest entry along these axes of the batch, draw by draw."""
-        return _BUILDERS[np.max](self, axis)
+        return _BUILDERS[np.max](self, axis, keepdims=keepdims)
 
-    def min(self, axis: Axes = None) -> Variable:
+    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Variable:
         """The smallest entry along these axes of the batch, draw by draw."""
-        return _BUILDERS[np.min](self, axis)
+        return _BUILDERS[np.min](self, axis, keepdims=keepdims)
 
     @property
     def T(self) -> Variable:
