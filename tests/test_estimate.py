@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import posterity as po
@@ -45,12 +46,16 @@ def test_arithmetic_carries_the_errors():
         (q - p, [1.8, -4.2], 0.11),
         (abs(-q * p), [0.4, 0.8], [0.04, 0.06]),
         (p**2, 0.04, 0.004),
+        (pd.Series([1, -2]) * p, [0.2, -0.4], [0.01, 0.02]),
+        ((p - 0.2) ** 2, 0, 1e-4),
+        ((p - 0.2) * (p - 0.2), 0, 1e-4),
         (p / q, [0.1, -0.05], [0.01, 0.00375]),
     ):
         np.testing.assert_allclose(found.value, value)
         np.testing.assert_allclose(found.error, error)
         assert found.method == "monte-carlo"
     assert isinstance(p * po.Normal(0, 1), po.Variable)
+    assert po.prob(p < po.Uniform(0, 1)).value == pytest.approx(0.8)
     assert (round(p * 11), round(p / 3, 2), f"{p:.0%}", f"{q:.1f}") == (
         2,
         0.07,

@@ -109,6 +109,7 @@ def test_intervals_as_a_forest_and_as_a_curve():
         (lambda: po.plot.density(po.Normal([0, 1], 1)), "po.plot.intervals"),
         (lambda: po.plot.density(po.Normal(0, 1), region="box"), "region"),
         (lambda: po.plot.intervals(po.Normal(0, 1)), "one axis"),
+        (lambda: po.plot.intervals(po.Normal([0, 1], 1)[:0]), "one axis of entries"),
         (lambda: po.plot.intervals(po.Normal([0, 1], 1), names=["a"]), "names has 1 entries"),
         (
             lambda: po.plot.contour(po.Model({"p": po.Beta(1, 1)}, lambda p: po.Binomial(3, p), 1)),
@@ -262,3 +263,9 @@ def test_a_constrained_parameter_has_no_natural_contour():
     model = po.Model({"p": po.Dirichlet([1, 1, 1])}, lambda p: po.Multinomial(6, p), [1, 2, 3])
     with pytest.raises(ValueError, match="no contour on the natural scale"):
         po.plot.contour(model, space="natural")
+
+
+def test_the_priors_are_not_drawn_under_the_contours_of_the_posterior():
+    model = po.Model({"b": po.Normal(0, 1).iid(2)}, lambda b: po.Normal(b, 1), [3, 4])
+    with pytest.raises(TypeError, match="shows a posterior"):
+        po.plot.contour(model.prior())

@@ -66,40 +66,30 @@ cdef class Step:
     cdef Py_ssize_t stream  # -1 if it draws nothing at random
 
 
-cdef bint are_doubles(draws):
-    return cnp.PyArray_Check(draws) and cnp.PyArray_TYPE(draws) == cnp.NPY_DOUBLE
-
-
 cdef bint has_nan(draws):
-    return are_doubles(draws) and not all_within(draws, -INFINITY, INFINITY, False)
+    if not cnp.PyArray_Check(draws) or cnp.PyArray_TYPE(draws) != cnp.NPY_DOUBLE:
+        return False
+    return not all_within(draws, -INFINITY, INFINITY, False)
 
 
-cdef bint is_series(draws, Py_ssize_t size):
-    return are_doubles(draws) and cnp.PyArray_ISCARRAY_RO(draws) and draws.shape == (size,)
+cdef cnp.ndarray where_equal(first, second):
+    """A mask, or None if they are nowhere equal."""
+    cdef cnp.ndarray mask = cnp.PyArray_FROM_O(equal(first, second))
+    return mask if PyArray_CountNonzero(mask) else None
 
 
-cdef Py_ssize_t most_ties(first, second, Py_ssize_t size) except -1:
-    # In any one entry. The usual comparison, of two scalars' draws, needs no temporary array.
-    cdef Py_ssize_t i, count = 0
-    cdef const double* a
-    cdef const double* b
-    if is_series(first, size) and is_series(second, size):
-        a, b = <double*>cnp.PyArray_DATA(first), <double*>cnp.PyArray_DATA(second)
-        for i in range(size):
-            count += a[i] == b[i]
-        return count
-    tied = cnp.PyArray_FROM_O(equal(first, second))
-    return tied.sum(axis=-1).max() if PyArray_CountNonzero(tied) else 0
-
-
-cdef Py_ssize_t most_cancelled(node, list sides) except -1:
-    # A difference that has rounded to 0 cannot be compared with a number below its resolution.
-    cdef Py_ssize_t count = 0
-    for side, draws, other in zip(node.parents, sides, sides[::-1]):
-        if getattr(side, "function", None) is subtract and side.kind.value == "real":
-            if PyArray_CountNonzero(lost := cnp.PyArray_FROM_O(equal(draws, 0.0))):
-                count = max(count, (lost & (abs(other) < DBL_EPSILON)).sum(axis=-1).max())
-    return count
+cdef Py_ssize_t most_ties(comparison, list sides) except -1:
+    """The most draws in any one entry that doubles cannot decide."""
+    cdef Py_ssize_t place
+    tied = where_equal(sides[0], sides[1])
+    for place in range(2):
+        # A difference that has rounded to 0 cannot be compared with a number below its resolution.
+        side = comparison.parents[place]
+        if side.function is subtract and side.kind.value == "real":
+            if (lost := where_equal(sides[place], 0.0)) is not None:
+                lost = lost & (abs(sides[1 - place]) < DBL_EPSILON)
+                tied = lost if tied is None else tied | lost
+    return 0 if tied is None else tied.sum(axis=-1).max()
 
 
 @cython.final
@@ -176,10 +166,7 @@ cdef class Schedule:
                 if not step.node.is_comparison:
                     if has_nan(values):
                         return None
-                elif count := max(
-                    most_ties(arguments[0], arguments[1], block.size),
-                    most_cancelled(step.node, arguments),
-                ):
+                elif count := most_ties(step.node, arguments):
                     ties.append((step.node, count))
             for place in step.last_used:
                 results[place] = None

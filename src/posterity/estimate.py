@@ -1,6 +1,7 @@
 """A number with its error."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -49,26 +50,38 @@ def format_with_error(value: float, error: float) -> str:
     return f"{text} ± {format_value(error, error) if plain else format(error, '.1e')}"
 
 
+def _is_variable(other: object) -> bool:
+    """Variables live in a layer above. Their own operators take an Estimate as a number."""
+    return hasattr(type(other), "parents")
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda a, b: NotImplemented if _is_variable(b) else compare(a.value, np.asarray(b))
+
+
 def _arithmetic(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., "Estimate"]:
     """An operator that adds the errors' first-order effects, which is safe for any correlation."""
 
     @np.errstate(all="ignore")
     def operate(self: "Estimate", other: Numeric) -> "Estimate":
-        if hasattr(type(other), "parents"):  # a Variable, which takes the value as a number
+        if _is_variable(other):
             return NotImplemented  # type: ignore[no-any-return]
         other = other if isinstance(other, Estimate) else Estimate(other, 0.0, "exact")
         a, b = (other, self) if reflected else (self, other)
         value, slopes = ufunc(a.value, b.value), (1.0, 1.0)
+        at_zero: Any = 0.0  # the error that is left where both slopes vanish
         if ufunc is np.multiply:
-            slopes = b.value, a.value
+            slopes, at_zero = (b.value, a.value), a.error * b.error
         elif ufunc is np.divide:
             slopes = np.divide(1.0, b.value), value / b.value
         elif ufunc is np.power:
             slopes = b.value * np.power(a.value, b.value - 1), value * np.log(a.value)
+            at_zero = np.where(b.value > 1, np.power(a.error, b.value), 0.0)
         error = sum(
             np.where(each.error == 0, 0.0, np.abs(slope) * each.error)
             for each, slope in zip((a, b), slopes, strict=True)
         )
+        error = np.where(at_zero > error, at_zero, error)
         method = max(a.method, b.method, key=lambda name: METHOD_RANKS.get(name, 2))
         return Estimate(value, error, method, a.evaluations + b.evaluations)
 
@@ -187,30 +200,15 @@ class Estimate:
     def __iter__(self) -> Iterator["Estimate"]:
         return (self[index] for index in range(len(self.value)))
 
-    def __eq__(self, other: Numeric) -> Any:
-        return self.value == np.asarray(other)
-
-    def __ne__(self, other: Numeric) -> Any:
-        return self.value != np.asarray(other)
-
-    def __lt__(self, other: Numeric) -> Any:
-        return self.value < np.asarray(other)
-
-    def __le__(self, other: Numeric) -> Any:
-        return self.value <= np.asarray(other)
-
-    def __gt__(self, other: Numeric) -> Any:
-        return self.value > np.asarray(other)
-
-    def __ge__(self, other: Numeric) -> Any:
-        return self.value >= np.asarray(other)
-
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
     __add__, __radd__ = _arithmetic(np.add), _arithmetic(np.add, True)
     __sub__, __rsub__ = _arithmetic(np.subtract), _arithmetic(np.subtract, True)
     __mul__, __rmul__ = _arithmetic(np.multiply), _arithmetic(np.multiply, True)
     __truediv__, __rtruediv__ = _arithmetic(np.divide), _arithmetic(np.divide, True)
     __pow__, __rpow__ = _arithmetic(np.power), _arithmetic(np.power, True)
-    __array_priority__ = 100  # so that `array * estimate` keeps the error
+    __array_priority__ = __pandas_priority__ = 4500  # so that `array * estimate` keeps the error
 
     def __neg__(self) -> "Estimate":
         return 0 - self
@@ -230,11 +228,5 @@ class Estimate:
         pairs = np.asarray(self.value, dtype=complex)
         pairs.imag = self.error
         formatter: Any = {"all": lambda pair: format_with_error(pair.real, pair.imag)}
-        text = np.array2string(
-            pairs,
-            separator=", ",
-            threshold=200,
-            max_line_width=100,
-            formatter=formatter,
-        )
+        text = np.array2string(pairs, 100, separator=", ", threshold=200, formatter=formatter)
         return f"{text} ({'Laplace approximation' if self.method == 'laplace' else self.method})"

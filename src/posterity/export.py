@@ -14,7 +14,6 @@ from ._labels import Labels, labels_for, labels_of
 from ._typing import Array, Floats, Rng
 from .distributions.censored import Censored
 from .errors import ComputationError, ignoring_underflow
-from .graph import Variable, sample
 from .graph.plan import Plan, sample_jointly
 from .model.data import ONLY
 from .model.fit import Fit, require_fit
@@ -24,10 +23,9 @@ from .summaries.routes import Subject
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
-GROUPS = (
-    *("posterior", "log_likelihood", "log_prior"),
-    *("posterior_predictive", "observed_data", "sample_stats"),
-)
+OPTIONAL = ("log_likelihood", "log_prior", "posterior_predictive")  # left out if they are too large
+DRAWN = ("posterior", *OPTIONAL)
+GROUPS = (*DRAWN, "observed_data", "sample_stats")
 DRAWS, CHAINS = 4000, 4
 MOST_VALUES = 10**8  # of a group that was not asked for by name
 MOST_REPEATS = 0.03  # the share by which repeated rows may raise the variance of a mean
@@ -45,24 +43,17 @@ def _worth(weights: Floats, wanted: int) -> int:
         wanted = int(0.9 * wanted)
 
 
-def _rows(fit: Fit, draws: int | None, chains: int, generator: np.random.Generator) -> Array:
-    """Which of the fit's own draws to export, as (chains, draws a chain); 0 if it has none."""
+def _rows(fit: Fit, draws: int | None, chains: int, generator: np.random.Generator) -> Array | None:
+    """Which of the fit's own draws to export, as (chains, draws a chain), if it matters."""
     plan = Plan([] if hasattr(fit, "segment") else [fit.joint])
     if own := getattr(fit, "chains", 0):
         rows = np.arange(plan.tables[0].rows).reshape(own, -1)
         return rows[:, : draws and math.ceil(draws / own)]
     if plan.weights is None:
-        return np.zeros((chains, (draws or DRAWS) // chains), np.intp)
+        return None
     count = chains * max(_worth(plan.weights, draws or DRAWS) // chains, 1)
     tickets = (generator.permutation(count) + generator.random()) / count
     return np.searchsorted(np.cumsum(plan.weights)[:-1], tickets).reshape(chains, -1)
-
-
-def _draws(outputs: list[Variable], rows: Array, rng: Rng) -> list[Array]:
-    """Joint draws at these rows of a fit's own, of the shape (chains, draws a chain, ...)."""
-    if not (outputs and rows.any()):
-        return list(sample(*outputs, size=rows.shape, rng=rng)) if outputs else []
-    return sample_jointly(outputs, rows.shape, rng, None, rows=rows.ravel())
 
 
 def _groups_of(fit: Fit) -> dict[str, Group]:
@@ -158,25 +149,23 @@ def to_arviz(
 
     require_fit("fit", fit)
     chains, generator = draw_count("chains", chains), np.random.default_rng(rng)
-    rows = _rows(
-        fit, None if draws is None else draw_count("draws", draws, chains), chains, generator
-    )
+    draws = None if draws is None else draw_count("draws", draws, chains)
+    rows = _rows(fit, draws, chains, generator)
+    size = (chains, (draws or DRAWS) // chains) if rows is None else rows.shape
     found = _groups_of(fit)
     for name, values in getattr(fit, "sample_stats", {}).items():
         found["sample_stats"][name] = values.ravel()[rows], ()
+    present = [name for name, group in found.items() if group]
     if groups is None:
-        sizes = {name: sum(x.size for x, _ in found[name].values()) for name in GROUPS[1:4]}
-        groups = [x for x in GROUPS if found[x] and sizes.get(x, 0) * rows.size <= MOST_VALUES]
-    wanted = {
-        name: found.get(name, {}) for name in ([groups] if isinstance(groups, str) else groups)
-    }
-    if missing := [name for name, group in wanted.items() if not group]:
-        raise ValueError(
-            f"groups has {missing[0]!r}, but this fit has {[x for x in found if found[x]]}"
-        )
-    members = [(group, name) for group in wanted.values() for name in group]
-    members = [(group, name) for group, name in members if isinstance(group[name][0], Variable)]
-    drawn = _draws([group[name][0] for group, name in members], rows, generator)
+        most = MOST_VALUES / math.prod(size)
+        wide = [x for x in OPTIONAL if sum(each.size for each, _ in found[x].values()) > most]
+        groups = [name for name in present if name not in wide]
+    wanted = {x: found.get(x, {}) for x in ([groups] if isinstance(groups, str) else groups)}
+    if missing := [name for name in wanted if name not in present]:
+        raise ValueError(f"groups has {missing[0]!r}, but this fit has {present}")
+    members = [(wanted[x], name) for x in wanted if x in DRAWN for name in wanted[x]]
+    outputs = [group[name][0] for group, name in members]
+    drawn = sample_jointly(outputs, size, generator, None, rows=rows)
     for (group, name), values in zip(members, drawn, strict=True):
         group[name] = values, group[name][1]
     datasets = {

@@ -1,4 +1,5 @@
 import copy
+import inspect
 import itertools
 import pickle
 import subprocess
@@ -54,6 +55,18 @@ def test_stack_apply_and_unpacking():
     y, stacked, applied = po.sample(Y, both, largest, size=(4, 5), rng=0)
     assert_array_equal(stacked, np.dstack([y[..., :2], np.full((4, 5), 7)]))
     assert_allclose(applied, y.max(axis=-1) ** 2)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda y: y / y.sum(), lambda y: y[::-1], lambda y: np.sort(y, axis=0)]
+)
+def test_apply_refuses_a_function_that_mixes_draws(function):
+    with pytest.raises(ValueError, match="mixes different draws"):
+        po.apply(function, Y)
+
+
+def test_apply_takes_a_function_with_random_numbers_of_its_own():
+    assert po.apply(lambda y: np.random.default_rng().normal(y), Y).shape == (3,)
 
 
 def test_apply_cannot_spoil_shared_draws():
@@ -200,3 +213,12 @@ def test_a_mixture_depends_on_all_of_its_weights():
 def test_a_summary_that_is_no_method_points_to_the_function(name):
     with pytest.raises(AttributeError, match=r"^this Variable has no attribute.*po\.mean"):
         getattr(po.Normal(0, 1) * po.Normal(0, 1), name)
+
+
+def test_no_public_class_shows_the_signature_of_a_base():
+    """Some Pythons prefer an inherited `__new__` to an inherited `__init__`."""
+    public = [getattr(po, name) for name in po.__all__]
+    for kind in public:
+        if isinstance(kind, type) and po.Variable in kind.__mro__[1:]:
+            assert "__init__" in vars(kind)
+            assert "_" not in inspect.signature(kind).parameters

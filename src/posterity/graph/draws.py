@@ -10,10 +10,11 @@ import numpy as np
 from .._inputs import ANY, MAX_COUNT, NON_NEGATIVE, Domain, observations
 from .._kernels.statistics.batch_means import screen_order
 from .._kernels.statistics.scans import is_doubles, transposed
+from .._labels import labels_of
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ignoring_underflow
 from .batches import first_axis_last, last_axis_first
-from .chain_order import RowLabels, arranged
+from .chain_order import RowLabels, in_chain_order, require_pairing
 from .variable import Block, Kind, Variable
 
 WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "a whole number", whole=True)
@@ -53,16 +54,18 @@ class Draws(Variable):
     row_labels = RowLabels()
 
     def __init__(self, values: Numeric, weights: Numeric = None) -> None:
-        values, weights, self.row_labels, self.labels = arranged(values, weights)
         self._read(values, keep=True)
-        self._weigh(weights)
+        if weights is not None:
+            weights, rows = in_chain_order(weights)
+            if any(rows) or any(self.row_labels):
+                axes = require_pairing({"values": self.row_labels, "weights": rows})
+                self.row_labels = self.row_labels._replace(axes=axes)
+            self._weigh(weights)
 
     @classmethod
     def borrowing(cls, values: Numeric) -> Self:
         """Draws that may share the caller's memory, and so must not outlive the call."""
         draws = object.__new__(cls)  # nor need they keep their identity through a fork
-        if type(values) is not np.ndarray:
-            values, _, draws.row_labels, draws.labels = arranged(values, None)
         draws._read(values, keep=False)
         return draws
 
@@ -82,6 +85,9 @@ class Draws(Variable):
 
     def _read(self, given: Numeric, keep: bool) -> None:
         """Stores the values with each entry's draws contiguous, and tests their order."""
+        if type(given) is not np.ndarray:
+            given, self.row_labels = in_chain_order(given)
+            self.labels = labels_of(given)[1:]
         is_plain = is_doubles(given) or (type(given) is np.ndarray and given.dtype == bool)
         values = given
         if not (is_plain and given.ndim and given.size):
@@ -116,12 +122,12 @@ class Draws(Variable):
         checked, rows = observations("weights", weights, NON_NEGATIVE, keep=False), len(self.values)
         if checked.shape != (rows,):
             raise ValueError(f"weights has shape {checked.shape}, but there are {rows} draws")
-        if not checked.any():
+        if not (largest := checked.max()):
             raise ValueError("weights are all 0; at least one must be positive")
-        self.weights = checked / checked.max()  # first, so that the sum cannot overflow
+        self.weights = checked / largest  # first, so that the sum cannot overflow
         self.weights /= self.weights.sum()
         self.weights.flags.writeable = False
-        self.has_idle_rows = not self.weights.all()
+        self.has_idle_rows = not self.weights.min()
         self.effective_rows = 1 / float(self.weights @ self.weights)
 
     @property

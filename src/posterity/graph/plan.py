@@ -13,6 +13,7 @@ from .._kernels.graph.schedule import Block, Schedule
 from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_threads
 from .._typing import Array, Floats, Numbers, Rng, Size
+from .batches import first_axis_last
 from .tables import tables_of
 from .undefined import run_past_nan
 
@@ -132,28 +133,30 @@ def sample_jointly(
 ) -> list[Array]:
     """Draws on the first axes. Outputs after those `required` get a stand-in for any NaN.
 
-    Stored draws give these flat `rows`, one for each draw, or else rows that are picked at random.
+    Stored draws give these `rows`, one for each draw, or else rows that are picked at random.
     """
     sizes = sample_shape(size)
     count = math.prod(sizes)
     require_memory(count * sum([output.size for output in outputs]), "these draws")
     plan, key = Plan(outputs, count), key_from(rng)
-    plan.required, plan.chosen_rows = required, rows
+    plan.required, plan.chosen_rows = required, None if rows is None else rows.ravel()
 
     def store(block: Block, drawn: list[Array]) -> None:
         for result, draws in zip(results, drawn, strict=True):
-            rows = result[block.first : block.first + block.size]
-            columns = draws.reshape(rows.shape[::-1])
-            for first in range(0, len(columns), STRIPE):
-                rows[:, first : first + STRIPE] = columns[first : first + STRIPE].T
+            target = first_axis_last(result[block.first : block.first + block.size])
+            step = STRIPE if draws.ndim > 1 else BLOCK_VALUES
+            for first in range(0, len(draws), step):
+                target[first : first + step] = draws[first : first + step]
 
     def fill(first: int) -> None:
         for block in plan.piece(key, count, first):
             store(block, plan.draw(block))
 
     drawn = plan.draw(head := plan.block(key, 0, count, workers))  # which shows the types
-    results = [np.empty((count, x.size), own.dtype) for x, own in zip(outputs, drawn, strict=True)]
+    results = [np.empty((count, *draws.shape[:-1]), draws.dtype) for draws in drawn]
     store(head, drawn)
     if count > plan.block_size:
         list(map_on_threads(fill, range(plan.block_size, count, plan.piece_size), workers))
-    return [own.reshape(sizes + x.shape)[()] for x, own in zip(outputs, results, strict=True)]
+    if len(sizes) == 1:
+        return results
+    return [result.reshape(sizes + result.shape[1:])[()] for result in results]

@@ -24,36 +24,34 @@ class Table:
     """
 
     def __init__(self, members: list[Draws]) -> None:
-        first = members[0]
-        self.members, self.pairing, self.method = members, first.pairing, first.method
-        self.length = self.rows = len(first.values)
-        self.weights, self.is_serial = first.weights, first.is_serial
-        self.effective_rows = min(self.rows, first.effective_rows)
-        is_labelled = any(first.row_labels)
-        for member in members[1:]:
-            self._pair_with(member)
-            is_labelled |= any(member.row_labels)
-        if is_labelled:
-            require_pairing({f"table {i}": x.row_labels for i, x in enumerate(members, 1)})
+        lead = self._lead(members)
+        self.members, self.pairing, self.method = members, lead.pairing, lead.method
+        self.length = self.rows = len(lead.values)
+        self.weights, self.effective_rows = lead.weights, min(self.rows, lead.effective_rows)
+        self.is_serial = any(member.is_serial for member in members)
         self._used: Array | None = None
         if self.weights is not None and any(member.has_idle_rows for member in members):
             self._used = np.flatnonzero(self.weights)
             self.rows, self.weights = len(self._used), self.weights[self._used]
 
-    def _pair_with(self, member: Draws) -> None:
-        """Raises if its rows are not the same draws as those of the other members."""
-        if len(member.values) != self.length:
-            lengths = sorted({len(each.values) for each in self.members})
-            raise ValueError(f"arrays of draws pair row by row, but these have {lengths} rows")
-        self.is_serial |= member.is_serial
-        if member.weights is None:
-            return
-        if self.weights is not None and not _are_equal(member.weights, self.weights):
-            raise ValueError(
-                "arrays of draws pair row by row, but these have different weights; if they are "
-                "independent, give them the product of their weights, or .sample each of them"
-            )
-        self.weights, self.effective_rows = member.weights, member.effective_rows
+    @staticmethod
+    def _lead(members: list[Draws]) -> Draws:
+        """One that has the weights of them all. Raises if their rows are not the same draws."""
+        lead = members[0]
+        for member in members[1:]:
+            if len(member.values) != len(lead.values):
+                lengths = sorted({len(each.values) for each in members})
+                raise ValueError(f"arrays of draws pair row by row, but these have {lengths} rows")
+            if lead.weights is None:
+                lead = member
+            elif member.weights is not None and not _are_equal(member.weights, lead.weights):
+                raise ValueError(
+                    "arrays of draws pair row by row, but these have different weights; if they "
+                    "are independent, give them the product of their weights, or .sample each"
+                )
+        if len(members) > 1 and any(any(member.row_labels) for member in members):
+            require_pairing({f"table {i}": x.row_labels for i, x in enumerate(members, 1)})
+        return lead
 
     def at(self, used: slice | Array) -> slice | Array:
         """The row numbers of these rows among the used ones."""

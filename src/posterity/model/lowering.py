@@ -28,6 +28,7 @@ from ..graph.dependence import ancestry
 from ..graph.expressions import Constant, Elementwise, as_variable
 from ..graph.operations import Function, Smoothness, choose, operation_of
 from ..graph.summand import Summand, argument_of
+from ..graph.ties import snap
 from .functions import Opaque
 from .parameters import Parameters
 
@@ -45,6 +46,7 @@ REWRITES: dict[Function, tuple[Function, Function | None]] = {
     np.greater: (lambda a, b: b < a, None),
     np.greater_equal: (lambda a, b: b <= a, None),
     np.logical_not: (lambda x: x == 0, None),
+    snap: (snap, None),
     np.isnan: (lambda x: x != x, None),
     np.isinf: (lambda x: abs(x) == np.inf, None),
     np.isfinite: (lambda x: abs(x) < np.inf, None),

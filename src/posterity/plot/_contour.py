@@ -13,7 +13,7 @@ from ..errors import brief, ignoring_underflow
 from ..inference.laplace import LaplaceFit, laplace_of
 from ..inference.quadrature import MOST_NODES, integrate
 from ..model.coordinates import Coordinate
-from ..model.fit import Fit
+from ..model.fit import Fit, PriorFit
 from ..model.model import Model
 from ._canvas import SHADE, Canvas, percent
 
@@ -80,6 +80,8 @@ def contour(
     model = posterior.model if isinstance(posterior, Fit) else posterior
     if not isinstance(model, Model):
         raise TypeError(f"posterior must be a Model or a fit, not {brief(posterior)}")
+    if isinstance(posterior, PriorFit):
+        raise TypeError("a contour plot shows a posterior; for the priors, use po.plot.density")
     problem = posterior.problem if isinstance(posterior, Fit) else model.problem()
     names = [coordinate.name for coordinate in problem.coordinates]
     if len(names) != 2:

@@ -145,8 +145,8 @@ def intervals(
     prob = scalar("prob", prob, OPEN_PROBABILITY)
     canvas, title = Canvas(ax, options), title_of(x)
     x = x if isinstance(x, Estimate) else as_quantity(x)
-    if len(x.shape) != 1:
-        raise ValueError(f"x must be a batch with one axis, not of shape {x.shape}")
+    if len(x.shape) != 1 or not x.shape[0]:
+        raise ValueError(f"x must be a batch with one axis of entries, not of shape {x.shape}")
     for name, given in (("at", at), ("names", names)):
         if given is not None and len(given) != x.shape[0]:
             raise ValueError(f"{name} has {len(given)} entries, but x has {x.shape[0]}")
