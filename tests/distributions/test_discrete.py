@@ -202,3 +202,17 @@ def test_uncertain_weights_follow_their_values():
 def test_weights_whose_sum_overflows_are_refused():
     with pytest.raises(ValueError, match="the sum of weights"):
         po.Discrete([1, 2], [1e308, 1e308])
+
+
+@pytest.mark.parametrize(
+    ("x", "atoms"),
+    [
+        (po.Discrete([0.5, 1.5, 2, 7.5, 9], [1, 2, 3, 4, 7]).truncate(1, 8), [1.5, 2, 7.5]),
+        (po.Poisson(3.3).truncate(2, 9), range(2, 10)),
+        (po.Mixture([0, po.Uniform(2, 3), 5], [0.3, 0.6, 0.1]), [0, 5]),
+        (po.Mixture([0, po.Uniform(2, 3)], [0.3, 0.7]).truncate(high=2.7), [0]),
+    ],
+)
+def test_the_top_of_a_jump_is_a_level_of_its_atom(x, atoms):
+    assert_array_equal(x.ppf(x.cdf(atoms)), atoms)
+    assert_array_equal(x.isf(x.sf(atoms)), atoms)

@@ -261,8 +261,11 @@ class Distribution(Variable):
             if rank and shape_of(x[0])[-rank:] != self.event_shape:
                 lengths, axes = " by ".join(map(str, self.event_shape)), ("axis", "axes")[rank - 1]
                 raise ValueError(f"x must have {lengths} entries on its last {axes}")
-            named = [(name, given[0], x[0], rank), ("the distribution", self, self, rank)]
-            shape, labels = line_up(named, 0)
+            if labels or self.batch_shape or not isinstance(given[0], (float, int, np.ndarray)):
+                named = [(name, given[0], x[0], rank), ("the distribution", self, self, rank)]
+                shape, labels = line_up(named, 0)
+            else:
+                shape = shape_of(x[0])[: -rank or None]
         if self.law is None or (x and isinstance(x[0], Variable)):
             return implementation("conditional")(self, method, options, x, shape, labels)
         with np.errstate(all="ignore"):

@@ -340,6 +340,20 @@ def refined_near_zero(logs: Numbers, law: Law, x: Numbers, upper: bool) -> Numbe
     return logs
 
 
+def jumps_over(law: Law, x: Numbers, q: Numbers, upper: bool) -> Array:
+    """Whether the tail first reaches the level q by a jump at x, which is then the quantile."""
+    before, at = law.tail(np.nextafter(x, -np.inf), upper), law.tail(x, upper)
+    return np.asarray((at <= q) & (q < before) if upper else (before < q) & (q <= at))
+
+
+def search_where(unknown: Array, law: Law, q: Numbers, upper: bool, x: Floats) -> Floats:
+    """Fills in the `unknown` entries of the quantiles x by a search."""
+    if len(places := np.flatnonzero(unknown)):
+        rest = take_law(law, x.shape, places)
+        x.put(places, Law.quantile(rest, take(q, x.shape, places), upper))
+    return x
+
+
 def search_mode(law: Any) -> Floats:
     """The likeliest among quantiles of each component, refined between its neighbours."""
     laws, first_axis = law.components or [law], (-1,) + (1,) * len(law.shape)

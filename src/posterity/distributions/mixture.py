@@ -25,8 +25,8 @@ from ..graph.variable import Variable
 from .base import Distribution
 from .derived import Composite, as_distribution
 from .dirichlet import check_total, checked_total
-from .discrete import Discrete
-from .family import Family, Seed, TailsOf, refined_near_zero, search_mode
+from .discrete import Discrete, DiscreteLaw
+from .family import Family, Seed, TailsOf, jumps_over, refined_near_zero, search_mode, search_where
 from .form import Form, Parameter, checked
 from .guards import log_of
 from .scipy_family import from_scipy, is_scipy
@@ -200,6 +200,14 @@ class MixtureLaw(MixtureFamily, Law):
     def log_tail(self, x: Numbers, upper: bool) -> Numbers:
         logs = self._log_average([each.log_tail(x, upper) for each in self.components])
         return refined_near_zero(logs, self, x, upper)
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        """A level within the jump at a point mass is found at once; a search is slow there."""
+        x = np.full(np.broadcast_shapes(np.shape(q), self.shape), np.nan)
+        for each in self.components:
+            if isinstance(each, DiscreteLaw) and len(each.values) == 1:
+                x[jumps_over(self, each.values[0], q, upper)] = each.values[0]
+        return search_where(np.isnan(x), self, q, upper, x)[()]
 
     def probability_error(self, x: Numbers) -> Numbers:
         return self.average([each.probability_error(x) for each in self.components])

@@ -16,7 +16,7 @@ from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError
-from ..graph.batches import take, take_law
+from ..graph.batches import take_law
 from ..graph.law import Law
 from ..graph.summand import Sample, Summand, call
 from ..graph.tails import Tails
@@ -24,7 +24,7 @@ from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
 from .derived import Composite, DerivedFamily, equals, require_single_numbers
 from .discrete import DiscreteLaw
-from .family import Family, ScalarFamily, Seed, TailsOf, refined_near_zero
+from .family import Family, ScalarFamily, Seed, TailsOf, jumps_over, refined_near_zero, search_where
 from .form import Form, form_of
 
 TINY = 1e-304  # a smaller probability may have underflowed
@@ -133,13 +133,14 @@ class TruncatedLaw(DerivedFamily):
         return np.where(lost, np.clip(guess, np.nextafter(low, high), np.nextafter(high, low)), x)
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        if self.has_atoms:
-            return super().quantile(q, upper)
         x, lost = self._by_base(q, upper)
-        if len(places := np.flatnonzero(lost)):
-            rest = take_law(self, x.shape, places)
-            x.put(places, Law.quantile(rest, take(q, x.shape, places), upper))
-        return x
+        if self.has_atoms:  # a rounded level may have fallen on the wrong side of a jump
+            lost = np.where(self.is_atom(x), ~jumps_over(self, x, q, upper), lost)
+        x = search_where(lost, self, q, upper, x)
+        if self.discrete or (values := self.atoms()) is None:
+            return x
+        # At a level that is the top of a jump, the search may stop anywhere before the next one.
+        return np.maximum(values.take(values.searchsorted(x, "right") - 1, mode="clip"), self.low)
 
     def draw(self, rng: Seed, batch: Shape, workers: int | None) -> Array:
         """By rejection while that keeps a fair share of the draws, and then by inversion."""
