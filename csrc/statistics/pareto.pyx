@@ -3,19 +3,14 @@
 A tail with the Pareto shape k has the moments of order below 1 / k.
 """
 
-cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, hypot, log, pow, sqrt
-from libc.string cimport memcpy
 
 from ..simd.elementary cimport log1p
 from ..simd.lanes cimport WIDTH, Lanes, first_lanes, lane_sum, load_up_to, splat
 from ..special.normal_tails cimport normal_score
-from .sorting cimport Draws, sort_draws
 
 import numpy as np
-
-cnp.import_array()
 
 
 cdef extern from *:
@@ -88,6 +83,14 @@ cdef Pareto fit_above_first(const double* extremes, Py_ssize_t n, double* room) 
 
 cdef bint exceeds(Pareto found, double limit, double sds) noexcept nogil:
     return found.shape > limit + sds * (1.0 + limit) * found.noise
+
+
+cdef Py_ssize_t hill_count(const double* extremes, Py_ssize_t n) noexcept nogil:
+    # Where most draws are 0, only the top quarter of the others counts as their tail.
+    cdef Py_ssize_t zeros = 0, few = min(n, <Py_ssize_t>HILL_EXTREMES)
+    while zeros < n and extremes[zeros] == 0.0:
+        zeros += 1
+    return min(few, (n - zeros) // 4) if zeros and n - zeros >= HILL_EXTREMES else few
 
 
 cdef double hill_estimate(const double* top, Py_ssize_t n) noexcept nogil:
@@ -174,16 +177,17 @@ def tail_allowance(
 
     It is infinite where the moment seems not to exist, unless it is known to. No more draws can be
     had if they are stored, so those keep an answer if the moment itself clearly exists, or if they
-    could be lognormal. The first of them are then given as `stored`, which is otherwise None.
+    could be lognormal. Some of them are then given as `stored`, which is otherwise None.
     """
     cdef const unsigned char[::1] is_known = exists.view(np.uint8)
-    cdef Py_ssize_t row, n = extremes.shape[1], few = min(n, <Py_ssize_t>HILL_EXTREMES)
+    cdef Py_ssize_t row, few, n = extremes.shape[1]
     found = np.zeros(extremes.shape[0])
     cdef double[::1] out = found, room = np.empty(n)
     cdef double hill, shape, median, beyond
     for row in range(extremes.shape[0]):
         PyErr_CheckSignals()
         with nogil:
+            few = hill_count(&extremes[row, 0], n)
             hill, shape = hill_estimate(&extremes[row, n - few], few), 0.0
             if not is_known[row]:
                 if n < FEWEST_EXTREMES:
@@ -199,51 +203,3 @@ def tail_allowance(
                     )
                 out[row] = max(out[row], beyond) if beyond >= 0.0 else INFINITY
     return found
-
-
-cdef void keep_largest(double* values, Py_ssize_t n, Py_ssize_t count, double* room) noexcept nogil:
-    # Leaves the `count` largest at the start, rising. `room` has twice n places.
-    sort_draws(Draws(values, NULL), n, Draws(room, NULL), Draws(room + n, NULL))
-    memcpy(values, room + n - count, count * sizeof(double))
-
-
-def largest_deviations(
-    const cnp.npy_intp[::1] entries, const double[::1] centres, int order, Py_ssize_t count, batches
-):
-    """The `count` largest distances of these entries' draws from their centres, rising.
-
-    `batches` are pairs of draws, of shape (all entries, n), and their Block or None. A distance is
-    scaled so that its power of this `order` carries the draw's weight. With fewer than `count`
-    draws, it returns all their distances, in any order.
-    """
-    # Candidates gather after the largest so far, which start as zeros, until the row is full.
-    found = np.zeros((entries.shape[0], 2 * count))
-    cdef double[:, ::1] kept = found
-    cdef cnp.npy_intp[::1] filled = np.full(entries.shape[0], count, np.intp)
-    cdef double[::1] room = np.empty(4 * count)
-    cdef const double[:, :] x
-    cdef const double[::1] scales
-    cdef Py_ssize_t row, i, seen = 0
-    cdef double size
-    for draws, block in batches:
-        x, weights = np.asarray(draws, float), block and block.weights
-        scales = weights if weights is None or order == 1 else np.sqrt(weights)
-        seen += x.shape[1]
-        with nogil:
-            for row in range(entries.shape[0]):
-                for i in range(x.shape[1]):
-                    size = fabs(x[entries[row], i] - centres[row])
-                    if scales is not None:
-                        size *= scales[i]
-                    if size > kept[row, 0]:
-                        kept[row, filled[row]] = size
-                        filled[row] += 1
-                        if filled[row] == 2 * count:
-                            keep_largest(&kept[row, 0], 2 * count, count, &room[0])
-                            filled[row] = count
-    if seen < count:
-        return found[:, count : count + seen]
-    with nogil:
-        for row in range(entries.shape[0]):
-            keep_largest(&kept[row, 0], filled[row], count, &room[0])
-    return found[:, :count].copy()

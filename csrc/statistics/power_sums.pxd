@@ -22,6 +22,7 @@ cdef struct PowerSums:
     # no power overflows or underflows, and is 0 while all values are equal.
     double centre, unit
     double heaviest  # the largest weight
+    double largest  # a bound on any |d| times its weight
     double[3] weighted
     double[5] squared_weighted
 
@@ -39,9 +40,12 @@ cdef inline void shift_sums(double* sums, int count, double factor, double offse
 
 
 cdef inline void recentre(PowerSums* sums, double centre, double unit) noexcept nogil:
+    cdef double factor, offset
     if unit != 0.0:
-        shift_sums(sums.weighted, 3, sums.unit / unit, (sums.centre - centre) / unit)
-        shift_sums(sums.squared_weighted, 5, sums.unit / unit, (sums.centre - centre) / unit)
+        factor, offset = sums.unit / unit, (sums.centre - centre) / unit
+        sums.largest = sums.largest * factor + sums.heaviest * fabs(offset)
+        shift_sums(sums.weighted, 3, factor, offset)
+        shift_sums(sums.squared_weighted, 5, factor, offset)
     sums.centre, sums.unit = centre, unit
 
 
@@ -54,9 +58,10 @@ cdef inline void merge_sums(PowerSums* total, PowerSums part) noexcept nogil:
     cdef double centre = total.centre + gap * share
     cdef double unit = max(total.unit, part.unit, fabs(gap))
     cdef int k
-    total.heaviest = max(total.heaviest, part.heaviest)
     recentre(total, centre, unit)
     recentre(&part, centre, unit)
+    total.heaviest = max(total.heaviest, part.heaviest)
+    total.largest = min(max(total.largest, part.largest), total.heaviest)
     for k in range(3):
         total.weighted[k] += part.weighted[k]
     for k in range(5):
@@ -85,7 +90,9 @@ cdef inline void locate(Lanes* found, Lanes value, Lanes w, double origin) noexc
 
 
 cdef inline void add_powers(Lanes* weighted, Lanes* squared, Lanes d, Lanes w) noexcept nogil:
+    # The weights' own sum is known already, so its place holds the largest term's square.
     cdef Lanes term = w * d, square = term * term
+    weighted[0] = maximum(weighted[0], square)
     weighted[1] += term
     weighted[2] += term * d
     squared[0] += w * w
@@ -117,7 +124,7 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
     for k in range(WIDTH):
         sums.unit = max(sums.unit, d[k])
         sums.heaviest = max(sums.heaviest, found[<int>HEAVIEST][k])
-    cdef double scale = 0.0
+    cdef double scale = 0.0, largest = 0.0
     if sums.unit > 0.0:
         sums.unit = fmax(sums.unit, DBL_MIN)
         scale = 1.0 / sums.unit
@@ -128,6 +135,9 @@ cdef inline PowerSums sums_of(const double* x, const double* weights, Py_ssize_t
         d = (load(x + step * WIDTH) - sums.centre) * scale
         add_powers(weighted, squared, d, weights_at(weights, step * WIDTH, WIDTH))
     add_powers(weighted, squared, (last_values - sums.centre) * scale, last_weights)
+    for k in range(WIDTH if weights else 0):
+        largest = max(largest, weighted[0][k])
+    sums.largest = sqrt(largest) if weights else 1.0
     for k in range(1, 3):
         sums.weighted[k] = lane_sum(weighted[k])
     for k in range(5):
@@ -146,7 +156,7 @@ cdef inline bint add_one(PowerSums* sums, double x, double weight) noexcept nogi
             sums.weighted[k] += power
         sums.squared_weighted[k] += weight * power
         power *= d
-    sums.heaviest = max(sums.heaviest, weight)
+    sums.heaviest, sums.largest = max(sums.heaviest, weight), max(sums.largest, weight * fabs(d))
     return True
 
 

@@ -35,7 +35,9 @@ cdef cnp.ndarray with_contiguous_rows(cnp.ndarray draws, int dtype):
 
 
 cdef void add_hits(PowerSums* total, double hits, double n) noexcept nogil:
-    cdef PowerSums part = PowerSums(0.0, 1.0, 1.0, [n, hits, hits], [n, hits, hits, hits, hits])
+    cdef PowerSums part = PowerSums(
+        0.0, 1.0, 1.0, 1.0, [n, hits, hits], [n, hits, hits, hits, hits]
+    )
     recentre(&part, hits / n, 1.0)
     merge_sums(total, part)
 
@@ -184,8 +186,7 @@ cdef class Moments:
         found = []
         for entry in range(self.entries):
             variance = self.sums[entry].squared_weighted[2]
-            # At worst, the furthest draw, whose deviation is the unit, is also the heaviest.
-            if 0.0 < variance * share < self.sums[entry].heaviest ** 2 or not isfinite(
+            if 0.0 < variance * share < self.sums[entry].largest ** 2 or not isfinite(
                 self.sums[entry].centre + variance
             ):
                 found.append(entry)

@@ -8,7 +8,6 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from posterity._kernels.statistics.order import Rows
-from posterity._kernels.statistics.pareto import largest_deviations
 
 KINDS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -51,13 +50,6 @@ def test_selection_in_each_row_matches_a_full_sort(samples, levels):
         rows = np.array([values, -values])
         expected = np.quantile(rows, levels, axis=1, method="inverted_cdf").T
         assert_array_equal(Rows(rows, None).quantiles(levels, True)[0], expected)
-
-
-def test_the_largest_deviations_are_those_of_a_full_sort(samples):
-    for values in samples[4:]:
-        batches = [(part, None) for part in np.array_split(np.array([-values, values]), 3, 1)]
-        found = largest_deviations(np.array([1]), np.array([0.5]), 1, 30, batches)
-        assert_array_equal(found[0], np.sort(np.abs(values - 0.5))[-30:])
 
 
 @pytest.mark.parametrize("size", SIZES)

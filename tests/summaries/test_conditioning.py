@@ -182,3 +182,32 @@ def test_the_terms_of_a_compound_sum_share_their_parameters():
         po.compound(X, Y)
     with pytest.raises(po.ComputationError, match="whole number"):
         po.compound(po.Poisson(1) - 1, Y).sample(100, rng=0)
+
+
+def test_stored_draws_given_an_event_on_them_are_their_rows_that_meet_it():
+    rng = np.random.default_rng(0)
+    values, kept, weights = rng.lognormal(size=(4000, 20)), rng.random(4000) < 0.5, rng.random(4000)
+    found = po.std(values, given=kept)  # the squares of these would pass for too heavy a tail
+    np.testing.assert_allclose(found.value, values[kept].std(axis=0, ddof=1))
+    expected = np.average(values[kept], 0, weights[kept])
+    np.testing.assert_allclose(po.mean(values, given=po.Draws(kept, weights)).value, expected)
+    with pytest.raises(ValueError, match="pair row by row"):
+        po.mean(values, given=kept[:100])
+
+
+def test_simulated_data_that_match_the_observed_give_the_posterior():
+    p, rate = po.Beta(1, 1), po.Gamma(2, rate=1)
+    matches = (po.Poisson(rate).iid(4) == np.array([3, 5, 2, 4])).min()
+    for found, truth in (
+        (po.std(p, given=po.Binomial(1000, p) == 300, rng=0), stats.beta(301, 701).std()),
+        (po.mean(rate, given=matches, rng=0), 16 / 5),
+        (po.mean(abs(X), given=abs(X - Y - 9 * po.Bernoulli(0.5)) < 2e-3, rng=0), np.pi**-0.5),
+    ):
+        assert_agrees(found, truth)
+        assert found.error < 0.05 * truth
+
+
+def test_a_rare_loss_is_found_under_a_condition():
+    loss = X + np.where(po.Uniform(0, 1) < 1e-5, 1e6, 0)
+    assert_agrees(found := po.mean(loss, given=X > Y, rng=0), 10 + np.pi**-0.5)
+    assert found.error < 0.5

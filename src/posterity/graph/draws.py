@@ -139,10 +139,11 @@ class Draws(Variable):
         values = last_axis_first(self.rows[positions])
         return self.replaced(values=values, shape=positions.shape, labels=(), hits=None)
 
-    def thinned(self, step: int) -> Self:
-        """One row in every `step`."""
-        draws = self.replaced(values=self.values[::step], hits=None)
-        draws._weigh(None if self.weights is None else self.weights[::step])
+    def at_rows(self, rows: slice | Array, weights: Floats | None = None) -> Self:
+        """Only these rows. `weights` has one for every row, and replaces any of its own."""
+        draws = self.replaced(values=self.values[rows], hits=None)
+        weights = self.weights if weights is None else weights
+        draws._weigh(None if weights is None else weights[rows])
         return draws
 
     def draw_block(self, block: Block, *parents: Numbers) -> Array:

@@ -21,21 +21,28 @@ from ..graph import Draws, Kind, Variable, stack
 from ..graph.analysis import tails_of
 from ..graph.arrays import Indexed
 from ..graph.batches import last_axis_first
-from ..graph.dependence import independent
+from ..graph.dependence import ancestry, independent
 from ..graph.expressions import Constant, call_ufunc, where
 from ..graph.passes import rebuild
-from ..graph.rewrite import push_indices, same
+from ..graph.rewrite import narrowed, push_indices, same
+from ..graph.tables import Table
 from . import analytic
-from .monte_carlo.inflation import LEAST_EFFECTIVE, moment_inflation
+from .monte_carlo.inflation import LEAST_EFFECTIVE, moment_inflation, plain_moment
 from .monte_carlo.moments import moment, possible
 from .monte_carlo.pieces import Batch
-from .monte_carlo.simulation import Settings, Simulation
-from .monte_carlo.tilting import Scores, Tilt
-from .monte_carlo.unseen import MOST_PILOT_DRAWS, Watch, known_probability
+from .monte_carlo.review import is_tame
+from .monte_carlo.scores import Scores
+from .monte_carlo.simulation import DEFAULT_DRAWS, Settings, Simulation, default_draws
+from .monte_carlo.tilting import GOOD_EFFICIENCY, Tilt
+from .monte_carlo.unseen import MOST_PILOT_DRAWS, Watch, known_probability, well_sampled
 
 ENOUGH_HITS = 1000  # the draws grow until so many meet the condition...
 MOST_DRAWS = 10**7  # ...or until there are this many
-RARE = 0.001  # a less likely condition is drawn by importance sampling
+PILOT_SHARE = 0.1  # of the draws, with which a pilot run starts
+MOST_GUESSES = 3
+MOST_PILOTS = 30  # a tolerance that takes more times the pilot's draws needs a longer pilot
+RARE = 0.001  # a less likely condition may be drawn by importance sampling...
+TILTED_SLOWDOWN = 10  # ...whose cheapest draws take as long as this many plain ones
 COMMON = 0.01  # a batch of likelier conditions shares one run
 IMPOSSIBLE = (
     "the condition `given` has probability 0. To condition on the value of a continuous quantity, "
@@ -62,61 +69,85 @@ def _as_interval(event: Variable) -> tuple[Variable, float, float] | None:
     return None
 
 
+def _too_few(hits: float, draws: int) -> ComputationError:
+    return ComputationError(
+        f"the condition `given` held in about {hits:.0f} of {draws:,} draws, too few for an "
+        "answer; it is impossible, or needs more draws or a wider event"
+    )
+
+
 class Sampling(NamedTuple):
     """A way to draw under which a condition, or each of a batch of them, holds often."""
 
     weight: Variable  # it is 0 where the condition fails
     settings: Settings
     draws: int
+    pilot_draws: int  # those that gave the chance, and that give rough means
     chance: Numbers  # the condition's probability, which is the mean of the weight
-    hits: Numbers  # the effective number of draws that meet the condition
+    hits: Numbers  # the effective number of the `draws` that meet the condition
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, weight: Variable, chosen: Settings) -> Sampling:
-        """Raises the draws until enough of them have some weight."""
-        run = Simulation(weight, chosen._replace(tol=None, method="monte-carlo"))
-        while True:
-            found = moment(run, "mean")
-            chance = found.value
-            # For plain draws, this is the number that met the condition.
-            hits = 1 / (np.square(np.divide(found.error, chance)) + 1 / run.draws)
-            is_last = run.draws >= MOST_DRAWS or (run.is_stored and not run.resamples)
-            # A chain's errors allow for its few visits by themselves, so there each hit counts.
-            count = np.min(np.fmax(hits, chance * run.draws * (run.is_serial and is_last)))
-            if count >= (min(LEAST_EFFECTIVE, run.draws / 2) if is_last else ENOUGH_HITS):
-                return cls(weight, chosen._replace(tol=None), run.draws, chance, hits)
-            if is_last:
-                raise ComputationError(
-                    f"the condition `given` held in about {count:.0f} of {run.draws:,} draws, "
-                    "too few for an answer; it is impossible, or needs more draws or a wider event"
-                )
-            growth = min(math.ceil(1.2 * ENOUGH_HITS / (count or 1)), 10)
-            run.draws = min(run.draws * growth, MOST_DRAWS)
+    def of(cls, weight: Variable, chosen: Settings, most: int = MOST_DRAWS) -> Sampling:
+        """Raises a pilot run's draws until enough of them have some weight."""
+        draws = chosen.draws or default_draws(weight.size)
+        run = Simulation(weight, chosen._replace(draws=math.ceil(draws * PILOT_SHARE) + 1))
+        if run.resamples:  # a pilot's hits would not tell how far the tables limit the whole run's
+            run.draws = draws
+        elif run.is_stored:
+            draws = most = run.draws
 
-    def run_of(self, x: Variable, draws: int, tol: float | None = None) -> Simulation:
+        def hits(factor: Floats | None) -> Floats:
+            """For plain, independent draws, this is the number that met the condition."""
+            chance, error = run.moments().estimates("mean", False, factor)
+            return np.reshape(1 / (np.square(error / chance) + 1 / run.draws), weight.shape)
+
+        while (count := hits(None).min()) < ENOUGH_HITS and run.draws < most:
+            run.draws = min(math.ceil(run.draws * min(1.2 * ENOUGH_HITS / count, 10)), most)
+        if not count >= min(LEAST_EFFECTIVE, run.draws / 2):
+            raise _too_few(count, run.draws)
+        draws, chance = max(draws, run.draws), run.moments().centres.reshape(weight.shape)
+        effective = hits(moment_inflation(run, "mean")[0]) * draws / run.draws
+        return cls(weight, chosen, draws, run.draws, chance, effective)
+
+    def run_of(self, x: Variable, draws: int) -> Simulation:
         """Draws of x where the condition holds, and of 0 elsewhere."""
         masked = where(self.weight > 0, x, 0.0)
-        return Simulation(masked, self.settings._replace(draws=draws, tol=tol))
+        return Simulation(masked, self.settings._replace(draws=draws))
 
-    def mean(self, terms: Variable, tol: float | None = None, is_square: bool = False) -> Estimate:
-        """A rough value from a few hits, plus the mean deviation from it where the condition holds.
+    def rough_mean(self, x: Variable) -> Floats:
+        pair = self.run_of(stack([x * self.weight, self.weight]), self.pilot_draws)
+        totals, weights = pair.moments().centres.reshape(2, *x.shape)
+        return np.asarray(np.nan_to_num(totals / weights, posinf=0.0, neginf=0.0))
 
-        That is a plain mean over its probability, so heavy tails, chains and rare values get their
-        usual care. With `is_square`, the tolerance is for the root of the mean.
+    def mean(self, x: Variable, tol: float | None, is_tame: bool, is_square: bool) -> Estimate:
+        """A rough value, plus the mean deviation from it where the condition holds.
+
+        That is a plain mean over the condition's probability, so heavy tails, chains and rare
+        values get their usual care. With `is_square`, the tolerance is for the root of the mean.
         """
-        few = math.ceil(self.draws * min(ENOUGH_HITS / np.min(self.hits), 1))
-        pair = self.run_of(stack([terms * self.weight, self.weight]), few)
-        totals, weights = pair.moments().centres.reshape(2, *terms.shape)
-        guess = np.nan_to_num(totals / weights, posinf=0.0, neginf=0.0)
+        guess, own_tol, weight = self.rough_mean(x), tol, well_sampled(self.weight)
         if is_square and tol and np.any(guess > 0):
-            tol *= 2 * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
-        deviations = (terms - guess) * (self.weight / self.chance)
-        mean = moment(self.run_of(deviations, self.draws, tol), "mean")
-        if tol and mean.evaluations > self.draws:  # the chance must be as precise
-            longer = Sampling.of(self.weight, self.settings._replace(draws=mean.evaluations))
-            mean *= self.chance / longer.chance
-        return replace(mean, value=mean.value + guess)
+            own_tol = 2 * tol * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
+        for _ in range(MOST_GUESSES):
+            deviations = where(well_sampled(weight > 0), (x - guess) * (weight / self.chance), 0.0)
+            run = Simulation(deviations, self.settings._replace(draws=self.draws, tol=own_tol))
+            found = run.answer(plain_moment, "mean") if is_tame else moment(run, "mean")
+            if tol and found.evaluations > MOST_PILOTS * self.pilot_draws:
+                longer = self.settings._replace(draws=found.evaluations)
+                return Sampling.of(self.weight, longer).mean(x, tol, is_tame, is_square)
+            # The chance is uncertain too, which matters if a rare value has put the guess far out.
+            from_chance = abs(found.value) / np.sqrt(self.hits * self.pilot_draws / self.draws)
+            value = guess + found.value
+            if not np.any(from_chance > found.error / 2):
+                break
+            guess = np.nan_to_num(value)
+        # An error that is estimated from few hits is itself uncertain, as in Student's t.
+        hits = self.hits * found.evaluations / self.draws
+        error = np.hypot(found.error, from_chance) * (1 + 2 / hits)
+        if x.kind is Kind.EVENT:
+            error = np.hypot(error, math.sqrt(UNSEEN_EVENTS) / hits)
+        return replace(found, value=value, error=error)
 
 
 def _with_weight(batches: Iterable[Batch]) -> Floats:
@@ -139,7 +170,8 @@ class Hits(Simulation):
         if run.resamples:  # rows of a fit recur, so only as many are kept as pass for independent
             medians = np.median(found[:-1], axis=1).reshape(x.shape)
             sides = call_ufunc(np.sign, x - medians) * sampling.weight
-            excess = moment_inflation(sampling.run_of(sides, run.draws), "mean")[0].max() - 1
+            factor = moment_inflation(sampling.run_of(sides, run.draws), "mean")[0]
+            excess = 0.0 if factor is None else factor.max() - 1
             found = found[:, : math.ceil(found.shape[1] / (1 + 4 * excess))]
         values, weights = last_axis_first(found[:-1].reshape(*x.shape, -1)), found[-1]
         draws = Draws.of_fit(
@@ -172,7 +204,7 @@ class Condition:
         return known_probability(self.event)
 
     def remove_from(self, x: Variable) -> Variable | None:
-        """A quantity distributed as x is given the event, if that takes no draws.
+        """A quantity distributed as x is given the event, if that takes no new draws.
 
         Raises if the event is known to be impossible.
         """
@@ -186,9 +218,28 @@ class Condition:
                 low.flat[place], high.flat[place] = ends
                 with suppress(ValueError):  # the interval is empty, or too narrow to truncate to
                     return rebuild([x], replacements={source: source.truncate(low, high)})[0]
-        if self._chance is not None and self._chance.value == 0:
+        if self._chance is None:
+            return self._on_rows_that_hold(x)
+        if self._chance.value == 0:
             raise ComputationError(IMPOSSIBLE)
-        return x if self._chance is not None and independent(x, self.event) else None
+        return x if independent(x, self.event) else None
+
+    def _on_rows_that_hold(self, x: Variable) -> Variable | None:
+        """If the event rests on one table of stored draws alone, x on the rows where it holds."""
+        if not all(isinstance(node, Draws) for node in ancestry((self.event,)) if node.is_random):
+            return None
+        x, event = narrowed(x), narrowed(self.event)
+        run = Simulation(event, self.settings)
+        if not run.is_only_stored:
+            return None
+        (table,) = run.plan.tables
+        rows = np.asarray(table.at(np.flatnonzero(run.collect())))
+        if len(rows) < min(LEAST_EFFECTIVE, run.draws / 2):
+            raise _too_few(len(rows), run.draws)
+        own = [n for n in ancestry((x,)) if isinstance(n, Draws) and n.pairing == table.pairing]
+        members = Table([*own, *table.members]).members  # which checks that their rows pair
+        weights = next((each.weights for each in members if each.weights is not None), None)
+        return rebuild([x], replacements={each: each.at_rows(rows, weights) for each in own})[0]
 
     def probability(self, event: Variable, method: str, tol: float | None) -> Estimate | None:
         """P(event and given) / P(given), if neither takes draws."""
@@ -210,17 +261,26 @@ class Condition:
         return Sampling.of(where(self.event, 1.0, 0.0), self.settings)
 
     @cached_property
+    @np.errstate(all="ignore")
     def _tilted(self) -> tuple[Tilt, Scores, Sampling] | None:
-        """Importance sampling, if the event is rare and rests on distributions that can move."""
+        """Importance sampling, if the event is rare and that makes it far less so."""
         if self.least_share >= RARE:
             return None
         weight, none = where(self.event, 1.0, 0.0), np.zeros(1)
         tilt = Tilt(weight, Watch(weight))
-        with np.errstate(all="ignore"):
-            pilot = next(
-                tilt.pilots(none, none, key_from(self.settings.rng), MOST_PILOT_DRAWS), None
-            )
-        return pilot and (tilt, pilot.scores, Sampling.of(pilot.weighted, self.settings))
+        pilots = tilt.pilots(none, none, key_from(self.settings.rng), MOST_PILOT_DRAWS)
+        if (pilot := next(pilots, None)) is None:
+            return None
+        efficiency = 1 / (1 + (pilot.spread / pilot.outlying) ** 2)  # the share of effective hits
+        to_beat = pilot.outlying * TILTED_SLOWDOWN * tilt.cost / tilt.width
+        with suppress(ComputationError):
+            is_poor = not efficiency > np.maximum(to_beat, GOOD_EFFICIENCY)
+            if is_poor and self._plain.hits > ENOUGH_HITS / 4:
+                return None
+        with suppress(ComputationError):
+            most = max(int(MOST_DRAWS / tilt.cost), DEFAULT_DRAWS)
+            return tilt, pilot.scores, Sampling.of(pilot.weighted, self.settings, most)
+        return None
 
     def _sampling(self, x: Variable) -> tuple[Variable, Sampling]:
         """x on the same random numbers as the weight, and how to draw them."""
@@ -236,17 +296,18 @@ class Condition:
     @np.errstate(all="ignore")
     def moment(self, x: Variable, which: str, tol: float | None) -> Estimate:
         """The "mean", "var" or "std" of x, from draws."""
-        is_event = x.kind is Kind.EVENT
+        order = 1 if which == "mean" else 2
         # Tilted draws have a bounded range, which would hide that a moment may not exist.
-        may_not_exist = 0 < tails_of(x).tail_index <= (1 if which == "mean" else 2)
+        may_not_exist, tame = 0 < tails_of(x).tail_index <= order, is_tame(x, order)
         x, sampling = (x, self._plain) if may_not_exist else self._sampling(x)
-        if which != "mean":
+        limits = possible(x.kind is Kind.EVENT, which)
+        if order == 2:
             with holding_warnings():  # the variance gives them again
-                x = (x - np.nan_to_num(sampling.mean(x).value, posinf=0.0, neginf=0.0)) ** 2
-        found = sampling.mean(x, tol, is_square=which == "std")
-        # An error that is estimated from few hits is itself uncertain, as in Student's t.
-        error = found.error * (1 + 2 / sampling.hits)
-        if is_event:
-            error = np.hypot(error, math.sqrt(UNSEEN_EVENTS) / sampling.hits)
-        found = replace(found, error=error).within(*possible(is_event, which))
+                centre = (
+                    sampling.rough_mean(x)
+                    if tame and not tol
+                    else sampling.mean(x, None, tame, False)
+                )
+            x = (x - np.nan_to_num(centre, posinf=0.0, neginf=0.0)) ** 2
+        found = sampling.mean(x, tol, tame, is_square=which == "std").within(*limits)
         return found.square_root() if which == "std" else found

@@ -14,10 +14,13 @@ from .._inputs import common_shape
 from .._kernels.random.stream import key_from
 from .._labels import common_labels
 from .._typing import Array, Floats
+from ..distributions import Distribution
 from ..distributions.compound import Compound
-from ..errors import ComputationError
+from ..distributions.conditional import Conditional
+from ..errors import ComputationError, holding_warnings
 from ..estimate import Estimate
-from ..graph import Kind, Variable
+from ..graph import Draws, Kind, Variable
+from ..graph.analysis import tails_of
 from ..graph.arrays import Indexed, numbered
 from ..graph.deferred import Deferred
 from ..graph.dependence import ancestry
@@ -25,7 +28,7 @@ from . import analytic
 from .arguments import Quantity, RunOptions, as_event, as_quantity, settings
 from .conditioning import COMMON, Condition
 from .monte_carlo import moments, order
-from .monte_carlo.simulation import Found, Question, Settings, Simulation
+from .monte_carlo.simulation import FEW_ROWS, Found, Question, Settings, Simulation
 from .parts import by_part, by_segment
 
 DEFAULTS = Settings()
@@ -39,6 +42,7 @@ class Subject:
 
     given: Condition | None = None
     is_stored = is_approximate = is_deferred = has_parts = False
+    effective_rows = math.inf  # of its stored draws, as far as their weights limit them
     _simulation: Simulation | None = None
 
     def __init__(
@@ -58,7 +62,9 @@ class Subject:
                 self.x, self.given = plain, None
         for node in ancestry(nodes) if x.parents or given else nodes:
             if node.is_random:
-                self.is_stored |= node.is_stored
+                if isinstance(node, Draws):
+                    self.is_stored = True
+                    self.effective_rows = min(self.effective_rows, node.effective_rows)
                 if node.is_deferred:
                     self.is_deferred = self.has_parts = True
             if node.is_approximate:
@@ -82,8 +88,8 @@ class Subject:
             return replace(estimate, error=math.nan, method="laplace")
         return estimate
 
-    def moment(self, which: str) -> Estimate:
-        """The "mean", "var" or "std"."""
+    def moment(self, which: str, is_whole: bool = True) -> Estimate:
+        """The "mean", "var" or "std". A part of another moment is not split again."""
         x, given, chosen = self.x, self.given, self.settings
         if self.has_parts:
             found = self._tabulated(which) or self._in_one_run(which)
@@ -91,9 +97,34 @@ class Subject:
         found = self._without_draws(_analytic_moment, which)
         if found is None and given is not None:
             found = given.moment(x, which, chosen.tol)
-        elif found is None and self.is_stored and x.parents and chosen.method == "auto":
-            found = moments.by_conditioning(x, which, chosen)
+        elif found is None and is_whole and x.parents and chosen.method == "auto":
+            found = self._given_parameters(which)
         return self.labelled(found or moments.moment(self.simulation(), which))
+
+    def _given_parameters(self, which: str) -> Estimate | None:
+        """A moment of a distribution from those given its parameters, without drawing from it.
+
+        It takes the laws of total expectation and total variance. None if those moments have no
+        formula or any is not finite, or if stored parameters have few effective rows.
+        """
+        x, tol, chosen = self.x, self.settings.tol, self.settings._replace(tol=None)
+        if not isinstance(x, Distribution) or x.event_shape or self.effective_rows < FEW_ROWS:
+            return None
+        means, variances = (
+            Conditional(x, each, {}, (), x.shape, ()).expression() for each in ("mean", "var")
+        )
+        order = 1 if which == "mean" else 2
+        if means is None or variances is None or tails_of(x).infinite_moment(order):
+            return None
+        parts = [(means, "mean")] if which == "mean" else [(means, "var"), (variances, "mean")]
+        with holding_warnings() as held, suppress(ComputationError):
+            zero = Estimate(np.zeros(x.shape), 0.0, "exact")
+            found = sum((Subject(part, chosen).moment(own, False) for part, own in parts), zero)
+            found = found.within(*moments.possible(False, which))
+            found = found.square_root() if which == "std" else found
+            if found.evaluations and not (held or np.any(found.error > (tol or math.inf))):
+                return found
+        return None
 
     def _in_one_run(self, which: str) -> Estimate | None:
         """The moments given a batch of conditions, if they take draws and all hold often."""

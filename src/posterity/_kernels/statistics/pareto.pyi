@@ -1,6 +1,3 @@
-from collections.abc import Iterable
-
-from posterity._kernels.graph.schedule import Block
 from posterity._typing import Array, Floats
 
 def fit_pareto(excesses: Floats) -> tuple[float, float]: ...
@@ -11,11 +8,4 @@ def tail_allowance(
     draws: int,
     is_weighted: bool,
     stored: Floats | None,
-) -> Floats: ...
-def largest_deviations(
-    entries: Array,
-    centres: Floats,
-    order: int,
-    count: int,
-    batches: Iterable[tuple[Array, Block | None]],
 ) -> Floats: ...

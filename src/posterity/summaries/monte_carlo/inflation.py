@@ -13,8 +13,9 @@ from ..._kernels.statistics.batch_means import BatchSums
 from ..._kernels.statistics.order import ERROR_SDS
 from ..._typing import Floats, Numbers
 from ...errors import ComputationError
+from ...graph import Kind
 from ...graph.tables import Table
-from .simulation import FEW_ROWS, Failures, Simulation
+from .simulation import FEW_ROWS, Failures, Found, Simulation
 
 FEWEST_BATCHES, MOST_BATCHES, MOST_SUMS = 256, 2048, 2**22
 LEAST_EFFECTIVE = 12.0  # with fewer, the draws have not shown how far they can range
@@ -110,12 +111,20 @@ def inflation(run: Simulation, terms: Floats) -> tuple[Floats, Failures]:
     return factor, {TOO_SHORT: too_short} if too_short.any() else {}
 
 
-@np.errstate(all="ignore")
-def moment_inflation(run: Simulation, which: str) -> tuple[Floats, Failures]:
-    """The factor for each entry's "mean", "var" or "std"."""
+def moment_inflation(run: Simulation, which: str) -> tuple[Floats | None, Failures]:
+    """The factor for each entry's "mean", "var" or "std"; None if the draws are independent."""
+    if run.is_independent:
+        return None, {}
     moments = run.moments()
     # A chain that is too short for a mean is too short for a variance, so that has both terms.
     powers = np.array([1.0] if which == "mean" else [1.0, 2.0])
-    terms = terms_of(moments.centres[:, np.newaxis], 1 / moments.ranges[:, np.newaxis], powers)
+    with np.errstate(all="ignore"):
+        terms = terms_of(moments.centres[:, np.newaxis], 1 / moments.ranges[:, np.newaxis], powers)
     factor, failures = inflation(run, terms)
     return factor[:, -1].copy(), failures
+
+
+def plain_moment(run: Simulation, which: str) -> Found:
+    """Each entry's "mean", "var" or "std" and its standard error, with no look at its tails."""
+    factor, failures = moment_inflation(run, which)
+    return run.moments().estimates(which, run.x.kind is Kind.EVENT, factor), failures

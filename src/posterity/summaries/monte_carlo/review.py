@@ -6,30 +6,32 @@ and what that cannot reach widens the error.
 """
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
-from ..._kernels.statistics.order import Rows
-from ..._kernels.statistics.pareto import largest_deviations, tail_allowance
+from ..._kernels.statistics.pareto import tail_allowance
 from ..._kernels.statistics.reductions import UNSEEN_EVENTS
 from ..._typing import Array, Floats
 from ...distributions.derived import Composite
 from ...graph import Kind, Variable
 from ...graph.analysis import own_smoothness, tails_of
+from ...graph.dependence import ancestry
 from ...graph.expressions import where
 from ...graph.operations import Smoothness
 from ...graph.rewrite import push_indices
-from . import unseen
 from .inflation import moment_inflation
-from .simulation import MOST_GROWTH, Failures, Simulation
+from .pieces import Batch
+from .simulation import Failures, Simulation
 from .tilting import Pilot, Tilt, UndefinedError, evaluating
+from .unseen import Watch
 
 ADVICE = "use po.quantile or po.interval, or summarise the log"
-INFINITE = f"some draws are infinite, so there is no {{}}; {ADVICE}"
-NONEXISTENT = f"the quantity has too heavy a tail for a {{}}, which does not exist; {ADVICE}"
-TOO_HEAVY = f"the draws show too heavy a tail for a {{}} with a standard error; {ADVICE}"
+INFINITE = f"some draws are infinite, so this moment has no value; {ADVICE}"
+NONEXISTENT = f"the quantity has too heavy a tail for this moment, which does not exist; {ADVICE}"
+TOO_HEAVY = f"the draws show too heavy a tail for this moment to have a standard error; {ADVICE}"
 
 ANALYSIS_DRAWS = 30_000  # analysing an expression takes about as long as this many draws of it
 MOST_ENTRIES_ANALYSED = 200  # one by one, in a batch where some tails are heavy
@@ -37,11 +39,10 @@ LIGHT = 6.0  # with moments up to this many times its order, a moment's estimate
 # A term is large if it is this many sds out, and moves the mean by this share of its error.
 LARGE_SDS, LARGE_SHARE = 6.0, 0.1
 NEGLIGIBLE = 0.1  # the share of the error that large terms may add to the mean
-VAGUE = 0.1  # an error above this share of its terms' mean size says little about a moment
-UNSEEN_SHARE = 0.02  # of a moment, from which an allowance for unseen values calls for more draws
+# An error is vague above these shares of the mean size of a moment's terms, and of the moment.
+VAGUE_FOR_TERMS, VAGUE_FOR_MOMENT = 0.1, 0.02
 DRAWS_FOR_CENTRE, MOST_EXTREMES = 1000, 20_000  # of the fit to a tail
 MOST_TILTED_VALUES, FEWEST_TILTED_DRAWS = 2**20, 4000
-MOST_PLAIN_VALUES = 2**25  # of a run that is extended to meet rare values
 TILTED_STREAM = 2**62 + 1
 
 
@@ -55,6 +56,18 @@ def _is_rough(node: Variable) -> bool:
     if node.is_random:  # a Composite, such as a mixture, can have a rare part
         return not node.is_stored and (node.kind is not Kind.REAL or isinstance(node, Composite))
     return node.is_entrywise or own_smoothness(node) is Smoothness.KINKS
+
+
+def _is_long(x: Variable, order: int) -> bool:
+    """Whether it has a lognormal tail, or a power tail that skews the estimate of this moment."""
+    tail = tails_of(x).size
+    return (tail.exps == 1 and tail.power < 1) or 0 < tail.tail_index <= LIGHT * order
+
+
+def is_tame(x: Variable, order: int) -> bool:
+    """Whether its structure shows that no rare draw can carry this moment."""
+    is_light = tails_of(x).tail_index > 0 and not _is_long(x, order)
+    return x.kind is Kind.EVENT or (is_light and not any(map(_is_rough, ancestry((x,)))))
 
 
 def needs_review(run: Simulation, which: str) -> bool:
@@ -78,32 +91,58 @@ def _existence(x: Variable, order: int) -> tuple[Floats, Floats]:
     return indices, moments
 
 
-def _tail_allowance(run: Simulation, entries: Array, exists: Array, order: int) -> Floats:
-    """What these entries' largest draws add to their errors; inf if they suggest no moment.
+def _suspects(run: Simulation) -> Array:
+    """The entries in which one draw may carry much of the variance."""
+    return np.bincount(run.moments().suspects(), minlength=run.x.size) > 0
+
+
+def _largest(count: int, *parts: Floats) -> Floats:
+    """The `count` largest in each row of these arrays, in any order."""
+    values = np.hstack(parts)
+    values.partition(rest := max(values.shape[1] - count, 0))
+    return values[:, rest:].copy()
+
+
+def _largest_deviations(
+    entries: Array, centres: Floats, order: int, count: int, batches: Iterable[Batch]
+) -> Floats:
+    """Each distance from a centre is scaled so that its power of this order carries its weight."""
+    sizes = []
+    for draws, block in batches:
+        sizes.append(np.abs(draws[entries] - centres))
+        if block.weights is not None:
+            sizes[-1] *= block.weights ** (1 / order)
+    return _largest(count, *sizes)
+
+
+def _tail_allowance(run: Simulation, chosen: Array, exists: Array, order: int) -> Floats:
+    """What the chosen entries' largest draws add to their errors; inf if they suggest no moment.
 
     It makes the draws again, which spares light tails the bookkeeping.
     """
+    more, entries = np.zeros(len(chosen)), np.flatnonzero(chosen)
+    if not len(entries):
+        return more
     # Under the heaviest tails, the mean would lie beyond nearly all of the extremes.
-    first = np.ascontiguousarray(run.kept[entries, :DRAWS_FOR_CENTRE], float)
-    medians = Rows(first, None).quantiles([0.5], False)[0, :, 0]
+    spaced = run.kept[entries, :: math.ceil(run.kept.shape[1] / DRAWS_FOR_CENTRE)]
+    spaced = np.ascontiguousarray(spaced, float)
+    medians = np.partition(spaced, middle := spaced.shape[1] // 2)[:, [middle]]
     count = max(min(run.draws // 4, 6 * math.isqrt(run.draws), MOST_EXTREMES), 2)
-    pieces = run.map(partial(largest_deviations, entries, medians, order, count))
-    rows, batches = np.arange(len(entries)), ((piece, None) for piece in pieces)
-    extremes = largest_deviations(rows, np.zeros(len(rows)), 1, count, batches)
-    if run.weights is not None:  # as if they had a mean of 1
+    pieces = run.map(partial(_largest_deviations, entries, medians, order, count))
+    extremes = np.sort(reduce(partial(_largest, count), pieces))
+    if is_weighted := run.weights is not None:  # as if the weights had a mean of 1
         extremes *= run.draws ** (1 / order)
-    stored = first if run.is_stored else None
-    return tail_allowance(extremes, exists, order, run.draws, run.weights is not None, stored)
+    stored = spaced if run.is_stored else None
+    more[entries] = tail_allowance(extremes, exists[entries], order, run.draws, is_weighted, stored)
+    return more
 
 
 class Review:
-    """Mends `found`, the values and errors that plain draws gave for a moment, in place.
+    """Corrects `found`, the values and errors that plain draws gave for a moment, in place.
 
     `values` and `errors` are those of the mean or of the variance, which also stands for an sd.
     `open` marks the entries that are neither refused nor settled yet.
     """
-
-    wants_draws = False  # whether rare values that no draw has met make most of some error
 
     def __init__(self, run: Simulation, which: str, found: Floats, factor: Floats | None) -> None:
         self.run, self.which, self.found, self.failures = run, which, found, Failures()
@@ -115,7 +154,8 @@ class Review:
         chance = math.sqrt(UNSEEN_EVENTS) / min(run.draws, run.effective_rows)
         self.chance = chance * (np.ones(self.x.size) if factor is None else factor)
 
-    def mend(self) -> None:
+    def correct(self) -> bool:
+        """Returns whether some error is vague because too few draws met its rare values."""
         moments, (indices, infinite) = self.run.moments(), _existence(self.x, self.order)
         self.exists, self.open = indices > self.order, infinite == 0
         # "auto" promises the best answer, but Monte Carlo itself has none to give.
@@ -124,63 +164,40 @@ class Review:
         self.found[0, is_answered], self.found[1, is_answered] = infinite[is_answered], 0.0
         self._refuse(INFINITE, self.open & ~np.isfinite(moments.centres + moments.ranges))
         self.open &= np.isfinite(self.errors)
-        before, suspects = np.array([self.values, self.errors]), self._suspects(self.run)
-        tail = tails_of(self.x).size
-        is_lognormal = tail.exps == 1 and tail.power < 1
-        is_long = is_lognormal or np.any((indices > 0) & (indices <= LIGHT * self.order))
+
+        before, suspects = np.array([self.values, self.errors]), _suspects(self.run) & self.open
+        is_long = _is_long(self.x, self.order)
         is_rough = any(map(_is_rough, self.run.plan.nodes))
         may_hide = is_long or is_rough or suspects.any() or not moments.ranges.all()
         if may_hide and self.open.any() and not self.x.is_stored:
             tilted = self._look_for_rare_draws(suspects)
             # Tilting does not move stored draws, so their own tail is still to be judged.
             suspects &= ~tilted | (self.run.is_stored & ~self.exists)
-        self._judge_tails(self.run, suspects, self.exists, self.order)
+        more = _tail_allowance(self.run, suspects & self.open, self.exists, self.order)
+        self.errors = np.hypot(self.errors, more)
+        self._refuse(TOO_HEAVY, self.open & np.isinf(self.errors))
+
         changed = self.open & (before != [self.values, self.errors]).any(axis=0)
+        is_vague = self._is_vague(changed | (suspects & self.open))
         values = self.values if self.which == "mean" else np.maximum(self.values, 0.0)
         if self.which == "std":
             self.errors /= np.sqrt(values + self.errors) + np.sqrt(values)
             values = np.sqrt(values)
         self.found[:, changed] = values[changed], self.errors[changed]
-
-    def adds_draws(self) -> bool:
-        """Under "auto", raises the number of draws once, if more would meet the rare values."""
-        run = self.run
-        is_free = run.settings.method == "auto" and not run.is_stored
-        if not (self.wants_draws and is_free and run.draws == run.first_draws):
-            return False
-        most = MOST_PLAIN_VALUES // sum(node.size for node in run.plan.nodes)
-        run.draws = max(min(MOST_GROWTH * run.draws, most), run.draws)
-        return run.draws > run.first_draws
-
-    def _suspects(self, run: Simulation) -> Array:
-        """The open entries in which one draw of this run may carry much of the variance."""
-        chosen = np.zeros(self.x.size, bool)
-        chosen[run.moments().suspects()] = True
-        return np.asarray(chosen & self.open)
+        return is_vague
 
     def _refuse(self, cause: str, entries: Array) -> None:
         if entries.any():
-            cause = cause.format("mean" if self.order == 1 else "variance")
-            self.failures[cause] = entries | self.failures.get(cause, False)
-            self.open = self.open & ~entries
+            self.failures[cause], self.open = entries, self.open & ~entries
 
-    def _widen(self, more: Floats) -> None:
-        self.errors = np.where(self.open, np.hypot(self.errors, more), self.errors)
-
-    def _is_vague(self) -> Array:
-        """The entries whose error is large beside their terms, and not just for lack of draws."""
-        deviations = self.run.kept - self.run.moments().centres[:, np.newaxis]
-        sizes = abs(deviations).mean(axis=1) if self.order == 1 else self.values
-        return np.asarray(self.errors > sizes * max(VAGUE, LARGE_SDS / math.sqrt(self.run.draws)))
-
-    def _judge_tails(self, run: Simulation, suspects: Array, exists: Array, order: int) -> None:
-        """Widens the errors of heavy tails, and refuses where the draws alone suggest no moment."""
-        if len(entries := np.flatnonzero(suspects & self.open)):
-            more = np.zeros(self.x.size)
-            more[entries] = _tail_allowance(run, entries, exists[entries], order)
-            self._refuse(TOO_HEAVY, np.isinf(more))
-            self._widen(more)
-            self.wants_draws |= bool(np.any(suspects & self.open & self._is_vague()))
+    def _is_vague(self, entries: Array) -> bool:
+        """Whether any of their errors is large, and not just because there are few draws."""
+        entries = entries & (self.errors > VAGUE_FOR_MOMENT * abs(self.values))
+        sizes = self.values[entries]
+        if self.order == 1:
+            sizes = abs(self.run.kept[entries] - sizes[:, np.newaxis]).mean(axis=1)
+        share = max(VAGUE_FOR_TERMS, LARGE_SDS / math.sqrt(self.run.draws))
+        return bool(np.any(self.errors[entries] > share * sizes))
 
     def _terms(self) -> Variable:
         """A quantity whose mean is the correction to the moments."""
@@ -194,64 +211,54 @@ class Review:
 
     def _look_for_rare_draws(self, suspects: Array) -> Array:
         """Returns the entries that importance sampling has estimated again."""
-        run, terms, watch = self.run, self._terms(), unseen.Watch(self.x)
+        run, terms, watch = self.run, self._terms(), Watch(self.x)
         tilt, tilted = Tilt(terms, watch), np.zeros(terms.size, bool)
         large = self.errors * max(LARGE_SDS * math.sqrt(run.draws), LARGE_SHARE * run.draws)
         negligible = np.where(self.open, NEGLIGIBLE * self.errors, np.inf)
+        # A quantile costs as much as dozens of plain draws, so only a tolerance gets as many.
+        most = int(MOST_TILTED_VALUES * math.sqrt(run.draws / run.first_draws) / (tilt.cost or 1))
+        draws = run.draws if run.settings.tol else max(min(run.draws, most), FEWEST_TILTED_DRAWS)
         for pilot in tilt.pilots(large, negligible, run.key, run.draws):
             with suppress(UndefinedError):
-                tilted = self._use(pilot, suspects, self._tilted_draws(tilt.cost))
+                tilted = self._allow_for_large_terms(pilot, suspects, draws)
                 break
         if watch.steps:
             more = watch.allowance(terms, run, self.chance, self.errors)
-            is_large = more > np.maximum(self.errors, UNSEEN_SHARE * abs(self.values))
-            self.wants_draws |= bool(np.any(self.open & is_large))
-            self._widen(more)
+            self.errors = np.hypot(self.errors, more)
         return tilted
 
-    def _tilted_draws(self, cost: float) -> int:
-        """A quantile costs as much as dozens of plain draws, so only a tolerance gets as many."""
-        run = self.run
-        most = int(MOST_TILTED_VALUES * math.sqrt(run.draws / run.first_draws) / cost)
-        return run.draws if run.settings.tol else max(min(run.draws, most), FEWEST_TILTED_DRAWS)
+    def _allow_for_large_terms(self, pilot: Pilot, suspects: Array, draws: int) -> Array:
+        """Adds their mean size to the error, or makes tilted draws if that leaves a smaller one.
 
-    def _use(self, pilot: Pilot, suspects: Array, draws: int) -> Array:
-        """Allows for the large terms, in whichever way leaves the smaller error.
-
-        One adds their mean size to the error. The other makes this many tilted draws, and its
-        entries are returned.
+        Returns the entries that took the tilted draws.
         """
         matters = self.open & (pilot.outlying > NEGLIGIBLE * self.errors)
-        widened = np.hypot(self.errors, pilot.outlying)
-        tilted_errors = pilot.spread / math.sqrt(draws)
-        needed = matters & ((tilted_errors < widened) | pilot.out_of_reach)
+        widened = np.where(matters, np.hypot(self.errors, pilot.outlying), self.errors)
+        predicted = pilot.spread / math.sqrt(draws)
+        tilted = matters & ((predicted < widened) | pilot.out_of_reach)
         # Plain draws that met a huge value by luck have a true but needlessly wide error.
-        hoped = suspects & ~needed & (tilted_errors < self.errors / 4)
-        if np.any(needed | hoped):
-            values, errors, chance = self.values, self.errors, self.chance.copy()
-            self._run_tilted(pilot, needed | hoped, draws)
+        lucky = suspects & (predicted < self.errors / 4)
+        if np.any(tilted | lucky):
+            corrections, errors, draws = self._tilted_run(pilot, tilted | lucky, draws)
+            tilted &= (errors < 2 * widened) | np.isinf(errors)  # or the pilot was misleading
             # If the pilot only missed that value, the tilted draws do worse or miss it too.
-            is_better = (self.errors < errors) & (abs(self.values - values) < 3 * errors)
-            undone = hoped & ~is_better
-            self.values[undone], self.errors[undone] = values[undone], errors[undone]
-            self.chance[undone] = chance[undone]
-            needed |= hoped & is_better
-        self.errors = np.where(matters & ~needed, widened, self.errors)
-        return np.asarray(needed)
+            tilted |= lucky & (errors < self.errors) & (abs(corrections) < 3 * self.errors)
+            self.values = np.where(tilted, self.values + corrections, self.values)
+            widened = np.where(tilted, errors, widened)
+            self.chance[tilted] *= 2 * self.run.draws / draws
+        self.errors = widened
+        return np.asarray(tilted)
 
-    def _run_tilted(self, pilot: Pilot, needed: Array, draws: int) -> None:
+    def _tilted_run(self, pilot: Pilot, entries: Array, draws: int) -> tuple[Floats, Floats, int]:
+        """The corrections, their errors (inf for too heavy a tail), and the draws that it made."""
         chosen = self.run.settings._replace(draws=draws, rng=self.run.key.child(TILTED_STREAM))
         with evaluating():
             run = Simulation(pilot.weighted, chosen)
             if chosen.tol is None:
                 run.collect()  # the look at its tail then need not make the draws again
             moments = run.moments()
-        factor = None if run.is_independent else moment_inflation(run, "mean")[0]
-        corrections, errors = moments.estimates("mean", False, factor)
-        if not np.isfinite(corrections[needed]).all():
+        corrections, errors = moments.estimates("mean", False, moment_inflation(run, "mean")[0])
+        if not np.isfinite(corrections[entries]).all():
             raise UndefinedError
-        self.values = self.values + np.where(needed, corrections, 0.0)
-        self.errors = np.where(needed, errors, self.errors)
-        self.chance[needed] *= 2 * self.run.draws / run.draws
-        self._refuse(TOO_HEAVY, needed & pilot.out_of_reach)
-        self._judge_tails(run, needed & self._suspects(run), self.exists | run.is_stored, 1)
+        more = _tail_allowance(run, entries & _suspects(run), self.exists | run.is_stored, 1)
+        return corrections, np.where(pilot.out_of_reach, np.inf, np.hypot(errors, more)), run.draws

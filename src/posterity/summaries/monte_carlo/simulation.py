@@ -74,7 +74,7 @@ def _lightened(plan: Plan, settings: Settings) -> Variable:
         wanted, is_fit = default_draws(x.size), tables[0].pairing != Draws.pairing
         if is_fit and wanted < DEFAULT_DRAWS and (step := tables[0].effective_rows // wanted) > 1:
             fewer: dict[Variable, Draws] = {
-                each: each.thinned(int(step)) for each in tables[0].members
+                each: each.at_rows(slice(None, None, int(step))) for each in tables[0].members
             }
             (x,) = rebuild([x], replacements=fewer)
     return narrowed(x) if plan.widest > x.size else x
@@ -110,7 +110,13 @@ class Simulation:
         self.plan = plan = Plan((x,))
         if plan.widest > 1 and (lighter := _lightened(plan, settings)) is not plan.outputs[0]:
             self.plan = plan = Plan((lighter,))
-        self.draws, self.weights = settings.draws or default_draws(x.size), plan.weights
+        self.weights, self.draws = (
+            plan.weights,
+            settings.draws
+            or default_draws(
+                x.size + sum([getattr(source, "draw_effort", 0) for source in plan.sources])
+            ),
+        )
         if plan.tables:
             self._read_tables()
         if not self.is_only_stored:

@@ -1,7 +1,7 @@
 """Adaptive importance sampling of a mean that rests on a heavy tail or a rare event.
 
 Each distribution in the expression becomes its quantile at a normal score, and the scores are drawn
-from the defensive mixture of the kernel `tilts`. Its shifted parts start at the likeliest points
+from the defensive mixture of `scores`. Its shifted parts start at the likeliest points
 of the expression's rare events, and move by the cross-entropy method.
 """
 
@@ -14,10 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..._kernels.random import samplers
 from ..._kernels.random.stream import Key
-from ..._kernels.statistics.tilts import mix_scores, refitted
-from ..._typing import Array, Floats, Numbers, Shape
+from ..._typing import Array, Floats, Shape
 from ...distributions import Distribution
 from ...graph import Block, Kind, Variable
 from ...graph.analysis import tails_of
@@ -26,11 +24,10 @@ from ...graph.dependence import ancestry
 from ...graph.expressions import call_ufunc, where
 from ...graph.passes import rebuild
 from ...graph.plan import sample_jointly
-from ...graph.tails import bounded
+from .scores import Scores
 from .unseen import FEWEST_PILOT_DRAWS, MOST_PILOT_VALUES, PILOT_STREAM, Watch
 
 LIMITS = (20.0, 8.0)  # of the scores' size; the second serves if the first overflows
-MOST_WEIGHT = 100.0  # above any that the mixture gives
 MOST_SCORES = 256  # that share one weight
 MOST_PILOT_TAILS = 2**19  # that the quantiles of one round may take
 SEARCH_STEPS = 10  # for a quantile that has no formula
@@ -54,31 +51,6 @@ def evaluating() -> Iterator[None]:
         raise UndefinedError from error
 
 
-class Scores(Variable):
-    """Normal scores from the mixture, with their weight after them on the first axis.
-
-    `shifts` has the shape (parts, scores, entries). Each entry of the `batch` has its own weight.
-    """
-
-    is_random = True
-
-    def __init__(self, shifts: Floats, batch: Shape, limit: float) -> None:
-        self.shifts, self.limit, self.shape = shifts, limit, (shifts.shape[1] + 1, *batch)
-
-    def weights(self) -> Variable:
-        weights = self[-1]
-        weights.tail_bound = bounded(0.0, MOST_WEIGHT)
-        return weights
-
-    def draw_block(self, block: Block, *parents: Numbers) -> Array:
-        shape = (*self.shifts.shape[1:], block.size)
-        z = samplers.normal.draw(block.key.child(0), shape, (0.0, 1.0), 1)
-        tickets = samplers.uniform.draw(block.key.child(1), shape, (0.0, 1.0), 1)
-        choices = samplers.uniform.draw(block.key.child(2), (block.size,), (0.0, 1.0), 1)
-        weights = mix_scores(z, tickets, choices, self.shifts, self.limit)
-        return np.concatenate([z, weights[np.newaxis]]).reshape(*self.shape, -1)
-
-
 class AtScores(Variable):
     """The quantiles of one distribution at normal scores, each found from its nearer tail alone."""
 
@@ -90,10 +62,8 @@ class AtScores(Variable):
     def draw_block(self, block: Block, *parents: Array) -> Array:
         z = parents[0].ravel()
         values, lower, upper = special.ndtr(-abs(z)), np.flatnonzero(z < 0), np.flatnonzero(z >= 0)
-        values[lower], values[upper] = (
-            self.source.ppf(values[lower]),
-            self.source.isf(values[upper]),
-        )
+        values[lower] = self.source.ppf(values[lower])
+        values[upper] = self.source.isf(values[upper])
         return np.reshape(values, parents[0].shape)
 
 
@@ -114,7 +84,8 @@ def _quantile_cost(node: Variable) -> float:
     terms = len(getattr(node, "parts", ())) or 1.0
     if not node.parents and (law := node.marginal()) is not None:
         terms = law.tail_cost
-    return 1.0 if terms == 1 else SEARCH_STEPS * terms
+    is_searched = terms > 1 or (node.is_count and bool(node.parents))
+    return SEARCH_STEPS * terms if is_searched else 1.0
 
 
 class Tilt:
@@ -199,7 +170,7 @@ class Tilt:
     def _adapt(
         self, large: Floats, negligible: Floats, key: Key, draws: int, limit: float
     ) -> Pilot:
-        shifts, watched = np.empty((0, self.count, math.prod(self.batch))), self.watch.nodes
+        shifts, watched = np.empty((math.prod(self.batch), 0, self.count)), self.watch.nodes
         for turn in range(MOST_ROUNDS):
             scores = Scores(shifts, self.batch, limit)
             x, *steps = self.on_scores([self.x, *watched], scores)
@@ -214,12 +185,12 @@ class Tilt:
             outlying = gains.mean(axis=0)
             shares = np.where(outlying > negligible, gains / outlying, 0.0)
             if turn == 0 and (points := self._design_points(z)):
-                shifts = np.array(points)
+                shifts = np.array(points).transpose(2, 0, 1)
             elif np.all((shares**2).mean(axis=0) * GOOD_EFFICIENCY < 1):
                 break
             else:
                 pooled = shares if self.by_entry else shares.sum(axis=1, keepdims=True)
-                shifts = refitted(shifts, z.transpose(1, 2, 0), pooled.T)
+                shifts = scores.refitted(z.T, pooled.T)
         out_of_reach = (shares * (abs(z).max(axis=1) > EDGE * limit)).mean(axis=0) > MOST_AT_EDGE
         spread = (terms * weights).std(axis=0)
         return Pilot(scores, x * scores.weights(), outlying, spread, out_of_reach)

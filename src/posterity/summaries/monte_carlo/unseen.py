@@ -62,6 +62,11 @@ def known_probability(event: Variable) -> Estimate | None:
     return None if is_stored else analytic.probability(event, "auto", None)
 
 
+def well_sampled(x: Variable) -> Variable:
+    """The same step, marked as one whose rare values the draws are known to meet often."""
+    return x.replaced(is_well_sampled=True)
+
+
 class Watch:
     """The `steps` of an expression that could hide a rare value, and a pilot run's `draws` of them.
 
@@ -72,7 +77,8 @@ class Watch:
         self.steps: list[Variable] = []
         self.kinks: dict[Variable, Variable] = {}
         self.draws: dict[Variable, Array] = {}  # with the draws on the first axis
-        nodes = ancestry((x,))
+        skipped = {node for node in ancestry((x,)) if hasattr(node, "is_well_sampled")}
+        nodes = [node for node in ancestry((x,), skipped) if node not in skipped]
         for node in reversed(nodes):
             if len(node.parents) == 2 and own_smoothness(node) is Smoothness.KINKS:
                 self.kinks[node] = node.parents[0] - node.parents[1]

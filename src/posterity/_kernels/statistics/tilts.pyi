@@ -1,6 +1,0 @@
-from posterity._typing import Floats
-
-def mix_scores(
-    z: Floats, tickets: Floats, choices: Floats, shifts: Floats, limit: float
-) -> Floats: ...
-def refitted(shifts: Floats, z: Floats, gains: Floats) -> Floats: ...
