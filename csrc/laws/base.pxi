@@ -4,7 +4,7 @@ cdef double NEGLIGIBLE = 1e-290  # a probability
 
 
 cdef enum:
-    QUERIES_AT_ONCE = 8192
+    QUERIES_AT_ONCE = 2048
     MOST_FAILURES = 4  # tails that do not converge, which are the costliest, before a search ends
 
 

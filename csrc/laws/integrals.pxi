@@ -2,6 +2,7 @@
 
 cdef double EVEN_TOLERANCE = 1e-11  # relative, of the trapezoid rule
 cdef double UNSETTLED_FROM = 1e-6  # a relative error
+cdef double GRADING = 1e3  # the most that a panel's ends differ in their distance from a factor's 0
 cdef double DIFFERENCE_STEP = 2e-4  # of the differences that give a density, in spreads
 
 
@@ -28,7 +29,7 @@ cdef class Integral(Pair):
     cdef bint may_swap  # whether the integral may be over the first operand
     cdef Column corner
     cdef CompiledLaw at_corner
-    cdef vector[double] roundings  # of each entry
+    cdef vector[Tolerance] roundings  # of each entry
     cdef vector[Py_ssize_t] is_rough  # whether the trapezoid rule has failed, by entry and operand
 
     def __init__(self, law, tuple shape, first, second, Operation operation, corner, /):
@@ -94,24 +95,35 @@ cdef class Integral(Pair):
         return 0
 
     cdef int prepare(self) except -1 nogil:
-        # Finds the relative error from rounding the unconstrained values, and the probability
-        # that both operands overflow.
+        # Finds each entry's errors from rounding. The relative one is that of the unconstrained
+        # values, with the probability that both operands overflow. The absolute one is a divisor's
+        # mass within rounding of 0, where the nodes are too coarse for its reciprocal.
         cdef vector[Query] firsts, seconds
         cdef Py_ssize_t i, size = self.size
+        cdef Bulk divisor
+        cdef double coarseness
         self.make_crossings()
         self.need_bulks()
         self.is_rough.resize(2 * size)
+        self.roundings.resize(size)
         for i in range(2 * size):
             firsts.push_back(query(-DBL_MAX if i < size else DBL_MAX, i % size, i >= size))
         seconds = firsts
         self.other.tails(firsts.data(), 2 * size)
         self.known.tails(seconds.data(), 2 * size)
         for i in range(size):
-            self.roundings.push_back(
+            self.roundings[i].relative = (
                 rounding_on(self.over_first.axis, i) + rounding_on(self.over_second.axis, i)
                 + (firsts[i].value + firsts[size + i].value)
                 * (seconds[i].value + seconds[size + i].value)
             )
+            seconds[i].x = 0
+        if self.operation == OVER_KNOWN:
+            self.known.log_densities(seconds.data(), size)
+            for i in range(size):
+                divisor = self.bulks[size + i]
+                coarseness = fabs(divisor.centre) + divisor.spread * (self.known.steps.size() > 1)
+                self.roundings[i].absolute = fmax(1e-15 * coarseness * exp(seconds[i].value), 0)
         return 0
 
     cdef double rounding(self, Query problem) noexcept nogil:
@@ -123,7 +135,7 @@ cdef class Integral(Pair):
             # Tiny shapes crowd the mass into a point, from which the density falls with distance.
             ratio = fmax(own.spread, fabs(problem.x - own.centre) / 40)
             ratio = (fabs(a.centre) + fabs(b.centre)) / ratio
-        return fmax(3e-16 * ratio, 0) + self.roundings[problem.entry]
+        return fmax(3e-16 * ratio, 0) + self.roundings[problem.entry].relative
 
     cdef int integrate(self, Query* problems, Py_ssize_t count) except -1 nogil:
         # Tries the trapezoid rule over the narrower operand, on whose scale the other's tail is
@@ -140,6 +152,7 @@ cdef class Integral(Pair):
         for i in range(count):
             inherited = at(self.inherited, problems[i].entry)
             tolerances.push_back(Tolerance(self.rounding(problems[i]), inherited / 100, 0))
+            tolerances[i].absolute += self.roundings[problems[i].entry].absolute
             tolerances[i].absolute += problems[i].allowed + NEGLIGIBLE
             problems[i].error = INFINITY
             if tolerances[i].relative < UNSETTLED_FROM:
@@ -154,6 +167,7 @@ cdef class Integral(Pair):
             rounding = tolerances[i].relative * (1 - 0.1 * log(totals[i].value + NEGLIGIBLE))
             problems[i].value = fmin(totals[i].value, 1.0) if totals[i].value > -1 else NAN
             problems[i].error += rounding * problems[i].value + NEGLIGIBLE
+            problems[i].error += self.roundings[problems[i].entry].absolute
             if not problems[i].error <= (
                 UNSETTLED_FROM * problems[i].value + 1e3 * tolerances[i].absolute
             ):
@@ -243,7 +257,7 @@ cdef class Integral(Pair):
         cdef Query[MARKS + 1] marks
         cdef double[2 * MARKS + 1] breaks
         cdef Py_ssize_t entry = problem.entry
-        cdef double own, x = problem.x
+        cdef double own, zero, x = problem.x
         cdef int i
         for i in range(MARKS):
             marks[i] = query(self.over_first.axis.value(LADDER[i], entry), entry, False)
@@ -261,10 +275,10 @@ cdef class Integral(Pair):
             if i >= MARKS:
                 own = self.over_second.axis.position(marks[i - MARKS].x, entry)
             breaks[i] = fmin(fmax(own, reach.left), reach.right)
+        zero = self.over_second.axis.position(marks[MARKS].x, entry)
         sort(breaks, breaks + 2 * MARKS + 1)
         for i in range(2 * MARKS):
-            if breaks[i] < breaks[i + 1]:
-                spans.push_back(Span(breaks[i], breaks[i + 1], owner))
+            push_graded(spans, Span(breaks[i], breaks[i + 1], owner), zero)
         return 0
 
     cdef int log_densities(self, Query* queries, Py_ssize_t count) except -1 nogil:
@@ -306,6 +320,19 @@ cdef class Integral(Pair):
                     kept += 1
             running.resize(kept)
         return 0
+
+
+cdef int push_graded(vector[Span]& spans, Span span, double zero) except -1 nogil:
+    # Appends the span in pieces that grow geometrically with their distance from `zero`. A heavy
+    # tail makes the integrand a power of that distance, whose mass could lie before the first node.
+    cdef double cut
+    while span.left < span.right:
+        cut = zero + (span.left - zero) * (GRADING if span.left > zero else 1 / GRADING)
+        if not span.left < cut < span.right or span.left == zero or span.right == zero:
+            cut = span.right
+        spans.push_back(Span(span.left, cut, span.owner))
+        span.left = cut
+    return 0
 
 
 cdef inline double rounding_on(Axis axis, Py_ssize_t entry) noexcept nogil:

@@ -4,7 +4,6 @@
 # has a local minimum where the ends are equally dense, or where one of them is at an edge.
 
 cdef double FURTHEST_SPLIT = 33  # beyond it, one tail is lost in the rounding of the other
-cdef double LOST_SPLIT = 38  # at which it is lost entirely
 cdef double MASS_ROUNDING = 3e-16
 
 
@@ -22,7 +21,7 @@ cdef struct Basin:  # the splits between two local maxima of the width
 
 cdef struct Interval:
     double low, high, error
-    double rank  # which decides between intervals whose widths differ only by rounding
+    double rank  # where widths differ only by rounding, the lower rank wins
 
 
 cdef struct Shortest:  # of one entry
@@ -165,17 +164,13 @@ cdef class IntervalSearch(Surveyor):
             )
         return 0
 
-    cdef int find_ends(
-        self, const vector[Basin]& basins, bint are_final, vector[Query]& ends
-    ) except -1 nogil:
+    cdef int find_ends(self, const vector[Basin]& basins, vector[Query]& ends) except -1 nogil:
         # The lower ends at the searches' splits, and then the upper.
         cdef size_t i, count = basins.size()
         cdef double split
         ends.resize(2 * count)
         for i in range(count):
             split = clamped(basins[i].search.x)
-            if are_final and fabs(split) == FURTHEST_SPLIT:
-                split *= LOST_SPLIT / FURTHEST_SPLIT
             ends[i] = query(self.spare / (1 + exp(-split)), basins[i].entry, False)
             ends[count + i] = query(self.spare / (1 + exp(split)), basins[i].entry, True)
         return self.law.quantiles(ends.data(), ends.size())
@@ -191,7 +186,7 @@ cdef class IntervalSearch(Surveyor):
         cdef Py_ssize_t entry
         cdef Search* search
         while not running.empty():
-            self.find_ends(running, False, ends)
+            self.find_ends(running, ends)
             count, kept = running.size(), 0
             for i in range(2 * count):  # an end that has rounded onto the support's moves inside
                 entry = running[i % count].entry
@@ -214,7 +209,7 @@ cdef class IntervalSearch(Surveyor):
                 else:
                     ended.push_back(running[i])
             running.resize(kept)
-        self.find_ends(ended, True, ends)
+        self.find_ends(ended, ends)
         count = ended.size()
         for i in range(count):
             search = &ended[i].search

@@ -127,20 +127,29 @@ cdef inline Py_ssize_t run_length(
     return most
 
 
+cdef inline Py_ssize_t count_equal(const Query* queries, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t i = 1
+    while i < most and queries[i].x == queries.x and queries[i].upper == queries.upper:
+        i += 1
+    return i
+
+
 cdef void run(const Loop* loop, Query* queries, Py_ssize_t count) noexcept nogil:
     # The arguments are copied, since NumPy rounds differently where they overlap the result.
     cdef double[MOST_ARGUMENTS][LOOP_LENGTH] buffers
     cdef char* arrays[MOST_ARGUMENTS]
     cdef cnp.npy_intp[MOST_ARGUMENTS] steps
     cdef cnp.npy_intp size
-    cdef Py_ssize_t i, most
+    cdef Py_ssize_t i, most, equal
     cdef bint by_entry = False, is_run
     cdef Column own
     cdef int j
     for j in range(loop.count):
         by_entry |= j != loop.x_at and j != loop.upper_at and loop.arguments[j].step != 0
     while count:
-        most = min(count, <Py_ssize_t>LOOP_LENGTH)
+        # A batch of maps of one law asks it the same thing many times, which is answered once.
+        equal = 1 if by_entry else count_equal(queries, count)
+        most = min(count, <Py_ssize_t>LOOP_LENGTH) if equal < SHORTEST_RUN else 1
         size = run_length(queries, most, by_entry, loop.upper_at >= 0)
         is_run = size >= min(most, <Py_ssize_t>SHORTEST_RUN)
         size = size if is_run else most
@@ -161,4 +170,7 @@ cdef void run(const Loop* loop, Query* queries, Py_ssize_t count) noexcept nogil
         loop.function(arrays, &size, steps, loop.data)
         for i in range(size):
             queries[i].value, queries[i].error = buffers[loop.count][i], 0
+        for i in range(size, equal):
+            queries[i].value, queries[i].error = queries.value, 0
+        size = max(<Py_ssize_t>size, equal)
         queries, count = queries + size, count - size

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from .._typing import Array, Numbers, Shape
-from .batches import take_values
+from .._typing import Numbers
 
 
 def every(condition: Any) -> bool:
@@ -153,15 +152,6 @@ def rising(chain: Chain) -> Any:
     if isinstance(result, np.ndarray) and result.any() != result.all():
         return result
     return every(result)
-
-
-def take_chain(chain: Chain, shape: Shape, positions: Array) -> Chain:
-    return tuple(
-        Affine(*(take_values(each, shape, positions) for each in step))
-        if isinstance(step, Affine)
-        else step
-        for step in chain
-    )
 
 
 def power(exponent: Numbers) -> Chain:

@@ -6,7 +6,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,15 @@ from .._kernels.groups.group_sums import BetaBinomialSum, GammaPoissonSum, Norma
 from .._kernels.tape.target import Term
 from .._labels import common_labels
 from .._typing import Floats, Numbers, Numeric
-from ..distributions import BetaBinomial, Distribution, LogNormal, NegativeBinomial, Normal
+from ..distributions import (
+    BetaBinomial,
+    Distribution,
+    Flat,
+    HalfCauchy,
+    LogNormal,
+    NegativeBinomial,
+    Normal,
+)
 from ..distributions.priors import events_and_exposure, successes_and_trials
 from ..errors import ignoring_underflow
 from ..graph import Expression, Variable
@@ -35,21 +43,12 @@ Reader = Callable[[Numeric, Numeric], tuple[Numbers, Numbers]]
 Guess = tuple[float, float]  # a parameter's rough value and spread
 
 
-def _flat(x: Expression) -> float:
-    return 0.0
-
-
 def _flat_in_logit(eta: Expression) -> Expression:
     return -np.log(eta * (1 - eta))
 
 
 def _uniform_shrinkage(precision: Expression) -> Expression:
     return -2 * np.log1p(precision)
-
-
-def _half_cauchy(scale: float, x: Expression) -> Expression:
-    log_radius: Expression = np.log(np.hypot(scale, x))
-    return math.log(2 / math.pi * scale) - 2 * log_radius
 
 
 # This prior makes 1 / (1 + x), the share of the variance that lies between groups, uniform.
@@ -71,6 +70,7 @@ class GroupModel(Model, ABC):
     """A model of two parameters: where the population of groups lies, and how much it varies."""
 
     groups: ClassVar[type[Groups]]
+    from_data: ClassVar[set[str]] = set()  # the default priors that depend on the data
     data: Floats
     exposure: Floats
     _earlier: GroupModel | None = None  # a model of further groups, whose likelihood counts too
@@ -114,6 +114,7 @@ class GroupModel(Model, ABC):
         ):
             raise ValueError(f"priors must be a dict whose names are among {list(defaults)}")
         self._adopt(Priors({**defaults, **given}) if given else _cached_priors(**defaults))
+        self._normalized &= self.from_data <= set(given or ())
         for coordinate in self._coordinates:
             low, high = defaults[coordinate.name].support
             if coordinate.low < low or coordinate.high > high:
@@ -193,15 +194,11 @@ class BetaBinomialModel(GroupModel):
 class GammaPoissonModel(GroupModel):
     """Group i has the rate Gamma(shape, rate=shape / mean), and events[i] in exposure[i]."""
 
-    groups = GammaGroups
+    groups, from_data = GammaGroups, {"mean"}
 
     def _default_priors(self) -> dict[str, Prior]:
         pooled = self._rough_fit()[0][0]
         return {"mean": LogNormal(math.log(pooled), 2.5), "shape": UNIFORM_SHRINKAGE}
-
-    def _choose_priors(self, defaults: dict[str, Prior], given: Replacements) -> None:
-        super()._choose_priors(defaults, given)
-        self._normalized &= "mean" in (given or {})  # the default is centred on the data
 
     def _rough_fit(self) -> tuple[Guess, Guess, float]:
         events, exposure = self.columns.sum(axis=1).tolist()
@@ -220,11 +217,10 @@ class GammaPoissonModel(GroupModel):
 class NormalNormalModel(GroupModel):
     """Group i has the effect Normal(mu, tau), and estimates[i] with the standard error se[i]."""
 
-    groups = NormalGroups
+    groups, from_data = NormalGroups, {"tau"}
 
     def _default_priors(self) -> dict[str, Prior]:
-        spread = self._rough_fit()[0][1]
-        return {"mu": Density(_flat), "tau": Density(partial(_half_cauchy, spread), low=0)}
+        return {"mu": Flat(), "tau": HalfCauchy(self._rough_fit()[0][1])}
 
     def _rough_fit(self) -> tuple[Guess, Guess, float]:
         estimates, se = self.columns

@@ -208,6 +208,15 @@ def test_a_region_of_a_pair_with_two_peaks():
     assert np.ptp(stats.norm.pdf([[a], [b]], x, 0.05).mean(axis=1)) < 1e-7
 
 
+@pytest.mark.parametrize("factor", [po.Logistic(-2.8, 0.07), po.Normal(-1.8, 0.07)], ids=repr)
+def test_a_product_whose_density_drops_at_zero(factor):
+    # The factor is positive with a chance below 1e-17, and the density rises all the way to 0.
+    low, high = po.hdi(factor * po.HalfNormal(7), 0.9, method="quadrature").value
+    y = np.linspace(-4.5, -0.5, 2001)
+    inside = np.average(stats.halfnorm.cdf(low / y, 0, 7), weights=factor.pdf(y))
+    assert (inside, high) == pytest.approx((0.9, 0), abs=1e-8)
+
+
 def test_a_spike_inside_the_support_of_a_pair():
     u, y = np.random.default_rng(1).normal([[-3.5], [0.4]], [[7], [0.03]], (2, 10**6))
     found = po.hdi(special.expit(po.Normal(-3.5, 7)) / po.Normal(0.4, 0.03), rng=1)

@@ -331,3 +331,16 @@ def test_auto_leaves_two_large_mixtures_to_monte_carlo():
     assert po.interval(a - b, draws=1000, rng=1).method == "monte-carlo"
     assert po.prob(a > b, draws=1000, rng=1).method == "monte-carlo"
     assert_right(po.var(a - b), 2 + (60**2 - 1) / 6)
+
+
+@pytest.mark.parametrize("x", [1e7, 1e9, 1e11])
+@pytest.mark.parametrize(
+    ("divisor", "density"),
+    [(po.Normal(4, 7), stats.norm.pdf(0, 4, 7)), (po.Cauchy(-2, 3), stats.cauchy.pdf(0, -2, 3))],
+)
+def test_a_heavy_tail_over_a_divisor_near_zero(divisor, density, x):
+    # Far out, the tail is the divisor's density at 0 times the dividend's mean, over x.
+    found = po.prob(po.Pareto(2.5, scale=0.3) / divisor > x, method="quadrature")
+    truth = density * 0.5 / x
+    assert abs(found.value - truth) <= found.error + truth / x
+    assert found.error < 1e-15

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -87,16 +86,6 @@ def _formula(event: Variable, cuts: list[Cut]) -> Formula | None:
     return lambda truths: event.function(*(operand(truths) for operand in operands))
 
 
-def _sorted_by_entry(rows: Iterable[Numbers]) -> list[Numbers]:
-    """An insertion sort on a few whole rows, since np.sort would take one entry at a time."""
-    ordered: list[Numbers] = []
-    for row in rows:
-        for place, other in enumerate(ordered):
-            ordered[place], row = np.minimum(other, row), np.maximum(other, row)
-        ordered.append(row)
-    return ordered
-
-
 def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measured:
     """Adds up the stretches between neighbouring cuts on which the formula holds."""
     rising, tails = [], []
@@ -105,25 +94,21 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measure
         rising.append(bijectors.rising(tuple(chain)))
         tails.append([cut.tail(law, upper) for upper in (False, True)])
     # Each cut's probabilities below and above it, on the axis of the quantity that they share.
-    sides = [
+    sides: list[tuple[Numbers, Numbers]] = [
         (np.where(up, low.value, high.value), np.where(up, high.value, low.value))
         for up, (low, high) in zip(rising, tails, strict=True)
     ]
     odds = [np.log(below) - np.log(above) for below, above in sides]
-    ranks = [
-        sum(other <= own for other in odds[:i]) + sum(other < own for other in odds[i + 1 :])
-        for i, own in enumerate(odds)
-    ]
-    belows, aboves = map(_sorted_by_entry, zip(*sides, strict=True))
-    ends = zip([0.0, *belows, 1.0], [1.0, *aboves[::-1], 0.0], strict=True)
-    masses = [
-        np.where(next_below < above, next_below - below, above - next_above)
-        for (below, above), (next_below, next_above) in pairwise(ends)
-    ]
-    total = sum(
-        mass * formula([(rank < place) == up for rank, up in zip(ranks, rising, strict=True)])
-        for place, mass in enumerate(masses)
-    )
+    total: Numbers = 0.0
+    for i, (below, above) in enumerate([(0.0, 1.0), *sides], -1):  # the start of each stretch
+        next_below, next_above, truths = np.ones(()), np.zeros(()), []
+        for j, (up, (own_below, own_above)) in enumerate(zip(rising, sides, strict=True)):
+            is_later = i < 0 or (odds[j] >= odds[i] if j > i else odds[j] > odds[i])
+            next_below = np.minimum(next_below, np.where(is_later, own_below, 1.0))
+            next_above = np.maximum(next_above, own_above * is_later)
+            truths.append(is_later != up)
+        mass = np.where(next_below < above, next_below - below, above - next_above)
+        total = total + mass * formula(truths)
     # A stretch takes its mass from the smaller tails, unless it spans the middle.
     error = sum(
         np.where(total < 0.01, np.where(low.value < high.value, low.error, high.error), worse)

@@ -9,7 +9,7 @@ from ...estimate import Estimate
 from ...graph.law import Law, Measured
 from ...graph.variable import Variable
 from .mapped import parts, unconstrained, value_at, weighted_components
-from .pairs import Summed
+from .pairs import Integrated, Summed
 from .reading import MOST_FOR_DENSITIES, MOST_FOR_QUANTILES, law_for
 from .results import to_estimate
 
@@ -36,14 +36,17 @@ def _survey(law: Law, prob: float) -> tuple[list[float], tuple[Numbers, ...], in
     """
     components = [each for _, each in weighted_components(law)]
     edges = tuple(edge for each in components for edge in each.support())
+    for each in components:  # a product or a ratio may also have a jump or a spike at 0
+        if isinstance(pair := parts(each)[0], Integrated) and not pair.is_additive:
+            edges += 2 * (value_at(each, 0.0),)
     levels = ndtr(np.linspace(ndtri(1e-3 * (1 - prob)), 0, 13)).tolist()
     if law.method != "exact":
         return levels, edges, 1
     if not all(unconstrained(each).base.kernels() for each in components):
         return levels, edges, 32
-    return (
-        ([*DEEP_TAILS, *levels], edges, 8) if law.components else ([1e-12, *levels[::2]], edges, 1)
-    )
+    if law.components:
+        return [*DEEP_TAILS, *levels], edges, 8
+    return [1e-12, *levels[::2]], edges, 1
 
 
 def _shortest(law: Law, prob: float) -> Measured:
