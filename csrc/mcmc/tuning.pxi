@@ -69,6 +69,7 @@ cdef Matrix* settle(Ensemble ensemble, const Matrix* starts) except NULL nogil:
 cdef int warm_up(Ensemble ensemble) except -1 nogil:
     cdef Py_ssize_t g, gradients, count, _, window = 0, done = 0
     cdef Py_ssize_t scale = 1 if ensemble.settings.hamiltonian else 4
+    cdef double work  # the gradients that an iteration will take
     cdef bint repeats
     while window < WINDOW_COUNT:
         count, gradients = scale * WINDOWS[window], 0
@@ -76,12 +77,12 @@ cdef int warm_up(Ensemble ensemble) except -1 nogil:
         for g in range(GROUPS):
             gradients += (<Group>ensemble.groups[g]).gradients
             (<Group>ensemble.groups[g]).adaptations = done
-        repeats = (
-            window and gradients > SLOW_WORK * sqrt(sqrt(ensemble.d)) * GROUPS * count
-            and try_crossed(ensemble)
-        )
-        if window and not repeats:
-            fit_duration(ensemble)
+        work = <double>gradients / (GROUPS * count)
+        if window:
+            work *= max(fit_duration(ensemble), 1.0)
+        repeats = window and work > SLOW_WORK * sqrt(sqrt(ensemble.d)) and try_crossed(ensemble)
+        if repeats:
+            ensemble.settings.duration = PHASE
         refit(ensemble, count - count // 4)
         window, done = window + (not repeats), done + 1
     finish_tuning(ensemble, scale * LAST_WINDOW)
@@ -334,15 +335,21 @@ cdef int probe_tail(Ensemble ensemble, Centred density, Py_ssize_t i) except -1 
     return 0
 
 
-cdef bint find_heavy_tails(Ensemble ensemble) noexcept nogil:
+cdef int find_heavy_tails(Ensemble ensemble) except -1 nogil:
     # By the kurtosis of the recorded draws. Returns whether a new one may have been missed so far.
     # That of a log or a logit is exponential, which trajectories do explore, if slowly.
     cdef bint missed = False
     cdef Py_ssize_t i
     for i in range(ensemble.d):
-        if central_moment(ensemble, i, 4) > HEAVY_KURTOSIS * central_moment(ensemble, i, 2) ** 2:
-            missed |= not (ensemble.is_heavy[i] or is_bounded(ensemble.target, i))
+        if ensemble.is_heavy[i] or not (
+            central_moment(ensemble, i, 4) > HEAVY_KURTOSIS * central_moment(ensemble, i, 2) ** 2
+        ):
+            continue
+        if ensemble.is_centred[i]:  # the kurtosis may be its scale's doing, and not its own tail's
+            probe_tail(ensemble, (<Group>ensemble.groups[0]).density, i)
+        else:
             ensemble.is_heavy[i] = True
+        missed |= ensemble.is_heavy[i] and not is_bounded(ensemble.target, i)
     list_heavy_tails(ensemble)
     return missed
 
