@@ -30,7 +30,7 @@ cdef double SLOW_WORK = 2.9  # gradients an iteration over d^(1/4); a normal pos
 # A tail is heavy if the draws have this kurtosis, or if a far point stands for this much mass.
 # Student's t passes both below about four degrees of freedom.
 cdef double HEAVY_KURTOSIS = 12.0, HEAVY_MASS = 1e-5
-cdef double[LANES] FAR_POINTS = [-3e4, -3e3, -300, -30, 30, 300, 3e3, 3e4]  # in the metric's scales
+cdef double[LANES] FAR_POINTS = [-1e4, -1e3, -100, -10, 10, 100, 1e3, 1e4]  # in the metric's scales
 
 
 cdef Matrix* settle(Ensemble ensemble, const Matrix* starts) except NULL nogil:
@@ -310,7 +310,7 @@ cdef double fit_duration(Ensemble ensemble) except -1 nogil:
 cdef int probe_tails(void* context, Py_ssize_t g, int thread) except -1 nogil:
     cdef Py_ssize_t i
     for i in range((<Ensemble>context).d):
-        if i % GROUPS == g and not (<Ensemble>context).is_centred[i]:
+        if i % GROUPS == g:
             probe_tail(<Ensemble>context, (<Group>(<Ensemble>context).groups[g]).density, i)
     return 0
 
@@ -319,37 +319,32 @@ cdef int probe_tail(Ensemble ensemble, Centred density, Py_ssize_t i) except -1 
     # Looks far along a coordinate from the anchor, for a tail that the chains might never enter.
     cdef double* z = <double*>density.z
     cdef double[LANES] found
-    cdef double offset
-    cdef bint is_too_far
+    cdef bint bounded = is_bounded(ensemble.target, i)
+    cdef double offset, mass, reach = 3.0 if bounded else 1.0  # a log's usual tail is exponential
     cdef Py_ssize_t c, k
     for k in range(ensemble.d * LANES):
         z[k] = ensemble.settings.anchor[k // LANES]
     for c in range(LANES):
-        offset = FAR_POINTS[c] * ensemble.metric.scales[i]
-        is_too_far = is_bounded(ensemble.target, i) and fabs(offset) > FAR_LOG
-        z[i * LANES + c] += INFINITY if is_too_far else offset
+        offset = reach * FAR_POINTS[c] * ensemble.metric.scales[i]
+        z[i * LANES + c] += INFINITY if bounded and fabs(offset) > FAR_LOG else offset
     density.evaluate(density.z, density.u, found, NULL)
     for c in range(LANES):
-        if fabs(FAR_POINTS[c]) * exp(found[c] - ensemble.settings.anchor_density) > HEAVY_MASS:
-            ensemble.is_heavy[i] = True
+        mass = reach * fabs(FAR_POINTS[c]) * exp(found[c] - ensemble.settings.anchor_density)
+        ensemble.is_heavy[i] |= mass > HEAVY_MASS
     return 0
 
 
-cdef int find_heavy_tails(Ensemble ensemble) except -1 nogil:
+cdef bint find_heavy_tails(Ensemble ensemble) noexcept nogil:
     # By the kurtosis of the recorded draws. Returns whether a new one may have been missed so far.
     # That of a log or a logit is exponential, which trajectories do explore, if slowly.
     cdef bint missed = False
     cdef Py_ssize_t i
     for i in range(ensemble.d):
-        if ensemble.is_heavy[i] or not (
-            central_moment(ensemble, i, 4) > HEAVY_KURTOSIS * central_moment(ensemble, i, 2) ** 2
-        ):
+        if ensemble.is_centred[i]:  # it was probed, so any kurtosis is its scale's doing
             continue
-        if ensemble.is_centred[i]:  # the kurtosis may be its scale's doing, and not its own tail's
-            probe_tail(ensemble, (<Group>ensemble.groups[0]).density, i)
-        else:
+        if central_moment(ensemble, i, 4) > HEAVY_KURTOSIS * central_moment(ensemble, i, 2) ** 2:
+            missed |= not (ensemble.is_heavy[i] or is_bounded(ensemble.target, i))
             ensemble.is_heavy[i] = True
-        missed |= ensemble.is_heavy[i] and not is_bounded(ensemble.target, i)
     list_heavy_tails(ensemble)
     return missed
 

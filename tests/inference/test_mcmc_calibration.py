@@ -98,3 +98,21 @@ def test_monte_carlo_intervals_cover(kinds, runs):
             covered.append(np.abs(values - right[0]) < 1.96 * np.hypot(errors, right[1]))
     margin = 3 * math.sqrt(0.05 * 0.95 / len(covered))
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=margin + 0.005)
+
+
+def test_the_long_tail_of_a_group_with_no_successes():
+    df, trials, successes, sd = 7, 5, [1, 3, 2, 0], po.HalfNormal(2)
+    priors = {"sd": sd, "a": po.StudentT(df, 0, sd).iid(4)}
+    model = po.Model(priors, lambda a: po.Binomial(trials, special.expit(a)), successes)
+
+    # The trapezoid rule, in the log of the scale and the arcsinh of each standard effect.
+    scales, u = np.exp(np.linspace(-12, 2.6, 200))[:, None], np.linspace(-10, 10, 2001)
+    effects, prior = scales * np.sinh(u), np.cosh(u) * stats.t.pdf(np.sinh(u), df)
+    *others, last = (prior * stats.binom.pmf(k, trials, special.expit(effects)) for k in successes)
+    weights = np.prod(np.sum(others, axis=2, keepdims=True), axis=0) * last
+    weights *= scales * stats.halfnorm.pdf(scales, scale=2)
+    right = math.sqrt(np.cov(effects.ravel(), aweights=weights.ravel(), ddof=0))
+
+    found = [po.std(po.fit(model, rng=seed)["a"][-1]) for seed in range(60)]
+    scores = [(each.value - right) / each.error for each in found]
+    assert np.mean(np.square(scores)) < stats.chi2.isf(0.001, 60) / 60
