@@ -14,7 +14,7 @@ class EndlessSpike(Exception):
     """The density grows as 1 / distance, or faster. The arguments are a row and which end of it."""
 
 
-def maximize(Target target, start, widths, dict held, bint costly=False):
+def maximize(Target target, start, widths, dict held):
     """The Mode that a start leads to, or None if the density is 0 there.
 
     The rows in `held` stay at its values. They count in the result's `point` and `escape` only.
@@ -22,7 +22,7 @@ def maximize(Target target, start, widths, dict held, bint costly=False):
     rows = [row for row in range(target.dimension) if row not in held]
     cdef const double[::1] x = start[rows], steps = widths[rows]
     cdef Objective objective = Objective(target, held)
-    cdef ModeSet modes = ModeSet(objective, costly)
+    cdef ModeSet modes = ModeSet(objective, False)
     cdef double log_density
     with nogil:
         log_density = objective.strictly_at(&x[0])

@@ -42,7 +42,7 @@ cdef class ModeSet:
     cdef Maximum* spare
     cdef double* work
 
-    def __init__(self, Objective objective, bint costly=False):
+    def __init__(self, Objective objective, bint costly):
         self.objective, self.d = objective, objective.d
         self.highest = self.highest_of_all = -INFINITY
         if objective.target.exact_gradient and (self.d > MOST_BY_VALUES or costly):

@@ -15,7 +15,7 @@ cdef enum:
 
 cdef double SPACING = 1.37e-5  # of the offset; too fine for shape to show in fourth differences
 cdef double NEAREST_PROBE = 6.0, FARTHEST_PROBE = 100.0  # of a formula's tail, in sds
-cdef double HARMLESS_DEPTH = 45.0  # this far below the peak, rounding no longer is_significant
+cdef double HARMLESS_DEPTH = 45.0  # this far below the peak, rounding no longer matters
 cdef double NOISY = 1e-5
 
 

@@ -57,7 +57,7 @@ cdef void offer(
 
 
 cdef bint is_shoulder(const double* value, double top) noexcept nogil:
-    # Whether a ray flattens here: the drop below `kind` grows by a much smaller factor in the step
+    # Whether a ray flattens here: the drop below `top` grows by a much smaller factor in the step
     # to this value than in the steps before and after.
     cdef const double* before = value - 2
     cdef double[3] growth

@@ -7,9 +7,7 @@ goes on with that for as long as modes with a significant mass turn up.
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyObject
 from libc.math cimport INFINITY, fabs
-from libcpp.vector cimport vector
 
 from .arena cimport Arena, release, take
 from ..tape.target cimport Target
@@ -70,10 +68,9 @@ cdef class Search:
     cdef int landmark_count
 
     def __init__(
-        self, Target target, guesses, landmarks, bint unimodal, bint thorough, dict held,
-        bint costly,
+        self, Target target, guesses, landmarks, bint unimodal, bint thorough, bint costly
     ):
-        cdef Objective objective = Objective(target, held)
+        cdef Objective objective = Objective(target)
         self.modes, self.scanner = ModeSet(objective, costly), Scanner(objective, guesses)
         self.scanner.generators, self.d = self.modes.generators, objective.d
         self.unimodal, self.thorough, self.effort = unimodal, thorough, effort_for(self.d, thorough)
@@ -250,28 +247,14 @@ cdef class Search:
         return True
 
 
-def search(
-    Target target, guesses, landmarks, bint unimodal, bint thorough, dict held=None,
-    bint costly=False,
-):
+def search(Target target, guesses, landmarks, bint unimodal, bint thorough, bint costly):
     """The modes, the greatest mass first, and whether there were too many to go on.
 
     `guesses` holds each coordinate's rough centre and spread, and `landmarks` the pairs (row, u)
     at which there may be a narrow mode. There is no mode if the density is 0 wherever it was tried.
-    All of these leave out the rows that are `held` at a value. See ModeSet for `costly`.
+    See ModeSet for `costly`.
     """
-    return search_together([(target, guesses, landmarks, unimodal, thorough, held, costly)])[0]
-
-
-def search_together(list questions):
-    """`search` for each tuple of its arguments. The GIL is released only once."""
-    cdef list searches = [Search(*arguments) for arguments in questions]
-    cdef vector[PyObject*] borrowed
-    cdef Search each
-    cdef size_t i
-    for each in searches:
-        borrowed.push_back(<PyObject*>each)
+    cdef Search job = Search(target, guesses, landmarks, unimodal, thorough, costly)
     with nogil:
-        for i in range(borrowed.size()):
-            (<Search>borrowed[i]).run()
-    return [(each.modes.to_list(), each.modes.is_full()) for each in searches]
+        job.run()
+    return job.modes.to_list(), job.modes.is_full()

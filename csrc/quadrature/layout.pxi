@@ -36,9 +36,9 @@ cdef struct Peak:
 cdef struct Landscape:
     int dimension
     vector[Peak] modes  # the one with the most mass comes first
-    # The centre and the sd to which the first parameter narrows as the second goes to one end.
-    # The sd is infinite if there is no such funnel.
-    double funnel_centre, funnel_width
+    # The centre and the width to which the first parameter narrows as the second goes to one end.
+    # The width is infinite if there is no such funnel.
+    Focus funnel
 
 
 # How one mode lies along one axis.
@@ -214,7 +214,7 @@ cdef bint reaches_funnel(Landscape* landscape) noexcept nogil:
     cdef Peak* main = &landscape.modes[0]
     return (
         landscape.dimension == 2
-        and landscape.funnel_width < norm(main.scale[0], 2) / 5
+        and landscape.funnel.width < norm(main.scale[0], 2) / 5
         and norm(main.scale[1], 2) > 0.25
     )
 
@@ -250,8 +250,8 @@ cdef int lay_out(
             foci.push_back(profiles[mode * dimension + j].focus)
         if order[j] == 0 and reaches_funnel(landscape):
             foci.push_back(Focus(
-                (landscape.funnel_centre - main.point[0]) / axes[j][j],
-                landscape.funnel_width / axes[j][j],
+                (landscape.funnel.centre - main.point[0]) / axes[j][j],
+                landscape.funnel.width / axes[j][j],
                 FUNNEL_SPAN,
             ))
         choose_foci(&frame.axes[j], foci)

@@ -278,12 +278,6 @@ cdef class MarginalTable:
 
     cdef Marginal marginal
 
-    def __reduce__(self):
-        return MarginalTable, (), self.marginal
-
-    def __setstate__(self, marginal):
-        self.marginal = marginal
-
     @property
     def error(self):
         return self.marginal.error

@@ -34,14 +34,20 @@ cdef class Rows:
         cdef Grid grid
         cdef vector[double] sums
         cdef int64_t first_row
-        cdef int axis = quadrature.grid_by(&grid, parameter, 1.0)
         cdef int outcome = SETTLED
+        cdef int axis = axis_that_fixes(&quadrature.posterior.grid.frame, parameter)
+        if axis == NONE:
+            with nogil:
+                axis, outcome = 0, quadrature.build(&grid, parameter, 1.0, MAX_NODES)
+            require_settled(outcome, &grid)
+        else:
+            grid = quadrature.posterior.grid
         with nogil:
             sum_rows(&grid, axis, sums, &first_row)
             while outcome == SETTLED and <Py_ssize_t>sums.size() - 2 < least:
                 outcome = halve(&grid, quadrature.density, axis, grid.lattice.weights.data(), 0)
                 sum_rows(&grid, axis, sums, &first_row)
-        self.masses = np.array(sums)[1 : sums.size() - 1]
+        self.masses = array_of(sums.data() + 1, sums.size() - 2)
         self.t = (first_row + 1 + np.arange(len(self.masses))) * grid.frame.axes[axis].step
         self.density = quadrature.density
         self.across, self.along = grid.frame.axes[axis], grid.frame.axes[1 - axis]

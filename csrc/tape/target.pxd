@@ -1,5 +1,7 @@
 # A log posterior on R^d, as the searches, the quadrature and the samplers see it.
 
+from libcpp.vector cimport vector
+
 
 # Some points, a row for each coordinate. The rows are `stride` apart, and padded to whole lanes.
 cdef struct Batch:
@@ -30,16 +32,16 @@ cdef class Target:
     cdef readonly bint exact_gradient  # if not, `gradient` takes differences of some part
     cdef readonly long long evaluations  # may fall short if threads share the target
     cdef readonly tuple coordinates, terms
-    # Each of these arrays has an entry for each coordinate.
-    cdef const double* low  # the bounds of the natural values
-    cdef const double* high
-    # The range of each coordinate in which the density can be trusted; `trusted` in Python.
+    # Each of these vectors has an entry for each coordinate.
+    cdef vector[double] low, high  # the bounds of the natural values
+    cdef vector[double] finite_low, finite_high  # the same within the finite doubles
+    # The range of each coordinate in which the density can be trusted: `Coordinate.trusted`.
     # Beyond it the natural value would round onto a bound or leave the doubles. There no term is
     # called and the result is -inf, so a caller must bound the mass past an end that it reaches.
-    cdef const double* least
-    cdef const double* most
+    cdef vector[double] least, most
+    # Whether a term reads the coordinate, and whether one reads its natural value.
+    cdef vector[bint] free_is_read, natural_is_read
     cdef double log_widths  # what the coordinates between two bounds add to the log Jacobian
-    cdef object table  # owns the arrays
 
     # `points` has the shape (dimension, count). -inf is a legal result; NaN, +inf and exceptions
     # raise an error that names the parameter values. Any number of threads may call it at once.

@@ -67,36 +67,30 @@ cdef class Target:
 
     def __init__(self, tuple coordinates, tuple terms, bint jacobian=True):
         cdef int i, d = len(coordinates)
-        cdef cnp.npy_intp[2] shape = [9, d]
+        cdef double low, high, least, most
         self.dimension, self.coordinates, self.terms = d, coordinates, terms
         self.jacobian, self.exact_gradient = jacobian, True
         for term in terms:
             self.exact_gradient &= (<Term?>term).exact_gradient
-        self.table = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-        cdef double* table = <double*>cnp.PyArray_DATA(self.table)
-        self.low, self.high, self.least, self.most = table, table + d, table + 2 * d, table + 3 * d
+        self.free_is_read.resize(d)
+        self.natural_is_read.resize(d)
         for i, coordinate in enumerate(coordinates):
-            table[i], table[d + i] = coordinate.low, coordinate.high
-            table[2 * d + i], table[3 * d + i] = coordinate.trusted
-            # Then come the bounds within the finite doubles, `is_read` and `is_mapped`.
-            table[4 * d + i] = max(self.low[i], -DBL_MAX)
-            table[5 * d + i] = min(self.high[i], DBL_MAX)
-            table[6 * d + i] = table[7 * d + i] = False
+            low, high, (least, most) = coordinate.low, coordinate.high, coordinate.trusted
+            self.low.push_back(low)
+            self.high.push_back(high)
+            self.finite_low.push_back(max(low, -DBL_MAX))
+            self.finite_high.push_back(min(high, DBL_MAX))
+            self.least.push_back(least)
+            self.most.push_back(most)
             for term in terms:
-                table[6 * d + i] += (<Term>term).reads(i)
-                table[7 * d + i] += (<Term>term).reads(d + i)
-            table[8 * d + i] = is_bounded(self, i) or is_read(self, d + i)
-            if self.high[i] - self.low[i] < INFINITY:
-                self.log_widths += log(self.high[i] - self.low[i])
-
-    @property
-    def trusted(self):
-        """The ends of each coordinate's trusted range, of shape (d, 2)."""
-        return self.table[2:4].T.copy()
+                self.free_is_read[i] |= (<Term>term).reads(i)
+                self.natural_is_read[i] |= (<Term>term).reads(d + i)
+            if high - low < INFINITY:
+                self.log_widths += log(high - low)
 
     def reads_natural(self, int i):
         """Whether any term reads this parameter's own value, and not just its coordinate."""
-        return is_read(self, self.dimension + i) or not is_bounded(self, i)
+        return self.natural_is_read[i] or not is_bounded(self, i)
 
     def __call__(self, points, bint strict=True):
         """`evaluate`, or `probe` if not `strict`, on an array of shape (d, n)."""
@@ -122,18 +116,13 @@ cdef class Target:
         return run(self, points, count, out, slopes, LENIENT)
 
 
-cdef inline bint is_read(Target target, Py_ssize_t row) noexcept nogil:
-    # Whether any term reads this row of a Batch. If none does, the row need not be filled in.
-    return target.low[6 * target.dimension + row] != 0
-
-
 cdef inline bint is_bounded(Target target, Py_ssize_t i) noexcept nogil:
     return target.low[i] > -INFINITY or target.high[i] < INFINITY
 
 
 cdef inline bint is_mapped(Target target, Py_ssize_t i) noexcept nogil:
     # Whether a coordinate's natural value is needed, for a term or for the Jacobian.
-    return target.low[8 * target.dimension + i] != 0
+    return target.natural_is_read[i] or is_bounded(target, i)
 
 
 cdef run_on_array(Target target, points, Reading reading, bint with_gradient):
@@ -246,8 +235,8 @@ cdef int run(
     cdef double floor = -DBL_MAX if slopes else -INFINITY
     cdef bint plain, natural = reading == NATURAL
     cdef double* given = rows + natural * d * stride
-    cdef const double* least = target.least + 2 * d * natural
-    cdef const double* most = target.most + 2 * d * natural
+    cdef const double* least = target.finite_low.data() if natural else target.least.data()
+    cdef const double* most = target.finite_high.data() if natural else target.most.data()
     target.evaluations += count
     try:
         while first < count:
@@ -294,7 +283,7 @@ cdef int run(
 
 
 cdef void complete(Target target, const Batch* batch, double* total, bint natural) noexcept nogil:
-    # Fills in the rows that are not given, and starts `total` with the log Jacobian.
+    # Fills in the rows that are needed and not given, and starts `total` with the log Jacobian.
     cdef bint jacobian = target.jacobian and not natural
     cdef Py_ssize_t i, k, d = batch.dimension
     for k in range(padded(batch.count)):
@@ -308,7 +297,7 @@ cdef void complete(Target target, const Batch* batch, double* total, bint natura
 
 cdef void fill_free(Target target, const Batch* batch, Py_ssize_t i) noexcept nogil:
     cdef double low = target.low[i], high = target.high[i]
-    cdef bint needed = is_read(target, i) or not is_bounded(target, i)
+    cdef bint needed = target.free_is_read[i] or not is_bounded(target, i)
     cdef Py_ssize_t k = i * batch.stride
     while k < i * batch.stride + batch.count:
         store(<double*>batch.room + k, high - load(batch.natural + k))

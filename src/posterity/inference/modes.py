@@ -16,16 +16,13 @@ FAR_LOG = 15.0  # a log or a logit this far from its prior's centre is heading f
 COSTLY = 2000.0  # nanoseconds a point, from which the search saves points rather than steps
 
 
-def question(problem: Problem, target: Target, thorough: bool) -> tuple[object, ...]:
-    """The arguments of the compiled search."""
-    concave = problem.log_concave
-    costly = concave and problem.cost > COSTLY
-    return target, problem.guesses, problem.landmarks, concave, thorough, None, costly
-
-
 def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
     """The significant local maxima of `target`, sound or not, the greatest mass first."""
-    ((modes, too_many),) = kernel.search_together([question(problem, target, thorough)])
+    concave = problem.log_concave
+    costly = concave and problem.cost > COSTLY
+    modes, too_many = kernel.search(
+        target, problem.guesses, problem.landmarks, concave, thorough, costly
+    )
     if not modes:
         target(np.array(problem.guesses)[:, :1])  # names a NaN or an exception, if there is one
         raise ComputationError(

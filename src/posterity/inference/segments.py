@@ -38,7 +38,7 @@ from ..model.model import Model
 from ..summaries import Summary
 from ..summaries.monte_carlo.pieces import TASKS_AHEAD
 from ..summaries.monte_carlo.simulation import Settings
-from .quadrature.fit import MAX_DIMENSION, Table, tabulate_together
+from .quadrature.fit import MAX_DIMENSION
 
 Method = Callable[[Model, Key], Fit]
 LEVELS = np.array([0.025, 0.5, 0.975])  # those of a default table
@@ -57,11 +57,6 @@ class Record(NamedTuple):
     fit: Fit | None = None
 
 
-def _record(fit: Fit, table: Table, keep: bool, trouble: str = "") -> Record:
-    evidence = vars(fit).get("log_evidence")
-    return Record(trouble, fit.method, table[:2], table[2], evidence, fit if keep else None)
-
-
 def _fit_one(method: Method, model: Model, key: Key, keep: bool) -> Record:
     with holding_warnings() as held:
         try:
@@ -72,22 +67,17 @@ def _fit_one(method: Method, model: Model, key: Key, keep: bool) -> Record:
             columns = fit.summary(rng=key, workers=1).columns.values()
             values, errors = np.array([(x.value, x.error) for x in columns]).swapaxes(0, 1)
             table = values, errors, max(each.evaluations for each in columns)
-    return _record(fit, table, keep, "; ".join(held))
+    trouble, evidence = "; ".join(held), vars(fit).get("log_evidence")
+    return Record(trouble, fit.method, table[:2], table[2], evidence, fit if keep else None)
 
 
 @ignoring_underflow
 def _run_task(method: Method, key: Key, keep: bool, task: tuple[Model, Array, int]) -> list[Record]:
     """Fits the segments of a model whose rows are in order, given their starts and the first."""
     model, starts, first = task
-    rows, quick = np.arange(starts[-1]), {}
-    split = model.splitter(len(rows))
-    parts = [split(rows[start:stop]) for start, stop in pairwise(starts.tolist())]
-    with suppress(ComputationError, ValueError):  # a segment at fault then meets it by itself
-        quick = tabulate_together(parts, LEVELS) if len(parts) > 1 else {}
-    return [
-        _record(*quick[i], keep) if i in quick else _fit_one(method, x, key.child(first + i), keep)
-        for i, x in enumerate(parts)
-    ]
+    split, bounds = model.splitter(int(starts[-1])), pairwise(starts.tolist())
+    parts = enumerate((split(np.arange(*each)) for each in bounds), first)
+    return [_fit_one(method, part, key.child(number), keep) for number, part in parts]
 
 
 def _read_labels(by: Any) -> tuple[Axis, Array]:

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ..._inputs import Domain, scalar
-from ..._kernels.optimize.search import search_together
-from ..._kernels.quadrature.posterior import MOST_NODES, Quadrature, Stopped, tables
+from ..._kernels.quadrature.posterior import MOST_NODES, Quadrature, Stopped
 from ..._typing import Floats
 from ...errors import ComputationError, ignoring_underflow
 from ...estimate import Estimate
 from ...model.fit import ExactFit, Fit
 from ...model.model import Model, require_model
 from ...model.problem import Problem
-from ..modes import Mode, find_modes, noisy_ends, question
+from ..modes import Mode, find_modes, noisy_ends
 from .failures import Unsettled, refusal
 from .posterior import GridPosterior, NoisyEnds, continued
 
@@ -22,7 +21,6 @@ DEFAULT_RTOL = 1e-8
 TOLERANCE = Domain(1e-14, 0.1, "from 1e-14 to 0.1")
 LOOSEST = 1e-3  # a coarser grid would cost little less, and could miss a part of the posterior
 NEGLIGIBLE_MODE = 1e-8  # of the tolerance
-SMALL_GRID = 2**13  # nodes; up to so many, the layout does not depend on the limit
 
 # Pairs of a tolerance, or None for the default, and the most nodes that it may take.
 Attempts = Sequence[tuple[float | None, int]]
@@ -48,14 +46,10 @@ class QuadratureFit(Fit):
         Returns the values and their errors, of shape (2 + len(levels), parameters), and the nodes
         that they took; or None if any of them needs another route, or does not exist.
         """
-        with suppress(ComputationError):  # each question then meets it, or not, by itself
-            return tables([self.joint.current()], levels)[0] if _is_plain(self.problem) else None
+        if not any(each.shape or each.is_transformed for each in self.problem.parameters):
+            with suppress(ComputationError):  # each question then meets it, or not, by itself
+                return self.joint.current().table(levels)
         return None
-
-
-def _is_plain(problem: Problem) -> bool:
-    """Whether each parameter is just one coordinate on its own scale."""
-    return not any(each.shape or each.is_transformed for each in problem.parameters)
 
 
 @ignoring_underflow
@@ -113,23 +107,6 @@ def integrate(
         if not isinstance(error, Unsettled):
             break
     raise error
-
-
-def tabulate_together(models: Sequence[Model], levels: Floats) -> dict[int, tuple[Fit, Table]]:
-    """What `integrate(for_table=True)` and `table` give, for the small and simple among `models`.
-
-    All their searches run at once and then all their grids, so threads seldom wait for the GIL.
-    """
-    problems = [model.problem() for model in models]
-    if len(problems[0].coordinates) > 2 or not _is_plain(problems[0]):
-        return {}
-    found = search_together([question(each, each.target, True) for each in problems])
-    single = [i for i, (modes, _) in enumerate(found) if len(modes) == 1 and modes[0].sound]
-    grids = [_unfitted(problems[i], found[i][0], None) for i in single]
-    results = zip(single, grids, tables([x for x, _ in grids], levels, SMALL_GRID), strict=True)
-    return {
-        i: (QuadratureFit(models[i], problems[i], *x), table) for i, x, table in results if table
-    }
 
 
 def _unfitted(

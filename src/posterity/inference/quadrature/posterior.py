@@ -5,17 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..._kernels.integrate.continuation import ContinuedDensity
-from ..._kernels.quadrature.posterior import (
-    JointSampler,
-    MarginalTable,
-    Quadrature,
-    Stopped,
-)
+from ..._kernels.quadrature.posterior import JointSampler, MarginalTable, Quadrature
 from ..._kernels.random import samplers
 from ..._kernels.tape.target import Target
 from ..._typing import Array, Floats, Numbers
@@ -85,6 +80,7 @@ class Rebuilt:
 
     adaptive: Quadrature | None = None
     sampler: JointSampler | None = None
+    marginals: dict[int, MarginalTable | None] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Rebuilt, ()
@@ -102,7 +98,6 @@ class GridPosterior(Variable):
     def __init__(self, fitted: Quadrature, problem: Problem, ends: NoisyEnds) -> None:
         self.fitted, self.problem, self.ends = fitted, problem.freeze(), ends
         self.shape, self.rtol = (len(problem.coordinates),), fitted.rtol
-        self._marginals: dict[int, MarginalTable | None] = {}
         self._witnesses: tuple[Floats, Floats] | None = None
         self._built = Rebuilt(None if problem.calls_foreign_code else fitted)
         if self._built.adaptive is None:
@@ -135,13 +130,12 @@ class GridPosterior(Variable):
         return sampler.draws(samplers.uniform.draw(block.key, shape, (0.0, 1.0), block.workers))
 
     def _marginal(self, number: int) -> MarginalTable | None:
-        if number not in self._marginals:
-            table = None
-            with suppress(Stopped):  # draws will serve
-                table = self.current().marginal(number)
-            usable = table is not None and table.error <= max(ROUGHEST, 2 * self.rtol)
-            self._marginals[number] = table if usable else None
-        return self._marginals[number]
+        if number not in (tables := self._built.marginals):
+            table = self.current().marginal(number)
+            tables[number] = (
+                table if table and table.error <= max(ROUGHEST, 2 * self.rtol) else None
+            )
+        return tables[number]
 
     def marginal_at(self, positions: Array) -> Law | None:
         numbers = sorted(set(positions.ravel().tolist()))
