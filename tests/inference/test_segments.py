@@ -255,3 +255,10 @@ def test_segments_that_are_fitted_together_have_the_bits_of_their_own_fits():
         own = fit.segment(label)
         assert own.log_evidence.value == fit.log_evidence.value[label]
         assert own.summary()["50%"].value[0] == medians[label]
+
+
+def test_a_segment_predicts_at_new_covariates():
+    x, y = np.array([1.0, 2, 1, 2]), [2, 4, -1, -2]
+    model = po.Model({"b": po.Flat()}, lambda b, x: po.Normal(b * x, 1), y, {"x": x})
+    predicted = po.fit(model, by=list("aabb")).segment("b").predictive(x=[3, 5, 7])
+    np.testing.assert_allclose(po.mean(predicted).value, [-3, -5, -7])

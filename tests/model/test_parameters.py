@@ -309,3 +309,38 @@ def test_remembered_priors_are_told_apart():
     for prior in 2 * priors:
         model = po.Model({"x": prior}, lambda x: po.Factor(0 * x))
         assert model.log_density(x=0.5) == pytest.approx(prior.logpdf(0.5), rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("prior", "likelihood", "data", "mode"),
+    [
+        (po.Dirichlet([1] * 4), lambda x: po.Multinomial(10, x), [7, 0, 3, 0], [0.7, 0, 0.3, 0]),
+        (po.Dirichlet([1] * 3), lambda x: po.Multinomial(10, x), [0, 10, 0], [0, 1, 0]),
+        (  # isotonic regression pools the neighbours that are out of order
+            po.Flat().iid(5).ordered(),
+            lambda x: po.Normal(x + 1000, 1),
+            [1, 3, 2, 5, 4.5],
+            np.array([1, 2.5, 2.5, 4.75, 4.75]) - 1000,
+        ),
+    ],
+)
+def test_a_mode_on_the_edge_of_a_constraint(prior, likelihood, data, mode):
+    best = po.map_estimate(po.Model({"x": prior}, likelihood, data))
+    assert best.on_boundary
+    np.testing.assert_allclose(best["x"], mode, rtol=1e-8)
+
+
+def test_the_data_bound_a_parameter_through_a_monotone_map():
+    y = np.array([2.5, 3.1, 2.2, 7.0])
+    model = po.Model({"b": po.Flat()}, lambda b: po.Pareto(2, scale=np.exp(1 - b / 2)), y)
+    least = 2 - 2 * np.log(y.min())  # the density is exp(-4 b) from there on
+    assert po.map_estimate(model)["b"] == pytest.approx(least, rel=1e-14)
+    assert po.mean(po.quadrature(model)["b"]).value == pytest.approx(least + 1 / 4, rel=1e-8)
+
+
+def test_data_that_are_matrices():
+    r = np.array([0.3, -0.5, 0.1])
+    data = np.eye(2) + r[:, None, None] * (1 - np.eye(2))
+    model = po.Model({"eta": po.Flat(0)}, lambda eta: po.LKJ(2, eta), data)
+    right = stats.beta.logpdf(r, 3, 3, loc=-1, scale=2).sum()
+    assert model.log_density(eta=3) == pytest.approx(right)

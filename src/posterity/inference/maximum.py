@@ -14,12 +14,14 @@ from .._kernels.tape.target import Target
 from .._labels import common_labels
 from .._typing import Floats, Numeric
 from ..errors import ComputationError, ignoring_underflow
+from ..model.coordinates import Coordinate, Reach
 from ..model.model import Model, require_model
 from ..model.parameters import Parameter
 from ..model.problem import Problem
 from .modes import Mode, is_spurious, maximize, search, unsound_error
 
 Start = Mapping[str, Numeric] | None
+UNDERFLOW = 800.0  # a log or a logit at which a value is exactly on its bound
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +124,20 @@ def highest_maximum(problem: Problem, target: Target, modes: list[Mode]) -> Mode
     raise ComputationError(cause)
 
 
+def _with_edges(problem: Problem) -> Target:
+    """The density without the Jacobian, in which a transform's logs and logits count as bounded.
+
+    So the search can follow a maximum to a share of 0, or to a tie among ordered entries.
+    """
+    target = problem.without_jacobian()
+    coordinates = list(target.coordinates)
+    for each in problem.parameters:
+        if each.transform:
+            pairs = zip(each.coordinates, each.transform.ranges(each.free.shape), strict=True)
+            coordinates[each.rows] = [Coordinate(c.name, *ends, Reach.DOUBLES) for c, ends in pairs]
+    return Target(tuple(coordinates), target.terms, jacobian=False)
+
+
 @ignoring_underflow
 def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     """The mode of `Model.log_density`: the maximum a posteriori estimate.
@@ -143,13 +159,13 @@ def map_estimate(model: Model, start: Start = None) -> MapEstimate:
     """
     require_model(model)
     problem = model.problem()
-    target = problem.without_jacobian()
     if not problem.coordinates:
         best = problem.parameters.unflatten(problem.completed([]))
         return MapEstimate(best, float(model.log_density(**best)), False)
+    target = _with_edges(problem)
     mode = highest_maximum(problem, target, local_maxima(problem, target, start))
     natural = [
-        c.ends[u > 0] if math.isinf(u) else float(c.constrain(u))
+        float(c.constrain(math.copysign(UNDERFLOW, u) if math.isinf(u) else u))
         for c, u in zip(problem.coordinates, mode.point.tolist(), strict=True)
     ]
     values = problem.parameters.unflatten(problem.completed(natural))

@@ -222,7 +222,9 @@ class SegmentedFit(Fit):
 
     def segment(self, label: object) -> Fit:
         """The fit of one label's rows. Its parameters are those entries of this fit's."""
-        return self._segments.fit_of(int(positions_of(label, self.labels)))
+        fit = self._segments.fit_of(int(positions_of(label, self.labels)))
+        fit.model.predictor = self.model.predictor  # it holds all the rows, so tasks go without it
+        return fit
 
     def _report(self) -> tuple[Summary, list[str]]:
         return self.summary(), [f"segments: {len(self.labels):,}", *self._troubles]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -200,9 +200,9 @@ class DiscretePosterior(_OnValues):
             return DiscreteLaw(self.values, table.reshape(len(table), -1).sum(axis=1))
         if not isinstance(source, Chosen):
             return None
-        found = source.parents[0].expectation(
-            lambda u: source.masses(self.axis, u), None, (), 1e-12
-        )
+        joint: Any = source.parents[0]
+        floor = getattr(joint, "rtol", 0.0) / 10  # a rare value's mass needs no relative accuracy
+        found = joint.expectation(partial(source.masses, self.axis), None, (), floor)
         if found is None:
             return None
         weights, errors = np.maximum(found.value, 0.0), np.asarray(found.error)

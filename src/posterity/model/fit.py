@@ -54,11 +54,6 @@ class Fit:
             self.log_evidence = log_evidence
 
     @cached_property
-    def unconstrained(self) -> tuple[Variable, ...]:
-        """Each unconstrained coordinate."""
-        return tuple(self.joint)
-
-    @cached_property
     def _replacements(self) -> dict[Variable, Variable]:
         return self.problem.parameters.under(self.joint, posteriors(self.problem, self.joint))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,11 +18,11 @@ from ..graph.expressions import as_variable
 from ..graph.summand import Summand
 from ..graph.variable import Expression
 from .coordinates import Coordinate
-from .lowering import compile_sum
+from .lowering import HoldsTapes, compile_sum
 from .parameters import Parameter, Parameters, Unknown
 from .problem import Problem
+from .transforms import POSITIVE, REALS, UNIT
 
-REALS, POSITIVE, UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
 MOST_CORRELATED = 32  # entries of a vector; the Cholesky factor's cost grows as their cube
 
 
@@ -48,7 +47,7 @@ RULES: dict[tuple[object, str, str], Callable[..., tuple[Expression, Expression]
 NORMAL_SCALES = ("sd", "sd_log")  # those of the rules under which the coordinate is just normal
 
 
-class Link:
+class Link(HoldsTapes):
     """Some expressions, whose entries are its slots, as functions of the coordinates `parents`.
 
     `target` takes the parents and then a weight for each slot, and is the slots' weighted sum.
@@ -73,9 +72,6 @@ class Link:
     def target(self) -> Target:
         tape = compile_sum(self._sums, self._inputs)
         return Target(self._inputs.coordinates, (tape,), jacobian=False)
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "target"}
 
 
 @dataclass(eq=False)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from .._inputs import broadcasts_to
 from .._labels import common_labels
-from .._typing import Array
+from .._typing import Array, Numbers
 from ..distributions import Distribution
 from ..distributions.derived import as_distribution
 from ..distributions.guards import Bounds
 from ..distributions.summands import implied_bounds, log_likelihood
 from ..errors import brief
 from ..graph import Variable
-from ..graph.expressions import Constant, as_variable
+from ..graph.bijectors import Affine, Curve, backward
+from ..graph.expressions import Constant, Elementwise, as_unary_map, as_variable
 from ..graph.passes import rebuild
 from ..graph.rewrite import Cut, Slicer
 from ..graph.summand import Summand
@@ -58,7 +61,6 @@ class Likelihood:
     data: dict[str, Data]
     observed: dict[str, Distribution]
     factors: list[Variable]
-    predictor: Predictor | None = None  # if it has covariates
 
     @classmethod
     def from_function(
@@ -68,8 +70,8 @@ class Likelihood:
         covariates: Mapping[str, Any],
         data: dict[str, Data],
         labelled: Mapping[str, Constant],
-    ) -> Likelihood:
-        """`labelled` has the shape and the labels of each data set."""
+    ) -> tuple[Likelihood, Predictor | None]:
+        """It has a Predictor if it takes covariates. `labelled` has each data set's labels."""
         values, taken = _arguments(function, parameters, covariates, labelled)
         returned, found = _call(function, values | taken), cls(parameters, data, {}, [])
         for name, each in returned.items() if isinstance(returned, dict) else [(ONLY, returned)]:
@@ -90,8 +92,7 @@ class Likelihood:
             )
         for name, each in found.observed.items():
             _require_match(describe(name), each, labelled[name])
-        found.predictor = Predictor(function, list(values), taken, covariates) if taken else None
-        return found
+        return found, Predictor(function, list(values), taken, covariates) if taken else None
 
     def summands(self, bounds: Bounds) -> list[Summand]:
         summands = [Summand(factor) for factor in self.factors]
@@ -105,16 +106,17 @@ class Likelihood:
         return summands
 
     def implied_bounds(self) -> dict[str, tuple[float, float]]:
-        """The scalar parameters that are ends of a support, with the bounds that the data set."""
+        """The scalar parameters that set an end of a support, with the bounds that data leave."""
+        plain = {x.natural: x for x in self.parameters if not (x.shape or x.is_transformed)}
         narrowed: dict[str, tuple[float, float]] = {}
         for name, observed in self.observed.items():
-            for variable, low, high in implied_bounds(observed, self.data[name]):
-                for each in self.parameters:
-                    if each.natural is variable and not (each.shape or each.is_transformed):
-                        old = narrowed.get(each.name, each.ends)
-                        ends = max(old[0], low), min(old[1], high)
-                        if ends != old and ends[0] < ends[1]:
-                            narrowed[each.name] = ends
+            for end, *limits in implied_bounds(observed, self.data[name]):
+                source, (low, high) = _pulled_back(end, np.array(limits), plain)
+                if (each := plain.get(source)) is not None:
+                    old = narrowed.get(each.name, each.ends)
+                    ends = max(old[0], low), min(old[1], high)
+                    if ends != old and ends[0] < ends[1]:
+                        narrowed[each.name] = ends
         return narrowed
 
     def observations(self) -> Observations:
@@ -156,7 +158,7 @@ class Likelihood:
         def split(rows: Array) -> Likelihood:
             data = {name: take_rows(each, rows) for name, each in self.data.items()}
             parts = slicer(rows) if slicer else [x for x, _ in cuts]
-            return self._with(parts, data=data, predictor=None)  # which holds all the rows
+            return self._with(parts, data=data)
 
         return split
 
@@ -164,6 +166,20 @@ class Likelihood:
         """A copy whose distributions, and then factors, are these."""
         observed = dict(zip(self.observed, outputs, strict=False))
         return replace(self, observed=observed, factors=list(outputs[len(observed) :]), **changes)
+
+
+@np.errstate(all="ignore")
+def _pulled_back(
+    x: Variable, limits: Numbers, sources: Container[Variable]
+) -> tuple[Variable, list[float]]:
+    """What lies under x's shifts, scalings and exponentials, and the limits that this implies."""
+    while x not in sources and isinstance(x, Elementwise) and not x.shape:
+        unary = as_unary_map(x.function, x.parents)
+        chain = unary and unary[0].steps()
+        if not (unary and chain and all(isinstance(s, Affine) or s is Curve.EXP for s in chain)):
+            break
+        x, limits = unary[1], backward(chain, limits)
+    return x, np.sort(limits).tolist()
 
 
 def _counted(named: Mapping[str, object], noun: str) -> str:
@@ -241,7 +257,7 @@ def _require_match(title: str, observed: Distribution, data: Constant) -> None:
     if observed.law is not None:
         raise ValueError(f"the likelihood, {observed!r}, depends on none of the parameters")
     own, event = observed.shape, observed.event_shape
-    if not broadcasts_to(own, data.shape) or (event and event != data.shape[-1:]):
+    if not broadcasts_to(own, data.shape) or (event and event != data.shape[-len(event) :]):
         hint = "; an (n, 1) column among (n,) ones gives every pair, so flatten it with np.ravel"
         raise ValueError(
             f"the likelihood has shape {own}, which does not broadcast to that of {title}, "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -51,6 +51,17 @@ REWRITES: dict[Function, tuple[Function, Function | None]] = {
     np.isinf: (lambda x: abs(x) == np.inf, None),
     np.isfinite: (lambda x: abs(x) < np.inf, None),
 }
+
+
+class HoldsTapes:
+    """Tapes do not pickle, so a pickle leaves out the cached properties, which build them again."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
 
 
 def compile_sum(summands: Sequence[Summand], parameters: Parameters) -> Tape:

@@ -24,14 +24,14 @@ from .data import ONLY, Data, Observations, read_covariates, read_data, same_obs
 from .fit import Fit, PriorFit
 from .functions import UserFunction
 from .likelihood import Likelihood
-from .lowering import Lowering
+from .lowering import HoldsTapes, Lowering
 from .parameters import Guess
-from .prediction import no_such_covariates, with_known_folded
+from .prediction import Predictor, no_such_covariates, with_known_folded
 from .priors import Formula, Prior, Priors, read_priors
 from .problem import Problem
 
 
-class Model:
+class Model(HoldsTapes):
     """Priors, a likelihood and data. Bounds, transforms and starting points follow from the priors.
 
     Parameters
@@ -61,6 +61,7 @@ class Model:
     data: Data | dict[str, Data] | None = None
     data_labels: Mapping[str, Labels] = {}  # of the axes of each data set
     exposure: Floats | None = None  # the trials, exposure or standard error of each of the data
+    predictor: Predictor | None = None  # if the likelihood takes covariates
     _funnel: Guess | None = None  # see Problem
     _likelihood: Likelihood | None = None
     _functions: tuple[UserFunction, ...] = ()  # beside the priors'
@@ -77,9 +78,10 @@ class Model:
         read, (sets, labelled) = read_priors(_by_name("priors", priors)), read_data(data)
         self.data_labels = {name: labels_of(each) for name, each in labelled.items()}
         named = read_covariates(covariates, read.parameters.names)
-        self._observe(
-            read, Likelihood.from_function(likelihood, read.parameters, named, sets, labelled)
+        written, self.predictor = Likelihood.from_function(
+            likelihood, read.parameters, named, sets, labelled
         )
+        self._observe(read, written)
         self.compiled_terms()
 
     def _observe(self, priors: Priors, likelihood: Likelihood) -> None:
@@ -253,10 +255,10 @@ class Model:
 
     def predictive_at(self, fit: Fit, rows: Any, named: Mapping[str, Any]) -> Any:
         """The same at new covariates."""
-        if self._likelihood is None or self._likelihood.predictor is None:
+        if self.predictor is None:
             raise no_such_covariates((), list(named))
         names, predicted = self._predicting().observed, {}
-        returned = self._likelihood.predictor(fit, rows, named)
+        returned = self.predictor(fit, rows, named)
         for name in names:
             found = as_distribution(returned if name == ONLY else returned[name])
             assert found is not None
@@ -268,9 +270,6 @@ class Model:
 
     def population_from(self, fit: Any) -> Variable:
         raise TypeError("only the models of po.models have a population of groups")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_compiled"}
 
     def __repr__(self) -> str:
         return f"<Model of {', '.join(self.names)}>"

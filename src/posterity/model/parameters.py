@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -41,13 +40,6 @@ class Unknown(Variable):
         if block.size != PILOT_DRAWS:  # with which po.apply learns a function's shape
             raise TypeError(f"{self.name} has no distribution until the model is fitted")
         return self.typical().repeat(block.size, axis=-1)
-
-
-def entry_names(name: str, shape: Shape, labels: Labels) -> list[str]:
-    """`name[label]` for each entry, with positions along the axes that have no labels."""
-    axes = zip(shape, labels or (None,) * len(shape), strict=True)
-    keys = product(*(range(length) if axis is None else axis.tolist() for length, axis in axes))
-    return [f"{name}[{', '.join(map(str, key))}]" for key in keys] if shape else [name]
 
 
 class Parameter:

@@ -14,8 +14,9 @@ from ..distributions import Distribution
 from ..graph import Law, Variable
 from ..graph.batches import take_law
 from ..graph.plan import Function
+from ..summaries.table import row_names
 from .coordinates import Coordinate, Reach
-from .parameters import Guess, Parameter, Unknown, entry_names
+from .parameters import Guess, Parameter, Unknown
 from .transforms import Correlation, Interval, Ordered, Simplex, Transform
 
 STANDARD: Guess = (0.0, 1.0)
@@ -46,14 +47,15 @@ def parameter_of(name: str, prior: Distribution, earlier: Sequence[Parameter]) -
         read = _read_entries(name, law.base if kind is Ordered else law, shape)
         guesses = _guess_gaps(read, shape) if kind is Ordered else [guess for _, guess in read]
         if kind is Interval and not any(isinstance(end, Variable) for end in ends):
-            named = zip(entry_names(name, shape, labels), read, strict=True)
+            named = zip(row_names(name, prior), read, strict=True)
             coordinates = [Coordinate(own, *c[1:]) for own, (c, _) in named]
             return Parameter(Unknown(name, shape, labels, guesses), coordinates, None, labels)
         transform: Transform = kind(*ends)
     else:
         transform, guesses = kind(), _guess_shares(prior, shape)
-    coordinates = list(map(Coordinate, entry_names(f"the unconstrained {name}", shape, ())))
-    return Parameter(Unknown(name, shape, (), guesses), coordinates, transform, labels)
+    free = Unknown(name, shape, (), guesses)
+    coordinates = list(map(Coordinate, row_names(f"the unconstrained {name}", free)))
+    return Parameter(free, coordinates, transform, labels)
 
 
 def _at_typical_values(prior: Distribution, earlier: Sequence[Parameter]) -> Any:

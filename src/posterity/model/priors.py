@@ -24,7 +24,7 @@ from ..graph.summand import Summand
 from .coordinates import Coordinate
 from .discrete import Combinations, UnknownValue
 from .functions import UserFunction
-from .lowering import compile_sum
+from .lowering import HoldsTapes, compile_sum
 from .parameters import Parameter, Parameters
 from .placement import TRANSFORMS, parameter_of, scalar_parameter
 from .transforms import Correlation
@@ -54,7 +54,7 @@ def _received(copy: Snapshot[Any], support: tuple[float, float], normalized: boo
 Prior: TypeAlias = Distribution | Formula
 
 
-class Priors:
+class Priors(HoldsTapes):
     """Priors by name, with the parameters that they define.
 
     `narrowed` gives some scalar parameters tighter bounds than their priors have.
@@ -153,9 +153,6 @@ class Priors:
                     if coordinate.low < x < coordinate.high and not parameter.transform
                 ]
         self.log_densities[parameter.name] = expression
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "tapes"}
 
 
 def read_priors(given: Mapping[str, Any]) -> Priors:

@@ -16,16 +16,16 @@ from ..graph import Variable, apply
 from ..graph.dependence import ancestry
 from ..graph.operations import Smoothness, choose
 from .functions import UserFunction
+from .lowering import HoldsTapes
 from .parameters import Guess
 from .priors import Priors
 
 # Rough nanoseconds a point of a term that is no tape, and of a function of one point at a time.
 TERM_COST, SCALAR_FUNCTION_COST = 100.0, 1000.0
-CACHED = ("target", "unsummed")
 
 
 @dataclass(eq=False)
-class Problem:
+class Problem(HoldsTapes):
     """A posterior on the unconstrained space, and what is known about it beforehand.
 
     It pickles, if the model does.
@@ -137,6 +137,3 @@ class Problem:
         if not self.functions:
             return self
         return replace(self, functions=tuple(function.freeze() for function in self.functions))
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in CACHED}

@@ -21,6 +21,7 @@ from ..graph.bijectors import every
 from ..graph.expressions import as_variable, call_ufunc, where
 from ..graph.summand import kernel
 
+REALS, POSITIVE, UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
 WIDE = 100.0  # a value near 0 loses few digits if it is measured from a bound within this distance
 
 _exp, _log, _log_expit = (partial(call_ufunc, f) for f in (np.exp, np.log, special.log_expit))
@@ -95,6 +96,10 @@ class Transform(ABC):
         """The shape of the coordinates of a value."""
         return shape
 
+    def ranges(self, shape: Shape) -> list[tuple[float, float]]:
+        """For each coordinate, the range of the quantity whose log or logit it is."""
+        return [UNIT] * math.prod(shape)
+
     @abstractmethod
     def forward(self, u: Variable) -> tuple[Variable, Variable]:
         """The value, and the log of the determinant of the Jacobian."""
@@ -109,6 +114,10 @@ class Interval(Transform):
     def __init__(self, low: Expression, high: Expression) -> None:
         self.ends = low, high
 
+    def ranges(self, shape: Shape) -> list[tuple[float, float]]:
+        bounds = sum(every(_is_finite(end)) for end in self.ends)
+        return [(REALS, POSITIVE, UNIT)[bounds]] * math.prod(shape)
+
     def forward(self, u: Variable) -> tuple[Variable, Variable]:
         return constrain(u, *self.ends), _log_jacobian(u, *self.ends)
 
@@ -118,6 +127,9 @@ class Interval(Transform):
 
 class Ordered(Interval):
     """An increasing vector: its first entry and the logs of its gaps, once they are unbounded."""
+
+    def ranges(self, shape: Shape) -> list[tuple[float, float]]:
+        return [POSITIVE if i % shape[-1] else own for i, own in enumerate(super().ranges(shape))]
 
     def forward(self, u: Variable) -> tuple[Variable, Variable]:
         later = np.arange(u.shape[-1]) > 0

@@ -69,7 +69,7 @@ def test_a_later_parameter_has_its_density_and_both_tails(fit):
     assert_within_error(po.prob(fit["y"] < cuts), exact.cdf(cuts))
     assert_within_error(po.prob(fit["y"] > cuts), exact.sf(cuts))
     np.testing.assert_allclose(po.prob(fit["y"] > 20).value, exact.sf(20), rtol=1e-5)
-    density = fit.unconstrained[1].marginal().pdf(np.log(cuts[:-1])) / cuts[:-1]
+    density = fit.joint[1].marginal().pdf(np.log(cuts[:-1])) / cuts[:-1]
     np.testing.assert_allclose(density, exact.pdf(cuts[:-1]), rtol=1e-5)
     levels = [1e-6, 0.3, 0.999]
     assert_within_error(po.quantile(fit["y"], levels), exact.ppf(levels))
