@@ -68,9 +68,10 @@ cdef class Search:
     cdef int landmark_count
 
     def __init__(
-        self, Target target, guesses, landmarks, bint unimodal, bint thorough, bint costly
+        self, Target target, guesses, landmarks, bint unimodal, bint thorough, dict held,
+        bint costly,
     ):
-        cdef Objective objective = Objective(target)
+        cdef Objective objective = Objective(target, held)
         self.modes, self.scanner = ModeSet(objective, costly), Scanner(objective, guesses)
         self.scanner.generators, self.d = self.modes.generators, objective.d
         self.unimodal, self.thorough, self.effort = unimodal, thorough, effort_for(self.d, thorough)
@@ -247,14 +248,17 @@ cdef class Search:
         return True
 
 
-def search(Target target, guesses, landmarks, bint unimodal, bint thorough, bint costly):
+def search(
+    Target target, guesses, landmarks, bint unimodal, bint thorough, dict held=None,
+    bint costly=False,
+):
     """The modes, the greatest mass first, and whether there were too many to go on.
 
     `guesses` holds each coordinate's rough centre and spread, and `landmarks` the pairs (row, u)
     at which there may be a narrow mode. There is no mode if the density is 0 wherever it was tried.
-    See ModeSet for `costly`.
+    All of these leave out the rows that are `held` at a value. See ModeSet for `costly`.
     """
-    cdef Search job = Search(target, guesses, landmarks, unimodal, thorough, costly)
+    cdef Search job = Search(target, guesses, landmarks, unimodal, thorough, held, costly)
     with nogil:
         job.run()
     return job.modes.to_list(), job.modes.is_full()

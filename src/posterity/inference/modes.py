@@ -21,7 +21,7 @@ def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
     concave = problem.log_concave
     costly = concave and problem.cost > COSTLY
     modes, too_many = kernel.search(
-        target, problem.guesses, problem.landmarks, concave, thorough, costly
+        target, problem.guesses, problem.landmarks, concave, thorough, costly=costly
     )
     if not modes:
         target(np.array(problem.guesses)[:, :1])  # names a NaN or an exception, if there is one

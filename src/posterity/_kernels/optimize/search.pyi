@@ -24,7 +24,8 @@ def search(
     landmarks: Sequence[tuple[int, float]],
     unimodal: bool,
     thorough: bool,
-    costly: bool,
+    held: dict[int, float] | None = None,
+    costly: bool = False,
 ) -> tuple[list[Mode], bool]: ...
 def maximize(
     target: Target, start: Floats, widths: Floats, held: dict[int, float]
