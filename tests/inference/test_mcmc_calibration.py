@@ -108,7 +108,8 @@ def test_the_long_tail_of_a_group_with_no_successes():
     # The trapezoid rule, in the log of the scale and the arcsinh of each standard effect.
     scales, u = np.exp(np.linspace(-12, 2.6, 200))[:, None], np.linspace(-10, 10, 2001)
     effects, prior = scales * np.sinh(u), np.cosh(u) * stats.t.pdf(np.sinh(u), df)
-    *others, last = (prior * stats.binom.pmf(k, trials, special.expit(effects)) for k in successes)
+    p = special.expit(effects)
+    *others, last = (prior * p**k * (1 - p) ** (trials - k) for k in successes)
     weights = np.prod(np.sum(others, axis=2, keepdims=True), axis=0) * last
     weights *= scales * stats.halfnorm.pdf(scales, scale=2)
     right = math.sqrt(np.cov(effects.ravel(), aweights=weights.ravel(), ddof=0))
