@@ -247,6 +247,27 @@ def test_methods_are_conditional_on_variable_parameters(row):
         assert_allclose(answers, ask(row.build(*fixed, values)), rtol=1e-13)
 
 
+@every_family
+def test_the_mean_with_a_variable_parameter_is_that_of_the_means(row):
+    *fixed, last = row.ordinary[0]
+    nodes, weights = np.polynomial.legendre.leggauss(6)
+    means = [row.scipy(*fixed, last * (0.95 + 0.05 * node)).mean() for node in nodes]
+    if np.isfinite(means).all():
+        x = row.build(*fixed, po.Uniform(0.9 * last, last))
+        for found in (po.mean(x, rng=0), po.mean(x.mean(), rng=0)):
+            assert abs(found.value - weights @ means / 2) <= 4 * found.error + 1e-9
+
+
+@cases("ordinary")
+def test_the_likelihood_of_a_large_sample_is_that_of_its_values(row, parameters):
+    # Most families reduce a sample to a few statistics.
+    (*fixed, last), reference = parameters, row.scipy(*parameters)
+    data = reference.rvs(300, random_state=0)
+    model = po.Model({"u": po.Flat()}, lambda u: row.build(*fixed, last * np.exp(u)), data)
+    density = reference.logpmf if data.dtype.kind == "i" else reference.logpdf
+    assert_allclose(model.log_density(u=0), density(data).sum(), rtol=1e-10)
+
+
 @pytest.mark.parametrize("row", FAMILIES.values(), ids=FAMILIES)
 def test_bad_parameters_are_named(row):
     good = row.ordinary[0]

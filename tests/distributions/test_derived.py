@@ -374,6 +374,13 @@ def test_moments_of_a_truncated_hurdle(high):
     assert_allclose(po.Mixture([x, 2], [0.5, 0.5]).mean(), mean / 2 + 1)
 
 
+def test_the_conditional_mean_of_a_hurdle():
+    rate = po.Gamma(3, rate=1)
+    hurdle = po.Mixture([0, po.Poisson(rate).truncate(low=1)], [0.8, 0.2])
+    rates, means = po.sample(rate, hurdle.mean(), size=5, rng=0)
+    assert_allclose(means, 0.2 * rates / -np.expm1(-rates))
+
+
 def test_moments_of_a_mixture_with_a_density_of_ones_own():
     x = po.Mixture([0, po.Density(np.log, 0, 1)], [0.25, 0.75])
     assert_allclose([x.mean(), x.var()], [1 / 2, 3 / 8 - 1 / 4], rtol=1e-6)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable
 from contextlib import nullcontext, suppress
+from copy import copy
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -335,11 +336,19 @@ class Distribution(Variable):
 
     def _by_quadrature(self, method: str) -> Numbers:
         """A moment for which the Family has no formula."""
-        if method != "mode" and self.marginal() is not None:
+        law: Any = None if method == "mode" else self.marginal()
+        if law and law.components:  # taken apart, since no quadrature takes atoms and densities
+            return law.moment(method, self._components(law))
+        if law:
             with suppress(ValueError):  # which says that only draws would serve
                 return implementation(method)(self, method="quadrature").value
         instead = "map_estimate on a Model" if method == "mode" else method
         raise TypeError(f"{self!r} has no formula for its {method}; use po.{instead}")
+
+    def _components(self, mixture: Any) -> list[Distribution]:
+        """Distributions whose laws are the components of its marginal law."""
+        laws = mixture.components
+        return [Distribution(Form(partial(copy, x), ())).broadcast_to(x.shape) for x in laws]
 
     def _defined(self, method: str) -> Any:
         """The result of a method, which is refused where it does not exist."""

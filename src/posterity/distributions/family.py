@@ -383,12 +383,17 @@ def decay_towards_zero(law: Law) -> Decay:
     return UNKNOWN
 
 
-def traced(formula: Callable[..., Expression], shape: Shape, *arguments: object) -> Variable | None:
-    """A formula in Variables as an expression of this shape, or None if it needs numbers."""
+def traced(formula: Callable[..., Any], shape: Shape, *arguments: object) -> Variable | None:
+    """A formula in Variables as an expression of this shape, or None if it needs numbers.
+
+    It is None too where the formula gives None, as for a moment that has no closed form.
+    """
     try:
         with np.errstate(all="ignore"):
             result = formula(*arguments)
     except (TypeError, AttributeError, ValueError):  # the last is for a branch that gives NaN
+        return None
+    if result is None:
         return None
     if not isinstance(result, Variable):
         return Constant(np.broadcast_to(result, shape).astype(float) if shape else float(result))

@@ -286,12 +286,8 @@ class Mixture(Composite):
         """The `components` and the `weights`."""
         return {"components": self.parts, "weights": self.arguments[0]}
 
-    def _by_quadrature(self, method: str) -> Numbers:
-        """Combines the parts' own moments, since no quadrature takes both atoms and densities."""
-        law: Any = self.law
-        return (
-            super()._by_quadrature(method) if method == "mode" else law.moment(method, self.parts)
-        )
+    def _components(self, mixture: Any) -> list[Distribution]:
+        return self.parts  # which may have routes of their own to a moment, as a Density has
 
     def pdf(self, x: Numeric) -> Any:
         """The density at `x`."""

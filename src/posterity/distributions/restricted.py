@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from copy import copy
 from functools import cached_property, partial
 from typing import Any
 
@@ -222,14 +221,6 @@ class Truncated(Composite):
                     f"{distribution!r} has no probability from {first_entry('low', law.low, bad)} "
                     f"to {first_entry('high', law.high, bad)}; widen the interval"
                 )
-
-    def _by_quadrature(self, method: str) -> Numbers:
-        """A mixture is taken apart, since no quadrature takes both atoms and densities."""
-        law: Any = self.marginal()
-        if method == "mode" or not (law and law.components):
-            return super()._by_quadrature(method)
-        forms = [Form(partial(copy, each), ()) for each in law.components]
-        return law.moment(method, [Distribution(form).broadcast_to(law.shape) for form in forms])
 
 
 class OrderedLaw(Family):

@@ -10,6 +10,7 @@ from .._inputs import PROBABILITY, first_entry
 from .._kernels.distributions import likelihoods
 from .._typing import Array, Floats
 from ..graph.arrays import Stacked
+from ..graph.bijectors import every
 from ..graph.summand import Rows, Summand, kernel
 from ..graph.variable import Variable
 from . import partials as partials  # which defines the kernels' gradients
@@ -86,7 +87,8 @@ class _Likelihood:
     def exact(self, name: str, rows: Rows) -> list[Summand]:
         self._require_possible(name, rows.data, True if rows.chosen is None else rows.chosen)
         log_density = partial(self._formula, "logpdf")
-        return self.law.reduced(rows) or [rows.sum_of(log_density, self.law.discrete)]
+        are_counts = self.law.discrete and every(self.low >= 0)
+        return self.law.reduced(rows) or [rows.sum_of(log_density, are_counts)]
 
     def censored(self, lower: Floats, upper: Floats, counts: Floats) -> list[Summand]:
         if self.distribution.event_shape:
