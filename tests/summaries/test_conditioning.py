@@ -211,3 +211,21 @@ def test_a_rare_loss_is_found_under_a_condition():
     loss = X + np.where(po.Uniform(0, 1) < 1e-5, 1e6, 0)
     assert_agrees(found := po.mean(loss, given=X > Y, rng=0), 10 + np.pi**-0.5)
     assert found.error < 0.5
+
+
+def test_stored_draws_that_are_independent_of_the_quantity_leave_its_formula():
+    assert po.var(X, given=np.arange(100) % 2 == 0).method == "exact"
+
+
+def test_the_draws_that_a_condition_needs_include_those_that_miss_it():
+    values = np.random.default_rng(0).normal(size=10_000)
+    expected = stats.truncnorm(1, np.inf).var() / stats.norm.sf(1) / 0.001**2
+    assert po.draws_needed(values, 0.001, given=values > 1) == pytest.approx(expected, rel=0.2)
+
+
+def test_a_few_dozen_hits_among_stored_draws_give_a_usable_error():
+    stored = po.Draws(np.random.default_rng(0).normal(size=4000))
+    truth = stats.truncnorm(3 / ROOT_2, np.inf, scale=ROOT_2).mean() / 2
+    found = [po.mean(stored, given=stored + Y > 3, rng=seed) for seed in range(9)]
+    assert_agrees(found[0], truth)
+    assert np.median([each.error for each in found]) < 0.2  # 68 hits give 0.09

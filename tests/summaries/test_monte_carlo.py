@@ -301,3 +301,15 @@ def test_a_region_does_not_span_a_gap_near_a_tail():
     for seed in range(5):
         pieces = po.hdr(x / (1 - x), rng=seed).value
         assert not np.any((pieces[:, 0] < -0.5) & (pieces[:, 1] > -0.5))
+
+
+def test_a_quantile_at_a_jump_does_not_chase_its_tolerance():
+    with pytest.raises(po.ComputationError, match="where the quantile jumps"):
+        po.quantile(po.Bernoulli(np.full(2, 0.5)), 0.5, tol=0.01, method="monte-carlo", rng=0)
+
+
+def test_a_predictive_sd_takes_no_draws_if_its_parameters_take_none():
+    x = np.linspace(-1, 1, 30)
+    fit = po.fit(po.Model({"b": po.Normal(0, 1)}, lambda b: po.Normal(b * x, 1), 2 * x))
+    found = po.std(fit.predictive())
+    np.testing.assert_allclose(found.value, np.sqrt(1 + x**2 / (1 + x @ x)), rtol=1e-6)

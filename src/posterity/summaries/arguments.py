@@ -151,7 +151,11 @@ def named_quantities(
     for key, value in [*pairs, *named.items()]:
         if str(key) in found:
             raise ValueError(f"{caller} was given two quantities named {str(key)!r}")
-        found[str(key)] = as_quantity(value)
+        try:
+            found[str(key)] = as_quantity(value)
+        except (TypeError, ValueError) as error:
+            error.add_note(f"{caller} was reading {str(key)!r}")
+            raise
     if not found:
         raise TypeError(f"{caller} needs at least one Variable, dict of them or fit")
     return found

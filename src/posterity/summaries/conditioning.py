@@ -20,7 +20,6 @@ from ..estimate import Estimate
 from ..graph import Draws, Kind, Variable, stack
 from ..graph.analysis import tails_of
 from ..graph.arrays import Indexed
-from ..graph.batches import last_axis_first
 from ..graph.dependence import ancestry, independent
 from ..graph.expressions import Constant, call_ufunc, where
 from ..graph.passes import rebuild
@@ -173,15 +172,8 @@ class Hits(Simulation):
             factor = moment_inflation(sampling.run_of(sides, run.draws), "mean")[0]
             excess = 0.0 if factor is None else factor.max() - 1
             found = found[:, : math.ceil(found.shape[1] / (1 + 4 * excess))]
-        values, weights = last_axis_first(found[:-1].reshape(*x.shape, -1)), found[-1]
-        draws = Draws.of_fit(
-            values.astype(bool) if x.kind is Kind.EVENT else values,
-            weights if np.ptp(weights) else None,
-            run.method,
-            is_chain=run.is_serial and not run.resamples,
-        )
-        draws.kind = x.kind
-        super().__init__(draws, chosen)
+        weights = found[-1] if np.ptp(found[-1]) else None
+        super().__init__(run.stored_as(x, found[:-1], weights), chosen)
 
     def grown(self, errors: Floats, tol: float, is_probability: bool) -> Simulation:
         longer = self.sampling._replace(draws=self.whole.grown(errors, tol, False).draws)
@@ -191,12 +183,15 @@ class Hits(Simulation):
 class Condition:
     """An event to condition on. The questions that are given it share what is found about it."""
 
+    row_share = 1.0  # of a table of stored draws, that `remove_from` has left
+
     def __init__(self, event: Variable, chosen: Settings) -> None:
         self.event, self.settings, self._entries = event, chosen, dict[int, Condition]()
 
     def entry(self, place: int) -> Condition:
         """That of one event in a batch."""
-        own = Condition(Indexed(self.event, np.array(place)), self.settings)
+        draws = self.settings.draws or default_draws(self.event.size)
+        own = Condition(Indexed(self.event, np.array(place)), self.settings._replace(draws=draws))
         return self._entries.setdefault(place, own)
 
     @cached_property
@@ -239,6 +234,7 @@ class Condition:
         own = [n for n in ancestry((x,)) if isinstance(n, Draws) and n.pairing == table.pairing]
         members = Table([*own, *table.members]).members  # which checks that their rows pair
         weights = next((each.weights for each in members if each.weights is not None), None)
+        self.row_share = len(rows) / run.draws
         return rebuild([x], replacements={each: each.at_rows(rows, weights) for each in own})[0]
 
     def probability(self, event: Variable, method: str, tol: float | None) -> Estimate | None:

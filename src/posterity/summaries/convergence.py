@@ -14,9 +14,8 @@ from ..graph import Kind
 from .arguments import Quantity, RunOptions, listing_options
 from .monte_carlo import moments
 from .monte_carlo.simulation import draws_for
-from .routes import DEFAULTS, subject_for
+from .routes import subject_for
 
-PILOT = DEFAULTS._replace(method="monte-carlo")
 TRACE_STEPS = 200
 TRACE_START = 10  # with fewer draws, a standard error says little
 
@@ -93,12 +92,10 @@ def draws_needed(x: Quantity, tol: float, **options: Unpack[RunOptions]) -> int:
     """
     tol = scalar("tol", tol, POSITIVE)
     subject = subject_for(draws_needed, x, options)
-    subject.settings = (
-        PILOT if subject.settings is DEFAULTS else subject.settings._replace(method=PILOT.method)
-    )
+    subject.settings = subject.settings._replace(method="monte-carlo")
     subject.is_approximate = False  # the pilot's own error is wanted, even for a Laplace fit
     pilot = subject.moment("mean")
     needed = draws_for(pilot.evaluations, pilot.error, tol, subject.x.kind is Kind.EVENT)
     if math.isinf(needed):
         raise ValueError(f"no number of draws that a double can hold reaches tol = {tol:g}")
-    return max(2, math.ceil(needed))
+    return max(2, math.ceil(needed / subject.row_share))

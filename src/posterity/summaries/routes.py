@@ -42,7 +42,7 @@ class Subject:
 
     given: Condition | None = None
     is_stored = is_approximate = is_deferred = has_parts = False
-    effective_rows = math.inf  # of its stored draws, as far as their weights limit them
+    row_share = 1.0  # of its stored draws, that a condition has left
     _simulation: Simulation | None = None
 
     def __init__(
@@ -59,12 +59,11 @@ class Subject:
                 places = np.broadcast_to(numbered(x), common_shape(named))
                 self.x, self.has_parts = Indexed(x, places, common_labels(named)), True
             elif (plain := given.remove_from(x)) is not None:
-                self.x, self.given = plain, None
+                self.x, self.given, nodes = plain, None, (plain,)
+                self.row_share = 1.0 if plain is x else given.row_share
         for node in ancestry(nodes) if x.parents or given else nodes:
             if node.is_random:
-                if isinstance(node, Draws):
-                    self.is_stored = True
-                    self.effective_rows = min(self.effective_rows, node.effective_rows)
+                self.is_stored |= node.is_stored
                 if node.is_deferred:
                     self.is_deferred = self.has_parts = True
             if node.is_approximate:
@@ -97,34 +96,9 @@ class Subject:
         found = self._without_draws(_analytic_moment, which)
         if found is None and given is not None:
             found = given.moment(x, which, chosen.tol)
-        elif found is None and is_whole and x.parents and chosen.method == "auto":
-            found = self._given_parameters(which)
+        elif found is None and is_whole and x.parents and isinstance(x, Distribution):
+            found = _moment_given_parameters(x, which, chosen)
         return self.labelled(found or moments.moment(self.simulation(), which))
-
-    def _given_parameters(self, which: str) -> Estimate | None:
-        """A moment of a distribution from those given its parameters, without drawing from it.
-
-        It takes the laws of total expectation and total variance. None if those moments have no
-        formula or any is not finite, or if stored parameters have few effective rows.
-        """
-        x, tol, chosen = self.x, self.settings.tol, self.settings._replace(tol=None)
-        if not isinstance(x, Distribution) or x.event_shape or self.effective_rows < FEW_ROWS:
-            return None
-        means, variances = (
-            Conditional(x, each, {}, (), x.shape, ()).expression() for each in ("mean", "var")
-        )
-        order = 1 if which == "mean" else 2
-        if means is None or variances is None or tails_of(x).infinite_moment(order):
-            return None
-        parts = [(means, "mean")] if which == "mean" else [(means, "var"), (variances, "mean")]
-        with holding_warnings() as held, suppress(ComputationError):
-            zero = Estimate(np.zeros(x.shape), 0.0, "exact")
-            found = sum((Subject(part, chosen).moment(own, False) for part, own in parts), zero)
-            found = found.within(*moments.possible(False, which))
-            found = found.square_root() if which == "std" else found
-            if found.evaluations and not (held or np.any(found.error > (tol or math.inf))):
-                return found
-        return None
 
     def _in_one_run(self, which: str) -> Estimate | None:
         """The moments given a batch of conditions, if they take draws and all hold often."""
@@ -217,6 +191,31 @@ def _analytic_moment(subject: Subject, which: str) -> Estimate | None:
     if isinstance(x, Compound) and not x.stand_ins:
         return _compound_moment(x, which, method, tol)
     return analytic.moment(x, which, method, tol)
+
+
+def _moment_given_parameters(x: Distribution, which: str, chosen: Settings) -> Estimate | None:
+    """By the laws of total expectation and total variance, without drawing from x itself.
+
+    None if its moments have no formula or are not finite, or its parameters have few stored rows.
+    """
+    has_few = any(isinstance(n, Draws) and n.effective_rows < FEW_ROWS for n in ancestry((x,)))
+    if chosen.method != "auto" or x.event_shape or has_few:
+        return None
+    means, variances = (
+        Conditional(x, each, {}, (), x.shape, ()).expression() for each in ("mean", "var")
+    )
+    order = 1 if which == "mean" else 2
+    if means is None or variances is None or tails_of(x).infinite_moment(order):
+        return None
+    parts = [(means, "mean")] if order == 1 else [(means, "var"), (variances, "mean")]
+    found, loose = Estimate(np.zeros(x.shape), 0.0, "exact"), chosen._replace(tol=None)
+    with holding_warnings() as held, suppress(ComputationError):
+        found = sum((Subject(part, loose).moment(own, False) for part, own in parts), found)
+        found = found.within(*moments.possible(False, which))
+        found = found.square_root() if which == "std" else found
+        if found.evaluations and not (held or np.any(found.error > (chosen.tol or math.inf))):
+            return found
+    return None
 
 
 def _compound_moment(x: Compound, which: str, method: str, tol: float | None) -> Estimate | None:

@@ -38,6 +38,7 @@ MOST_ENTRIES_ANALYSED = 200  # one by one, in a batch where some tails are heavy
 LIGHT = 6.0  # with moments up to this many times its order, a moment's estimate is near normal
 # A term is large if it is this many sds out, and moves the mean by this share of its error.
 LARGE_SDS, LARGE_SHARE = 6.0, 0.1
+LARGE_STORED_SHARE = 0.25  # since tilting cannot move stored draws, large terms only widen errors
 NEGLIGIBLE = 0.1  # the share of the error that large terms may add to the mean
 # An error is vague above these shares of the mean size of a moment's terms, and of the moment.
 VAGUE_FOR_TERMS, VAGUE_FOR_MOMENT = 0.1, 0.02
@@ -213,7 +214,8 @@ class Review:
         """Returns the entries that importance sampling has estimated again."""
         run, terms, watch = self.run, self._terms(), Watch(self.x)
         tilt, tilted = Tilt(terms, watch), np.zeros(terms.size, bool)
-        large = self.errors * max(LARGE_SDS * math.sqrt(run.draws), LARGE_SHARE * run.draws)
+        share = LARGE_STORED_SHARE if run.is_stored else LARGE_SHARE
+        large = self.errors * max(LARGE_SDS * math.sqrt(run.draws), share * run.draws)
         negligible = np.where(self.open, NEGLIGIBLE * self.errors, np.inf)
         # A quantile costs as much as dozens of plain draws, so only a tolerance gets as many.
         most = int(MOST_TILTED_VALUES * math.sqrt(run.draws / run.first_draws) / (tilt.cost or 1))

@@ -37,6 +37,7 @@ DEFAULT_VALUES, FEWEST_DEFAULT_DRAWS = 2**24, 4000
 FEW_ROWS = 100  # with fewer effective rows, a standard error is too uncertain to stand as it is
 OVERSHOOT = 1.1  # the draws that a tolerance needs are only estimated, so a few more are made
 MOST_GROWTH = 100  # of the draws in one round, since few draws predict that need badly
+STUCK_DRAWS = 10**7  # from here on, a quantile whose error does not fall is given up
 MOST_PICKS_A_ROW = 30  # past this, independent tables limit the error, and picking more is futile
 
 
@@ -110,15 +111,12 @@ class Simulation:
         self.plan = plan = Plan((x,))
         if plan.widest > 1 and (lighter := _lightened(plan, settings)) is not plan.outputs[0]:
             self.plan = plan = Plan((lighter,))
-        self.weights, self.draws = (
-            plan.weights,
-            settings.draws
-            or default_draws(
-                x.size + sum([getattr(source, "draw_effort", 0) for source in plan.sources])
-            ),
-        )
+        self.weights = plan.weights
         if plan.tables:
             self._read_tables()
+        if self.resamples or not plan.tables:
+            efforts = [getattr(source, "draw_effort", 0) for source in plan.sources]
+            self.draws = settings.draws or default_draws(x.size + sum(efforts))
         if not self.is_only_stored:
             self.key = key_from(settings.rng)
         self.first_draws = self.draws
@@ -226,18 +224,25 @@ class Simulation:
         """Every draw, ready for order statistics."""
         return Rows(self.collect(), self.weights)
 
+    def stored_as(self, like: Variable, rows: Floats, weights: Floats | None) -> Draws:
+        """Draws (entries, n) in the order of this run's, as a Variable of that shape and kind."""
+        values = last_axis_first(rows.reshape(*like.shape, -1))
+        values = values.astype(bool) if like.kind is Kind.EVENT else values
+        is_chain = self.is_serial and not self.resamples
+        return Draws.of_fit(values, weights, self.method, is_chain=is_chain).replaced(
+            kind=like.kind
+        )
+
     def as_draws(self) -> Draws:
         """Every draw in its order, as a Variable."""
-        values = last_axis_first(self.collect().reshape(*self.x.shape, -1))
-        draws = Draws.of_fit(values, self.weights, self.method, is_chain=self.is_serial)
-        draws.kind = Kind.DISCRETE if self.discrete else Kind.REAL
-        return draws
+        return self.stored_as(self.x, self.collect(), self.weights)
 
     def answer(
         self,
         statistic: Callable[[Simulation, Question], Found],
         question: Question,
         possible: tuple[float, float] = ANYTHING,
+        last_error: float = math.inf,
     ) -> Estimate:
         """`statistic(self, question)` as an Estimate, on enough draws to meet any tolerance."""
         found, failures = statistic(self, question)
@@ -246,8 +251,15 @@ class Simulation:
         if self.ties:
             self._refuse_ties(found)
         if (tol := self.settings.tol) and np.any(found[1] > tol):
-            longer = self.grown(found[1], tol, self.x.kind is Kind.EVENT and found.ndim == 2)
-            return longer.answer(statistic, question, possible)
+            error, is_moment = np.nanmax(found[1]), found.ndim == 2
+            if not is_moment and self.draws >= STUCK_DRAWS and 0.9 * last_error < error < math.inf:
+                raise ComputationError(
+                    f"the error stays at {error:.2g} after {self.draws:,} draws, above tol = "
+                    f"{tol:g}, as when a level lies just where the quantile jumps"
+                )
+            longer = self.grown(found[1], tol, self.x.kind is Kind.EVENT and is_moment)
+            is_far = error > 2 * tol  # then the next error should be at most half of this one
+            return longer.answer(statistic, question, possible, error if is_far else math.inf)
         if shape := self.x.shape + found.shape[2:]:
             found = found.reshape((2, *shape))
             estimate = Estimate(found[0], found[1], self.method, self.draws, possible)
