@@ -269,3 +269,12 @@ def test_the_priors_are_not_drawn_under_the_contours_of_the_posterior():
     model = po.Model({"b": po.Normal(0, 1).iid(2)}, lambda b: po.Normal(b, 1), [3, 4])
     with pytest.raises(TypeError, match="shows a posterior"):
         po.plot.contour(model.prior())
+
+
+def test_a_ridge_without_a_laplace_fit_still_has_contours():
+    share = po.Uniform(0, 1)
+    model = po.Model({"a": share, "b": share}, lambda a, b: po.Binomial(50, a * b), 10)
+    with pytest.warns(po.ComputationWarning, match="no Laplace ellipses"):
+        ax = po.plot.contour(model, space="natural", probs=[0.5])
+    outline = ax.collections[0].get_paths()[0].vertices
+    assert outline.prod(axis=1) == pytest.approx(0.2, abs=0.06)

@@ -5,7 +5,6 @@ Values always pair by position. Labels name entries, and show when that pairing 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Protocol, TypeAlias
@@ -111,20 +110,11 @@ def positions_of(wanted: Any, axis: Axis) -> Array:
     return found.reshape(()) if single else found
 
 
-def _are_equal(one: Axis, other: Axis) -> bool:
-    """A quick test, which may miss that NaN equals NaN."""
-    if hasattr(one, "equals") and hasattr(other, "equals"):
-        return bool(one.equals(other))
-    with suppress(TypeError):  # pandas.NA is neither equal nor unequal to another label
-        return bool(one.tolist() == other.tolist())
-    return False
-
-
 def require_same_order(name: str, one: Axis | None, other_name: str, other: Axis | None) -> None:
     """Raises if two axes have the same labels in different orders, as they would pair wrongly."""
     if one is None or other is None or one is other or len(one) != len(other):
         return
-    if _are_equal(one, other):
+    if hasattr(one, "equals") and one.equals(other):  # a quick test of pandas
         return
     codes: dict[Any, int] = {}
     ours, theirs = (

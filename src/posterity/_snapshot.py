@@ -62,7 +62,7 @@ class Snapshot(Generic[T]):
         copier = _Copier(stream := io.BytesIO())
         with suppress(Exception):  # an object may refuse to be rebuilt in any way that it likes
             copier.dump(method if isinstance(method, MethodType) else original)
-            self.value = _loads(stream.getvalue(), copier.outside)
+            self.value = _Unpickler(stream.getvalue(), copier.outside).load()
         self._reads_any_global = copier.reads_any_global
 
     def __call__(self: "Snapshot[Callable[..., Any]]", *arguments: object) -> Any:
@@ -90,14 +90,10 @@ class Snapshot(Generic[T]):
         return Snapshot, (self._original,)
 
 
-def _loads(pickled: bytes, outside: dict[int, object]) -> Any:
-    unpickler = _Unpickler(io.BytesIO(pickled))
-    unpickler.outside = outside
-    return unpickler.load()
-
-
 class _Unpickler(pickle.Unpickler):
-    outside: dict[int, object]
+    def __init__(self, pickled: bytes, outside: dict[int, object]) -> None:
+        super().__init__(io.BytesIO(pickled))
+        self.outside = outside
 
     def persistent_load(self, key: int) -> object:
         return self.outside[key]
@@ -109,7 +105,7 @@ def _received(pickled: bytes, classes: dict[int, object], magic: bytes) -> Snaps
             "this pickle holds a function compiled by another version of Python; load it with "
             "that version, or fit the model again"
         )
-    return Snapshot(_loads(pickled, classes))
+    return Snapshot(_Unpickler(pickled, classes).load())
 
 
 class _Named(NamedTuple):

@@ -33,7 +33,7 @@ MOST_REPEATS = 0.03  # the share by which repeated rows may raise the variance o
 Group = dict[str, tuple[Any, Labels]]  # each name's Variable or array, and its labels
 
 
-def _worth(weights: Floats, wanted: int) -> int:
+def _most_without_repeats(weights: Floats, wanted: int) -> int:
     """The most draws, up to those wanted, that systematic resampling gives with few repeats."""
     while True:
         expected = wanted * weights[weights * wanted > 1]
@@ -51,7 +51,7 @@ def _rows(fit: Fit, draws: int | None, chains: int, generator: np.random.Generat
         return rows[:, : draws and math.ceil(draws / own)]
     if plan.weights is None:
         return None
-    count = chains * max(_worth(plan.weights, draws or DRAWS) // chains, 1)
+    count = chains * max(_most_without_repeats(plan.weights, draws or DRAWS) // chains, 1)
     tickets = (generator.permutation(count) + generator.random()) / count
     return np.searchsorted(np.cumsum(plan.weights)[:-1], tickets).reshape(chains, -1)
 
@@ -151,7 +151,7 @@ def to_arviz(
     chains, generator = draw_count("chains", chains), np.random.default_rng(rng)
     draws = None if draws is None else draw_count("draws", draws, chains)
     rows = _rows(fit, draws, chains, generator)
-    size = (chains, (draws or DRAWS) // chains) if rows is None else rows.shape
+    size = (chains, max((draws or DRAWS) // chains, 1)) if rows is None else rows.shape
     found = _groups_of(fit)
     for name, values in getattr(fit, "sample_stats", {}).items():
         found["sample_stats"][name] = values.ravel()[rows], ()

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import posterity as po
 from posterity.distributions.derived import as_distribution
-from posterity.graph.analysis import Analysis
+from posterity.graph.analysis import tails_of
 from tests.distributions.test_battery import assert_follows, assert_runs_on_the_tape
 
 LEVELS = np.array([1e-4, 0.03, 0.31, 0.77, 0.99])
@@ -69,7 +69,7 @@ def test_the_ends_may_be_arrays_or_variables():
 
 def test_a_truncated_tail_keeps_its_missing_moments():
     half = po.Cauchy(0, 1).truncate(low=0)
-    assert Analysis(half).tails(half).infinite_moment(1) == np.inf
+    assert tails_of(half).infinite_moment(1) == np.inf
     found = po.mean(po.Cauchy(0, 1).truncate(0, 10))
     assert abs(found.value - np.log(101) / 2 / np.arctan(10)) <= 3 * found.error + 1e-12
 

@@ -20,6 +20,7 @@ M = np.arange(12.0).reshape(4, 3) - 5
         lambda v, m: m.T @ m,
         lambda v, m: M @ m.T,
         lambda v, m: m @ M.T,
+        lambda v, m: np.stack([m, 2 * m]) @ M.T + (np.stack([m, -m]) @ M[1])[..., None],
         lambda v, m: np.dot(M, v),
         lambda v, m: np.sum(m, axis=0),
         lambda v, m: np.mean(m, axis=1),

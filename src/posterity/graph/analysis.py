@@ -7,11 +7,9 @@ from those of the node's parents, and then stays on the node.
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 
-from .._kernels.graph.schedule import ancestry
 from .arrays import Cumulative, Indexed, MatrixProduct, Reduced, Stacked
 from .bijectors import every
 from .dependence import Dependence
@@ -32,14 +30,6 @@ _WHOLE = OnNodes[bool]("_known_whole")
 
 class Analysis(Dependence):
     """A pass that finds tail classes, whose rules must know which operands are independent."""
-
-    def __init__(self, *outputs: Variable) -> None:
-        super().__init__()
-        self.outputs = outputs
-
-    @cached_property
-    def nodes(self) -> list[Variable]:
-        return ancestry(self.outputs)
 
     def independent(self, x: Variable, y: Variable) -> bool:
         if isinstance(x, Constant) or isinstance(y, Constant):

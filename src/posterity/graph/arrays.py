@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -267,6 +267,8 @@ class MatrixProduct(Variable):
         left, right = map(as_floats, parents)
         if left.shape[-1] == 1:  # the same in every draw, so one product serves them all
             return np.tensordot(left[..., 0], right, 1)
+        if right.shape[-1] == 1:
+            return cast(Floats, right[..., 0].T @ left)
         by_draw = left.reshape(-1, *left.shape[-2:]), right.reshape(len(right), -1, right.shape[-1])
         product: Floats = np.einsum("ik...,kj...->ij...", *by_draw)
         return product.reshape(*self.shape, -1)

@@ -32,7 +32,7 @@ def as_floats(draws: Any) -> Any:
 class Constant(Variable):
     """Numbers within an expression."""
 
-    kind = Kind.DISCRETE
+    kind = Kind.DISCRETE  # so that arithmetic on it and on counts is discrete
 
     def __init__(self, value: Numbers, labels: Labels = ()) -> None:
         self.value, self.labels = value, labels

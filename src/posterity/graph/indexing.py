@@ -1,19 +1,26 @@
 """Reads an index: positions, masks, labels, or a random count."""
 
+import math
 import operator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .._kernels.graph.schedule import ancestry
 from .._labels import Axis, Labels, axes_of, labels_of, positions_of, require_same_order
-from .._typing import Array
+from .._typing import Array, Shape
 from .analysis import is_whole, range_of
-from .arrays import Indexed, Reduced, numbered, rearranged
+from .arrays import Indexed, Reduced, rearranged
 from .expressions import Constant, where
 from .variable import Block, Kind, Locator, Recipe, Variable, implements
 
 MOST_SUMMED = 8  # a random index into a longer table is drawn by a gather
+
+
+@lru_cache(maxsize=2)  # so that a loop over the entries does not take quadratic time
+def _flat_positions(shape: Shape) -> Array:
+    return np.arange(math.prod(shape)).reshape(shape)
 
 
 def _each_axis(whole: Variable, key: object) -> list[Any]:
@@ -51,7 +58,7 @@ def _labels_after(whole: Variable, key: object, ndim: int) -> Labels:
 
 def _if_known(part: Any) -> Any:
     """An expression of covariates alone as a Constant, or as a mask if it is an event."""
-    if not isinstance(part, Variable) or not part.parents:
+    if not isinstance(part, Variable) or not part.parents or part.is_random:
         return part
     if any(node.is_random for node in ancestry((part,))):
         return part
@@ -118,17 +125,18 @@ def _look_up(table: Variable, parts: tuple[Any, ...]) -> Variable:
 def index(whole: Variable, key: Any) -> Variable:
     if type(key) is int and whole.ndim == 1 and -whole.shape[0] <= key < whole.shape[0]:
         return Indexed(whole, np.array(key % whole.shape[0]))  # as in a recursion over a long array
-    parts = key = tuple(map(_if_known, key if isinstance(key, tuple) else (key,)))
+    parts = tuple(map(_if_known, key if isinstance(key, tuple) else (key,)))
     if any(isinstance(part, Variable) and not isinstance(part, Constant) for part in parts):
         return _look_up(whole, parts)
     indices = tuple(map(_as_index, parts))
     try:
-        positions = np.array(numbered(whole)[indices])
+        positions = np.array(_flat_positions(whole.shape)[indices])
     except IndexError as error:
         hint = "[] counts positions from 0; for labels, give the prior .iid(labels) and use .loc[]"
         raise IndexError(f"{error}; {hint}") from None
     labelled = whole.labels or any(map(labels_of, parts))
-    return Indexed(whole, positions, _labels_after(whole, key, positions.ndim) if labelled else ())
+    labels = _labels_after(whole, parts, positions.ndim) if labelled else ()
+    return Indexed(whole, positions, labels)
 
 
 @implements(Locator)
@@ -148,5 +156,6 @@ def locate(whole: Variable, key: object) -> Variable:
             raise ValueError(f"axis {place} has no such labels; give .loc labels, or `:` for all")
         found, kept = positions_of(part, axis), list(axes_of(whole))
         kept[place : place + 1] = (labels_of(part) or [axis[found]]) if found.ndim else []
-        whole = Indexed(whole, np.asarray(numbered(whole).take(found, place)), tuple(kept))
+        positions = _flat_positions(whole.shape).take(found, place)
+        whole = Indexed(whole, np.asarray(positions), tuple(kept))
     return whole

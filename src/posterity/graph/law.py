@@ -54,7 +54,7 @@ class Law(ABC):
     evaluations = 0
     # Whether a density that falls towards both ends of the support is sure to have one peak.
     is_unimodal = False
-    # The error of the points where two densities agree, at most, over that of quantiles there.
+    # Bounds the error of a highest-density interval's ends, as a multiple of a quantile's error.
     density_error_factor = 1e3
     # A mixture's laws and their weights, which sum to 1.
     components: Sequence[Law] = ()

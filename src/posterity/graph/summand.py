@@ -51,8 +51,7 @@ def call(ufunc: Callable[..., Any], *arguments: Any) -> Any:
 
 def argument_of(function: Any, value: Any) -> Variable | None:
     """x, if `value` is `function(x)`."""
-    is_call = isinstance(value, Elementwise) and value.function is function
-    return value.parents[0] if is_call else None
+    return value.parents[0] if isinstance(value, Variable) and value.function is function else None
 
 
 def flatten(values: Numbers, shape: Shape, chosen: Array | None) -> Numbers:
@@ -90,7 +89,7 @@ class Sample:
     @np.errstate(over="ignore", under="ignore")
     def rms_deviation(self, centre: float) -> float:
         """The root mean square deviation. The squares are scaled so that they stay in range."""
-        for values in (self.values[:TALLY_FROM], self.values):  # a few usually set the unit
+        for values in (self.values[:TALLY_FROM], self.values):  # the first few usually differ
             if unit := float(np.abs(values - centre).max()):
                 squares = self._average(lambda y: np.square((y - centre) / unit))
                 if squares < math.inf:

@@ -5,6 +5,7 @@ quantities count as equal within a slack: more than rounding, and far less than 
 """
 
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +15,21 @@ from .analysis import ARRAY_STEPS, is_whole
 from .arrays import MatrixProduct
 from .expressions import Constant, Elementwise, call_ufunc, where
 from .operations import Operation, choose, define, one, zero
-from .passes import fold
+from .passes import OnNodes, fold
 from .variable import Kind, Variable, implements
 
-OF_A_STEP = 1e-8  # of the least coefficient; it covers counts up to about 1e7
+OF_A_STEP = 1e-8  # it covers terms of up to about 1e7 steps
 OF_CONSTANTS = 4e-15
 WITHOUT_STEPS = 1e-12  # of the constants, where the spacing is unknown, as in a ratio of counts
 SUMS, KINKS = (np.add, np.subtract, np.negative), (np.absolute, np.maximum, np.minimum)
+
+
+class Spacing(NamedTuple):
+    step: Numbers  # the least coefficient of a polynomial in counts; 0 for any other function
+    offset: Numbers = 0.0  # the size of its constant terms
+
+
+_SPACINGS = OnNodes[Spacing]("_known_spacing")
 
 
 def _linear_in(node: Variable) -> tuple[Variable, ...]:
@@ -33,31 +42,30 @@ def _linear_in(node: Variable) -> tuple[Variable, ...]:
     return node.parents if is_linear else ()
 
 
+def _spacing(node: Variable) -> Spacing:
+    """That of one node, from those of its parents."""
+    if isinstance(node, Constant):
+        size = np.abs(node.value)
+        return Spacing(np.where(size > 0, size, np.inf), np.where(size < np.inf, size, 0.0))
+    if not (parents := _linear_in(node)):
+        return Spacing(float(is_whole(node)))
+    steps, offsets = zip(*[_SPACINGS[parent] for parent in parents], strict=True)
+    if node.function in (np.multiply, np.divide):
+        is_scaled = any(isinstance(parent, Constant) for parent in parents)
+        return Spacing(node.function(*steps), node.function(*offsets) if is_scaled else 0.0)
+    if node.is_entrywise:  # a kink may cut off a huge constant, so its offsets do not count
+        return Spacing(reduce(np.fmin, steps), sum(offsets) if node.function in SUMS else 0.0)
+    least = [np.fmin.reduce(step, axis=None, initial=np.inf) for step in steps]
+    return Spacing(np.prod(least) if isinstance(node, MatrixProduct) else min(least))
+
+
 def _slack(*sides: Variable) -> Numbers:
-    """How far apart the sides may be and still count as equal, entry by entry.
-
-    Each node has a step, which is its least coefficient as a polynomial in counts, or 0 if it is no
-    polynomial; and an offset, which is the size of its constant terms.
-    """
-    found: dict[Variable, tuple[Numbers, Numbers]] = {}
-
-    def rule(node: Variable) -> tuple[Numbers, Numbers]:
-        if isinstance(node, Constant):
-            size = np.abs(node.value)
-            return np.where(size > 0, size, np.inf), np.where(size < np.inf, size, 0.0)
-        if not (parents := _linear_in(node)):
-            return float(is_whole(node)), 0.0
-        steps, offsets = zip(*map(found.__getitem__, parents), strict=True)
-        if node.function in (np.multiply, np.divide):
-            return node.function(*steps), node.function(*offsets)
-        if node.is_entrywise:  # a kink may cut off a huge constant, so its offsets do not count
-            return reduce(np.fmin, steps), sum(offsets) if node.function in SUMS else 0.0
-        least = [np.fmin.reduce(step, axis=None, initial=np.inf) for step in steps]
-        return np.prod(least) if isinstance(node, MatrixProduct) else min(least), 0.0
-
+    """How far apart the sides may be and still count as equal, entry by entry."""
     with np.errstate(all="ignore"):
-        steps, offsets = zip(*[fold(side, rule, found, _linear_in) for side in sides], strict=True)
-        step, offset = reduce(np.fmin, steps), sum(offsets)
+        found = [fold(side, _spacing, _SPACINGS, _linear_in) for side in sides]
+        # A large constant, such as a timestamp, says nothing about the spacing.
+        step = reduce(np.fmin, [each.step for each in found], np.array(1.0))
+        offset = sum(each.offset for each in found)
         slack = np.where(step > 0, OF_A_STEP * step + OF_CONSTANTS * offset, WITHOUT_STEPS * offset)
     slack = np.where(slack < np.inf, slack, 0.0)
     return slack if slack.ndim else float(slack)

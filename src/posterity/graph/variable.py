@@ -104,7 +104,10 @@ class Variable:
     # analysis can keep its findings in slots, which copies and pickles leave behind.
     # Inside the library, draws have the shape (*shape, draws): with the draws last, NumPy's
     # broadcasting lines batches up by itself and inner loops are long.
-    __slots__ = ("__dict__", "__weakref__", "_known_range", "_known_tails", "_known_whole")
+    __slots__ = (
+        *("__dict__", "__weakref__"),
+        *("_known_range", "_known_spacing", "_known_tails", "_known_whole"),
+    )
     shape: Shape = ()
     parents: tuple[Variable, ...] = ()
     labels: Labels = ()  # of its last axes; `labels_of` reads them
@@ -132,6 +135,8 @@ class Variable:
         if cls.is_random:  # any other node is the same quantity as a copy on the same parents
             identity.keep_through_fork(node)
         return node
+
+    # What the library asks of a node. The methods for users start at `ndim`.
 
     def replaced(self, **attributes: object) -> Self:
         """A new quantity that is like this one but for these attributes."""
@@ -175,7 +180,7 @@ class Variable:
         return outputs
 
     def shortcut(self) -> Recipe | None:
-        """A way to draw it that is more exact than `draw_block`."""
+        """A way to draw it that is more exact or quicker than `draw_block`."""
         return None
 
     def transformed_recipe(self, function: Callable[..., Any]) -> Recipe | None:
@@ -187,6 +192,7 @@ class Variable:
         return None
 
     def marginal_at(self, positions: Array) -> Law | None:
+        """The `marginal` of the entries at these flat positions."""
         law = self.marginal()
         return None if law is None else law.take(positions)
 
@@ -382,7 +388,7 @@ class _DistributionMethod(NamedTuple):
             raise AttributeError(
                 f"this Variable has no attribute {self.name!r}"
                 f"{', as it is no distribution' * is_method}; use po.mean(x), po.prob(x > 0), "
-                "po.quantile(x, q), po.plot.density(x) and the like"
+                "po.quantile(x, q), po.plot.density(x) and the like, or np.mean(x) along a batch"
             )
         return getattr(distribution, self.name)
 

@@ -13,7 +13,7 @@ from ..distributions import Distribution
 from ..errors import ComputationError, brief, holding_warnings
 from ..estimate import Estimate
 from ..graph import Variable
-from ..graph.analysis import Analysis
+from ..graph.analysis import tails_of
 from ..graph.arrays import Indexed, concatenate
 from ..graph.expressions import Constant
 from ..graph.identity import substitute
@@ -71,7 +71,7 @@ class Fit:
                 continue
             # Data make no tail heavier, except towards a scale of 0. Beside an improper prior they
             # may change the index of a power law.
-            tails = Analysis(prior).tails(prior).bounds()
+            tails = tails_of(prior).bounds()
             if self.problem.normalized or tails.tail_index == math.inf:
                 variables[name].tail_bound = tails._replace(inverse=UNKNOWN)
         return variables

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._inputs import OPEN_PROBABILITY, observations
 from .._typing import Floats
-from ..errors import brief, ignoring_underflow
+from ..errors import ComputationError, brief, ignoring_underflow, warn
 from ..inference.laplace import LaplaceFit, laplace_of
 from ..inference.quadrature import MOST_NODES, integrate
 from ..model.coordinates import Coordinate
@@ -43,6 +43,15 @@ def _limits(draws: Floats, inside: Floats) -> tuple[float, float]:
     low, high = np.quantile(draws, [0.1, 0.9])
     reach, margin = TAIL_REACH * (high - low), (high - low) / 5
     return max(inside.min() - margin, low - reach), min(inside.max() + margin, high + reach)
+
+
+def _draw_ellipses(ax: Axes, normal: LaplaceFit, masses: Floats) -> None:
+    angles = np.linspace(0, 2 * np.pi, 200)
+    circle = np.linalg.cholesky(normal.cov) @ [np.cos(angles), np.sin(angles)]
+    for radius in np.sqrt(-2 * np.log1p(-masses)):
+        (line,) = ax.plot(*(normal.mode[:, None] + radius * circle), color="C1", linewidth=1.2)
+    line.set_label("Laplace")
+    ax.plot(*normal.mode, "+", color="C1")
 
 
 @ignoring_underflow
@@ -126,13 +135,11 @@ def contour(
     canvas.restyle(key, f"posterior: {', '.join(map(percent, masses))}")
     key.set_alpha(0.4)
     if laplace:
-        normal = given if given and given.space == chosen else laplace_of(model, problem, chosen)
-        angles = np.linspace(0, 2 * np.pi, 200)
-        circle = np.linalg.cholesky(normal.cov) @ [np.cos(angles), np.sin(angles)]
-        for radius in np.sqrt(-2 * np.log1p(-masses)):
-            (line,) = ax.plot(*(normal.mode[:, None] + radius * circle), color="C1", linewidth=1.2)
-        line.set_label("Laplace")
-        ax.plot(*normal.mode, "+", color="C1")
+        try:
+            same = given if given and given.space == chosen else None
+            _draw_ellipses(ax, same or laplace_of(model, problem, chosen), masses)
+        except ComputationError as error:
+            warn(f"the picture has no Laplace ellipses, as {error}")
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + (top - bottom) / 8)  # room for the legend
     canvas.name_axes(*(names if natural else map(_label, problem.coordinates)))

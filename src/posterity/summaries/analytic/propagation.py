@@ -89,14 +89,15 @@ class Propagation:
     """Takes an expression apart, down to the parts that a formula or a quadrature serves whole."""
 
     def __init__(self, x: Variable) -> None:
-        self.analysis, self.evaluations = Analysis(x), 0
+        self.analysis, self.evaluations = Analysis(), 0
+        self.node_count = len(ancestry((x,)))
         self.known: dict[tuple[Variable, int], Moments | None] = {}
 
     def moments(self, x: Variable, order: int) -> Moments | None:
         """For `order` 1, the standard deviation is 0 for a constant, and otherwise unknown."""
         if isinstance(x, Constant):
             return Moments(x.value, 0.0)
-        is_small = max(len(self.known), len(self.analysis.nodes)) <= MOST_NODES  # for recursion
+        is_small = max(len(self.known), self.node_count) <= MOST_NODES  # for recursion
         if is_small and (x, order) not in self.known:
             self.known[x, order] = None
             found = self._of_independent_operands(x, order) or self._of_whole(x, order)
