@@ -4,6 +4,7 @@ import os
 import timeit
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import posterity as po
 from posterity._kernels import BUILD
 
 # MKL gets the instructions of the build under test. It reads this when it is first called.
+# On an AMD CPU it runs its generic code whatever this says, and the table then names it so.
 if BUILD != "avx512":
     os.environ["MKL_ENABLE_INSTRUCTIONS"] = {"avx2": "AVX2", "baseline": "SSE4_2"}[BUILD]
 
@@ -117,7 +119,9 @@ def rivals_of(row, size):
         ]
         trial = min(size, 20_000)
         best = min(calls, key=lambda call: min(timeit.repeat(partial(call, trial), number=1)))
-        rivals["MKL"] = partial(best, size), row.mkl_goal if size >= 10**6 else 2 * (size > 1)
+        maps = Path("/proc/self/maps")
+        name = "generic MKL" if maps.exists() and "libmkl_vml_def" in maps.read_text() else "MKL"
+        rivals[name] = partial(best, size), row.mkl_goal if size >= 10**6 else 2 * (size > 1)
     return rivals
 
 

@@ -22,6 +22,8 @@ from .guards import log_of, split_known_factor, unguarded
 
 
 class CountFamily(CompiledTails):
+    """A family of whole numbers from 0."""
+
     discrete = closed_support = True
     bounds = (0.0, np.inf)
 
