@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from .problem import Problem
 
 MOST_PARAMETERS, MOST_COMBINATIONS = 3, 10**5
-VALUE_COST = 5.0  # nanoseconds to draw and sum one ordinary value
+# Nanoseconds to draw and sum one ordinary value, and to weigh and pick among each combination.
+VALUE_COST, COMBINATION_COST = 5.0, 30.0
+AVERAGED_DRAWS = 2000  # of a Laplace fit, over which the conditional masses are averaged
 PAIRS = 2**16  # of a point and a combination, that are evaluated at once
 
 
@@ -107,7 +109,7 @@ class Chosen(Variable):
     @property
     def draw_effort(self) -> int:
         """How many ordinary values take as long to draw, since each draw sums the combinations."""
-        return int(self.problem.cost / VALUE_COST)
+        return int((self.problem.cost + COMBINATION_COST * len(self.combinations)) / VALUE_COST)
 
     @np.errstate(all="ignore")
     def probabilities(self, points: Floats) -> Floats:
@@ -201,6 +203,9 @@ class DiscretePosterior(_OnValues):
         if not isinstance(source, Chosen):
             return None
         joint: Any = source.parents[0]
+        if joint.is_approximate:
+            points = joint.sample(AVERAGED_DRAWS, rng=0).T
+            return DiscreteLaw(self.values, source.masses(self.axis, points).mean(axis=1))
         floor = getattr(joint, "rtol", 0.0) / 10  # a rare value's mass needs no relative accuracy
         found = joint.expectation(partial(source.masses, self.axis), None, (), floor)
         if found is None:
