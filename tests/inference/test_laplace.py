@@ -282,7 +282,7 @@ def test_a_singular_boundary_has_infinite_density():
         (on_reals(lambda x: -abs(x - 3)), [3]),
         (on_reals(lambda x, y: -5 * abs(x - y) - (x + y - 4) ** 2, 2), [2, 2]),
         (on_reals(lambda x, y: -abs(x - 1) - (y - x) ** 2, 2), [1, 1]),
-        (po.Model({"a": FLAT, "b": FLAT}, lambda a, b: po.Uniform(a, 2 * b), [1, 8, 3]), [1, 4]),
+        (po.Model({"a": FLAT, "b": FLAT}, lambda a, b: po.Uniform(a, b**3), [1, 8, 3]), [1, 2]),
     ],
 )
 def test_flat_tops_kinks_and_walls_have_a_mode_but_no_hessian(model, mode):

@@ -109,8 +109,10 @@ def test_log_likelihood_matches_scipy(family, covariate, shape):
     np.testing.assert_allclose(model.log_density(a=A, b=B), expected, rtol=1e-11)
     many = model.log_density(a=np.tile(A, 200), b=np.tile(B, 200))
     np.testing.assert_allclose(many, np.tile(expected, 200), rtol=1e-11)
-    in_logs = model.problem().target(np.log([A, B]))
-    np.testing.assert_allclose(in_logs, expected + np.log(A * B), rtol=1e-11)
+    lows = np.array([[each.low] for each in model.problem().coordinates])  # data may raise them
+    logs = special.xlogy(1, np.maximum([A, B] - lows, 0))
+    in_logs = model.problem().target(logs)
+    np.testing.assert_allclose(in_logs, expected + logs.sum(axis=0), rtol=1e-11)
     assert not model.problem().calls_foreign_code
 
 

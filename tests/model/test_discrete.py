@@ -52,6 +52,16 @@ def test_the_density_its_gradient_and_its_mode():
     assert po.quantile(po.laplace(model)["k"], 0.5, rng=1).value == 5
 
 
+def test_a_laplace_fit_averages_the_masses_without_drawing_the_values(monkeypatch):
+    # Given m, the log odds of z are m - 1/2, and the fit takes m to be normal.
+    priors = {"z": po.Bernoulli(0.5), "m": po.Normal(0, 1)}
+    fit = po.laplace(po.Model(priors, lambda z, m: po.Normal(m - z, 1), 0.0))
+    normal = stats.norm(fit.mode[0], np.sqrt(fit.cov[0, 0]))
+    right = normal.expect(lambda m: special.expit(m - 0.5))
+    monkeypatch.delattr("posterity.model.discrete.Chosen.pick")
+    assert fit.summary()["mean"].value[0] == pytest.approx(right, abs=0.01)
+
+
 @pytest.mark.parametrize("method", [po.fit, po.laplace, po.importance, po.mcmc, po.quadrature])
 def test_only_discrete_parameters_give_an_exact_fit(method):
     n, table = po.Discrete([2, 3]), np.array([[0.1, 0.2, 0.4, 0.7], [0.3, 0.3, 0.5, 0.9]])

@@ -96,8 +96,7 @@ def is_spurious(problem: Problem, mode: Mode, modes: list[Mode]) -> bool:
 
 def describe_point(coordinates: Sequence[Coordinate], point: Floats) -> str:
     values = [c.constrain(u) for c, u in zip(coordinates, point, strict=True)]
-    first = name_values([c.name for c in coordinates[:10]], values[:10])
-    return first if len(values) <= 10 else f"{first}, ..."
+    return name_values([c.name for c in coordinates], values)
 
 
 def bound_approached(problem: Problem, mode: Mode) -> str | None:

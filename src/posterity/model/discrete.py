@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 MOST_PARAMETERS, MOST_COMBINATIONS = 3, 10**5
 # Nanoseconds to draw and sum one ordinary value, and to weigh and pick among each combination.
 VALUE_COST, COMBINATION_COST = 5.0, 30.0
-AVERAGED_DRAWS = 2000  # of a Laplace fit, over which the conditional masses are averaged
+# The conditional masses are averaged over so many draws of a Laplace fit, as this effort allows.
+FEWEST_AVERAGED, MOST_AVERAGED, AVERAGING_EFFORT = 200, 4000, 2**23
 PAIRS = 2**16  # of a point and a combination, that are evaluated at once
 
 
@@ -131,6 +132,13 @@ class Chosen(Variable):
         others = tuple(1 + i for i in range(len(shape)) if i != axis)
         return np.vstack([x.reshape(-1, *shape).sum(others) for _, x in self._in_pieces(points)]).T
 
+    @cached_property
+    def averaged(self) -> Floats:
+        """The probability of each combination under an approximation, whose error is unknown."""
+        count = min(max(AVERAGING_EFFORT // self.draw_effort, FEWEST_AVERAGED), MOST_AVERAGED)
+        points = self.parents[0].sample(count, rng=0).T
+        return np.asarray(sum(x.sum(axis=0) for _, x in self._in_pieces(points)) / count)
+
     def pick(self, points: Floats, key: Any) -> Array:
         levels = samplers.uniform.draw(key, (points.shape[1], 1), (0.0, 1.0), 1)
         picked = np.empty(len(levels), np.intp)
@@ -191,6 +199,10 @@ class DiscretePosterior(_OnValues):
         places = np.unravel_index(parents[0].astype(np.intp), self.counts)[self.axis]
         return self.values[places].astype(np.int64 if self.is_count else float)
 
+    def _margin_of(self, masses: Floats) -> Law:
+        table = np.moveaxis(masses.reshape(self.counts), self.axis, 0)
+        return DiscreteLaw(self.values, table.reshape(len(table), -1).sum(axis=1))
+
     def marginal(self) -> Law | None:
         return self._law
 
@@ -198,14 +210,12 @@ class DiscretePosterior(_OnValues):
     def _law(self) -> Law | None:
         (source,) = self.parents
         if isinstance(source, Discrete):
-            table = np.moveaxis(source.arguments[0].reshape(self.counts), self.axis, 0)
-            return DiscreteLaw(self.values, table.reshape(len(table), -1).sum(axis=1))
+            return self._margin_of(source.arguments[0])
         if not isinstance(source, Chosen):
             return None
         joint: Any = source.parents[0]
         if joint.is_approximate:
-            points = joint.sample(AVERAGED_DRAWS, rng=0).T
-            return DiscreteLaw(self.values, source.masses(self.axis, points).mean(axis=1))
+            return self._margin_of(source.averaged)
         floor = getattr(joint, "rtol", 0.0) / 10  # a rare value's mass needs no relative accuracy
         found = joint.expectation(partial(source.masses, self.axis), None, (), floor)
         if found is None:

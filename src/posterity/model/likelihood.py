@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -188,23 +187,6 @@ def _counted(named: Mapping[str, object], noun: str) -> str:
     return f"{'one' if named else 'no'} {noun}"
 
 
-def _named_arguments(function: Callable[..., Any]) -> tuple[Sequence[str], set[str]] | None:
-    """The names that a function takes, and those that have defaults; None if it takes any."""
-    if isinstance(function, FunctionType) and not (
-        function.__defaults__ or function.__kwdefaults__
-    ):
-        code = function.__code__  # inspect.signature takes a tenth of a small model's time
-        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        return None if code.co_flags & inspect.CO_VARKEYWORDS else (names, set())
-    taken = inspect.signature(function).parameters.values()
-    if any(each.kind is each.VAR_KEYWORD for each in taken):
-        return None
-    return (
-        [each.name for each in taken if each.kind is not each.VAR_POSITIONAL],
-        {each.name for each in taken if each.default is not each.empty},
-    )
-
-
 def _arguments(
     function: Callable[..., Any],
     parameters: Parameters,
@@ -218,14 +200,16 @@ def _arguments(
             f"{brief(function)}"
         )
     known = {each.name: each.value for each in parameters}
-    names, optional = _named_arguments(function) or ([*known, *covariates], set())
+    listed = inspect.signature(function).parameters.values()
+    required = {x.name: x.default is x.empty for x in listed if x.kind is not x.VAR_POSITIONAL}
+    takes_any = any(x.kind is x.VAR_KEYWORD for x in listed)
     arguments, taken = {}, {}
-    for name in names:
+    for name in [*known, *covariates] if takes_any else required:
         if name in known:
             arguments[name] = known[name]
         elif name in covariates:
             taken[name] = covariate(name, covariates[name], data)
-        elif name not in optional:
+        elif required[name]:
             others = f" and covariates, {list(covariates)}" if covariates else ""
             raise TypeError(
                 f"likelihood must take the priors' names, {list(known)}{others}, but takes "

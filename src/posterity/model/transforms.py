@@ -53,7 +53,7 @@ def constrain(u: Variable, low: Any, high: Any) -> Variable:
 
 
 def _between(u: Variable, low: Any, high: Any) -> Variable:
-    """It measures from the lower bound, unless that is far and another point is nearer to 0."""
+    """Measured from the lower bound; or if that is far, from whichever point is nearest to 0."""
     origin, width, share = low, high - low, kernel(special.expit, u)
     if not isinstance(width, Variable) and every(low < -WIDE):
         if every(3 * high < -low):

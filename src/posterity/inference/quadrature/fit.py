@@ -97,32 +97,30 @@ def integrate(
 ) -> QuadratureFit:
     """By the first attempt that settles. Raises Unsettled if another method may do better."""
     modes, reached = find_modes(problem), 0.0
-    for rtol, most_nodes in attempts:
-        fitted, ends = _unfitted(problem, modes, rtol and max(rtol, reached))
+    for wanted, most_nodes in attempts:
+        kept, rtol, rounding = _within_tolerance(modes, wanted and max(wanted, reached))
+        ends = noisy_ends(problem, kept)
+        fitted = Quadrature(continued(problem, ends), kept, problem.funnel, rtol, rounding)
         try:
             fitted.fit(most_nodes, for_table)
             return QuadratureFit(model, problem, fitted, ends)
         except Stopped as stopped:
-            error, reached = refusal(stopped, problem, fitted.rtol), fitted.rtol
+            error, reached = refusal(stopped, problem, rtol), rtol
         if not isinstance(error, Unsettled):
             break
     raise error
 
 
-def _unfitted(
-    problem: Problem, modes: list[Mode], rtol: float | None
-) -> tuple[Quadrature, NoisyEnds]:
-    if len(modes) > 1:
-        least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))
-        modes = [mode for mode in modes if mode.log_mass > least]
+def _within_tolerance(modes: list[Mode], rtol: float | None) -> tuple[list[Mode], float, float]:
+    """The modes that matter at `rtol`; that or its default; and the log density's rounding."""
+    least = modes[0].log_mass + math.log(NEGLIGIBLE_MODE * (rtol or DEFAULT_RTOL))
+    modes = [mode for mode in modes if mode.log_mass >= least]
     # Rounding in a constant term does not average out, so count several times the typical error.
     rounding = 4 * max(mode.rounding for mode in modes)
-    if rtol is None:
-        rtol = max(DEFAULT_RTOL, 4 * rounding)
+    rtol = rtol or max(DEFAULT_RTOL, 4 * rounding)
     if not 2 * rounding <= rtol <= TOLERANCE.high:
         raise ComputationError(
             f"the log density's own rounding, about {rounding:.1g}, is too large for "
             f"rtol = {min(rtol, TOLERANCE.high):g}"
         )
-    ends = noisy_ends(problem, modes)
-    return Quadrature(continued(problem, ends), modes, problem.funnel, rtol, rounding), ends
+    return modes, rtol, rounding
