@@ -78,7 +78,7 @@ cdef class Pilot:
     cdef dict rules, found  # by the levels of the rows and of the columns
     cdef Py_ssize_t kinds  # the number of distinct groups
 
-    def __init__(self, str population, data, fit, to_natural):
+    def __init__(self, str population, data, fit, to_natural, /):
         self.population, self.to_natural, self.rules, self.found = population, to_natural, {}, {}
         self.grid = Rows(fit, 1, 3 * LARGEST_RULE // 2 + 1)
         cdef vector[Py_ssize_t] distinct
@@ -109,7 +109,7 @@ cdef class Pilot:
         return self.found[rows, columns]
 
 
-def choose_rules(str population, data, fit, to_natural):
+def choose_rules(str population, data, fit, to_natural, /):
     """The rule that answers, the one that checks it, and the error of the pilot's probabilities.
 
     The rows, and the columns, grow while their next level moves those by more than the tolerance,

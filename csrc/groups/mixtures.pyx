@@ -39,7 +39,9 @@ cdef double SCORE_SCALE = 0.1
 cdef double LEAST_WEIGHT = 1e-10  # lighter nodes, often half of a large rule, count only in moments
 
 
-cpdef enum Question:  # each has two answers, the second 0 unless it is named
+ctypedef int Question  # each has two answers, the second 0 unless it is named
+
+cpdef enum:
     DENSITY
     TAIL
     QUANTILE  # and the density there
@@ -109,7 +111,7 @@ cdef class Mixture:
     cdef vector[Py_ssize_t] heavy  # the nodes over LEAST_WEIGHT
     cdef vector[double] shares  # their weights, scaled to sum to 1, and then a vector of zeros
 
-    def __init__(self, str population, rule):
+    def __init__(self, str population, rule, /):
         self.population, self.rule = POPULATIONS.index(population), rule
         self.log_density = definition_of(getattr(densities, population))
         self.tail = definition_of(getattr(tails, population))
@@ -335,7 +337,7 @@ cdef inline Lanes pick(const double[:] row, const Py_ssize_t* at, Py_ssize_t cou
     return load(values)
 
 
-def answer(str population, rule, Question question, data, x, bint upper=False):
+def answer(str population, rule, Question question, data, x, bint upper=False, /):
     """The two answers to a question, of shape (2, *x.shape).
 
     `data` has two rows, what was observed and its size, and `x` has a row for each argument. Both

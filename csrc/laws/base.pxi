@@ -86,7 +86,7 @@ cdef class CompiledLaw:
         return self.invert(queries, count, 0)
 
     cdef int landmarks(self, vector[Query] levels, vector[Query]& points) except -1 nogil:
-        # Appends, for each part of a mixture, queries at points near its quantiles.
+        # Appends queries at points near the quantiles at `levels`: those of each part of a mixture.
         cdef size_t i
         if self.is_costly:
             self.invert(levels.data(), levels.size(), 0.1)

@@ -157,11 +157,10 @@ cdef class Integral(Pair):
             problems[i].error = INFINITY
             if tolerances[i].relative < UNSETTLED_FROM:
                 left.push_back(i)
-        for i in range(4):
-            if i < 2:
-                self.by_trapezoid(problems, left, tolerances, totals.data(), i == 0)
-            else:
-                self.by_panels(problems, left, tolerances.data(), totals.data(), i == 3)
+        self.by_trapezoid(problems, left, tolerances, totals.data(), over_narrower=True)
+        self.by_trapezoid(problems, left, tolerances, totals.data(), over_narrower=False)
+        self.by_panels(problems, left, tolerances.data(), totals.data(), far=False)
+        self.by_panels(problems, left, tolerances.data(), totals.data(), far=True)
         for i in range(count):
             # Far out, a shift of the axis changes the probability faster.
             rounding = tolerances[i].relative * (1 - 0.1 * log(totals[i].value + NEGLIGIBLE))
@@ -179,6 +178,7 @@ cdef class Integral(Pair):
         self, Query* problems, vector[Py_ssize_t]& left, vector[Tolerance] tolerances, Sums* totals,
         bint over_narrower,
     ) except -1 nogil:
+        # Like `by_panels`, it leaves in `left` the problems that it does not settle.
         cdef vector[Span] spans
         cdef vector[Py_ssize_t] tried
         cdef const Reach* reaches
@@ -186,6 +186,7 @@ cdef class Integral(Pair):
         cdef Py_ssize_t i, entry
         cdef int over_first
         cdef bint is_narrower
+        cdef double allowed
         cdef Span span
         for over_first in range(2 if self.may_swap else 1):
             crossing = <PyObject*>self.over_first if over_first else <PyObject*>self.over_second
@@ -209,10 +210,16 @@ cdef class Integral(Pair):
             by_trapezoid(<Crossing>crossing, spans, tolerances.data(), 14, totals)
             for i in tried:
                 problems[i].error = totals[i].error + reaches[problems[i].entry].outside
-            for span in spans:
+            for span in spans:  # a failure in the bulk will recur, so the entry is not tried again
                 if totals[span.owner].value > 1e-3:
                     self.is_rough[2 * problems[span.owner].entry + over_first] = True
-        return keep_unsettled(left, problems, tolerances.data(), totals, 2)
+        tried.clear()
+        for i in left:
+            allowed = tolerances[i].relative * totals[i].size + tolerances[i].absolute
+            if not problems[i].error <= 2 * allowed:
+                tried.push_back(i)
+        left.swap(tried)
+        return 0
 
     cdef bint keeps_sign(self, Py_ssize_t entry) except -1 nogil:
         # Whether a second factor or a divisor does on all its nodes. Near its 0, the integrand has
@@ -337,19 +344,3 @@ cdef int push_graded(vector[Span]& spans, Span span, double zero) except -1 nogi
 
 cdef inline double rounding_on(Axis axis, Py_ssize_t entry) noexcept nogil:
     return 1e-13 + 3e-16 * (1 + fabs(at(axis.middle, entry))) / at(axis.width, entry)
-
-
-cdef int keep_unsettled(
-    vector[Py_ssize_t]& left, const Query* problems, const Tolerance* tolerances,
-    const Sums* totals, double margin,
-) except -1 nogil:
-    cdef size_t kept = 0
-    cdef Py_ssize_t i
-    for i in left:
-        if not problems[i].error <= margin * (
-            tolerances[i].relative * totals[i].size + tolerances[i].absolute
-        ):
-            left[kept] = i
-            kept += 1
-    left.resize(kept)
-    return 0

@@ -40,20 +40,25 @@ from ..integrate.panels import rule as gauss_rule
 
 cnp.import_array()
 
+# The interface, and the laws of one quantity.
 include "queries.pxi"
 include "base.pxi"
 include "leaves.pxi"
 include "operations.pxi"
 include "maps.pxi"
+
+# The laws of arithmetic on two.
 include "crossing.pxi"
 include "pairs.pxi"
 include "integrals.pxi"
 include "arms.pxi"
 include "sums.pxi"
-include "maxima.pxi"
+
+# What is computed from any laws.
 include "survey.pxi"
 include "intervals.pxi"
 include "count_intervals.pxi"
 include "regions.pxi"
+include "maxima.pxi"
 include "moment_terms.pxi"
 include "moments.pxi"

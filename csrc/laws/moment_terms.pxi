@@ -22,7 +22,7 @@ cdef struct Entry:
     double centre, spread  # first guesses at the mean and at the mean absolute deviation
     double unit  # a scale of which the tolerance covers rounding
     double far  # the largest term at the end of a tail
-    double narrowest  # of the panels
+    double narrowest  # the length of the shortest panel
 
 
 cdef struct Outer:  # a node of the outer quantity, which owns one inner integral
@@ -31,7 +31,7 @@ cdef struct Outer:  # a node of the outer quantity, which owns one inner integra
 
 
 cdef struct Rule:  # what an output needs of the nodes
-    double power  # of the weights; a feature counts even far out
+    double power  # of the density in it; 1/4 lets a narrow feature count even far out
     double even, panels  # the relative tolerance under each rule
     double absolute, beyond  # as in a Tolerance
 

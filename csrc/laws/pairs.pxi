@@ -7,18 +7,16 @@ cdef struct Bulk:
     double centre, spread
 
 
-cdef struct Solution:  # a quantile
-    double score, x, scale  # the last is the slope of x in the normal score
-
-
 cdef class Pair(CompiledLaw):
-    """What arithmetic on any two quantities shares: guesses at its quantiles."""
+    """What arithmetic on any two quantities shares: guesses at its quantiles.
+
+    The sum or the integral runs over the `known` operand, and takes the tails of the `other`.
+    """
 
     cdef Map other, known
     cdef Operation operation
     cdef Column inherited  # the error of the operands' own tails
     cdef vector[Bulk] bulks  # of each entry's other operand, and then of its known one
-    cdef vector[Solution] latest  # in each entry's lower and upper tail
 
     def __init__(self, law, tuple shape, other, known, Operation operation, /):
         CompiledLaw.__init__(self, law, shape)
@@ -56,35 +54,7 @@ cdef class Pair(CompiledLaw):
             b, size = Bulk(b.centre / size / size, b.spread / size / size), 1 / size
         return Bulk(a.centre * b.centre, hypot(a.spread * size, a.centre * b.spread))
 
-    cdef int quantiles(self, Query* queries, Py_ssize_t count) except -1 nogil:
-        # The latest are kept, since a search for an interval asks again and again at nearby levels.
-        cdef Solution* last
-        cdef double score
-        cdef Py_ssize_t i
-        self.invert(queries, count, 0)
-        self.latest.resize(2 * self.size, Solution(NAN, NAN, NAN))
-        for i in range(count):
-            last = &self.latest[2 * queries[i].entry + <int>queries[i].upper]
-            score = signed_score(queries[i])
-            if fabs(score - last.score) > 1e-7:
-                last.scale = (queries[i].value - last.x) / (score - last.score)
-            last.score, last.x = score, queries[i].value
-        return 0
-
     cdef int guesses(self, Query* queries, Py_ssize_t count) except -1 nogil:
-        cdef Solution last
-        cdef Py_ssize_t i
-        for i in range(count if self.latest.size() else 0):
-            last = self.latest[2 * queries[i].entry + <int>queries[i].upper]
-            if not (last.scale > 0 and fabs(signed_score(queries[i]) - last.score) < 0.2):
-                break
-            queries[i].value = last.x + last.scale * (signed_score(queries[i]) - last.score)
-            queries[i].error = last.scale
-            if i == count - 1:
-                return 0
-        return self.first_guesses(queries, count)
-
-    cdef int first_guesses(self, Query* queries, Py_ssize_t count) except -1 nogil:
         # In a sum, the distances of the operands' own quantiles add in squares, which keeps a skew.
         cdef vector[Query] others, knowns
         cdef Py_ssize_t i, entry

@@ -31,14 +31,15 @@ cdef bint comes_before(Query a, Query b) noexcept nogil:
 
 
 cdef class Surveyor:
-    """Searches the law that `compiled` mirrors for a set that holds the probability `prob`.
+    """Searches a law for a set that holds the probability `prob`.
 
     Its survey has points near the quantiles of each component at `levels`, in either tail, and at
     the `edges`, where the density may jump. Each cell between those is cut into so many `pieces`.
     """
 
     cdef CompiledLaw law
-    cdef double prob, spare, error_factor
+    cdef double prob, spare  # the latter is the probability that is left out
+    cdef double error_factor
     cdef vector[double] levels
     cdef vector[Column] edges
     cdef int pieces

@@ -22,9 +22,10 @@ from .graph.deferred import missing_cause, resolve
 from .graph.dependence import Dependence, dependent_pair
 from .graph.rewrite import push_indices
 from .summaries import mean
-from .summaries.analytic import maxima, moment
+from .summaries.analytic import moment
+from .summaries.analytic.arms import PROMISED_ERROR, Contest, contest_in_family
 from .summaries.analytic.formulas import affine_moment
-from .summaries.analytic.maxima import PROMISED_ERROR, Contest
+from .summaries.analytic.maxima import general_contest
 from .summaries.analytic.reading import read_law
 from .summaries.monte_carlo.simulation import DEFAULT_DRAWS
 from .summaries.routes import labelled
@@ -69,7 +70,7 @@ class Comparison:
 
 
 def _parts(arms: Variable, positions: Array) -> list[Variable]:
-    """The entries at `positions`, of shape (arms, experiments), in one part or one an arm."""
+    """The entries at `positions`, of shape (arms, experiments), as one part or arm by arm."""
     is_batch = len(positions) > 1 and Dependence().has_independent_entries(arms)
     blocks = [positions] if is_batch else positions[:, np.newaxis]
     return [push_indices(Indexed(arms, each)) for each in blocks]
@@ -93,7 +94,7 @@ def _mean(part: Variable, law: Law, sign: float) -> tuple[Numbers, Numbers]:
 def _by_quadrature(
     arms: Variable, marks: Array, sign: float, workers: int | None
 ) -> tuple[Estimate, Estimate] | None:
-    """The probabilities and the losses. Within it, the arms are on the first axis."""
+    """The probabilities and the losses. None if a law is not known."""
     shape = marks.shape
     present, positions = (
         np.broadcast_to(each, shape).reshape(-1, shape[-1]).T.copy()
@@ -115,7 +116,7 @@ def _by_quadrature(
     hopeless = (means == -np.inf) & (top > -np.inf)
     gaps = np.where(hopeless, 0.0, top - means)
 
-    contest = maxima.compiled_contest(laws, gaps, present, sign > 0, workers)
+    contest = contest_in_family(laws, gaps, present, sign > 0, workers)
     contest = contest or Contest(np.empty((count, size)), *np.full((3, size), np.inf))
     # The general kernel takes what is left. An experiment that then fails among others is tried
     # alone, on an axis that is chosen for it.
@@ -123,7 +124,7 @@ def _by_quadrature(
         left = np.flatnonzero(contest.error == np.inf)
         for rows in (left[first : first + stride] for first in range(0, len(left), stride)):
             chosen = laws if len(rows) == size else _laws(_parts(arms, positions[:, rows]))
-            better = maxima.general(chosen, leaders[rows], present[:, rows], sign > 0)
+            better = general_contest(chosen, leaders[rows], present[:, rows], sign > 0)
             for field, values in zip(contest, better, strict=True):
                 field[..., rows] = values
 

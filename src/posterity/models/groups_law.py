@@ -10,14 +10,23 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._kernels.groups.mixtures import CAUTION, Question, answer, choose_rules
+from .._kernels.groups.mixtures import (
+    CAUTION,
+    DENSITY,
+    MOMENTS,
+    QUANTILE,
+    TAIL,
+    answer,
+    choose_rules,
+)
 from .._typing import Array, Floats, Numbers
 from ..distributions.beta import BetaLaw
 from ..distributions.gamma import GammaLaw
 from ..distributions.normal import NormalLaw
 from ..errors import ComputationError, holding_warnings
-from ..graph.law import Law, Measured
+from ..graph.law import Measured
 from ..inference.quadrature import GridPosterior
+from ..summaries.analytic.mapped import MeasuredLaw
 
 # Data without a single event can give such errors. An infinite one leaves the job to Monte Carlo.
 WORSE_THAN_DRAWS = 3e-3
@@ -59,15 +68,13 @@ class Mixtures:
             raise ComputationError("the groups' posteriors are beyond the range of doubles")
         return rule, check, error / 4 + grid.rtol  # two rules can agree at a point by chance
 
-    def ask(
-        self, groups: Array, x: Floats, question: Question, upper: bool, measured: bool
-    ) -> Floats:
-        """The answers at x, which has a column for each group, and their errors if `measured`."""
+    def ask(self, groups: Array, x: Floats, question: int, upper: bool) -> Floats:
+        """The answers at x, with a column for each group, and their errors (0 for a density)."""
         (rule, checking, least_error), data = self.rules, self.data.take(groups, axis=1)
         found = answer(self.family.population, rule, question, data, x, upper)
-        if measured:
-            tail, at, slope = (found[0], x, 1.0) if question == Question.TAIL else (x, *found)
-            check = answer(self.family.population, checking, Question.TAIL, data, at, upper)[0]
+        if question != DENSITY:
+            tail, at, slope = (found[0], x, 1.0) if question == TAIL else (x, *found)
+            check = answer(self.family.population, checking, TAIL, data, at, upper)[0]
             error = CAUTION * np.abs(tail - check) + least_error
             error[error > max(WORSE_THAN_DRAWS, 3 * self.posterior.rtol)] = np.inf
             found[1] = error / slope
@@ -83,8 +90,7 @@ class Mixtures:
         kinds, places = np.unique([1j, 1] @ self.data[:, groups], return_inverse=True)
         (*rules, least_error), data = self.rules, np.array([kinds.imag, kinds.real])
         value, check = (
-            answer(self.family.population, rule, Question.MOMENTS, data, data[:1])[:, 0]
-            for rule in rules
+            answer(self.family.population, rule, MOMENTS, data, data[:1])[:, 0] for rule in rules
         )
         found = np.vstack([value, CAUTION * np.abs(value - check) + value[1] * least_error])
         if (is_new := data[1] == 0).any():  # such a group's moments may not exist
@@ -122,7 +128,7 @@ class Mixtures:
         return np.array([mean, unit * np.sqrt(variance), mean_error, unit * error / variance**0.5])
 
 
-class GroupsLaw(Law):
+class GroupsLaw(MeasuredLaw):
     """`entries` count through all the groups of the first of `fits`, then those of the next."""
 
     method = "quadrature"
@@ -151,8 +157,8 @@ class GroupsLaw(Law):
             found[..., own] = method(self.fits[number], groups[own], points[:, own])
         return list(found.reshape(results, *shape))
 
-    def _ask(self, question: Question, x: Numbers, upper: bool, measured: bool) -> Measured:
-        ask = partial(Mixtures.ask, question=question, upper=upper, measured=measured)
+    def _ask(self, question: int, x: Numbers, upper: bool) -> Measured:
+        ask = partial(Mixtures.ask, question=question, upper=upper)
         value, error = self._each(ask, 2, x)
         return Measured(value, error, self.evaluations)
 
@@ -163,22 +169,13 @@ class GroupsLaw(Law):
         return GroupsLaw(self.family, self.fits, np.asarray(self.entries.ravel()[positions]))
 
     def logpdf(self, x: Numbers) -> Numbers:
-        return np.log(self._ask(Question.DENSITY, x, False, False).value)
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self._ask(Question.TAIL, x, upper, False).value
+        return np.log(self._ask(DENSITY, x, False).value)
 
     def measure_tail(self, x: Numbers, upper: bool) -> Measured:
-        return self._ask(Question.TAIL, x, upper, True)
-
-    def probability_error(self, x: Numbers) -> Numbers:
-        return self.measure_tail(x, False).error
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return self._ask(Question.QUANTILE, q, upper, False).value
+        return self._ask(TAIL, x, upper)
 
     def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
-        return self._ask(Question.QUANTILE, q, upper, True)
+        return self._ask(QUANTILE, q, upper)
 
     @cached_property
     def _moments(self) -> list[Floats]:

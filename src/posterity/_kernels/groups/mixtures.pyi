@@ -1,20 +1,22 @@
 from collections.abc import Callable, Sequence
-from enum import IntEnum
 
 from ..._typing import Floats
 from ..quadrature.posterior import Quadrature
 
 CAUTION: float
-
-class Question(IntEnum):
-    DENSITY = 0
-    TAIL = 1
-    QUANTILE = 2
-    MOMENTS = 4
+# The questions of `answer`.
+DENSITY: int
+TAIL: int
+QUANTILE: int
+MOMENTS: int
 
 def answer(
-    population: str, rule: Floats, question: Question, data: Floats, x: Floats, upper: bool = False
+    population: str, rule: Floats, question: int, data: Floats, x: Floats, upper: bool = False, /
 ) -> Floats: ...
 def choose_rules(
-    population: str, data: Floats, fit: Quadrature, to_natural: Sequence[Callable[[Floats], Floats]]
+    population: str,
+    data: Floats,
+    fit: Quadrature,
+    to_natural: Sequence[Callable[[Floats], Floats]],
+    /,
 ) -> tuple[Floats, Floats, float]: ...

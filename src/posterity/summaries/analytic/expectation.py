@@ -62,15 +62,12 @@ def _read(x: Variable) -> tuple[dict[Variable, Leaves], list[Variable], list[Var
         raise NoRouteError
     leaves = {leaf for own in sources.values() for leaf in own}
     # Simplifying a density's formula may reach past a leaf, to the source beneath it.
-    return (
-        sources,
-        steps,
-        [
-            argument
-            for argument in dict.fromkeys(steep_arguments(steps) + steep)
-            if all(node in leaves or not node.is_random for node in ancestry((argument,), leaves))
-        ],
-    )
+    steep = [
+        argument
+        for argument in dict.fromkeys(steep_arguments(steps) + steep)
+        if all(node in leaves or not node.is_random for node in ancestry((argument,), leaves))
+    ]
+    return sources, steps, steep
 
 
 def _correlation(x: Variable, y: Variable) -> Numbers:

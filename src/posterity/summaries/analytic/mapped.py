@@ -18,7 +18,20 @@ from ...graph.law import Law, Measured
 DOMAINS = {Curve.LOG: (0.0, np.inf), Curve.LOG1P: (-1.0, np.inf), Curve.LOGIT_EXP: (-np.inf, 0.0)}
 
 
-class Derived(Law):
+class MeasuredLaw(Law):
+    """A law that finds each tail or quantile together with its error."""
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        return self.measure_tail(x, upper).value
+
+    def quantile(self, q: Numbers, upper: bool) -> Numbers:
+        return self.measure_quantile(q, upper).value
+
+    def probability_error(self, x: Numbers) -> Numbers:
+        return self.measure_tail(x, False).error
+
+
+class Derived(MeasuredLaw):
     """A law that is built from others. All its numbers come from its compiled form."""
 
     def take(self, positions: Array) -> Law:
@@ -32,15 +45,6 @@ class Derived(Law):
 
     def measure_quantile(self, q: Numbers, upper: bool) -> Measured:
         return Measured(*ask(self, QUANTILE, q, upper))
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.measure_tail(x, upper).value
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return self.measure_quantile(q, upper).value
-
-    def probability_error(self, x: Numbers) -> Numbers:
-        return self.measure_tail(x, False).error
 
 
 class Mapped(Derived):

@@ -1,7 +1,6 @@
-"""Which of several independent quantities is the largest, or the smallest.
+"""Which of several independent continuous arms is the best, whatever their laws.
 
-Arrays here have the arms on the first axis and the experiments on the second. Laws come in a list,
-with either one for each arm or one for all of them, and broadcast to those shapes.
+Arrays and laws are laid out as in `arms`.
 """
 
 from __future__ import annotations
@@ -9,73 +8,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.integrate import contest
-from ..._kernels.integrate.panels import rule
 from ..._kernels.laws import laws as kernels
-from ..._kernels.threads import map_on_threads
 from ..._typing import Array, Floats
 from ...graph import bijectors
 from ...graph.bijectors import EXPIT, NEGATE, Affine, Chain, Curve
 from ...graph.law import Law
-from .arms import BETA, FAMILIES, GAMMA, STUDENT, as_affine
+from .arms import PROMISED_ERROR, Contest
 from .mapped import Blend, unconstrained, weighted_components
-
-ARMS_AT_ONCE = 2**13  # a few milliseconds of the kernel's work, which repays a thread
-PROMISED_ERROR = 1e-9  # of a probability, apart from the error of the arms' own tails
-
-
-class Contest(NamedTuple):
-    best: Floats  # each arm's probability of being best
-    error: Floats  # of any of those, or inf if the quadrature did not converge
-    regret: Floats  # the expected loss from choosing the leader, the arm with the best mean
-    regret_error: Floats
-
-
-def compiled_contest(
-    laws: Sequence[Law], gaps: Floats, present: Array, highest: bool, workers: int | None
-) -> Contest | None:
-    """None unless the arms are of one family. `gaps` are their means' distances from the best."""
-    table, families = np.zeros((len(present), 6, present.shape[1])), set()
-    for block, law in zip(np.split(table, len(laws)), map(unconstrained, laws), strict=True):
-        form = law.base.standard_form()
-        affine = form and as_affine(law.chain, FAMILIES[form[0]])
-        if not (form and affine):
-            return None
-        families.add(FAMILIES[form[0]])
-        block[:, 0], block[:, 1], block[:, 2] = *form[1:], affine.shift
-        block[:, 3] = np.abs(affine.scale)
-    family, shift, scale = families.pop(), table[:, 2], table[:, 3]
-    unit, table[:, 5] = scale[0].copy(), present
-    if families or (family != STUDENT and np.any(shift != shift[0])):
-        return None
-    if family == BETA and np.any(scale != unit):
-        return None
-    # The axis has the most digits near 0, so the leader or the first arm's mode is put there.
-    if family == STUDENT:
-        side = 1 if highest else -1
-        leader = side * np.where(present, side * shift, -np.inf).max(axis=0)
-        shift[...], scale[...] = (shift - leader) / unit, scale / unit
-    else:
-        unit *= np.maximum(table[0, 0], 1.0) if family == GAMMA else 1.0
-        shift[...], scale[...] = 0.0, unit / scale
-
-    def run(first: int) -> Floats:
-        piece = np.ascontiguousarray(table[..., first : first + stride])
-        return contest.best(family, rule(), piece, highest)
-
-    stride = max(8, ARMS_AT_ONCE // len(table))
-    results = np.hstack(list(map_on_threads(run, range(0, max(len(unit), 1), stride), workers)))
-    best, (error, lift, lift_error) = results[:-3], results[-3:]
-    return Contest(
-        best,
-        np.where(error <= PROMISED_ERROR, error, np.inf),
-        unit * lift - (gaps * best).sum(axis=0),
-        unit * lift_error + error * gaps.max(axis=0),
-    )
 
 
 @cache
@@ -114,12 +56,12 @@ def _axes(ends: Floats, centre: Floats, spread: Floats) -> list[Chain]:
     return axes
 
 
-def general(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) -> Contest:
-    """For any continuous arms. A leader of -1 has no finite mean, and no regret is sought."""
+def general_contest(laws: Sequence[Law], leaders: Array, present: Array, highest: bool) -> Contest:
+    """A leader of -1 has no finite mean, and no regret is sought."""
     count, size = present.shape
     shape, flip = (count // len(laws), size), () if highest else (NEGATE,)
 
-    # Each arm's rough place and scale, which steer only the choice of the axis.
+    # Each arm's rough place and scale, which only steer the choice of the axis.
     rough, ends = np.empty((3, len(laws), *shape)), []
     for number, law in enumerate(laws):
         parts = [unconstrained(part).then(*flip) for _, part in weighted_components(law)]

@@ -214,9 +214,8 @@ def _sum(function: Function, first: Mapped, second: Mapped) -> Mapped:
         for law, chain, own in ((first, inner, a), (second, other_inner, b))
     )
     first, second = centred
-    if (
-        first.tail_cost > second.tail_cost
-    ):  # the first's tail is integrated, and the second's density
+    # The integral takes the first's tail and the second's density, so the cheaper tail goes first.
+    if first.tail_cost > second.tail_cost:
         function, first, second = np.add, second.then(Affine(sign)), first
     return Mapped(Integrated(function, first, second), bijectors.extend((), [Affine(1.0, shift)]))
 

@@ -41,12 +41,8 @@ def read_law(x: Variable, most_pairs: float = np.inf) -> Law | None:
     first, second = map(single_law, inner.parents)
     if not (first and second and independent(*inner.parents)):
         return None
-    if (
-        len(mapped.weighted_components(first)) * len(mapped.weighted_components(second))
-        > most_pairs
-    ):
-        return None
-    return _through(combine(inner.function, first, second), maps)
+    pairs = len(mapped.weighted_components(first)) * len(mapped.weighted_components(second))
+    return None if pairs > most_pairs else _through(combine(inner.function, first, second), maps)
 
 
 def allowed(law: Law | None, method: str) -> Law | None:
