@@ -121,6 +121,16 @@ def test_a_truncated_likelihood(high):
     assert_runs_on_the_tape(model, [0.5, 0.8])
 
 
+def test_a_truncated_likelihood_whose_scale_dwarfs_the_interval():
+    data = np.array([0.2, 0.4, 0.9])
+    model = po.Model({"s": po.HalfCauchy(5)}, lambda s: po.Normal(0, s).truncate(0, 1), data)
+    assert_runs_on_the_tape(model, [20])
+    s = np.geomspace(1e-2, 1e16, 2000)
+    mass = s * special.erf(1 / s / np.sqrt(2))
+    weights = s * stats.halfcauchy(0, 5).pdf(s) * np.exp(-data @ data / 2 / s**2) / mass**3
+    assert_allclose(po.mean(np.log(po.fit(model)["s"])).value, np.average(np.log(s), None, weights))
+
+
 def test_a_shift_is_read_around_the_known_variables():
     mu, tau = po.Normal(0, 5), po.HalfNormal(1)
     x = as_distribution(mu - tau * po.Gamma(2, rate=1) / 2, {mu, tau})

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import ANY, first_entry, require_at_most, shape_of
+from .._inputs import ANY, LARGEST, first_entry, require_at_most, shape_of
 from .._kernels.distributions import likelihoods
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
@@ -70,14 +70,15 @@ class TruncatedLaw(DerivedFamily):
             return self.base.log_tail(upper, False)
         tails = [self.base.log_tail(end, side) for side in (False, True) for end in (lower, upper)]
         result = call(likelihoods.log_between, *tails)
-        if self.has_atoms or isinstance(result, Variable):
+        if self.has_atoms:
             return result
         narrow = (result < np.minimum(tails[1], tails[2]) + NARROW) & (lower < upper)
-        if not narrow.any():
+        if not isinstance(narrow, Variable) and not narrow.any():
             return result
         # There the density is nearly constant, so the two-point Gauss rule is more accurate.
-        left, right = (self.base.logpdf(lower + (upper - lower) * x) for x in GAUSS_NODES)
-        by_rule = np.logaddexp(left, right) + np.log((upper - lower) / 2)
+        width = np.where(lower < upper, np.minimum(upper - lower, LARGEST), 1.0)[()]
+        left, right = (self.base.logpdf(lower + width * x) for x in GAUSS_NODES)
+        by_rule = np.logaddexp(left, right) + np.log(width / 2)
         return np.where(narrow & (np.abs(left - right) < 1e-3), by_rule, result)
 
     @cached_property
