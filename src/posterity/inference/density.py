@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any, cast
 
 import numpy as np
@@ -24,6 +25,8 @@ from ..model.model import Model
 from ..model.priors import Formula
 from ..summaries.analytic.reading import read_law
 from .quadrature.fit import DESPITE_JUMPS, QuadratureFit, integrate
+
+LEAST_TRUNCATED = 1e-5  # of the mass: a table's error is then a thousandth of what is left
 
 
 class DensityLaw(ScalarFamily):
@@ -47,7 +50,8 @@ class DensityLaw(ScalarFamily):
             return integrate(model, model.problem(), DESPITE_JUMPS)
         except ComputationError as error:
             raise ComputationError(
-                f"{self.formula!r} cannot be normalized, so it serves only as a prior: {error}"
+                f"{self.formula!r} cannot be normalized, so it serves only as a prior of one "
+                f"number: {error}"
             ) from None
 
     @cached_property
@@ -78,6 +82,10 @@ class DensityLaw(ScalarFamily):
 
     def probability_error(self, x: Numbers) -> Numbers:
         return self._table.probability_error(x)
+
+
+def _normalized(log_density: Callable[[Any], Any], log_total: float, x: Any) -> Any:
+    return log_density(x) - log_total
 
 
 class Density(Distribution):
@@ -113,6 +121,21 @@ class Density(Distribution):
             raise TypeError(f"log_density must be a function, not {brief(log_density)}")
         self.formula = Formula(log_density, checked_bounds("Density", low, high), bool(normalized))
         super().__init__(Form(partial(DensityLaw, self.formula), ()))
+
+    def truncate(self, low: Numeric = -math.inf, high: Numeric = math.inf) -> Distribution:
+        """Between two numbers it is integrated afresh, since its own table ends in the tails."""
+        if self.shape or not all(isinstance(end, Real | None) for end in (low, high)):
+            whole = super().truncate(low, high)
+            if np.any(getattr(whole.law, "log_total", 0.0) < math.log(LEAST_TRUNCATED)):
+                raise ComputationError(
+                    f"these ends leave too little of {self!r} for its table; truncate a single "
+                    "Density at one pair of numbers"
+                )
+            return whole
+        (least, most), (function, own, _) = checked_bounds("truncate", low, high), self.formula
+        ends = checked_bounds("truncate", max(least, own[0]), min(most, own[1]))
+        log_total = DensityLaw(Formula(function, ends, False)).fit.log_evidence.value
+        return Density(partial(_normalized, function, log_total), *ends, normalized=True)
 
     def _given(self, parents: tuple[Any, ...]) -> Any:
         return self.law  # which holds the table
