@@ -72,6 +72,9 @@ def test_a_large_offset_costs_a_batch_no_precision():
 def test_a_tolerance_is_reached():
     for summary, arguments in ((po.mean, ()), (po.std, ()), (po.quantile, (0.5,))):
         assert summary(X, *arguments, given=X > Y, tol=0.002, rng=0).error <= 0.00201
+    found = po.mean(X, given=X > Y, draws=1000, tol=3e-4, rng=0)  # far finer than its pilot
+    assert_agrees(found, np.pi**-0.5)
+    assert found.error <= 3.001e-4
 
 
 def test_a_condition_can_tame_a_heavy_tail_or_an_undefined_value():

@@ -38,8 +38,7 @@ from .monte_carlo.unseen import MOST_PILOT_DRAWS, Watch, known_probability, well
 ENOUGH_HITS = 1000  # the draws grow until so many meet the condition...
 MOST_DRAWS = 10**7  # ...or until there are this many
 PILOT_SHARE = 0.1  # of the draws, with which a pilot run starts
-MOST_GUESSES = 3
-MOST_PILOTS = 30  # a tolerance that takes more times the pilot's draws needs a longer pilot
+MOST_GUESSES = 3  # of a mean, each of which takes a run
 RARE = 0.001  # a less likely condition may be drawn by importance sampling...
 TILTED_SLOWDOWN = 10  # ...whose cheapest draws take as long as this many plain ones
 COMMON = 0.01  # a batch of likelier conditions shares one run
@@ -115,35 +114,36 @@ class Sampling(NamedTuple):
         return Simulation(masked, self.settings._replace(draws=draws))
 
     def rough_mean(self, x: Variable) -> Floats:
+        """The mean of x where the condition holds, from the pilot's draws."""
         pair = self.run_of(stack([x * self.weight, self.weight]), self.pilot_draws)
         totals, weights = pair.moments().centres.reshape(2, *x.shape)
         return np.asarray(np.nan_to_num(totals / weights, posinf=0.0, neginf=0.0))
 
-    def mean(self, x: Variable, tol: float | None, is_tame: bool, is_square: bool) -> Estimate:
+    def mean(
+        self, x: Variable, tol: float | None, is_tame: bool, is_square: bool = False
+    ) -> Estimate:
         """A rough value, plus the mean deviation from it where the condition holds.
 
         That is a plain mean over the condition's probability, so heavy tails, chains and rare
-        values get their usual care. With `is_square`, the tolerance is for the root of the mean.
+        values get their usual care, unless x `is_tame`. With `is_square`, the tolerance is for the
+        root of the mean.
         """
-        guess, own_tol, weight = self.rough_mean(x), tol, well_sampled(self.weight)
+        guess, weight = self.rough_mean(x), well_sampled(self.weight)
         if is_square and tol and np.any(guess > 0):
-            own_tol = 2 * tol * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
+            tol *= 2 * math.sqrt(np.min(guess, where=guess > 0, initial=np.inf))
         for _ in range(MOST_GUESSES):
             deviations = where(well_sampled(weight > 0), (x - guess) * (weight / self.chance), 0.0)
-            run = Simulation(deviations, self.settings._replace(draws=self.draws, tol=own_tol))
+            run = Simulation(deviations, self.settings._replace(draws=self.draws, tol=tol))
             found = run.answer(plain_moment, "mean") if is_tame else moment(run, "mean")
-            if tol and found.evaluations > MOST_PILOTS * self.pilot_draws:
-                longer = self.settings._replace(draws=found.evaluations)
-                return Sampling.of(self.weight, longer).mean(x, tol, is_tame, is_square)
-            # The chance is uncertain too, which matters if a rare value has put the guess far out.
+            # The chance is uncertain too, which matters if the guess is many errors out.
             from_chance = abs(found.value) / np.sqrt(self.hits * self.pilot_draws / self.draws)
-            value = guess + found.value
-            if not np.any(from_chance > found.error / 2):
+            value, error = guess + found.value, np.hypot(found.error, from_chance)
+            if not np.any(error > (tol or 1.1 * found.error)):
                 break
             guess = np.nan_to_num(value)
         # An error that is estimated from few hits is itself uncertain, as in Student's t.
         hits = self.hits * found.evaluations / self.draws
-        error = np.hypot(found.error, from_chance) * (1 + 2 / hits)
+        error = error * (1 + 2 / hits)
         if x.kind is Kind.EVENT:
             error = np.hypot(error, math.sqrt(UNSEEN_EVENTS) / hits)
         return replace(found, value=value, error=error)
@@ -221,7 +221,8 @@ class Condition:
 
     def _on_rows_that_hold(self, x: Variable) -> Variable | None:
         """If the event rests on one table of stored draws alone, x on the rows where it holds."""
-        if not all(isinstance(node, Draws) for node in ancestry((self.event,)) if node.is_random):
+        is_drawn = any(node.is_random and not node.is_stored for node in ancestry((self.event,)))
+        if is_drawn or any(node.is_deferred for node in ancestry((x,))):
             return None
         x, event = narrowed(x), narrowed(self.event)
         run = Simulation(event, self.settings)
@@ -299,11 +300,8 @@ class Condition:
         limits = possible(x.kind is Kind.EVENT, which)
         if order == 2:
             with holding_warnings():  # the variance gives them again
-                centre = (
-                    sampling.rough_mean(x)
-                    if tame and not tol
-                    else sampling.mean(x, None, tame, False)
-                )
+                is_enough = tame and not tol  # a rough centre's bias is of second order
+                centre = sampling.rough_mean(x) if is_enough else sampling.mean(x, None, tame)
             x = (x - np.nan_to_num(centre, posinf=0.0, neginf=0.0)) ** 2
         found = sampling.mean(x, tol, tame, is_square=which == "std").within(*limits)
         return found.square_root() if which == "std" else found

@@ -92,7 +92,8 @@ def draws_needed(x: Quantity, tol: float, **options: Unpack[RunOptions]) -> int:
     """
     tol = scalar("tol", tol, POSITIVE)
     subject = subject_for(draws_needed, x, options)
-    subject.settings = subject.settings._replace(method="monte-carlo")
+    if not subject.x.is_stored:  # stored draws have no other route
+        subject.settings = subject.settings._replace(method="monte-carlo")
     subject.is_approximate = False  # the pilot's own error is wanted, even for a Laplace fit
     pilot = subject.moment("mean")
     needed = draws_for(pilot.evaluations, pilot.error, tol, subject.x.kind is Kind.EVENT)

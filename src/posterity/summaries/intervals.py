@@ -37,6 +37,7 @@ def quantile(x: Quantity, q: Numeric, **options: Unpack[Options]) -> Estimate:
 
 
 def equal_tails(prob: float) -> tuple[float, float]:
+    """The levels of the quantiles that enclose this probability."""
     prob = scalar("prob", prob, OPEN_PROBABILITY)
     # 1 - 0.95 is a little over 0.05, which could move a discrete quantile by a whole step.
     tail = float(f"{(1 - prob) / 2:.12g}")

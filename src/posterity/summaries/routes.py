@@ -93,7 +93,7 @@ class Subject:
         if self.has_parts:
             found = self._tabulated(which) or self._in_one_run(which)
             return found or self._by_parts(lambda part: part.moment(which))
-        found = self._without_draws(_analytic_moment, which)
+        found = self._without_draws(partial(_analytic_moment, self, which))
         if found is None and given is not None:
             found = given.moment(x, which, chosen.tol)
         elif found is None and is_whole and x.parents and isinstance(x, Distribution):
@@ -106,7 +106,9 @@ class Subject:
             return None
         with suppress(ComputationError):  # which may concern only some entries
             first = Subject(Indexed(self.x, np.array(0)), self.settings, self.given.entry(0))
-            takes_draws = first.given and not first._without_draws(_analytic_moment, which)
+            takes_draws = first.given and not first._without_draws(
+                partial(_analytic_moment, first, which)
+            )
             if takes_draws and self.given.least_share >= COMMON:
                 return self.labelled(self.given.moment(self.x, which, self.settings.tol))
         return None
@@ -123,10 +125,9 @@ class Subject:
                 lambda part: part.order_statistic(without_draws, from_draws, question)
             )
 
-        def of_law(subject: Subject, question: Question) -> Estimate | None:
-            return None if self.given else without_draws(self.x, question, self.settings.method)
-
-        found = self._without_draws(of_law, question)
+        found = self._without_draws(
+            lambda: None if self.given else without_draws(self.x, question, self.settings.method)
+        )
         return self.labelled(found or self.simulation().answer(from_draws, question))
 
     def quantiles(self, levels: Floats) -> Estimate:
@@ -135,14 +136,12 @@ class Subject:
         of_law = partial(analytic.quantiles, tol=self.settings.tol)
         return self.order_statistic(of_law, order.quantiles, levels)
 
-    def _without_draws(
-        self, route: Callable[[Subject, Question], Estimate | None], question: Question
-    ) -> Estimate | None:
+    def _without_draws(self, route: Callable[[], Estimate | None]) -> Estimate | None:
         """The route's answer, or None if there is none and the method allows Monte Carlo."""
         found, method = None, self.settings.method
         if not (self.is_stored or method == "monte-carlo"):
             with np.errstate(under="ignore"):
-                found = route(self, question)
+                found = route()
         if found is None and method in ("exact", "quadrature"):
             raise ValueError(
                 f"method = {method!r} does not serve this question about {self.x!r}; use "
