@@ -93,7 +93,7 @@ if not TYPE_CHECKING:  # where it would hide misspelt names
         if name in _HOMES:
             globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
             return globals()[name]
-        if name in ("models", "plot"):
+        if name in ("capi", "models", "plot"):
             return import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -1,6 +1,7 @@
 import copy
 import inspect
 import itertools
+import operator
 import pickle
 import subprocess
 import sys
@@ -116,7 +117,7 @@ def test_independence():
 
 def test_pickles_keep_which_variables_are_the_same_quantity():
     theta = po.Mixture([po.Gamma(2, rate=1), po.Gamma(K + 1, scale=2)], [0.5, 0.5])
-    assert copy.deepcopy(theta) is theta
+    assert copy.deepcopy(theta) is copy.copy(theta) is theta
     pickles = [pickle.dumps(each) for each in (theta, 2 * theta, theta.independent_copy())]
     script = f"""
 import pickle
@@ -179,6 +180,7 @@ def test_an_expression_ten_thousand_operations_deep():
         (lambda: np.array([K, K]), TypeError, "po.stack"),
         (lambda: float(K), TypeError, "po.mean"),
         (lambda: np.add.reduce(Y), TypeError, "plain call"),
+        (lambda: operator.iadd(np.zeros(3), Y), TypeError, "array = array"),
         (lambda: np.modf(Y), TypeError, "one number"),
         (lambda: K > 1 & K, TypeError, "brackets"),
         (lambda: K + "1", TypeError, "not a real number"),

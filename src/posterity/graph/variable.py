@@ -319,7 +319,10 @@ class Variable:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
-            raise TypeError(f"{ufunc.__name__} takes Variables only in a plain call; see po.apply")
+            raise TypeError(
+                f"{ufunc.__name__} takes Variables only in a plain call; for `array += x`, write "
+                "`array = array + x`, and otherwise see po.apply"
+            )
         return _call(ufunc, *inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -332,9 +335,9 @@ class Variable:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(
-            "a Variable is not an array of numbers; use x.sample(size) for draws, or po.stack to "
-            "join several Variables. Give a DataFrame, or a Polars or xarray object, that is on "
-            "the left of one as .to_numpy(), or among a Model's covariates"
+            "a Variable is not an array of numbers; use x.sample(size) for draws, po.stack to join "
+            "Variables or numbers, and po.apply for a function of arrays. Give a DataFrame on the "
+            "left of one as .to_numpy(), or among a Model's covariates"
         )
 
     def __bool__(self) -> NoReturn:
@@ -348,6 +351,9 @@ class Variable:
             "a Variable is not one number; use po.mean(x) to summarise it, "
             "and NumPy's functions (np.log) rather than math's to transform it"
         )
+
+    def __copy__(self) -> Self:
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return identity.reduce(self)
