@@ -26,8 +26,9 @@ from .segments import SegmentedFit
 # estimate of its cost. A clock would make the choice of method differ from run to run.
 QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
 LEAST_NODES = 2**17  # however costly they are, since importance sampling takes as many points
-# Kinks and walls take millions of nodes for the default tolerance, and thousands for this one.
-FINE_NODES, ROUGH_RTOL = 2**18, 1e-5
+# Kinks and walls take millions of nodes for the default tolerance, so looser ones follow it. Each
+# has its most nodes. Even the last leaves smaller errors than draws would.
+TOLERANCES = (None, 2**18), (1e-5, 2**19), (1e-4, MOST_NODES)
 MOST_WEIGHED = 50  # dimensions, for which importance sampling comes before the chains
 QUICK_ROUNDS = 8  # of its adaptation, which together cost about as much as easy chains
 # It takes all its draws if a point costs at most so many nanoseconds a dimension, and otherwise
@@ -94,7 +95,7 @@ def _fit_alone(
     if dimension <= MAX_DIMENSION:
         affordable = int(QUADRATURE_TIME / (NODE_TIME + problem.cost))
         nodes = min(max(affordable, LEAST_NODES), MOST_NODES)
-        attempts = (None, min(nodes, FINE_NODES)), (ROUGH_RTOL, nodes)
+        attempts = [(rtol, min(most, nodes)) for rtol, most in TOLERANCES]
         with suppress(Unsettled):
             return integrate(model, problem, attempts, for_table)
     key = key_from(rng)
