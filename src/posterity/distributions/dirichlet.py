@@ -98,12 +98,19 @@ class DirichletLaw(VectorFamily):
         unbalanced = NEAR_ONE.excludes(data.sum(axis=-1, keepdims=True))
         return unbalanced & (data > 0), "is in a row that must sum to 1 under"
 
+    @cached_property
+    def _plain_constant(self) -> float | None:
+        """The log normalizer of the textbook density, where that formula keeps its digits."""
+        if self.alpha.ndim > 1 or (total := self.alpha.sum()) > PLAIN_TOTAL:
+            return None
+        return float(lgamma(total) - lgamma(self.alpha).sum())
+
     def logpdf(self, x: Any) -> Numbers:
         numeric = not isinstance(x, Variable) and not isinstance(self.alpha, Variable)
-        if numeric and self.alpha.ndim == 1 and self.alpha.sum() <= PLAIN_TOTAL:
+        if numeric and self._plain_constant is not None:
             result = log(x) @ (self.alpha - 1)
             if FINITE.holds(result) and NEAR_ONE.holds(x @ np.ones(x.shape[-1])):
-                return result + (lgamma(self.alpha.sum()) - lgamma(self.alpha).sum())
+                return result + self._plain_constant
         # Independent gammas, given that their sum is 1. At this rate no term is large.
         x, total = np.asfortranarray(x) if numeric else x, self.alpha.sum(axis=-1)
         sums, each = x.sum(axis=-1), densities.gamma(x, self.alpha, total[..., np.newaxis])
