@@ -99,3 +99,10 @@ def test_a_count_that_can_be_positive_passes_on_an_infinite_mean():
     for count in (po.Bernoulli(0.3), po.Binomial(4, po.Beta(2, 2)), po.Discrete([0, 2])):
         assert tails_of(count * heavy + Z).infinite_moment(1) == np.inf
     assert tails_of(po.Bernoulli([0, 0.3]) * heavy).infinite_moment(1) == 0  # one entry is 0
+
+
+def test_a_multiple_of_a_square_keeps_its_sign():
+    x = po.Normal(0, 1)
+    for exponent in (-x * x, -200 * x * x, x * np.array([-1, -3]) * x):
+        assert tails_of(np.exp(exponent)).tail_index == np.inf
+    assert tails_of(np.exp(0.125 * x * x)).tail_index == pytest.approx(4)  # p / 8 < 1 / 2

@@ -92,8 +92,9 @@ class Elementwise(Variable):
         if rule is None or self.kind is Kind.EVENT:
             return super().tails_given(analysis)
         first, *others = self.parents
-        if self.function is np.multiply and first is others[0]:
-            return tails.raised(analysis.tails(first), 2.0)
+        if self.function is np.multiply and (factor := _ratio(first, others[0])) is not None:
+            square = tails.raised(analysis.tails(others[0]), 2.0)
+            return tails.multiply(True, analysis.tails(factor), square)
         independent = all(analysis.independent(first, other) for other in others)
         return rule(independent, *map(analysis.tails, self.parents))
 
@@ -138,6 +139,15 @@ def as_unary_map(
     if len(operands) == 2 and isinstance(first, Constant):
         return UnaryMap(function, first.value, True), last
     return None
+
+
+def _ratio(multiple: Variable, x: Variable) -> Numbers | None:
+    """c, if `multiple` is written as x, -x or c * x. Its product with x then has one sign."""
+    if multiple.function in (np.negative, np.multiply):
+        found = as_unary_map(multiple.function, multiple.parents)
+        if found and found[1] is x:
+            return found[0](1.0)
+    return 1.0 if multiple is x else None
 
 
 def _through(chain: Chain, x: Variable) -> Variable | None:
