@@ -23,6 +23,7 @@ RESOLVED = {
     "a rare count": (po.mean, N(0, 1) + 1e8 * po.Poisson(po.Gamma(2, rate=1e7)), 20),
     "a rare component": (po.mean, N(0, 1) + po.Mixture([N(0, 1), N(1e7, 1)], [1 - 1e-6, 1e-6]), 10),
     "a joint event": (po.mean, cost_with((U(np.zeros(3), 1) < 0.01).min(), 1e8), 200),
+    "two rare factors": (po.mean, N(9, 1) + 1e12 * (U(0, 1) < 1e-6) * (U(0, 1) < 1e-6), 10),
     "a batch": (po.mean, cost_with(U(0, 1) < np.array([1e-7, 1e-5, 0.1])), [100.1, 110, 100_100]),
     "a lognormal": (po.std, po.LogNormal(0, 2) * po.LogNormal(0, 1), (np.e**10 - np.e**5) ** 0.5),
     "no variance": (po.mean, po.InverseGamma(1.2, scale=1) * U(0, 2), 5),
