@@ -34,7 +34,7 @@ from ..inference.density import Density
 from ..inference.quadrature import GridPosterior
 from ..model.fit import Fit
 from ..model.model import Model
-from ..model.priors import Prior, Priors
+from ..model.priors import Prior, Priors, read_priors
 from .groups import BetaGroups, GammaGroups, Groups, NormalGroups, Origin
 from .groups_law import GroupsLaw, Mixtures
 
@@ -53,7 +53,7 @@ def _uniform_shrinkage(precision: Expression) -> Expression:
 
 # This prior makes 1 / (1 + x), the share of the variance that lies between groups, uniform.
 UNIFORM_SHRINKAGE = Density(_uniform_shrinkage, low=0, normalized=True)
-FLAT_IN_LOGIT = Density(_flat_in_logit, 0, 1)
+FLAT, FLAT_IN_LOGIT = Flat(), Density(_flat_in_logit, 0, 1)
 
 
 @lru_cache(maxsize=4)
@@ -89,12 +89,13 @@ class GroupModel(Model, ABC):
                 f"the values of {list(given)[1]} are all 0, so there is nothing to learn from"
             )
         self._set_data(flatten(shape, observed, size))
-        self._choose_priors(self._default_priors(), replacements)
-        self._set_guesses()
+        rough = self._rough_fit()
+        self._choose_priors(self._default_priors(*rough[0]), replacements)
+        self._set_guesses(*rough)
 
     @abstractmethod
-    def _default_priors(self) -> dict[str, Prior]:
-        """Their supports are the widest allowed."""
+    def _default_priors(self, centre: float, spread: float) -> dict[str, Prior]:
+        """Given the guess of the first parameter. Their supports are the widest allowed."""
 
     @abstractmethod
     def _rough_fit(self) -> tuple[Guess, Guess, float]:
@@ -113,7 +114,8 @@ class GroupModel(Model, ABC):
             isinstance(given, Mapping) and given.keys() <= defaults.keys()
         ):
             raise ValueError(f"priors must be a dict whose names are among {list(defaults)}")
-        self._adopt(Priors({**defaults, **given}) if given else _cached_priors(**defaults))
+        chosen = {**defaults, **(given or {})}
+        self._adopt(read_priors(chosen) if given or self.from_data else _cached_priors(**chosen))
         self._normalized &= self.from_data <= set(given or ())
         for coordinate in self._coordinates:
             low, high = defaults[coordinate.name].support
@@ -122,15 +124,14 @@ class GroupModel(Model, ABC):
                     f"the prior of {coordinate.name} must lie within {low:g} to {high:g}"
                 )
 
-    def _set_guesses(self) -> None:
-        *guesses, pooled_sd = self._rough_fit()
+    def _set_guesses(self, first: Guess, second: Guess, pooled_sd: float) -> None:
         self._guesses = [
             coordinate.guess(*guess) if coordinate.low < guess[0] < coordinate.high else fallback
             for coordinate, guess, fallback in zip(
-                self._coordinates, guesses, self._guesses, strict=True
+                self._coordinates, (first, second), self._guesses, strict=True
             )
         ]
-        self._pooled = guesses[0][0]
+        self._pooled = first[0]
         self._funnel = self._coordinates[0].guess(self._pooled, pooled_sd)
 
     def _likelihood_terms(self) -> list[Term]:
@@ -144,7 +145,7 @@ class GroupModel(Model, ABC):
         """
         model = copy.copy(self)
         model._set_data(np.hstack([self.columns, columns]) if joined else columns.copy())
-        model._set_guesses()
+        model._set_guesses(*model._rough_fit())
         if joined:
             model._earlier = self
             model._set_data(columns.copy())
@@ -173,7 +174,7 @@ class BetaBinomialModel(GroupModel):
 
     groups = BetaGroups
 
-    def _default_priors(self) -> dict[str, Prior]:
+    def _default_priors(self, centre: float, spread: float) -> dict[str, Prior]:
         return {"eta": FLAT_IN_LOGIT, "K": UNIFORM_SHRINKAGE}
 
     def _rough_fit(self) -> tuple[Guess, Guess, float]:
@@ -196,9 +197,8 @@ class GammaPoissonModel(GroupModel):
 
     groups, from_data = GammaGroups, {"mean"}
 
-    def _default_priors(self) -> dict[str, Prior]:
-        pooled = self._rough_fit()[0][0]
-        return {"mean": LogNormal(math.log(pooled), 2.5), "shape": UNIFORM_SHRINKAGE}
+    def _default_priors(self, centre: float, spread: float) -> dict[str, Prior]:
+        return {"mean": LogNormal(math.log(centre), 2.5), "shape": UNIFORM_SHRINKAGE}
 
     def _rough_fit(self) -> tuple[Guess, Guess, float]:
         events, exposure = self.columns.sum(axis=1).tolist()
@@ -219,8 +219,8 @@ class NormalNormalModel(GroupModel):
 
     groups, from_data = NormalGroups, {"tau"}
 
-    def _default_priors(self) -> dict[str, Prior]:
-        return {"mu": Flat(), "tau": HalfCauchy(self._rough_fit()[0][1])}
+    def _default_priors(self, centre: float, spread: float) -> dict[str, Prior]:
+        return {"mu": FLAT, "tau": HalfCauchy(spread)}
 
     def _rough_fit(self) -> tuple[Guess, Guess, float]:
         estimates, se = self.columns
