@@ -11,32 +11,29 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX
 from libc.math cimport (
-    INFINITY, M_PI, NAN, asinh, ceil, exp, fabs, floor, fmax, fmin, hypot, isfinite, isinf, isnan,
-    log, nextafter, rint, sinh, sqrt,
+    INFINITY, M_PI, NAN, asinh, ceil, cos, exp, fabs, floor, fmax, fmin, hypot, isfinite, isinf,
+    isnan, log, nextafter, rint, sin, sinh, sqrt,
 )
 from libcpp.algorithm cimport sort
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from ..integrate.panels cimport (
-    NODES, Integrand, Span, Sums, Tolerance, by_panels, by_summing, by_trapezoid,
-)
 from ..optimize.roots cimport (
     Search, newton_step, secant_step, start_search, start_whole_search, whole_step,
 )
 from ..simd.elementary cimport exp as lanes_exp, expm1, log as lanes_log, log1p, log1p_exp
 from ..simd.lanes cimport (
-    WIDTH, Lanes, Mask, absolute, gather, lane_sum, load, load_strided, load_up_to, maximum,
-    minimum, splat, store, store_strided, store_up_to, where,
+    WIDTH, Lanes, Mask, absolute, first_lanes, gather, lane_sum, load, load_strided, load_up_to,
+    maximum, minimum, splat, store, store_strided, store_up_to, where,
 )
 from ..special.normal_tails cimport normal_score
 
+from functools import cache
 from math import prod
 
 import numpy as np
 
 from ..integrate.contest import exceeds
-from ..integrate.panels import rule as gauss_rule
 
 cnp.import_array()
 
@@ -48,6 +45,7 @@ include "operations.pxi"
 include "maps.pxi"
 
 # The laws of arithmetic on two.
+include "../integrate/panels.pxi"
 include "crossing.pxi"
 include "pairs.pxi"
 include "integrals.pxi"

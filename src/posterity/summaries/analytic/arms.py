@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.integrate import contest
-from ..._kernels.integrate.panels import rule
+from ..._kernels.laws.laws import gauss_rule
 from ..._kernels.threads import map_on_threads
 from ..._typing import Array, Floats
 from ...graph import bijectors
@@ -75,7 +75,7 @@ def contest_in_family(
 
     def run(first: int) -> Floats:
         piece = np.ascontiguousarray(table[..., first : first + stride])
-        return contest.best(family, rule(), piece, highest)
+        return contest.best(family, gauss_rule(), piece, highest)
 
     stride = max(8, ARMS_AT_ONCE // len(table))
     results = np.hstack(list(map_on_threads(run, range(0, max(len(unit), 1), stride), workers)))

@@ -1,25 +1,16 @@
-"""Many integrals at once, by the trapezoid rule or by Gauss-Legendre panels that split.
-
-Nodes come in panels under either rule. Many panels are evaluated together, so an integrand may
-call a vectorised Python function. Where the trapezoid rule converges, it is several times quicker.
-"""
-
-cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, M_PI, ceil, cos, fabs, fmax, fmin, hypot, log, sin
-
-from ..simd.lanes cimport WIDTH, Lanes, absolute, first_lanes, lane_sum, load, splat
-
-from functools import cache
-
-import numpy as np
-
-cnp.import_array()
+# Many integrals at once, by the trapezoid rule or by Gauss-Legendre panels that split.
+#
+# Nodes come in panels under either rule. Many panels are evaluated together, so an integrand may
+# call a vectorised Python function. Where the trapezoid rule converges, it is far quicker.
+#
+# Each `by_` function overwrites the `totals` of the integrals in its `spans`. Like `tolerances`,
+# they have the shape (owners, outputs).
 
 cdef double GROWTH = 1.4  # of an open end's distance from 0, each time that it moves out
 
 
 cdef enum:
+    NODES = 20  # of one panel
     PANELS_AT_ONCE = 512  # their values stay in the second-level cache
     FIRST_PANELS = 3  # of the trapezoid rule
 
@@ -29,6 +20,22 @@ cdef enum Flags:
     OPEN_RIGHT = 2
     LEFT_HALF = 4  # of a panel that was split; the right half comes next
     UNRESOLVED = 8
+
+
+cdef struct Span:  # a stretch of the axis of the integral number `owner`
+    double left, right
+    Py_ssize_t owner
+
+
+cdef struct Tolerance:  # of one output of one integral
+    double relative  # to the integral of the absolute value
+    double absolute
+    double beyond  # with even nodes, what lies past an end is taken to be this many end terms
+
+
+cdef struct Sums:  # of one output, over a panel or over a whole integral
+    double value, error
+    double size  # the integral of the absolute value
 
 
 cdef struct Panel:
@@ -44,7 +51,7 @@ cdef struct Terms:  # of one output on one panel
 
 
 @cache
-def rule():
+def gauss_rule():
     """Rows: the nodes; their weights; what gives the last two terms of the Legendre series
     through them; and for each node, the weights of the integral up to it."""
     legendre = np.polynomial.legendre
@@ -65,25 +72,27 @@ for node in range(NODES):
 
 
 cdef class Integrand:
+    cdef Py_ssize_t outputs  # which share their nodes
+    cdef Py_ssize_t nodes  # how many it has been evaluated at
+    cdef const double* gauss_rule
+
     def __cinit__(self):
-        self.outputs, self.gauss_rule = 1, <double*>cnp.PyArray_DATA(rule())
+        self.outputs, self.gauss_rule = 1, doubles(gauss_rule())
 
     cdef int evaluate(
         self, const double* x, const Py_ssize_t* owners, Py_ssize_t panels, double* values
     ) except -1 nogil:
+        # Fills `values`, of shape (outputs, panels, NODES), from `x`, of shape (panels, NODES).
+        # `owners` numbers the integral of each panel. Those of one integral are adjacent.
         with gil:
             raise NotImplementedError
-
-
-cdef int check_signals() except -1 with gil:
-    return PyErr_CheckSignals()
 
 
 cdef inline Terms sum_panel(const double* values, double half, const double* rule) noexcept nogil:
     # The error is that of the polynomial through the nodes, which is far above the sum's.
     cdef Lanes value = splat(0.0), size = value, last_but_one = value, last = value, own, weights
     cdef int block, i
-    for block in range((NODES + WIDTH - 1) // WIDTH):
+    for block in range(blocks(NODES)):
         i = block * WIDTH
         own, weights = first_lanes(load(values + i), NODES - i), load(rule + NODES + i)
         value, size = value + weights * own, size + weights * absolute(own)
@@ -183,10 +192,13 @@ cdef int by_trapezoid(
     Integrand integrand, vector[Span]& spans, const Tolerance* tolerances, int most_panels,
     Sums* totals,
 ) except -1 nogil:
+    # For an integrand that is smooth and has died away at both ends of its span. It leaves in
+    # `spans` those that miss their tolerance.
+    #
     # The rule's error is the integrand's Fourier amplitude at one cycle a node. That at 0.45 cycles
     # stands for it: unlike the change from every other node, it cannot vanish by luck of phase.
     # It falls geometrically with the nodes, which tells how many a second attempt needs.
-    cdef Py_ssize_t i, j, at, kept, outputs = integrand.outputs
+    cdef Py_ssize_t i, j, place, kept, outputs = integrand.outputs
     cdef vector[Py_ssize_t] counts
     cdef vector[Span] running
     cdef vector[Terms] terms
@@ -200,13 +212,13 @@ cdef int by_trapezoid(
         for i in range(<Py_ssize_t>running.size()):
             growth = 0
             for j in range(outputs):
-                own, at = terms[i * outputs + j], running[i].owner * outputs + j
+                own, place = terms[i * outputs + j], running[i].owner * outputs + j
                 # The end terms have an amplitude of their own, however smooth the integrand is.
                 ends = (running[i].right - running[i].left) / (counts[i] * NODES)
                 ends *= fabs(own.first) + fabs(own.last)
-                outside = beyond(own, ends, tolerances[at])
+                outside = beyond(own, ends, tolerances[place])
                 own.sums.error = max(hypot(own.one, own.other), ends) - ends + outside
-                totals[at], allowed = own.sums, allowed_for(own.sums.size, tolerances[at])
+                totals[place], allowed = own.sums, allowed_for(own.sums.size, tolerances[place])
                 if own.sums.error <= allowed:
                     continue
                 share = own.sums.error / own.sums.size
@@ -225,7 +237,9 @@ cdef int by_trapezoid(
 cdef int by_summing(
     Integrand integrand, vector[Span]& spans, const Tolerance* tolerances, Sums* totals
 ) except -1 nogil:
-    cdef Py_ssize_t i, j, at, outputs = integrand.outputs
+    # The sum over the whole numbers of each span, and up to NODES more; the integrand rounds its x.
+    # It leaves in `spans` those that miss their tolerance.
+    cdef Py_ssize_t i, j, place, outputs = integrand.outputs
     cdef vector[Py_ssize_t] counts
     cdef vector[Span] padded
     cdef vector[Terms] terms
@@ -240,10 +254,10 @@ cdef int by_summing(
     for i in range(<Py_ssize_t>padded.size()):
         is_resolved = True
         for j in range(outputs):
-            own, at = terms[i * outputs + j], padded[i].owner * outputs + j
-            own.sums.error = beyond(own, fabs(own.first) + fabs(own.last), tolerances[at])
-            totals[at] = own.sums
-            is_resolved &= own.sums.error <= allowed_for(own.sums.size, tolerances[at])
+            own, place = terms[i * outputs + j], padded[i].owner * outputs + j
+            own.sums.error = beyond(own, fabs(own.first) + fabs(own.last), tolerances[place])
+            totals[place] = own.sums
+            is_resolved &= own.sums.error <= allowed_for(own.sums.size, tolerances[place])
         if not is_resolved:
             spans.push_back(padded[i])
     return 0
@@ -337,6 +351,9 @@ cdef int by_panels(
     Integrand integrand, const vector[Span]& spans, const Tolerance* tolerances, int most_splits,
     size_t most_panels, double limit, Sums* totals,
 ) except -1 nogil:
+    # The panels start as the spans: those of one integral are adjacent, and in order. An integral
+    # stops when one round would halve `most_panels`. With a `limit`, its outer ends lie on either
+    # side of 0, and move out towards the limit for as long as the integrand matters there.
     cdef Py_ssize_t i, j, owner, flags, count = spans.size(), outputs = integrand.outputs
     cdef vector[Panel] panels, following
     cdef vector[Terms] terms, parents

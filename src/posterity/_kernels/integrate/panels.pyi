@@ -1,3 +1,0 @@
-from ..._typing import Floats
-
-def rule() -> Floats: ...
