@@ -338,6 +338,18 @@ def test_the_data_bound_a_parameter_through_a_monotone_map():
     assert po.mean(po.quadrature(model)["b"]).value == pytest.approx(least + 1 / 4, rel=1e-8)
 
 
+def test_covariates_and_censored_data_bound_a_parameter_too():
+    x = np.array([1.0, 2.0, 4.0])
+    scaled = po.Model({"t": po.Flat(0)}, lambda t: po.Uniform(0, t * x), [1, 5, 6])
+    data = po.Censored([3, 2, 1, 0], [3, np.inf, np.inf, 0], counts=[1, 1, 0, 0])
+    shifted = po.Model({"t": po.Flat(high=2)}, lambda t: po.Exponential(rate=1) + (t + 2), data)
+    # The densities are t**-3 above 2.5, and exp(t) exp(min(t, 0)) below 1.
+    for model, mode in (scaled, 2.5), (shifted, 1):
+        best = po.map_estimate(model)
+        assert (best["t"], best.on_boundary) == (mode, True)
+    assert po.mean(po.quadrature(scaled)["t"]).value == pytest.approx(5, rel=1e-8)
+
+
 def test_data_that_are_matrices():
     r = np.array([0.3, -0.5, 0.1])
     data = np.eye(2) + r[:, None, None] * (1 - np.eye(2))

@@ -47,20 +47,6 @@ def log_likelihood(
     return likelihood.exact("data", Rows(data, None, None, not distribution.shape))
 
 
-def implied_bounds(
-    distribution: Distribution, data: Floats | Censored
-) -> list[tuple[Variable, float, float]]:
-    """The ends of the support that are Variables, each with the range that the data leave it.
-
-    The posterior jumps there, which troubles no method if it is the bound of a parameter.
-    """
-    if isinstance(data, Censored):
-        return []
-    low, high = distribution.support
-    ends = [(low, -np.inf, float(data.min()))] if isinstance(low, Variable) else []
-    return ends + ([(high, float(data.max()), np.inf)] if isinstance(high, Variable) else [])
-
-
 def _require_dependent_probabilities(distribution: Distribution, bounds: Bounds) -> None:
     """Raises for a list of a model's separate parameters, which cannot be made to sum to 1."""
     for (name, domain, rank), x in zip(

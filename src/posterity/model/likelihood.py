@@ -13,9 +13,10 @@ from .._inputs import broadcasts_to
 from .._labels import common_labels
 from .._typing import Array, Numbers
 from ..distributions import Distribution
+from ..distributions.censored import Censored
 from ..distributions.derived import as_distribution
 from ..distributions.guards import Bounds
-from ..distributions.summands import implied_bounds, log_likelihood
+from ..distributions.summands import log_likelihood
 from ..errors import brief
 from ..graph import Variable
 from ..graph.bijectors import Affine, Curve, backward
@@ -105,12 +106,17 @@ class Likelihood:
         return summands
 
     def implied_bounds(self) -> dict[str, tuple[float, float]]:
-        """The scalar parameters that set an end of a support, with the bounds that data leave."""
+        """The scalar parameters that set an end of a support, with the bounds that the data leave.
+
+        The posterior jumps there, which troubles no method if it is the bound of a parameter.
+        """
         plain = {x.natural: x for x in self.parameters if not (x.shape or x.is_transformed)}
         narrowed: dict[str, tuple[float, float]] = {}
         for name, observed in self.observed.items():
-            for end, *limits in implied_bounds(observed, self.data[name]):
-                source, (low, high) = _pulled_back(end, np.array(limits), plain)
+            for end, is_upper in zip(observed.support, (False, True), strict=True):
+                if not isinstance(end, Variable):
+                    continue
+                source, low, high = _pulled_back(end, _limits(self.data[name], is_upper), plain)
                 if (each := plain.get(source)) is not None:
                     old = narrowed.get(each.name, each.ends)
                     ends = max(old[0], low), min(old[1], high)
@@ -167,18 +173,28 @@ class Likelihood:
         return replace(self, observed=observed, factors=list(outputs[len(observed) :]), **changes)
 
 
+def _limits(data: Data, is_upper: bool) -> tuple[Numbers, Numbers]:
+    """The range that each observation leaves to one end of its support."""
+    if isinstance(data, Censored):
+        inner, absent = (data.lower, -np.inf) if is_upper else (data.upper, np.inf)
+        data = np.where(data.counts > 0, inner, absent)
+    return (data, np.inf) if is_upper else (-np.inf, data)
+
+
 @np.errstate(all="ignore")
 def _pulled_back(
-    x: Variable, limits: Numbers, sources: Container[Variable]
-) -> tuple[Variable, list[float]]:
-    """What lies under x's shifts, scalings and exponentials, and the limits that this implies."""
-    while x not in sources and isinstance(x, Elementwise) and not x.shape:
+    x: Variable, limits: tuple[Numbers, Numbers], sources: Container[Variable]
+) -> tuple[Variable, float, float]:
+    """What lies under x's shifts, scalings and exponentials, and the range that it is left."""
+    low, high = limits
+    while x not in sources and isinstance(x, Elementwise):
         unary = as_unary_map(x.function, x.parents)
         chain = unary and unary[0].steps()
         if not (unary and chain and all(isinstance(s, Affine) or s is Curve.EXP for s in chain)):
             break
-        x, limits = unary[1], backward(chain, limits)
-    return x, np.sort(limits).tolist()
+        x, low, high = unary[1], backward(chain, low), backward(chain, high)
+        low, high = np.minimum(low, high), np.maximum(low, high)
+    return x, float(np.max(low)), float(np.min(high))
 
 
 def _counted(named: Mapping[str, object], noun: str) -> str:
