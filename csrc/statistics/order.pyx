@@ -67,7 +67,7 @@ cdef class Rows:
         if entry != self.current:
             self.current, self.draws.all_sorted, self.draws.sampled = entry, False, 0
             self.draws.given.values = <double*>self.rows.data + entry * self.draws.count
-        if whole or self.draws.given.weights:
+        if whole:
             with nogil:
                 sort_all(&self.draws)
         return &self.draws
@@ -104,7 +104,7 @@ cdef class Rows:
         cdef Ordered* draws
         cdef Py_ssize_t entry
         for entry in range(self.entries):
-            draws = self.row(entry, False)
+            draws = self.row(entry, self.weights is not None)
             draws.inflation = factor_at(factors, entry)
             with nogil:
                 if discrete:  # this sorts all the draws, so the subsample's memory is free

@@ -1,8 +1,12 @@
 # Quantiles of draws, with errors from the order statistics on either side.
 
-from libc.math cimport INFINITY, ceil, copysign, fabs, floor, isfinite, sqrt
+from libc.math cimport INFINITY, cbrt, ceil, copysign, fabs, floor, isfinite, lround, sqrt
 
-from .ordered cimport ROUNDING, Z, Ordered, gap, sort_ranks
+from .ordered cimport BRACKET_SDS, ROUNDING, Z, Ordered, condense, gap, sort_all, sort_ranks
+
+
+cdef enum:
+    SELECT_WEIGHTED_FROM = 10_000  # with fewer draws, a full sort is as quick
 
 
 cdef inline double at_rank(const Ordered* draws, double rank) noexcept nogil:
@@ -64,15 +68,40 @@ cdef inline void find_weighted_ranks(
             ranks[1 + side] = side * INFINITY
 
 
+cdef inline bint select_weighted(const Ordered* draws, double q, double* ranks) noexcept nogil:
+    # A subsample's own interval for the quantile brackets the draws that need sorting. The ranks
+    # are those in `condense`'s sample. False if the bracket has missed them.
+    cdef Ordered few = draws[0]
+    cdef Py_ssize_t i, stride = lround(cbrt(draws.count))
+    cdef double total = 0.0
+    few.given, few.count = draws.spare, draws.count // stride
+    for i in range(few.count):
+        total += draws.given.weights[i * stride]
+    for i in range(few.count):
+        few.given.values[i] = draws.given.values[i * stride]
+        few.given.weights[i] = draws.given.weights[i * stride] / total
+    few.inflation = (BRACKET_SDS / Z + sqrt(draws.inflation / stride)) ** 2
+    if not total > 0.0:
+        return False
+    sort_all(&few)
+    find_weighted_ranks(&few, q, False, ranks)
+    if not condense(draws, at_rank(&few, ranks[0]), at_rank(&few, ranks[2]), &few):
+        return False
+    find_weighted_ranks(&few, q, False, ranks)
+    return 3 <= ranks[0] and ranks[2] <= few.count - 4
+
+
 cdef inline void find_quantile(
     Ordered* draws, double q, bint discrete, double* value, double* error
 ) noexcept nogil:
     # The error is infinite if too few draws lie beyond the value to bound it.
     cdef double[3] ranks
-    if draws.given.weights:
-        find_weighted_ranks(draws, q, discrete, ranks)
-    else:
+    cdef bint may_select = draws.count >= SELECT_WEIGHTED_FROM and not discrete
+    if not draws.given.weights:
         find_ranks(draws, q, discrete, ranks)
+    elif draws.all_sorted or not (may_select and select_weighted(draws, q, ranks)):
+        sort_all(draws)
+        find_weighted_ranks(draws, q, discrete, ranks)
     value[0] = at_rank(draws, ranks[1])
     cdef double below = fabs(gap(value[0], at_rank(draws, ranks[0])))
     cdef double above = fabs(gap(at_rank(draws, ranks[2]), value[0]))

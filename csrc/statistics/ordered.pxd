@@ -37,18 +37,25 @@ cdef struct Ordered:
     double* cumulative_squares
 
 
+cdef inline void accumulate(
+    Ordered* draws, Py_ssize_t first, Py_ssize_t stop, double total, double squares
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(first, stop):
+        total += draws.sorted.weights[i]
+        squares += draws.sorted.weights[i] ** 2
+        draws.cumulative[i], draws.cumulative_squares[i] = total, squares
+
+
 cdef inline void sort_all(Ordered* draws) noexcept nogil:
-    cdef double total = 0.0, squares = 0.0
     cdef Py_ssize_t i, n = draws.count
     if draws.all_sorted:
         return
     draws.all_sorted = True
     sort_draws(draws.given, n, draws.sorted, draws.spare)
     if draws.given.weights:
-        for i in range(n):
-            total += draws.sorted.weights[i]
-            squares += draws.sorted.weights[i] ** 2
-            draws.cumulative[i], draws.cumulative_squares[i] = total, squares
+        accumulate(draws, 0, n, 0.0, 0.0)
+        total = draws.cumulative[n - 1]
         for i in range(n):
             draws.cumulative[i] /= total
 
@@ -149,6 +156,57 @@ cdef inline void sort_ranks(Ordered* draws, Py_ssize_t first, Py_ssize_t stop) n
         sort_all(draws)
     elif not select_ranks(draws, first, stop):
         sort_all(draws)
+
+
+cdef inline bint condense(
+    const Ordered* draws, double low, double high, Ordered* out
+) noexcept nogil:
+    # Sorts the weighted draws in [low, high]. Two places on each side stand for the others: the
+    # outermost draw, and the rest as a lump. False unless there are draws on both sides and within.
+    cdef uint16_t[CHUNK + 8] places
+    cdef Lanes value, weight, zero = splat(0.0), below = zero, below_squares = zero, squares = zero
+    cdef Lanes least = splat(low), most = splat(high), least_weight = zero, most_weight = zero
+    cdef Py_ssize_t at, step, left, hits, start = 0, count = 0, n = draws.count
+    while start < n:
+        hits = 0
+        for step in range((min(n - start, <Py_ssize_t>CHUNK) + WIDTH - 1) // WIDTH):
+            at, left = start + step * WIDTH, n - start - step * WIDTH
+            value = load_up_to(draws.given.values + at, left)
+            weight = first_lanes(load_up_to(draws.given.weights + at, left), left)
+            value = where(weight > 0.0, value, NAN)  # which no comparison below counts
+            squares += weight * weight
+            below += where(value < low, weight, 0.0)
+            below_squares += where(value < low, weight * weight, 0.0)
+            least_weight = where(value < least, weight, least_weight)
+            least = where(value < least, value, least)
+            most_weight = where(value > most, weight, most_weight)
+            most = where(value > most, value, most)
+            hits += list_lanes(places + hits, (value >= low) & (value <= high), step * WIDTH)
+        for at in range(hits):
+            draws.spare.values[count + at] = draws.given.values[start + places[at]]
+            draws.spare.weights[count + at] = draws.given.weights[start + places[at]]
+        start, count = start + CHUNK, count + hits
+    cdef double first = weight_at_least(least, least_weight)
+    cdef double last = weight_at_least(zero - most, most_weight)
+    if not (first and last and 0 < count <= n - 4):
+        return False
+    out[0] = draws[0]
+    cdef double* weights = out.sorted.weights
+    sort_draws(draws.spare, count, Draws(out.sorted.values + 2, weights + 2), draws.spare)
+    weights[0], weights[1], weights[count + 2], weights[count + 3] = first, 0.0, 0.0, last
+    accumulate(out, 0, 1, 0.0, 0.0)
+    accumulate(out, 1, count + 2, lane_sum(below), lane_sum(below_squares))
+    accumulate(out, count + 2, count + 4, 1.0 - last, lane_sum(squares) - last * last)
+    out.count = count + 4
+    return True
+
+
+cdef inline double weight_at_least(Lanes values, Lanes weights) noexcept nogil:
+    cdef int k, least = 0
+    for k in range(WIDTH):
+        if (<double*>&values)[k] < (<double*>&values)[least]:
+            least = k
+    return (<double*>&weights)[least]
 
 
 cdef inline double gap(double high, double low) noexcept nogil:

@@ -60,6 +60,26 @@ def test_continuous_quantiles_are_numpys_with_or_without_equal_weights(size):
         assert_allclose(found, np.quantile(rows, levels, axis=1).T, rtol=1e-8)
 
 
+@pytest.mark.parametrize("unevenness", [0, 0.5, 2, 6])
+@pytest.mark.parametrize("size", [10_000, 50_001])
+def test_weighted_quantiles_by_selection(size, unevenness):
+    rng, levels = np.random.default_rng(size), [0, 1e-4, 0.025, 0.5, 0.9, 1]
+    x = rng.standard_cauchy(size)
+    for row in x, np.sort(x), np.maximum(x, -1):
+        weights = rng.lognormal(0, unevenness, size) * (1 + np.tanh(row) / 2)
+        weights /= weights.sum()
+        order = np.argsort(row, kind="stable")
+        places = np.cumsum(weights[order]) - weights[order] / 2
+        right = np.interp(levels, (places - places[0]) / np.ptp(places), row[order])
+        rows, inflation = Rows(row[None], weights), np.full((1, len(levels)), 3.0)
+        selected = [rows.quantiles([q], False, inflation) for q in levels[2:5]]
+        selected = np.concatenate(selected, axis=2)
+        rows.sorted(0)
+        whole = rows.quantiles(levels, False, inflation)
+        np.testing.assert_allclose(whole[0, 0], right, rtol=1e-6)
+        np.testing.assert_allclose(selected, whole[..., 2:5], rtol=1e-6)
+
+
 @pytest.mark.parametrize("prob", [0.01, 0.5, 0.93])
 def test_the_shortest_interval_of_weighted_counts_is_that_of_a_full_search(prob):
     rng = np.random.default_rng(3)
