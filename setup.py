@@ -68,8 +68,16 @@ LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SA
 COMPILE_FLAGS = [
     "-g1" if SANITIZE else "-g0",
     *("-O3", "-std=c++17", "-fno-math-errno", "-ffp-contract=fast"),
+    "-Wno-uninitialized",  # GCC 12 gives it for its own AVX-512 intrinsics
     *LINK_FLAGS,
 ]
+# Large modules that mostly branch and call. -O3 would make them no quicker, only slower to compile.
+OWN_FLAGS = {
+    "graph.schedule": ["-O2"],
+    "laws.laws": ["-O2", "-fno-inline-functions"],
+    "optimize.search": ["-O1"],
+    "tape.code": ["-O1"],
+}
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": SANITIZE,
@@ -140,8 +148,9 @@ def extensions() -> list[Extension]:
         if name in ("cpu", "_cyutility"):  # these load before a build is chosen
             compiled.append(module)
         else:
+            source, own = module.sources[0], OWN_FLAGS.get(name, [])
             compiled += [
-                extension(f"{PACKAGE}.{build}.{name}", module.sources[0], BUILD_FLAGS[build])
+                extension(f"{PACKAGE}.{build}.{name}", source, BUILD_FLAGS[build] + own)
                 for build in BUILDS
             ]
     return compiled
@@ -158,6 +167,37 @@ class BuildEachInstructionSet(build_ext):
             wanted = {Path(root, self.get_ext_filename(ext.name)) for ext in self.extensions}
             remove_others(Path(root, "posterity", "_kernels"), "*.so", wanted)
         super().run()
+
+    def build_extensions(self) -> None:
+        for build in BUILDS:
+            self.precompile_prelude(build)
+        # The longest first, so that no core is left to finish one alone.
+        self.extensions.sort(key=lambda ext: -Path(ext.sources[0]).stat().st_size)
+        super().build_extensions()
+
+    def precompile_prelude(self, build: str) -> None:
+        """Given `-include x`, GCC and Clang both read x.gch in its place."""
+        prelude = Path(self.build_temp, build, "prelude.cpp")
+        like = extension(build, prelude, BUILD_FLAGS[build])
+        self.mkpath(str(prelude.parent))
+        self.copy_file("csrc/simd/prelude.h", str(prelude))
+
+        def compile_it() -> None:
+            (made,) = self.compiler.compile(
+                like.sources,
+                self.build_temp,
+                like.define_macros,
+                like.include_dirs,
+                extra_preargs=["-xc++-header"],
+                extra_postargs=like.extra_compile_args,
+            )
+            os.replace(made, f"{prelude}.gch")
+
+        self.make_file(like.sources + like.depends, f"{prelude}.gch", compile_it, ())
+        for ext in self.extensions:
+            # Clang refuses a header that was compiled with other flags.
+            if f".{build}." in ext.name and ext.extra_compile_args == like.extra_compile_args:
+                ext.extra_compile_args += ["-include", str(prelude)]
 
     def get_source_files(self) -> list[str]:
         return []  # the sdist has csrc/, and not the C++ that is generated from it

@@ -5,14 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #if defined(__x86_64__)
-// GCC 12 warns about its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
 #include <immintrin.h>
-#pragma GCC diagnostic pop
 #endif
 
 namespace lanes {
@@ -40,7 +33,6 @@ inline Bits splat_bits(uint64_t x) { return x + Bits{}; }
 inline Lanes load(const double* from) { Lanes x; std::memcpy(&x, from, sizeof x); return x; }
 inline Bits load_bits(const uint64_t* from) { Bits x; std::memcpy(&x, from, sizeof x); return x; }
 inline void store(double* to, Lanes x) { std::memcpy(to, &x, sizeof x); }
-inline void store_bits(uint64_t* to, Bits x) { std::memcpy(to, &x, sizeof x); }
 inline Bits as_bits(Lanes x) { return (Bits)x; }
 inline Lanes as_lanes(Bits x) { return (Lanes)x; }
 inline Lanes absolute(Lanes x) { return as_lanes(as_bits(x) & (~0ULL >> 1)); }

@@ -59,7 +59,6 @@ cdef extern from "lanes.h" namespace "lanes" nogil:
     Lanes load(const double*)
     Bits load_bits(const uint64_t*)
     void store(double*, Lanes)
-    void store_bits(uint64_t*, Bits)
     Bits as_bits(Lanes)
     Lanes as_lanes(Bits)
     Lanes absolute(Lanes)
