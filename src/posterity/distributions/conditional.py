@@ -7,7 +7,8 @@ import numpy as np
 from .._inputs import PROBABILITY, numbers
 from .._labels import Labels
 from .._typing import Array, Numbers, Shape
-from ..graph.analysis import Analysis
+from ..graph.analysis import Analysis, range_of
+from ..graph.dependence import ancestry
 from ..graph.expressions import Constant, kind_of_function_of
 from ..graph.ranges import ANYWHERE, UNIT, Range
 from ..graph.tails import Tails, power_law
@@ -15,6 +16,7 @@ from ..graph.variable import Block, Expression, Kind, Variable, implements
 from .base import Distribution
 from .family import traced
 from .form import as_parents, draws_inside, draws_outside
+from .guards import guarded, unguarded
 
 RANGES = {"tail": UNIT, "log_tail": Range(high=0.0)}
 RANGES |= dict.fromkeys(("pdf", "var", "std"), Range(0.0))
@@ -87,3 +89,22 @@ class Conditional(Variable):
         if not arguments:
             result = draws_outside(result, self.event_rank)
         return np.broadcast_to(result, (*self.shape, block.size))
+
+
+def conditional_moments(x: Distribution, order: int) -> list[Variable] | None:
+    """Its mean given its parameters, and for `order` 2 its variance, as formulas in them.
+
+    None if there are none, or if they would not show that a parameter has left its domain.
+    """
+    bounds = {parent: range_of(parent) for parent in x.parents}
+    family, found = x.form.guarded(x.arguments, bounds), []
+    for formula in (family.mean, family.var)[:order]:
+        # Adding 0 turns a family's None, for no formula, into a failure to trace.
+        if (moment := traced(lambda f: f() + 0.0, x.shape, formula)) is None:
+            return None
+        found.append(moment)
+    checked = {unguarded(node) for node in ancestry(found) if unguarded(node) is not node}
+    for (name, domain, _), parent in zip(x.form.parameters, x.arguments, strict=True):
+        if guarded(name, parent, domain, bounds) is not parent and parent not in checked:
+            return None
+    return found

@@ -16,7 +16,7 @@ from .._labels import common_labels
 from .._typing import Array, Floats
 from ..distributions import Distribution
 from ..distributions.compound import Compound
-from ..distributions.conditional import Conditional
+from ..distributions.conditional import conditional_moments
 from ..errors import ComputationError, holding_warnings
 from ..estimate import Estimate
 from ..graph import Draws, Kind, Variable
@@ -200,13 +200,10 @@ def _moment_given_parameters(x: Distribution, which: str, chosen: Settings) -> E
     has_few = any(isinstance(n, Draws) and n.effective_rows < FEW_ROWS for n in ancestry((x,)))
     if chosen.method != "auto" or x.event_shape or has_few:
         return None
-    means, variances = (
-        Conditional(x, each, {}, (), x.shape, ()).expression() for each in ("mean", "var")
-    )
     order = 1 if which == "mean" else 2
-    if means is None or variances is None or tails_of(x).infinite_moment(order):
+    if (given := conditional_moments(x, order)) is None or tails_of(x).infinite_moment(order):
         return None
-    parts = [(means, "mean")] if order == 1 else [(means, "var"), (variances, "mean")]
+    parts = zip(given, ("var", "mean")[-order:], strict=True)
     found, loose = Estimate(np.zeros(x.shape), 0.0, "exact"), chosen._replace(tol=None)
     with holding_warnings() as held, suppress(ComputationError):
         found = sum((Subject(part, loose).moment(own, False) for part, own in parts), found)

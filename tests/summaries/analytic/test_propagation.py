@@ -78,3 +78,12 @@ def test_long_chains_go_to_monte_carlo():
     for _ in range(1000):
         walk = po.Normal(walk, 1)
     assert po.mean(walk, draws=100, rng=1).method == "monte-carlo"
+
+
+@pytest.mark.parametrize("summary", [po.mean, po.std])
+def test_a_parameter_outside_its_domain_is_refused_though_the_moment_ignores_it(summary):
+    x, y = po.Normal(0, 1), po.Normal(0, 1)
+    stored = po.Draws(np.random.default_rng(0).normal(size=(5000, 2)))
+    for z in po.Normal(0, y), po.Normal(x * y + x, y), po.Normal(stored[0], stored[1]):
+        with pytest.raises(ValueError, match="sd must be positive"):
+            summary(z, rng=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._typing import Numbers
 from ...distributions.base import Distribution
-from ...distributions.family import traced
+from ...distributions.conditional import conditional_moments
 from ...graph.analysis import ARRAY_STEPS, Analysis, is_whole, own_smoothness, pole_of, range_of
 from ...graph.arrays import Indexed, MatrixProduct, Stacked
 from ...graph.bijectors import every
@@ -239,15 +239,12 @@ class Propagation:
         if any(parameter.domain.whole and not is_whole(value) for parameter, value in named):
             return None
         # A parameter that may leave its domain is guarded, which leaves the question to draws.
-        family = whole.form.guarded(whole.arguments, {p: range_of(p) for p in whole.parents})
-        given = []
-        for formula in (family.mean, family.var)[:order]:
-            # Adding 0 turns a family's None, for no formula, into a failure to trace.
-            if (moment := traced(lambda f: f() + 0.0, whole.shape, formula)) is None:
-                return None
-            given.append(
-                push_indices(Indexed(moment, x.positions) if isinstance(x, Indexed) else moment)
-            )
+        if (formulas := conditional_moments(whole, order)) is None:
+            return None
+        given = [
+            push_indices(Indexed(each, x.positions) if isinstance(x, Indexed) else each)
+            for each in formulas
+        ]
         mean = self.moments(given[0], order)
         if mean is None or order == 1:
             return mean
