@@ -97,7 +97,7 @@ cdef inline Lanes poisson_log_kernel(Lanes log_rate, const Lanes* count) noexcep
 
 
 cdef Lanes clipped_product_kernel(Lanes coefficient, const Lanes* entry) noexcept nogil:
-    # A term of a reduced regression. Their sum must not be NaN where a coefficient overflows.
+    # A product in a partial. It is 0 where `entry` is, and finite, so that no sum of them is NaN.
     return minimum(1e306, maximum(-1e306, times(entry[0], coefficient)))
 
 

@@ -14,7 +14,6 @@ cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
 cdef enum:
-    THREADS = 2
     EAGER_POLLS = 50_000  # after which a waiting thread naps between them
 
 ctypedef int (*Task)(void* context, Py_ssize_t piece, int thread) except -1 nogil

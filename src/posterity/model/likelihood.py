@@ -192,9 +192,10 @@ def _pulled_back(
         chain = unary and unary[0].steps()
         if not (unary and chain and all(isinstance(s, Affine) or s is Curve.EXP for s in chain)):
             break
-        x, low, high = unary[1], backward(chain, low), backward(chain, high)
-        low, high = np.minimum(low, high), np.maximum(low, high)
-    return x, float(np.max(low)), float(np.min(high))
+        # As arrays, a scale of 0 gives no limit, or NaN, and does not raise.
+        low, high = backward(chain, np.asarray(low)), backward(chain, np.asarray(high))
+        x, low, high = unary[1], np.minimum(low, high), np.maximum(low, high)
+    return x, float(np.fmax.reduce(low, None)), float(np.fmin.reduce(high, None))
 
 
 def _counted(named: Mapping[str, object], noun: str) -> str:
