@@ -107,7 +107,10 @@ def extension(name: str, source: str | Path, flags: list[str]) -> Extension:
         language="c++",
         include_dirs=["csrc/simd", np.get_include()],
         depends=["csrc/simd/lanes.h"],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+            ("CYTHON_USE_CPP_STD_MOVE", "0"),  # std::move would take an unaligned Slot for aligned
+        ],
         extra_compile_args=COMPILE_FLAGS + flags,
         extra_link_args=LINK_FLAGS,
     )

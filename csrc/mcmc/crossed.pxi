@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
 from ..optimize.arena cimport Arena, take
-from ..simd.lanes cimport Slot
+from ..simd.lanes cimport Lanes, Slot
 from .level cimport Level, location_and_scale, prepare
 from .linear cimport (
     LOWER, PLAIN, TRANSPOSED, Matrix, add_multiple, cholesky, dot, invert_lower,
@@ -46,13 +46,14 @@ cdef double* group_precisions(
 ) except NULL nogil:
     # That of a group's prior, at each draw.
     cdef Slot* found = <Slot*>take(arena, draws.columns)
+    cdef Lanes scale
     cdef Py_ssize_t k
     for k in range(draws.columns // LANES * PARTS):
         if k % PARTS == 0:
             load_columns(density.u, draws, k // PARTS)
             prepare(level, density.u)
-        location_and_scale(level, 0, k % PARTS, found + k)
-        found[k] = 1.0 / (found[k] * found[k])
+        location_and_scale(level, 0, k % PARTS, &scale)
+        found[k] = 1.0 / (scale * scale)
     return <double*>found
 
 

@@ -1,6 +1,7 @@
 // The machine's vector of doubles and the few operations on it that Cython cannot spell.
 // Arithmetic and comparisons come with the GCC/Clang vector extensions.
-#pragma once
+#ifndef POSTERITY_LANES_H
+#define POSTERITY_LANES_H
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -193,3 +194,4 @@ inline Lanes long_polynomial(Lanes x, double c0, double c1, double c2, double c3
 }
 
 }  // namespace lanes
+#endif
