@@ -1,7 +1,7 @@
 # Queries, the parameters that they index, and direct calls of a ufunc's loop on them.
 
 # NumPy declares a ufunc's loops as needing the GIL, which those on doubles do not.
-ctypedef void (*InnerLoop)(char**, cnp.npy_intp*, cnp.npy_intp*, void*) noexcept nogil
+from ..simd.loops cimport InnerLoop, Routine, routine_of
 
 
 cdef enum:
@@ -95,23 +95,16 @@ cdef int bind(
     Loop* loop, cnp.ufunc ufunc, tuple arguments, int x_at, int upper_at, CompiledLaw owner
 ) except -1:
     # The `arguments` that the queries give are None.
-    cdef int i, number, width = len(arguments) + 1
-    cdef bint matches
+    cdef int i, width = len(arguments) + 1
     if width > MOST_ARGUMENTS or width != ufunc.nargs:
         raise ValueError("a kernel was given the wrong number of parameters")
     loop.count, loop.x_at, loop.upper_at = width - 1, x_at, upper_at
     for i in range(loop.count):
         if arguments[i] is not None:
             loop.arguments[i] = owner.column(arguments[i])
-    for number in range(ufunc.ntypes):
-        matches = True
-        for i in range(width):
-            matches &= ufunc.types[number * width + i] == cnp.NPY_DOUBLE
-        if matches:
-            loop.function = (<InnerLoop*>ufunc.functions)[number]
-            loop.data = ufunc.data[number] if ufunc.data else NULL
-            return 0
-    raise TypeError("a kernel needs a loop for doubles")
+    cdef Routine found = routine_of(ufunc, "d" * loop.count + "->d")
+    loop.function, loop.data = found.loop, found.data
+    return 0
 
 
 cdef inline Py_ssize_t run_length(

@@ -7,21 +7,10 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, atan2, cos, fabs, isfinite, isnan, log, sin, sqrt
 from libc.string cimport memcpy
 
+from ..simd.loops cimport Routine, routine_of
+
 import numpy as np
 from numpy.linalg import _umath_linalg as lapack
-
-ctypedef void (*InnerLoop)(char**, cnp.npy_intp*, cnp.npy_intp*, void*) noexcept nogil
-
-
-cdef struct Routine:
-    InnerLoop loop
-    void* data
-
-
-cdef Routine routine_of(cnp.ufunc ufunc, str types):
-    cdef int number = (<object>ufunc).types.index(types)
-    return Routine(<InnerLoop><void*>ufunc.functions[number], ufunc.data[number])
-
 
 cdef Routine MATMUL = routine_of(np.matmul, "dd->d"), SOLVE = routine_of(lapack.solve1, "dd->d")
 cdef Routine EIGH = routine_of(lapack.eigh_lo, "d->dd")
