@@ -1,6 +1,5 @@
 # Queries, the parameters that they index, and direct calls of a ufunc's loop on them.
 
-# NumPy declares a ufunc's loops as needing the GIL, which those on doubles do not.
 from ..simd.loops cimport InnerLoop, Routine, routine_of
 
 

@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 
+# NumPy declares the loops as needing the GIL, which those on doubles do not.
 ctypedef void (*InnerLoop)(char**, cnp.npy_intp*, cnp.npy_intp*, void*) noexcept nogil
 
 
