@@ -35,12 +35,11 @@ def tables(results):
     """Single jobs, then the work that was timed at several sizes, with a column for each."""
     series = {}
     for result in results:
-        work = (
-            result.work.replace(f" {result.size:,} ", " n ")
-            if result.size in SIZES
-            else result.work
-        )
-        series.setdefault((work, result.rival), []).append(result)
+        if result.size in SIZES:
+            key = result.work.replace(f" {result.size:,} ", " n ")
+        else:  # a size without a column gets a row of its own
+            key = result.work, result.size
+        series.setdefault((key, result.rival), []).append(result)
     yield "| Work | posterity | Rival | Its time | Ratio | Goal |\n|---|--:|---|--:|--:|--:|"
     for (only,) in (each for each in series.values() if len(each) == 1):
         cells = only.work, duration(only.ours), only.rival, duration(only.theirs), only.ratio
