@@ -161,7 +161,7 @@ def test_logistic_regression_with_20_coefficients(race, size):
     y = rng.binomial(1, special.expit(x @ rng.normal(0, 0.3, 20)))
     priors = {"b": po.Normal(0, 10).iid(20)}
     race(
-        "Laplace fit of a logistic regression, 20 coefficients, n rows",
+        f"Laplace fit of a logistic regression, 20 coefficients, {size:,} rows",
         lambda: po.laplace(po.Model(priors, lambda b: po.Bernoulli(special.expit(x @ b)), y)),
         {"statsmodels": (lambda: Logit(y, x).fit(disp=False), 2)},
         lambda fit, theirs: same_fit(fit, (theirs.params, theirs.cov_params())),
