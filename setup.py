@@ -71,7 +71,7 @@ COMPILE_FLAGS = [
     "-Wno-uninitialized",  # GCC 12 gives it for its own AVX-512 intrinsics
     *LINK_FLAGS,
 ]
-# Large modules that mostly branch and call. -O3 would make them no quicker, only slower to compile.
+# Large modules that mostly branch and call. -O3 compiles them far more slowly, for a tenth at most.
 OWN_FLAGS = {
     "graph.schedule": ["-O2"],
     "laws.laws": ["-O2", "-fno-inline-functions"],

@@ -28,7 +28,7 @@ cdef double PHASE = 2.0
 cdef double RETRIED_SHARE = 0.004
 cdef double SLOW_WORK = 2.9  # gradients an iteration over d^(1/4); a normal posterior takes 1.8
 # A tail is heavy if the draws have this kurtosis, or if a far point stands for this much mass.
-# Student's t passes both below about four degrees of freedom.
+# Student's t passes the first below about four degrees of freedom, and the second at seven too.
 cdef double HEAVY_KURTOSIS = 12.0, HEAVY_MASS = 1e-5
 cdef double[LANES] FAR_POINTS = [-1e4, -1e3, -100, -10, 10, 100, 1e3, 1e4]  # in the metric's scales
 
