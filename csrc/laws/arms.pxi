@@ -28,6 +28,8 @@ cdef class TwoArms(Integral):
         self.family, self.in_logs = family, in_logs
         self.read(first_arm, self.arms[0])
         self.read(second_arm, self.arms[1])
+        if family != BETA or in_logs:
+            self.read((-INFINITY, INFINITY), self.ends)
 
     cdef void place(self, const Query* problem, double[2][3] places) noexcept nogil:
         # Each arm's `below`, `stretch` and `above`, for P(X > scale Y + shift). For gammas and
@@ -65,6 +67,9 @@ cdef class TwoArms(Integral):
                     end = log(end if self.family == GAMMA else end / (1 - end))
                     cut_off.push_back(query(-end if side else end, entry, side))
                     cells.push_back(first + (5 + side) * count)
+        if cut_off.empty():
+            return 0
+        self.need_operands()
         if arm:
             self.known.base.tails(cut_off.data(), cut_off.size())
         else:

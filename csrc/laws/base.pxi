@@ -4,7 +4,7 @@ cdef double NEGLIGIBLE = 1e-290  # a probability
 
 
 cdef enum:
-    QUERIES_AT_ONCE = 2048
+    QUERIES_AT_ONCE = 1000  # not a power of 2, whose copies would share cache sets
     MOST_FAILURES = 4  # tails that do not converge, which are the costliest, before a search ends
 
 

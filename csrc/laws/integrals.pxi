@@ -35,7 +35,6 @@ cdef class Integral(Pair):
     def __init__(self, law, tuple shape, first, second, Operation operation, corner, /):
         Pair.__init__(self, law, shape, first, second, operation)
         self.corner = self.column(corner)
-        self.may_swap = operation < MULTIPLY and second.tail_cost <= first.tail_cost
 
     cdef Py_ssize_t evaluations(self) except -1:
         cdef Py_ssize_t total = CompiledLaw.evaluations(self)
@@ -88,6 +87,8 @@ cdef class Integral(Pair):
         return 0
 
     cdef int make_crossings(self) except -1 with gil:
+        first, second = self.given
+        self.may_swap = self.operation < MULTIPLY and second.tail_cost <= first.tail_cost
         self.over_second = Crossing(self.known, self.other, self.operation)
         self.over_first = Crossing(
             self.other, self.known, KNOWN_MINUS if self.operation == MINUS_KNOWN else self.operation
@@ -102,8 +103,8 @@ cdef class Integral(Pair):
         cdef Py_ssize_t i, size = self.size
         cdef Bulk divisor
         cdef double coarseness
-        self.make_crossings()
         self.need_bulks()
+        self.make_crossings()
         self.is_rough.resize(2 * size)
         self.roundings.resize(size)
         for i in range(2 * size):

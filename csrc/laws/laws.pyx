@@ -34,6 +34,7 @@ from math import prod
 import numpy as np
 
 from ..integrate.contest import exceeds
+from ..statistics.scans import joint_shape
 
 cnp.import_array()
 
@@ -42,6 +43,7 @@ include "queries.pxi"
 include "base.pxi"
 include "leaves.pxi"
 include "operations.pxi"
+include "bijectors.pxi"
 include "maps.pxi"
 
 # The laws of arithmetic on two.
@@ -57,6 +59,7 @@ include "survey.pxi"
 include "intervals.pxi"
 include "count_intervals.pxi"
 include "regions.pxi"
+include "modes.pxi"
 include "maxima.pxi"
 include "moment_terms.pxi"
 include "moments.pxi"

@@ -3,76 +3,6 @@
 cdef double TAIL_ROUNDING = 1e-13  # relative
 
 
-cdef enum Bijector:  # the values of bijectors.Curve; opposite numbers are inverses
-    AFFINE = 0
-    EXP = 1
-    EXPM1 = 2
-    LOG_EXPIT = 3
-
-
-cdef struct Step:
-    int code
-    Column scale, shift
-
-
-cdef Lanes log_one_minus_exp(Lanes x) noexcept nogil:
-    return curve(-EXP, absolute(curve(EXPM1, minimum(0.0, x))))
-
-
-cdef Lanes curve(int code, Lanes x) noexcept nogil:
-    # Beyond its domain, a curve keeps the value at the end.
-    if code == EXP:
-        return lanes_exp(x)
-    if code == -EXP:
-        return lanes_log(maximum(0.0, x))
-    if code == EXPM1:
-        return expm1(x)
-    if code == -EXPM1:
-        return log1p(maximum(-1.0, x))
-    return -log1p_exp(-x) if code == LOG_EXPIT else x - log_one_minus_exp(x)
-
-
-cdef Lanes log_slope_of(int code, Lanes x, Lanes y) noexcept nogil:
-    # That of the curve from x to y.
-    if code == LOG_EXPIT:
-        return curve(code, -x)
-    if code == -LOG_EXPIT:
-        return -log_one_minus_exp(x)
-    return x if code > 0 else -y
-
-
-cdef int read_chain(tuple chain, tuple shape, list owners, vector[Step]& steps) except -1:
-    cdef Step step
-    for each in chain:
-        step.code = AFFINE if isinstance(each, tuple) else each.value
-        if step.code == AFFINE:
-            step.scale, step.shift = column(each[0], shape, owners), column(each[1], shape, owners)
-        steps.push_back(step)
-    return 0
-
-
-cdef Lanes forward(
-    const vector[Step]& steps, Lanes x, const Query* queries, Py_ssize_t left, Lanes* log_slope
-) noexcept nogil:
-    # Also adds to `log_slope`, unless that is NULL.
-    cdef const Step* step
-    cdef Lanes y, scale
-    cdef size_t k
-    for k in range(steps.size()):
-        step = &steps[k]
-        if step.code == AFFINE:
-            scale = at_each(step.scale, queries, left)
-            y = x * scale + at_each(step.shift, queries, left)
-            if log_slope:
-                log_slope[0] = log_slope[0] + curve(-EXP, absolute(scale))
-        else:
-            y = curve(step.code, x)
-            if log_slope:
-                log_slope[0] = log_slope[0] + log_slope_of(step.code, x, y)
-        x = y
-    return x
-
-
 cdef class Map(CompiledLaw):
     """The law of `chain` applied to a continuous quantity whose law is `base`."""
 
@@ -105,20 +35,12 @@ cdef class Map(CompiledLaw):
 
     cdef void to_base(self, Query* queries, Py_ssize_t count) noexcept nogil:
         # Replaces each x by the value of the base that maps to it.
-        cdef const Step* step
-        cdef Py_ssize_t block, i, k
+        cdef Py_ssize_t block, i
         cdef Lanes x
         for block in range(blocks(count if self.steps.size() else 0)):
             i = block * WIDTH
             x = load_field(&queries[i].x, count - i)
-            for k in reversed(range(<Py_ssize_t>self.steps.size())):
-                step = &self.steps[k]
-                if step.code == AFFINE:
-                    x = x - at_each(step.shift, queries + i, count - i)
-                    x = x / at_each(step.scale, queries + i, count - i)
-                else:
-                    x = curve(-step.code, x)
-            store_field(&queries[i].x, count - i, x)
+            store_field(&queries[i].x, count - i, backward(self.steps, x, queries + i, count - i))
 
     cdef void from_base(self, Query* queries, Py_ssize_t count) noexcept nogil:
         # Replaces each x by its image.

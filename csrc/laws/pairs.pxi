@@ -13,6 +13,7 @@ cdef class Pair(CompiledLaw):
     The sum or the integral runs over the `known` operand, and takes the tails of the `other`.
     """
 
+    cdef tuple given  # the operands' laws, until `need_operands` compiles them
     cdef Map other, known
     cdef Operation operation
     cdef Column inherited  # the error of the operands' own tails
@@ -20,14 +21,22 @@ cdef class Pair(CompiledLaw):
 
     def __init__(self, law, tuple shape, other, known, Operation operation, /):
         CompiledLaw.__init__(self, law, shape)
-        self.other, self.known = as_map(other, shape), as_map(known, shape)
-        self.operation, self.is_costly = operation, True
-        self.inherited = self.column(law.inherited_error())
+        self.given, self.operation, self.is_costly = (other, known), operation, True
+
+    cdef int read_operands(self) except -1 with gil:
+        self.other, self.known = [as_map(each, self.shape) for each in self.given]
+        self.inherited = self.column(self.law.inherited_error())
+        return 0
+
+    cdef int need_operands(self) except -1 nogil:
+        # The two-arm kernel seldom needs them, and takes less time than compiling them does.
+        return 0 if self.inherited.first else self.read_operands()
 
     cdef int need_bulks(self) except -1 nogil:
         cdef vector[Query] ends
         cdef Py_ssize_t i, size = self.size
         cdef int operand
+        self.need_operands()
         for operand in range(2 if self.bulks.empty() else 0):
             ends.clear()
             for i in range(3 * size):

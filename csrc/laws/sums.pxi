@@ -45,6 +45,7 @@ cdef class Sum(Pair):
 
     def __init__(self, law, tuple shape, other, counted, Operation operation, mean, sd, ratios, /):
         Pair.__init__(self, law, shape, other, counted, operation)
+        self.read_operands()
         self.terms = Crossing(self.known, self.other, operation)
         self.mean, self.sd = self.column(mean), self.column(sd)
         self.read(ratios, self.ratios[0])

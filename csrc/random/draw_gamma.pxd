@@ -76,15 +76,24 @@ cdef inline void draw_boosts(
     Stream* stream, Gammas* gammas, int count, Parameter shape
 ) noexcept nogil:
     # Gamma(a) = Gamma(a + 1) * U**(1 / a), and -log(U) is exponential.
-    cdef Lanes[VECTORS] powers
-    cdef int v, listed = 0
-    for v in range(distinct_vectors(shape.varies, count)):
-        powers[v] = where(shape.values[v] < 1.0, -1.0 / absolute(shape.values[v]), 0.0)
-    draw_exponentials(stream, gammas.boost, count, view(powers, shape.varies))
+    cdef Lanes[VECTORS] powers, drawn
+    cdef Positions small
+    cdef int i, v, listed = 0
     for v in range(vectors_in(count)):
-        gammas.boosted[listed] = v
-        listed += any_lane(at(shape, v) < 1.0)
-    gammas.n_boosted = listed
+        gammas.boosted[gammas.n_boosted] = v
+        gammas.n_boosted += any_lane(at(shape, v) < 1.0)
+    if not shape.varies:
+        powers[0] = -1.0 / absolute(shape.values[0])
+        draw_exponentials(stream, gammas.boost, count, view(powers, 0))
+        return
+    for v in range(vectors_in(count)):  # only the small shapes need a draw
+        gammas.boost[v], listed = splat(0.0), mark(&small, listed, shape.values[v] < 1.0, v)
+    close(&small, listed, count)
+    for v in range(vectors_in(small.count)):
+        powers[v] = -1.0 / absolute(picked(shape, &small, v))
+    draw_exponentials(stream, drawn, small.count, view(powers, -1))
+    for i in range(small.count):
+        (<double*>gammas.boost)[small.index[i]] = (<double*>drawn)[i]
 
 
 cdef inline void draw_gammas(

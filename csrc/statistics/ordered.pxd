@@ -66,15 +66,21 @@ cdef inline double effective_count(const Ordered* draws) noexcept nogil:
     return draws.count / draws.inflation
 
 
-cdef inline Py_ssize_t copy_window(
-    const double* x, Py_ssize_t n, double low, double high, double* out, Py_ssize_t* below
+cdef struct Window:  # how many values lie in each place
+    Py_ssize_t below, at_low, within, above
+
+
+cdef inline Window copy_window(
+    const double* x, Py_ssize_t n, double low, double high, bint ties, double* out
 ) noexcept nogil:
-    # Returns how many values lie in [low, high], and counts those below.
+    # Copies the values in [low, high]. With `ties`, those at the ends are only counted.
     cdef Py_ssize_t start = 0, count = 0, size, step, at, hits
     cdef double[CHUNK + 8] padded
     cdef uint16_t[CHUNK + 8] places
     cdef const double* chunk
-    cdef Lanes value, lower = splat(0.0)
+    cdef Lanes value, below = splat(0.0), at_low = below, above = below
+    cdef double least = nextafter(low, INFINITY) if ties else low
+    cdef double most = nextafter(high, -INFINITY) if ties else high
     while start < n:
         chunk, size, hits = x + start, min(n - start, <Py_ssize_t>CHUNK), 0
         if size < CHUNK:  # padded with NaN, which is neither below nor within
@@ -83,14 +89,18 @@ cdef inline Py_ssize_t copy_window(
             chunk = <double*>memcpy(padded, chunk, size * sizeof(double))
         for step in range((size + WIDTH - 1) // WIDTH):
             value = load(chunk + step * WIDTH)
-            lower += where(value < low, 1.0, 0.0)
-            hits += list_lanes(places + hits, (value >= low) & (value <= high), step * WIDTH)
+            below += where(value < low, 1.0, 0.0)
+            if ties:
+                at_low += where(value == low, 1.0, 0.0)
+                above += where(value > high, 1.0, 0.0)
+            hits += list_lanes(places + hits, (value >= least) & (value <= most), step * WIDTH)
         for at in range(hits):
             out[count + at] = chunk[places[at]]
         count += hits
         start += size
-    below[0] = <Py_ssize_t>lane_sum(lower)
-    return count
+    cdef Window found = Window(lround(lane_sum(below)), lround(lane_sum(at_low)), count, 0)
+    found.above = lround(lane_sum(above)) if ties else n - found.below - count
+    return found
 
 
 cdef inline double bracket(Ordered* draws, Py_ssize_t rank, int side, bint* ties) noexcept nogil:
@@ -111,41 +121,23 @@ cdef inline double bracket(Ordered* draws, Py_ssize_t rank, int side, bint* ties
     return draws.subsample[i]
 
 
-cdef inline bint holds_ranks(
-    const double* x, Py_ssize_t n, double low, double high, Py_ssize_t first, Py_ssize_t stop
-) noexcept nogil:
-    # Whether the draws at these ranks all lie in [low, high].
-    cdef Lanes value, zero = splat(0.0), below = zero, above = zero
-    cdef Py_ssize_t step, left
-    for step in range((n + WIDTH - 1) // WIDTH):
-        left = n - step * WIDTH
-        value = load_up_to(x + step * WIDTH, left)
-        below += first_lanes(where(value < low, 1.0, 0.0), left)
-        above += first_lanes(where(value > high, 1.0, 0.0), left)
-    return lane_sum(below) <= first and lane_sum(above) <= n - stop
-
-
 cdef inline bint select_ranks(Ordered* draws, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     # Floyd and Rivest's selection: a sorted subsample brackets the values at these ranks, and one
     # pass copies out the draws within the bracket. Ties with its ends are counted, not copied.
-    cdef Py_ssize_t below, within, rank, n = draws.count
-    cdef const double* x = draws.given.values
     cdef bint ties = False
     cdef double low = bracket(draws, first, -1, &ties), high = bracket(draws, stop, 1, &ties)
-    if ties:
-        if not (low < INFINITY and high > -INFINITY and holds_ranks(x, n, low, high, first, stop)):
-            return False
-        within = copy_window(
-            x, n, nextafter(low, INFINITY), nextafter(high, -INFINITY), draws.spare.values, &below
-        )
-        for rank in range(first, stop):
-            draws.sorted.values[rank] = low if rank < below else high
-    else:
-        within = copy_window(x, n, low, high, draws.spare.values, &below)
-        if first < below or below + within < stop:
-            return False
-    if within:
-        sort_draws(draws.spare, within, Draws(draws.sorted.values + below, NULL), draws.spare)
+    cdef Window found = copy_window(
+        draws.given.values, draws.count, low, high, ties, draws.spare.values
+    )
+    cdef Py_ssize_t rank, start = found.below + found.at_low
+    if first < found.below or draws.count - found.above < stop:
+        return False
+    if ties and not (low < INFINITY and high > -INFINITY):
+        return False
+    for rank in range(first, stop if ties else first):
+        draws.sorted.values[rank] = low if rank < start else high
+    if found.within:
+        sort_draws(draws.spare, found.within, Draws(draws.sorted.values + start, NULL), draws.spare)
     return True
 
 

@@ -1,4 +1,4 @@
-"""Single passes over an array of doubles."""
+"""Quick looks at arrays: their type, their shapes, and single passes over their values."""
 
 cimport numpy as cnp
 from libc.math cimport floor
@@ -22,6 +22,16 @@ cpdef bint is_doubles(value):
         and cnp.PyArray_TYPE(value) == cnp.NPY_DOUBLE
         and cnp.PyArray_ISBEHAVED_RO(value)
     )
+
+
+def joint_shape(*values):
+    """The shape to which floats, and things that have a `shape`, broadcast."""
+    cdef tuple own, shape = ()
+    for each in values:
+        own = () if isinstance(each, float) else getattr(each, "shape", ())
+        if own and own != shape:
+            shape = np.broadcast_shapes(shape, own) if shape else own
+    return shape
 
 
 cdef inline Mask inside(Lanes value, double low, double high, bint whole) noexcept nogil:

@@ -192,14 +192,17 @@ cdef inline Lanes log_add_sum(const Stream* x, Py_ssize_t count) noexcept nogil:
 
 cdef inline Lanes log1p_square_sum(Stream x, Py_ssize_t count) noexcept nogil:
     # The sum of log(1 + x**2) in each lane. The product is held less 1, and is emptied into the
-    # total before it would overflow.
-    cdef Lanes square, grown, excess = splat(0.0), total = splat(0.0)
+    # total before it would overflow. Terms join it in pairs, as each step waits for the last.
+    cdef Lanes first, second, pair, grown, excess = splat(0.0), total = splat(0.0)
     cdef Py_ssize_t i
-    for i in range(count):
-        square = at(x, i) * at(x, i)
-        grown = excess * (1.0 + square) + square
-        if all_lanes(grown < INFINITY):
-            excess = grown
-        else:
-            total, excess = total + log1p(excess) + log1p_square(at(x, i)), splat(0.0)
+    for i in range(count // 2):
+        first, second = at(x, 2 * i), at(x, 2 * i + 1)
+        pair = first * first * (1.0 + second * second) + second * second
+        grown = excess * (1.0 + pair) + pair
+        if not all_lanes(grown < INFINITY):
+            total += log1p(excess) + log1p_square(first) + log1p_square(second)
+            grown = splat(0.0)
+        excess = grown
+    if count % 2:
+        total += log1p_square(at(x, count - 1))
     return total + log1p(excess)

@@ -1,5 +1,6 @@
 cimport cython
 
+from ..simd.loops cimport Routine
 from .instructions cimport Op
 
 
@@ -24,5 +25,5 @@ cdef class Kernel:
     cdef object function, ufunc, formula
     cdef tuple partials
     cdef Op op  # CALLBACK if it has no instruction and no loop
-    cdef int loop  # which of the ufunc's loops is for doubles
+    cdef Routine routine  # the ufunc's loop for doubles
     cdef bint jumps

@@ -11,6 +11,7 @@ from libc.math cimport INFINITY, isfinite
 from libcpp.vector cimport vector
 
 from ..simd.lanes cimport WIDTH, Lanes
+from ..simd.loops cimport routine_of
 from .instructions cimport (
     ABSOLUTE, ADD, CALLBACK, CHAIN, CHAIN_ADD, CHOLESKY, CLIP, CONCAT, CONSTANT, CUMSUM,
     CUMSUM_BACK, DIVIDE, DOT, EQUAL, EXP, GATHER, INPUT, LESS, LESS_EQUAL, LOG, LOG1P_SQUARE_SUM,
@@ -58,7 +59,7 @@ cdef class Kernel:
         self.op, self.jumps = CALLBACK, jumps
         if isinstance(ufunc, np.ufunc) and ufunc.nin <= MAX_OPERANDS:
             if (signature := "d" * ufunc.nin + "->d") in ufunc.types:
-                self.op, self.loop = UFUNC, ufunc.types.index(signature)
+                self.op, self.routine = UFUNC, routine_of(ufunc, signature)
         self.op = INSTRUCTIONS.get(function, INSTRUCTIONS.get(ufunc, self.op))
 
 

@@ -28,6 +28,26 @@ cdef class Callback(Term):
         return 0
 
 
+def call_at_each(function, const double[:, :] points, failed, checked):
+    """`function(*point)` for each column of points.
+
+    `failed(error, point)` replaces a call that raises, and `checked(result, point)` any result that
+    is not a float.
+    """
+    cdef Py_ssize_t i, k
+    cdef cnp.ndarray values = np.empty(points.shape[1])
+    for k in range(points.shape[1]):
+        point = tuple([points[i, k] for i in range(points.shape[0])])
+        try:
+            result = function(*point)
+        except Exception as error:
+            result = failed(error, point)
+        if not isinstance(result, float):
+            result = checked(result, np.array(point))
+        (<double*>values.data)[k] = result
+    return values
+
+
 cdef class LowLevel(Term):
     """The `double (int, double *, void *)` in a scipy.LowLevelCallable."""
 

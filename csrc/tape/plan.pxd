@@ -1,19 +1,9 @@
 # A tape's instructions as they run, with every operand's place worked out.
 
-cimport numpy as cnp
 from cpython.object cimport PyObject
 
+from ..simd.loops cimport InnerLoop
 from .instructions cimport Op
-
-
-cdef extern from "numpy/ufuncobject.h":
-    ctypedef void (*Loop "PyUFuncGenericFunction")(
-        char**, const cnp.npy_intp*, const cnp.npy_intp*, void*
-    ) noexcept nogil
-
-    ctypedef struct PyUFuncObject:
-        Loop* functions
-        void** data
 
 
 cdef struct Operand:
@@ -36,7 +26,7 @@ cdef struct Step:
     Py_ssize_t out  # its result's offset in the workspace
     Py_ssize_t advance  # as for an Operand
     const void* table  # the array in its payload, or its loop's data
-    Loop loop
+    InnerLoop loop
     PyObject* value
 
 

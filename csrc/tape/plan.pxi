@@ -190,15 +190,12 @@ cdef class Plan:
 
 cdef int describe(Value value, Step* step) except -1:
     # Fills in what does not depend on the layout.
-    cdef PyUFuncObject* ufunc
     cdef Kernel kernel
     step.op, step.arity, step.value = value.op, len(value.operands), <PyObject*>value
     step.extent, step.size, step.row = value.extent, value.size, value.row
     if value.op == UFUNC:
         kernel = value.payload
-        ufunc = <PyUFuncObject*>kernel.ufunc
-        step.loop = ufunc.functions[kernel.loop]
-        step.table = ufunc.data[kernel.loop] if ufunc.data else NULL
+        step.loop, step.table = kernel.routine.loop, kernel.routine.data
         if not step.loop:
             raise TypeError(f"{kernel.ufunc.__name__} cannot be part of a model; see po.apply")
     elif cnp.PyArray_Check(value.payload):

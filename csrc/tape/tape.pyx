@@ -17,7 +17,7 @@ from .instructions cimport (
     CALLBACK, CHOLESKY, CONSTANT, DOT, INPUT, LONG_ROWS, MATVEC, MAX_OPERANDS, SOLVE, UFUNC,
     UPPER_PRODUCT, is_sum,
 )
-from .plan cimport Operand, PyUFuncObject, ScalarStep, Step
+from .plan cimport Operand, ScalarStep, Step
 from .target cimport Batch, Term
 
 import numpy as np
@@ -52,7 +52,7 @@ include "scalars.pxi"
 cdef bint can_raise(Kernel kernel) except -1:
     # The loops of NumPy and of this library set no exception; SciPy's and Numba's may.
     ufunc = kernel.ufunc
-    ours = (<PyUFuncObject*>ufunc).functions[0] == (<PyUFuncObject*>normal).functions[0]
+    ours = (<cnp.ufunc>ufunc).functions[0] == (<cnp.ufunc>normal).functions[0]
     return not ours and vars(np).get(ufunc.__name__) is not ufunc
 
 

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ._kernels.machine import memory_bytes
-from ._kernels.statistics.scans import all_within, is_doubles
+from ._kernels.statistics.scans import all_within, is_doubles, joint_shape
 from ._labels import common_labels
 from ._typing import Array, Floats, Numbers, Numeric, Shape, Size
 from .errors import brief, subscript
@@ -213,12 +213,8 @@ def shape_of(value: object) -> Shape:
 
 def common_shape(named: Mapping[str, object]) -> Shape:
     """The shape to which the named floats, arrays and Variables broadcast."""
-    shapes = set(map(shape_of, named.values()))
-    shapes.discard(())
-    if len(shapes) <= 1:
-        return shapes.pop() if shapes else ()
     try:
-        shape = np.broadcast_shapes(*shapes)
+        shape = joint_shape(*named.values())
     except ValueError:
         listed = ", ".join(f"{name} has shape {shape_of(value)}" for name, value in named.items())
         raise ValueError(f"the shapes do not broadcast together: {listed}") from None
@@ -235,7 +231,7 @@ def paired_shape(named: Mapping[str, object], *, tables: bool = False) -> Shape:
     axes, as in (n, 1) and (1, n), always counts as meant.
     """
     shape = common_shape(named)
-    shapes = [(name, shape_of(value)) for name, value in named.items() if shape_of(value)]
+    shapes = [(name, shape_of(x)) for name, x in named.items() if shape_of(x) not in ((), shape)]
     for (name, first), (other, second) in combinations(shapes, 2):
         if len(first) == len(second) or (tables and math.prod(first) != math.prod(second)):
             continue

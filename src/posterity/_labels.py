@@ -14,6 +14,7 @@ import numpy as np
 from ._typing import Array, Shape
 
 LABELS_SHOWN = 4
+UNLABELLED = (float, int, np.ndarray)
 
 
 class Axis(Protocol):
@@ -161,10 +162,11 @@ def _refuse_column_against_row(named: Mapping[str, Any]) -> None:
 
 def common_labels(named: Mapping[str, Any]) -> Labels:
     """The labels of inputs that broadcast together, taken as given. Raises if they clash."""
+    named = {name: x for name, x in named.items() if not isinstance(x, UNLABELLED)}
+    if not named:
+        return ()
     found: dict[int, tuple[str, Axis]] = {}
     for name, value in named.items():
-        if isinstance(value, float | int | np.ndarray):
-            continue
         for place, axis in enumerate(labels_of(value)[::-1]):
             if axis is None:
                 continue

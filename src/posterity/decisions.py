@@ -28,7 +28,7 @@ from .summaries.analytic.formulas import affine_moment
 from .summaries.analytic.maxima import general_contest
 from .summaries.analytic.reading import read_law
 from .summaries.monte_carlo.simulation import DEFAULT_DRAWS
-from .summaries.routes import labelled
+from .summaries.routes import Subject
 
 MOST_ARMS = 1000
 GENERAL_AT_ONCE = 2**12  # experiments times arms
@@ -237,7 +237,9 @@ def compare(
         experiments = name_entries(~filled)
         raise ValueError(f"where{experiments} marks no arm as present; each experiment needs one")
 
-    (arms,), labels = resolve([arms]), labels_for(shape, labels)
+    subject, labels = Subject(arms), labels_for(shape, labels)
+    if subject.is_deferred:
+        subject = Subject(arms := resolve([arms])[0])
     if cause := missing_cause([arms]):  # segments that have no fit are NaN, and take no part
         parts = [push_indices(arms[..., arm]) for arm in range(shape[-1])]
         if not (known_arms := [i for i, part in enumerate(parts) if not missing_cause([part])]):
@@ -251,4 +253,4 @@ def compare(
     with np.errstate(all="ignore"):
         found = _by_quadrature(push_indices(arms), present, sign, workers)
     found = found or _by_draws(sign * arms, present, draws=draws, rng=rng, workers=workers)
-    return Comparison(labelled(found[0], arms), labelled(found[1], arms), labels)
+    return Comparison(subject.labelled(found[0]), subject.labelled(found[1]), labels)

@@ -131,7 +131,9 @@ class Estimate:
         evaluations: int = 0,
         _possible: tuple[float, float] = ANYTHING,
     ) -> None:
-        if not type(value) is type(error) is float:
+        if isinstance(value, float) and isinstance(error, float):
+            value, error = float(value), float(error)
+        else:
             values = np.array(value, float)
             errors = np.empty(values.shape)
             errors[...] = error

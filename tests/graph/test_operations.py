@@ -7,7 +7,7 @@ import pytest
 from scipy import special
 
 import posterity as po
-from posterity.graph import bijectors
+from posterity._kernels.laws.laws import chain_backward, chain_forward
 from posterity.graph.analysis import is_whole, own_smoothness, range_of
 from posterity.graph.expressions import UnaryMap
 from posterity.graph.operations import OPERATIONS, Smoothness, choose, smooth
@@ -73,8 +73,8 @@ def test_ranges_hold_every_value(operation):
 def test_bijectors_are_the_same_map(operation, constant_first):
     function, x = operation.function, np.array([0.1, 0.4, 0.9])
     unary = UnaryMap(function, 1.7, constant_first) if function.nin == 2 else UnaryMap(function)
-    assert bijectors.forward(unary.steps(), x) == pytest.approx(unary(x), rel=1e-14)
-    assert bijectors.backward(unary.steps(), unary(x)) == pytest.approx(x, rel=1e-14)
+    assert chain_forward(unary.steps(), x) == pytest.approx(unary(x), rel=1e-14)
+    assert chain_backward(unary.steps(), unary(x)) == pytest.approx(x, rel=1e-14)
 
 
 @named([each for each in PUBLIC if each.kernel is not None])

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._inputs import COUNT, common_shape, numbers, shape_of
 from .._kernels.graph.schedule import Schedule
+from .._kernels.statistics.scans import joint_shape
 from .._labels import common_labels
 from .._typing import Array, Numbers, Numeric, Shape
 from ..errors import ComputationError, brief
@@ -40,7 +41,7 @@ class Compound(Variable):
     is_random = True
 
     def __init__(self, n: Variable, x: Variable, shared: list[Variable]) -> None:
-        self.parents, self.shape = (n, *shared), np.broadcast_shapes(n.shape, x.shape)
+        self.parents, self.shape = (n, *shared), joint_shape(n, x)
         self.has_independent_entries = bool(n.shape)
         self.stand_ins = [StandIn(() if n.shape else each.shape, each.kind) for each in shared]
 

@@ -11,17 +11,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 
-from .._inputs import shape_of
 from .._kernels.distributions import densities, quantiles, tails
+from .._kernels.laws.laws import chain_backward, chain_forward, chain_log_slope, find_mode
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
+from .._kernels.statistics.scans import joint_shape
 from .._typing import Array, Floats, Numbers, Rng, Shape
-from ..graph import bijectors
 from ..graph.batches import take, take_law
 from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
 from ..graph.expressions import Constant
@@ -35,7 +34,6 @@ from .guards import log_overflow
 NEGLIGIBLE = 1e-15
 NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
 MOST_ATOMS = 10**7  # that are listed
-MODE_ROUNDS = 14  # of the search for a mode; each narrows its bracket eightfold
 ATOM_BONUS = 1e4  # added to a log probability, so that an atom outranks any density
 
 # The tail classes of a parameter, or of an expression in the parameters.
@@ -159,10 +157,9 @@ class ScalarFamily(Family, Law):
         """Without one, draws invert the cdf."""
         return getattr(samplers, self.name, None)
 
-    @cached_property
+    @property
     def shape(self) -> Shape:  # type: ignore[override]
-        shapes = set(map(shape_of, self.parameters))
-        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        return joint_shape(*self.parameters)
 
     def take(self, positions: Array) -> Self:
         def entries(each: Numbers | Law) -> Numbers | Law:
@@ -278,17 +275,17 @@ class Unconstrained(Transformed):
         self.base, self.chain, self.shape = base, chain, base.shape
 
     def forward(self, z: Numbers) -> Numbers:
-        return bijectors.backward(self.chain, z)
+        return chain_backward(self.chain, z)
 
     def backward(self, u: Numbers) -> Numbers:
-        return bijectors.forward(self.chain, u)
+        return chain_forward(self.chain, u)
 
     def support(self) -> tuple[Numbers, Numbers]:
         return -np.inf, np.inf
 
     def logpdf(self, x: Numbers) -> Numbers:
         value = self.backward(x)
-        result = self.base.logpdf(self._inside(value)) + bijectors.log_slope(self.chain, x)
+        result = self.base.logpdf(self._inside(value)) + chain_log_slope(self.chain, x)
         return np.where(np.isfinite(value) & np.isfinite(x), result, -np.inf)
 
     def _inside(self, value: Numbers) -> Numbers:
@@ -354,22 +351,16 @@ def search_where(unknown: Array, law: Law, q: Numbers, upper: bool, x: Floats) -
     return x
 
 
-def search_mode(law: Any) -> Floats:
+def search_mode(law: Any) -> Numbers:
     """The likeliest among quantiles of each component, refined between its neighbours."""
     laws, first_axis = law.components or [law], (-1,) + (1,) * len(law.shape)
     levels = np.linspace(0.0, 1.0, 1 + 2 * min(64, 1 + 512 // len(laws))).reshape(first_axis)
     grids = [np.broadcast_to(x.quantile(levels, False), (len(levels), *law.shape)) for x in laws]
-    points, fractions = np.concatenate(grids), np.linspace(-1.0, 1.0, 17).reshape(first_axis)
-    for _ in range(MODE_ROUNDS):
-        logs = np.fmax(law.logpdf(points) + ATOM_BONUS * law.is_atom(points), -np.inf)
-        best = np.take_along_axis(points, logs.argmax(axis=0)[np.newaxis], axis=0)[0]
-        below, above = (
-            np.where(gap > 0, gap, np.inf).min(axis=0) for gap in (best - points, points - best)
-        )
-        reach = np.where(fractions < 0, below, above)
-        points = best + fractions * np.where(reach < np.inf, reach, 0.0)
-        points = np.rint(points) if law.discrete else points
-    return best
+
+    def score(x: Floats) -> Numbers:
+        return law.logpdf(x) + ATOM_BONUS * law.is_atom(x)
+
+    return find_mode(score, np.concatenate(grids), law.discrete)
 
 
 def decay_towards_zero(law: Law) -> Decay:

@@ -126,18 +126,18 @@ def _by_scale(law: Callable[..., Family], *values: Numbers) -> Family:
     return law(*values[:-1], 1 / values[-1])
 
 
-def _rate_or_scale(
-    law: type[Family], bare: object, rate: Numeric, scale: Numeric, **others: Domain
-) -> tuple[Form, Numeric]:
-    """The form whose last parameter is the one of these two that was given, and its value."""
-    name = law.__name__.removesuffix("Law")
+def _forms(law: Callable[..., Family], **others: Domain) -> tuple[Form, Form]:
+    """The form whose last parameter is a rate, and the one with a scale in its place."""
+    by_scale = form_of(partial(_by_scale, law), None, **others, scale=POSITIVE)
+    return form_of(law, None, **others, rate=POSITIVE), by_scale
+
+
+def _rate_or_scale(x: Distribution, bare: object, rate: Numeric, scale: Numeric) -> Numeric:
     if bare:
-        raise TypeError(f"{name} needs rate= or scale=; a bare argument for it is ambiguous")
+        raise TypeError(f"{type(x).__name__} needs rate= or scale=; a bare argument is ambiguous")
     if (rate is None) == (scale is None):
-        raise TypeError(f"{name} needs exactly one of rate= and scale=")
-    if scale is None:
-        return form_of(law, None, **others, rate=POSITIVE), rate
-    return form_of(partial(_by_scale, law), None, **others, scale=POSITIVE), scale
+        raise TypeError(f"{type(x).__name__} needs exactly one of rate= and scale=")
+    return scale if rate is None else rate
 
 
 class Gamma(ConjugatePrior, Elicited):
@@ -149,14 +149,14 @@ class Gamma(ConjugatePrior, Elicited):
     3.0
     """
 
-    form, domain = form_of(GammaLaw, shape=POSITIVE, rate=POSITIVE), POSITIVE
+    (form, _scale_form), domain = _forms(GammaLaw, shape=POSITIVE), POSITIVE
     marginal_likelihood = "po.NegativeBinomial(mean=exposure * a / rate, shape=a), data=events"
 
     def __init__(
         self, shape: Numeric, *bare: object, rate: Numeric = None, scale: Numeric = None
     ) -> None:
-        form, last = _rate_or_scale(GammaLaw, bare, rate, scale, shape=POSITIVE)
-        super().__init__(form, shape, last)
+        last = _rate_or_scale(self, bare, rate, scale)
+        super().__init__(self._scale_form if rate is None else self.form, shape, last)
 
     @staticmethod
     def through(lower: Quantile, upper: Quantile) -> dict[str, Numbers]:
@@ -234,8 +234,11 @@ class Exponential(Distribution):
     -0.5
     """
 
+    form, _scale_form = _forms(ExponentialLaw)
+
     def __init__(self, *bare: object, rate: Numeric = None, scale: Numeric = None) -> None:
-        super().__init__(*_rate_or_scale(ExponentialLaw, bare, rate, scale))
+        last = _rate_or_scale(self, bare, rate, scale)
+        super().__init__(self._scale_form if rate is None else self.form, last)
 
 
 class InverseGammaLaw(Transformed, ScalarFamily):

@@ -15,6 +15,7 @@ from .._inputs import ANY, PROBABILITY, numbers, scalar, shape_of
 from .._kernels.random import samplers
 from .._kernels.random.stream import key_from
 from .._kernels.special.functions import log_add_exp
+from .._kernels.statistics.scans import joint_shape
 from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError, brief, ignoring_underflow
@@ -181,8 +182,7 @@ class MixtureLaw(MixtureFamily, Law):
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
-        shapes = [*map(np.shape, self.weights), *(each.shape for each in self.components)]
-        return np.broadcast_shapes(*shapes)
+        return joint_shape(*self.parameters)
 
     def marginal(self, positions: Array | None) -> Law | None:
         laws = [each.marginal(None) for each in self.components]
@@ -203,7 +203,7 @@ class MixtureLaw(MixtureFamily, Law):
 
     def quantile(self, q: Numbers, upper: bool) -> Numbers:
         """A level within the jump at a point mass is found at once; a search is slow there."""
-        x = np.full(np.broadcast_shapes(np.shape(q), self.shape), np.nan)
+        x = np.full(joint_shape(q, self), np.nan)
         for each in self.components:
             if isinstance(each, DiscreteLaw) and len(each.values) == 1:
                 x[jumps_over(self, each.values[0], q, upper)] = each.values[0]

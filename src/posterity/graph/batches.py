@@ -13,12 +13,6 @@ if TYPE_CHECKING:
     from .law import Law
 
 
-def joint_shape(one: Shape, other: Shape) -> Shape:
-    if one == other or not (one and other):
-        return one or other
-    return np.broadcast_shapes(one, other)
-
-
 def flatten(shape: Shape, *values: Numbers | Array) -> Floats:
     """A new table with a row for each of `values`, broadcast to `shape` and flattened."""
     table = np.empty((len(values), *shape))

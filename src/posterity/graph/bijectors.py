@@ -1,13 +1,13 @@
 """Simple maps, as chains of monotone steps.
 
 A chain is simplified as it grows, so that `log(2 * exp(u))` is `u + log 2` and never passes through
-a number that has underflowed.
+a number that has underflowed. csrc/laws/bijectors.pxi evaluates chains on numbers.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from enum import Enum
+from collections.abc import Iterable
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,22 +30,12 @@ class Affine(NamedTuple):
     def __call__(self, x: Numbers) -> Numbers:
         return x * self.scale + self.shift
 
-    def undo(self, y: Numbers) -> Numbers:
-        return (y - self.shift) / self.scale
-
-    def log_slope(self, x: Numbers) -> Numbers:
-        return np.log(np.abs(self.scale))
-
     @property
     def inverse(self) -> Affine:
         return Affine(1 / self.scale, -self.shift / self.scale)
 
 
-def _log_one_minus_exp(x: Numbers) -> Numbers:
-    return np.log(np.abs(np.expm1(np.minimum(x, 0.0))))
-
-
-class Curve(Enum):
+class Curve(IntEnum):
     """The increasing steps. Opposite numbers are inverses."""
 
     EXP, LOG = 1, -1
@@ -53,36 +43,16 @@ class Curve(Enum):
     LOG_EXPIT, LOGIT_EXP = 3, -3
 
     @property
-    def ufunc(self) -> np.ufunc | None:
-        return _CURVES[self][0]
-
-    def __call__(self, x: Numbers) -> Numbers:
-        """Beyond its domain, a curve keeps the value at the end."""
-        ufunc, least, _ = _CURVES[self]
-        if ufunc is None:
-            return x - _log_one_minus_exp(x)
-        result: Numbers = ufunc(x if least is None else np.maximum(x, least))
-        return result
-
-    def undo(self, y: Numbers) -> Numbers:
-        return self.inverse(y)
-
-    def log_slope(self, x: Numbers) -> Numbers:
-        return _CURVES[self][2](x)
-
-    @property
     def inverse(self) -> Curve:
-        return Curve(-self.value)
+        return Curve(-self)
 
 
-# Each curve's ufunc, the lower end of its domain, and the log of its slope.
-_CURVES: dict[Curve, tuple[np.ufunc | None, float | None, Callable[[Numbers], Numbers]]] = {
-    Curve.EXP: (np.exp, None, np.positive),
-    Curve.LOG: (np.log, 0.0, lambda x: -np.log(x)),
-    Curve.EXPM1: (np.expm1, None, np.positive),
-    Curve.LOG1P: (np.log1p, -1.0, lambda x: -np.log1p(x)),
-    Curve.LOG_EXPIT: (special.log_expit, None, lambda x: special.log_expit(-x)),
-    Curve.LOGIT_EXP: (None, None, lambda x: -_log_one_minus_exp(x)),
+CURVE_UFUNCS: dict[Curve, np.ufunc] = {
+    Curve.EXP: np.exp,
+    Curve.LOG: np.log,
+    Curve.EXPM1: np.expm1,
+    Curve.LOG1P: np.log1p,
+    Curve.LOG_EXPIT: special.log_expit,
 }
 
 Step = Affine | Curve
@@ -99,12 +69,14 @@ def split_affine(chain: Chain) -> tuple[Chain, Affine]:
 def _append(chain: Chain, step: Step) -> Chain:
     inner, (scale, shift) = split_affine(chain)
     if isinstance(step, Affine):
-        scale, shift = step if inner is chain else (scale * step.scale, step(shift))
+        if inner is not chain:
+            step = Affine(scale * step.scale, step(shift))
+        scale, shift = step
         if every(scale == 1) and every(shift == 0):
             return inner
         if inner[-2:] == EXPIT and every(shift == -scale):  # 1 - expit(u) = expit(-u)
             return extend(inner[:-2], (NEGATE, *EXPIT, Affine(shift)))
-        return (*inner, Affine(scale, shift))
+        return (*inner, step)
     if inner is chain:
         return chain[:-1] if chain and chain[-1] is step.inverse else (*chain, step)
     if step is Curve.LOG and every(shift == 0) and every(scale > 0):
@@ -122,25 +94,6 @@ def extend(chain: Chain, steps: Iterable[Step]) -> Chain:
 
 def inverse(chain: Chain) -> Chain:
     return tuple(step.inverse for step in reversed(chain))
-
-
-def forward(chain: Chain, x: Numbers) -> Numbers:
-    for step in chain:
-        x = step(x)
-    return x
-
-
-def backward(chain: Chain, y: Numbers) -> Numbers:
-    for step in reversed(chain):
-        y = step.undo(y)
-    return y
-
-
-def log_slope(chain: Chain, x: Numbers) -> Numbers:
-    total: Numbers = 0.0
-    for step in chain:
-        total, x = total + step.log_slope(x), step(x)
-    return total
 
 
 def rising(chain: Chain) -> Any:

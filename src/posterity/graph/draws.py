@@ -88,10 +88,11 @@ class Draws(Variable):
         if type(given) is not np.ndarray:
             given, self.row_labels = in_chain_order(given)
             self.labels = labels_of(given)[1:]
-        is_plain = is_doubles(given) or (type(given) is np.ndarray and given.dtype == bool)
-        values = given
+        is_plain = type(given) is np.ndarray and (given.dtype.kind in "biu" or is_doubles(given))
         if not (is_plain and given.ndim and given.size):
             values = observations("values", given, ANY, keep=False)
+        else:  # which spares a pass, since whole numbers hold no NaN
+            values = given.astype(float) if given.dtype.kind in "iu" else given
         if values.dtype == bool:
             self.kind = Kind.EVENT
         elif WHOLE.holds(values):

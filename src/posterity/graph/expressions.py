@@ -13,7 +13,7 @@ from .._inputs import ANY, LARGEST, NON_NEGATIVE, common_shape, numbers, shape_o
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers
 from . import bijectors, tails
-from .bijectors import EXPIT, Affine, Chain, Curve
+from .bijectors import CURVE_UFUNCS, EXPIT, Affine, Chain, Curve
 from .operations import Function, Operation, choose, operation_of
 from .ranges import UNIT, Range
 from .tails import Tails
@@ -156,10 +156,10 @@ def _through(chain: Chain, x: Variable) -> Variable | None:
         if isinstance(step, Affine):
             x = x if step.scale == 1 else x * step.scale
             x = x + step.shift if step.shift else x
-        elif step.ufunc is None:
+        elif step not in CURVE_UFUNCS:
             return None
         else:
-            x = call_ufunc(step.ufunc, x)
+            x = call_ufunc(CURVE_UFUNCS[step], x)
     return x
 
 

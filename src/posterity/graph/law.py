@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -40,7 +40,7 @@ def normal_quantile(q: Numbers, upper: bool) -> Numbers:
     return -score if upper else score
 
 
-class Law(ABC):
+class Law:  # not an ABC, whose isinstance is several times slower
     """The marginal distribution of each entry of a Variable, as numeric functions.
 
     Arguments broadcast against `shape`, may lie outside the support, and are not checked.
@@ -68,7 +68,7 @@ class Law(ABC):
     @property
     def tail_cost(self) -> float:
         """About how many terms or nodes one tail takes, for the costliest entry."""
-        return sum(each.tail_cost for each in self.components) or 1.0
+        return sum(each.tail_cost for each in self.components) if self.components else 1.0
 
     @abstractmethod
     def support(self) -> tuple[Numbers, Numbers]: ...

@@ -6,12 +6,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from .._inputs import unmasked
-from .._kernels.tape.target import name_values
+from .._kernels.tape.target import call_at_each, name_values
 from .._snapshot import Snapshot
 from .._typing import Floats
 from ..errors import ComputationError, brief
@@ -141,18 +142,12 @@ class UserFunction(_Call):
     def _value_at_probe(self) -> float:
         return math.nan if self._probe is None else self._evaluate(self._probe, False).item()
 
+    @np.errstate(all="ignore")
     def _evaluate(self, points: Floats, strict: bool) -> Floats:
         if self.vectorized:
             return super().__call__(points, strict)
-        with np.errstate(all="ignore"):
-            return np.array([self._at(point, strict) for point in points.T.tolist()])
-
-    def _at(self, point: list[float], strict: bool) -> float:
-        try:
-            result = self.function(*point)
-        except Exception as error:
-            return self.failed(error, point, strict)
-        return result if isinstance(result, float) else float(self.checked(result, np.array(point)))
+        failed = partial(self.failed, strict=strict)
+        return call_at_each(self.function, points, failed, self.checked)
 
     def call(self, natural: Floats, *operands: Floats) -> object:
         return self.function(*natural.copy())

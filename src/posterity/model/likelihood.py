@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs import broadcasts_to
+from .._kernels.laws.laws import chain_backward
 from .._labels import common_labels
 from .._typing import Array, Numbers
 from ..distributions import Distribution
@@ -19,7 +20,7 @@ from ..distributions.guards import Bounds
 from ..distributions.summands import log_likelihood
 from ..errors import brief
 from ..graph import Variable
-from ..graph.bijectors import Affine, Curve, backward
+from ..graph.bijectors import Affine, Curve
 from ..graph.expressions import Constant, Elementwise, as_unary_map, as_variable
 from ..graph.passes import rebuild
 from ..graph.rewrite import Cut, Slicer
@@ -192,8 +193,8 @@ def _pulled_back(
         chain = unary and unary[0].steps()
         if not (unary and chain and all(isinstance(s, Affine) or s is Curve.EXP for s in chain)):
             break
-        # As arrays, a scale of 0 gives no limit, or NaN, and does not raise.
-        low, high = backward(chain, np.asarray(low)), backward(chain, np.asarray(high))
+        # A scale of 0 gives no limit, or NaN.
+        low, high = chain_backward(chain, low), chain_backward(chain, high)
         x, low, high = unary[1], np.minimum(low, high), np.maximum(low, high)
     return x, float(np.fmax.reduce(low, None)), float(np.fmin.reduce(high, None))
 

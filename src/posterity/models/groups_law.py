@@ -19,6 +19,7 @@ from .._kernels.groups.mixtures import (
     answer,
     choose_rules,
 )
+from .._kernels.statistics.scans import joint_shape
 from .._typing import Array, Floats, Numbers
 from ..distributions.beta import BetaLaw
 from ..distributions.gamma import GammaLaw
@@ -145,7 +146,7 @@ class GroupsLaw(MeasuredLaw):
 
     def _each(self, method: Callable[..., Floats], results: int, x: Numbers) -> list[Floats]:
         """The `results` rows of `method(fit, groups, x)`, gathered for every entry."""
-        shape = np.broadcast_shapes(self.shape, np.shape(x))
+        shape = joint_shape(self, x)
         rows = max(math.prod(shape[: len(shape) - len(self.shape)]), 1)
         rows = rows if self.entries.size >= FEW_GROUPS else 1
         entries = np.broadcast_to(self.entries, shape).reshape(rows, -1)[0]

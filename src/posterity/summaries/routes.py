@@ -93,7 +93,7 @@ class Subject:
         if self.has_parts:
             found = self._tabulated(which) or self._in_one_run(which)
             return found or self._by_parts(lambda part: part.moment(which))
-        found = self._without_draws(partial(_analytic_moment, self, which))
+        found = self._without_draws(_analytic_moment, self, which)
         if found is None and given is not None:
             found = given.moment(x, which, chosen.tol)
         elif found is None and is_whole and x.parents and isinstance(x, Distribution):
@@ -106,9 +106,7 @@ class Subject:
             return None
         with suppress(ComputationError):  # which may concern only some entries
             first = Subject(Indexed(self.x, np.array(0)), self.settings, self.given.entry(0))
-            takes_draws = first.given and not first._without_draws(
-                partial(_analytic_moment, first, which)
-            )
+            takes_draws = first.given and not first._without_draws(_analytic_moment, first, which)
             if takes_draws and self.given.least_share >= COMMON:
                 return self.labelled(self.given.moment(self.x, which, self.settings.tol))
         return None
@@ -136,12 +134,11 @@ class Subject:
         of_law = partial(analytic.quantiles, tol=self.settings.tol)
         return self.order_statistic(of_law, order.quantiles, levels)
 
-    def _without_draws(self, route: Callable[[], Estimate | None]) -> Estimate | None:
+    def _without_draws(self, route: Callable[..., Estimate | None], *of: object) -> Estimate | None:
         """The route's answer, or None if there is none and the method allows Monte Carlo."""
         found, method = None, self.settings.method
         if not (self.is_stored or method == "monte-carlo"):
-            with np.errstate(under="ignore"):
-                found = route()
+            found = route(*of)
         if found is None and method in ("exact", "quadrature"):
             raise ValueError(
                 f"method = {method!r} does not serve this question about {self.x!r}; use "
@@ -229,11 +226,6 @@ def _compound_moment(x: Compound, which: str, method: str, tol: float | None) ->
         found = found.square_root()
     fails = np.isnan(found.value) | (found.error > (tol or math.inf))
     return None if np.shape(found.value) != x.shape or fails.any() else found
-
-
-def labelled(estimate: Estimate, x: Variable) -> Estimate:
-    """An answer about x, with the error NaN if x rests on a Laplace fit."""
-    return Subject(x).labelled(estimate)
 
 
 def subject_for(caller: Callable[..., object], x: Quantity, options: RunOptions) -> Subject:

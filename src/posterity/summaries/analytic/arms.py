@@ -50,7 +50,8 @@ def contest_in_family(
     """None unless the arms are of one family. `gaps` are their means' distances from the best."""
     # The fields are the two shapes, `below`, `stretch`, `above`, and whether the arm is present.
     table, families = np.zeros((len(present), 6, present.shape[1])), set()
-    for block, law in zip(np.split(table, len(laws)), map(unconstrained, laws), strict=True):
+    blocks = table.reshape(len(laws), len(table) // len(laws), *table.shape[1:])
+    for block, law in zip(blocks, map(unconstrained, laws), strict=True):
         form = law.base.standard_form()
         affine = form and as_affine(law.chain, FAMILIES[form[0]])
         if not (form and affine):

@@ -7,10 +7,11 @@ from functools import reduce
 
 import numpy as np
 
+from ..._kernels.laws import laws as kernels
 from ..._kernels.laws.laws import LOG_DENSITY, QUANTILE, TAIL, CompiledLaw, CountMap, Map, ask
+from ..._kernels.statistics.scans import joint_shape
 from ..._typing import Array, Numbers, Shape
 from ...graph import bijectors
-from ...graph.batches import joint_shape
 from ...graph.bijectors import Affine, Chain, Curve, Step, every
 from ...graph.expressions import UnaryMap
 from ...graph.law import Law, Measured
@@ -51,13 +52,12 @@ class Mapped(Derived):
     """The law of `chain` applied to a continuous quantity whose law is `base`."""
 
     def __init__(self, base: Law, chain: Chain) -> None:
-        self.base, self.chain, self.shape = base, chain, base.shape
+        self.base, self.chain, self.shape = base, chain, kernels.chain_shape(chain, base)
         self.method, self.density_error_factor = base.method, base.density_error_factor
-        self.is_unimodal = base.is_unimodal
-        for step in chain:
-            self.is_unimodal &= isinstance(step, Affine)
-            for number in step if isinstance(step, Affine) else ():
-                self.shape = joint_shape(self.shape, getattr(number, "shape", ()))
+
+    @property
+    def is_unimodal(self) -> bool:  # type: ignore[override]
+        return self.base.is_unimodal and all(isinstance(step, Affine) for step in self.chain)
 
     @property
     def tail_cost(self) -> float:
@@ -67,11 +67,10 @@ class Mapped(Derived):
         return Mapped(self.base, bijectors.extend(self.chain, steps))
 
     def forward(self, x: Numbers) -> Numbers:
-        return bijectors.forward(self.chain, x)
+        return kernels.chain_forward(self.chain, x)
 
     def support(self) -> tuple[Numbers, Numbers]:
-        one, other = map(self.forward, self.base.support())
-        return np.minimum(one, other), np.maximum(one, other)
+        return kernels.chain_image(self.chain, *self.base.support())
 
     def compiled(self, shape: Shape) -> CompiledLaw:
         return Map(self, shape, self.base, self.chain)
@@ -94,6 +93,9 @@ class MappedCount(Mapped):
             x = each(x)
         return x
 
+    def support(self) -> tuple[Numbers, Numbers]:
+        return kernels.chain_image((), *map(self.forward, self.base.support()))
+
     def compiled(self, shape: Shape) -> CompiledLaw:
         return CountMap(self, shape, self.base, self.chain, self.maps)
 
@@ -103,7 +105,7 @@ class Blend(Derived):
 
     def __init__(self, weights: Sequence[Numbers], components: Sequence[Law]) -> None:
         self.weights, self.components = weights, components
-        self.shape = reduce(joint_shape, [*map(np.shape, weights), *(x.shape for x in components)])
+        self.shape = joint_shape(*weights, *components)
         self.method = max(each.method for each in components)  # quadrature, if any is
 
     @property
@@ -170,10 +172,10 @@ def _chain_on(law: Law, unary: UnaryMap) -> Chain | None:
                 return None
         elif step in DOMAINS:
             least, most = DOMAINS[step]
-            if not every((np.minimum(low, high) >= least) & (np.maximum(low, high) <= most)):
+            if not every((low >= least) & (high <= most)):
                 return None
         if curved:
-            low, high = step(low), step(high)
+            low, high = kernels.chain_image((step,), low, high)
     return chain
 
 

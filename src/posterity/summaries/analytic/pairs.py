@@ -8,9 +8,9 @@ from functools import reduce
 import numpy as np
 
 from ..._kernels.laws import laws as kernels
+from ..._kernels.statistics.scans import joint_shape
 from ..._typing import Numbers, Shape
 from ...graph import bijectors
-from ...graph.batches import joint_shape
 from ...graph.bijectors import EXPIT, NEGATE, Affine, Curve, every, split_affine
 from ...graph.law import Law
 from ...graph.operations import Function
@@ -56,7 +56,7 @@ class Pair(Derived):
 
     def __init__(self, function: Function, first: Law, second: Law) -> None:
         self.function, self.first, self.second = function, first, second
-        self.shape = joint_shape(first.shape, second.shape)
+        self.shape = joint_shape(first, second)
         self.is_additive = function is np.add or function is np.subtract
 
     def inherited_error(self) -> Numbers:
