@@ -20,6 +20,7 @@ cdef extern from *:
     const double VARIANCE_LIMIT "0.3"
     const double LEAST_MARGIN "0.25"  # below a shape of 1, since weights and ties bias the fit
     const double HEAVIEST_SHAPE "0.9"  # that an error allows for
+    const double CROWDING "2.0"  # Hill's estimate from all the extremes over that from the top
     const double LOGNORMAL_SDS "4.0"  # how far draws must depart from a lognormal to reject it
     const double WEIGHTS_SLACK "0.25"  # how much weights may seem to raise its sd among the top
 
@@ -102,23 +103,38 @@ cdef double hill_estimate(const double* top, Py_ssize_t n) noexcept nogil:
 
 
 cdef double heavy_shape(
-    const double* extremes, Py_ssize_t n, double hill, int order, double* room
+    const double* extremes, Py_ssize_t n, double hill, Pareto whole, int order, double* room
 ) noexcept nogil:
     # An upper bound on the shape, if that is clearly too high for a standard error; otherwise 0.
     cdef double limit = MEAN_LIMIT if order == 1 else VARIANCE_LIMIT
     if hill < 0.9 * limit:  # curvature in a light tail can deceive the Pareto fit, but not Hill's
         return 0.0
-    cdef Pareto whole = fit_above_first(extremes, n, room)
     if not exceeds(whole, limit, 2.0):
         return 0.0
     # A power tail keeps its shape among the very largest draws. A rare, wide component of a
     # mixture looks heavy too, but only from further back.
     cdef Py_ssize_t few = min(max(n // 20, 2 * FEWEST_EXTREMES), n)
     cdef Pareto top = fit_above_first(extremes + n - few, few, room)
-    if not (exceeds(top, whole.shape, -3.5) or exceeds(top, limit, 2.0)):
+    cdef bint is_alike = exceeds(top, whole.shape, -3.5)
+    # So does a gamma with a tiny shape, whose log draws crowd ever closer towards the top.
+    is_alike &= hill_estimate(extremes, n) < CROWDING * hill
+    if not (is_alike or exceeds(top, limit, 2.0)):
         return 0.0
     cdef double margin = max(3.0 * (1.0 + whole.shape) * whole.noise, LEAST_MARGIN / order)
     return max(whole.shape + margin, 1.1 * hill)
+
+
+cdef double tempered(
+    double hill, const double* extremes, Py_ssize_t n, Pareto whole, int order
+) noexcept nogil:
+    # Hill's estimate overstates a light tail. It then falls towards the top, so that trend is
+    # continued, and it exceeds the Pareto fit, which is trusted unless the moment is in doubt.
+    cdef double from_all = hill_estimate(extremes, n) / 1.2  # a smaller fall may be noise
+    if hill < from_all:
+        hill *= max(sqrt(hill / from_all), 0.6)
+    if order == 1 and not (hill > 0.9 * MEAN_LIMIT and exceeds(whole, MEAN_LIMIT, 0.5)):
+        return 0.0
+    return hill if order * hill > 1.0 else max(min(hill, whole.shape + whole.noise), 0.0)
 
 
 cdef double sum_beyond(double threshold, Py_ssize_t n, double hill, int order) noexcept nogil:
@@ -184,6 +200,7 @@ def tail_allowance(
     found = np.zeros(extremes.shape[0])
     cdef double[::1] out = found, room = np.empty(n)
     cdef double hill, shape, median, beyond
+    cdef Pareto whole
     for row in range(extremes.shape[0]):
         PyErr_CheckSignals()
         with nogil:
@@ -192,9 +209,11 @@ def tail_allowance(
             if not is_known[row]:
                 if n < FEWEST_EXTREMES:
                     continue
-                shape = heavy_shape(&extremes[row, 0], n, hill, order, &room[0])
-            if is_known[row] or shape > 0.0 or order * hill > 1.0:
-                out[row] = sum_beyond(extremes[row, n - few], few, hill, order) / draws
+                whole = fit_above_first(&extremes[row, 0], n, &room[0])
+                shape = heavy_shape(&extremes[row, 0], n, hill, whole, order, &room[0])
+                if shape == 0.0:
+                    hill = tempered(hill, &extremes[row, 0], n, whole, order)
+            out[row] = sum_beyond(extremes[row, n - few], few, hill, order) / draws
             if shape > 0.0 and (stored is None or order * shape >= 1.0):
                 median, beyond = 0.0 if stored is None else lognormal_median(stored[row]), -1.0
                 if median > 0.0:

@@ -18,6 +18,8 @@ cdef extern from *:
     # Added to an event's count in its variance. Then one never seen still has an error, and
     # intervals of 1.96 errors cover a rare event's probability at least 94% of the time.
     const double UNSEEN "3.0"
+    const double HIGH_KURTOSIS "6.0"  # that of a Student t with 6 degrees of freedom
+    const double LONE_SHARE "0.03"
 
 
 UNSEEN_EVENTS = UNSEEN
@@ -178,18 +180,24 @@ cdef class Moments:
                 value += 1
         return found
 
-    def suspects(self):
-        """The entries whose sums are not finite, or whose variance one draw may dominate."""
+    def suspects(self, bint squares=False):
+        """The entries whose sums are not finite, or whose variance one draw may dominate.
+
+        With `squares`, also those whose kurtosis is high and owes much to one draw.
+        """
         # A tail that is heavy enough to refuse leaves one draw with more than this share.
-        cdef double variance, share = max(min(2.0 / sqrt(self.draws), 0.3), 0.005)
+        cdef double variance, fourth, share = max(min(2.0 / sqrt(self.draws), 0.3), 0.005)
+        cdef const PowerSums* own
         cdef Py_ssize_t entry
         found = []
         for entry in range(self.entries):
-            variance = self.sums[entry].squared_weighted[2]
-            if 0.0 < variance * share < self.sums[entry].largest ** 2 or not isfinite(
-                self.sums[entry].centre + variance
-            ):
+            own = self.sums + entry
+            variance, fourth = own.squared_weighted[2], own.squared_weighted[4]
+            if 0.0 < variance * share < own.largest**2 or not isfinite(own.centre + variance):
                 found.append(entry)
+            elif squares and fourth * own.squared_weighted[0] > HIGH_KURTOSIS * variance**2:
+                if own.largest**2 > LONE_SHARE * fourth:
+                    found.append(entry)
         return found
 
     @property

@@ -48,6 +48,8 @@ ANY = Domain(-math.inf, math.inf, "a number")
 FINITE = Domain(-LARGEST, LARGEST, "finite")
 POSITIVE = Domain(TINIEST, LARGEST, "positive and finite")
 NON_NEGATIVE = Domain(0.0, LARGEST, "finite and not negative")
+WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "a whole number", whole=True)
+ZERO_OR_ONE = Domain(0.0, 1.0, "true or false", whole=True)
 COUNT = Domain(0.0, MAX_COUNT, "a whole number from 0 to 2**53", whole=True)
 MEAN_COUNT = Domain(0.0, MAX_COUNT, "from 0 to 2**53")
 PROBABILITY = Domain(0.0, 1.0, "from 0 to 1")
@@ -263,7 +265,7 @@ def require_at_most(name: str, values: Numbers, limit_name: str, limits: Numbers
 def sample_shape(size: Size) -> Shape:
     if type(size) is int and size >= 0:  # the checks below take a tenth as long as 10,000 draws
         return (size,)
-    lengths: Any = size if np.iterable(size) else (size,)
+    lengths = size if np.iterable(size) else (size,)
     if not all(isinstance(length, Integral) for length in lengths):
         raise TypeError(f"size must be a whole number or a tuple of them, not {size!r}")
     if any(length < 0 for length in lengths):

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import Domain, numbers, paired_shape, require_memory
+from ._inputs import ZERO_OR_ONE, numbers, paired_shape, require_memory
 from ._kernels.threads import worker_count
 from ._labels import Labels, as_axis, common_labels, labels_for, labels_of
 from ._typing import Array, Floats, Numbers, Numeric, Rng, Shape
 from .errors import ComputationError, holding_warnings, ignoring_underflow, name_entries
 from .estimate import Estimate, format_value
 from .graph import Law, Variable, stack
-from .graph.arrays import Indexed, numbered
+from .graph.arrays import Indexed
+from .graph.batches import flat_positions
 from .graph.deferred import missing_cause, resolve
 from .graph.dependence import Dependence, dependent_pair
 from .graph.rewrite import push_indices
@@ -33,7 +34,6 @@ from .summaries.routes import Subject
 MOST_ARMS = 1000
 GENERAL_AT_ONCE = 2**12  # experiments times arms
 ROWS_SHOWN = 20
-TRUTH = Domain(0.0, 1.0, "true or false", whole=True)
 BY_DRAWS = "use po.prob(arms == arms.max(axis=-1)[..., None]), which draws"
 
 
@@ -98,7 +98,7 @@ def _by_quadrature(
     shape = marks.shape
     present, positions = (
         np.broadcast_to(each, shape).reshape(-1, shape[-1]).T.copy()
-        for each in (marks, numbered(arms))
+        for each in (marks, flat_positions(arms.shape))
     )
     (count, size), parts = present.shape, _parts(arms, positions)
     if size and (pair := dependent_pair(parts)):
@@ -226,7 +226,7 @@ def compare(
         raise TypeError("arms must be a distribution, as po.Beta(a, b), or a list or dict of them")
     if not arms.shape or not 1 <= arms.shape[-1] <= MOST_ARMS:
         raise ValueError(f"arms has shape {arms.shape}; its last axis needs 1 to {MOST_ARMS} arms")
-    marks = 1.0 if where is None else numbers("where", where, TRUTH)
+    marks = 1.0 if where is None else numbers("where", where, ZERO_OR_ONE)
     labels = common_labels({"arms": arms, "where": where})
     shape = paired_shape({"arms": arms, "where": marks}, tables=True)
     if shape[-1] != arms.shape[-1]:

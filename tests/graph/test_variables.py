@@ -14,7 +14,8 @@ from scipy import special
 
 import posterity as po
 from posterity.graph.analysis import tails_of
-from posterity.graph.dependence import ancestry, independent
+from posterity.graph.dependence import independent
+from posterity.graph.passes import ancestry
 from posterity.graph.rewrite import narrowed
 
 X, Y, K = po.Normal([[0], [5]], 1), po.Gamma([1, 2, 3], rate=1), po.Poisson(4)

@@ -100,13 +100,14 @@ def test_monte_carlo_intervals_cover(kinds, runs):
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=margin + 0.005)
 
 
-def test_the_long_tail_of_a_group_with_no_successes():
-    df, trials, successes, sd = 7, 5, [1, 3, 2, 0], po.HalfNormal(2)
+@pytest.mark.parametrize("df", [3, 7])
+def test_the_long_tail_of_a_group_with_no_successes(df):
+    trials, successes, sd = 5, [1, 3, 2, 0], po.HalfNormal(2)
     priors = {"sd": sd, "a": po.StudentT(df, 0, sd).iid(4)}
     model = po.Model(priors, lambda a: po.Binomial(trials, special.expit(a)), successes)
 
     # The trapezoid rule, in the log of the scale and the arcsinh of each standard effect.
-    scales, u = np.exp(np.linspace(-12, 2.6, 200))[:, None], np.linspace(-10, 10, 2001)
+    scales, u = np.exp(np.linspace(-12, 2.6, 200))[:, None], np.linspace(-16, 16, 3001)
     effects, prior = scales * np.sinh(u), np.cosh(u) * stats.t.pdf(np.sinh(u), df)
     p = special.expit(effects)
     *others, last = (prior * p**k * (1 - p) ** (trials - k) for k in successes)

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import posterity as po
 from posterity.distributions.formulas import FORMULAS
-from posterity.graph.summand import kernel
+from posterity.graph.expressions import kernel
 
 RNG = np.random.default_rng(0)
 N = 203

@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import fsolve
 
 import posterity as po
-from posterity.graph.dependence import ancestry
+from posterity.graph.passes import ancestry
 from posterity.graph.rewrite import narrowed
 from tests.checks import assert_agrees
 from tests.models import brute_force

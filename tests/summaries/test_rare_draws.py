@@ -1,5 +1,7 @@
 """Moments that rest on heavy tails, rare events or narrow features."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -185,3 +187,25 @@ def test_weighted_draws_of_a_tail_with_no_mean_are_refused():
         x = np.random.default_rng(seed).pareto(0.85, 100_000) + 1  # weighted to the index 1
         with pytest.raises(po.ComputationError, match="too heavy a tail"):
             po.mean(po.Draws(x, x**-0.15))
+
+
+@pytest.mark.parametrize(
+    "law", [stats.t(3), stats.lognorm(1), stats.weibull_min(0.5)], ids=["t", "lognormal", "Weibull"]
+)
+def test_the_sd_of_stored_draws_allows_for_large_ones_that_were_not_drawn(law):
+    with warnings.catch_warnings(action="ignore", category=po.ComputationWarning):
+        found = po.std(law.rvs((2000, 600), random_state=0))
+    is_refused = np.isnan(found.value)
+    gaps = np.abs(found.value - law.std())[~is_refused]
+    assert is_refused.mean() < 0.05
+    assert np.mean(gaps < 1.96 * found.error[~is_refused]) >= 0.88
+    assert np.nanmedian(found.error) < 3 * np.quantile(gaps, 0.68)
+
+
+@pytest.mark.parametrize("law", [stats.gamma(0.05), stats.beta(0.05, 5)], ids=["gamma", "beta"])
+def test_a_tiny_shape_does_not_pass_for_a_power_tail(law):
+    draws = law.rvs((1000, 300), random_state=0)
+    for summary, truth in (po.mean, law.mean()), (po.std, law.std()):
+        with warnings.catch_warnings(action="ignore", category=po.ComputationWarning):
+            found = summary(draws)
+        assert np.mean(np.abs(found.value - truth) < 1.96 * found.error) >= 0.93

@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable
 from contextlib import nullcontext, suppress
-from copy import copy
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from .._inputs import ANY, PROBABILITY, draw_count, require_memory, sample_shape, shape_of
-from .._labels import Labels, as_axis, labels_of
+from .._labels import Labels, as_axis, axes_of
 from .._typing import Array, Numbers, Numeric, Rng, Shape, Size
 from ..errors import ComputationError
 from ..estimate import Estimate
 from ..graph.analysis import Analysis
-from ..graph.arrays import numbered
-from ..graph.batches import take, take_values
+from ..graph.batches import flat_positions, positions_in, take_values
 from ..graph.expressions import Constant
 from ..graph.law import Law
 from ..graph.ranges import ANYWHERE, Range
@@ -176,7 +174,7 @@ class Distribution(Variable):
             raise TypeError(f"iid needs a number or a list of labels; write [{entries!r}] for one")
         axis = as_axis("iid", entries) if np.iterable(entries) else None
         count = draw_count("the number of entries of iid", entries if axis is None else len(axis))
-        labels = () if axis is None else (axis, *(labels_of(self) or (None,) * self.ndim))
+        labels = () if axis is None else (axis, *(axes_of(self)))
         return self.broadcast_to((count, *self.shape)).labelled(labels)
 
     def truncate(self, low: Numeric = -np.inf, high: Numeric = np.inf) -> Distribution:
@@ -230,15 +228,16 @@ class Distribution(Variable):
 
     def marginal(self) -> Law | None:
         law = self.compound_law() if self.law is None else self.law.marginal(None)
-        return law if law is None or law.shape == self.shape else self.marginal_at(numbered(self))
+        if law is None or law.shape == self.shape:
+            return law
+        return self.marginal_at(flat_positions(self.shape))
 
     def marginal_at(self, positions: Array) -> Law | None:
         law = self.law or self.compound_law()
         if law is None:
             return None
         own = law.shape if isinstance(law, Law) else self._own_shape
-        if own != self.shape:  # as after iid
-            positions = take(np.arange(math.prod(own)).reshape(own), self.shape, positions)
+        positions = positions_in(own, self.shape, positions)  # they differ after iid
         return law.marginal(positions) if isinstance(law, Family) else law.take(positions)
 
     def sample(self, size: Size = (), *, rng: Rng = None, workers: int | None = None) -> Array:
@@ -336,19 +335,11 @@ class Distribution(Variable):
 
     def _by_quadrature(self, method: str) -> Numbers:
         """A moment for which the Family has no formula."""
-        law: Any = None if method == "mode" else self.marginal()
-        if law and law.components:  # taken apart, since no quadrature takes atoms and densities
-            return law.moment(method, self._components(law))
-        if law:
+        if method != "mode" and self.marginal():
             with suppress(ValueError):  # which says that only draws would serve
                 return implementation(method)(self, method="quadrature").value
         instead = "map_estimate on a Model" if method == "mode" else method
         raise TypeError(f"{self!r} has no formula for its {method}; use po.{instead}")
-
-    def _components(self, mixture: Any) -> list[Distribution]:
-        """Distributions whose laws are the components of its marginal law."""
-        laws = mixture.components
-        return [Distribution(Form(partial(copy, x), ())).broadcast_to(x.shape) for x in laws]
 
     def _defined(self, method: str) -> Any:
         """The result of a method, which is refused where it does not exist."""

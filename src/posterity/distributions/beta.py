@@ -14,11 +14,12 @@ from .._kernels.special.functions import log_rising_factorial
 from .._typing import Array, Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import EXPIT, Chain, Curve, every, split_affine
+from ..graph.expressions import call, kernel
 from ..graph.law import Law
-from ..graph.summand import Sample, Summand, call, kernel
 from .family import CompiledTails, Draw, TailsOf
 from .form import form_of
 from .guards import logit_of
+from .observations import Sample, Summand
 from .priors import ConjugatePrior, Elicited, Quantile, successes_and_trials
 
 

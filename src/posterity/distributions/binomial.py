@@ -11,8 +11,8 @@ from .._kernels.special.functions import lgamma
 from .._typing import Array, Floats, Numbers, Numeric
 from ..graph.batches import flatten
 from ..graph.bijectors import every
+from ..graph.expressions import kernel
 from ..graph.law import Law
-from ..graph.summand import Rows, Sample, Summand, kernel
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import Beta, BetaLaw
@@ -20,6 +20,7 @@ from .counts import CountFamily
 from .form import form_of
 from .formulas import PLAIN_UP_TO
 from .guards import logit_of
+from .observations import Rows, Sample, Summand
 
 MAX_SUMMED = 10**7  # a beta-binomial's tails are sums over every count
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import MAX_COUNT, OPEN_PROBABILITY, Domain
+from .._inputs import OPEN_PROBABILITY, WHOLE
 from .._kernels.distributions.tables import search_rows
 from .._typing import Array, Floats, Shape
 from ..graph.plan import BLOCK_VALUES
 
 MANY = 500  # from this many arguments, a table can repay itself
-WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "whole", whole=True)
 
 
 def evaluate(law: Any, method: str, x: Array, event_shape: Shape, **options: bool) -> Floats:

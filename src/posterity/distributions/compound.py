@@ -10,10 +10,10 @@ from .._typing import Array, Numbers, Numeric, Shape
 from ..errors import ComputationError, brief
 from ..graph import Block, Kind, Variable, stack
 from ..graph.analysis import is_whole, tails_of
-from ..graph.arrays import Indexed, numbered
-from ..graph.dependence import ancestry
+from ..graph.arrays import Indexed
+from ..graph.batches import flat_positions
 from ..graph.expressions import Constant, as_variable
-from ..graph.passes import rebuild
+from ..graph.passes import ancestry, rebuild
 from ..graph.ranges import Range
 from ..graph.rewrite import narrowed
 from ..graph.tails import UNKNOWN
@@ -142,7 +142,7 @@ def compound(n: Numeric, x: Variable) -> Variable:
     counts, terms = (
         [Indexed(each, np.asarray(at)) if each.shape else each for at in places.flat]
         for each in (count, term)
-        for places in [np.broadcast_to(numbered(each), shape)]
+        for places in [np.broadcast_to(flat_positions(each.shape), shape)]
     )
     sums = stack([Compound(*pair, shared) for pair in zip(counts, terms, strict=True)])
-    return Indexed(sums, numbered(sums).reshape(shape), labels)
+    return Indexed(sums, flat_positions(sums.shape).reshape(shape), labels)

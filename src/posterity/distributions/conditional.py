@@ -8,8 +8,8 @@ from .._inputs import PROBABILITY, numbers
 from .._labels import Labels
 from .._typing import Array, Numbers, Shape
 from ..graph.analysis import Analysis, range_of
-from ..graph.dependence import ancestry
 from ..graph.expressions import Constant, kind_of_function_of
+from ..graph.passes import ancestry
 from ..graph.ranges import ANYWHERE, UNIT, Range
 from ..graph.tails import Tails, power_law
 from ..graph.variable import Block, Expression, Kind, Variable, implements

@@ -9,9 +9,8 @@ from .._kernels.distributions import densities, likelihoods
 from .._kernels.special.functions import lgamma, log
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
-from ..graph.expressions import known_factor
+from ..graph.expressions import argument_of, kernel, known_factor
 from ..graph.law import Law
-from ..graph.summand import Rows, Sample, Summand, argument_of, kernel
 from ..graph.variable import Variable
 from .base import Distribution
 from .family import CompiledTails, TailsOf
@@ -19,6 +18,7 @@ from .form import form_of
 from .formulas import PLAIN_UP_TO
 from .gamma import Gamma, GammaLaw
 from .guards import log_of, split_known_factor, unguarded
+from .observations import Rows, Sample, Summand
 
 
 class CountFamily(CompiledTails):

@@ -25,8 +25,8 @@ from .._kernels.random.stream import Key, key_from
 from .._kernels.special.functions import lgamma, log
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..graph.batches import first_axis_last
+from ..graph.expressions import call, kernel
 from ..graph.plan import BLOCK_VALUES, WIDE_BLOCK_DRAWS
-from ..graph.summand import call, kernel
 from ..graph.tails import Tails
 from ..graph.variable import Expression, Variable
 from .base import Distribution

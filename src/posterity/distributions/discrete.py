@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +13,7 @@ from .._inputs import (
     FINITE,
     NON_NEGATIVE,
     PROBABILITY,
+    WHOLE,
     first_entry,
     numbers,
     observations,
@@ -24,9 +24,9 @@ from .._kernels.random import samplers
 from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..graph.arrays import Indexed
+from ..graph.batches import flat_positions
 from ..graph.variable import Kind, Variable
 from .base import Distribution
-from .bulk import WHOLE
 from .dirichlet import check_total, checked_total
 from .family import ScalarFamily, Seed
 from .form import Form, Parameter, checked
@@ -59,7 +59,7 @@ class DiscreteLaw(ScalarFamily):
 
     def _pick(self, table: Floats, columns: Array) -> Numbers:
         """These columns of each entry's row, in a table with the shape of `shares`."""
-        rows = np.arange(math.prod(self.shape)).reshape(self.shape)
+        rows = flat_positions(self.shape)
         positions = np.asarray(rows * len(self.values) + columns)
         return Indexed(table, positions) if isinstance(table, Variable) else table.take(positions)
 

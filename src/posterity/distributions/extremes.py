@@ -12,13 +12,14 @@ from .._kernels.special.functions import lgamma
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve, every
+from ..graph.expressions import call, kernel
 from ..graph.law import Law
-from ..graph.summand import Sample, Summand, call, kernel
 from .base import Distribution
 from .family import ScalarFamily, TailsOf, Transformed
 from .form import form_of
 from .gamma import ExponentialLaw, LogGamma
 from .guards import has_log_link, log_of, log_quotient
+from .observations import Sample, Summand
 
 SERIES_BELOW = 0.05  # for a smaller |t|, the moments of E**t come from a series
 ORDERS = np.arange(2.0, 20.0)  # of the terms of that series

@@ -23,13 +23,13 @@ from .._kernels.statistics.scans import joint_shape
 from .._typing import Array, Floats, Numbers, Rng, Shape
 from ..graph.batches import take, take_law
 from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
-from ..graph.expressions import Constant
+from ..graph.expressions import Constant, call
 from ..graph.law import Kernels, Law
-from ..graph.summand import Rows, Sample, Summand, call
 from ..graph.tails import UNKNOWN, Decay, Tails, like_size, power_law
 from ..graph.variable import Expression, Variable
 from . import bulk
 from .guards import log_overflow
+from .observations import Rows, Sample, Summand
 
 NEGLIGIBLE = 1e-15
 NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve

@@ -15,16 +15,18 @@ from .._kernels.special.functions import log_rising_factorial
 from .._typing import Numbers, Numeric
 from ..graph import tails as algebra
 from ..graph.bijectors import NEGATE, Affine, Chain, Curve, every
+from ..graph.expressions import call, kernel
 from ..graph.law import Law
-from ..graph.summand import Sample, Summand, call, kernel
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import LogitBeta, log_gamma_ratio
 from .family import CompiledTails, Family, ScalarFamily, TailsOf, Transformed
 from .form import Form, form_of
 from .guards import has_log_link, log_of
+from .observations import Sample, Summand
 from .priors import ConjugatePrior, Elicited, Quantile, events_and_exposure
 
+ALMOST_ONE = 1 - 1e-15  # as rate * (1 / rate) may round to
 VAGUE = 0.1  # below this shape a prior may have mass beyond the doubles
 
 
@@ -50,6 +52,9 @@ class LogGamma(CompiledTails):
         return "log_gamma", self.a, self.a
 
     def log_mgf_terms(self, inner: Chain) -> Callable[[Numbers], list[Numbers]] | None:
+        """Known for the log u itself, and for the gamma variable exp(u)."""
+        if inner == (Curve.EXP,):
+            return lambda p: [np.where(p < ALMOST_ONE, -self.a * np.log1p(-p), np.inf)]
         return None if inner else lambda p: [log_gamma_ratio(self.a, p)]
 
     def closed_sum(

@@ -14,8 +14,7 @@ from scipy import special
 from .._inputs import POSITIVE, TINIEST, Domain, shape_of
 from .._kernels.distributions import likelihoods
 from .._typing import Numbers
-from ..graph.expressions import Constant, known_factor
-from ..graph.summand import argument_of, kernel
+from ..graph.expressions import Constant, argument_of, kernel, known_factor
 from ..graph.variable import Expression, Kind, Variable
 
 # The bounds of the Variables that need no guard within them: a model's own parameters.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial, reduce
 from numbers import Real
@@ -20,7 +19,7 @@ from .._labels import common_labels
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError, brief, ignoring_underflow
 from ..graph import tails as algebra
-from ..graph.batches import take, take_law
+from ..graph.batches import flat_positions, positions_in, take, take_law
 from ..graph.law import Law
 from ..graph.variable import Variable
 from .base import Distribution
@@ -130,23 +129,16 @@ class MixtureFamily(Family):
         return either if all(of(w).range.low > 0 for w in self.weights) else either.bounds()
 
     def mean(self) -> Numbers | None:
-        return self.moment("mean", self.components)
+        means = [each.mean() for each in self.components]
+        return None if any(each is None for each in means) else self.average(means)
 
     def var(self) -> Numbers | None:
-        return self.moment("var", self.components)
-
-    def moment(self, method: str, parts: Sequence[Family | Distribution]) -> Numbers | None:
-        """The mean, var or std, from the moments of `parts`, which stand for the components."""
-        rows = [[each.mean() for each in parts]]
-        if method != "mean":
-            rows.append([each.var() for each in parts])
-        if any(each is None for row in rows for each in row):
+        mean, variances = self.mean(), [each.var() for each in self.components]
+        if mean is None or any(each is None for each in variances):
             return None
-        mean = self.average(rows[0])
-        if method == "mean":
-            return mean
-        spread = self.average([var + np.square(own - mean) for own, var in zip(*rows, strict=True)])
-        return np.where(np.isinf(mean), np.inf, spread if method == "var" else np.sqrt(spread))
+        pairs = zip(variances, self.components, strict=True)
+        spread = self.average([own + np.square(each.mean() - mean) for own, each in pairs])
+        return np.where(np.isinf(mean), np.inf, spread)
 
     @np.errstate(all="ignore")
     def log_joint(self, **data: Numbers) -> Floats:
@@ -162,13 +154,11 @@ class MixtureFamily(Family):
         if (mean := self.mean()) is None:  # which gives the shapes
             return None
         shape = np.shape(mean)
-        if positions is None:
-            positions = np.arange(math.prod(shape)).reshape(shape)
-        laws = []
-        for each in self.components:
-            own = np.shape(each.mean())
-            theirs = take(np.arange(math.prod(own)).reshape(own), shape, positions)
-            laws.append(each.marginal(theirs))
+        positions = flat_positions(shape) if positions is None else positions
+        laws = [
+            each.marginal(positions_in(np.shape(each.mean()), shape, positions))
+            for each in self.components
+        ]
         weights = [take(self._lined_up(weight), shape, positions) for weight in self.weights]
         return None if any(law is None for law in laws) else MixtureLaw(weights, laws)
 
@@ -285,9 +275,6 @@ class Mixture(Composite):
     def parameters(self) -> dict[str, Any]:
         """The `components` and the `weights`."""
         return {"components": self.parts, "weights": self.arguments[0]}
-
-    def _components(self, mixture: Any) -> list[Distribution]:
-        return self.parts  # which may have routes of their own to a moment, as a Density has
 
     def pdf(self, x: Numeric) -> Any:
         """The density at `x`."""

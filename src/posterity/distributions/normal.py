@@ -15,12 +15,13 @@ from .._kernels.random import samplers
 from .._typing import Array, Numbers, Numeric, Rng, Size
 from ..graph import tails as algebra
 from ..graph.bijectors import Affine, Chain, Curve
+from ..graph.expressions import kernel
 from ..graph.law import Law
-from ..graph.summand import Sample, Summand, kernel
 from ..graph.variable import Variable
 from .family import CompiledTails, Draw, ScalarFamily, TailsOf, Transformed
 from .form import form_of
 from .formulas import normal_sample
+from .observations import Sample, Summand
 from .priors import ConjugatePrior, Elicited, Quantile, paired
 
 

@@ -7,8 +7,8 @@ from .._inputs import MAX_COUNT
 from .._kernels.distributions import densities, likelihoods, partials, tails
 from .._kernels.special import functions
 from .._typing import Numbers
+from ..graph.expressions import call
 from ..graph.operations import Function, Operation, define, smooth, zero
-from ..graph.summand import call
 
 
 def _compiled(function: np.ufunc, partial: np.ufunc, *places: int) -> None:

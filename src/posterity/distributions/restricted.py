@@ -16,8 +16,8 @@ from .._kernels.random.stream import Key, key_from
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError
 from ..graph.batches import take_law
+from ..graph.expressions import call
 from ..graph.law import Law
-from ..graph.summand import Sample, Summand, call
 from ..graph.tails import Tails
 from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
@@ -25,6 +25,7 @@ from .derived import Composite, DerivedFamily, equals, require_single_numbers
 from .discrete import DiscreteLaw
 from .family import Family, ScalarFamily, Seed, TailsOf, jumps_over, refined_near_zero, search_where
 from .form import Form, form_of
+from .observations import Sample, Summand
 
 TINY = 1e-304  # a smaller probability may have underflowed
 # A probability that is a small share of the base's tail there loses digits to the subtraction.

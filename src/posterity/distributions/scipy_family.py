@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import ANY
+from .._inputs import ANY, WHOLE
 from .._kernels.random.stream import key_from
 from .._typing import Array, Numbers, Shape
 from ..errors import ComputationError, brief
@@ -14,7 +14,6 @@ from ..graph.batches import take
 from ..graph.bijectors import every
 from ..graph.variable import Kind
 from .base import Distribution
-from .bulk import WHOLE
 from .discrete import Discrete
 from .family import MOST_ATOMS, ScalarFamily, Seed
 from .form import form_of

@@ -11,13 +11,14 @@ from .._kernels.distributions import likelihoods
 from .._typing import Array, Floats
 from ..graph.arrays import Stacked
 from ..graph.bijectors import every
-from ..graph.summand import Rows, Summand, kernel
+from ..graph.expressions import kernel
 from ..graph.variable import Variable
 from . import partials as partials  # which defines the kernels' gradients
 from .base import Distribution
 from .censored import Censored
 from .family import Family, traced
 from .guards import Bounds
+from .observations import Rows, Summand
 
 
 def _expression(

@@ -13,7 +13,7 @@ import numpy as np
 from .arrays import Cumulative, Indexed, MatrixProduct, Reduced, Stacked
 from .bijectors import every
 from .dependence import Dependence
-from .expressions import Constant
+from .expressions import Constant, sides_of
 from .operations import Smoothness
 from .passes import OnNodes, fold
 from .ranges import Range
@@ -61,7 +61,7 @@ def _may_be_certain(event: Variable) -> bool:
     """Whether its operands' ranges suggest that some entry is always true or always false."""
     if not event.is_comparison:
         return not all(_TAILS[parent].upper.attained for parent in event.parents)
-    x, cut = sorted(event.parents, key=lambda side: isinstance(side, Constant))
+    x, cut, *_ = sides_of(event)
     (low, high), cuts = _TAILS[x].range, _TAILS[cut].range
     if not isinstance(cut, Constant):
         return high <= cuts.low or cuts.high <= low

@@ -15,6 +15,7 @@ from .._labels import Labels, axes_of, common_labels, labels_of, require_same_or
 from .._typing import Array, Floats, Shape
 from ..errors import subscript
 from . import tails
+from .batches import flat_positions
 from .expressions import Elementwise, as_floats, as_variable, kind_of_function_of
 from .law import Law
 from .operations import Function, operation_of
@@ -24,11 +25,6 @@ from .variable import Axes, Block, Kind, Recipe, Variable, implements
 
 if TYPE_CHECKING:
     from .analysis import Analysis
-
-
-def numbered(x: Variable) -> Array:
-    """The flat position of each entry."""
-    return np.arange(x.size).reshape(x.shape)
 
 
 class Indexed(Variable):
@@ -48,7 +44,7 @@ class Indexed(Variable):
         self.positions, self.labels = positions, labels
         self.parents, self.kind, self.shape = (whole,), whole.kind, positions.shape
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         whole = np.atleast_1d(parents[0])
         rows: Array = whole.reshape(self.parents[0].size, whole.shape[-1])
         return rows[self.positions[()]]  # a scalar index makes a view
@@ -71,9 +67,12 @@ class Indexed(Variable):
         return self.parents[0].marginal_at(self.positions)
 
 
-def rearranged(function: Function, whole: Variable, *arguments: Any, **options: Any) -> Variable:
+def rearranged(
+    function: Function, whole: Variable, *arguments: object, **options: object
+) -> Variable:
     """A NumPy function that only moves entries, which it shows on their positions."""
-    return Indexed(whole, np.array(function(numbered(whole), *arguments, **options), order="C"))
+    moved = function(flat_positions(whole.shape), *arguments, **options)
+    return Indexed(whole, np.array(moved, order="C"))
 
 
 for _mover in (np.reshape, np.ravel, np.moveaxis, np.broadcast_to, np.repeat, np.tile):
@@ -82,7 +81,7 @@ for _mover in (np.reshape, np.ravel, np.moveaxis, np.broadcast_to, np.repeat, np
 
 @implements(np.transpose)
 def transpose(whole: Variable) -> Variable:
-    return Indexed(whole, numbered(whole).T.copy(), labels_of(whole)[::-1])
+    return Indexed(whole, flat_positions(whole.shape).T.copy(), labels_of(whole)[::-1])
 
 
 class Stacked(Variable):
@@ -118,7 +117,7 @@ class Stacked(Variable):
         fewer = self.replaced(parents=tuple(self.parents[i] for i in used), shape=shape, labels=())
         return fewer, np.ravel_multi_index(index, shape).reshape(positions.shape)
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         least = bool if self.kind is Kind.EVENT else int
         dtype = np.result_type(least, *set(map(np.result_type, parents)))
         stacked = np.empty((*self.shape, block.size), dtype)
@@ -158,7 +157,7 @@ def concatenate(variables: Iterable[object], axis: int = 0) -> Variable:
     pieces: list[Variable] = []
     places = []
     for part in parts:
-        places.append(numbered(part) + width * len(pieces))
+        places.append(flat_positions(part.shape) + width * len(pieces))
         padded = np.arange(part.size + -part.size % width).clip(max=part.size - 1)
         pieces += [Indexed(part, positions) for positions in padded.reshape(-1, width)]
     return Indexed(Stacked(tuple(pieces), 0), np.concatenate(places, axis))
@@ -186,7 +185,7 @@ class Reduced(Variable):
     def aligned_axis(self, axis: int, place: int) -> int:
         return [each for each in range(self.parents[0].ndim) if each not in self.axes][axis]
 
-    def draw_block(self, block: Block, *parents: Any) -> Any:
+    def draw_block(self, block: Block, *parents: Array) -> Any:
         dtype = np.bool_ if self.kind is Kind.EVENT else np.float64
         return self.ufunc.reduce(parents[0], axis=self.axes, dtype=dtype)
 
@@ -219,7 +218,8 @@ implements(np.min, np.amin)(partial(_reduce, np.minimum))
 def _mean(whole: Variable, axis: Axes = None, keepdims: bool = False) -> Variable:
     if not whole.shape:
         raise TypeError("np.mean averages over a batch, draw by draw; use po.mean for a summary")
-    return whole.sum(axis, keepdims=keepdims) / Reduced(np.add, whole, axis).count
+    total = whole.sum(axis, keepdims=keepdims)
+    return total / (whole.size // max(total.size, 1))
 
 
 @implements(np.cumsum)
@@ -233,7 +233,7 @@ class Cumulative(Variable):
         self.parents, self.kind = (whole,), kind_of_function_of(whole)
         self.shape, self.labels = whole.shape, whole.labels
 
-    def draw_block(self, block: Block, *parents: Any) -> Floats:
+    def draw_block(self, block: Block, *parents: Array) -> Floats:
         return np.cumsum(parents[0], axis=self.axis, dtype=np.float64)
 
     def range_given(self, *parents: Range) -> Range:
@@ -263,7 +263,7 @@ class MatrixProduct(Variable):
         of_left = axis < self.parents[0].ndim - 1
         return (axis, -1)[place] if of_left else (-1, 1)[place]
 
-    def draw_block(self, block: Block, *parents: Any) -> Floats:
+    def draw_block(self, block: Block, *parents: Array) -> Floats:
         left, right = map(as_floats, parents)
         if left.shape[-1] == 1:  # the same in every draw, so one product serves them all
             return np.tensordot(left[..., 0], right, 1)
@@ -291,7 +291,7 @@ class Cholesky(Variable):
             raise ValueError(f"cholesky needs square matrices, but the shape is {matrices.shape}")
         self.parents, self.shape = (matrices,), matrices.shape
 
-    def draw_block(self, block: Block, *parents: Any) -> Floats:
+    def draw_block(self, block: Block, *parents: Array) -> Floats:
         return np.moveaxis(np.linalg.cholesky(np.moveaxis(parents[0], -1, 0)), 0, -1)
 
 
@@ -302,7 +302,7 @@ class Whitened(Variable):
         self.parents = factors, vectors
         self.shape = np.broadcast_shapes(factors.shape[:-1], vectors.shape)
 
-    def draw_block(self, block: Block, *parents: Any) -> Floats:
+    def draw_block(self, block: Block, *parents: Array) -> Floats:
         factors, vectors = parents
         solved = np.array(np.broadcast_to(vectors, (*self.shape, block.size)), float)
         for i in range(self.shape[-1]):

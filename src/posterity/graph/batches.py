@@ -28,13 +28,19 @@ def take(values: Numbers | Array, shape: Shape, positions: Array) -> Array:
     return np.asarray(np.broadcast_to(values, shape).flat[positions])
 
 
+def flat_positions(shape: Shape) -> Array:
+    """The flat position of each entry of a batch."""
+    return np.arange(math.prod(shape)).reshape(shape)
+
+
+def positions_in(own: Shape, shape: Shape, positions: Array) -> Array:
+    """Where a batch of its `own` shape has the entries at `positions` of its broadcast `shape`."""
+    return positions if own == shape else take(flat_positions(own), shape, positions)
+
+
 def take_law(law: Law, shape: Shape, positions: Array) -> Law:
     """The entries at flat `positions` of `law` broadcast to `shape`."""
-    if not law.shape:
-        return law
-    if law.shape != shape:
-        positions = take(np.arange(math.prod(law.shape)).reshape(law.shape), shape, positions)
-    return law.take(positions)
+    return law.take(positions_in(law.shape, shape, positions)) if law.shape else law
 
 
 def take_values(values: Numbers, shape: Shape, positions: Array) -> Numbers:

@@ -16,7 +16,7 @@ from scipy import special
 from .._typing import Numbers
 
 
-def every(condition: Any) -> bool:
+def every(condition: object) -> bool:
     """`np.all`, without its microseconds."""
     if isinstance(condition, np.ndarray):
         condition = np.count_nonzero(condition) == condition.size

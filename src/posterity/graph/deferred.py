@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
-from .._kernels.graph.schedule import Block, ancestry
+from .._kernels.graph.schedule import Block
 from .._typing import Array, Floats
 from ..estimate import Estimate
 from .arrays import Indexed, Stacked
-from .passes import rebuild
+from .passes import ancestry, rebuild
 from .variable import Variable
 
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 
 import numpy as np
 
-from .._kernels.graph.schedule import ancestry as ancestry
 from .._typing import Array
 from .arrays import Indexed
-from .batches import take
+from .batches import flat_positions, take
 from .bijectors import every
 from .expressions import Constant
 from .operations import Smoothness
@@ -89,7 +87,7 @@ class Dependence:
             ]
             if not paths:  # the source itself, whose entries depend on the rest of their vector
                 batch = node.batch_shape
-                return np.arange(math.prod(batch)).reshape(batch + (1,) * (node.ndim - len(batch)))
+                return flat_positions(batch + (1,) * (node.ndim - len(batch)))
             if any(path is None for path in paths):
                 return None
             return paths[0] if all(every(path == paths[0]) for path in paths[1:]) else None

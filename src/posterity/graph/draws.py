@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs import ANY, MAX_COUNT, NON_NEGATIVE, Domain, observations
+from .._inputs import ANY, NON_NEGATIVE, WHOLE, observations
 from .._kernels.statistics.batch_means import screen_order
 from .._kernels.statistics.scans import is_doubles, transposed
 from .._labels import labels_of
@@ -16,8 +16,6 @@ from ..errors import ignoring_underflow
 from .batches import first_axis_last, last_axis_first
 from .chain_order import RowLabels, in_chain_order, require_pairing
 from .variable import Block, Kind, Variable
-
-WHOLE = Domain(-MAX_COUNT, MAX_COUNT, "a whole number", whole=True)
 
 
 class Draws(Variable):

@@ -17,7 +17,7 @@ from .bijectors import CURVE_UFUNCS, EXPIT, Affine, Chain, Curve
 from .operations import Function, Operation, choose, operation_of
 from .ranges import UNIT, Range
 from .tails import Tails
-from .variable import Block, Kind, Recipe, Variable, implements
+from .variable import Block, Expression, Kind, Recipe, Variable, implements
 
 if TYPE_CHECKING:
     from .analysis import Analysis
@@ -38,7 +38,7 @@ class Constant(Variable):
         self.value, self.labels = value, labels
         self.shape = shape_of(value)
 
-    def draw_block(self, block: Block, *parents: Any) -> Any:
+    def draw_block(self, block: Block, *parents: Array) -> Any:
         return self.value if isinstance(self.value, float) else self.value[..., np.newaxis]
 
     def range_given(self, *parents: Range) -> Range:
@@ -78,7 +78,7 @@ class Elementwise(Variable):
     def operation(self) -> Operation:  # type: ignore[override]
         return operation_of(self.function)
 
-    def draw_block(self, block: Block, *parents: Any) -> Any:
+    def draw_block(self, block: Block, *parents: Array) -> Any:
         operation = self.operation
         if operation.takes_events or self.function is choose:
             return self.function(*parents)
@@ -100,6 +100,26 @@ class Elementwise(Variable):
 
     def shortcut(self) -> Recipe | None:
         return self.parents[0].transformed_recipe(self.function)
+
+
+def kernel(ufunc: Function, *arguments: Expression) -> Variable:
+    """`ufunc` of Variables and checked numbers, which are not copied."""
+    return Elementwise(
+        ufunc, tuple(x if isinstance(x, Variable) else Constant(x) for x in arguments), Kind.REAL
+    )
+
+
+def call(ufunc: Function, *arguments: Expression) -> Any:
+    """`ufunc(*arguments)`: numbers for numbers, and a `kernel` if any argument is a Variable."""
+    for argument in arguments:
+        if isinstance(argument, Variable):
+            return kernel(ufunc, *arguments)
+    return ufunc(*arguments)
+
+
+def argument_of(function: Function, value: object) -> Variable | None:
+    """x, if `value` is `function(x)`."""
+    return value.parents[0] if isinstance(value, Variable) and value.function is function else None
 
 
 class UnaryMap(NamedTuple):
@@ -139,6 +159,28 @@ def as_unary_map(
     if len(operands) == 2 and isinstance(first, Constant):
         return UnaryMap(function, first.value, True), last
     return None
+
+
+class Sides(NamedTuple):
+    """A comparison with any constant on its right, and its truth in each of the three cases."""
+
+    left: Variable
+    right: Variable
+    below: bool
+    equal: bool
+    above: bool
+
+
+@cache
+def _truths(comparison: Function) -> list[bool]:
+    return [bool(comparison(left, 0.0)) for left in (-1.0, 0.0, 1.0)]
+
+
+def sides_of(comparison: Variable) -> Sides:
+    (left, right), (below, equal, above) = comparison.parents, _truths(comparison.function)
+    if isinstance(left, Constant):
+        return Sides(right, left, above, equal, below)
+    return Sides(left, right, below, equal, above)
 
 
 def _ratio(multiple: Variable, x: Variable) -> Numbers | None:

@@ -8,9 +8,8 @@ from weakref import WeakValueDictionary, ref
 
 import numpy as np
 
-from .._kernels.graph.schedule import ancestry
 from .._snapshot import portable
-from .passes import rebuild
+from .passes import ancestry, rebuild
 
 if TYPE_CHECKING:
     from .variable import Variable
@@ -75,7 +74,7 @@ class _Record:
         _give_token(node)
         self.node, self.parents = node, tuple([_RECORDS[id(parent)] for parent in node.parents])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         state = {
             name: portable(value) if isinstance(value, np.ufunc) else value
             for name, value in vars(self.node).items()
@@ -86,7 +85,7 @@ class _Record:
 _RECORDS: WeakValueDictionary[int, _Record] = WeakValueDictionary()
 
 
-def reduce(variable: Variable) -> tuple[Any, ...]:
+def reduce(variable: Variable) -> tuple[object, ...]:
     """A list of the whole ancestry, parents first, so that depth does not exhaust the stack."""
     records = [
         _RECORDS.get(id(node)) or _RECORDS.setdefault(id(node), _Record(node))

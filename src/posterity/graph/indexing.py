@@ -1,26 +1,25 @@
 """Reads an index: positions, masks, labels, or a random count."""
 
-import math
 import operator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .._kernels.graph.schedule import ancestry
 from .._labels import Axis, Labels, axes_of, labels_of, positions_of, require_same_order
-from .._typing import Array, Shape
+from .._typing import Array
 from .analysis import is_whole, range_of
 from .arrays import Indexed, Reduced, rearranged
+from .batches import flat_positions
 from .expressions import Constant, where
+from .passes import ancestry
 from .variable import Block, Kind, Locator, Recipe, Variable, implements
 
 MOST_SUMMED = 8  # a random index into a longer table is drawn by a gather
 
 
-@lru_cache(maxsize=2)  # so that a loop over the entries does not take quadratic time
-def _flat_positions(shape: Shape) -> Array:
-    return np.arange(math.prod(shape)).reshape(shape)
+# So that a loop over the entries does not take quadratic time.
+_flat_positions = lru_cache(maxsize=2)(flat_positions)
 
 
 def _each_axis(whole: Variable, key: object) -> list[Any]:

@@ -57,12 +57,8 @@ class Operation:
     gives: Kind | None = None  # whatever its operands are
     keeps_whole: bool = False  # whether whole operands give a whole result
     takes_events: bool = False
-    mirror: Function | None = None  # of a comparison: the one that swaps its sides
+    is_comparison: bool = False
     kernel: np.ufunc | None = None  # a quicker loop, which sets no floating-point flags
-
-    @property
-    def is_comparison(self) -> bool:
-        return self.mirror is not None
 
     def range(self, *operands: Range) -> Range:
         if self.breaks is not None:
@@ -338,11 +334,9 @@ define(
         np.remainder, (one, lambda y, a, b: -(a // b)), limits=ranges.remainder, keeps_whole=True
     )
 )
-for _less, _greater in ((np.less, np.greater), (np.less_equal, np.greater_equal)):
-    _step(_less, Kind.EVENT, limits=UNIT, mirror=_greater)
-    _step(_greater, Kind.EVENT, limits=UNIT, mirror=_less)
-for _equality in (np.equal, np.not_equal):
-    _step(_equality, Kind.EVENT, limits=UNIT, mirror=_equality)
+RELATIONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal
+for _relation in RELATIONS:
+    _step(_relation, Kind.EVENT, limits=UNIT, is_comparison=True)
 for _logic, _bitwise in (
     (np.logical_and, np.bitwise_and),
     (np.logical_or, np.bitwise_or),

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from .._kernels.graph.schedule import ancestry
+from .._kernels.graph.schedule import ancestry as ancestry
 
 if TYPE_CHECKING:
     from .variable import Variable

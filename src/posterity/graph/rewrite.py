@@ -7,17 +7,16 @@ reads, and `Slicer` cuts a model's rows into segments.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._kernels.graph.schedule import ancestry
 from .._typing import Array
-from .arrays import Indexed, MatrixProduct, Stacked, numbered
-from .batches import take
+from .arrays import Indexed, MatrixProduct, Stacked
+from .batches import flat_positions, positions_in, take
 from .expressions import Constant, Elementwise, UnaryMap, as_unary_map
-from .passes import rebuild
+from .passes import ancestry, rebuild
 from .variable import Kind, Variable
 
 # A larger expression is left unread, which keeps the recursions over the result shallow.
@@ -33,10 +32,8 @@ def _partners(node: Variable, parent: Variable, positions: Array | None) -> Arra
     if positions is None or not parent.shape:
         return None
     if isinstance(node, MatrixProduct):
-        return numbered(parent)[positions] if parent.ndim == 2 else None
-    if parent.shape == node.shape:
-        return positions
-    return take(numbered(parent), node.shape, positions)
+        return flat_positions(parent.shape)[positions] if parent.ndim == 2 else None
+    return positions_in(parent.shape, node.shape, positions)
 
 
 def _entries(node: Variable, positions: Array | None) -> Variable:
@@ -80,7 +77,7 @@ def push_indices(x: Variable) -> Variable:
             fewer, places = node.only_parts_at(positions)
             if len(fewer.parents) == 1:
                 (part,) = fewer.parents
-                places = take(numbered(part), fewer.part_shape, places)
+                places = positions_in(part.shape, fewer.part_shape, places)
                 return pushed(part, places if part.shape else None)
         return _entries(node, positions)
 
@@ -113,10 +110,12 @@ def same(x: Variable, y: Variable) -> bool:
     return False
 
 
-def peel(x: Variable) -> tuple[Variable, list[UnaryMap]]:
-    """The quantity under any unary maps, and those maps, the inmost first."""
+def peel(x: Variable, whole: Container[Variable] = ()) -> tuple[Variable, list[UnaryMap]]:
+    """The quantity under any unary maps, and those maps, the inmost first; `whole` stay so."""
     maps: list[UnaryMap] = []
-    while isinstance(x, Elementwise) and (found := as_unary_map(x.function, x.parents)):
+    while isinstance(x, Elementwise) and x not in whole:
+        if not (found := as_unary_map(x.function, x.parents)):
+            break
         maps.insert(0, found[0])
         x = found[1]
     return x, maps
@@ -216,6 +215,6 @@ def _sliced(node: Variable, axis: int, rows: Array, parents: tuple[Variable, ...
     if isinstance(node, Indexed):
         return Indexed(node.parents[0], node.positions[(slice(None),) * axis + (rows,)])
     if not parents:
-        return Indexed(node, numbered(node).take(rows, axis))
+        return Indexed(node, flat_positions(node.shape).take(rows, axis))
     shape = (*node.shape[:axis], len(rows), *node.shape[axis + 1 :])
     return node.restricted(np.empty(shape, int), parents)

@@ -14,7 +14,7 @@ from . import tails
 from .analysis import ARRAY_STEPS, is_whole
 from .arrays import MatrixProduct
 from .expressions import Constant, Elementwise, call_ufunc, where
-from .operations import Operation, choose, define, one, zero
+from .operations import RELATIONS, Operation, choose, define, one, zero
 from .passes import OnNodes, fold
 from .variable import Kind, Variable, implements
 
@@ -137,7 +137,7 @@ def _divide(ufunc: np.ufunc, first: object, second: object) -> Variable:
 
 
 _ufunc: np.ufunc
-for _ufunc in (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal):
+for _ufunc in RELATIONS:
     implements(_ufunc)(partial(_compare, _ufunc))
 for _ufunc in (np.floor, np.ceil, np.trunc, np.rint, np.sign):
     implements(_ufunc)(partial(_round, _ufunc))

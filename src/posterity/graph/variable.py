@@ -160,7 +160,7 @@ class Variable:
         """Its entries at these flat positions, as a new quantity on their `parents`' entries."""
         return self.replaced(parents=parents, shape=positions.shape, labels=())
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         """Draws, given the parents' draws, which it must not change."""
         raise TypeError(f"{self!r} cannot be drawn from")
 
@@ -317,7 +317,9 @@ class Variable:
     def __invert__(self) -> Variable:
         return _call(np.logical_not, self)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> Variable:
         if method != "__call__" or options:
             raise TypeError(
                 f"{ufunc.__name__} takes Variables only in a plain call; for `array += x`, write "
@@ -325,7 +327,7 @@ class Variable:
             )
         return _call(ufunc, *inputs)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
         if function not in _BUILDERS:
             raise TypeError(
                 f"np.{function.__name__} does not take Variables; use po.mean, po.quantile and the "
@@ -333,7 +335,7 @@ class Variable:
             )
         return _BUILDERS[function](*args, **kwargs)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(
             "a Variable is not an array of numbers; use x.sample(size) for draws, po.stack to join "
             "Variables or numbers, and po.apply for a function of arrays. Give a DataFrame on the "
@@ -355,7 +357,7 @@ class Variable:
     def __copy__(self) -> Self:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return identity.reduce(self)
 
     def __repr__(self) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from .._kernels.random.stream import Key, key_from
 from .._typing import Rng
@@ -42,7 +42,7 @@ def fit(
     model: Model,
     rng: Rng = None,
     *,
-    by: Any = None,
+    by: object = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
@@ -147,18 +147,12 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> Estimate:
             "exposures, so their evidences do not compare"
         )
     a, b = fit_a.log_evidence, fit_b.log_evidence
-    difference = a.value - b.value
-    if abs(difference) > LOG_RANGE:
+    difference = a - b
+    if abs(difference.value) > LOG_RANGE:
         raise ComputationError(
             f"the Bayes factor, exp({difference:.6g}), is beyond the range of doubles; use the "
             "difference of the fits' log_evidence"
         )
-    method = next(
-        m for m in ("laplace", "mcmc", "importance", a.method) if m in (a.method, b.method)
-    )
-    is_random = method in ("mcmc", "importance")
-    error = math.hypot(a.error, b.error) if is_random else a.error + b.error
-    factor = math.exp(difference)
-    return Estimate(
-        factor, factor * error, method, a.evaluations + b.evaluations, _possible=(0.0, math.inf)
-    )
+    factor, is_random = math.exp(difference), difference.method in ("mcmc", "importance")
+    error = math.hypot(a.error, b.error) if is_random else difference.error
+    return replace(difference, value=factor, error=factor * error).within(0.0, math.inf)

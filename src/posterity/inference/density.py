@@ -84,7 +84,7 @@ class DensityLaw(ScalarFamily):
         return self._table.probability_error(x)
 
 
-def _normalized(log_density: Callable[[Any], Any], log_total: float, x: Any) -> Any:
+def _normalized(log_density: Callable[[Any], Any], log_total: float, x: Floats) -> Any:
     return log_density(x) - log_total
 
 
@@ -137,7 +137,7 @@ class Density(Distribution):
         log_total = DensityLaw(Formula(function, ends, False)).fit.log_evidence.value
         return Density(partial(_normalized, function, log_total), *ends, normalized=True)
 
-    def _given(self, parents: tuple[Any, ...]) -> Any:
+    def _given(self, parents: tuple[object, ...]) -> Any:
         return self.law  # which holds the table
 
     def tails_given(self, analysis: Analysis) -> Tails:

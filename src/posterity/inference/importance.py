@@ -258,9 +258,8 @@ def require_within_reach(problem: Problem, free: Floats, weights: Floats) -> Non
             most = min(most, SQUARE_OVERFLOWS)  # which would pass for the end of an endless tail
         for upper, near in enumerate((row < least + 3, row > most - 3)):
             if near.any() and weights[near].sum() > 1e-4:
-                improper = "" if problem.normalized else "is improper, or "
                 raise ComputationError(
-                    f"the posterior {improper}has mass that doubles cannot reach, as "
+                    f"the posterior {problem.or_improper}has mass that doubles cannot reach, as "
                     f"{coordinate.approaching(bool(upper))}"
                 )
 
@@ -319,12 +318,11 @@ def sample_posterior(
     # matter beside the standard error.
     slight_tail = max(sample.weights.max() / 5, missed) < MISSED_SHARE * error
     if not (enough and (fit.pareto_k <= worst or slight_tail) and missed < error / 2):
-        improper = "" if problem.normalized else "improper, or "
         raise ComputationError(
             f"the importance weights cannot be trusted: after adaptation "
             f"their Pareto k is {fit.pareto_k:.2f} (the limit is {worst:.2f}), and the "
             f"{fit.ess:,.0f} effective draws miss about {missed:.1g} of the mass. The posterior "
-            f"is {improper}too heavy-tailed or curved for this method; use po.mcmc"
+            f"{problem.or_improper}is too heavy-tailed or curved for this method; use po.mcmc"
         )
     if not growth < MOST_GROWTH:
         raise ComputationError(

@@ -107,7 +107,7 @@ def highest_maximum(problem: Problem, target: Target, modes: list[Mode]) -> Mode
         try:
             best = mode if mode.smooth else follow_to_bounds(target, mode, widths)
         except EndlessSpike as spike:
-            (row, upper), improper = spike.args, "" if problem.normalized else "is improper, or "
+            (row, upper), improper = spike.args, problem.or_improper
             cause = (
                 f"the posterior {improper}has an endless spike: its density grows without "
                 f"limit as {coordinates[row].approaching(upper)}"

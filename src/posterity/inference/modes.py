@@ -110,7 +110,7 @@ def bound_approached(problem: Problem, mode: Mode) -> str | None:
 
 def unsound_error(problem: Problem, mode: Mode) -> ComputationError:
     """Says why a maximum is no mode."""
-    improper = "" if problem.normalized else "is improper, or "
+    improper = problem.or_improper
     if not mode.converged:
         return ComputationError(
             f"the search for a mode was still rising when it gave up: the posterior {improper}has "

@@ -18,7 +18,7 @@ import numpy as np
 
 from .._kernels.random.stream import Key, key_from
 from .._kernels.threads import map_on_executor, map_on_threads
-from .._labels import Axis, common_labels, labels_of, positions_of
+from .._labels import Axis, axes_of, common_labels, positions_of
 from .._typing import Array, Floats
 from ..errors import (
     ENTRIES_NAMED,
@@ -80,7 +80,7 @@ def _run_task(method: Method, key: Key, keep: bool, task: tuple[Model, Array, in
     return [_fit_one(method, part, key.child(number), keep) for number, part in parts]
 
 
-def _read_labels(by: Any) -> tuple[Axis, Array]:
+def _read_labels(by: object) -> tuple[Axis, Array]:
     """The distinct labels, sorted if they can be, and the number of each row's."""
     if isinstance(by, str) or not np.iterable(by) or len(getattr(by, "shape", "n")) != 1:
         raise TypeError(f"by must be one column with a label for each row, not {brief(by)}")
@@ -99,7 +99,7 @@ def _read_labels(by: Any) -> tuple[Axis, Array]:
 class Segments(Deferred):
     """The entries of all the parameters, with a row for each segment."""
 
-    def __init__(self, model: Model, by: Any, method: Method, chosen: Settings) -> None:
+    def __init__(self, model: Model, by: object, method: Method, chosen: Settings) -> None:
         self.names, numbers = _read_labels(by)
         self.model, self.method, self.key = model, method, key_from(chosen.rng)
         self.order = np.argsort(numbers, kind="stable")
@@ -177,7 +177,7 @@ class SegmentedFit(Fit):
         The cause for each segment that could not be fitted, by its label.
     """
 
-    def __init__(self, model: Model, by: Any, method: Method, chosen: Settings) -> None:
+    def __init__(self, model: Model, by: object, method: Method, chosen: Settings) -> None:
         self.model, self.problem = model, model.problem().freeze()
         self._segments = segments = Segments(model, by, method, chosen)
         self.labels, self.method = segments.names, _method_of(segments.records)
@@ -204,7 +204,7 @@ class SegmentedFit(Fit):
         (count, width), first = self._segments.shape, 0
         for each in map(self.problem.parameters.__getitem__, self.names):
             positions = np.arange(count)[:, None] * width + first + np.arange(each.value.size)
-            labels = (self.labels, *(labels_of(each.value) or [None] * len(each.shape)))
+            labels = (self.labels, *axes_of(each.value))
             found[each.name] = Indexed(self._segments, positions.reshape(-1, *each.shape), labels)
             found[each.name].title, first = each.name, first + each.value.size
         return found

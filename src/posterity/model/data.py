@@ -27,7 +27,7 @@ def describe(name: str) -> str:
     return "data" if name == ONLY else f"data[{name!r}]"
 
 
-def read_data(given: Any) -> tuple[dict[str, Data], dict[str, Constant]]:
+def read_data(given: object) -> tuple[dict[str, Data], dict[str, Constant]]:
     """Checked copies of the data sets, and for each a stand-in that has its shape and labels."""
     data, labelled = {}, {}
     named = given if isinstance(given, Mapping) else {} if given is None else {ONLY: given}
@@ -108,7 +108,7 @@ def _is_finite(entry: object) -> bool:
     return isinstance(entry, Real | np.bool_) and math.isfinite(entry)
 
 
-def _require_present(title: str, given: Any, present: Array) -> None:
+def _require_present(title: str, given: object, present: Array) -> None:
     """Names the first missing entry by its row, and by its column if it is in a table."""
     if present.all():
         return

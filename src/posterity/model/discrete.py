@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._inputs import WHOLE
 from .._kernels.random import samplers
 from .._typing import Array, Floats, Numbers, Numeric
 from ..distributions import Discrete, Distribution
-from ..distributions.bulk import WHOLE
 from ..distributions.discrete import DiscreteLaw
 from ..graph import Block, Kind, Law, Variable
 from ..graph.analysis import range_of
@@ -91,7 +91,7 @@ class Combinations:
     def __len__(self) -> int:
         return math.prod(self.shape)
 
-    def log_mass(self, given: Mapping[str, Numeric]) -> Any:
+    def log_mass(self, given: Mapping[str, Numeric]) -> Numbers:
         return sum(prior.log_density(given[name]) for name, prior in self.independent.items())
 
     def beside(self, points: Floats) -> Floats:
@@ -147,7 +147,7 @@ class Chosen(Variable):
             picked[piece] = (sums < levels[piece] * sums[:, -1:]).sum(axis=1)
         return picked
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         return self.pick(parents[0], block.key)
 
     @cached_property
@@ -195,7 +195,7 @@ class DiscretePosterior(_OnValues):
         self.values = list(chosen.combinations.values.values())[axis]
         self.counts = chosen.combinations.shape
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         places = np.unravel_index(parents[0].astype(np.intp), self.counts)[self.axis]
         return self.values[places].astype(np.int64 if self.is_count else float)
 
@@ -213,7 +213,7 @@ class DiscretePosterior(_OnValues):
             return self._margin_of(source.arguments[0])
         if not isinstance(source, Chosen):
             return None
-        joint: Any = source.parents[0]
+        joint = source.parents[0]
         if joint.is_approximate:
             return self._margin_of(source.averaged)
         floor = getattr(joint, "rtol", 0.0) / 10  # a rare value's mass needs no relative accuracy

@@ -71,7 +71,7 @@ class Fit:
                 continue
             # Data make no tail heavier, except towards a scale of 0. Beside an improper prior they
             # may change the index of a power law.
-            tails = tails_of(prior).bounds()
+            tails = tails_of(self.problem.prior.given[name] if prior.parents else prior).bounds()
             if self.problem.normalized or tails.tail_index == math.inf:
                 variables[name].tail_bound = tails._replace(inverse=UNKNOWN)
         return variables
@@ -90,7 +90,7 @@ class Fit:
             raise KeyError(f"{name!r} is not among the parameters, {list(self.names)}")
         return self._parameters[name]
 
-    def predictive(self, rows: Any = None, /, **covariates: Any) -> Distribution:
+    def predictive(self, rows: object = None, /, **covariates: object) -> Distribution:
         """The distribution of new data: the likelihood, with this fit's parameters.
 
         For a dict of data it is a dict of distributions.

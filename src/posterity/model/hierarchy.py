@@ -12,10 +12,10 @@ import numpy as np
 from .._kernels.tape.target import Target
 from .._typing import Array, Floats
 from ..distributions import Distribution
+from ..distributions.observations import Summand
 from ..graph import Variable
-from ..graph.dependence import ancestry
 from ..graph.expressions import as_variable
-from ..graph.summand import Summand
+from ..graph.passes import ancestry
 from ..graph.variable import Expression
 from .coordinates import Coordinate
 from .lowering import HoldsTapes, compile_sum

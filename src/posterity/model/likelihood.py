@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._inputs import broadcasts_to
-from .._kernels.laws.laws import chain_backward
+from .._kernels.laws.laws import chain_backward, chain_image
 from .._labels import common_labels
 from .._typing import Array, Numbers
 from ..distributions import Distribution
 from ..distributions.censored import Censored
 from ..distributions.derived import as_distribution
 from ..distributions.guards import Bounds
+from ..distributions.observations import Summand
 from ..distributions.summands import log_likelihood
 from ..errors import brief
 from ..graph import Variable
 from ..graph.bijectors import Affine, Curve
-from ..graph.expressions import Constant, Elementwise, as_unary_map, as_variable
+from ..graph.expressions import Constant, UnaryMap, as_variable
 from ..graph.passes import rebuild
-from ..graph.rewrite import Cut, Slicer
-from ..graph.summand import Summand
+from ..graph.rewrite import Cut, Slicer, peel
 from .data import ONLY, Data, Observations, covariate, describe, take_rows
 from .parameters import Parameters
 from .prediction import Predictor, with_known_folded
@@ -66,9 +66,9 @@ class Likelihood:
     @classmethod
     def from_function(
         cls,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         parameters: Parameters,
-        covariates: Mapping[str, Any],
+        covariates: Mapping[str, object],
         data: dict[str, Data],
         labelled: Mapping[str, Constant],
     ) -> tuple[Likelihood, Predictor | None]:
@@ -117,8 +117,9 @@ class Likelihood:
             for end, is_upper in zip(observed.support, (False, True), strict=True):
                 if not isinstance(end, Variable):
                     continue
-                source, low, high = _pulled_back(end, _limits(self.data[name], is_upper), plain)
+                source, maps = peel(end, plain)
                 if (each := plain.get(source)) is not None:
+                    low, high = _pulled_back(maps, *_limits(self.data[name], is_upper))
                     old = narrowed.get(each.name, each.ends)
                     ends = max(old[0], low), min(old[1], high)
                     if ends != old and ends[0] < ends[1]:
@@ -183,20 +184,14 @@ def _limits(data: Data, is_upper: bool) -> tuple[Numbers, Numbers]:
 
 
 @np.errstate(all="ignore")
-def _pulled_back(
-    x: Variable, limits: tuple[Numbers, Numbers], sources: Container[Variable]
-) -> tuple[Variable, float, float]:
-    """What lies under x's shifts, scalings and exponentials, and the range that it is left."""
-    low, high = limits
-    while x not in sources and isinstance(x, Elementwise):
-        unary = as_unary_map(x.function, x.parents)
-        chain = unary and unary[0].steps()
-        if not (unary and chain and all(isinstance(s, Affine) or s is Curve.EXP for s in chain)):
-            break
+def _pulled_back(maps: Sequence[UnaryMap], low: Numbers, high: Numbers) -> tuple[float, float]:
+    """The range that limits on the result of shifts, scalings and exponentials leave its source."""
+    for chain in (each.steps() for each in reversed(maps)):
+        if not (chain and all(isinstance(step, Affine) or step is Curve.EXP for step in chain)):
+            return -np.inf, np.inf
         # A scale of 0 gives no limit, or NaN.
-        low, high = chain_backward(chain, low), chain_backward(chain, high)
-        x, low, high = unary[1], np.minimum(low, high), np.maximum(low, high)
-    return x, float(np.fmax.reduce(low, None)), float(np.fmin.reduce(high, None))
+        low, high = chain_image((), chain_backward(chain, low), chain_backward(chain, high))
+    return float(np.fmax.reduce(low, None)), float(np.fmin.reduce(high, None))
 
 
 def _counted(named: Mapping[str, object], noun: str) -> str:
@@ -238,7 +233,7 @@ def _arguments(
     return arguments, taken
 
 
-def _call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+def _call(function: Callable[..., object], arguments: Mapping[str, object]) -> Any:
     try:
         return function(**arguments)
     except (TypeError, ValueError, AttributeError) as error:

@@ -13,6 +13,7 @@ from .._kernels.tape.tape import Tape
 from .._typing import Array, Shape
 from ..distributions.conditional import Conditional
 from ..distributions.formulas import FORMULAS
+from ..distributions.observations import Summand
 from ..graph import Variable
 from ..graph.arrays import (
     Cholesky,
@@ -22,12 +23,11 @@ from ..graph.arrays import (
     Reduced,
     Stacked,
     Whitened,
-    numbered,
 )
-from ..graph.dependence import ancestry
-from ..graph.expressions import Constant, Elementwise, as_variable
+from ..graph.batches import flat_positions
+from ..graph.expressions import Constant, Elementwise, argument_of, as_variable
 from ..graph.operations import Function, Smoothness, choose, operation_of
-from ..graph.summand import Summand, argument_of
+from ..graph.passes import ancestry
 from ..graph.ties import snap
 from .functions import Opaque
 from .parameters import Parameters
@@ -135,7 +135,7 @@ class Lowering(Code):
         if isinstance(node, MatrixProduct):
             return self._multiply_matrices(node, *operands)
         if isinstance(node, Cholesky):  # the tape's factor is the upper one
-            swap = numbered(node).mT.ravel()
+            swap = flat_positions(node.shape).mT.ravel()
             upper = self.cholesky(self.take(operands[0], swap), node.size, node.shape[-1])
             return self.take(upper, swap)
         if isinstance(node, Whitened):
@@ -160,7 +160,7 @@ class Lowering(Code):
         joined = self.concatenate(parts, [node.size // len(parts)] * len(parts))
         if not node.axis:
             return joined
-        places = np.arange(node.size).reshape(len(parts), *node.part_shape)
+        places = flat_positions((len(parts), *node.part_shape))
         return self.take(joined, np.moveaxis(places, 0, node.axis))
 
     def _reduce(self, ufunc: np.ufunc, value: Value, shape: Shape, axes: tuple[int, ...]) -> Value:
@@ -171,21 +171,20 @@ class Lowering(Code):
             return self.sum(value, count)
         if count <= UNROLLED <= size:
             if (shape, axes) not in self._terms_of:  # equal indices let `take` share its results
-                places = np.arange(count * size).reshape(shape)
-                by_term = np.moveaxis(places, axes, range(len(axes))).reshape(count, size)
-                self._terms_of[shape, axes] = list(by_term)
+                by_term = np.moveaxis(flat_positions(shape), axes, range(len(axes)))
+                self._terms_of[shape, axes] = list(by_term.reshape(count, size))
             result, *terms = (self.take(value, i, INDEX_DEPTH) for i in self._terms_of[shape, axes])
             for term in terms:
                 result = self.call(ufunc, (result, term))
             return result
-        index = np.broadcast_to(np.arange(size).reshape(kept), shape)
+        index = np.broadcast_to(flat_positions(kept), shape)
         if ufunc is not np.minimum:
             return self.scatter(value, index, size, ufunc is np.maximum)
         greatest = self.scatter(self.call(np.negative, (value,)), index, size, True)
         return self.call(np.negative, (greatest,))
 
     def _whiten(self, node: Whitened, factors: Value, vectors: Value) -> Value:
-        n, places = node.shape[-1], numbered(node.parents[0]).mT
+        n, places = node.shape[-1], flat_positions(node.parents[0].shape).mT
         vectors = self.broadcast(vectors, node.parents[1].shape, node.shape)
         if places.ndim > 2:
             factors = self.take(factors, np.broadcast_to(places, (*node.shape, n)).ravel())

@@ -71,9 +71,9 @@ class Model(HoldsTapes):
     def __init__(
         self,
         priors: Mapping[str, Prior],
-        likelihood: Callable[..., Any],
-        data: Any = None,
-        covariates: Any = None,
+        likelihood: Callable[..., object],
+        data: object = None,
+        covariates: object = None,
     ) -> None:
         read, (sets, labelled) = read_priors(_by_name("priors", priors)), read_data(data)
         self.data_labels = {name: labels_of(each) for name, each in labelled.items()}
@@ -113,7 +113,7 @@ class Model(HoldsTapes):
 
     @staticmethod
     def from_log_density(
-        f: Any,
+        f: object,
         bounds: Mapping[str, tuple[Numeric, Numeric]],
         vectorized: bool = False,
         normalized: bool = False,
@@ -253,7 +253,7 @@ class Model(HoldsTapes):
         predicted = {name: fit.evaluate(x) for name, x in self._predicting().observed.items()}
         return predicted.get(ONLY, predicted)
 
-    def predictive_at(self, fit: Fit, rows: Any, named: Mapping[str, Any]) -> Any:
+    def predictive_at(self, fit: Fit, rows: object, named: Mapping[str, object]) -> Any:
         """The same at new covariates."""
         if self.predictor is None:
             raise no_such_covariates((), list(named))
@@ -265,10 +265,10 @@ class Model(HoldsTapes):
             predicted[name] = with_known_folded(found)
         return predicted.get(ONLY, predicted)
 
-    def groups_from(self, fit: Any) -> Variable:
+    def groups_from(self, fit: Fit) -> Variable:
         raise TypeError("only the models of po.models have groups")
 
-    def population_from(self, fit: Any) -> Variable:
+    def population_from(self, fit: Fit) -> Variable:
         raise TypeError("only the models of po.models have a population of groups")
 
     def __repr__(self) -> str:
@@ -280,7 +280,7 @@ class FunctionModel(Model):
 
     _is_black_box = True
 
-    def __init__(self, f: Any, bounds: Mapping[str, Any], vectorized: bool, normalized: bool):
+    def __init__(self, f: object, bounds: Mapping[str, object], vectorized: bool, normalized: bool):
         flat = {}
         for name, pair in _by_name("bounds", bounds).items():
             if np.shape(pair) != (2,):
@@ -304,12 +304,12 @@ def _zero(x: object) -> float:
     return 0.0
 
 
-def require_model(model: Any) -> None:
+def require_model(model: object) -> None:
     if not isinstance(model, Model):
         raise TypeError(f"model must be a po.Model, not {brief(model)}")
 
 
-def _by_name(label: str, given: Any) -> dict[str, Any]:
+def _by_name(label: str, given: object) -> dict[str, Any]:
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise TypeError(f"{label} must be a dict with an entry for each parameter's name")
     if not given:

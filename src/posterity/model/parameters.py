@@ -36,7 +36,7 @@ class Unknown(Variable):
         """One plausible value, as a single draw."""
         return np.array([centre for centre, _ in self.guesses]).reshape(*self.shape, 1)
 
-    def draw_block(self, block: Block, *parents: Any) -> Array:
+    def draw_block(self, block: Block, *parents: Array) -> Array:
         if block.size != PILOT_DRAWS:  # with which po.apply learns a function's shape
             raise TypeError(f"{self.name} has no distribution until the model is fitted")
         return self.typical().repeat(block.size, axis=-1)

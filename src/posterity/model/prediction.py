@@ -14,12 +14,11 @@ from .._snapshot import Snapshot
 from ..distributions import Distribution
 from ..distributions.censored import Censored
 from ..graph import Block, Variable
-from ..graph.arrays import Indexed, Reduced, numbered
-from ..graph.dependence import ancestry
-from ..graph.expressions import Constant, where
-from ..graph.passes import rebuild
+from ..graph.arrays import Indexed, Reduced
+from ..graph.batches import flat_positions
+from ..graph.expressions import Constant, kernel, where
+from ..graph.passes import ancestry, rebuild
 from ..graph.plan import NO_KEY
-from ..graph.summand import kernel
 from .data import Data, read_covariates, replacing
 
 if TYPE_CHECKING:
@@ -31,16 +30,16 @@ class Predictor:
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         names: list[str],
-        covariates: dict[str, Any],
+        covariates: dict[str, object],
         columns: Iterable[str],
     ) -> None:
         """`columns` names all the model's covariates, whether or not the function takes them."""
         self.function, self.names, self.covariates = Snapshot(function), names, covariates
         self.columns = set(columns)
 
-    def __call__(self, fit: Fit, rows: Any, named: Mapping[str, Any]) -> Any:
+    def __call__(self, fit: Fit, rows: object, named: Mapping[str, object]) -> Any:
         """What the function returns. Columns of `rows` that are no covariates are ignored."""
         given = read_covariates(rows, ()) | dict(named)
         new = {x: replacing(x, given[x], old) for x, old in self.covariates.items() if x in given}
@@ -82,12 +81,12 @@ def no_such_covariates(known: Iterable[str], unknown: list[str]) -> TypeError:
     )
 
 
-def _first_labels(x: Variable) -> list[Any] | None:
+def _first_labels(x: Variable) -> list[object] | None:
     axis = next(iter(labels_of(x)), None)
     return None if axis is None else list(axis.tolist())
 
 
-def _with_new_groups(seen: Variable, prior: Distribution, labels: list[Any]) -> Variable:
+def _with_new_groups(seen: Variable, prior: Distribution, labels: list[object]) -> Variable:
     """It is built entry by entry, so that a question draws only the groups that it reads."""
     fresh = prior.broadcast_to((len(labels), *seen.shape[1:])).replaced(labels=())
     rows = np.arange(-seen.shape[0], len(labels))
@@ -97,7 +96,7 @@ def _with_new_groups(seen: Variable, prior: Distribution, labels: list[Any]) -> 
     return joined.replaced(labels=(axis, *labels_of(seen)[1:]))
 
 
-def _require_no_totals(results: list[Variable], changed: Mapping[str, Any]) -> None:
+def _require_no_totals(results: list[Variable], changed: Mapping[str, object]) -> None:
     """A mean over new rows or groups, as in centring, is not the one that was fitted."""
     for total in (x for x in ancestry(results) if isinstance(x, Reduced) and 0 in x.axes):
         sources = set(ancestry(total.parents))
@@ -143,4 +142,4 @@ def pointwise_log_likelihood(predicted: Distribution, data: Data) -> Variable:
     terms = where(data.lower == data.upper, predicted.log_density(data.lower), terms)
     if np.all(data.counts == 1):
         return terms
-    return Indexed(terms, numbered(terms).repeat(data.counts.astype(int).ravel()))
+    return Indexed(terms, flat_positions(terms.shape).repeat(data.counts.astype(int).ravel()))

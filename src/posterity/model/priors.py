@@ -14,13 +14,13 @@ from .._kernels.tape.tape import Tape
 from .._snapshot import Snapshot
 from ..distributions import Distribution
 from ..distributions.derived import as_distribution
+from ..distributions.observations import Summand
 from ..distributions.scipy_family import from_scipy, is_scipy
 from ..distributions.summands import log_prior
 from ..graph import Law, Variable
-from ..graph.dependence import ancestry
 from ..graph.expressions import Constant
 from ..graph.identity import substitute
-from ..graph.summand import Summand
+from ..graph.passes import ancestry
 from .coordinates import Coordinate
 from .discrete import Combinations, UnknownValue
 from .functions import UserFunction
@@ -39,7 +39,7 @@ class Formula(NamedTuple):
     support: tuple[float, float]
     normalized: bool
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _received, (Snapshot(self.log_density), self.support, self.normalized)
 
     def __repr__(self) -> str:

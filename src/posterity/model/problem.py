@@ -13,8 +13,8 @@ from .._kernels.tape.target import Callback, LowLevel, Summed, Target, Term
 from .._typing import Floats
 from ..distributions import Distribution
 from ..graph import Variable, apply
-from ..graph.dependence import ancestry
 from ..graph.operations import Smoothness, choose
+from ..graph.passes import ancestry
 from .functions import UserFunction
 from .lowering import HoldsTapes
 from .parameters import Guess
@@ -97,6 +97,11 @@ class Problem(HoldsTapes):
         values = {x.names[0]: np.vectorize(x.function) for x in self.functions}
         applied = {name: apply(f, self.parameters[name].value) for name, f in values.items()}
         return self.prior.log_densities | applied
+
+    @property
+    def or_improper(self) -> str:
+        """Goes before a fault in a message, if an improper posterior would explain it too."""
+        return "" if self.normalized else "is improper, or "
 
     @property
     def calls_foreign_code(self) -> bool:

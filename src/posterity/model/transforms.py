@@ -16,10 +16,10 @@ from scipy import special
 
 from .._typing import Shape
 from ..graph import Expression, Variable
-from ..graph.arrays import Cumulative, Indexed, numbered, stack
+from ..graph.arrays import Cumulative, Indexed, stack
+from ..graph.batches import flat_positions
 from ..graph.bijectors import every
-from ..graph.expressions import as_variable, call_ufunc, where
-from ..graph.summand import kernel
+from ..graph.expressions import as_variable, call_ufunc, kernel, where
 
 REALS, POSITIVE, UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)
 WIDE = 100.0  # a value near 0 loses few digits if it is measured from a bound within this distance
@@ -43,7 +43,7 @@ def constrain(u: Variable, low: Any, high: Any) -> Variable:
     if u.shape and any(np.any(has) != np.all(has) for has in (has_low, has_high)):
         ends = [x * np.ones(u.shape) for x in (low, high)]
         entries = stack(constrain(u[i], ends[0][i], ends[1][i]) for i in np.ndindex(u.shape))
-        return Indexed(entries, numbered(u), u.labels)
+        return Indexed(entries, flat_positions(u.shape), u.labels)
     if not every(has_low):
         return as_variable("high", high) - _exp(u) if every(has_high) else u
     if every(has_high):
@@ -66,7 +66,7 @@ def _between(u: Variable, low: Any, high: Any) -> Variable:
     return x if _is(origin, 0) else origin + x
 
 
-def unconstrain(x: Variable, low: Any, high: Any) -> Variable:
+def unconstrain(x: Variable, low: Expression, high: Expression) -> Variable:
     """The inverse of `constrain`."""
     if type(low) is type(high) is float and high == math.inf:
         return x if low == -math.inf else _log(x - low if low else x)
@@ -75,7 +75,7 @@ def unconstrain(x: Variable, low: Any, high: Any) -> Variable:
     return where(has_low, below - where(has_high, above, 0), where(has_high, above, x))
 
 
-def _log_jacobian(u: Variable, low: Any, high: Any) -> Variable:
+def _log_jacobian(u: Variable, low: Expression, high: Expression) -> Variable:
     """That of `constrain`, summed over the entries."""
     has_low, has_high = _is_finite(low), _is_finite(high)
     terms = where(has_low | has_high, u, 0)

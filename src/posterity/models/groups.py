@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ..graph import Block, Law, Variable
 from ..inference.quadrature import GridPosterior
 from ..inference.quadrature.fit import DESPITE_JUMPS, integrate
 from ..model.problem import Problem
-from .groups_law import GroupsLaw, Mixtures, Population
+from .groups_law import ConjugateLaw, GroupsLaw, Mixtures
 
 if TYPE_CHECKING:
     from .shrinkage import GroupModel
@@ -74,12 +74,21 @@ class Refits(Variable):
         return draws.reshape(*self.shape, block.size)
 
 
-class Groups(ConjugatePrior, Population):
+class Groups(ConjugatePrior):
     """A conjugate posterior given the model's two parameters, whose marginal law may be known."""
 
+    population: ClassVar[str]  # the kernel's name for the family
     origin: Origin
     data: Data
     integrated: GroupsLaw | None
+
+    @staticmethod
+    def given(location: Numbers, spread: Numbers, observed: Numbers, size: Numbers) -> ConjugateLaw:
+        """A group's posterior at the model's parameters, which may be Variables.
+
+        The size is its trials, exposure or standard error, or 0 for no data.
+        """
+        raise NotImplementedError
 
     @classmethod
     def of(

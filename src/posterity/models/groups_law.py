@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from ..graph.law import Measured
 from ..inference.quadrature import GridPosterior
 from ..summaries.analytic.mapped import MeasuredLaw
 
+if TYPE_CHECKING:
+    from .groups import Groups
+
 # Data without a single event can give such errors. An infinite one leaves the job to Monte Carlo.
 WORSE_THAN_DRAWS = 3e-3
 SUSPECTS = 16  # the groups whose moments are always summed on the fit's whole grid
@@ -37,24 +40,10 @@ FEW_GROUPS = 8  # fewer leave vector lanes idle, which their arguments then fill
 ConjugateLaw = BetaLaw | GammaLaw | NormalLaw
 
 
-class Population:
-    """The family of the groups' rates or effects."""
-
-    population: ClassVar[str]  # its name in the kernel
-
-    @staticmethod
-    def given(location: Numbers, spread: Numbers, observed: Numbers, size: Numbers) -> ConjugateLaw:
-        """A group's posterior at the model's parameters, which may be Variables.
-
-        The size is its trials, exposure or standard error, or 0 for no data.
-        """
-        raise NotImplementedError
-
-
 class Mixtures:
     """Each group of one fit, as a mixture of conjugate laws. `data` has a column for each group."""
 
-    def __init__(self, family: type[Population], data: Floats, posterior: GridPosterior) -> None:
+    def __init__(self, family: type[Groups], data: Floats, posterior: GridPosterior) -> None:
         self.family, self.data, self.posterior = family, data, posterior
 
     @cached_property
@@ -135,7 +124,7 @@ class GroupsLaw(MeasuredLaw):
     method = "quadrature"
     density_error_factor = 30.0  # the density is summed, not differenced
 
-    def __init__(self, family: type[Population], fits: Sequence[Mixtures], entries: Array) -> None:
+    def __init__(self, family: type[Groups], fits: Sequence[Mixtures], entries: Array) -> None:
         self.family, self.fits, self.entries = family, fits, entries
         self.shape, self.groups_in_each = entries.shape, fits[0].data.shape[1] if fits else 1
 

@@ -28,19 +28,19 @@ from ..distributions import (
 from ..distributions.priors import events_and_exposure, successes_and_trials
 from ..errors import ignoring_underflow
 from ..graph import Expression, Variable
-from ..graph.batches import flatten
+from ..graph.batches import flat_positions, flatten
 from ..graph.identity import the_only
 from ..inference.density import Density
 from ..inference.quadrature import GridPosterior
 from ..model.fit import Fit
 from ..model.model import Model
+from ..model.parameters import Guess
 from ..model.priors import Prior, Priors, read_priors
 from .groups import BetaGroups, GammaGroups, Groups, NormalGroups, Origin
 from .groups_law import GroupsLaw, Mixtures
 
 Replacements = Mapping[str, Prior] | None
 Reader = Callable[[Numeric, Numeric], tuple[Numbers, Numbers]]
-Guess = tuple[float, float]  # a parameter's rough value and spread
 
 
 def _flat_in_logit(eta: Expression) -> Expression:
@@ -155,8 +155,7 @@ class GroupModel(Model, ABC):
         law, parameters = None, [fit[name] for name in self.names]
         if isinstance(fit.joint, GridPosterior):
             mixtures = Mixtures(self.groups, data.reshape(2, -1), fit.joint)
-            entries = np.arange(data[0].size).reshape(data.shape[1:])
-            law = GroupsLaw(self.groups, [mixtures], entries)
+            law = GroupsLaw(self.groups, [mixtures], flat_positions(data.shape[1:]))
         return self.groups.of(
             Origin(self, fit.problem, is_new), parameters, (data[0], data[1]), law
         )

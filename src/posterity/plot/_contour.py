@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def contour(
     probs: Sequence[float] = (0.5, 0.8, 0.95),
     laplace: bool = True,
     ax: Axes | None = None,
-    **style: Any,
+    **style: object,
 ) -> Axes:
     """The highest-density regions of a posterior of two parameters, and its Laplace ellipses.
 
@@ -96,7 +96,7 @@ def contour(
     if len(names) != 2:
         raise ValueError(f"a contour plot needs two parameters, not {len(names)}: {names!r:.80}")
     given = posterior if isinstance(posterior, LaplaceFit) else None
-    chosen: Any = space or (given.space if given else "unconstrained")
+    chosen = space or (given.space if given else "unconstrained")
     if chosen not in ("unconstrained", "natural"):
         raise ValueError(f"space = {chosen!r} must be 'unconstrained' or 'natural'")
     natural, masses = chosen == "natural", np.unique(observations("probs", probs, OPEN_PROBABILITY))

@@ -236,7 +236,7 @@ def _draw_bars(
     ax.set_ylabel("probability")
 
 
-def _draw_atoms(ax: Axes, atoms: Floats, colour: Any) -> None:
+def _draw_atoms(ax: Axes, atoms: Floats, colour: object) -> None:
     """Stems with their probabilities. A probability of 1 reaches nearly to the top of the axes."""
     place: dict[str, Any] = {"color": colour, "transform": ax.get_xaxis_transform()}
     for value, mass in atoms.T:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, TypedDict, TypeVar, get_args
 
 import numpy as np
 
-from .._inputs import POSITIVE, Domain, draw_count, scalar
+from .._inputs import POSITIVE, ZERO_OR_ONE, draw_count, scalar
 from .._kernels.threads import worker_count
 from .._typing import Numeric, Rng
 from ..errors import brief
@@ -17,7 +17,6 @@ from .monte_carlo.simulation import Settings
 
 Method = Literal["auto", "exact", "quadrature", "monte-carlo"]
 METHODS = get_args(Method)
-ZERO_OR_ONE = Domain(0.0, 1.0, "0 or 1", whole=True)
 
 Quantity: TypeAlias = Numeric  # a Variable, a list of them, or an array of draws
 Call = TypeVar("Call", bound=Callable[..., object])

@@ -20,9 +20,9 @@ from ..estimate import Estimate
 from ..graph import Draws, Kind, Variable, stack
 from ..graph.analysis import tails_of
 from ..graph.arrays import Indexed
-from ..graph.dependence import ancestry, independent
-from ..graph.expressions import Constant, call_ufunc, where
-from ..graph.passes import rebuild
+from ..graph.dependence import independent
+from ..graph.expressions import Constant, call_ufunc, sides_of, where
+from ..graph.passes import ancestry, rebuild
 from ..graph.rewrite import narrowed, push_indices, same
 from ..graph.tables import Table
 from . import analytic
@@ -50,16 +50,12 @@ IMPOSSIBLE = (
 
 def _as_interval(event: Variable) -> tuple[Variable, float, float] | None:
     """The quantity and the closed interval that an event confines it to, if it does just that."""
-    function = event.operation.function if event.operation else None
-    if function is np.logical_and:
+    if event.function is np.logical_and:
         first, second = map(_as_interval, event.parents)
         if first and second and same(first[0], second[0]):
             return first[0], max(first[1], second[1]), min(first[2], second[2])
-    elif function and event.is_comparison:
-        below, equal, above = (function(side, 0.0) for side in (-1.0, 0.0, 1.0))
-        x, end = event.parents
-        if isinstance(x, Constant):
-            x, end, below, above = end, x, above, below
+    elif event.is_comparison:
+        x, end, below, equal, above = sides_of(event)
         if isinstance(end, Constant) and not (below and above):
             at = float(end.value)
             low, high = (at, at) if equal else np.nextafter(at, [np.inf, -np.inf])

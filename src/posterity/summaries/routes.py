@@ -21,9 +21,10 @@ from ..errors import ComputationError, holding_warnings
 from ..estimate import Estimate
 from ..graph import Draws, Kind, Variable
 from ..graph.analysis import tails_of
-from ..graph.arrays import Indexed, numbered
+from ..graph.arrays import Indexed
+from ..graph.batches import flat_positions
 from ..graph.deferred import Deferred
-from ..graph.dependence import ancestry
+from ..graph.passes import ancestry
 from . import analytic
 from .arguments import Quantity, RunOptions, as_event, as_quantity, settings
 from .conditioning import COMMON, Condition
@@ -56,7 +57,7 @@ class Subject:
             self.settings, nodes = chosen._replace(rng=given.settings.rng), (x, given.event)
             if given.event.shape:
                 named = {"x": x, "given": given.event}
-                places = np.broadcast_to(numbered(x), common_shape(named))
+                places = np.broadcast_to(flat_positions(x.shape), common_shape(named))
                 self.x, self.has_parts = Indexed(x, places, common_labels(named)), True
             elif (plain := given.remove_from(x)) is not None:
                 self.x, self.given, nodes = plain, None, (plain,)
@@ -158,7 +159,7 @@ class Subject:
             x = Indexed(self.x, entries.squeeze())
             return ask(Subject(x, self.settings, given.entry(place))), x.ndim
 
-        owners = np.broadcast_to(numbered(given.event), self.x.shape)
+        owners = np.broadcast_to(flat_positions(given.event.shape), self.x.shape)
         return by_part(owners, given.event.size, ask_entry, "given has no entries")
 
     def _tabulated(self, question: str | Floats) -> Estimate | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._inputs import scalar
 from .._kernels.random.stream import key_from
-from .._labels import labels_of
+from .._labels import axes_of
 from .._typing import Floats, Rng
 from ..errors import ComputationError, holding_warnings, subscript, warn
 from ..estimate import Estimate, format_with_error
@@ -144,8 +144,7 @@ def _columns(prob: float) -> tuple[Floats, tuple[str, ...]]:
 
 def row_names(name: str, x: Variable) -> list[str]:
     """Such as ``b[age]`` where an axis has labels, and otherwise ``b[0]``."""
-    labels = labels_of(x) or (None,) * x.ndim
-    axes = [range(n) if axis is None else axis for axis, n in zip(labels, x.shape, strict=True)]
+    axes = [range(n) if axis is None else axis for axis, n in zip(axes_of(x), x.shape, strict=True)]
     return [name + subscript(index) for index in product(*axes)]
 
 

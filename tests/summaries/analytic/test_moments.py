@@ -223,10 +223,12 @@ def test_heavy_tails_give_infinity_or_are_refused():
     for undefined in po.Normal(1, 1) / x, po.StudentT(1):
         with pytest.raises(po.ComputationError, match="tails are too heavy"):
             po.mean(undefined)
+    x = gamma(2, [1, 3])
+    assert po.mean(np.exp(x)).value == pytest.approx([np.inf, 2.25], rel=1e-14)
     with pytest.warns(po.ComputationWarning, match=r"NaN at \[0\]"):
-        found = po.mean(np.exp(gamma(2, [1, 3])))
+        found = po.mean(np.cosh(x))
     assert np.isnan(found.value[0])
-    assert_right(found[1], 2.25)
+    assert_right(found[1], (2.25 + 0.5625) / 2)
 
 
 @pytest.mark.parametrize("count", [po.Poisson(20), po.Binomial(40, 0.5) / 40])
@@ -245,5 +247,34 @@ def test_two_large_mixtures_leave_a_smooth_moment_to_draws():
 
 
 def test_a_spread_too_small_for_the_nodes_is_within_its_error():
-    found = po.std(np.exp(-gamma(700)))  # its square is 3**-700 - 2**-1400
+    x = gamma(700)
+    assert po.std(np.exp(-x)).value == pytest.approx(3.0**-350, rel=1e-12, abs=0)
+    found = po.std(np.exp(-np.hypot(x, 1e-9)))  # the same in doubles, but with no formula
     assert abs(found.value - 3.0**-350) <= found.error < 1e-140
+
+
+@pytest.mark.parametrize("rate", [2.001, 2.5, 49.0, 1e6])
+def test_exponentials_of_a_gamma_up_to_where_they_diverge(rate):
+    x = gamma(2.5, rate)
+    with mp.workdps(50):
+        first, second = ((1 - p / mp.mpf(rate)) ** -2.5 for p in (1, 2))
+        assert po.mean(np.exp(x)).value == pytest.approx(float(first), rel=1e-12)
+        assert po.mean(np.exp(2 * x)).value == pytest.approx(float(second), rel=1e-11)
+        assert po.var(np.exp(x)).value == pytest.approx(float(second - first**2), rel=1e-8)
+    assert po.mean(np.exp(rate * x)).value == np.inf
+
+
+def test_the_exponential_of_a_sum_is_a_product():
+    total = 0.99 * gamma(2, 1) + po.Normal(1, 2) - po.Uniform(0, 1) + 3
+    found = po.mean(np.exp(total))
+    assert found.method == "quadrature"
+    assert found.value == pytest.approx(1e4 * np.exp(3) * -np.expm1(-1) * np.exp(3), rel=1e-11)
+
+
+def test_a_point_mass_beside_a_density_without_formulas():
+    x, positive = po.Mixture([0, po.Normal(1, 2).truncate(low=0)], [0.3, 0.7]), 0.7
+    part = stats.truncnorm(-0.5, np.inf, 1, 2)
+    mean, variance = positive * part.mean(), positive * part.moment(2)
+    variance -= mean**2
+    assert po.mean(x, method="quadrature").value == x.mean() == pytest.approx(mean, rel=1e-11)
+    assert po.var(3 * x, method="quadrature").value == pytest.approx(9 * variance, rel=1e-11)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,8 @@ import numpy as np
 from ..._typing import Array, Numbers
 from ...estimate import Estimate
 from ...graph import bijectors
-from ...graph.expressions import Constant, Elementwise
+from ...graph.expressions import Constant, Elementwise, sides_of
 from ...graph.law import Law, Measured
-from ...graph.operations import Function
 from ...graph.rewrite import peel, push_indices, same
 from ...graph.variable import Kind, Variable
 from .mapped import Derived
@@ -39,17 +37,8 @@ class Cut(NamedTuple):
 Formula = Callable[[Sequence[bool | Array]], bool | Array]
 
 
-@cache
-def _truths(comparison: Function) -> list[bool]:
-    """Whether it holds when its left side is below, equal to and above its right."""
-    return [bool(comparison(left, 0.0)) for left in (-1.0, 0.0, 1.0)]
-
-
 def _comparison(event: Elementwise, cuts: list[Cut]) -> Formula:
-    left, right = event.parents
-    below, equal, above = _truths(event.function)
-    if isinstance(left, Constant):
-        left, right, below, above = right, left, above, below
+    left, right, below, equal, above = sides_of(event)
     at: Numbers = 0.0
     if isinstance(right, Constant):
         at = right.value

@@ -14,10 +14,10 @@ from ..._kernels.laws.laws import Expectation, NoRouteError
 from ..._typing import Numbers
 from ...distributions.conditional import Conditional
 from ...graph.arrays import Indexed
-from ...graph.dependence import ancestry, independent
+from ...graph.dependence import independent
 from ...graph.expressions import Constant
 from ...graph.law import Law
-from ...graph.passes import rebuild
+from ...graph.passes import ancestry, rebuild
 from ...graph.rewrite import peel, same
 from ...graph.variable import Variable
 from .formulas import Moments, mixed

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import cast
 
 import numpy as np
 
+from ..._inputs import POSITIVE
 from ..._typing import Numbers
 from ...distributions.base import Distribution
 from ...distributions.conditional import conditional_moments
+from ...distributions.family import Family
+from ...distributions.form import Form
+from ...distributions.mixture import Mixture
 from ...graph.analysis import ARRAY_STEPS, Analysis, is_whole, own_smoothness, pole_of, range_of
 from ...graph.arrays import Indexed, MatrixProduct, Stacked
 from ...graph.bijectors import every
-from ...graph.dependence import ancestry
 from ...graph.expressions import Constant, Elementwise, call_ufunc
+from ...graph.law import Law
 from ...graph.operations import Smoothness, choose
+from ...graph.passes import ancestry
 from ...graph.plan import NO_KEY
 from ...graph.rewrite import MOST_NODES, push_indices, same
 from ...graph.variable import Block, Kind, Variable
@@ -52,6 +60,10 @@ def _product(a: Moments, b: Moments) -> Moments:
         np.where((a_size == 0) | (b_size == 0), 0.0, each) for each in numbers
     )
     return Moments(mean, sd, mean_error, sd_error)
+
+
+def _with_law(law: Law) -> Variable:
+    return Distribution(Form(partial(copy, cast(Family, law)), ())).broadcast_to(law.shape)
 
 
 def _random_parts(x: Variable) -> list[Variable]:
@@ -171,10 +183,14 @@ class Propagation:
 
     def _of_other_steps(self, x: Variable, order: int) -> Moments | None:
         whole = x.parents[0] if isinstance(x, Indexed) else x
+        if (law := x.marginal()) and law.components:  # no one rule takes atoms and densities
+            parts = x.parts if isinstance(x, Mixture) else map(_with_law, law.components)
+            found = self._each(order, *parts)
+            return mixed(law.weights, found) if found else None
         if isinstance(whole, Distribution):
             return self._by_conditioning(x, whole, order)
-        if x.kind is Kind.EVENT and (found := measure_probability(x, "auto")):
-            p, error, _ = found[0]
+        if x.kind is Kind.EVENT and (measured := measure_probability(x, "auto")):
+            p, error, _ = measured[0]
             sd = np.sqrt(p * (1 - p))
             return Moments(p, sd, error, sd_error_from(sd, error))
         if isinstance(x, ARRAY_STEPS) and own_smoothness(x) is Smoothness.SMOOTH:
@@ -183,6 +199,8 @@ class Propagation:
             return None
         if _has_pole(x):
             return Moments(np.nan, np.nan)
+        if x.function is np.exp and x.parents[0].function in (np.add, np.subtract):
+            return self._of_exponential_of_sum(x.parents[0], order)
         if x.function is choose:
             return self._of_choice(*x.parents, order=order)
         if order == 1 and (x.function is np.add or x.function is np.subtract):
@@ -191,6 +209,20 @@ class Propagation:
             if terms and np.all(np.isfinite(terms[0].mean) | np.isfinite(terms[1].mean)):
                 return _sum(terms[0], terms[1], 1.0 if x.function is np.add else -1.0)
         return None
+
+    def _of_exponential_of_sum(self, total: Variable, order: int) -> Moments | None:
+        """As a product, if the terms are independent and no factor overflows."""
+        first, last = total.parents
+        last = last if total.function is np.add else -last
+        if not self.analysis.independent(first, last):
+            return None
+        factors = (
+            Constant(np.exp(term.value)) if isinstance(term, Constant) else call_ufunc(np.exp, term)
+            for term in (first, last)
+        )
+        found = self._each(order, *factors)
+        is_sound = found and all(POSITIVE.holds(each.mean) for each in found)
+        return _product(*found) if is_sound else None
 
     def _of_choice(self, event: Variable, *choices: Variable, order: int) -> Moments | None:
         """Of np.where, as a mixture, if the event is independent of what it chooses between."""

@@ -13,9 +13,9 @@ from ..._typing import Array, Floats
 from ...distributions.conditional import Conditional
 from ...estimate import Estimate
 from ...graph.analysis import own_smoothness, pole_of
-from ...graph.dependence import ancestry
 from ...graph.expressions import Constant
 from ...graph.operations import Smoothness
+from ...graph.passes import ancestry
 from ...graph.plan import Function
 from ...graph.variable import Variable
 from .formulas import sd_error_from

@@ -18,9 +18,9 @@ from ..._typing import Array, Floats
 from ...distributions.derived import Composite
 from ...graph import Kind, Variable
 from ...graph.analysis import own_smoothness, tails_of
-from ...graph.dependence import ancestry
 from ...graph.expressions import where
 from ...graph.operations import Smoothness
+from ...graph.passes import ancestry
 from ...graph.rewrite import push_indices
 from .inflation import moment_inflation
 from .pieces import Batch
@@ -73,7 +73,7 @@ def is_tame(x: Variable, order: int) -> bool:
 
 def needs_review(run: Simulation, which: str) -> bool:
     """A smooth function is spared if its draws look tame, and are stored or give a quick mean."""
-    if run.moments().suspects():
+    if run.moments().suspects(run.is_stored and which != "mean"):
         return True
     if run.x.is_stored:
         return False
@@ -92,9 +92,10 @@ def _existence(x: Variable, order: int) -> tuple[Floats, Floats]:
     return indices, moments
 
 
-def _suspects(run: Simulation) -> Array:
-    """The entries in which one draw may carry much of the variance."""
-    return np.bincount(run.moments().suspects(), minlength=run.x.size) > 0
+def _suspects(run: Simulation, order: int = 1) -> Array:
+    """The entries in which one draw may carry much of the error."""
+    entries = run.moments().suspects(run.is_stored and order == 2)
+    return np.bincount(entries, minlength=run.x.size) > 0
 
 
 def _largest(count: int, *parts: Floats) -> Floats:
@@ -153,7 +154,8 @@ class Review:
             self.values, self.errors = found[0] ** 2, found[1] * (2 * found[0] + found[1])
         # The probability of an event that could well have been missed.
         chance = math.sqrt(UNSEEN_EVENTS) / min(run.draws, run.effective_rows)
-        self.chance = chance * (np.ones(self.x.size) if factor is None else factor)
+        self.inflation = np.ones(self.x.size) if factor is None else factor
+        self.chance = chance * self.inflation
 
     def correct(self) -> bool:
         """Returns whether some error is vague because too few draws met its rare values."""
@@ -166,7 +168,8 @@ class Review:
         self._refuse(INFINITE, self.open & ~np.isfinite(moments.centres + moments.ranges))
         self.open &= np.isfinite(self.errors)
 
-        before, suspects = np.array([self.values, self.errors]), _suspects(self.run) & self.open
+        before, suspects = np.array([self.values, self.errors]), _suspects(self.run, self.order)
+        suspects &= self.open
         is_long = _is_long(self.x, self.order)
         is_rough = any(map(_is_rough, self.run.plan.nodes))
         may_hide = is_long or is_rough or suspects.any() or not moments.ranges.all()
@@ -175,7 +178,7 @@ class Review:
             # Tilting does not move stored draws, so their own tail is still to be judged.
             suspects &= ~tilted | (self.run.is_stored & ~self.exists)
         more = _tail_allowance(self.run, suspects & self.open, self.exists, self.order)
-        self.errors = np.hypot(self.errors, more)
+        self.errors = np.hypot(self.errors, more * np.sqrt(self.inflation))
         self._refuse(TOO_HEAVY, self.open & np.isinf(self.errors))
 
         changed = self.open & (before != [self.values, self.errors]).any(axis=0)

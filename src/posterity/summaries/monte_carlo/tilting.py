@@ -19,10 +19,10 @@ from ..._typing import Array, Floats, Shape
 from ...distributions import Distribution
 from ...graph import Block, Kind, Variable
 from ...graph.analysis import tails_of
-from ...graph.arrays import Indexed, numbered
-from ...graph.dependence import ancestry
+from ...graph.arrays import Indexed
+from ...graph.batches import flat_positions
 from ...graph.expressions import call_ufunc, where
-from ...graph.passes import rebuild
+from ...graph.passes import ancestry, rebuild
 from ...graph.plan import sample_jointly
 from .scores import Scores
 from .unseen import FEWEST_PILOT_DRAWS, MOST_PILOT_VALUES, PILOT_STREAM, Watch
@@ -124,7 +124,8 @@ class Tilt:
             elif self.by_entry:
                 own.shape = self.batch
             if node in self.scores_of and isinstance(own, Distribution):
-                z = Indexed(scores, numbered(scores)[self.scores_of[node]].reshape(own.shape))
+                places = flat_positions(scores.shape)[self.scores_of[node]]
+                z = Indexed(scores, places.reshape(own.shape))
                 if isinstance(node, Distribution) and node.law and not node.shape:
                     own = AtScores(node, z)
                 else:

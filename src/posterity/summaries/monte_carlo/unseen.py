@@ -15,9 +15,8 @@ from ...errors import ComputationError
 from ...estimate import Estimate
 from ...graph import Expression, Kind, Variable
 from ...graph.analysis import own_smoothness, range_of
-from ...graph.dependence import ancestry
 from ...graph.operations import Smoothness
-from ...graph.passes import rebuild
+from ...graph.passes import ancestry, rebuild
 from ...graph.plan import sample_jointly
 from .. import analytic
 from .simulation import Simulation

@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .._kernels.distributions import likelihoods
-from .._typing import Array, Floats, Numbers, Shape
-from .expressions import Constant, Elementwise
-from .plan import BLOCK_VALUES
-from .variable import Kind, Variable
+from .._typing import Array, Floats, Numbers, Numeric, Shape
+from ..graph.plan import BLOCK_VALUES
+from ..graph.variable import Variable
 
 TALLY_FROM = 64  # fewer values are not worth counting
 FEW_REPEATS = 0.8  # above this share of distinct values, a sum is quicker without weights
@@ -32,34 +30,6 @@ class Summand:
     @property
     def shape(self) -> Shape:
         return self.expression.shape if self.chosen is None else self.chosen.shape
-
-
-def kernel(ufunc: Callable[..., Any], *arguments: Any) -> Variable:
-    """`ufunc` of Variables and checked numbers, which are not copied."""
-    return Elementwise(
-        ufunc, tuple(x if isinstance(x, Variable) else Constant(x) for x in arguments), Kind.REAL
-    )
-
-
-def call(ufunc: Callable[..., Any], *arguments: Any) -> Any:
-    """`ufunc(*arguments)`: numbers for numbers, and a `kernel` if any argument is a Variable."""
-    for argument in arguments:
-        if isinstance(argument, Variable):
-            return kernel(ufunc, *arguments)
-    return ufunc(*arguments)
-
-
-def argument_of(function: Any, value: Any) -> Variable | None:
-    """x, if `value` is `function(x)`."""
-    return value.parents[0] if isinstance(value, Variable) and value.function is function else None
-
-
-def flatten(values: Numbers, shape: Shape, chosen: Array | None) -> Numbers:
-    """The `chosen` entries, or all, of an array that broadcasts to `shape`. A float stays."""
-    if isinstance(values, float):
-        return values
-    values = values if values.shape == shape else np.broadcast_to(values, shape)
-    return values.reshape(-1) if chosen is None else np.compress(chosen.reshape(-1), values)
 
 
 class Sample:
@@ -133,8 +103,13 @@ class Rows:
         counted = counts is not None and ((counts != 1) & chosen).any()
         self.sample = Sample(self.flat(data), self.flat(counts) if counted else None)
 
-    def flat(self, values: Any) -> Any:
-        return flatten(values, self.data.shape, self.chosen)
+    def flat(self, values: Numeric) -> Numeric:
+        """Those at these rows, of an array that broadcasts to the data. A float stays."""
+        if isinstance(values, float):
+            return values
+        shape = self.data.shape
+        values = values if values.shape == shape else np.broadcast_to(values, shape)
+        return values.ravel() if self.chosen is None else np.compress(self.chosen.ravel(), values)
 
     def summand(
         self, expression: Variable, constants: Numbers = 0.0, concave_in: Variable | None = None
