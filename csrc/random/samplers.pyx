@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from ..simd.lanes cimport WIDTH, Lanes, Slot, splat
+from ..simd.lanes cimport LINE, WIDTH, Lanes, Slot, prefetch, splat
 from .broadcast cimport (
     MAX_AXES, add_outer_axis, finish_broadcast, read_values, start_broadcast, value_at,
 )
@@ -88,6 +88,10 @@ cdef bint fill_range(
                     parameters[i].values = <const Slot*>read_values(
                         sources + i, start, count, vectors_in(count) * WIDTH, <double*>values[i]
                     )
+            # Only the compiled API fills so much at once, into memory that is seldom in the cache.
+            if stop - start > SEGMENT:
+                for i in range(count // LINE):
+                    prefetch(out + start + i * LINE)
             drawn &= fill_chunk(method, stream, out + start, count, parameters)
             start += count
     return drawn

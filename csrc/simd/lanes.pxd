@@ -3,6 +3,11 @@
 from libc.stdint cimport uint16_t, uint64_t
 
 
+cdef extern from *:
+    enum: LINE "8"  # the doubles in a cache line
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
+
+
 cdef extern from "lanes.h" namespace "lanes" nogil:
     enum: WIDTH
 

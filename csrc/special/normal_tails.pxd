@@ -4,8 +4,7 @@ from libc.math cimport INFINITY, M_LN2
 
 from ..simd.elementary cimport log, log_of_normal
 from ..simd.lanes cimport (
-    Lanes, Mask, absolute, any_lane, long_polynomial, minimum, polynomial, reciprocal_root, root,
-    where,
+    Lanes, Mask, any_lane, long_polynomial, minimum, polynomial, reciprocal_root, root, where,
 )
 
 
@@ -34,11 +33,11 @@ cdef inline Lanes central_normal_mass(Lanes z) noexcept nogil:
     )
 
 
-cdef inline Lanes half_normal_score(Lanes inside, Lanes outside) noexcept nogil:
-    # The z with P(|Z| < z) = inside and P(|Z| > z) = outside. The central fit is in Giles's
-    # variable w = -log(1 - inside**2), in which z / inside is nearly linear.
-    cdef Lanes w = -log_of_normal(outside * (2.0 - outside))
-    cdef Lanes score = inside * long_polynomial(
+cdef inline Lanes inverse_erf_score(Lanes y, Lanes one_plus, Lanes one_minus) noexcept nogil:
+    # The z with erf(z / sqrt(2)) = y, given 1 + y and 1 - y, which hold the digits of the tails.
+    # The central fit is in Giles's variable w = -log(1 - y**2), in which z / y is nearly linear.
+    cdef Lanes w = -log_of_normal(one_plus * one_minus), outside = minimum(one_plus, one_minus)
+    cdef Lanes score = y * long_polynomial(
         w - 3.0,
         2.2960351246249897, 0.3417169946534735, -0.008114948652277345, -0.0011825396095146471,
         0.0002758583704802144, -1.798373735980076e-05, -2.4720482719762018e-06,
@@ -61,10 +60,15 @@ cdef inline Lanes half_normal_score(Lanes inside, Lanes outside) noexcept nogil:
         -0.37037103102870206, 1.832494096169349, -1.380515769004807, -1.2322127741087243,
         -1.332277769718857, 16.394817734208672, -24.291501228759962,
     )
-    return where(far, where(depth == INFINITY, depth, distance), score)
+    distance = where(depth == INFINITY, depth, distance)
+    return where(far, where(y < 0.0, -distance, distance), score)
+
+
+cdef inline Lanes half_normal_score(Lanes inside, Lanes outside) noexcept nogil:
+    # The z with P(|Z| < z) = inside and P(|Z| > z) = outside.
+    return inverse_erf_score(inside, 2.0 - outside, outside)
 
 
 cdef inline Lanes normal_score(Lanes q) noexcept nogil:
     # The quantile at probability q.
-    cdef Lanes distance = half_normal_score(absolute(2.0 * q - 1.0), 2.0 * minimum(q, 1.0 - q))
-    return where(q < 0.5, -distance, distance)
+    return inverse_erf_score(2.0 * q - 1.0, 2.0 * q, 2.0 - 2.0 * q)

@@ -4,17 +4,13 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, fabs, fmax, hypot, sqrt
 
 from ..simd.lanes cimport (
-    WIDTH, Lanes, first_lanes, lane_sum, load, load_up_to, maximum, minimum, splat,
+    WIDTH, Lanes, first_lanes, lane_sum, load, load_up_to, maximum, minimum, prefetch, splat,
 )
 
 
 cdef enum:
     FEW = 8  # up to this many draws, as between a trace's first checkpoints, are added singly
     CHUNK = 4096  # draws whose second pass still finds them in the cache
-
-
-cdef extern from *:
-    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
 
 
 cdef struct PowerSums:

@@ -4,15 +4,11 @@ cimport numpy as cnp
 from libc.math cimport floor
 
 from ..simd.elementary cimport TWO_52
-from ..simd.lanes cimport WIDTH, Lanes, Mask, absolute, all_lanes, load, load_up_to, minimum
+from ..simd.lanes cimport LINE, WIDTH, Lanes, Mask, absolute, all_lanes, load, load_up_to, minimum
 
 import numpy as np
 
 cnp.import_array()
-
-
-cdef enum:
-    LINE = 8  # the doubles in a cache line
 
 
 cpdef bint is_doubles(value):
@@ -79,8 +75,8 @@ cdef inline void copy_columns(
             out[column * rows + row] = table[row * columns + column]
 
 
-def transposed(const double[:, ::1] table):
-    """A contiguous copy of table.T. It reads each cache line once, where NumPy's reads it often."""
+cdef transposed(const double[:, ::1] table):
+    # A contiguous copy of table.T. It reads each cache line once, where NumPy's reads it often.
     cdef Py_ssize_t first = 0, rows = table.shape[0], columns = table.shape[1]
     result = np.empty((columns, rows))
     cdef double[:, ::1] out = result
@@ -90,3 +86,14 @@ def transposed(const double[:, ::1] table):
             first += LINE
         copy_columns(&table[0, first], rows, columns, columns - first, &out[first, 0])
     return result
+
+
+def entry_rows(cnp.ndarray draws, bint copy, /):
+    """Draws (n, ...) as contiguous rows (entries, n). Without `copy`, they may share memory."""
+    cdef cnp.npy_intp[2] shape = [draws.shape[0], -1]
+    cdef cnp.PyArray_Dims dims = cnp.PyArray_Dims(&shape[0], 2)
+    cdef cnp.ndarray table = cnp.PyArray_Newshape(draws, &dims, cnp.NPY_CORDER)
+    if table.shape[1] > 1 and cnp.PyArray_IS_C_CONTIGUOUS(table) and is_doubles(table):
+        return transposed(table)
+    cdef int needs = cnp.NPY_ARRAY_IN_ARRAY | (cnp.NPY_ARRAY_ENSURECOPY if copy else 0)
+    return cnp.PyArray_FROM_OF(cnp.PyArray_Transpose(table, NULL), needs)

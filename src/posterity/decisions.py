@@ -18,7 +18,7 @@ from .errors import ComputationError, holding_warnings, ignoring_underflow, name
 from .estimate import Estimate, format_value
 from .graph import Law, Variable, stack
 from .graph.arrays import Indexed
-from .graph.batches import flat_positions
+from .graph.batches import flat_positions, flatten
 from .graph.deferred import missing_cause, resolve
 from .graph.dependence import Dependence, dependent_pair
 from .graph.rewrite import push_indices
@@ -106,7 +106,7 @@ def _by_quadrature(
     if len(laws := _laws(parts)) < len(parts):
         return None
     means, mean_errors = (
-        np.concatenate([np.broadcast_to(each, (count // len(laws), size)) for each in field])
+        flatten((count // len(laws), size), *field).reshape(count, size)
         for field in zip(*map(_mean, parts, laws, [sign] * len(laws)), strict=True)
     )
     means = np.where(present, means, -np.inf)

@@ -135,7 +135,7 @@ class Estimate:
             value, error = float(value), float(error)
         else:
             values = np.array(value, float)
-            errors = np.empty(values.shape)
+            errors = np.empty_like(values)
             errors[...] = error
             value, error = (values, errors) if values.ndim else (float(values), float(errors))
         own = self.__dict__

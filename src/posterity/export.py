@@ -89,9 +89,10 @@ def _groups_of(fit: Fit) -> dict[str, Group]:
     return found
 
 
-def _dataset(group: Group, sample_dims: list[str]) -> Dataset:
+def _dataset(group: Group, sample_dims: list[str], method: str) -> Dataset:
     """Adds underscores to any name that is also a dimension's, as xarray would drop it."""
-    from arviz_base import dict_to_dataset  # optional
+    from arviz_base import generate_dims_coords, make_attrs  # optional
+    from xarray import Dataset
 
     taken = {"chain", "draw"}
     taken |= {f"{name}_dim_{axis}" for name, (x, _) in group.items() for axis in range(x.ndim)}
@@ -100,14 +101,17 @@ def _dataset(group: Group, sample_dims: list[str]) -> Dataset:
         own = name.replace("/", "_")  # in a DataTree, a slash parts the groups
         while own in taken or own in values or (own != name and own in group):
             own += "_"
-        values[own] = x
+        named = {}
         for place, axis in enumerate(labels):
             if axis is not None and len(set(listed := axis.tolist())) == len(axis):
                 # A file holds only numbers, or only strings, along an axis.
                 are_numbers = all(isinstance(label, int | float) for label in listed)
-                coords[f"{own}_dim_{place}"] = listed if are_numbers else list(map(str, listed))
-    dataset: Dataset = dict_to_dataset(values, coords=coords, sample_dims=sample_dims)
-    return dataset
+                named[f"{own}_dim_{place}"] = listed if are_numbers else list(map(str, listed))
+        dims, own_coords = generate_dims_coords(x.shape, own, sample_dims, named)
+        values[own] = dims, x
+        coords.update(own_coords)
+    # ArviZ's dict_to_dataset would index and align each variable alone, which is most of the time.
+    return Dataset(values, coords, make_attrs({"inference_library": "posterity", "method": method}))
 
 
 @ignoring_underflow
@@ -169,9 +173,7 @@ def to_arviz(
     for (group, name), values in zip(members, drawn, strict=True):
         group[name] = values, group[name][1]
     datasets = {
-        name: _dataset(group, [] if name == "observed_data" else ["chain", "draw"])
+        name: _dataset(group, [] if name == "observed_data" else ["chain", "draw"], fit.method)
         for name, group in wanted.items()
     }
-    for dataset in datasets.values():
-        dataset.attrs.update(inference_library="posterity", method=fit.method)
     return DataTree.from_dict(datasets)

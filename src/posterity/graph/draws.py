@@ -9,7 +9,7 @@ import numpy as np
 
 from .._inputs import ANY, NON_NEGATIVE, WHOLE, observations
 from .._kernels.statistics.batch_means import screen_order
-from .._kernels.statistics.scans import is_doubles, transposed
+from .._kernels.statistics.scans import entry_rows, is_doubles
 from .._labels import labels_of
 from .._typing import Array, Floats, Numbers, Numeric
 from ..errors import ignoring_underflow
@@ -86,22 +86,18 @@ class Draws(Variable):
         if type(given) is not np.ndarray:
             given, self.row_labels = in_chain_order(given)
             self.labels = labels_of(given)[1:]
-        is_plain = type(given) is np.ndarray and (given.dtype.kind in "biu" or is_doubles(given))
+        is_plain = is_doubles(given) or (type(given) is np.ndarray and given.dtype.kind in "biu")
         if not (is_plain and given.ndim and given.size):
             values = observations("values", given, ANY, keep=False)
         else:  # which spares a pass, since whole numbers hold no NaN
             values = given.astype(float) if given.dtype.kind in "iu" else given
-        if values.dtype == bool:
+        if values.dtype.kind == "b":
             self.kind = Kind.EVENT
         elif WHOLE.holds(values):
             self.kind = Kind.DISCRETE
             if not is_plain and isinstance(np.asarray(given).flat[0], bool | np.bool_):
                 values, self.kind = values != 0, Kind.EVENT
-        self.shape, rows = values.shape[1:], values.reshape(len(values), -1)
-        if self.shape and rows.flags.c_contiguous and is_doubles(rows):
-            rows = transposed(rows)
-        else:
-            rows = np.array(rows.T, order="C", copy=keep or None)
+        self.shape, rows = values.shape[1:], entry_rows(values, keep)
         is_serial, self.hits = screen_order(rows)
         if is_serial is None:  # the test's pass doubles as the search for NaN
             observations("values", values, ANY, keep=False)

@@ -6,6 +6,7 @@ from scipy.special import ndtr, ndtri
 from ..._kernels.laws.laws import CountIntervalSearch, IntervalSearch, RegionSearch
 from ..._typing import Floats, Numbers
 from ...estimate import Estimate
+from ...graph.batches import first_axis_last
 from ...graph.law import Law, Measured
 from ...graph.variable import Variable
 from .mapped import parts, unconstrained, value_at, weighted_components
@@ -24,7 +25,7 @@ def quantiles(x: Variable, q: Floats, method: str, tol: float | None) -> Estimat
     with np.errstate(all="ignore"):
         value, error, evaluations = law.measure_quantile(q.reshape(-1, *(1,) * x.ndim), False)
     if x.ndim:
-        value, error = (np.moveaxis(each, 0, -1) for each in np.broadcast_arrays(value, error))
+        value, error = map(first_axis_last, np.broadcast_arrays(value, error))
     measured = Measured(value, error, evaluations)
     return to_estimate(measured, law.method, x.shape, method, tol, trailing=q.shape)
 
