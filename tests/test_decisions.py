@@ -373,3 +373,16 @@ def test_a_dict_names_the_arms():
 
 def test_a_list_of_empty_batches():
     assert po.compare([gamma(np.ones(0)), po.Normal(np.ones(0), 1)]).prob_best.shape == (0, 2)
+
+
+def test_an_arm_whose_support_ends_between_doubles():
+    reference = stats.genextreme(0.82, 0.77, 0.219)
+    low, high = 0.7617, reference.support()[1]
+
+    def shortfall(x):  # from a Normal(1, 1)
+        return (stats.norm.pdf(1 - x) + (1 - x) * stats.norm.cdf(1 - x)) * reference.pdf(x)
+
+    loss = integrate.quad(shortfall, low, high, epsabs=1e-12)[0] / reference.sf(low)
+    found = po.compare([po.GEV(0.77, 0.219, -0.82).truncate(low=low), po.Normal(1, 1)])
+    assert found.expected_loss.error[0] < 1e-9
+    assert_agrees(found.expected_loss[0], loss)

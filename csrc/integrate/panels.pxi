@@ -1,4 +1,4 @@
-# Many integrals at once, by the trapezoid rule or by Gauss-Legendre panels that split.
+# Many integrals at once, by the trapezoid rule or by Gauss-Lobatto panels that split.
 #
 # Nodes come in panels under either rule. Many panels are evaluated together, so an integrand may
 # call a vectorised Python function. Where the trapezoid rule converges, it is far quicker.
@@ -6,6 +6,7 @@
 # Each `by_` function overwrites the `totals` of the integrals in its `spans`. Like `tolerances`,
 # they have the shape (owners, outputs).
 
+cdef double END_GAP = 1e-10  # between a panel's end and its nearest node, in half widths
 cdef double GROWTH = 1.4  # of an open end's distance from 0, each time that it moves out
 
 
@@ -61,6 +62,20 @@ def gauss_rule():
     return np.ascontiguousarray(np.vstack([nodes, weights, series[NODES - 2:], partial]))
 
 
+@cache
+def closed_rule():
+    """The first four of those rows for Lobatto's nodes, between which no jump or kink can hide.
+
+    The outer ones lie just within the panel, since an integrand may have no value on a break.
+    """
+    legendre = np.polynomial.legendre
+    inner = legendre.Legendre.basis(NODES - 1).deriv().roots().real
+    nodes = np.r_[END_GAP - 1, inner, 1 - END_GAP]
+    series = np.linalg.inv(legendre.legvander(nodes, NODES - 1))
+    # The last row is padding for vector loads.
+    return np.vstack([nodes, 2 * series[0], series[NODES - 2:], 0 * nodes])
+
+
 # The midpoint rule in the same rows, with a cosine and a sine in place of the Legendre terms.
 cdef double[5 * NODES] EVEN_RULE
 cdef int node
@@ -74,10 +89,10 @@ for node in range(NODES):
 cdef class Integrand:
     cdef Py_ssize_t outputs  # which share their nodes
     cdef Py_ssize_t nodes  # how many it has been evaluated at
-    cdef const double* gauss_rule
+    cdef const double* rule
 
     def __cinit__(self):
-        self.outputs, self.gauss_rule = 1, doubles(gauss_rule())
+        self.outputs, self.rule = 1, doubles(closed_rule())
 
     cdef int evaluate(
         self, const double* x, const Py_ssize_t* owners, Py_ssize_t panels, double* values
@@ -263,7 +278,7 @@ cdef int by_summing(
     return 0
 
 
-# Gauss panels.
+# Lobatto panels.
 
 cdef struct Round:  # the panels of one integral that were evaluated together
     Panel* panels
@@ -276,18 +291,22 @@ cdef struct Round:  # the panels of one integral that were evaluated together
 cdef void compare_halves(
     const vector[Panel]& panels, Terms* terms, const Terms* parents, Py_ssize_t outputs
 ) noexcept nogil:
-    # The change from a panel to its halves is the sharper estimate, but can vanish by luck.
+    # The change from a panel to its halves is the sharper estimate, but can vanish by luck. So it
+    # lowers an error no further than the halving did, which at a cusp is hardly at all.
     cdef Py_ssize_t i, j
     cdef Sums* left
     cdef Sums* right
-    cdef double change
+    cdef const Terms* parent
+    cdef double change, fall
     for i in range(<Py_ssize_t>panels.size()):
         for j in range(outputs if panels[i].flags & LEFT_HALF else 0):
             left, right = &terms[i * outputs + j].sums, &terms[(i + 1) * outputs + j].sums
-            change = parents[panels[i].parent * outputs + j].sums.value
-            change = fabs(change - (left.value + right.value))
-            left.error = fmin(fmax(change, 1e-3 * left.error), left.error)
-            right.error = fmin(fmax(change, 1e-3 * right.error), right.error)
+            parent = parents + panels[i].parent * outputs + j
+            change = fabs(parent.sums.value - (left.value + right.value))
+            fall = (left.error + right.error) / (fabs(parent.one) + fabs(parent.other))
+            fall = fmax(8 * fall, 1e-3)
+            left.error = fmin(fmax(change, fall * left.error), left.error)
+            right.error = fmin(fmax(change, fall * right.error), right.error)
 
 
 cdef int open_end(
@@ -369,7 +388,7 @@ cdef int by_panels(
         for j in range(outputs):
             totals[owner * outputs + j] = Sums(0, 0, 0)
     while not panels.empty():
-        sum_panels(integrand, panels, integrand.gauss_rule, terms)
+        sum_panels(integrand, panels, integrand.rule, terms)
         compare_halves(panels, terms.data(), parents.data(), outputs)
         own, count = Round(panels.data(), terms.data(), 0, 0, outputs, NULL, NULL), panels.size()
         while own.last < count:

@@ -1,6 +1,7 @@
 # The laws of arithmetic on two independent continuous quantities.
 
 cdef double EVEN_TOLERANCE = 1e-11  # relative, of the trapezoid rule
+cdef double END_ERROR = 0.1  # of that rule, in end terms, where a density stops abruptly
 cdef double UNSETTLED_FROM = 1e-6  # a relative error
 cdef double GRADING = 1e3  # the most that a panel's ends differ in their distance from a factor's 0
 cdef double DIFFERENCE_STEP = 2e-4  # of the differences that give a density, in spreads
@@ -208,6 +209,7 @@ cdef class Integral(Pair):
                 entry = problems[i].entry
                 spans.push_back(Span(reaches[entry].left, reaches[entry].right, i))
                 tolerances[i].relative += EVEN_TOLERANCE
+                tolerances[i].beyond = END_ERROR
             by_trapezoid(<Crossing>crossing, spans, tolerances.data(), 14, totals)
             for i in tried:
                 problems[i].error = totals[i].error + reaches[problems[i].entry].outside

@@ -157,8 +157,10 @@ cdef class Expectation(Integrand):
         for j in range(steep):
             width = fmin(width, sums[last + 1 + j].size)
         width = fmax(own.narrowest, 100 * width)
+        # Mass goes missing where values round onto a pole at an end of the support.
+        cdef double lost = 10 * fmax(fabs(mass.value - 1) - mass.error, 0)
         for j in range(last + 1):
-            sums[j].error += (3e-14 + 4e-15 / width) * sums[j].size + 300 * own.far
+            sums[j].error += (3e-14 + 4e-15 / width + lost) * sums[j].size + 300 * own.far
         # The variance and its error are in units of scale**2.
         cdef double ratio = own.unit / own.spread, scale = sqrt(own.unit) * sqrt(own.spread)
         cdef double sd = sqrt(fmax(sums[last].value - sums[0].value * sums[0].value * ratio, 0))

@@ -272,7 +272,7 @@ class Unconstrained(Transformed):
     """The law of u, where `base` is that of `chain(u)` and the chain increases."""
 
     def __init__(self, base: ScalarFamily, chain: Chain) -> None:
-        self.base, self.chain, self.shape = base, chain, base.shape
+        self.base, self.chain, self.shape, self.method = base, chain, base.shape, base.method
 
     def forward(self, z: Numbers) -> Numbers:
         return chain_backward(self.chain, z)
@@ -282,6 +282,15 @@ class Unconstrained(Transformed):
 
     def support(self) -> tuple[Numbers, Numbers]:
         return -np.inf, np.inf
+
+    def tail(self, x: Numbers, upper: bool) -> Numbers:
+        """It takes its limits at the ends, which may round inwards or make a formula NaN."""
+        (low, high), value = self.base.support(), self.backward(x)
+        below, above = (value <= low) | (x == -np.inf), (value >= high) | (x == np.inf)
+        return np.where(below | above, below == upper, self.base.tail(value, upper))
+
+    def probability_error(self, x: Numbers) -> Numbers:
+        return self.base.probability_error(self.backward(x))
 
     def logpdf(self, x: Numbers) -> Numbers:
         value = self.backward(x)
@@ -351,9 +360,14 @@ def search_where(unknown: Array, law: Law, q: Numbers, upper: bool, x: Floats) -
     return x
 
 
+def _unmixed(law: Law) -> list[Law]:
+    """The components of a mixture and of any mixtures within it, or else the law itself."""
+    return [part for each in law.components for part in _unmixed(each)] or [law]
+
+
 def search_mode(law: Any) -> Numbers:
     """The likeliest among quantiles of each component, refined between its neighbours."""
-    laws, first_axis = law.components or [law], (-1,) + (1,) * len(law.shape)
+    laws, first_axis = _unmixed(law.marginal(None) or law), (-1,) + (1,) * len(law.shape)
     levels = np.linspace(0.0, 1.0, 1 + 2 * min(64, 1 + 512 // len(laws))).reshape(first_axis)
     grids = [np.broadcast_to(x.quantile(levels, False), (len(levels), *law.shape)) for x in laws]
 

@@ -344,3 +344,18 @@ def test_a_heavy_tail_over_a_divisor_near_zero(divisor, density, x):
     truth = density * 0.5 / x
     assert abs(found.value - truth) <= found.error + truth / x
     assert found.error < 1e-15
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: po.from_scipy(stats.pearson3(2, 3, 2)),  # it declares the whole line as its support
+        lambda: po.from_scipy(stats.pearson3(-1.5)),
+        lambda: po.Density(lambda x: np.where(x < 0.5, 0, np.log(3)), 0, 1),
+        lambda: po.DoubleExponential(-18.35, 0.125).truncate(low=-18.4),
+        lambda: po.Triangular(-8.8, -8.7376, -8.592).truncate(low=-8.77),
+        lambda: po.Beta(2, 0.45).truncate(low=0.9),
+    ],
+)
+def test_densities_with_a_jump_a_kink_or_a_pole(make):
+    assert_right(po.prob(make() > make()), 0.5, rtol=1e-3)
