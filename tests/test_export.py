@@ -151,3 +151,10 @@ def test_a_fit_by_segment_exports_its_posterior():
         po.to_arviz(po.fit(model, by=list("aabb")), rng=0).posterior["m"].mean(["chain", "draw"])
     )
     assert means.to_series().round(1).to_dict() == {"a": 1, "b": 5}
+
+
+def test_data_sets_may_be_numbered():
+    data = {0: [1.0], 1: [2.0]}
+    model = po.Model({"m": po.Normal(0, 1)}, lambda m: dict.fromkeys(data, po.Normal(m, 1)), data)
+    observed = po.to_arviz(po.fit(model), rng=1).observed_data
+    assert {name: x.item() for name, x in observed.items()} == {"0": 1, "1": 2}

@@ -8,6 +8,7 @@ goes on with that for as long as modes with a significant mass turn up.
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
+from libc.string cimport memcpy
 
 from .arena cimport Arena, release, take
 from ..tape.target cimport Target
@@ -66,16 +67,18 @@ cdef class Search:
     cdef Arena arena
     cdef double* landmarks  # pairs of a row and a value
     cdef int landmark_count
+    cdef const double[:, ::1] given  # starts, as rows
 
     def __init__(
         self, Target target, guesses, landmarks, bint unimodal, bint thorough, dict held,
-        bint costly,
+        bint costly, starts,
     ):
         cdef Objective objective = Objective(target, held)
         self.modes, self.scanner = ModeSet(objective, costly), Scanner(objective, guesses)
         self.scanner.generators, self.d = self.modes.generators, objective.d
         self.unimodal, self.thorough, self.effort = unimodal, thorough, effort_for(self.d, thorough)
         self.landmark_count, self.landmarks = len(landmarks), take(&self.arena, 2 * len(landmarks))
+        self.given = starts
         for k, (row, u) in enumerate(landmarks):
             self.landmarks[2 * k], self.landmarks[2 * k + 1] = row, u
 
@@ -85,6 +88,7 @@ cdef class Search:
     cdef int run(self) except -1 nogil:
         cdef int before, _
         self.start_near_centre()
+        self.start_as_given()
         if not self.modes.first or (self.unimodal and self.modes.best):
             return 0
         self.explore()
@@ -136,6 +140,16 @@ cdef class Search:
                 break
             if self.modes.unsound_count and self.d > MOST_SCANNED:
                 break
+        return 0
+
+    cdef int start_as_given(self) except -1 nogil:
+        cdef Py_ssize_t k
+        for k in range(0 if self.given is None else self.given.shape[0]):
+            clear(&self.scanner.starts, 1)
+            memcpy(self.scanner.rows, &self.given[k, 0], self.d * sizeof(double))
+            self.scanner.offer_rows(1)
+            if self.scanner.starts.count:
+                self.start(0, self.scanner.spreads, True)
         return 0
 
     cdef int explore(self) except -1 nogil:
@@ -250,15 +264,16 @@ cdef class Search:
 
 def search(
     Target target, guesses, landmarks, bint unimodal, bint thorough, dict held=None,
-    bint costly=False,
+    bint costly=False, starts=None,
 ):
     """The modes, the greatest mass first, and whether there were too many to go on.
 
     `guesses` holds each coordinate's rough centre and spread, and `landmarks` the pairs (row, u)
-    at which there may be a narrow mode. There is no mode if the density is 0 wherever it was tried.
-    All of these leave out the rows that are `held` at a value. See ModeSet for `costly`.
+    at which there may be a narrow mode. Any `starts` are points to try as well. All of these leave
+    out the rows that are `held` at a value. See ModeSet for `costly`. There is no mode if the
+    density is 0 wherever it was tried.
     """
-    cdef Search job = Search(target, guesses, landmarks, unimodal, thorough, held, costly)
+    cdef Search job = Search(target, guesses, landmarks, unimodal, thorough, held, costly, starts)
     with nogil:
         job.run()
     return job.modes.to_list(), job.modes.is_full()

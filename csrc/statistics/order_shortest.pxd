@@ -13,6 +13,7 @@ cdef extern from *:
 
 
 cdef enum:
+    EDGE_DRAWS = 10  # the outermost, whose range shows how far the support may go on
     MANY_VALUES = 200  # with more distinct values, the error of continuous draws applies too,
     DRAWS_A_VALUE = 8  # and so it does with fewer draws than this to a value
 
@@ -80,15 +81,23 @@ cdef inline void shortest_continuous(
     cdef Py_ssize_t first = furthest_rival(each, best, -1, noise)
     cdef Py_ssize_t last = furthest_rival(each, best, 1, noise)
     # The mass between two fixed ends is uncertain too, by `reach` draws.
-    cdef double drift, slack, reach = Z * sqrt(prob * (1.0 - prob) * draws.count * inflation)
+    cdef double reach = Z * sqrt(prob * (1.0 - prob) * draws.count * inflation)
+    cdef double drift, slack, outer, inner
     cdef Py_ssize_t before = max(best - <Py_ssize_t>ceil(reach), 0)
     cdef Py_ssize_t room, after = min(best + <Py_ssize_t>ceil(reach), each.count - 1)
+    cdef Py_ssize_t step, span = min(<Py_ssize_t>EDGE_DRAWS, (each.count - 1) // 4)
     cdef const double* side
+    cdef const double* edge
     for at in range(2):
         side, room = each.highs if at else each.lows, each.count - best if at else best + 1
         drift = max(side[best] - side[first], side[last] - side[best])
         # An end at a boundary of the support can move only by a few spacings.
         slack = (side[after] - side[before]) / (after - before) * min(reach, room + 3.0)
+        # Where the outermost draws thin out, the true end may lie well beyond them.
+        if (each.count - 1 - last if at else first) <= span // 2:
+            edge, step = side + each.count - 1 if at else side, -span if at else span
+            outer, inner = fabs(edge[step] - edge[0]), fabs(edge[4 * step] - edge[step])
+            slack = max(slack, 2 * outer - inner / 2)
         ends[at], errors[at] = side[best], hypot(drift, slack) / Z if isfinite(slack) else INFINITY
 
 

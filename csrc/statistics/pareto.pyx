@@ -20,6 +20,7 @@ cdef extern from *:
     const double VARIANCE_LIMIT "0.3"
     const double LEAST_MARGIN "0.25"  # below a shape of 1, since weights and ties bias the fit
     const double HEAVIEST_SHAPE "0.9"  # that an error allows for
+    const double GAP_SURPRISE "12.0"  # minus the log of the chance of a gap in a power tail
     const double CROWDING "2.0"  # Hill's estimate from all the extremes over that from the top
     const double LOGNORMAL_SDS "4.0"  # how far draws must depart from a lognormal to reject it
     const double WEIGHTS_SLACK "0.25"  # how much weights may seem to raise its sd among the top
@@ -92,6 +93,19 @@ cdef Py_ssize_t hill_count(const double* extremes, Py_ssize_t n) noexcept nogil:
     while zeros < n and extremes[zeros] == 0.0:
         zeros += 1
     return min(few, (n - zeros) // 4) if zeros and n - zeros >= HILL_EXTREMES else few
+
+
+cdef Py_ssize_t count_above_gap(const double* extremes, Py_ssize_t n) noexcept nogil:
+    # How many of the top draws a gap parts from the others, as it does rare losses; or else 0.
+    # In a power tail, the k-th log spacing times k is exponential, with the same mean for every k.
+    cdef double spacing, total = 0.0
+    cdef Py_ssize_t k, distinct = 0
+    for k in range(1, min(n, <Py_ssize_t>HILL_EXTREMES)):
+        spacing = k * log(extremes[n - k] / extremes[n - k - 1])
+        if distinct >= 3 and distinct * log(1.0 + spacing / total) > GAP_SURPRISE:
+            return k
+        total, distinct = total + spacing, distinct + (spacing > 0.0)
+    return 0
 
 
 cdef double hill_estimate(const double* top, Py_ssize_t n) noexcept nogil:
@@ -196,7 +210,7 @@ def tail_allowance(
     could be lognormal. Some of them are then given as `stored`, which is otherwise None.
     """
     cdef const unsigned char[::1] is_known = exists.view(np.uint8)
-    cdef Py_ssize_t row, few, n = extremes.shape[1]
+    cdef Py_ssize_t row, apart, few, n = extremes.shape[1]
     found = np.zeros(extremes.shape[0])
     cdef double[::1] out = found, room = np.empty(n)
     cdef double hill, shape, median, beyond
@@ -204,9 +218,11 @@ def tail_allowance(
     for row in range(extremes.shape[0]):
         PyErr_CheckSignals()
         with nogil:
-            few = hill_count(&extremes[row, 0], n)
+            apart = count_above_gap(&extremes[row, 0], n)
+            few = max(apart // 2, 4) if apart else hill_count(&extremes[row, 0], n)
             hill, shape = hill_estimate(&extremes[row, n - few], few), 0.0
-            if not is_known[row]:
+            # The fits below would reach across a gap, and take it for a heavy tail.
+            if not (is_known[row] or (apart and order * hill < 1.0)):
                 if n < FEWEST_EXTREMES:
                     continue
                 whole = fit_above_first(&extremes[row, 0], n, &room[0])

@@ -30,6 +30,10 @@ class Axis(Protocol):
 Labels: TypeAlias = tuple[Axis | None, ...]
 
 
+class LabelColumn(np.ndarray[tuple[int], np.dtype[Any]]):
+    """A covariate of strings or other labels, whose rows have no labels of their own."""
+
+
 def labels_for(shape: Shape, labels: Labels) -> Labels:
     """The labels with an entry for every axis of `shape`, less any that were broadcast."""
     if not labels or not shape:

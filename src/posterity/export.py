@@ -75,7 +75,8 @@ def _groups_of(fit: Fit) -> dict[str, Group]:
     for key, data in data_sets.items():
         if data is None:
             continue
-        name, x = key or "data", predicted[key] if isinstance(predicted, dict) else predicted
+        name = "data" if key == ONLY else str(key)
+        x = predicted[key] if isinstance(predicted, dict) else predicted
         labels = labels_for(data.shape, model.data_labels.get(key) or labels_of(x))
         if isinstance(data, Censored):
             parts = {f"{name}_{part}": getattr(data, part) for part in ("lower", "upper", "counts")}

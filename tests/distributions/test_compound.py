@@ -54,3 +54,10 @@ def test_one_count_sums_whole_vectors():
     assert_agrees(po.mean((totals[0] - 4) * (totals[1] - 8), rng=0), 4 * 6)
     shared = po.Normal([0, 3], 1)
     assert_agrees(po.var(po.compound(4, po.Normal(shared, 2)) - 4 * shared, rng=0), [16, 16])
+
+
+@pytest.mark.parametrize("method", ["auto", "monte-carlo"])
+def test_each_copy_of_a_compound_term_has_its_own_count(method):
+    inner = po.compound(po.Poisson(3), po.Gamma(3, rate=2))  # of mean 4.5 and variance 9
+    found = po.var(po.compound(po.Poisson(2), inner), method=method, rng=1)
+    assert_agrees(found, 2 * (9 + 4.5**2))

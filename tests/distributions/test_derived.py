@@ -437,3 +437,24 @@ def test_an_improper_flat_prior(ends):
         po.Mixture([x, 0], [0.5, 0.5])
     fit = po.fit(po.Model({"m": x}, lambda m: po.Normal(m, 1), 1.0))
     assert_allclose(po.mean(fit["m"]).value, stats.truncnorm(*np.subtract(ends, 1), 1).mean())
+
+
+def test_the_mode_of_a_truncated_or_nested_mixture_may_be_a_narrow_part():
+    spiked = po.Mixture([po.Normal(100, 30), po.Normal(150, 0.1)], [0.995, 0.005])
+    assert_allclose(spiked.truncate(high=[140, 200]).mode(), [100, 150], rtol=1e-5)
+    inner = po.Mixture([po.LogNormal(3, 1), 50], [0.995, 0.005])
+    assert po.Mixture([inner, po.Gamma(3, rate=1)], [0.9, 0.1]).mode() == 50
+
+
+def test_truncated_means_across_a_kink_and_up_to_a_pole():
+    cut = np.exp(-2.3) / 2
+    assert_allclose(po.DoubleExponential(0, 1).truncate(high=2.3).mean(), -3.3 * cut / (1 - cut))
+    share = stats.beta(3, 0.45).sf(0.9) / stats.beta(2, 0.45).sf(0.9)
+    assert_allclose(po.Beta(2, 0.45).truncate(low=0.9).mean(), 2 / 2.45 * share, rtol=1e-12)
+
+
+def test_a_matrix_may_be_nested_lists_that_hold_variables():
+    rho = po.Uniform(0, 1)
+    x = po.MultivariateNormal([0, 0], [[1, rho], [rho, 1]])
+    found = po.mean(x[0] * x[1], rng=1)
+    assert abs(found.value - 0.5) < 4.5 * found.error < 0.05

@@ -80,3 +80,16 @@ def test_counts_round_as_on_paper(ufunc, on_paper, x):
 def test_small_values_of_a_curved_map_are_still_told_apart():
     found = po.prob(np.exp(-po.Poisson(30.0)) > 1e-14)
     assert found.value == pytest.approx(stats.poisson.cdf(32, 30), rel=1e-12)
+
+
+@pytest.mark.parametrize("f", [np.log, np.log1p, np.exp])
+def test_a_function_keeps_a_point_mass_on_its_threshold(f):
+    caps = np.arange(1.0, 200.0)
+    capped = np.minimum(po.Uniform(200, 300), caps)
+    mixed = po.Mixture([po.Discrete([3.0]), 3.5], [1, 0]) + (caps - 3)
+    for x in (capped, mixed):
+        assert (f(x) == f(caps)).sample(20, rng=1).all()
+
+
+def test_a_count_serves_as_the_condition_of_where():
+    assert po.mean(np.where(po.Bernoulli(0.3), 2, -1)).value == pytest.approx(-0.1)

@@ -193,3 +193,19 @@ def test_a_predictive_check_is_refused():
 def test_bad_censored_data(arguments, message):
     with pytest.raises(ValueError, match=message):
         positive_model(lambda a, b: po.Weibull(a, scale=b), po.Censored(*arguments))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_late_entry_where_the_hazard_overflows(shared):
+    times, failed = np.linspace(1, 5, 12), np.arange(12) % 2 == 0
+    entry = 0.5 if shared else times / 2
+    model = po.Model(
+        {"k": po.LogNormal(0, 1), "s": po.LogNormal(1, 2)},
+        lambda k, s: po.Weibull(k, scale=s).truncate(low=entry),
+        po.Censored(times, np.where(failed, times, np.inf)),
+    )
+    assert np.all(model.log_density(k=np.linspace(65, 125, 500), s=3e-5) < -1e250)
+    own = stats.weibull_min(2, scale=3)
+    terms = np.where(failed, own.logpdf(times), own.logsf(times)) - own.logsf(entry)
+    prior = stats.lognorm(1).logpdf(2) + stats.lognorm(2, scale=math.e).logpdf(3)
+    assert model.log_density(k=2, s=3) == pytest.approx(terms.sum() + prior)

@@ -92,3 +92,23 @@ def test_priors_that_depend_on_one_another():
 def test_refusals(prior, message):
     with pytest.raises(ValueError, match=message):
         po.Model({"k": prior}, lambda k: po.Normal(k, 1), [1.0] * 4)
+
+
+@pytest.mark.parametrize("method", [po.fit, po.importance, po.mcmc])
+@pytest.mark.parametrize("sd", [0.1, 0.002])
+def test_each_value_may_centre_a_narrow_prior(method, sd):
+    centres = np.array([0, 37, 50, 200])
+    z = po.Discrete(centres)
+    model = po.Model({"z": z, "x": po.Normal(z, sd)}, lambda x: po.Normal(x, 100), [90])
+    masses = stats.norm.pdf(90, centres, np.hypot(100, sd))
+    found = po.prob(method(model, rng=1)["z"] == 200)
+    assert 0 < found.error < 0.02
+    assert abs(found.value - masses[-1] / masses.sum()) < 4.5 * found.error
+
+
+@pytest.mark.parametrize("method", [po.quadrature, po.laplace])
+def test_a_fit_pickles_after_use(method):
+    priors = {"z": po.Bernoulli(0.5), "x": po.Normal(0, 1)}
+    fit = method(po.Model(priors, lambda z, x: po.Normal(x + z, 1), [0.3]))
+    before = po.mean(fit["z"]).value
+    assert po.mean(pickle.loads(pickle.dumps(fit))["z"]).value == before

@@ -88,3 +88,17 @@ def test_a_density_by_itself():
     assert po.summary(x)["sd"].value == pytest.approx(np.sqrt(3))
     with pytest.raises(po.ComputationError, match="cannot be normalized"):
         po.mean(po.Density(lambda x: 0))
+
+
+@pytest.mark.parametrize("teams", [["A", "B"], [7, 3]])
+@pytest.mark.parametrize("holder", [dict, pl.DataFrame, pd.DataFrame])
+def test_two_covariates_may_pick_the_same_groups_in_another_order(teams, holder):
+    games = {"home": teams, "away": teams[::-1]}
+    model = po.Model(
+        {"skill": po.Normal(0, 1).iid(teams)},
+        lambda skill, home, away: po.Normal(skill.loc[home] - skill.loc[away], 1),
+        [1.0, -2.0],
+        holder(games),
+    )
+    # The difference has prior variance 2, and is seen twice, with mean 1.5.
+    assert po.mean(po.fit(model).predictive(**games)).value == pytest.approx([1.2, -1.2])

@@ -139,3 +139,10 @@ def test_a_region_has_no_gap_within_a_flat_stretch():
         rng = np.random.default_rng(seed)
         pieces = po.hdr(rng.choice(10, 50_000, p=masses) + rng.random(50_000), 0.98).value
         assert np.any((pieces[:, 0] < 2.05) & (pieces[:, 1] > 7.95))
+
+
+def test_the_end_of_a_shortest_interval_beyond_the_lowest_draw():
+    # A lognormal's ends have equal densities where their normal scores sum to -2 sd_log.
+    z = optimize.brentq(lambda z: stats.norm.cdf(z) - stats.norm.cdf(-4 - z) - 0.95, 0, 9)
+    found = po.hdi(po.LogNormal(np.zeros(300), 2), draws=20_000, **MONTE_CARLO)
+    assert coverage(found, np.exp([2 * (-4 - z), 2 * z])).min() >= 0.9

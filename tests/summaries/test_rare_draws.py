@@ -209,3 +209,13 @@ def test_a_tiny_shape_does_not_pass_for_a_power_tail(law):
         with warnings.catch_warnings(action="ignore", category=po.ComputationWarning):
             found = summary(draws)
         assert np.mean(np.abs(found.value - truth) < 1.96 * found.error) >= 0.93
+
+
+@pytest.mark.parametrize("spread", [0, 500])
+def test_stored_draws_of_a_rare_bounded_loss_are_no_heavy_tail(spread):
+    rng, shape = np.random.default_rng(0), (4000, 200)
+    sizes = 1000 + spread * rng.uniform(-1, 1, shape)
+    draws = rng.normal(size=shape) + sizes * (rng.random(shape) < 0.005)
+    sd = np.sqrt(1 + 0.005 * (1000**2 + spread**2 / 3) - 5**2)
+    for found, truth in ((po.mean(draws), 5), (po.std(draws), sd)):
+        assert np.mean(np.abs(found.value - truth) < 1.96 * found.error) > 0.9

@@ -121,8 +121,10 @@ def compound(n: Numeric, x: Variable) -> Variable:
         raise ValueError(f"n must be a count, such as po.Poisson(3), not {brief(n)}")
     roots = [count]
     for node in ancestry((term,)):
-        if node.is_random:
-            roots += node.parents if isinstance(node, Distribution | Compound) else [node]
+        if isinstance(node, Compound):  # its count is drawn anew, like its terms
+            roots += [each for each in node.parents[1:] if each is not node.parents[0]]
+        elif node.is_random:
+            roots += node.parents if isinstance(node, Distribution) else [node]
     fixed = {node for node in ancestry(roots) if node.parents or node.is_random}
     nodes = ancestry((term,), fixed)
     if not any(node.is_random and node not in fixed for node in nodes):

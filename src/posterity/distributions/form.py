@@ -1,16 +1,14 @@
 """How a distribution's parameters are named, checked and turned into its Family."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._inputs import FINITE as FINITE  # the domains that a family outside the package needs
-from .._inputs import POSITIVE as POSITIVE
-from .._inputs import PROBABILITY as PROBABILITY
 from .._inputs import (
+    ANY,
     TINIEST,
     Domain,
     common_shape,
@@ -19,6 +17,9 @@ from .._inputs import (
     paired_shape,
     shape_of,
 )
+from .._inputs import FINITE as FINITE  # the domains that a family outside the package needs
+from .._inputs import POSITIVE as POSITIVE
+from .._inputs import PROBABILITY as PROBABILITY
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers, Numeric, Shape
 from ..graph.arrays import stack
@@ -84,13 +85,20 @@ def form_of(
 
 
 def checked(name: str, value: Numeric, domain: Domain, *, keep: bool = True) -> Any:
-    """A Variable as it is, a list that holds Variables stacked, and numbers checked."""
+    """A Variable as it is, lists that hold Variables stacked, and numbers checked."""
     if isinstance(value, Variable):
         return value
-    is_list = isinstance(value, (list, tuple))
-    if is_list and any(issubclass(kind, Variable) for kind in set(map(type, value))):
-        return stack(value)
+    if isinstance(value, (list, tuple)) and _holds_variables(value):
+        return stack([checked(name, each, ANY) for each in value])
     return numbers(name, value, domain, keep=keep)
+
+
+def _holds_variables(items: Sequence[object]) -> bool:
+    kinds = set(map(type, items))
+    if any(issubclass(kind, Variable) for kind in kinds):
+        return True
+    rows = items if kinds & {list, tuple} else ()
+    return any(_holds_variables(row) for row in rows if isinstance(row, (list, tuple)))
 
 
 def some_axes(value: Numeric, axes: slice) -> Variable:

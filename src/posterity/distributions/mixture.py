@@ -265,7 +265,8 @@ class Mixture(Composite):
             raise ValueError("components must be all continuous or all discrete, and of one length")
         if shape_of(checked("weights", weights, PROBABILITY))[-1:] != (len(components),):
             raise ValueError(
-                f"weights needs {len(given)} entries on its last axis, one a component"
+                f"weights needs {len(given)} entries on its last axis, one a component; for "
+                "weights that differ by row, write po.stack([p, 1 - p], axis=-1)"
             )
         build = partial(_build, len(components[0].event_shape))
         own = Form(build, (Parameter("weights", PROBABILITY, 1),), partial(check_total, "weights"))

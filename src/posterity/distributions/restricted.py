@@ -11,11 +11,13 @@ import numpy as np
 
 from .._inputs import ANY, LARGEST, first_entry, require_at_most, shape_of
 from .._kernels.distributions import likelihoods
+from .._kernels.laws.laws import chain_backward
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key, key_from
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError
 from ..graph.batches import take_law
+from ..graph.bijectors import Chain, extend
 from ..graph.expressions import call
 from ..graph.law import Law
 from ..graph.tails import Tails
@@ -23,7 +25,16 @@ from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
 from .derived import Composite, DerivedFamily, equals, require_single_numbers
 from .discrete import DiscreteLaw
-from .family import Family, ScalarFamily, Seed, TailsOf, jumps_over, refined_near_zero, search_where
+from .family import (
+    CompiledTails,
+    Family,
+    ScalarFamily,
+    Seed,
+    TailsOf,
+    jumps_over,
+    refined_near_zero,
+    search_where,
+)
 from .form import Form, form_of
 from .observations import Sample, Summand
 
@@ -86,18 +97,23 @@ class TruncatedLaw(DerivedFamily):
     def log_total(self) -> Numbers:
         return self._log_mass(self._below, self.high)
 
+    def _normalized(self, logs: Numbers) -> Numbers:
+        """In a model, extreme parameters can take the log of the total to -inf as well."""
+        result = logs - self.log_total
+        return result if self.is_numeric else np.where(logs == -np.inf, -np.inf, result)
+
     def logpdf(self, x: Numbers) -> Numbers:
         inside = (x >= self.low) & (x <= self.high)
-        result = self.base.logpdf(x) - self.log_total
+        result = self._normalized(self.base.logpdf(x))
         return result if inside is True else np.where(inside, result, -np.inf)
 
     def log_prior(self, x: Numbers) -> Numbers:
-        return self.base.log_prior(x) - self.log_total
+        return self._normalized(self.base.log_prior(x))
 
     def _log_tail(self, x: Numbers, upper: bool) -> Numbers:
         x = np.minimum(np.maximum(x, self._below), self.high)
         own = self._log_mass(x, self.high) if upper else self._log_mass(self._below, x)
-        return np.minimum(own - self.log_total, 0.0)
+        return np.minimum(self._normalized(own), 0.0)
 
     def tail(self, x: Numbers, upper: bool) -> Numbers:
         return np.exp(self._log_tail(x, upper))
@@ -158,6 +174,17 @@ class TruncatedLaw(DerivedFamily):
             draws.put(outside, draw(key.child(1), outside.shape, workers))
         return draws
 
+    def unconstrained(self) -> tuple[Law, Chain]:
+        """At a pole, it goes through the base's own axis, which resolves what x rounds away."""
+        core, chain = self.base.unconstrained()
+        has_pole = any(np.any(self.base.logpdf(end) == np.inf) for end in self.support())
+        if has_pole and isinstance(core, CompiledTails) and not self.has_atoms:
+            a, b = (chain_backward(chain, end) for end in self.support())
+            inner, first = TruncatedLaw(core, np.minimum(a, b), np.maximum(a, b)).unconstrained()
+            if first:
+                return inner, extend(first, chain)
+        return super().unconstrained()
+
     def log_share(self) -> Numbers:
         return self.log_total
 
@@ -201,7 +228,8 @@ class TruncatedLaw(DerivedFamily):
         summands, log_total = self.base.pooled(sample) if fixed else None, self.log_total
         if summands is None or not isinstance(log_total, Variable):
             return None
-        return [*summands, Summand(log_total, -sample.size)]
+        # Where the summands overflow to -inf, this one must not go to +inf.
+        return [*summands, Summand(np.maximum(log_total, -LARGEST / 2**64), -sample.size)]
 
 
 def _check_order(low: Numbers, high: Numbers) -> None:

@@ -108,7 +108,7 @@ class _Likelihood:
         return np.asarray(x < self.low if self.law.has_atoms else x <= self.low)
 
     def _require_possible(self, name: str, values: Floats, chosen: Array | bool) -> None:
-        closed, outside = self.law.closed_support, "is outside the support of"
+        closed, outside = self.law.closed_support or self.law.discrete, "is outside the support of"
         checks = []
         if not isinstance(self.low, float) or self.low > -math.inf:
             checks.append((values < self.low if closed else values <= self.low, outside))

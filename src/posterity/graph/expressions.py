@@ -14,7 +14,8 @@ from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers
 from . import bijectors, tails
 from .bijectors import CURVE_UFUNCS, EXPIT, Affine, Chain, Curve
-from .operations import Function, Operation, choose, operation_of
+from .operations import Function, Operation, Smoothness, choose, operation_of
+from .passes import OnNodes, fold
 from .ranges import UNIT, Range
 from .tails import Tails
 from .variable import Block, Expression, Kind, Recipe, Variable, implements
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .analysis import Analysis
 
 RECIPROCAL = bijectors.power(-1.0)
+_ATOMS = OnNodes[bool]("_known_atoms")
 
 
 def as_floats(draws: Any) -> Any:
@@ -59,6 +61,20 @@ def kind_of_function_of(*operands: Variable) -> Kind:
     return Kind.REAL if Kind.REAL in [each.kind for each in operands] else Kind.DISCRETE
 
 
+def _passing_atoms(node: Variable) -> tuple[Variable, ...]:
+    return () if node.is_random else node.parents
+
+
+def _may_have_atoms(node: Variable) -> bool:
+    """Whether its structure suggests that some single value has positive probability."""
+    if node.kind is not Kind.REAL or node.is_random:
+        return node.kind is not Kind.REAL or not (node.is_continuous or node.is_stored)
+    inherited = [_ATOMS[each] for each in node.parents]
+    if node.operation is None:
+        return any(inherited)
+    return node.operation.smoothness is not Smoothness.SMOOTH or all(inherited)
+
+
 class Elementwise(Variable):
     """`function(*operands)`, for a function that broadcasts as a ufunc does."""
 
@@ -82,7 +98,10 @@ class Elementwise(Variable):
         operation = self.operation
         if operation.takes_events or self.function is choose:
             return self.function(*parents)
-        return (operation.kernel or self.function)(*map(as_floats, parents))
+        # A kernel may round otherwise than NumPy, and so move log(min(x, 3)) off np.log(3).
+        if operation.kernel and not fold(self, _may_have_atoms, _ATOMS, _passing_atoms):
+            return operation.kernel(*map(as_floats, parents))
+        return self.function(*map(as_floats, parents))
 
     def range_given(self, *parents: Range) -> Range:
         return UNIT if self.kind is Kind.EVENT else self.operation.range(*parents)
@@ -277,6 +296,8 @@ def where(condition: object, *choices: object) -> Variable:
             "np.where of a Variable needs a condition and the two values to choose from"
         )
     event = as_variable("condition", condition)
+    if event.kind is Kind.DISCRETE and not isinstance(event, Constant):  # such as a Bernoulli
+        event = event != 0
     _require_event("the condition of np.where", event)
     either = as_variable("x", choices[0]), as_variable("y", choices[1])
     both_events = all(choice.kind is Kind.EVENT for choice in either)

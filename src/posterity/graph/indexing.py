@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._labels import Axis, Labels, axes_of, labels_of, positions_of, require_same_order
+from .._labels import (
+    Axis,
+    LabelColumn,
+    Labels,
+    axes_of,
+    labels_of,
+    positions_of,
+    require_same_order,
+)
 from .._typing import Array
 from .analysis import is_whole, range_of
 from .arrays import Indexed, Reduced, rearranged
@@ -154,7 +162,9 @@ def locate(whole: Variable, key: object) -> Variable:
         if axis is None or isinstance(part, slice):
             raise ValueError(f"axis {place} has no such labels; give .loc labels, or `:` for all")
         found, kept = positions_of(part, axis), list(axes_of(whole))
-        kept[place : place + 1] = (labels_of(part) or [axis[found]]) if found.ndim else []
+        # A covariate's entries are rows, so the groups that they pick do not label them.
+        own = None if isinstance(part, Constant | LabelColumn) else axis[found]
+        kept[place : place + 1] = (labels_of(part) or [own]) if found.ndim else []
         positions = _flat_positions(whole.shape).take(found, place)
         whole = Indexed(whole, np.asarray(positions), tuple(kept))
     return whole

@@ -137,13 +137,14 @@ def _without_unread_parts(node: Variable, parents: tuple[Variable, ...]) -> Vari
     return node.with_parents(parents)
 
 
-def narrowed(x: Variable) -> Variable:
+def narrowed(x: Variable, least: int = LEAST_NARROWED) -> Variable:
     """A quantity distributed as x is, whose ancestors have only the entries that it reads.
 
-    A question about two of 20,000 groups then draws only those two.
+    A question about two of 20,000 groups then draws only those two. Nothing is done unless x
+    indexes a batch of at `least` so many entries.
     """
     nodes = ancestry((x,))
-    if not any(isinstance(n, Indexed) and n.parents[0].size >= LEAST_NARROWED for n in nodes):
+    if not any(isinstance(n, Indexed) and n.parents[0].size >= least for n in nodes):
         return x
     (x,) = rebuild([x], _without_unread_parts)
     nodes = ancestry((x,))

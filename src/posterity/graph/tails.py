@@ -243,8 +243,11 @@ def raised(x: Tails, exponent: float) -> Tails:
     if not exponent:
         return Tails()
     upper, lower, inverse = (side.raised(exponent) for side in x[1:])
-    if exponent % 2:
-        return Tails(Range(0.0) if x.range.low >= 0 else ANYWHERE, upper, lower, inverse)
+    if exponent % 2 and x.range.low >= 0:
+        return Tails(Range(0.0), upper, lower, inverse)
+    if exponent % 2:  # a fraction's power of a negative number is undefined, rather than large
+        tails = Tails(ANYWHERE, upper, lower, inverse)
+        return tails.bounds() if exponent % 1 else tails
     return Tails(Range(0.0), max(upper, lower), NONE, inverse)
 
 

@@ -106,7 +106,7 @@ class Variable:
     # broadcasting lines batches up by itself and inner loops are long.
     __slots__ = (
         *("__dict__", "__weakref__"),
-        *("_known_range", "_known_spacing", "_known_tails", "_known_whole"),
+        *("_known_atoms", "_known_range", "_known_spacing", "_known_tails", "_known_whole"),
     )
     shape: Shape = ()
     parents: tuple[Variable, ...] = ()

@@ -15,9 +15,8 @@ from ..errors import ComputationError
 from ..model.hierarchy import Level, Link
 from ..model.problem import Problem
 from .importance import proposal_at
-from .modes import Mode, search, unsound_error
+from .modes import MOST_SEARCHED, Mode, search, unsound_error
 
-MOST_SEARCHED = 32  # in more dimensions, the search for modes finds no more than the chains do
 NEGLIGIBLE = 25.0  # a mode's log mass below that of the greatest
 SHORT_VECTOR = 8
 MOST_CROSSED, MOST_DIMENSIONS = 128, 400  # effects in all the turned groups, and in the model

@@ -25,7 +25,7 @@ from .segments import SegmentedFit
 # Quadrature gets as many nodes as would take this long, in nanoseconds, by the problem's own
 # estimate of its cost. A clock would make the choice of method differ from run to run.
 QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
-LEAST_NODES = 2**17  # however costly they are, since importance sampling takes as many points
+LEAST_NODES = 2**15  # however costly they are, since importance sampling takes as many points
 # Kinks and walls take millions of nodes for the default tolerance, so looser ones follow it. Each
 # has its most nodes. Even the last leaves smaller errors than draws would.
 TOLERANCES = (None, 2**18), (1e-5, 2**19), (1e-4, MOST_NODES)

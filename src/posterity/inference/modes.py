@@ -1,6 +1,7 @@
 """The modes of a posterior: what the compiled search finds, and what to say if it finds none."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from ..model.coordinates import Coordinate
 from ..model.problem import Problem
 
 FAR_LOG = 15.0  # a log or a logit this far from its prior's centre is heading for the bound
+MOST_SEARCHED = 32  # in more dimensions, the search for modes finds no more than the chains do
+MOST_GIVEN = 64  # combinations of discrete values, under each of which a mode is sought
 COSTLY = 2000.0  # nanoseconds a point, from which the search saves points rather than steps
 
 
@@ -20,8 +23,9 @@ def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
     """The significant local maxima of `target`, sound or not, the greatest mass first."""
     concave = problem.log_concave
     costly = concave and problem.cost > COSTLY
+    starts = _conditional_modes(problem)
     modes, too_many = kernel.search(
-        target, problem.guesses, problem.landmarks, concave, thorough, costly=costly
+        target, problem.guesses, problem.landmarks, concave, thorough, costly=costly, starts=starts
     )
     if not modes:
         target(np.array(problem.guesses)[:, :1])  # names a NaN or an exception, if there is one
@@ -37,6 +41,25 @@ def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
     if problem.normalized and not any(mode.sound for mode in modes):
         modes += _beside_funnel(problem, target, modes[0])
     return modes
+
+
+def _conditional_modes(problem: Problem) -> Floats | None:
+    """A mode given each combination of discrete values, as the sum over them may have a peak there.
+
+    Of many combinations, it takes some that are evenly spread. The highest mode comes first.
+    """
+    if (each := problem.combinations) is None or len(problem.guesses) > MOST_SEARCHED:
+        return None
+    centres, spreads = np.array([*problem.guesses, *[(0.0, 1.0)] * len(each.shape)]).T
+    d, modes = len(problem.guesses), []
+    for values in each.table.T[np.unique(np.linspace(0, len(each) - 1, MOST_GIVEN).astype(int))]:
+        centres[d:] = values
+        with suppress(ComputationError):  # the search itself reports any that matters
+            modes.append(
+                kernel.maximize(problem.unsummed, centres, spreads, dict(enumerate(values, d)))
+            )
+    sound = sorted((x for x in modes if x and x.sound), key=lambda mode: -mode.log_density)
+    return np.array([mode.point[:d] for mode in sound]).reshape(-1, d)
 
 
 def _beside_funnel(problem: Problem, target: Target, funnel: Mode) -> list[Mode]:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._inputs import numbers, observations
-from .._labels import Labels, as_axis, common_labels, labels_of
+from .._labels import LabelColumn, Labels, as_axis, common_labels, labels_of
 from .._typing import Array, Floats, Numbers
 from ..distributions.censored import Censored, same_data
 from ..errors import brief
@@ -79,7 +79,7 @@ def covariate(name: str, given: Any, data: Mapping[str, Constant]) -> Any:
     listed = entries.tolist() if entries.ndim == 1 and entries.dtype.kind in "OUS" else ()
     if any(is_text := [isinstance(x, str | bytes) for x in listed]):
         _require_present(title, given, np.array(is_text))
-        return copy.deepcopy(given) if labels else entries.copy()
+        return copy.deepcopy(given) if labels else entries.copy().view(LabelColumn)
     if not labels and hasattr(given, "columns"):  # as in Polars, whose rows have no labels
         labels = None, as_axis(title, given.columns)
     try:

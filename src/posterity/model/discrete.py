@@ -150,8 +150,7 @@ class Chosen(Variable):
     def draw_block(self, block: Block, *parents: Array) -> Array:
         return self.pick(parents[0], block.key)
 
-    @cached_property
-    def source(self) -> Variable:
+    def simplified(self) -> Variable:
         """Itself, or a quicker form of the same quantity."""
         joint: Any = self.parents[0]
         if not joint.size:
@@ -190,10 +189,9 @@ class _IntegratedLaw(DiscreteLaw):
 class DiscretePosterior(_OnValues):
     """The value of one parameter in the chosen combination."""
 
-    def __init__(self, chosen: Chosen, axis: int) -> None:
-        self.parents, self.axis = (chosen.source,), axis
-        self.values = list(chosen.combinations.values.values())[axis]
-        self.counts = chosen.combinations.shape
+    def __init__(self, chosen: Variable, combinations: Combinations, axis: int) -> None:
+        self.parents, self.axis, self.counts = (chosen,), axis, combinations.shape
+        self.values = list(combinations.values.values())[axis]
 
     def draw_block(self, block: Block, *parents: Array) -> Array:
         places = np.unravel_index(parents[0].astype(np.intp), self.counts)[self.axis]
@@ -228,5 +226,6 @@ def posteriors(problem: Problem, joint: Variable) -> dict[str, Variable]:
     """Each discrete parameter, in its joint distribution with a fit's continuous coordinates."""
     if (combinations := problem.combinations) is None:
         return {}
-    chosen = Chosen(problem, combinations, joint)
-    return {name: DiscretePosterior(chosen, i) for i, name in enumerate(combinations.values)}
+    chosen = Chosen(problem, combinations, joint).simplified()
+    names = enumerate(combinations.values)
+    return {name: DiscretePosterior(chosen, combinations, axis) for axis, name in names}

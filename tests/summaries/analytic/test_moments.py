@@ -278,3 +278,26 @@ def test_a_point_mass_beside_a_density_without_formulas():
     variance -= mean**2
     assert po.mean(x, method="quadrature").value == x.mean() == pytest.approx(mean, rel=1e-11)
     assert po.var(3 * x, method="quadrature").value == pytest.approx(9 * variance, rel=1e-11)
+
+
+@pytest.mark.parametrize("power", [0.5, 1, 1.5, 2.5])
+def test_the_error_covers_a_cusp_wherever_it_lies(power):
+    means = np.random.default_rng(0).normal(size=100)
+    found = po.mean(np.square(po.Normal(means, 1)) ** (power / 2))
+    central = 2 ** (power / 2) * special.gamma((power + 1) / 2) / np.sqrt(np.pi)
+    truth = central * special.hyp1f1(-power / 2, 0.5, -(means**2) / 2)
+    assert np.all(np.abs(found.value - truth) < 2 * found.error + 1e-14)
+
+
+def test_only_some_entries_have_an_infinite_mean():
+    found = po.mean(np.exp(po.LogNormal(0, 0.1) * [1, -1]))
+    assert found.value[0] == np.inf
+    assert_right(found[1], mp.quad(lambda z: mp.exp(-mp.exp(z / 10)) * mp.npdf(z), [-12, 0, 12]))
+    x = np.exp(po.Weibull([3, 0.5], scale=[4, 0.5]) / 3)
+    assert po.mean(x[1]).value == po.mean(x).value[1] == np.inf > po.mean(x).value[0]
+
+
+@pytest.mark.parametrize("x", [po.Normal(0.5, 1) ** -1.5, po.Cauchy(0, 1) ** 1.5])
+def test_an_undefined_power_has_no_infinite_mean(x):
+    with pytest.raises(po.ComputationError):
+        po.mean(x, rng=1)

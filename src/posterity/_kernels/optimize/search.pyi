@@ -26,6 +26,7 @@ def search(
     thorough: bool,
     held: dict[int, float] | None = None,
     costly: bool = False,
+    starts: Floats | None = None,
 ) -> tuple[list[Mode], bool]: ...
 def maximize(
     target: Target, start: Floats, widths: Floats, held: dict[int, float]

@@ -109,8 +109,8 @@ def _between_cuts(formula: Formula, cuts: list[Cut], laws: list[Law]) -> Measure
 
 
 def _has_masses(law: Law) -> bool:
-    """Whether each value comes from one count. A map may round several to the same."""
-    return law.discrete and not isinstance(law, Derived)
+    """Whether each value has the exact mass of one count. A map may round several to the same."""
+    return law.discrete and law.method == "exact" and not isinstance(law, Derived)
 
 
 def measure_probability(event: Variable, method: str) -> tuple[Measured, str] | None:

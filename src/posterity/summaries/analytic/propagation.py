@@ -10,13 +10,21 @@ from typing import cast
 import numpy as np
 
 from ..._inputs import POSITIVE
-from ..._typing import Numbers
+from ..._typing import Floats, Numbers
 from ...distributions.base import Distribution
 from ...distributions.conditional import conditional_moments
 from ...distributions.family import Family
 from ...distributions.form import Form
 from ...distributions.mixture import Mixture
-from ...graph.analysis import ARRAY_STEPS, Analysis, is_whole, own_smoothness, pole_of, range_of
+from ...graph.analysis import (
+    ARRAY_STEPS,
+    Analysis,
+    is_whole,
+    own_smoothness,
+    pole_of,
+    range_of,
+    tails_of,
+)
 from ...graph.arrays import Indexed, MatrixProduct, Stacked
 from ...graph.bijectors import every
 from ...graph.expressions import Constant, Elementwise, call_ufunc
@@ -24,7 +32,7 @@ from ...graph.law import Law
 from ...graph.operations import Smoothness, choose
 from ...graph.passes import ancestry
 from ...graph.plan import NO_KEY
-from ...graph.rewrite import MOST_NODES, push_indices, same
+from ...graph.rewrite import MOST_NODES, narrowed, push_indices, same
 from ...graph.variable import Block, Kind, Variable
 from .events import measure_probability
 from .expectation import integrated_moments
@@ -35,6 +43,7 @@ from .smooth import has_own_nodes, on_own_nodes
 ROUNDING = 2e-14
 # A divisor is clear of 0 if its density there, per spread, is that of a normal tail below 1e-15.
 NEGLIGIBLE_DENSITY = 8e-15
+MOST_ENTRIES_ANALYSED = 200  # one by one, in a batch where some tails are heavy
 MOST_PAIRS = 100  # of components, in a divisor that combines two mixtures
 
 
@@ -97,6 +106,19 @@ def _has_pole(x: Elementwise) -> bool:
     return bool(np.all(law.pdf(np.float64(0)) * spread > NEGLIGIBLE_DENSITY))
 
 
+def existence(x: Variable, order: int) -> tuple[Floats, Floats]:
+    """Each entry's tail index, and its `infinite_moment`."""
+    classes = [whole := tails_of(x)]
+    is_heavy = whole.tail_index <= order and whole.size.exps < np.inf
+    is_mixed = is_heavy and not whole.infinite_moment(order)
+    if is_mixed and 0 < x.size <= MOST_ENTRIES_ANALYSED:
+        entries = [x[index] for index in np.ndindex(x.shape)] if x.shape else [x]
+        classes = [tails_of(narrowed(push_indices(each), 2)) for each in entries]
+    facts = [(each.tail_index, each.infinite_moment(order)) for each in classes]
+    indices, moments = np.broadcast_to(np.transpose(facts), (2, x.size))
+    return indices, moments
+
+
 class Propagation:
     """Takes an expression apart, down to the parts that a formula or a quadrature serves whole."""
 
@@ -144,6 +166,11 @@ class Propagation:
         if tails.infinite_moment(order):  # beside an infinite sd, any finite mean will do
             return Moments(np.float64(tails.infinite_moment(1)), np.inf)
         found = integrated_moments(x, order)
+        if found and tails.tail_index <= order:  # which may be so in only some entries of a batch
+            means, sds = (existence(x, each)[1].reshape(x.shape) for each in (1, order))
+            found = found._replace(
+                mean=np.where(means, means, found.mean), sd=np.where(sds, sds, found.sd)
+            )
         if found and np.isnan(found.mean).any() and tails.tail_index > order:
             return None  # the moment exists, but lies beyond the nodes
         if closed and found:  # the formula stands in the entries where it keeps its digits

@@ -21,7 +21,7 @@ from ...graph.analysis import own_smoothness, tails_of
 from ...graph.expressions import where
 from ...graph.operations import Smoothness
 from ...graph.passes import ancestry
-from ...graph.rewrite import push_indices
+from ..analytic.propagation import existence
 from .inflation import moment_inflation
 from .pieces import Batch
 from .simulation import Failures, Simulation
@@ -34,7 +34,6 @@ NONEXISTENT = f"the quantity has too heavy a tail for this moment, which does no
 TOO_HEAVY = f"the draws show too heavy a tail for this moment to have a standard error; {ADVICE}"
 
 ANALYSIS_DRAWS = 30_000  # analysing an expression takes about as long as this many draws of it
-MOST_ENTRIES_ANALYSED = 200  # one by one, in a batch where some tails are heavy
 LIGHT = 6.0  # with moments up to this many times its order, a moment's estimate is near normal
 # A term is large if it is this many sds out, and moves the mean by this share of its error.
 LARGE_SDS, LARGE_SHARE = 6.0, 0.1
@@ -79,17 +78,6 @@ def needs_review(run: Simulation, which: str) -> bool:
         return False
     is_quick = which == "mean" and run.draws < ANALYSIS_DRAWS and run.settings.method != "auto"
     return not (is_quick or run.is_only_stored) or any(map(_is_rough, run.plan.nodes))
-
-
-def _existence(x: Variable, order: int) -> tuple[Floats, Floats]:
-    """Each entry's tail index, and its `infinite_moment`."""
-    classes = [whole := tails_of(x)]
-    is_mixed = 0 < whole.tail_index <= order and not whole.infinite_moment(order)
-    if is_mixed and 1 < x.size <= MOST_ENTRIES_ANALYSED:
-        classes = [tails_of(push_indices(x[index])) for index in np.ndindex(x.shape)]
-    facts = [(each.tail_index, each.infinite_moment(order)) for each in classes]
-    indices, moments = np.broadcast_to(np.transpose(facts), (2, x.size))
-    return indices, moments
 
 
 def _suspects(run: Simulation, order: int = 1) -> Array:
@@ -159,7 +147,7 @@ class Review:
 
     def correct(self) -> bool:
         """Returns whether some error is vague because too few draws met its rare values."""
-        moments, (indices, infinite) = self.run.moments(), _existence(self.x, self.order)
+        moments, (indices, infinite) = self.run.moments(), existence(self.x, self.order)
         self.exists, self.open = indices > self.order, infinite == 0
         # "auto" promises the best answer, but Monte Carlo itself has none to give.
         is_answered = np.isinf(infinite) & (self.run.settings.method == "auto")
