@@ -206,8 +206,11 @@ cdef class IntervalSearch(Surveyor):
                 ):
                     running[kept] = running[i]
                     kept += 1
-                else:
-                    ended.push_back(running[i])
+                    continue
+                # On a plateau the slope is noise, and a last step by it may go anywhere.
+                if fabs(gap) < 1e-6 and fabs(search.x - search.last_x) > 1e-3:
+                    search.x = search.last_x
+                ended.push_back(running[i])
             running.resize(kept)
         self.find_ends(ended, ends)
         count = ended.size()

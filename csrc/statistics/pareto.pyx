@@ -4,7 +4,8 @@ A tail with the Pareto shape k has the moments of order below 1 / k.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, hypot, log, pow, sqrt
+from libc.math cimport INFINITY, M_LN2, M_PI, erfc, exp, fabs, hypot, log, pow, sqrt
+from libc.string cimport memset
 
 from ..simd.elementary cimport log1p
 from ..simd.lanes cimport WIDTH, Lanes, first_lanes, lane_sum, load_up_to, splat
@@ -95,17 +96,19 @@ cdef Py_ssize_t hill_count(const double* extremes, Py_ssize_t n) noexcept nogil:
     return min(few, (n - zeros) // 4) if zeros and n - zeros >= HILL_EXTREMES else few
 
 
-cdef Py_ssize_t count_above_gap(const double* extremes, Py_ssize_t n) noexcept nogil:
-    # How many of the top draws a gap parts from the others, as it does rare losses; or else 0.
-    # In a power tail, the k-th log spacing times k is exponential, with the same mean for every k.
+cdef void clear_below_gap(double* extremes, Py_ssize_t n) noexcept nogil:
+    # Rare losses on top of a small noise are judged as if it were 0, since a fit across the gap
+    # between them would take it for a heavy tail. In a power tail, the k-th log spacing times k is
+    # exponential, with the same mean for every k.
     cdef double spacing, total = 0.0
     cdef Py_ssize_t k, distinct = 0
-    for k in range(1, min(n, <Py_ssize_t>HILL_EXTREMES)):
+    for k in range(1, n):
         spacing = k * log(extremes[n - k] / extremes[n - k - 1])
-        if distinct >= 3 and distinct * log(1.0 + spacing / total) > GAP_SURPRISE:
-            return k
+        if distinct >= 3 and spacing > k * M_LN2:
+            if distinct * log(1.0 + spacing / total) > GAP_SURPRISE:
+                memset(extremes, 0, (n - k) * sizeof(double))
+                return
         total, distinct = total + spacing, distinct + (spacing > 0.0)
-    return 0
 
 
 cdef double hill_estimate(const double* top, Py_ssize_t n) noexcept nogil:
@@ -200,7 +203,7 @@ cdef double lognormal_beyond(
 
 
 def tail_allowance(
-    const double[:, ::1] extremes, exists, int order, double draws, bint is_weighted,
+    double[:, ::1] extremes, exists, int order, double draws, bint is_weighted,
     const double[:, ::1] stored,
 ):
     """What each row of rising extremes adds to the error of a mean of their powers of this order.
@@ -208,9 +211,10 @@ def tail_allowance(
     It is infinite where the moment seems not to exist, unless it is known to. No more draws can be
     had if they are stored, so those keep an answer if the moment itself clearly exists, or if they
     could be lognormal. Some of them are then given as `stored`, which is otherwise None.
+    It overwrites `extremes`.
     """
     cdef const unsigned char[::1] is_known = exists.view(np.uint8)
-    cdef Py_ssize_t row, apart, few, n = extremes.shape[1]
+    cdef Py_ssize_t row, few, n = extremes.shape[1]
     found = np.zeros(extremes.shape[0])
     cdef double[::1] out = found, room = np.empty(n)
     cdef double hill, shape, median, beyond
@@ -218,11 +222,10 @@ def tail_allowance(
     for row in range(extremes.shape[0]):
         PyErr_CheckSignals()
         with nogil:
-            apart = count_above_gap(&extremes[row, 0], n)
-            few = max(apart // 2, 4) if apart else hill_count(&extremes[row, 0], n)
+            clear_below_gap(&extremes[row, 0], n)
+            few = hill_count(&extremes[row, 0], n)
             hill, shape = hill_estimate(&extremes[row, n - few], few), 0.0
-            # The fits below would reach across a gap, and take it for a heavy tail.
-            if not (is_known[row] or (apart and order * hill < 1.0)):
+            if not is_known[row]:
                 if n < FEWEST_EXTREMES:
                     continue
                 whole = fit_above_first(&extremes[row, 0], n, &room[0])

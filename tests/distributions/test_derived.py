@@ -458,3 +458,14 @@ def test_a_matrix_may_be_nested_lists_that_hold_variables():
     x = po.MultivariateNormal([0, 0], [[1, rho], [rho, 1]])
     found = po.mean(x[0] * x[1], rng=1)
     assert abs(found.value - 0.5) < 4.5 * found.error < 0.05
+    with pytest.raises(ValueError, match="rows of different lengths"):
+        po.Normal([[rho, 1], [2]], 1)
+
+
+def test_a_batch_of_truncations_of_which_only_some_reach_a_pole():
+    found = po.prob(po.Gamma(0.5, rate=1).truncate([0, 0.2], 3) > po.Uniform(0, 3))
+    above, below = stats.gamma(1.5).cdf, stats.gamma(0.5).cdf
+    means = 0.5 * (above(3) - above([0, 0.2])) / (below(3) - below([0, 0.2]))
+    assert_allclose(found.value, means / 3, rtol=1e-10)
+    assert_allclose(po.Beta(0.2, 0.2).truncate(0, 1).mean(), 0.5)
+    assert_allclose(po.mean(po.Pareto([0.8, 3], scale=1).truncate(low=2)).value, [np.inf, 3])

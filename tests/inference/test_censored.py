@@ -209,3 +209,37 @@ def test_late_entry_where_the_hazard_overflows(shared):
     terms = np.where(failed, own.logpdf(times), own.logsf(times)) - own.logsf(entry)
     prior = stats.lognorm(1).logpdf(2) + stats.lognorm(2, scale=math.e).logpdf(3)
     assert model.log_density(k=2, s=3) == pytest.approx(terms.sum() + prior)
+
+
+def test_a_window_of_a_weibull_whose_shape_may_vanish():
+    times = np.array([6.0, 7, 9, 11, 13])
+    priors = {"k": po.Exponential(scale=3), "s": po.LogNormal(2, 2)}
+    model = po.Model(priors, lambda k, s: po.Weibull(k, scale=s).truncate(5, 15), times)
+    # In the limit, the log of a time is uniform.
+    limit = -np.log(times * math.log(3)).sum() - math.log(3) + priors["s"].logpdf(8)
+    assert model.log_density(k=[1e-10, 1e-17, 1e-40], s=8) == pytest.approx(limit)
+
+
+@pytest.mark.parametrize("high", [15.0, np.array([15.0, 12, 14])])
+def test_a_window_far_out_in_a_tail_makes_no_false_mode(high):
+    priors = {"sd": po.HalfCauchy(2), "m": po.LogNormal(2, 2)}
+    model = po.Model(priors, lambda m, sd: po.Normal(m, sd).truncate(5, high), [6, 8, 11])
+    # The log likelihood is about -m sum(high - data) / sd**2, which is below -1e6 here.
+    m, sd = np.geomspace(1e16, 1e19, 300), np.geomspace(1e3, 1e5, 50)[:, np.newaxis]
+    assert model.log_density(m=m, sd=sd).max() < -1e6
+
+
+def test_a_threshold_below_three_lifetimes():
+    times = np.array([31.0, 45, 160])
+    priors = {"k": po.LogNormal(0, 1), "s": po.LogNormal(4.6, 2), "start": po.Uniform(0, 100)}
+    fit = po.fit(po.Model(priors, lambda k, s, start: po.Weibull(k, scale=s) + start, times))
+    # A grid over the logs of k and s, and over u = log(-log(gap / 31)) for the first time's gap.
+    log_k, log_s, u = np.ix_(*map(np.linspace, (-5, -6, -14), (3, 14, 7), (60, 120, 90)))
+    k, log_gap = np.exp(log_k), math.log(31) - np.exp(u)
+    logs = u + log_gap - log_k**2 / 2 - (log_s - 4.6) ** 2 / 8
+    for log_age in (log_gap, *(np.log(np.exp(log_gap) + t - 31) for t in times[1:])):
+        log_hazard = k * (log_age - log_s)
+        logs = logs + log_k - log_age + log_hazard - np.exp(log_hazard)
+    with np.errstate(under="ignore"):
+        expected = (special.softmax(logs) * k).sum()
+    assert po.mean(fit["k"]).value == pytest.approx(expected, abs=5e-4)

@@ -102,3 +102,10 @@ def test_two_covariates_may_pick_the_same_groups_in_another_order(teams, holder)
     )
     # The difference has prior variance 2, and is seen twice, with mean 1.5.
     assert po.mean(po.fit(model).predictive(**games)).value == pytest.approx([1.2, -1.2])
+
+
+def test_a_covariate_of_numpy_strings():
+    site = np.array(["b", "a"], np.dtypes.StringDType())
+    priors, data = {"u": po.Normal(0, 1).iid(["a", "b"])}, [2.0, 4.0]
+    model = po.Model(priors, lambda u, site: po.Normal(u.loc[site], 1), data, {"site": site})
+    assert po.mean(po.fit(model)["u"]).value == pytest.approx([2, 1])

@@ -219,3 +219,10 @@ def test_stored_draws_of_a_rare_bounded_loss_are_no_heavy_tail(spread):
     sd = np.sqrt(1 + 0.005 * (1000**2 + spread**2 / 3) - 5**2)
     for found, truth in ((po.mean(draws), 5), (po.std(draws), sd)):
         assert np.mean(np.abs(found.value - truth) < 1.96 * found.error) > 0.9
+
+
+def test_stored_draws_of_rare_lognormal_losses_on_top_of_a_cost():
+    rng, shape = np.random.default_rng(0), (4000, 200)
+    losses = rng.lognormal(9, 1, shape) * (rng.random(shape) < 0.02)
+    found = po.mean(rng.normal(100, 10, shape) + losses)
+    assert np.mean(np.abs(found.value - 100 - 0.02 * np.exp(9.5)) < 1.96 * found.error) > 0.88

@@ -313,7 +313,8 @@ class Unconstrained(Transformed):
         return np.where(np.isfinite(direct) | (q >= 0.5), direct, further)
 
     def take(self, positions: Array) -> Law:
-        return self.base.take(positions).unconstrained()[0]
+        # A family's own choice of axis for these entries might not be that of `chain`.
+        return ScalarFamily.unconstrained(self.base.take(positions))[0]
 
 
 class VectorFamily(Family):

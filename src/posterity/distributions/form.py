@@ -89,6 +89,8 @@ def checked(name: str, value: Numeric, domain: Domain, *, keep: bool = True) -> 
     if isinstance(value, Variable):
         return value
     if isinstance(value, (list, tuple)) and _holds_variables(value):
+        if len({len(row) for row in value if isinstance(row, (list, tuple))}) > 1:
+            raise ValueError(f"{name} has rows of different lengths")
         return stack([checked(name, each, ANY) for each in value])
     return numbers(name, value, domain, keep=keep)
 

@@ -17,7 +17,7 @@ from .._kernels.random.stream import Key, key_from
 from .._typing import Array, Floats, Numbers, Numeric, Shape
 from ..errors import ComputationError
 from ..graph.batches import take_law
-from ..graph.bijectors import Chain, extend
+from ..graph.bijectors import Chain, every, extend
 from ..graph.expressions import call
 from ..graph.law import Law
 from ..graph.tails import Tails
@@ -42,6 +42,7 @@ TINY = 1e-304  # a smaller probability may have underflowed
 # A probability that is a small share of the base's tail there loses digits to the subtraction.
 NARROW = math.log(1e-5)  # below this share, an interval's mass comes from the density
 LOST = 1e-6  # below this share, a quantile comes from Newton's method
+SHRINK = 1 - 1e-14  # of a log total, so that the rounding of a huge one cannot make a false mode
 GAUSS_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 FAIR_SHARE = 0.25  # of draws that lie in the interval, from which rejection pays
 MANY_REJECTED = 1000
@@ -89,18 +90,26 @@ class TruncatedLaw(DerivedFamily):
             return result
         # There the density is nearly constant, so the two-point Gauss rule is more accurate.
         width = np.where(lower < upper, np.minimum(upper - lower, LARGEST), 1.0)[()]
-        left, right = (self.base.logpdf(lower + width * x) for x in GAUSS_NODES)
+        if equals(self.base.support()[0], 0.0):  # which may spread over many decades: take logs
+            start = np.where(lower > 0, lower, 1.0)[()]
+            width = np.log1p(np.minimum(width / start, LARGEST))
+            nodes = (start * np.exp(width * x) for x in GAUSS_NODES)
+            left, right = (self.base.logpdf(x) + np.log(x) for x in nodes)
+        else:
+            left, right = (self.base.logpdf(lower + width * x) for x in GAUSS_NODES)
         by_rule = np.logaddexp(left, right) + np.log(width / 2)
-        return np.where(narrow & (np.abs(left - right) < 1e-3), by_rule, result)
+        is_level = np.abs(left - right) < 1e-3 + 1e-14 * np.abs(left)
+        return np.where(narrow & is_level, by_rule, result)
 
     @cached_property
     def log_total(self) -> Numbers:
         return self._log_mass(self._below, self.high)
 
     def _normalized(self, logs: Numbers) -> Numbers:
-        """In a model, extreme parameters can take the log of the total to -inf as well."""
-        result = logs - self.log_total
-        return result if self.is_numeric else np.where(logs == -np.inf, -np.inf, result)
+        """A model's parameters may put the interval so far out that both logs are huge or -inf."""
+        if self.is_numeric:
+            return logs - self.log_total
+        return np.where(logs == -np.inf, -np.inf, logs - SHRINK * self.log_total)
 
     def logpdf(self, x: Numbers) -> Numbers:
         inside = (x >= self.low) & (x <= self.high)
@@ -181,7 +190,7 @@ class TruncatedLaw(DerivedFamily):
         if has_pole and isinstance(core, CompiledTails) and not self.has_atoms:
             a, b = (chain_backward(chain, end) for end in self.support())
             inner, first = TruncatedLaw(core, np.minimum(a, b), np.maximum(a, b)).unconstrained()
-            if first:
+            if first or every(np.isinf(a) & np.isinf(b)):
                 return inner, extend(first, chain)
         return super().unconstrained()
 
@@ -212,7 +221,7 @@ class TruncatedLaw(DerivedFamily):
         if not self.is_numeric:  # the parameters may push the interval far into a tail
             return Tails()
         tails = self.base.tail_classes(of)
-        return tails.bounds() if self.shape else tails
+        return tails.bounds() if math.prod(self.shape) > 1 else tails
 
     def landmarks(self) -> list[float]:
         return self.base.landmarks()
@@ -229,7 +238,7 @@ class TruncatedLaw(DerivedFamily):
         if summands is None or not isinstance(log_total, Variable):
             return None
         # Where the summands overflow to -inf, this one must not go to +inf.
-        return [*summands, Summand(np.maximum(log_total, -LARGEST / 2**64), -sample.size)]
+        return [*summands, Summand(np.maximum(log_total, -LARGEST / 2**64), -SHRINK * sample.size)]
 
 
 def _check_order(low: Numbers, high: Numbers) -> None:

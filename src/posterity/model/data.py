@@ -76,7 +76,7 @@ def covariate(name: str, given: Any, data: Mapping[str, Constant]) -> Any:
         own = _first_axis(np.shape(given), labels)
         common_labels({describe(key): _first_axis(each.shape, each.labels), title: own})
     entries = np.asarray(given)
-    listed = entries.tolist() if entries.ndim == 1 and entries.dtype.kind in "OUS" else ()
+    listed = entries.tolist() if entries.ndim == 1 and entries.dtype.kind in "OUST" else ()
     if any(is_text := [isinstance(x, str | bytes) for x in listed]):
         _require_present(title, given, np.array(is_text))
         return copy.deepcopy(given) if labels else entries.copy().view(LabelColumn)

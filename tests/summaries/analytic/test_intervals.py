@@ -221,3 +221,11 @@ def test_a_spike_inside_the_support_of_a_pair():
     u, y = np.random.default_rng(1).normal([[-3.5], [0.4]], [[7], [0.03]], (2, 10**6))
     found = po.hdi(special.expit(po.Normal(-3.5, 7)) / po.Normal(0.4, 0.03), rng=1)
     assert found.value == pytest.approx([0, np.quantile(special.expit(u) / y, 0.95)], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("width", "noise", "prob"), [(1, po.HalfNormal(0.1), 0.5), (7, po.Exponential(scale=0.05), 0.9)]
+)
+def test_a_shortest_interval_stays_on_a_plateau(width, noise, prob):
+    low, high = po.hdi(po.Uniform(0, width) + noise, prob).value
+    assert high - low == pytest.approx(prob * width, rel=1e-6)

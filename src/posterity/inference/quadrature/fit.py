@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ..._inputs import Domain, scalar
-from ..._kernels.quadrature.posterior import MOST_NODES, Quadrature, Stopped
+from ..._kernels.quadrature.posterior import MOST_NODES, Outcome, Quadrature, Stopped
 from ..._typing import Floats
 from ...errors import ComputationError, ignoring_underflow
 from ...estimate import Estimate
@@ -106,8 +106,11 @@ def integrate(
             return QuadratureFit(model, problem, fitted, ends)
         except Stopped as stopped:
             error, reached = refusal(stopped, problem, rtol), rtol
-        if not isinstance(error, Unsettled):
+            is_beyond = stopped.args[0] == Outcome.BEYOND_DOUBLES
+        if not (is_beyond or isinstance(error, Unsettled)):
             break
+    if is_beyond and len(attempts) > 1 and rtol < LOOSEST:  # no other method reaches further
+        return integrate(model, problem, [(LOOSEST, most_nodes)], for_table)
     raise error
 
 
