@@ -15,7 +15,7 @@ from ..model.problem import Problem
 
 FAR_LOG = 15.0  # a log or a logit this far from its prior's centre is heading for the bound
 MOST_SEARCHED = 32  # in more dimensions, the search for modes finds no more than the chains do
-MOST_GIVEN = 64  # combinations of discrete values, under each of which a mode is sought
+FEW_GIVEN, MOST_GIVEN = 8, 64  # combinations of discrete values, under which modes are sought
 COSTLY = 2000.0  # nanoseconds a point, from which the search saves points rather than steps
 
 
@@ -46,13 +46,16 @@ def search(problem: Problem, target: Target, thorough: bool) -> list[Mode]:
 def _conditional_modes(problem: Problem) -> Floats | None:
     """A mode given each combination of discrete values, as the sum over them may have a peak there.
 
-    Of many combinations, it takes some that are evenly spread. The highest mode comes first.
+    Of many combinations, it takes some that are evenly spread. A few will do if they move no prior,
+    since the search then covers the priors' range. The highest mode comes first.
     """
     if (each := problem.combinations) is None or len(problem.guesses) > MOST_SEARCHED:
         return None
     centres, spreads = np.array([*problem.guesses, *[(0.0, 1.0)] * len(each.shape)]).T
     d, modes = len(problem.guesses), []
-    for values in each.table.T[np.unique(np.linspace(0, len(each) - 1, MOST_GIVEN).astype(int))]:
+    may_move = any(prior is not None and prior.parents for prior in problem.priors.values())
+    spaced = np.linspace(0, len(each) - 1, MOST_GIVEN if may_move else FEW_GIVEN).astype(int)
+    for values in each.table.T[np.unique(spaced)]:
         centres[d:] = values
         with suppress(ComputationError):  # the search itself reports any that matters
             modes.append(
