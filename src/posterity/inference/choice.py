@@ -27,8 +27,9 @@ from .segments import SegmentedFit
 QUADRATURE_TIME, NODE_TIME = 5e8, 60.0
 LEAST_NODES = 2**15  # however costly they are, since importance sampling takes as many points
 # Kinks and walls take millions of nodes for the default tolerance, so looser ones follow it. Each
-# has its most nodes. Even the last leaves smaller errors than draws would.
-TOLERANCES = (None, 2**18), (1e-5, 2**19), (1e-4, MOST_NODES)
+# has its most nodes. Even the last leaves smaller errors than draws would. A larger grid is a last
+# resort, since every question would then take seconds.
+TOLERANCES = (None, 2**18), (1e-5, 2**19), (1e-4, 2**19)
 MOST_WEIGHED = 50  # dimensions, for which importance sampling comes before the chains
 QUICK_ROUNDS = 8  # of its adaptation, which together cost about as much as easy chains
 # It takes all its draws if a point costs at most so many nanoseconds a dimension, and otherwise
@@ -94,7 +95,7 @@ def _fit_alone(
         return ExactFit(model, problem)
     if dimension <= MAX_DIMENSION:
         affordable = int(QUADRATURE_TIME / (NODE_TIME + problem.cost))
-        nodes = min(max(affordable, LEAST_NODES), MOST_NODES)
+        nodes = max(affordable, LEAST_NODES)
         attempts = [(rtol, min(most, nodes)) for rtol, most in TOLERANCES]
         with suppress(Unsettled):
             return integrate(model, problem, attempts, for_table)
@@ -107,9 +108,9 @@ def _fit_alone(
         rounds, effort = None if nodes else QUICK_ROUNDS, math.sqrt(draws / DEFAULT_DRAWS)
         with suppress(ComputationError):
             return sample_posterior(model, problem, draws, key, rounds, effort)
-        if 0 < nodes < MOST_NODES:
+        if nodes:
             with suppress(Unsettled):
-                return integrate(model, problem, [(None, MOST_NODES)])
+                return integrate(model, problem, [(TOLERANCES[-1][0], MOST_NODES)])
     try:
         return sample_chains(model, problem, key, None, workers, progress)
     except ComputationError:
