@@ -458,6 +458,7 @@ def test_a_matrix_may_be_nested_lists_that_hold_variables():
     x = po.MultivariateNormal([0, 0], [[1, rho], [rho, 1]])
     found = po.mean(x[0] * x[1], rng=1)
     assert abs(found.value - 0.5) < 4.5 * found.error < 0.05
+    assert po.mean(po.stack([[rho, 1], [2, rho]])).value.tolist() == [[0.5, 1], [2, 0.5]]
     with pytest.raises(ValueError, match="rows of different lengths"):
         po.Normal([[rho, 1], [2]], 1)
 

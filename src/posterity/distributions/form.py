@@ -1,14 +1,16 @@
 """How a distribution's parameters are named, checked and turned into its Family."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._inputs import FINITE as FINITE  # the domains that a family outside the package needs
+from .._inputs import POSITIVE as POSITIVE
+from .._inputs import PROBABILITY as PROBABILITY
 from .._inputs import (
-    ANY,
     TINIEST,
     Domain,
     common_shape,
@@ -17,12 +19,9 @@ from .._inputs import (
     paired_shape,
     shape_of,
 )
-from .._inputs import FINITE as FINITE  # the domains that a family outside the package needs
-from .._inputs import POSITIVE as POSITIVE
-from .._inputs import PROBABILITY as PROBABILITY
 from .._labels import Labels, common_labels, labels_of
 from .._typing import Array, Numbers, Numeric, Shape
-from ..graph.arrays import stack
+from ..graph.arrays import holds_variables, stack
 from ..graph.expressions import Constant
 from ..graph.variable import Expression, Variable
 from .family import Family
@@ -88,19 +87,9 @@ def checked(name: str, value: Numeric, domain: Domain, *, keep: bool = True) -> 
     """A Variable as it is, lists that hold Variables stacked, and numbers checked."""
     if isinstance(value, Variable):
         return value
-    if isinstance(value, (list, tuple)) and _holds_variables(value):
-        if len({len(row) for row in value if isinstance(row, (list, tuple))}) > 1:
-            raise ValueError(f"{name} has rows of different lengths")
-        return stack([checked(name, each, ANY) for each in value])
+    if holds_variables(value):
+        return stack(value)
     return numbers(name, value, domain, keep=keep)
-
-
-def _holds_variables(items: Sequence[object]) -> bool:
-    kinds = set(map(type, items))
-    if any(issubclass(kind, Variable) for kind in kinds):
-        return True
-    rows = items if kinds & {list, tuple} else ()
-    return any(_holds_variables(row) for row in rows if isinstance(row, (list, tuple)))
 
 
 def some_axes(value: Numeric, axes: slice) -> Variable:

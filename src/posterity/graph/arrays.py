@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeGuard, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -133,6 +133,15 @@ class Stacked(Variable):
         return first if all(first == other for other in others) else tails.either(each).bounds()
 
 
+def holds_variables(value: object) -> TypeGuard[Sequence[object]]:
+    """Whether it is a list or a tuple with a Variable in it, at any depth."""
+    if not isinstance(value, (list, tuple)):
+        return False
+    kinds = set(map(type, value))
+    has_own = any(issubclass(kind, Variable) for kind in kinds)
+    return has_own or (bool(kinds & {list, tuple}) and any(map(holds_variables, value)))
+
+
 @implements(np.stack)
 def stack(variables: Iterable[object], axis: int = 0) -> Variable:
     """Joins Variables, and numbers, along a new axis; their shapes broadcast.
@@ -143,10 +152,13 @@ def stack(variables: Iterable[object], axis: int = 0) -> Variable:
     >>> po.stack([po.Normal(0, 1), po.Gamma(2, rate=1)]).shape
     (2,)
     """
-    parts = tuple(as_variable(f"variables[{i}]", part) for i, part in enumerate(variables))
-    if not parts:
+    if not (given := list(variables)):
         raise ValueError("variables is empty; po.stack needs at least one")
-    return Stacked(parts, axis)
+    lists = [row for row in given if isinstance(row, (list, tuple))]
+    if len(set(map(len, lists))) > 1 and holds_variables(lists):
+        raise ValueError("the nested lists have rows of different lengths")
+    rows = (stack(part) if holds_variables(part) else part for part in given)
+    return Stacked(tuple(as_variable(f"variables[{i}]", x) for i, x in enumerate(rows)), axis)
 
 
 @implements(np.concatenate)
