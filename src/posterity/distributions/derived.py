@@ -20,9 +20,10 @@ from ..graph.expressions import Constant, Elementwise, as_variable, kind_of_func
 from ..graph.law import Law
 from ..graph.variable import Expression, Variable, implements
 from .base import Distribution
-from .family import Family, ScalarFamily, Seed, TailsOf, Transformed
+from .family import Family, ScalarFamily, Seed, TailsOf
 from .form import Form, form_of, line_up, some_axes
 from .guards import log_of
+from .transformed import Transformed
 
 Item = TypeVar("Item")
 TRAITS = "discrete", "has_atoms", "closed_support", "is_unimodal", "is_log_concave", "has_kinks"

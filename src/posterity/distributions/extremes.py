@@ -15,11 +15,12 @@ from ..graph.bijectors import Affine, Chain, Curve, every
 from ..graph.expressions import call, kernel
 from ..graph.law import Law
 from .base import Distribution
-from .family import ScalarFamily, TailsOf, Transformed
+from .family import ScalarFamily, TailsOf
 from .form import form_of
 from .gamma import ExponentialLaw, LogGamma
 from .guards import has_log_link, log_of, log_quotient
 from .observations import Sample, Summand
+from .transformed import Transformed
 
 SERIES_BELOW = 0.05  # for a smaller |t|, the moments of E**t come from a series
 ORDERS = np.arange(2.0, 20.0)  # of the terms of that series

@@ -16,13 +16,13 @@ from typing import Any, ClassVar, Self, TypeAlias, dataclass_transform
 import numpy as np
 
 from .._kernels.distributions import densities, quantiles, tails
-from .._kernels.laws.laws import chain_backward, chain_forward, chain_log_slope, find_mode
+from .._kernels.laws.laws import find_mode
 from .._kernels.random import samplers
 from .._kernels.random.stream import Key
 from .._kernels.statistics.scans import joint_shape
 from .._typing import Array, Floats, Numbers, Rng, Shape
 from ..graph.batches import take, take_law
-from ..graph.bijectors import EXPIT, Affine, Chain, Curve, every
+from ..graph.bijectors import Chain, every
 from ..graph.expressions import Constant, call
 from ..graph.law import Kernels, Law
 from ..graph.tails import UNKNOWN, Decay, Tails, like_size, power_law
@@ -30,9 +30,9 @@ from ..graph.variable import Expression, Variable
 from . import bulk
 from .guards import log_overflow
 from .observations import Rows, Sample, Summand
+from .transformed import unconstrained_by_support
 
 NEGLIGIBLE = 1e-15
-NEAR_END = 1e-8  # a tail probability that the doubles beside an end of a support still resolve
 MOST_ATOMS = 10**7  # that are listed
 ATOM_BONUS = 1e4  # added to a log probability, so that an atom outranks any density
 
@@ -204,19 +204,7 @@ class ScalarFamily(Family, Law):
         return refined_near_zero(np.log(self.tail(x, upper)), self, x, upper)
 
     def unconstrained(self) -> tuple[Law, Chain]:
-        """By default, the log of the distance from one end of the support, or a logit for two."""
-        low, high = self.support()
-        if self.discrete:
-            return self, ()
-        if every(np.isfinite(high - low)):
-            chain: Chain = (*EXPIT, Affine(high - low, low))
-        elif every(np.isfinite(low) & np.isinf(high)):
-            chain = Curve.EXP, Affine(1.0, low)
-        elif every(np.isinf(low) & np.isfinite(high)):
-            chain = Affine(-1.0), Curve.EXP, Affine(-1.0, high)
-        else:
-            return self, ()
-        return Unconstrained(self, chain), chain
+        return unconstrained_by_support(self)
 
 
 class CompiledTails(ScalarFamily):
@@ -239,82 +227,6 @@ class CompiledTails(ScalarFamily):
     def kernels(self) -> Kernels:
         log_density, tail = getattr(densities, self.name), getattr(tails, self.name)
         return Kernels(log_density, tail, self.parameters, getattr(quantiles, self.name))
-
-
-class Transformed(Law):
-    """Tails and quantiles of a monotone function, `forward`, of a variable whose law is `base`."""
-
-    base: ScalarFamily
-    rises = True  # whether the function increases
-
-    @property
-    def tail_cost(self) -> float:
-        return self.base.tail_cost
-
-    @abstractmethod
-    def forward(self, z: Numbers, /) -> Numbers: ...
-
-    @abstractmethod
-    def backward(self, x: Numbers, /) -> Numbers:
-        """The inverse of `forward`. Beyond an end of the support, it stays beyond the base's."""
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.base.tail(self.backward(x), upper == self.rises)
-
-    def log_tail(self, x: Numbers, upper: bool) -> Numbers:
-        return self.base.log_tail(self.backward(x), upper == self.rises)
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        return self.forward(self.base.quantile(q, upper == self.rises))
-
-
-class Unconstrained(Transformed):
-    """The law of u, where `base` is that of `chain(u)` and the chain increases."""
-
-    def __init__(self, base: ScalarFamily, chain: Chain) -> None:
-        self.base, self.chain, self.shape, self.method = base, chain, base.shape, base.method
-
-    def forward(self, z: Numbers) -> Numbers:
-        return chain_backward(self.chain, z)
-
-    def backward(self, u: Numbers) -> Numbers:
-        return chain_forward(self.chain, u)
-
-    def support(self) -> tuple[Numbers, Numbers]:
-        return -np.inf, np.inf
-
-    def tail(self, x: Numbers, upper: bool) -> Numbers:
-        """It takes its limits at the ends, which may round inwards or make a formula NaN."""
-        (low, high), value = self.base.support(), self.backward(x)
-        below, above = (value <= low) | (x == -np.inf), (value >= high) | (x == np.inf)
-        return np.where(below | above, below == upper, self.base.tail(value, upper))
-
-    def probability_error(self, x: Numbers) -> Numbers:
-        return self.base.probability_error(self.backward(x))
-
-    def logpdf(self, x: Numbers) -> Numbers:
-        value = self.backward(x)
-        result = self.base.logpdf(self._inside(value)) + chain_log_slope(self.chain, x)
-        return np.where(np.isfinite(value) & np.isfinite(x), result, -np.inf)
-
-    def _inside(self, value: Numbers) -> Numbers:
-        """A value that has rounded onto an end of the support moves to the double next to it."""
-        low, high = self.base.support()
-        return np.clip(value, np.nextafter(low, np.inf), np.nextafter(high, -np.inf))
-
-    def quantile(self, q: Numbers, upper: bool) -> Numbers:
-        direct = super().quantile(q, upper)
-        if every(np.isfinite(direct) | (q == 0) | (q >= 0.5)):
-            return direct
-        # The value has rounded onto an end, near which the probability is about linear in it.
-        near = self.forward(self._inside(self.base.quantile(NEAR_END, upper)))
-        beyond = np.maximum(np.log(np.divide(NEAR_END, q)), 0.0)
-        further = near + beyond if upper else near - beyond
-        return np.where(np.isfinite(direct) | (q >= 0.5), direct, further)
-
-    def take(self, positions: Array) -> Law:
-        # A family's own choice of axis for these entries might not be that of `chain`.
-        return ScalarFamily.unconstrained(self.base.take(positions))[0]
 
 
 class VectorFamily(Family):

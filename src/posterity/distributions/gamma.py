@@ -20,11 +20,12 @@ from ..graph.law import Law
 from ..graph.variable import Variable
 from .base import Distribution
 from .beta import LogitBeta, log_gamma_ratio
-from .family import CompiledTails, Family, ScalarFamily, TailsOf, Transformed
+from .family import CompiledTails, Family, ScalarFamily, TailsOf
 from .form import Form, form_of
 from .guards import has_log_link, log_of
 from .observations import Sample, Summand
 from .priors import ConjugatePrior, Elicited, Quantile, events_and_exposure
+from .transformed import Transformed
 
 ALMOST_ONE = 1 - 1e-15  # as rate * (1 / rate) may round to
 VAGUE = 0.1  # below this shape a prior may have mass beyond the doubles

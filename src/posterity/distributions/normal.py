@@ -18,11 +18,12 @@ from ..graph.bijectors import Affine, Chain, Curve
 from ..graph.expressions import kernel
 from ..graph.law import Law
 from ..graph.variable import Variable
-from .family import CompiledTails, Draw, ScalarFamily, TailsOf, Transformed
+from .family import CompiledTails, Draw, ScalarFamily, TailsOf
 from .form import form_of
 from .formulas import normal_sample
 from .observations import Sample, Summand
 from .priors import ConjugatePrior, Elicited, Quantile, paired
+from .transformed import Transformed
 
 
 class NormalLaw(CompiledTails):
